@@ -1,0 +1,1 @@
+"""Kubernetes and Koordinator vocabulary: slim objects, quantities, CPU lists, selectors and annotations."""

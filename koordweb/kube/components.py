@@ -1,0 +1,98 @@
+"""Koordinator's own workloads and ConfigMaps."""
+
+from koordweb.kube.meta import KubeObject, Slim, part
+
+COMPONENT_LABEL = "koord-app"
+DEFAULT_NAMESPACE = "koordinator-system"
+SCHEDULER = "koord-scheduler"
+MANAGER = "koord-manager"
+COMPONENTS = (SCHEDULER, MANAGER, "koord-descheduler", "koordlet")
+
+_KEPT_FLAGS = ("noderesource-plugins", "feature-gates", "config", "config-namespace", "slo-config-name")
+_KEPT_CONFIG_KEYS = (
+    "koord-scheduler-config",
+    "koord-descheduler-config",
+    "colocation-config",
+    "cpu-normalization-config",
+    "resource-amplification-config",
+    "resource-threshold-config",
+)
+
+
+class ConfigMap(KubeObject):
+    data: dict[str, str] = {}
+
+    def slim(self) -> None:
+        self.metadata.slim()
+        self.data = {key: value for key, value in self.data.items() if key in _KEPT_CONFIG_KEYS}
+
+
+class ComponentContainer(Slim):
+    name: str = ""
+    image: str = ""
+    command: list[str] = []
+    args: list[str] = []
+
+    def slim(self) -> None:
+        """Keep a short list of flags, each rewritten as `--name=value`."""
+        words = [*self.command, *self.args]
+        self.command, self.args = [], []
+        for word, following in zip(words, [*words[1:], ""], strict=False):
+            name, equals, value = word.lstrip("-").partition("=")
+            if word.startswith("-") and name in _KEPT_FLAGS:
+                self.args.append(f"--{name}={value if equals else following}")
+
+
+class ComponentPodSpec(Slim):
+    containers: list[ComponentContainer] = []
+
+
+class ComponentTemplate(Slim):
+    spec: ComponentPodSpec = part(ComponentPodSpec)
+
+
+class ComponentSpec(Slim):
+    replicas: int = 1
+    template: ComponentTemplate = part(ComponentTemplate)
+
+
+class ComponentStatus(Slim):
+    ready_replicas: int = 0
+    desired_number_scheduled: int = 0
+    number_ready: int = 0
+
+
+class Component(KubeObject):
+    spec: ComponentSpec = part(ComponentSpec)
+    status: ComponentStatus = part(ComponentStatus)
+
+    @property
+    def role(self) -> str:
+        return self.metadata.labels.get(COMPONENT_LABEL, self.name)
+
+    @property
+    def image(self) -> str:
+        """The component's own image, rather than a sidecar's."""
+        images = [container.image for container in self.spec.template.spec.containers]
+        return next((image for image in images if self.role in image), images[0] if images else "")
+
+    def flag_values(self, name: str) -> list[str]:
+        prefix = f"--{name}="
+        arguments = (word for container in self.spec.template.spec.containers for word in container.args)
+        return [word.removeprefix(prefix) for word in arguments if word.startswith(prefix)]
+
+    def flag(self, name: str, default: str) -> str:
+        return (self.flag_values(name) or [default])[-1]
+
+    def slim(self) -> None:
+        self.metadata.slim()
+        for container in self.spec.template.spec.containers:
+            container.slim()
+
+
+class Deployment(Component):
+    pass
+
+
+class DaemonSet(Component):
+    pass

@@ -1,0 +1,102 @@
+"""JSON inside annotations and ConfigMaps, read with the leniency and strictness of Go's decoder.
+
+Field names match whatever their case, unknown fields are dropped, repeated maps merge, `null` leaves a plain field
+alone, and one value of the wrong type spoils the whole document.
+"""
+
+import json
+from functools import cache, lru_cache
+from typing import Any, TypeVar, cast
+
+import msgspec
+from msgspec import inspect
+
+from koordweb.kube.errors import in_plain_words
+
+T = TypeVar("T")
+
+
+class Malformed(ValueError):
+    """Koordinator would fail to decode this text."""
+
+
+class _Object(list[tuple[str, Any]]):
+    """A JSON object as written, duplicates included."""
+
+
+def decode(text: str, shape: type[T]) -> T:
+    """Results are cached and shared, so callers must not change them."""
+    result = _decode(text, cast(Any, shape))
+    if isinstance(result, Malformed):
+        raise Malformed(*result.args)
+    return cast(T, result)
+
+
+def decode_or_none(text: str | None, shape: type[T]) -> T | None:
+    """For the many places where Koordinator treats malformed JSON as absent."""
+    try:
+        return decode(text, shape) if text else None
+    except Malformed:
+        return None
+
+
+@lru_cache(maxsize=4096)
+def _decode(text: str, shape: Any) -> Any:
+    try:
+        written = json.loads(text, object_pairs_hook=_Object, parse_constant=_refuse_constant)
+        return msgspec.convert(_fold(written, _describe(shape)), shape)
+    except msgspec.ValidationError as error:
+        return Malformed(in_plain_words(error))
+    except (ValueError, RecursionError) as error:
+        return Malformed(f"not valid JSON: {error}")
+
+
+def _refuse_constant(name: str) -> None:
+    raise ValueError(f"{name} is not a JSON value")
+
+
+@cache
+def _describe(shape: Any) -> inspect.Type:
+    return inspect.type_info(shape)
+
+
+def _fold(value: Any, wanted: inspect.Type) -> Any:
+    options = wanted.types if isinstance(wanted, inspect.UnionType) else (wanted,)
+    if value is None:
+        return _zero(options)
+    if isinstance(value, _Object):
+        for option in options:
+            if isinstance(option, inspect.StructType):
+                return _fold_struct(value, option)
+            if isinstance(option, inspect.DictType):
+                return {key: _fold(item, option.value_type) for key, item in value}
+        return {key: _fold(item, inspect.AnyType()) for key, item in value}
+    if isinstance(value, list):
+        item_type = next((o.item_type for o in options if isinstance(o, inspect.CollectionType)), inspect.AnyType())
+        return [_fold(item, item_type) for item in value]
+    return value
+
+
+def _fold_struct(written: _Object, struct: inspect.StructType) -> dict[str, Any]:
+    fields = {field.encode_name.lower(): field for field in struct.fields}
+    result: dict[str, Any] = {}
+    for key, value in written:
+        if (field := fields.get(key.lower())) is None:
+            continue
+        if value is None and isinstance(field.type, inspect.StrType | inspect.IntType | inspect.BoolType):
+            continue
+        folded, earlier = _fold(value, field.type), result.get(field.encode_name)
+        merges = isinstance(value, _Object) and isinstance(earlier, dict)
+        result[field.encode_name] = {**cast(dict[str, Any], earlier), **folded} if merges else folded
+    return result
+
+
+def _zero(options: tuple[inspect.Type, ...]) -> Any:
+    zeros: tuple[tuple[Any, Any], ...] = (
+        (inspect.NoneType | inspect.AnyType, None),
+        (inspect.StructType | inspect.DictType, {}),
+        (inspect.CollectionType, []),
+        (inspect.IntType | inspect.FloatType, 0),
+        (inspect.BoolType, False),
+    )
+    return next((zero for kind, zero in zeros if any(isinstance(option, kind) for option in options)), "")

@@ -1,0 +1,123 @@
+"""The kinds that koordweb reads, and how raw JSON becomes a slim object."""
+
+import hashlib
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import msgspec
+
+from koordweb.kube import components, nodes, policies, storage
+from koordweb.kube.errors import in_plain_words
+from koordweb.kube.meta import KubeObject, NamedAfterNode, ObjectMeta, Unreadable
+from koordweb.kube.pods import Pod
+from koordweb.kube.reservations import Reservation
+
+_IDENTITY = ("name", "namespace", "uid", "resourceVersion")
+
+
+@dataclass(frozen=True)
+class Kind:
+    shape: type[KubeObject]
+    api_version: str
+    plural: str
+    namespaced: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.shape.__name__
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes when the slim shape does, so that copies stored in another shape are fetched again."""
+        return fingerprint(self.shape)
+
+    @cached_property
+    def _decoder(self) -> msgspec.json.Decoder[KubeObject]:
+        return msgspec.json.Decoder(self.shape)
+
+    def read(self, raw: bytes | msgspec.Raw) -> KubeObject:
+        """An object as an API server or a dump gives it. One that is malformed comes back as `Unreadable`."""
+        try:
+            found = self._decoder.decode(raw)
+        except msgspec.ValidationError:
+            found = self._read_untidy(raw)
+        if not isinstance(found, Unreadable):
+            found.slim()
+        found.metadata.namespace = (found.namespace or "default") if self.namespaced else ""
+        return found
+
+    def restore(self, stored: bytes) -> KubeObject:
+        """An object that was read, and so made slim, before it was stored."""
+        try:
+            return self._decoder.decode(stored)
+        except msgspec.ValidationError:
+            return self.read(stored)
+
+    def _read_untidy(self, raw: bytes | msgspec.Raw) -> KubeObject:
+        written: Any = {}
+        try:
+            written = _without_nulls(msgspec.json.Decoder(float_hook=float).decode(raw))
+            return msgspec.convert(written, self.shape)
+        except (msgspec.ValidationError, RecursionError) as error:
+            name, namespace, uid, version = (_text(written, "metadata", f) for f in _IDENTITY)
+            metadata = ObjectMeta(name, namespace, uid, version)
+            node = _text(written, "spec", "nodeName") or _text(written, "status", "nodeName")
+            if issubclass(self.shape, NamedAfterNode):
+                node = metadata.name
+            return Unreadable(metadata, self.name, node, in_plain_words(error))
+
+
+def fingerprint(*shapes: Any) -> str:
+    return hashlib.sha256(msgspec.json.encode(msgspec.json.schema_components(shapes), order="sorted")).hexdigest()[:16]
+
+
+def _without_nulls(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list):
+        return [_without_nulls(item) for item in value if item is not None]
+    return value
+
+
+def _text(written: Any, part: str, field: str) -> str:
+    with suppress(KeyError, TypeError):
+        return str(written[part][field])
+    return ""
+
+
+KINDS = {
+    kind.name: kind
+    for kind in (
+        Kind(nodes.Node, "v1", "nodes"),
+        Kind(Pod, "v1", "pods", namespaced=True),
+        Kind(policies.Namespace, "v1", "namespaces"),
+        Kind(policies.PriorityClass, "scheduling.k8s.io/v1", "priorityclasses"),
+        Kind(nodes.NodeMetric, "slo.koordinator.sh/v1alpha1", "nodemetrics"),
+        Kind(nodes.NodeResourceTopology, "topology.node.k8s.io/v1alpha1", "noderesourcetopologies"),
+        Kind(Reservation, "scheduling.koordinator.sh/v1alpha1", "reservations"),
+        Kind(policies.ElasticQuota, "scheduling.sigs.k8s.io/v1alpha1", "elasticquotas", namespaced=True),
+        Kind(policies.PodGroup, "scheduling.sigs.k8s.io/v1alpha1", "podgroups", namespaced=True),
+        Kind(nodes.Device, "scheduling.koordinator.sh/v1alpha1", "devices"),
+        Kind(policies.ClusterColocationProfile, "config.koordinator.sh/v1alpha1", "clustercolocationprofiles"),
+        Kind(storage.PersistentVolumeClaim, "v1", "persistentvolumeclaims", namespaced=True),
+        Kind(storage.PersistentVolume, "v1", "persistentvolumes"),
+        Kind(storage.StorageClass, "storage.k8s.io/v1", "storageclasses"),
+        Kind(storage.CSINode, "storage.k8s.io/v1", "csinodes"),
+        Kind(components.ConfigMap, "v1", "configmaps", namespaced=True),
+        Kind(components.Deployment, "apps/v1", "deployments", namespaced=True),
+        Kind(components.DaemonSet, "apps/v1", "daemonsets", namespaced=True),
+    )
+}
+
+
+def concerns_koordinator(found: KubeObject) -> bool:
+    """False for other people's ConfigMaps and workloads, which are never kept."""
+    if isinstance(found, components.ConfigMap):
+        return bool(found.data)
+    return not isinstance(found, components.Component) or found.role in components.COMPONENTS

@@ -1,0 +1,122 @@
+"""Nodes, and the objects that koordlet keeps for each of them."""
+
+from koordweb.kube.meta import NamedAfterNode, Slim, Time, part
+from koordweb.kube.quantity import Quantity, ResourceList
+from koordweb.kube.selectors import Taint
+
+
+class NodeSpec(Slim):
+    unschedulable: bool = False
+    taints: list[Taint] = []
+
+
+class NodeCondition(Slim):
+    """Without its timestamps, so that a heartbeat is no change."""
+
+    type: str = ""
+    status: str = ""
+
+
+class NodeStatus(Slim):
+    capacity: ResourceList = {}
+    allocatable: ResourceList = {}
+    conditions: list[NodeCondition] = []
+
+
+class Node(NamedAfterNode):
+    spec: NodeSpec = part(NodeSpec)
+    status: NodeStatus = part(NodeStatus)
+
+    @property
+    def ready(self) -> bool:
+        return NodeCondition("Ready", "True") in self.status.conditions
+
+
+class Usage(Slim):
+    resources: ResourceList = {}
+
+
+class AggregatedUsage(Slim):
+    duration: str = ""
+    usage: dict[str, Usage] = {}
+
+
+class NodeUsage(Slim):
+    node_usage: Usage = part(Usage)
+    system_usage: Usage = part(Usage)
+    aggregated_node_usages: list[AggregatedUsage] = []
+
+
+class PodMetric(Slim):
+    namespace: str = ""
+    name: str = ""
+    priority: str = ""
+    pod_usage: Usage = part(Usage)
+
+
+class HostApplicationMetric(Slim):
+    name: str = ""
+    priority: str = ""
+    usage: Usage = part(Usage)
+
+
+class Reclaimable(Slim):
+    resource: Usage = part(Usage)
+
+
+class CollectPolicy(Slim):
+    report_interval_seconds: int = 60
+
+
+class NodeMetricSpec(Slim):
+    metric_collect_policy: CollectPolicy = part(CollectPolicy)
+
+
+class NodeMetricStatus(Slim):
+    update_time: Time | None = None
+    node_metric: NodeUsage | None = None
+    pods_metric: list[PodMetric] = []
+    host_application_metric: list[HostApplicationMetric] = []
+    prod_reclaimable_metric: Reclaimable = part(Reclaimable)
+
+
+class NodeMetric(NamedAfterNode):
+    spec: NodeMetricSpec = part(NodeMetricSpec)
+    status: NodeMetricStatus = part(NodeMetricStatus)
+
+
+class ZoneResource(Slim):
+    name: str = ""
+    allocatable: Quantity = 0
+
+
+class Zone(Slim):
+    name: str = ""
+    type: str = ""
+    resources: list[ZoneResource] = []
+
+
+class NodeResourceTopology(NamedAfterNode):
+    topology_policies: list[str] = []
+    zones: list[Zone] = []
+
+
+class DeviceTopology(Slim):
+    pass
+
+
+class DeviceInfo(Slim):
+    type: str = ""
+    minor: int | None = None
+    health: bool = False
+    labels: dict[str, str] = {}
+    resources: ResourceList = {}
+    topology: DeviceTopology | None = None
+
+
+class DeviceSpec(Slim):
+    devices: list[DeviceInfo] = []
+
+
+class Device(NamedAfterNode):
+    spec: DeviceSpec = part(DeviceSpec)

@@ -1,0 +1,208 @@
+"""Pods. Environment values, commands and arguments have no field here, so they are never kept."""
+
+from typing import Any
+
+import msgspec
+
+from koordweb.kube import keys
+from koordweb.kube.meta import Condition, Int64, KubeObject, ObjectMeta, Slim, part
+from koordweb.kube.quantity import ResourceList
+from koordweb.kube.selectors import LabelSelector, NodeSelector, Toleration
+
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+
+
+class Resources(Slim):
+    requests: ResourceList = {}
+    limits: ResourceList = {}
+
+
+class Port(Slim):
+    host_port: int = 0
+    host_ip: str = msgspec.field(default="", name="hostIP")
+    protocol: str = "TCP"
+
+
+class Container(Slim):
+    name: str = ""
+    resources: Resources = part(Resources)
+    restart_policy: str = ""
+    ports: list[Port] = []
+
+    @property
+    def is_sidecar(self) -> bool:
+        return self.restart_policy == "Always"
+
+
+class NodeAffinity(Slim):
+    required: NodeSelector | None = msgspec.field(default=None, name=_REQUIRED)
+
+
+class PodAffinityTerm(Slim):
+    topology_key: str = ""
+    label_selector: LabelSelector | None = None
+    namespaces: list[str] = []
+    namespace_selector: LabelSelector | None = None
+    match_label_keys: list[str] = []
+    mismatch_label_keys: list[str] = []
+
+
+class PodAffinity(Slim):
+    required: list[PodAffinityTerm] = msgspec.field(default_factory=list, name=_REQUIRED)
+
+
+class Affinity(Slim):
+    node_affinity: NodeAffinity | None = None
+    pod_affinity: PodAffinity | None = None
+    pod_anti_affinity: PodAffinity | None = None
+
+
+class SpreadConstraint(Slim):
+    max_skew: int = 1
+    topology_key: str = ""
+    when_unsatisfiable: str = ""
+    label_selector: LabelSelector | None = None
+    min_domains: int | None = None
+    node_affinity_policy: str = "Honor"
+    node_taints_policy: str = "Ignore"
+    match_label_keys: list[str] = []
+
+
+class Named(Slim):
+    name: str = ""
+
+
+class ClaimSource(Slim):
+    claim_name: str = ""
+
+
+class Disk(Slim):
+    """The identifying fields of the inline disk sources, whose names do not collide."""
+
+    pd_name: str = ""
+    volume_id: str = msgspec.field(default="", name="volumeID")
+    disk_name: str = ""
+    iqn: str = ""
+    monitors: list[str] = []
+    pool: str = ""
+    image: str = ""
+    read_only: bool = False
+
+
+class Volume(Slim):
+    name: str = ""
+    persistent_volume_claim: ClaimSource | None = None
+    ephemeral: Slim | None = None
+    gce_persistent_disk: Disk | None = None
+    aws_elastic_block_store: Disk | None = None
+    azure_disk: Disk | None = None
+    iscsi: Disk | None = None
+    rbd: Disk | None = None
+
+
+class PodSpec(Slim):
+    node_name: str = ""
+    scheduler_name: str = ""
+    priority: Int64 | None = None
+    priority_class_name: str = ""
+    preemption_policy: str = ""
+    containers: list[Container] = []
+    init_containers: list[Container] = []
+    resources: Resources | None = None
+    overhead: ResourceList = {}
+    node_selector: dict[str, str] = {}
+    affinity: Affinity | None = None
+    tolerations: list[Toleration] = []
+    topology_spread_constraints: list[SpreadConstraint] = []
+    volumes: list[Volume] = []
+    scheduling_gates: list[Named] = []
+    resource_claims: list[Named] = []
+
+    @property
+    def required_nodes(self) -> NodeSelector | None:
+        return self.affinity.node_affinity.required if self.affinity and self.affinity.node_affinity else None
+
+    @property
+    def affinity_terms(self) -> list[PodAffinityTerm]:
+        return self.affinity.pod_affinity.required if self.affinity and self.affinity.pod_affinity else []
+
+    @property
+    def anti_affinity_terms(self) -> list[PodAffinityTerm]:
+        return self.affinity.pod_anti_affinity.required if self.affinity and self.affinity.pod_anti_affinity else []
+
+    def slim(self) -> None:
+        self.volumes = [volume for volume in self.volumes if volume != Volume(volume.name)]
+        for container in (*self.containers, *self.init_containers):
+            if container.ports:
+                container.ports = [port for port in container.ports if port.host_port > 0]
+
+
+class ResizedResources(Slim):
+    requests: ResourceList = {}
+
+
+class ContainerStatus(Slim):
+    name: str = ""
+    resources: ResizedResources | None = None
+    allocated_resources: ResourceList = {}
+
+
+class PodStatus(Slim):
+    phase: str = ""
+    qos_class: str = ""
+    nominated_node_name: str = ""
+    conditions: list[Condition] = []
+    container_statuses: list[ContainerStatus] = []
+    init_container_statuses: list[ContainerStatus] = []
+
+
+class PodTemplate(Slim):
+    metadata: ObjectMeta = part(ObjectMeta)
+    spec: PodSpec = part(PodSpec)
+
+
+class Pod(KubeObject):
+    spec: PodSpec = part(PodSpec)
+    status: PodStatus = part(PodStatus)
+
+    @property
+    def node(self) -> str:
+        return self.spec.node_name
+
+    @property
+    def phase(self) -> str:
+        return self.status.phase or "Pending"
+
+    @property
+    def finished(self) -> bool:
+        return self.status.phase in ("Succeeded", "Failed")
+
+    @property
+    def awaits_node(self) -> bool:
+        return not self.spec.node_name and not self.finished and self.metadata.deletion_timestamp is None
+
+    def condition(self, name: str) -> Condition | None:
+        return next((condition for condition in self.status.conditions if condition.type == name), None)
+
+    def slim(self) -> None:
+        self.metadata.slim()
+        self.spec.slim()
+        # Readiness flaps, and matters only to a pod that stands in for a Reservation.
+        ready = ("Ready",) if keys.OPERATING_MODE in self.metadata.labels else ()
+        kept = ("PodScheduled", "Initialized", "PodResizePending", *ready)
+        status = self.status
+        status.conditions = [condition for condition in status.conditions if condition.type in kept]
+        status.container_statuses = _resized(status.container_statuses, self.spec.containers)
+        status.init_container_statuses = _resized(status.init_container_statuses, self.spec.init_containers)
+
+
+def _resized(statuses: list[ContainerStatus], containers: list[Container]) -> list[ContainerStatus]:
+    if not statuses:
+        return statuses
+    asked: dict[str, Any] = {container.name: container.resources.requests for container in containers}
+    return [
+        status
+        for status in statuses
+        if status.resources is not None
+        and not (status.resources.requests == asked.get(status.name) == status.allocated_resources)
+    ]

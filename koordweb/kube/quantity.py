@@ -1,0 +1,77 @@
+"""Kubernetes quantities, held exactly as integer billionths of a unit."""
+
+import re
+from collections.abc import Iterable, Mapping
+from fractions import Fraction
+from functools import lru_cache
+from math import ceil
+from typing import Annotated
+
+from msgspec import Meta
+
+NANO = 10**9
+NANOS_PER_MILLI = 10**6
+
+PATTERN = (
+    r"\A\s*([+-]?(?:[0-9]{1,40}(?:\.[0-9]{0,40})?|\.[0-9]{1,40}))([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?\s*\Z"
+)
+_SYNTAX = re.compile(PATTERN)
+_DECIMAL_EXPONENTS = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
+_BINARY_SUFFIXES = ("Ki", "Mi", "Gi", "Ti", "Pi", "Ei")
+
+Quantity = (
+    Annotated[str, Meta(pattern=PATTERN)]
+    | Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
+    | Annotated[float, Meta(ge=-1e30, le=1e30)]
+)
+ResourceList = dict[str, Quantity]
+"""Resources as an object writes them."""
+Exact = dict[str, int]
+"""Resources in billionths of a core, byte or device."""
+Amounts = dict[str, int]
+"""Resources as the scheduler counts them: millicores for `cpu`, whole units for the rest."""
+
+
+@lru_cache(maxsize=16384)
+def nanos(quantity: str | float) -> int:
+    """Like Kubernetes, rounds anything finer than a billionth away from zero."""
+    found = _SYNTAX.match(str(quantity))
+    if not found:
+        raise ValueError(f"{quantity!r} is not a quantity such as 500m, 2 or 4Gi")
+    suffix = found[2] or ""
+    if suffix in _BINARY_SUFFIXES:
+        scale = Fraction(1024 ** (_BINARY_SUFFIXES.index(suffix) + 1))
+    else:
+        scale = Fraction(10) ** (_DECIMAL_EXPONENTS[suffix] if suffix in _DECIMAL_EXPONENTS else int(suffix[1:]))
+    value = Fraction(found[1]) * scale * NANO
+    return ceil(value) if value >= 0 else -ceil(-value)
+
+
+def exact(resources: Mapping[str, str | float]) -> Exact:
+    return {name: nanos(quantity) for name, quantity in resources.items()}
+
+
+def nanos_per_unit(resource: str) -> int:
+    return NANOS_PER_MILLI if resource == "cpu" else NANO
+
+
+def round_up(resource: str, value_nanos: int) -> int:
+    """Whole millicores for `cpu`, whole units otherwise, rounded away from zero."""
+    unit = nanos_per_unit(resource)
+    return -(-value_nanos // unit) if value_nanos >= 0 else value_nanos // unit
+
+
+def amounts(resources: Exact) -> Amounts:
+    return {name: round_up(name, value) for name, value in resources.items()}
+
+
+def add_into(target: dict[str, int], other: Mapping[str, int], sign: int = 1) -> None:
+    for name, value in other.items():
+        target[name] = target.get(name, 0) + sign * value
+
+
+def total(parts: Iterable[Mapping[str, int]]) -> dict[str, int]:
+    result: dict[str, int] = {}
+    for part in parts:
+        add_into(result, part)
+    return result

@@ -1,0 +1,61 @@
+"""What a pod asks of a node, from its containers, init containers and overhead."""
+
+from collections.abc import Callable
+
+from koordweb.kube import keys
+from koordweb.kube.pods import Container, Pod
+from koordweb.kube.quantity import Exact, add_into, exact, total
+
+
+def pod_requests(pod: Pod, *, sidecars: bool = True, pod_level: bool = True, resized: bool = False) -> Exact:
+    """The flags select among the formulas that releases of Kubernetes and Koordinator use."""
+    result = _combine(pod, _resized_requests(pod) if resized else _spec_requests, sidecars=sidecars)
+    if pod_level and pod.spec.resources:
+        result |= {name: value for name, value in exact(pod.spec.resources.requests).items() if _is_pod_level(name)}
+    add_into(result, exact(pod.spec.overhead))
+    return result
+
+
+def _combine(pod: Pod, of: Callable[[Container], Exact], *, sidecars: bool) -> Exact:
+    running = total(map(of, pod.spec.containers))
+    started: Exact = {}
+    peak: Exact = {}
+    for container in pod.spec.init_containers:
+        asked = of(container)
+        _raise_to(peak, total((started, asked)))
+        if sidecars and container.is_sidecar:
+            add_into(started, asked)
+    add_into(running, started)
+    _raise_to(running, peak)
+    return running
+
+
+def _spec_requests(container: Container) -> Exact:
+    return exact(container.resources.requests)
+
+
+def _resized_requests(pod: Pod) -> Callable[[Container], Exact]:
+    statuses = {status.name: status for status in (*pod.status.container_statuses, *pod.status.init_container_statuses)}
+    pending = pod.condition("PodResizePending") if statuses else None
+    infeasible = pending is not None and pending.reason == "Infeasible"
+
+    def of(container: Container) -> Exact:
+        status = statuses.get(container.name)
+        ran_to_completion = not container.is_sidecar and container in pod.spec.init_containers
+        if status is None or status.resources is None or ran_to_completion:
+            return _spec_requests(container)
+        result = {} if infeasible else _spec_requests(container)
+        _raise_to(result, exact(status.resources.requests))
+        _raise_to(result, exact(status.allocated_resources))
+        return result
+
+    return of
+
+
+def _raise_to(target: Exact, other: Exact) -> None:
+    for name, value in other.items():
+        target[name] = max(value, target.get(name, value))
+
+
+def _is_pod_level(resource: str) -> bool:
+    return resource in (keys.CPU, keys.MEMORY) or resource.startswith("hugepages-")
