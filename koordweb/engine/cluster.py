@@ -1,0 +1,31 @@
+"""The whole calculation in one go, for objects that are all at hand."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from koordweb.engine.installation import Installation
+from koordweb.engine.ledger.node import NodeObjects
+from koordweb.engine.objects import Objects
+from koordweb.engine.reports.nodes import NodeAccount, NodeReport
+from koordweb.engine.snapshot import Snapshot
+
+
+@dataclass(frozen=True)
+class Calculation:
+    nodes: list[NodeReport]
+    snapshot: Snapshot
+
+
+def account_for(name: str, objects: Objects, installation: Installation, now: datetime) -> NodeAccount | None:
+    """`objects` are those that belong to the node. None if the Node itself is not among them."""
+    source = NodeObjects.gather(name, objects, installation)
+    return NodeAccount(source, installation, now) if source else None
+
+
+def calculate(objects: Objects, installation: Installation, now: datetime) -> Calculation:
+    reports, ledgers = [], []
+    for name, own in objects.by_node().items():
+        if account := account_for(name, own, installation, now):
+            reports.append(account.report())
+            ledgers.append(account.ledger)
+    return Calculation(reports, Snapshot(ledgers, objects, installation, now))

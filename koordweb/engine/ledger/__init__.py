@@ -1,0 +1,1 @@
+"""What is known of one node: allocatable, residents, Reservations, CPU sets, and batch and mid resources."""

@@ -1,0 +1,118 @@
+"""What each Available Reservation holds on its node, and has given to pods."""
+
+import msgspec
+
+from koordweb.engine.ledger.residents import Resident
+from koordweb.engine.releases import Release
+from koordweb.kube import gojson, keys
+from koordweb.kube.annotations import node_reservation
+from koordweb.kube.pods import Pod
+from koordweb.kube.quantity import Amounts, amounts, exact, total
+from koordweb.kube.reservations import Owner, Reservation, RestrictedOptions
+from koordweb.kube.selectors import Taint
+
+RESTRICTED, ALIGNED = "Restricted", "Aligned"
+
+
+class Hold(msgspec.Struct, omit_defaults=True, gc=False):
+    name: str
+    uid: str
+    policy: str
+    """Empty for Default."""
+    owners: list[Owner]
+    labels: dict[str, str]
+    occupies: Amounts
+    """The requests of its stand-in on the node."""
+    allocatable: Amounts
+    allocated: Amounts
+    """Assigned pods' requests. Its keys are the resources that the Reservation accounts for."""
+    assigned: list[str]
+    """`namespace/name` of each assigned pod."""
+    held_back: Amounts = {}
+    taints: list[Taint] = []
+    unschedulable: bool = False
+    unmatchable: str = ""
+    """Why no further pod can be matched to it."""
+    namespace: str = ""
+    """Set only for a pod that operates as a reservation."""
+
+    def remaining(self, resource: str) -> int:
+        """Negative when it has given more than it holds."""
+        return self.allocatable.get(resource, 0) - self.allocated.get(resource, 0) - self.held_back.get(resource, 0)
+
+    def counted_once(self, release: Release) -> Amounts:
+        """What its pods and its stand-in both claim on the node, and the scheduler therefore takes off once."""
+        if self.unmatchable:
+            return {}
+        if release.hides_reservation_overflow:
+            return self.allocated
+        return {name: min(used, self.allocatable[name]) for name, used in self.allocated.items()}
+
+
+def hold_of(reservation: Reservation, stand_in: Resident, pods: list[Resident], release: Release) -> Hold:
+    spec, metadata = reservation.spec, reservation.metadata
+    allocatable = amounts(exact(reservation.status.allocatable))
+    assigned = [pod for pod in pods if pod.assigned_to == stand_in.stands_for]
+    accounted, unmatchable = sorted(allocatable), _fault_in(spec.owners)
+    if spec.allocate_policy == RESTRICTED and (text := metadata.annotations.get(keys.RESTRICTED_OPTIONS)):
+        try:
+            accounted = [r for r in accounted if r in gojson.decode(text, RestrictedOptions).resources] or accounted
+        except gojson.Malformed as error:
+            unmatchable = f"its restricted options are malformed ({error})"
+    if spec.allocate_once and assigned:
+        unmatchable = "it is allocateOnce, and already used"
+    modern = release.knows_reservation_options
+    return Hold(
+        name=reservation.name,
+        uid=stand_in.stands_for,
+        policy=spec.allocate_policy,
+        owners=spec.owners,
+        labels=metadata.labels,
+        occupies=stand_in.requests,
+        allocatable=allocatable,
+        allocated=_allocated(assigned, accounted),
+        assigned=[f"{pod.namespace}/{pod.name}" for pod in assigned],
+        held_back=amounts(node_reservation(metadata.annotations).amount()) if modern else {},
+        taints=spec.taints if modern else [],
+        unschedulable=spec.unschedulable or metadata.deletion_timestamp is not None,
+        unmatchable=unmatchable,
+    )
+
+
+def operates_as_reservation(pod: Pod) -> bool:
+    return pod.metadata.labels.get(keys.OPERATING_MODE) == "Reservation"
+
+
+def operating_hold(pod: Pod, record: Resident, pods: list[Resident]) -> Hold | None:
+    """While Running and Ready, such a pod is an Aligned, allocateOnce reservation of its own requests."""
+    ready = pod.condition("Ready")
+    if pod.status.phase != "Running" or ready is None or ready.status != "True":
+        return None
+    annotations = pod.metadata.annotations
+    owners = gojson.decode_or_none(annotations.get(keys.RESERVATION_OWNERS), list[Owner]) or []
+    assigned = [other for other in pods if other.assigned_to and other.assigned_to == pod.metadata.uid]
+    used = bool(assigned or annotations.get(keys.RESERVATION_CURRENT_OWNER))
+    return Hold(
+        name=pod.name,
+        namespace=pod.namespace,
+        uid=pod.metadata.uid or f"{pod.namespace}/{pod.name}",
+        policy=ALIGNED,
+        owners=owners,
+        labels=pod.metadata.labels,
+        occupies=record.requests,
+        allocatable=record.requests,
+        allocated=_allocated(assigned, sorted(record.requests)),
+        assigned=[f"{other.namespace}/{other.name}" for other in assigned],
+        unschedulable=record.terminating,
+        unmatchable="it is already used" if used else _fault_in(owners),
+    )
+
+
+def _allocated(assigned: list[Resident], accounted: list[str]) -> Amounts:
+    asked = total(pod.requests for pod in assigned)
+    return {name: asked.get(name, 0) for name in accounted}
+
+
+def _fault_in(owners: list[Owner]) -> str:
+    invalid = any(owner.label_selector and not owner.label_selector.valid for owner in owners)
+    return "an owner's label selector is invalid" if invalid else ""

@@ -1,0 +1,160 @@
+"""A node's colocation strategy: koord-manager's settings, layer over layer, with the origin of each."""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from koordweb.engine.installation import Installation
+from koordweb.engine.releases import Release
+from koordweb.kube import gojson, keys
+from koordweb.kube.meta import Int64, Slim
+from koordweb.kube.nodes import Node
+from koordweb.kube.reservations import parse_duration
+from koordweb.kube.selectors import LabelSelector
+
+_UNBOUNDED = math.inf
+_FLOAT = re.compile(r"\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,2})?")
+_RATIO_LABELS = {
+    "cpu-reclaim-ratio": "cpuReclaimThresholdPercent",
+    "memory-reclaim-ratio": "memoryReclaimThresholdPercent",
+    "mid-static-cpu-reserved-ratio": "midStaticCPUReservedPercent",
+    "mid-static-memory-reserved-ratio": "midStaticMemoryReservedPercent",
+}
+
+
+class _AggregatePolicy(Slim):
+    durations: list[str] = []
+
+    def __post_init__(self) -> None:
+        for duration in self.durations:
+            parse_duration(duration)
+
+
+@dataclass(frozen=True)
+class _Field:
+    shape: Any
+    default: Any = None
+    lowest: float = -_UNBOUNDED
+    highest: float = _UNBOUNDED
+    in_formula: bool = True
+
+
+def _fields(release: Release) -> dict[str, _Field]:
+    """A field that a release lacks is an unknown key there, so it is dropped whatever it holds."""
+    lowest_reclaim = 0 if release.accepts_zero_reclaim else 1
+    mid_range = (0, 100) if release.mid_follows_usage else (-_UNBOUNDED, _UNBOUNDED)
+    fields = {
+        "enable": _Field(bool, False),
+        "cpuReclaimThresholdPercent": _Field(Int64, 60, lowest_reclaim),
+        "memoryReclaimThresholdPercent": _Field(Int64, 65, lowest_reclaim),
+        "cpuCalculatePolicy": _Field(str, "usage"),
+        "memoryCalculatePolicy": _Field(str, "usage"),
+        "midCPUThresholdPercent": _Field(Int64, 100, *mid_range),
+        "midMemoryThresholdPercent": _Field(Int64, 100, *mid_range),
+        "degradeTimeMinutes": _Field(Int64, 15, 1),
+        "updateTimeThresholdSeconds": _Field(Int64, 300, 1),
+        "resourceDiffThreshold": _Field(float, 0.1, math.ulp(0)),
+        "metricAggregateDurationSeconds": _Field(Int64, lowest=1, in_formula=False),
+        "metricReportIntervalSeconds": _Field(Int64, lowest=1, in_formula=False),
+        "metricMemoryCollectPolicy": _Field(str, in_formula=False),
+        "metricAggregatePolicy": _Field(_AggregatePolicy, in_formula=False),
+        "extensions": _Field(dict[str, Any], in_formula=False),
+    }
+    if release.mid_follows_usage:
+        fields["midUnallocatedPercent"] = _Field(Int64, 0, 0, 100)
+    if release.knows_batch_thresholds:
+        fields["batchCPUThresholdPercent"] = fields["batchMemoryThresholdPercent"] = _Field(Int64, lowest=0)
+    if release.knows_static_mid:
+        fields["midReclaimMode"] = _Field(str)
+        fields["midStaticCPUReservedPercent"] = fields["midStaticMemoryReservedPercent"] = _Field(Int64, 0, 0)
+    return fields
+
+
+class _Schema:
+    """The shapes of the strategy, of a `nodeConfigs` entry and of the whole document, in one release."""
+
+    _known: dict[str, "_Schema"] = {}
+
+    def __init__(self, release: Release) -> None:
+        self.fields = _fields(release)
+        optional = [(name, field.shape | None, None) for name, field in self.fields.items()]
+        self.strategy: Any = msgspec.defstruct("Strategy", optional)
+        entry: Any = msgspec.defstruct(
+            "Entry", [("name", str, ""), ("nodeSelector", LabelSelector | None, None)], bases=(self.strategy,)
+        )
+        self.document: Any = msgspec.defstruct("Document", [("nodeConfigs", list[entry], [])], bases=(self.strategy,))
+
+    @classmethod
+    def of(cls, release: Release) -> "_Schema":
+        if release.name not in cls._known:
+            cls._known[release.name] = cls(release)
+        return cls._known[release.name]
+
+    def values(self, layer: Any) -> dict[str, Any]:
+        return {name: value for name in self.fields if (value := getattr(layer, name)) is not None}
+
+    def fault(self, layer: Any) -> str:
+        for name, value in self.values(layer).items():
+            field = self.fields[name]
+            out_of_range = isinstance(value, int | float) and not field.lowest <= value <= field.highest
+            if out_of_range or (name == "metricMemoryCollectPolicy" and not value):
+                return f"{name} may not be {value!r}"
+        return ""
+
+
+class Setting(msgspec.Struct, frozen=True, gc=False):
+    value: bool | int | float | str | None
+    origin: str
+
+
+class Strategy(msgspec.Struct, frozen=True):
+    settings: dict[str, Setting]
+    enabled: bool
+
+    def __getitem__(self, name: str) -> Any:
+        """None for a setting that is unset, or that the release lacks."""
+        return self.settings[name].value if name in self.settings else None
+
+
+class InvalidConfig(ValueError):
+    """koord-manager goes on with its last good configuration, which only its memory holds."""
+
+
+def node_strategy(node: Node, installation: Installation) -> Strategy:
+    schema = _Schema.of(installation.manager.release)
+    try:
+        document = gojson.decode(installation.manager_config.get("colocation-config") or "{}", schema.document)
+    except gojson.Malformed as error:
+        raise InvalidConfig(str(error)) from error
+    if fault := schema.fault(document):
+        raise InvalidConfig(fault)
+    settings = {name: Setting(field.default, "default") for name, field in schema.fields.items() if field.in_formula}
+    for origin, values in _layers(node, document, schema, installation.manager_config_name):
+        settings |= {name: Setting(value, origin) for name, value in values.items() if name in settings}
+    return Strategy(settings, enabled=bool(document.enable and settings["enable"].value))
+
+
+def first_match(entries: list[Any], selector_field: str, node: Node) -> Any:
+    """An entry without a selector matches nothing, and one with a malformed selector is passed over."""
+    for entry in entries:
+        selector: LabelSelector | None = getattr(entry, selector_field)
+        if selector is not None and selector.matches(node.metadata.labels) and selector.valid:
+            return entry
+    return None
+
+
+def _layers(node: Node, document: Any, schema: _Schema, config_name: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    yield f"ConfigMap {config_name}", schema.values(document)
+    entry = first_match(document.nodeConfigs, "nodeSelector", node)
+    # An invalid entry loses its values, yet still hides the entries after it.
+    if entry is not None and not schema.fault(entry):
+        yield f"nodeConfigs entry {entry.name!r}", schema.values(entry)
+    if override := gojson.decode_or_none(node.metadata.annotations.get(keys.COLOCATION_STRATEGY), schema.strategy):
+        yield f"annotation {keys.COLOCATION_STRATEGY}", schema.values(override)
+    for label, name in _RATIO_LABELS.items():
+        if _FLOAT.fullmatch(ratio := node.metadata.labels.get(keys.NODE + label, "")):
+            yield f"label {keys.NODE}{label}", {name: min(int(float(ratio) * 100), 2**63 - 1)}

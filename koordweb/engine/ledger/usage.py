@@ -1,0 +1,88 @@
+"""What koord-manager knows of a node's use: the inputs that batch and mid resources share."""
+
+from dataclasses import dataclass
+
+from koordweb.engine.ledger.node import NodeObjects
+from koordweb.engine.releases import Release
+from koordweb.kube import classes
+from koordweb.kube.annotations import node_reservation
+from koordweb.kube.nodes import NodeMetricStatus, NodeUsage
+from koordweb.kube.quantity import Exact, exact, total
+from koordweb.kube.requests import pod_requests
+
+_LOW_CLASSES = (classes.BATCH, classes.FREE)
+
+
+@dataclass(frozen=True, slots=True)
+class Contributor:
+    """A live pod, or a metric that outlived its pod, whose priority class is above batch."""
+
+    namespace: str
+    name: str
+    priority_class: str
+    request: Exact
+    usage: Exact | None
+    exclusive_cpus: bool = False
+    live: bool = True
+
+    def charge(self, resource: str, policy: str) -> int:
+        request = self.request.get(resource, 0)
+        if policy == "request":
+            return request
+        if self.usage is None:
+            return 0 if policy == "maxUsageRequest" else request
+        usage = self.usage.get(resource, 0)
+        if policy == "maxUsageRequest":
+            return max(request, usage)
+        return request if self.exclusive_cpus and resource == "cpu" else usage
+
+
+@dataclass(frozen=True)
+class NodeUse:
+    capacity: Exact
+    allocatable: Exact
+    annotated: Exact
+    """The node reservation, whatever its apply policy."""
+    status: NodeMetricStatus
+    reported: NodeUsage
+    contributors: list[Contributor]
+
+    def kubelet_reserved(self, resource: str) -> int:
+        return max(0, self.capacity.get(resource, 0) - self.allocatable.get(resource, 0))
+
+    def reserved(self, resource: str) -> int:
+        return max(self.kubelet_reserved(resource), self.annotated.get(resource, 0))
+
+    def system(self, resource: str, host_classes: set[str]) -> int:
+        applications = (app.usage for app in self.status.host_application_metric if app.priority in host_classes)
+        return total(exact(usage.resources) for usage in (self.reported.system_usage, *applications)).get(resource, 0)
+
+    def high_host_classes(self, release: Release) -> set[str]:
+        if release.counts_unclassed_host_applications:
+            return {app.priority for app in self.status.host_application_metric}.difference(_LOW_CLASSES)
+        return {classes.PROD, classes.MID}
+
+
+def node_use(source: NodeObjects, status: NodeMetricStatus, reported: NodeUsage, release: Release) -> NodeUse:
+    metrics = {(entry.namespace, entry.name): entry for entry in status.pods_metric}
+    contributors = []
+    for pod in source.pods:
+        if pod.phase not in ("Running", "Pending"):
+            continue
+        entry, found = metrics.pop((pod.namespace, pod.name), None), classes.classify(pod)
+        if found.priority_class not in _LOW_CLASSES:
+            request = pod_requests(pod, sidecars=release.counts_sidecars, pod_level=release.counts_sidecars)
+            usage = exact(entry.pod_usage.resources) if entry else None
+            contributors.append(
+                Contributor(pod.namespace, pod.name, found.priority_class, request, usage, found.qos_class == "LSE")
+            )
+    contributors += [
+        Contributor(entry.namespace, entry.name, entry.priority, {}, exact(entry.pod_usage.resources), live=False)
+        for entry in metrics.values()
+        if entry.priority not in _LOW_CLASSES
+    ]
+    node = source.node
+    annotated = node_reservation(node.metadata.annotations).amount()
+    return NodeUse(
+        exact(node.status.capacity), exact(node.status.allocatable), annotated, status, reported, contributors
+    )

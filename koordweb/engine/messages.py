@@ -1,0 +1,86 @@
+"""The scheduler's own wording of a failed cycle."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+
+from koordweb.engine.cycle import Cycle
+from koordweb.engine.nodesets import NodeSet
+from koordweb.engine.outcomes import Stage
+
+_BY_RESERVATION = "Reservation(s) "
+NO_NODES = "no nodes available to schedule pods"
+
+
+def message(cycle: Cycle) -> str | None:
+    """What the cluster's release writes when no node passes Filter, up to its preemption tail."""
+    snapshot, rejection = cycle.attempt.snapshot, cycle.rejection and cycle.rejection.outcome
+    if cycle.passed_filter or (rejection and rejection.stage == Stage.PRE_ENQUEUE):
+        return None
+    if not snapshot.ledgers:
+        return NO_NODES
+    if rejection and rejection.is_error:
+        return rejection.reason
+    counts = Counter[str]()
+    for by, nodes in cycle.first_failures:
+        counts[by.outcome.reason] += nodes.bit_count()
+    if cycle.attempt.upstream.counts_narrowed_nodes and (left_out := snapshot.everyone & ~cycle.candidates):
+        counts[narrowed_reason(cycle)] = left_out.bit_count()
+    sentence = _sentence(cycle, rejection.reason if rejection else _histogram(counts))
+    return " ".join(filter(None, (sentence, ", ".join(_reservation_items(cycle)))))
+
+
+def summary(cycle: Cycle) -> str | None:
+    """The first sentence in one wording for all releases, counting each reason once per node."""
+    snapshot = cycle.attempt.snapshot
+    if cycle.passed:
+        return None
+    if not snapshot.ledgers:
+        return NO_NODES
+    if cycle.rejection:
+        return _sentence(cycle, f"{len(snapshot.ledgers)} {cycle.rejection.outcome.reason}")
+    by_reason: dict[str, NodeSet] = defaultdict(int)
+    for by, nodes in cycle.first_failures:
+        by_reason[by.outcome.summary or by.outcome.reason] |= nodes
+    return _sentence(cycle, _histogram({reason: nodes.bit_count() for reason, nodes in by_reason.items()}))
+
+
+def narrowed_reason(cycle: Cycle) -> str:
+    return f"node(s) didn't satisfy plugin(s) [{' '.join(sorted(by.plugin for by in cycle.narrowings))}]"
+
+
+def _sentence(cycle: Cycle, body: str) -> str:
+    return f"0/{len(cycle.attempt.snapshot.ledgers)} nodes are available:" + (f" {body}." if body else "")
+
+
+def _histogram(counts: Mapping[str, int]) -> str:
+    # Sorted as strings, so "10 …" comes before "2 …".
+    return ", ".join(sorted(f"{count} {reason}" for reason, count in counts.items()))
+
+
+def _reservation_items(cycle: Cycle) -> list[str]:
+    matching = cycle.attempt.matching
+    if matching.affinity is None and not matching.owned:
+        return []
+    items = matching.remarks()
+    if cycle.attempt.release.knows_reservation_options and not matching.ignores:
+        items += [(f"for node reason that {reason}", count) for reason, count in sorted(_node_reasons(cycle).items())]
+    return [
+        f"{count} {_BY_RESERVATION}{text}" for text, count in (*items, ("matched owner total", len(matching.owned)))
+    ]
+
+
+def _node_reasons(cycle: Cycle) -> Counter[str]:
+    """For each reason that is the node's fault, how many matched Reservations it keeps the pod from."""
+    counts = Counter[str]()
+    for position, holds in cycle.attempt.matching.matched.items():
+        if cycle.rejection:
+            reasons = [cycle.rejection.outcome.reason]
+        elif cycle.candidates >> position & 1:
+            reasons = [by.outcome.reason for by, nodes in cycle.first_failures if nodes >> position & 1]
+        else:
+            reasons = [narrowed_reason(cycle)] if cycle.attempt.upstream.counts_narrowed_nodes else []
+        of_node = [reason for reason in reasons if not reason.startswith(_BY_RESERVATION)]
+        if (rest := len(holds) - (len(reasons) - len(of_node))) > 0:
+            for reason in of_node:
+                counts[reason] += rest
+    return counts

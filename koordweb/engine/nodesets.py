@@ -1,0 +1,29 @@
+"""Sets of nodes as big integers: bit i stands for the snapshot's i-th ledger."""
+
+from collections.abc import Iterable, Iterator
+
+NodeSet = int
+
+
+def node_set(positions: Iterable[int]) -> NodeSet:
+    bits = bytearray()
+    for position in positions:
+        if (byte := position >> 3) >= len(bits):
+            bits.extend(bytes(byte + 1 - len(bits)))
+        bits[byte] |= 1 << (position & 7)
+    return int.from_bytes(bits, "little")
+
+
+def members(nodes: NodeSet) -> Iterator[int]:
+    bits = bin(nodes)[:1:-1]
+    position = bits.find("1")
+    while position >= 0:
+        yield position
+        position = bits.find("1", position + 1)
+
+
+def union(sets: Iterable[NodeSet]) -> NodeSet:
+    result = 0
+    for nodes in sets:
+        result |= nodes
+    return result

@@ -1,0 +1,28 @@
+"""NodeAffinity: the node selector and required node affinity."""
+
+from collections.abc import Iterator
+
+from koordweb.engine.attempt import Attempt
+from koordweb.engine.ledger.node import Ledger
+from koordweb.engine.outcomes import Evidence, Narrowing, Outcome, Refusal, Rejection
+
+
+def judge(attempt: Attempt) -> Iterator[Outcome]:
+    spec, snapshot = attempt.pod.spec, attempt.snapshot
+
+    def evidence(ledger: Ledger) -> Evidence:
+        facts = [
+            f"It needs {key}={value}; the node has {ledger.labels.get(key, 'no such label')}"
+            for key, value in spec.node_selector.items()
+            if ledger.labels.get(key) != value
+        ]
+        if spec.required_nodes and not spec.required_nodes.matches(ledger.name, ledger.labels):
+            facts.append(f"It needs {' or '.join(map(str, spec.required_nodes.node_selector_terms))}")
+        return Evidence(facts=facts)
+
+    if attempt.named_nodes:
+        yield Narrowing(snapshot.named(attempt.named_nodes), "other-node-named", "the pod names other nodes")
+    elif attempt.named_nodes is not None:
+        yield Rejection("node-affinity-conflict", "pod affinity terms conflict")
+    reason = "node(s) didn't match Pod's node affinity/selector"
+    yield Refusal(snapshot.everyone & ~attempt.selected, "node-affinity", reason, evidence=evidence)

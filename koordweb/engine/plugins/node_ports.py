@@ -1,0 +1,46 @@
+"""NodePorts: host ports that are already taken."""
+
+from collections.abc import Iterator
+
+from koordweb.engine.attempt import Attempt
+from koordweb.engine.ledger.node import Ledger
+from koordweb.engine.ledger.residents import Resident, host_ports
+from koordweb.engine.nodesets import NodeSet, node_set, union
+from koordweb.engine.outcomes import Evidence, Outcome, Reference, Refusal
+from koordweb.engine.snapshot import Snapshot
+from koordweb.kube.pods import Port
+
+_ANY_ADDRESS = ("", "0.0.0.0")
+
+
+def judge(attempt: Attempt) -> Iterator[Outcome]:
+    wanted, snapshot = host_ports(attempt.pod, attempt.upstream), attempt.snapshot
+    if not wanted:
+        return
+
+    def rivals(ledger: Ledger) -> Iterator[tuple[Resident, Port]]:
+        matched = {hold.uid for hold in attempt.matching.matched.get(snapshot.positions[ledger.name], ())}
+        for resident in ledger.residents:
+            if resident.stands_for not in matched:
+                yield from ((resident, port) for port in resident.ports if any(_clash(port, own) for own in wanted))
+
+    def evidence(ledger: Ledger) -> Evidence:
+        found = list(rivals(ledger))
+        return Evidence(
+            objects=[Reference("Pod", pod.name, pod.namespace) for pod, _ in found],
+            facts=[f"Host port {port.host_port}/{port.protocol} is taken" for _, port in found],
+        )
+
+    suspects = union(snapshot.index(_by_port).get(port.host_port, 0) for port in wanted)
+    taken = node_set(position for position, ledger in snapshot.each(suspects) if any(rivals(ledger)))
+    reason = "node(s) didn't have free ports for the requested pod ports"
+    yield Refusal(taken, "host-port-taken", reason, preemption_helps=True, evidence=evidence)
+
+
+def _clash(one: Port, other: Port) -> bool:
+    same_address = one.host_ip == other.host_ip or one.host_ip in _ANY_ADDRESS or other.host_ip in _ANY_ADDRESS
+    return one.host_port == other.host_port and (one.protocol or "TCP") == (other.protocol or "TCP") and same_address
+
+
+def _by_port(snapshot: Snapshot) -> dict[int, NodeSet]:
+    return snapshot.group(lambda ledger: {port.host_port for pod in ledger.residents for port in pod.ports})

@@ -1,0 +1,30 @@
+"""TaintToleration: NoSchedule and NoExecute taints that the pod does not tolerate."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from koordweb.engine.attempt import Attempt
+from koordweb.engine.ledger.node import Ledger
+from koordweb.engine.nodesets import NodeSet
+from koordweb.engine.outcomes import Evidence, Outcome, Refusal
+from koordweb.engine.snapshot import Snapshot
+from koordweb.kube.selectors import Taint, untolerated
+
+
+def judge(attempt: Attempt) -> Iterator[Outcome]:
+    tolerations = attempt.pod.spec.tolerations
+
+    def evidence(ledger: Ledger) -> Evidence:
+        return Evidence(facts=[f"Taint {taint}" for taint in untolerated(ledger.taints, tolerations)])
+
+    by_reason: dict[str, NodeSet] = defaultdict(int)
+    for taints, nodes in attempt.snapshot.index(_by_taints).items():
+        if barring := untolerated(taints, tolerations):
+            named = f" {{{barring[0].key}: {barring[0].value}}}" if attempt.upstream.names_the_taint else "(s)"
+            by_reason[f"node(s) had untolerated taint{named}"] |= nodes
+    for reason, nodes in by_reason.items():
+        yield Refusal(nodes, "untolerated-taint", reason, evidence=evidence)
+
+
+def _by_taints(snapshot: Snapshot) -> dict[tuple[Taint, ...], NodeSet]:
+    return snapshot.group(lambda ledger: [tuple(ledger.taints)])

@@ -1,0 +1,92 @@
+"""The node table of an explanation: nearest miss first."""
+
+import heapq
+from collections.abc import Iterator
+from itertools import islice
+
+from koordweb.engine import messages
+from koordweb.engine.cycle import By, Cycle
+from koordweb.engine.nodesets import NodeSet, members
+from koordweb.engine.outcomes import NO_EVIDENCE, Evidence, Refusal, Rejection, Stage
+from koordweb.engine.reports.explanations import Blocker, NodeVerdict
+
+
+def nearest_nodes(cycle: Cycle, limit: int) -> list[NodeVerdict]:
+    """Fewest blockers first; among equals, the smallest share of the request that is missing."""
+    chosen: list[int] = []
+    for tier in _tiers(cycle):
+        if (wanted := limit - len(chosen)) <= 0:
+            break
+        if any(by.outcome.nodes & tier for by in cycle.refusals):
+            chosen += heapq.nsmallest(wanted, members(tier), key=lambda position: _distance(cycle, position))
+        else:
+            chosen += islice(members(tier), wanted)
+    return [_verdict(cycle, position) for position in chosen]
+
+
+def rejection_blocker(by: By[Rejection]) -> Blocker:
+    return _blocker(by.plugin, by.outcome, by.outcome.evidence)
+
+
+def _tiers(cycle: Cycle) -> Iterator[NodeSet]:
+    """Nodes that fit, that may fit, and then those with one blocker, two, and so on."""
+    everyone = cycle.attempt.snapshot.everyone
+    by_cause: dict[tuple[str, str], NodeSet] = {}
+    for by in cycle.refusals:
+        cause = by.outcome.code, by.outcome.summary or by.outcome.reason
+        by_cause[cause] = by_cause.get(cause, 0) | by.outcome.nodes
+    tiers = [everyone]
+    for nodes in by_cause.values():
+        tiers = [(same & ~nodes) | (fewer & nodes) for same, fewer in zip([*tiers, 0], [0, *tiers], strict=True)]
+        while len(tiers) > 1 and not tiers[-1]:
+            tiers.pop()
+    reached = everyone
+    for narrowing in cycle.narrowings:
+        reached &= narrowing.outcome.nodes
+    tiers[:1] = [tiers[0] & ~cycle.doubted, tiers[0] & cycle.doubted]
+    yield from (tier & reached for tier in tiers)
+    yield from (tier & ~reached for tier in tiers)
+
+
+def _refusals(cycle: Cycle, position: int) -> Iterator[tuple[By[Refusal], Evidence]]:
+    ledger = cycle.attempt.snapshot.ledgers[position]
+    for by in cycle.refusals:
+        if by.outcome.nodes >> position & 1:
+            yield by, by.outcome.evidence(ledger) if by.outcome.evidence else NO_EVIDENCE
+
+
+def _distance(cycle: Cycle, position: int) -> float:
+    """A blocker without amounts counts as missing the whole request."""
+    return sum(
+        min((amount.short / max(amount.asked, 1) for amount in evidence.amounts), default=1.0)
+        for _, evidence in _refusals(cycle, position)
+    )
+
+
+def _blocker(plugin: str, outcome: Refusal | Rejection, evidence: Evidence) -> Blocker:
+    return Blocker(
+        plugin, outcome.stage, outcome.code, outcome.reason, evidence.amounts, evidence.objects, evidence.facts
+    )
+
+
+def _verdict(cycle: Cycle, position: int) -> NodeVerdict:
+    narrowed = [
+        Blocker(by.plugin, Stage.PRE_FILTER, by.outcome.code, by.outcome.description)
+        for by in cycle.narrowings
+        if not by.outcome.nodes >> position & 1
+    ]
+    blockers = narrowed + [_blocker(by.plugin, by.outcome, evidence) for by, evidence in _refusals(cycle, position)]
+    unchecked = [doubt.text for doubt in cycle.unchecked if doubt.nodes >> position & 1]
+    name = cycle.attempt.snapshot.ledgers[position].name
+    if cycle.rejection:
+        rejection = cycle.rejection.outcome
+        return NodeVerdict(
+            name, False, cycle.rejection.plugin, rejection.stage, [rejection.reason], blockers, unchecked
+        )
+    if narrowed:
+        reasons = [messages.narrowed_reason(cycle)]
+        return NodeVerdict(name, False, narrowed[0].plugin, Stage.PRE_FILTER, reasons, blockers, unchecked)
+    if first := [by for by, nodes in cycle.first_failures if nodes >> position & 1]:
+        reasons = [by.outcome.reason for by in first]
+        return NodeVerdict(name, False, first[0].plugin, first[0].outcome.stage, reasons, blockers, unchecked)
+    return NodeVerdict(name, None if unchecked else True, None, None, [], blockers, unchecked)

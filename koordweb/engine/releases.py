@@ -1,0 +1,126 @@
+"""Every difference between releases, by name. Rules ask for a behaviour, never for a number."""
+
+import re
+from typing import Any
+
+import msgspec
+
+Version = tuple[int, int, int]
+
+
+class Upstream(msgspec.Struct, frozen=True):
+    """The stock plugins and framework, as of Kubernetes 1.28 unless a row below says otherwise."""
+
+    accepts_sidecars: bool = False
+    counts_narrowed_nodes: bool = False
+    counts_resized_requests: bool = False
+    counts_pod_level_resources: bool = False
+    counts_sidecar_ports: bool = False
+    oversized_request_is_unresolvable: bool = False
+    names_the_taint: bool = True
+    prefilter_continues_after_refusal: bool = False
+
+
+_UPSTREAM_CHANGES: dict[Version, dict[str, Any]] = {
+    (1, 29, 0): {"accepts_sidecars": True},
+    (1, 32, 0): {"counts_narrowed_nodes": True, "prefilter_continues_after_refusal": True},
+    (1, 33, 0): {"counts_resized_requests": True},
+    (1, 34, 0): {
+        "counts_pod_level_resources": True,
+        "counts_sidecar_ports": True,
+        "oversized_request_is_unresolvable": True,
+    },
+    (1, 34, 3): {"names_the_taint": False},
+}
+
+
+def upstream(version: Version) -> Upstream:
+    changes = (row for since, row in _UPSTREAM_CHANGES.items() if since <= version)
+    return Upstream(**{name: value for row in changes for name, value in row.items()})
+
+
+class Release(msgspec.Struct, frozen=True):
+    """Koordinator, as of v1.8 unless a row below says otherwise."""
+
+    name: str = "v1.8"
+    upstream: Upstream = upstream((1, 35, 2))
+    chart_prefilters: tuple[str, ...] = (
+        "SchedulingHint",
+        "Coscheduling",
+        "Reservation",
+        "NodeNUMAResource",
+        "DeviceShare",
+        "ElasticQuota",
+    )
+    chart_filters: tuple[str, ...] = ("Reservation", "LoadAwareScheduling", "NodeNUMAResource", "DeviceShare")
+    reads_scheduler_name_label: bool = True
+
+    # Reservations
+    knows_reservation_options: bool = True
+    """Affinity by name, taints, exact match, the ignored label, held-back amounts and pod limits."""
+    tolerates_unschedulable_reservations: bool = True
+    hides_reservation_overflow: bool = True
+    filters_optional_reservations: bool = True
+    tries_unrelated_reservations: bool = True
+    policy_conflict_needs_matchable: bool = True
+    knows_pre_allocation: bool = True
+
+    # CPU sets
+    reserve_shortage_is_error: bool = False
+
+    # koord-manager
+    counts_sidecars: bool = True
+    knows_static_mid: bool = True
+    caps_mid_last: bool = True
+    knows_batch_thresholds: bool = True
+    accepts_zero_reclaim: bool = True
+    mid_follows_usage: bool = True
+    knows_default_ratio: bool = True
+    counts_unclassed_host_applications: bool = False
+
+
+_V1_8 = Release()
+_V1_7 = msgspec.structs.replace(
+    _V1_8,
+    name="v1.7",
+    upstream=upstream((1, 28, 7)),
+    tolerates_unschedulable_reservations=False,
+    filters_optional_reservations=False,
+    policy_conflict_needs_matchable=False,
+    counts_sidecars=False,
+    knows_static_mid=False,
+    caps_mid_last=False,
+)
+_V1_6 = msgspec.structs.replace(
+    _V1_7,
+    name="v1.6",
+    chart_prefilters=("Coscheduling", "Reservation", "NodeNUMAResource", "DeviceShare", "ElasticQuota"),
+    reads_scheduler_name_label=False,
+    hides_reservation_overflow=False,
+    knows_pre_allocation=False,
+    knows_batch_thresholds=False,
+    accepts_zero_reclaim=False,
+)
+_V1_5 = msgspec.structs.replace(
+    _V1_6,
+    name="v1.5",
+    chart_prefilters=("Reservation", "NodeNUMAResource", "DeviceShare", "Coscheduling", "ElasticQuota"),
+    chart_filters=("LoadAwareScheduling", "NodeNUMAResource", "DeviceShare", "Reservation"),
+    knows_reservation_options=False,
+    tries_unrelated_reservations=False,
+    reserve_shortage_is_error=True,
+    mid_follows_usage=False,
+    knows_default_ratio=False,
+    counts_unclassed_host_applications=True,
+)
+RELEASES = {(1, 5): _V1_5, (1, 6): _V1_6, (1, 7): _V1_7, (1, 8): _V1_8}
+NEWEST = _V1_8
+
+
+def parse_version(text: str) -> Version | None:
+    found = re.match(r"v?([0-9]{1,4})\.([0-9]{1,4})(?:\.([0-9]{1,4}))?", text)
+    return (int(found[1]), int(found[2]), int(found[3] or 0)) if found else None
+
+
+def nearest(version: Version) -> Release:
+    return RELEASES[min(max(version[:2], min(RELEASES)), max(RELEASES))]

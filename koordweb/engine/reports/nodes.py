@@ -1,0 +1,189 @@
+"""A node's figures, and the working behind them."""
+
+from datetime import datetime
+
+import msgspec
+
+from koordweb.engine.installation import Installation
+from koordweb.engine.ledger.colocation import Absence, Colocation, colocation
+from koordweb.engine.ledger.cpus import CpuLedger, ReservedCpus
+from koordweb.engine.ledger.node import Ledger, NodeObjects, build_ledger
+from koordweb.engine.ledger.strategy import Setting
+from koordweb.engine.ledger.working import Term, Working
+from koordweb.engine.reports import annotations
+from koordweb.engine.reports.annotations import ReservationAnnotation, SystemQosAnnotation
+from koordweb.engine.reports.pods import PodReport, pod_report
+from koordweb.engine.reports.reservations import ReservationReport, reservation_report
+from koordweb.kube import cpulist, keys
+from koordweb.kube.quantity import Amounts, amounts, exact, round_up
+from koordweb.kube.reservations import Reservation
+
+_MAIN = (keys.CPU, keys.MEMORY)
+
+
+class ResourceLine(msgspec.Struct):
+    """One resource, from capacity down to what the scheduler finds free. Null is unknown."""
+
+    capacity: int
+    kubelet_reserved: int
+    annotation_reserved: int
+    allocatable: int
+    pods: int | None
+    reservations: int | None
+    """What Reservations take beyond the pods inside them."""
+    free: int | None
+
+
+class CpuSets(msgspec.Struct):
+    reserved: str
+    free: str | None
+
+
+class CpuDetail(msgspec.Struct):
+    all: str
+    reserved_by: ReservedCpus
+    pinned: str | None
+    threads_per_core: int
+
+
+class Reclaimed(msgspec.Struct):
+    """A batch or mid resource."""
+
+    state: str
+    """`computed`, or why there is no figure."""
+    detail: str | None
+    published: int | None
+    computed: int | None
+    policy: str | None
+    terms: list[Term]
+
+
+class NodeReport(msgspec.Struct):
+    name: str
+    ready: bool
+    unschedulable: bool
+    labels: dict[str, str]
+    allocatable: Amounts
+    resources: dict[str, ResourceLine]
+    reservation: ReservationAnnotation | None
+    system_qos: SystemQosAnnotation | None
+    cpus: CpuSets | None
+    cpu_detail: CpuDetail | None
+    computed: dict[str, int | None]
+    reclaimed: dict[str, Reclaimed]
+    unknown: dict[str, str]
+    """By kind: why some of this node's objects could not be read."""
+
+
+class BatchCharge(msgspec.Struct):
+    """What one pod takes off the node's batch resources."""
+
+    namespace: str
+    name: str
+    basis: str
+    """`metric`, `no-metric`, or `lingering` for a metric whose pod is gone."""
+    charged: Amounts
+
+
+class NodeDetail(NodeReport):
+    settings: dict[str, Setting]
+    batch_charges: list[BatchCharge]
+    pods: list[PodReport]
+    reservations: list[ReservationReport]
+
+
+class NodeAccount:
+    """Everything that follows from one node's objects."""
+
+    def __init__(self, source: NodeObjects, installation: Installation, now: datetime) -> None:
+        self.source = source
+        self.installation = installation
+        self.ledger: Ledger = build_ledger(source, installation)
+        self.colocation: Colocation = colocation(source, installation, now)
+
+    def report(self) -> NodeReport:
+        source, ledger, cpus = self.source, self.ledger, self.ledger.cpus
+        pods_known = "Pod" not in source.gaps
+        all_known = pods_known and "Reservation" not in source.gaps
+        reclaimed = {name: self._reclaimed(name, outcome) for name, outcome in self.colocation.outcomes.items()}
+        capacity = keys.with_current_names(amounts(exact(source.node.status.capacity)))
+        published = keys.with_current_names(ledger.published)
+        in_use = sorted(
+            name for name in {*published, *ledger.requested} if published.get(name) or ledger.requested.get(name)
+        )
+        return NodeReport(
+            name=ledger.name,
+            ready=source.node.ready,
+            unschedulable=ledger.unschedulable,
+            labels=ledger.labels,
+            allocatable={name: ledger.allocatable.get(name, 0) for name in _MAIN},
+            resources={
+                name: _line(name, ledger, capacity, published, pods_known, all_known) for name in (*_MAIN, *in_use)
+            },
+            reservation=annotations.reservation_annotation(source),
+            system_qos=annotations.system_qos_annotation(source),
+            cpus=CpuSets(cpus.reserved, cpus.free if all_known else None) if cpus else None,
+            cpu_detail=_cpu_detail(cpus, all_known) if cpus else None,
+            computed={name: resource.computed for name, resource in reclaimed.items()},
+            reclaimed=reclaimed,
+            unknown=source.gaps,
+        )
+
+    def detail(self) -> NodeDetail:
+        strategy = self.colocation.strategy
+        return NodeDetail(
+            **msgspec.structs.asdict(self.report()),
+            settings=strategy.settings if strategy else {},
+            batch_charges=self._batch_charges(),
+            pods=[pod_report(pod, self.installation) for pod in self.source.pods],
+            reservations=self.reservations(),
+        )
+
+    def reservations(self) -> list[ReservationReport]:
+        holds = {hold.name: hold for hold in self.ledger.holds if not hold.namespace}
+        return [
+            reservation_report(
+                reservation, self.installation, holds.get(reservation.name), "Pod" not in self.source.gaps
+            )
+            for reservation in self.source.objects.of(Reservation)
+        ]
+
+    def _reclaimed(self, name: str, outcome: Working | Absence) -> Reclaimed:
+        published = self.ledger.published.get(name)
+        if isinstance(outcome, Absence):
+            return Reclaimed(outcome.state, outcome.detail, published, None, None, [])
+        return Reclaimed("computed", None, published, outcome.result, outcome.policy, outcome.terms)
+
+    def _batch_charges(self) -> list[BatchCharge]:
+        outcomes, use = self.colocation.outcomes, self.colocation.use
+        policies = {r: found.policy for r, name in keys.BATCH.items() if isinstance(found := outcomes[name], Working)}
+        return [
+            BatchCharge(
+                pod.namespace,
+                pod.name,
+                "lingering" if not pod.live else "no-metric" if pod.usage is None else "metric",
+                {resource: round_up(resource, pod.charge(resource, policy)) for resource, policy in policies.items()},
+            )
+            for pod in (use.contributors if use and policies else ())
+        ]
+
+
+def _line(
+    name: str, ledger: Ledger, capacity: Amounts, published: Amounts, pods_known: bool, all_known: bool
+) -> ResourceLine:
+    allocatable, pods = ledger.allocatable.get(name, 0), ledger.pod_requests.get(name, 0)
+    whole = capacity.get(name, published.get(name, 0))
+    return ResourceLine(
+        capacity=whole,
+        kubelet_reserved=whole - published.get(name, 0),
+        annotation_reserved=published.get(name, 0) - allocatable,
+        allocatable=allocatable,
+        pods=pods if pods_known else None,
+        reservations=ledger.requested.get(name, 0) - pods if all_known else None,
+        free=ledger.free(name) if all_known else None,
+    )
+
+
+def _cpu_detail(cpus: CpuLedger, pods_known: bool) -> CpuDetail:
+    pinned = cpus.pinned if pods_known else None
+    return CpuDetail(cpulist.render(cpus.machine.cpus), cpus.sources, pinned, cpus.machine.threads_per_core)

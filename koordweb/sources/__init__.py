@@ -1,0 +1,1 @@
+"""Where objects come from: a live cluster, a dump file or the demo."""
