@@ -5,9 +5,11 @@ from functools import cached_property
 from koordweb.engine.ledger.residents import reserve_pod, scheduler_requests
 from koordweb.engine.matching import Matching, match_reservations
 from koordweb.engine.nodesets import NodeSet
-from koordweb.engine.outcomes import Unchecked
+from koordweb.engine.outcomes import EVERY_NODE, Unchecked
 from koordweb.engine.profiles import Profile
 from koordweb.engine.snapshot import Snapshot
+from koordweb.kube.classes import Classes, classify
+from koordweb.kube.meta import Unreadable
 from koordweb.kube.pods import Pod
 from koordweb.kube.quantity import Amounts
 from koordweb.kube.reservations import Reservation
@@ -34,6 +36,10 @@ class Attempt:
         return scheduler_requests(self.pod, self.upstream)
 
     @cached_property
+    def classes(self) -> Classes:
+        return classify(self.pod)
+
+    @cached_property
     def selected(self) -> NodeSet:
         """The nodes that satisfy the pod's node selector and required node affinity."""
         nodes, required = self.snapshot.labelled(self.pod.spec.node_selector), self.pod.spec.required_nodes
@@ -58,7 +64,14 @@ class Attempt:
         examined = self.selected if self.named_nodes is None else self.snapshot.named(self.named_nodes)
         return match_reservations(self.pod, self.requests, self.snapshot, examined)
 
-    def unread(self, *kinds: str) -> Unchecked | None:
-        """What to say instead of judging, when a kind that a plugin needs could not be listed."""
+    def gaps(self, *kinds: str, name: str | None = None, namespace: str = "") -> list[Unchecked]:
+        """What could not be read of these kinds, or of the one object that is named."""
         unread = self.snapshot.installation.unread
-        return next((Unchecked(unread[kind]) for kind in kinds if kind in unread), None)
+        return [
+            *(Unchecked(unread[kind], voids=True) for kind in kinds if kind in unread),
+            *(
+                Unchecked(str(bad), self.snapshot.named([bad.node]) if bad.node else EVERY_NODE, voids=True)
+                for bad in self.snapshot.objects.of(Unreadable)
+                if bad.kind in kinds and (name is None or (bad.namespace, bad.name) == (namespace, name))
+            ),
+        ]

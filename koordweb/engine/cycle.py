@@ -1,7 +1,7 @@
 """The scheduling cycle: every plugin runs, and the scheduler's order then decides which failure it would report."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Generic, TypeVar
 
 from koordweb.engine.attempt import Attempt
@@ -55,7 +55,11 @@ def _collect(cycle: Cycle, plugin: str) -> None:
     if judge is None:
         cycle.unchecked.append(Unchecked(f"The scheduler runs plugin {plugin}, which koordweb does not model."))
         return
-    for outcome in judge(cycle.attempt):
+    outcomes = list(judge(cycle.attempt))
+    void = union(doubt.nodes for doubt in outcomes if isinstance(doubt, Unchecked) and doubt.voids)
+    for outcome in outcomes:
+        if void and isinstance(outcome, Refusal):
+            outcome = replace(outcome, nodes=outcome.nodes & ~void)
         match outcome:
             case Unchecked():
                 cycle.unchecked.append(outcome)
@@ -103,7 +107,9 @@ def _filter(cycle: Cycle) -> None:
         steps[by.outcome.stage, by.plugin].append(by)
     remaining = cycle.passed_filter = cycle.candidates
     for (stage, _), refusals in steps.items():
-        cycle.first_failures += [(by, nodes) for by in refusals if (nodes := by.outcome.nodes & remaining)]
+        cycle.first_failures += [
+            (by, nodes) for by in refusals if (nodes := by.outcome.nodes & remaining) and not by.outcome.unsaid
+        ]
         remaining &= ~union(by.outcome.nodes for by in refusals)
         if stage == Stage.FILTER:
             cycle.passed_filter = remaining

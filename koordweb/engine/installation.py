@@ -6,13 +6,18 @@ import msgspec
 
 from koordweb.engine import profiles, releases
 from koordweb.engine.objects import Objects
-from koordweb.engine.profiles import Profile
+from koordweb.engine.profiles import DEFAULT_SCHEDULER, Profile
 from koordweb.engine.releases import Release
-from koordweb.kube.components import DEFAULT_NAMESPACE, MANAGER, SCHEDULER, ConfigMap, Deployment
+from koordweb.kube.components import ALIBABA_CONFIG, DEFAULT_NAMESPACE, MANAGER, SCHEDULER, ConfigMap, Deployment
+from koordweb.kube.meta import Unreadable
 
 SCHEDULER_CONFIG = "koord-scheduler-config"
 SETTINGS_KINDS = ("ConfigMap", "Deployment")
 """The kinds that `read_installation` looks at."""
+_ALIBABA = (
+    "On Alibaba's edition default-scheduler runs Koordinator's plugins with settings that cannot be read, "
+    "so this answer is approximate."
+)
 
 
 class Running(msgspec.Struct, frozen=True):
@@ -37,6 +42,9 @@ class Installation(msgspec.Struct, frozen=True):
     """The items of `--noderesource-plugins`, or None without the flag."""
     unread: dict[str, str]
     """Why each kind that could not be listed could not. A kind that the cluster does not serve is merely empty."""
+    profiles_problem: str = ""
+    """Set when the scheduler has a configuration that could not be read."""
+    is_alibaba: bool = False
 
     def manager_runs(self, plugin: str) -> bool:
         if self.manager_plugins is None:
@@ -52,15 +60,19 @@ def read_installation(
     deployments = {deployment.role: deployment for deployment in objects.of(Deployment)}
     scheduler, manager = deployments.get(SCHEDULER), deployments.get(MANAGER)
     running = _running(SCHEDULER, scheduler, koordinator)
-    found, assumption = _profiles(objects, scheduler.namespace if scheduler else DEFAULT_NAMESPACE, running.release)
-    version = releases.parse_version(api_version)
-    stock = releases.upstream(version) if version else releases.NEWEST.upstream
-    found.setdefault(profiles.DEFAULT_SCHEDULER, Profile(profiles.DEFAULT_SCHEDULER, stock, is_koordinator=False))
+    found, assumption, problem = _profiles(objects, scheduler, running.release)
+    alibaba = objects.get(ConfigMap, *ALIBABA_CONFIG)
+    if alibaba:
+        found.setdefault(DEFAULT_SCHEDULER, profiles.chart_profile(running.release, DEFAULT_SCHEDULER, _ALIBABA))
+    found.setdefault(DEFAULT_SCHEDULER, _stock_profile(api_version))
+    unreadable = {bad.kind: str(bad) for bad in objects.of(Unreadable) if _is_a_setting(bad)}
 
     flags = manager or Deployment()
     namespace = flags.flag("config-namespace", DEFAULT_NAMESPACE)
     name = flags.flag("slo-config-name", "slo-controller-config")
     config = objects.get(ConfigMap, name, namespace)
+    if config is None and alibaba:
+        config, (name, namespace) = alibaba, ALIBABA_CONFIG
     plugin_flags = flags.flag_values("noderesource-plugins")
     return Installation(
         scheduler=running,
@@ -70,8 +82,22 @@ def read_installation(
         manager_config=config.data if config else {},
         manager_config_name=f"{namespace}/{name}",
         manager_plugins=",".join(plugin_flags).split(",") if plugin_flags else None,
-        unread=dict(unread or {}),
+        unread=unreadable | dict(unread or {}),
+        profiles_problem=problem,
+        is_alibaba=alibaba is not None,
     )
+
+
+def _is_a_setting(bad: Unreadable) -> bool:
+    names = (SCHEDULER, MANAGER, SCHEDULER_CONFIG, "slo-controller-config", ALIBABA_CONFIG[0])
+    return bad.kind in SETTINGS_KINDS and bad.name in names
+
+
+def _stock_profile(api_version: str) -> Profile:
+    version = releases.parse_version(api_version)
+    upstream = releases.upstream(version) if version else releases.NEWEST.upstream
+    assumption = releases.upstream_assumption(version) if version else ""
+    return Profile(DEFAULT_SCHEDULER, upstream, False, assumption=assumption, version_unknown=version is None)
 
 
 def _running(component: str, deployment: Deployment | None, override: str) -> Running:
@@ -89,13 +115,27 @@ def _running(component: str, deployment: Deployment | None, override: str) -> Ru
     return Running(release, tag, f"{cause}, so it is judged as {release.name}.")
 
 
-def _profiles(objects: Objects, namespace: str, release: Release) -> tuple[dict[str, Profile], str]:
-    config = objects.get(ConfigMap, SCHEDULER_CONFIG, namespace)
-    cause = "was not found"
+def _profiles(objects: Objects, scheduler: Deployment | None, release: Release) -> tuple[dict[str, Profile], str, str]:
+    """The profiles, what was assumed for want of a configuration, and what is wrong with the one that exists."""
+    namespace = scheduler.namespace if scheduler else DEFAULT_NAMESPACE
+    config, subject = objects.get(ConfigMap, SCHEDULER_CONFIG, namespace), f"ConfigMap {namespace}/{SCHEDULER_CONFIG}"
+    found, assumption, problem = {SCHEDULER: profiles.chart_profile(release)}, "", ""
     if config and SCHEDULER_CONFIG in config.data:
         try:
-            return profiles.read_profiles(config.data[SCHEDULER_CONFIG], release), ""
+            found = profiles.read_profiles(config.data[SCHEDULER_CONFIG], release)
         except ValueError as error:
-            cause = f"could not be read ({error})"
-    assumption = f"ConfigMap {namespace}/{SCHEDULER_CONFIG} {cause}, so the Helm chart's profile is assumed."
-    return profiles.chart_profiles(release), assumption
+            problem = f"{subject} could not be read ({error}), so the scheduler's plugins and arguments are unknown."
+    else:
+        assumption = f"{subject} was not found, so the Helm chart's profile is assumed."
+    gates = _enabled_gates(scheduler or Deployment())
+    upstream = release.upstream
+    if "SidecarContainers" in gates:
+        upstream = msgspec.structs.replace(upstream, accepts_sidecars=True)
+    gated = {name: msgspec.structs.replace(profile, gates=gates, upstream=upstream) for name, profile in found.items()}
+    return gated, assumption, problem
+
+
+def _enabled_gates(component: Deployment) -> tuple[str, ...]:
+    items = (item.partition("=") for item in ",".join(component.flag_values("feature-gates")).split(","))
+    values = {name.strip(): value.strip().lower() for name, _, value in items}
+    return tuple(sorted(name for name, value in values.items() if value in ("1", "t", "true")))

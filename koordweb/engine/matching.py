@@ -61,7 +61,7 @@ def match_reservations(pod: Pod, requests: Amounts, snapshot: Snapshot, examined
         return Matching(error=str(error))
     ignores = release.knows_reservation_options and pod.metadata.labels.get(keys.RESERVATION_IGNORED) == "true"
     result = Matching(affinity, ignores)
-    for position, ledger in snapshot.each(examined & snapshot.index(nodes_with_holds)):
+    for position, ledger in snapshot.each(examined & snapshot.where(has_holds)):
         for hold in ledger.holds:
             if hold.unmatchable or not (ignores or any(owner.accepts(pod.metadata) for owner in hold.owners)):
                 continue
@@ -74,8 +74,8 @@ def match_reservations(pod: Pod, requests: Amounts, snapshot: Snapshot, examined
     return result
 
 
-def nodes_with_holds(snapshot: Snapshot) -> NodeSet:
-    return node_set(position for position, ledger in enumerate(snapshot.ledgers) if ledger.holds)
+def has_holds(ledger: Ledger) -> bool:
+    return bool(ledger.holds)
 
 
 def _wishes(pod: Pod, release: Release) -> tuple[ReservationAffinity | None, list[str]]:

@@ -1,12 +1,13 @@
 """The engine's input: slim objects, sorted by kind."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from typing import TypeVar, cast
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import Any, TypeVar, cast
 
 from koordweb.kube.meta import KubeObject
 
 K = TypeVar("K", bound=KubeObject)
+T = TypeVar("T")
 
 
 class Objects:
@@ -14,15 +15,34 @@ class Objects:
 
     def __init__(self, objects: Iterable[KubeObject] = ()) -> None:
         self._by_shape: dict[type[KubeObject], dict[tuple[str, str], KubeObject]] = defaultdict(dict)
+        self._indexes: dict[Hashable, Any] = {}
         for found in sorted(objects, key=lambda o: (o.metadata.namespace, o.metadata.name)):
-            # Only `Unreadable` has a kind of its own, and two of them may share a name.
-            self._by_shape[type(found)][found.namespace, getattr(found, "kind", "") + found.name] = found
+            self._by_shape[type(found)][_key(found)] = found
 
     def of(self, shape: type[K]) -> list[K]:
         return cast(list[K], list(self._by_shape.get(shape, {}).values()))
 
     def get(self, shape: type[K], name: str, namespace: str = "") -> K | None:
         return cast(K | None, self._by_shape.get(shape, {}).get((namespace, name)))
+
+    def index(self, build: Callable[..., T], *arguments: Hashable) -> T:
+        """`build(objects, *arguments)`, worked out once and shared by every overlay that keeps these objects."""
+        key = (build, arguments)
+        if key not in self._indexes:
+            self._indexes[key] = build(self, *arguments)
+        return cast(T, self._indexes[key])
+
+    def replaced(self, changed: Iterable[KubeObject] = (), removed: Iterable[KubeObject] = ()) -> "Objects":
+        """A copy that shares every kind that does not change."""
+        edits: dict[type[KubeObject], dict[tuple[str, str], KubeObject | None]] = defaultdict(dict)
+        for found, outcome in (*((found, None) for found in removed), *((found, found) for found in changed)):
+            edits[type(found)][_key(found)] = outcome
+        result = Objects()
+        result._by_shape.update(self._by_shape)
+        for shape, edited in edits.items():
+            merged = {**self._by_shape.get(shape, {}), **edited}
+            result._by_shape[shape] = {key: kept for key in sorted(merged) if (kept := merged[key]) is not None}
+        return result
 
     def by_node(self) -> dict[str, "Objects"]:
         grouped: dict[str, list[KubeObject]] = defaultdict(list)
@@ -34,3 +54,8 @@ class Objects:
     def __iter__(self) -> Iterator[KubeObject]:
         for members in self._by_shape.values():
             yield from members.values()
+
+
+def _key(found: KubeObject) -> tuple[str, str]:
+    # Only `Unreadable` has a kind of its own, and two of them may share a name.
+    return found.namespace, getattr(found, "kind", "") + found.name

@@ -88,6 +88,8 @@ class Refusal:
     """Called only for the nodes that are shown."""
     summary: str = ""
     """The reason in the wording that all releases share, where that differs."""
+    unsaid: bool = False
+    """The plugin has already failed these nodes for another reason, and stops before this one."""
 
 
 @dataclass(frozen=True)
@@ -96,6 +98,9 @@ class Unchecked:
 
     text: str
     nodes: NodeSet = EVERY_NODE
+    _: KW_ONLY
+    voids: bool = False
+    """The plugin's refusals of these nodes rest on what is missing, so they are not sure either."""
 
 
 Outcome = Rejection | Narrowing | Refusal | Unchecked

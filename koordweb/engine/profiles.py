@@ -5,9 +5,11 @@ from typing import Any
 import msgspec
 import yaml
 
+from koordweb.engine.arguments import Arguments, DeviceArguments, GangArguments, GpuModel, LoadArguments
 from koordweb.engine.releases import Release, Upstream
 from koordweb.kube.components import SCHEDULER
 from koordweb.kube.errors import in_plain_words
+from koordweb.kube.kinds import _without_nulls
 from koordweb.kube.meta import Slim, part
 
 DEFAULT_SCHEDULER = "default-scheduler"
@@ -23,20 +25,33 @@ _STOCK_PREFILTERS = (
 )
 _STOCK_FILTERS = ("NodeUnschedulable", "NodeName", "TaintToleration", *_STOCK_PREFILTERS)
 
+_STOCK_GATEKEEPERS = ("SchedulingGates",)
+_STOCK_POST_FILTERS = ("DefaultPreemption",)
+_KOORDINATOR_RESERVERS = ("Reservation", "LoadAwareScheduling", "NodeNUMAResource", "DeviceShare")
+
 
 class Profile(msgspec.Struct, frozen=True):
     name: str
     upstream: Upstream
     is_koordinator: bool
     """Only koord-scheduler trims allocatable, renames resources and sees Reservations."""
-    pre_enqueue: tuple[str, ...] = ("SchedulingGates",)
+    pre_enqueue: tuple[str, ...] = _STOCK_GATEKEEPERS
     prefilters: tuple[str, ...] = _STOCK_PREFILTERS
     filters: tuple[str, ...] = _STOCK_FILTERS
-    arguments: dict[str, dict[str, Any]] = {}
+    post_filters: tuple[str, ...] = _STOCK_POST_FILTERS
+    late: tuple[str, ...] = ()
+    """Plugins that can still refuse a pod after Filter: at Reserve, Permit or PreBind."""
+    arguments: Arguments = part(Arguments)
+    extenders: tuple[tuple[str, ...], ...] = ()
+    """For each extender that filters, the resources that it manages. With none it sees every pod."""
+    gates: tuple[str, ...] = ()
+    """The feature gates that are switched on by flag."""
+    assumption: str = ""
+    version_unknown: bool = False
 
     @property
     def plugins(self) -> list[str]:
-        return list(dict.fromkeys((*self.pre_enqueue, *self.filters, *self.prefilters)))
+        return list(dict.fromkeys((*self.pre_enqueue, *self.filters, *self.prefilters, *self.late)))
 
 
 class _Plugin(Slim):
@@ -54,6 +69,10 @@ class _Plugins(Slim):
     pre_enqueue: _PluginSet = part(_PluginSet)
     pre_filter: _PluginSet = part(_PluginSet)
     filter: _PluginSet = part(_PluginSet)
+    post_filter: _PluginSet = part(_PluginSet)
+    reserve: _PluginSet = part(_PluginSet)
+    permit: _PluginSet = part(_PluginSet)
+    pre_bind: _PluginSet = part(_PluginSet)
 
 
 class _Profile(Slim):
@@ -62,35 +81,68 @@ class _Profile(Slim):
     plugin_config: list[_Plugin] = []
 
 
+class _Extender(Slim):
+    filter_verb: str = ""
+    managed_resources: list[_Plugin] = []
+
+
 class _Configuration(Slim):
+    api_version: str = ""
     profiles: list[_Profile] = []
+    extenders: list[_Extender] = []
 
 
 def read_profiles(text: str, release: Release) -> dict[str, Profile]:
     """Raises ValueError for a configuration that cannot be read."""
     try:
-        written = msgspec.convert(yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)), _Configuration)
+        document = _without_nulls(yaml.load(text, yaml.SafeLoader))
+        written = msgspec.convert(document, _Configuration)
+        return {p.scheduler_name: _build(p, written, release) for p in written.profiles or [_Profile()]}
     except (yaml.YAMLError, msgspec.ValidationError, RecursionError) as error:
-        raise ValueError(in_plain_words(error)) from error
-    return {profile.scheduler_name: _build(profile, release) for profile in written.profiles}
+        raise ValueError(" ".join(in_plain_words(error).split())) from error
 
 
-def chart_profiles(release: Release) -> dict[str, Profile]:
+def chart_profile(release: Release, name: str = SCHEDULER, assumption: str = "") -> Profile:
     """What Koordinator's Helm chart installs, for a cluster whose own configuration is not at hand."""
-    prefilters, filters = (*_STOCK_PREFILTERS, *release.chart_prefilters), (*_STOCK_FILTERS, *release.chart_filters)
-    return {SCHEDULER: Profile(SCHEDULER, release.upstream, True, prefilters=prefilters, filters=filters)}
+    grouped = release.schedules_gang_groups
+    return Profile(
+        name=name,
+        upstream=release.upstream,
+        is_koordinator=True,
+        pre_enqueue=(*_STOCK_GATEKEEPERS, "Coscheduling") if grouped else _STOCK_GATEKEEPERS,
+        prefilters=(*_STOCK_PREFILTERS, *release.chart_prefilters),
+        filters=(*_STOCK_FILTERS, *release.chart_filters),
+        post_filters=release.chart_post_filters,
+        late=(*_KOORDINATOR_RESERVERS, "Coscheduling", "ElasticQuota"),
+        arguments=Arguments(
+            load=LoadArguments(
+                filter_expired_node_metrics=release.chart_expires_metrics, node_metric_expiration_seconds=300
+            ),
+            gang=GangArguments(enable_preemption=grouped),
+            devices=DeviceArguments([GpuModel("huawei", "Ascend-310P3-300I-DUO")]),
+        ),
+        assumption=assumption,
+    )
 
 
-def _build(written: _Profile, release: Release) -> Profile:
-    plugins = written.plugins
+def _build(written: _Profile, configuration: _Configuration, release: Release) -> Profile:
+    plugins, everywhere = written.plugins, written.plugins.multi_point
+    arguments = msgspec.convert({plugin.name: plugin.args or {} for plugin in written.plugin_config}, Arguments)
+    if configuration.api_version.endswith("/v1beta3"):
+        # That version's conversion switches the check on, whatever was written.
+        arguments.load.filter_expired_node_metrics = True
+    late = (_order((), everywhere, point) for point in (plugins.reserve, plugins.permit, plugins.pre_bind))
     return Profile(
         name=written.scheduler_name,
         upstream=release.upstream,
         is_koordinator=True,
-        pre_enqueue=_order(("SchedulingGates",), plugins.multi_point, plugins.pre_enqueue),
-        prefilters=_order(_STOCK_PREFILTERS, plugins.multi_point, plugins.pre_filter),
-        filters=_order(_STOCK_FILTERS, plugins.multi_point, plugins.filter),
-        arguments={plugin.name: plugin.args or {} for plugin in written.plugin_config},
+        pre_enqueue=_order(_STOCK_GATEKEEPERS, everywhere, plugins.pre_enqueue),
+        prefilters=_order(_STOCK_PREFILTERS, everywhere, plugins.pre_filter),
+        filters=_order(_STOCK_FILTERS, everywhere, plugins.filter),
+        post_filters=_order(_STOCK_POST_FILTERS, everywhere, plugins.post_filter),
+        late=tuple(dict.fromkeys(name for names in late for name in names)),
+        arguments=arguments,
+        extenders=tuple(tuple(_names(e.managed_resources)) for e in configuration.extenders if e.filter_verb),
     )
 
 

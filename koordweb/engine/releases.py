@@ -19,13 +19,26 @@ class Upstream(msgspec.Struct, frozen=True):
     oversized_request_is_unresolvable: bool = False
     names_the_taint: bool = True
     prefilter_continues_after_refusal: bool = False
+    drops_unknown_node_names: bool = False
+    narrows_to_local_volumes: bool = True
+    names_the_volume_affinity: bool = False
+    rewords_claim_in_use: bool = False
+    counts_volume_attachments: bool = False
 
 
+_OLDEST_UPSTREAM, _NEWEST_UPSTREAM = (1, 28), (1, 35)
 _UPSTREAM_CHANGES: dict[Version, dict[str, Any]] = {
     (1, 29, 0): {"accepts_sidecars": True},
-    (1, 32, 0): {"counts_narrowed_nodes": True, "prefilter_continues_after_refusal": True},
-    (1, 33, 0): {"counts_resized_requests": True},
+    (1, 30, 0): {"drops_unknown_node_names": True},
+    (1, 31, 0): {"narrows_to_local_volumes": False},
+    (1, 32, 0): {
+        "counts_narrowed_nodes": True,
+        "prefilter_continues_after_refusal": True,
+        "counts_volume_attachments": True,
+    },
+    (1, 33, 0): {"counts_resized_requests": True, "names_the_volume_affinity": True},
     (1, 34, 0): {
+        "rewords_claim_in_use": True,
         "counts_pod_level_resources": True,
         "counts_sidecar_ports": True,
         "oversized_request_is_unresolvable": True,
@@ -37,6 +50,16 @@ _UPSTREAM_CHANGES: dict[Version, dict[str, Any]] = {
 def upstream(version: Version) -> Upstream:
     changes = (row for since, row in _UPSTREAM_CHANGES.items() if since <= version)
     return Upstream(**{name: value for row in changes for name, value in row.items()})
+
+
+def upstream_assumption(version: Version) -> str:
+    """Empty for a version of Kubernetes that is modelled as it stands."""
+    judged = min(max(version[:2], _OLDEST_UPSTREAM), _NEWEST_UPSTREAM)
+    if judged == version[:2]:
+        return ""
+    return "Kubernetes {}.{} is outside the versions that koordweb models, so it is judged as {}.{}.".format(
+        *version[:2], *judged
+    )
 
 
 class Release(msgspec.Struct, frozen=True):
@@ -53,7 +76,30 @@ class Release(msgspec.Struct, frozen=True):
         "ElasticQuota",
     )
     chart_filters: tuple[str, ...] = ("Reservation", "LoadAwareScheduling", "NodeNUMAResource", "DeviceShare")
+    chart_post_filters: tuple[str, ...] = ("Reservation", "Coscheduling", "ElasticQuota")
+    chart_expires_metrics: bool = False
     reads_scheduler_name_label: bool = True
+
+    # Load
+    estimates_load: bool = True
+    """Otherwise only reported usage counts, and reaching a threshold already fails."""
+    tunes_load_estimates: bool = True
+    """Deadlines, custom factors, system usage in prod mode, and thresholds of zero meaning "off"."""
+
+    # Quotas and gangs
+    masks_quota_requests: bool = True
+    """Only the resources in a quota's max count, and all of those are compared."""
+    knows_quota_switches: bool = True
+    """Arguments can stop minimums from being scaled, and spare the default quota's pods from preemption."""
+    gang_satisfies_group: bool = True
+    schedules_gang_groups: bool = True
+    """A group is admitted and tried as one, and Coscheduling may preempt."""
+
+    # Devices
+    knows_shared_gpus: bool = True
+    """`gpu.shared`, AMD cards, topology-aware allocation, and shares compared just as they were asked for."""
+    knows_npus: bool = True
+    knows_unshareable_gpus: bool = True
 
     # Reservations
     knows_reservation_options: bool = True
@@ -64,9 +110,16 @@ class Release(msgspec.Struct, frozen=True):
     tries_unrelated_reservations: bool = True
     policy_conflict_needs_matchable: bool = True
     knows_pre_allocation: bool = True
+    frees_used_reserved_ports: bool = True
+    reserve_pods_match_reservations: bool = False
 
     # CPU sets
     reserve_shortage_is_error: bool = False
+    defers_best_effort_numa: bool = True
+    deducts_reserved_cpus_from_zones: bool = True
+    tries_zones_for_hints: bool = True
+    returns_held_cpus: bool = True
+    """Filter counts the CPUs of a matched Reservation, or of a preemption's victims, as free."""
 
     # koord-manager
     counts_sidecars: bool = True
@@ -84,6 +137,9 @@ _V1_7 = msgspec.structs.replace(
     _V1_8,
     name="v1.7",
     upstream=upstream((1, 28, 7)),
+    knows_unshareable_gpus=False,
+    frees_used_reserved_ports=False,
+    defers_best_effort_numa=False,
     tolerates_unschedulable_reservations=False,
     filters_optional_reservations=False,
     policy_conflict_needs_matchable=False,
@@ -95,7 +151,13 @@ _V1_6 = msgspec.structs.replace(
     _V1_7,
     name="v1.6",
     chart_prefilters=("Coscheduling", "Reservation", "NodeNUMAResource", "DeviceShare", "ElasticQuota"),
+    chart_post_filters=("Reservation", "Coscheduling", "ElasticQuota", "DefaultPreemption"),
     reads_scheduler_name_label=False,
+    tunes_load_estimates=False,
+    knows_quota_switches=False,
+    schedules_gang_groups=False,
+    knows_npus=False,
+    deducts_reserved_cpus_from_zones=False,
     hides_reservation_overflow=False,
     knows_pre_allocation=False,
     knows_batch_thresholds=False,
@@ -106,6 +168,14 @@ _V1_5 = msgspec.structs.replace(
     name="v1.5",
     chart_prefilters=("Reservation", "NodeNUMAResource", "DeviceShare", "Coscheduling", "ElasticQuota"),
     chart_filters=("LoadAwareScheduling", "NodeNUMAResource", "DeviceShare", "Reservation"),
+    chart_expires_metrics=True,
+    estimates_load=False,
+    masks_quota_requests=False,
+    gang_satisfies_group=False,
+    knows_shared_gpus=False,
+    tries_zones_for_hints=False,
+    returns_held_cpus=False,
+    reserve_pods_match_reservations=True,
     knows_reservation_options=False,
     tries_unrelated_reservations=False,
     reserve_shortage_is_error=True,

@@ -5,11 +5,12 @@ from collections.abc import Mapping
 import msgspec
 
 from koordweb.kube import cpulist, gojson, keys
-from koordweb.kube.meta import Slim
+from koordweb.kube.meta import Int64, Slim
 from koordweb.kube.quantity import NANO, Exact, ResourceList, exact
 
 DEFAULT_POLICY = "Default"
 RESERVED_CPUS_ONLY = "ReservedCPUsOnly"
+Percents = dict[str, Int64]
 
 
 class NodeReservation(Slim):

@@ -7,6 +7,8 @@ DEFAULT_NAMESPACE = "koordinator-system"
 SCHEDULER = "koord-scheduler"
 MANAGER = "koord-manager"
 COMPONENTS = (SCHEDULER, MANAGER, "koord-descheduler", "koordlet")
+ALIBABA_CONFIG = ("ack-slo-config", "kube-system")
+"""The name and namespace of the ConfigMap that marks Alibaba's managed edition."""
 
 _KEPT_FLAGS = ("noderesource-plugins", "feature-gates", "config", "config-namespace", "slo-config-name")
 _KEPT_CONFIG_KEYS = (

@@ -1,6 +1,6 @@
 """Nodes, and the objects that koordlet keeps for each of them."""
 
-from koordweb.kube.meta import NamedAfterNode, Slim, Time, part
+from koordweb.kube.meta import Int64, NamedAfterNode, Slim, Time, part
 from koordweb.kube.quantity import Quantity, ResourceList
 from koordweb.kube.selectors import Taint
 
@@ -17,10 +17,15 @@ class NodeCondition(Slim):
     status: str = ""
 
 
+class NodeInfo(Slim):
+    kubelet_version: str = ""
+
+
 class NodeStatus(Slim):
     capacity: ResourceList = {}
     allocatable: ResourceList = {}
     conditions: list[NodeCondition] = []
+    node_info: NodeInfo = part(NodeInfo)
 
 
 class Node(NamedAfterNode):
@@ -65,7 +70,7 @@ class Reclaimable(Slim):
 
 
 class CollectPolicy(Slim):
-    report_interval_seconds: int = 60
+    report_interval_seconds: Int64 = 60
 
 
 class NodeMetricSpec(Slim):

@@ -16,6 +16,15 @@ def pod_requests(pod: Pod, *, sidecars: bool = True, pod_level: bool = True, res
     return result
 
 
+def pod_limits(pod: Pod, *, pod_level: bool = True) -> Exact:
+    """Summed like requests, so a container without a limit adds nothing. Overhead raises only a limit that is set."""
+    result = _combine(pod, lambda container: exact(container.resources.limits), sidecars=True)
+    if pod_level and pod.spec.resources:
+        result |= {name: value for name, value in exact(pod.spec.resources.limits).items() if _is_pod_level(name)}
+    add_into(result, {name: value for name, value in exact(pod.spec.overhead).items() if result.get(name)})
+    return result
+
+
 def _combine(pod: Pod, of: Callable[[Container], Exact], *, sidecars: bool) -> Exact:
     running = total(map(of, pod.spec.containers))
     started: Exact = {}

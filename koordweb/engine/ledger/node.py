@@ -9,6 +9,7 @@ from koordweb.engine.ledger import cpus, holds
 from koordweb.engine.ledger.allocatable import trimmed_allocatable
 from koordweb.engine.ledger.cpus import CpuLedger
 from koordweb.engine.ledger.holds import Hold
+from koordweb.engine.ledger.load import NodeLoad, node_load
 from koordweb.engine.ledger.residents import Resident, reserve_pod, resident, stand_in
 from koordweb.engine.objects import Objects
 from koordweb.kube import keys
@@ -72,7 +73,9 @@ class Ledger(msgspec.Struct, omit_defaults=True, gc=False):
     unschedulable: bool = False
     cpus: CpuLedger | None = None
     has_topology: bool = False
-    has_metric: bool = False
+    load: dict[str, NodeLoad] = {}
+    """By profile, for a node that has a NodeMetric."""
+    kubelet_version: str = ""
     bind_policy: str = ""
     numa_policy: str = ""
     amplification_json: str | None = None
@@ -83,7 +86,7 @@ class Ledger(msgspec.Struct, omit_defaults=True, gc=False):
 
 def build_ledger(source: NodeObjects, installation: Installation) -> Ledger:
     node, topology, release = source.node, source.topology, installation.scheduler.release
-    pods = source.pods
+    pods, metric, allocatable = source.pods, source.metric, trimmed_allocatable(node)
     reservations = source.objects.of(Reservation)
     available = [reservation for reservation in reservations if reservation.phase == "Available"]
     records = [resident(pod, release.upstream) for pod in pods]
@@ -106,7 +109,7 @@ def build_ledger(source: NodeObjects, installation: Installation) -> Ledger:
         name=node.name,
         labels=node.metadata.labels,
         published=amounts(exact(node.status.allocatable)),
-        allocatable=trimmed_allocatable(node),
+        allocatable=allocatable,
         pod_requests=pod_requests,
         requested=requested,
         residents=records + stand_ins,
@@ -115,7 +118,12 @@ def build_ledger(source: NodeObjects, installation: Installation) -> Ledger:
         unschedulable=node.spec.unschedulable,
         cpus=cpus.cpu_ledger(topology, (pod.metadata for pod in pinning)),
         has_topology=topology is not None,
-        has_metric=source.metric is not None,
+        load={
+            name: node_load(node, allocatable, metric, pods, profile.arguments.load, release)
+            for name, profile in installation.profiles.items()
+            if metric and "LoadAwareScheduling" in profile.filters
+        },
+        kubelet_version=node.status.node_info.kubelet_version,
         bind_policy=_bind_policy(node, topology),
         numa_policy=_numa_policy(node, topology),
         amplification_json=node.metadata.annotations.get(keys.AMPLIFICATION_RATIO),

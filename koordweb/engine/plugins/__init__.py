@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from koordweb.engine.attempt import Attempt
 from koordweb.engine.outcomes import Outcome
 from koordweb.engine.plugins import (
+    load_aware_scheduling,
     node_affinity,
     node_numa_resource,
     node_ports,
@@ -27,5 +28,6 @@ PLUGINS: dict[str, Judge] = {
     "NodeResourcesFit": node_resources_fit.judge,
     "Reservation": reservation.judge,
     "NodeNUMAResource": node_numa_resource.judge,
+    "LoadAwareScheduling": load_aware_scheduling.judge,
     **unmodelled.JUDGES,
 }

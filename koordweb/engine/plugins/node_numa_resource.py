@@ -25,9 +25,7 @@ def judge(attempt: Attempt) -> Iterator[Outcome]:
         return
     if not any(attempt.requests.values()):
         return
-    if unread := attempt.unread("NodeResourceTopology"):
-        yield unread
-        return
+    yield from attempt.gaps("NodeResourceTopology")
     millicores = attempt.requests.get(keys.CPU, 0)
     policy, required = _pod_policy(attempt, spec)
     if policy and millicores % 1000:
@@ -54,7 +52,7 @@ def _pod_policy(attempt: Attempt, spec: ResourceSpec) -> tuple[str, bool]:
         return "", False
     policy = spec.required_bind_policy or spec.preferred_bind_policy
     if policy in ("", "Default"):
-        policy = attempt.profile.arguments.get("NodeNUMAResource", {}).get("defaultCPUBindPolicy") or FULL_CORES
+        policy = attempt.profile.arguments.numa.default_bind_policy or FULL_CORES
     return (policy, bool(spec.required_bind_policy)) if policy in (FULL_CORES, SPREAD) else ("", False)
 
 

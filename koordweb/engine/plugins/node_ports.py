@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from koordweb.engine.attempt import Attempt
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.residents import Resident, host_ports
-from koordweb.engine.nodesets import NodeSet, node_set, union
+from koordweb.engine.nodesets import node_set, union
 from koordweb.engine.outcomes import Evidence, Outcome, Reference, Refusal
-from koordweb.engine.snapshot import Snapshot
 from koordweb.kube.pods import Port
 
 _ANY_ADDRESS = ("", "0.0.0.0")
@@ -31,7 +30,7 @@ def judge(attempt: Attempt) -> Iterator[Outcome]:
             facts=[f"Host port {port.host_port}/{port.protocol} is taken" for _, port in found],
         )
 
-    suspects = union(snapshot.index(_by_port).get(port.host_port, 0) for port in wanted)
+    suspects = union(snapshot.groups(_ports).get(port.host_port, 0) for port in wanted)
     taken = node_set(position for position, ledger in snapshot.each(suspects) if any(rivals(ledger)))
     reason = "node(s) didn't have free ports for the requested pod ports"
     yield Refusal(taken, "host-port-taken", reason, preemption_helps=True, evidence=evidence)
@@ -42,5 +41,5 @@ def _clash(one: Port, other: Port) -> bool:
     return one.host_port == other.host_port and (one.protocol or "TCP") == (other.protocol or "TCP") and same_address
 
 
-def _by_port(snapshot: Snapshot) -> dict[int, NodeSet]:
-    return snapshot.group(lambda ledger: {port.host_port for pod in ledger.residents for port in pod.ports})
+def _ports(ledger: Ledger) -> set[int]:
+    return {port.host_port for pod in ledger.residents for port in pod.ports}

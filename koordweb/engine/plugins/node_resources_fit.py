@@ -6,7 +6,6 @@ from koordweb.engine.attempt import Attempt
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.nodesets import node_set
 from koordweb.engine.outcomes import Evidence, Outcome, Refusal, Shortfall
-from koordweb.engine.snapshot import Levels, Snapshot
 from koordweb.kube import keys
 from koordweb.kube.quantity import Amounts
 
@@ -20,7 +19,7 @@ def judge(attempt: Attempt) -> Iterator[Outcome]:
         return
     asked = attempt.requests | {keys.PODS: 1}
     for resource in dict.fromkeys((*_FIRST, *sorted(asked))):
-        if asked.get(resource, 0) > 0:
+        if asked.get(resource, 0) > 0 and not attempt.profile.arguments.fit.ignores(resource):
             yield from _shortage(attempt, resource, asked[resource])
 
 
@@ -33,11 +32,11 @@ def _shortage(attempt: Attempt, resource: str, asked: int) -> Iterator[Refusal]:
             requested = matching.requested(snapshot.positions[ledger.name], ledger, attempt.release)
         return Shortfall.of(resource, asked, allocatable.get(resource, 0), requested.get(resource, 0))
 
-    short = snapshot.index(_free, resource, is_koordinator).below(asked) & ~matching.nodes
+    short = snapshot.levels(_free, resource, is_koordinator).below(asked) & ~matching.nodes
     short |= node_set(position for position in matching.matched if shortfall(snapshot.ledgers[position]).short > 0)
     hopeless = 0
     if attempt.upstream.oversized_request_is_unresolvable and resource != keys.PODS:
-        hopeless = short & snapshot.index(_allocatable, resource, is_koordinator).below(asked)
+        hopeless = short & snapshot.levels(_allocatable, resource, is_koordinator).below(asked)
     code, reason = ("too-many-pods", "Too many pods") if resource == keys.PODS else ("insufficient-resource", "")
     for nodes, helps in ((short & ~hopeless, True), (hopeless, False)):
         yield Refusal(
@@ -54,10 +53,10 @@ def _books(ledger: Ledger, is_koordinator: bool) -> tuple[Amounts, Amounts]:
     return (ledger.allocatable, ledger.requested) if is_koordinator else (ledger.published, ledger.pod_requests)
 
 
-def _free(snapshot: Snapshot, resource: str, is_koordinator: bool) -> Levels:
-    books = (_books(ledger, is_koordinator) for ledger in snapshot.ledgers)
-    return Levels(allocatable.get(resource, 0) - requested.get(resource, 0) for allocatable, requested in books)
+def _free(ledger: Ledger, resource: str, is_koordinator: bool) -> int:
+    allocatable, requested = _books(ledger, is_koordinator)
+    return allocatable.get(resource, 0) - requested.get(resource, 0)
 
 
-def _allocatable(snapshot: Snapshot, resource: str, is_koordinator: bool) -> Levels:
-    return Levels(_books(ledger, is_koordinator)[0].get(resource, 0) for ledger in snapshot.ledgers)
+def _allocatable(ledger: Ledger, resource: str, is_koordinator: bool) -> int:
+    return _books(ledger, is_koordinator)[0].get(resource, 0)

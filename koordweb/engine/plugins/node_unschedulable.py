@@ -3,16 +3,15 @@
 from collections.abc import Iterator
 
 from koordweb.engine.attempt import Attempt
-from koordweb.engine.nodesets import NodeSet
+from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.outcomes import Outcome, Refusal
-from koordweb.engine.snapshot import Snapshot
 from koordweb.kube.selectors import CORDON, untolerated
 
 
 def judge(attempt: Attempt) -> Iterator[Outcome]:
     if untolerated([CORDON], attempt.pod.spec.tolerations):
-        yield Refusal(attempt.snapshot.index(_cordoned), "node-cordoned", "node(s) were unschedulable")
+        yield Refusal(attempt.snapshot.where(_is_cordoned), "node-cordoned", "node(s) were unschedulable")
 
 
-def _cordoned(snapshot: Snapshot) -> NodeSet:
-    return snapshot.named(ledger.name for ledger in snapshot.ledgers if ledger.unschedulable)
+def _is_cordoned(ledger: Ledger) -> bool:
+    return ledger.unschedulable

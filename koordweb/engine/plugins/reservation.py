@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from koordweb.engine.attempt import Attempt
 from koordweb.engine.ledger.holds import ALIGNED, RESTRICTED, Hold, operates_as_reservation
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.matching import nodes_with_holds
+from koordweb.engine.matching import has_holds
 from koordweb.engine.nodesets import node_set
 from koordweb.engine.outcomes import (
     Evidence,
@@ -27,8 +27,8 @@ _MOST_LISTED = 20
 
 
 def judge(attempt: Attempt) -> Iterator[Outcome]:
-    if unread := attempt.unread("Reservation"):
-        yield unread
+    yield from attempt.gaps("Reservation")
+    if "Reservation" in attempt.snapshot.installation.unread:
         return
     yield from _placement(attempt)
     matching = attempt.matching
@@ -66,7 +66,7 @@ def _placement(attempt: Attempt) -> Iterator[Outcome]:
         return [_reference(hold) for hold in counted if bool(hold.policy) != bool(policy)]
 
     yield Refusal(
-        node_set(at for at, ledger in snapshot.each(allowed & snapshot.index(nodes_with_holds)) if rivals(ledger)),
+        node_set(at for at, ledger in snapshot.each(allowed & snapshot.where(has_holds)) if rivals(ledger)),
         "reservation-policy-conflict",
         "node(s) reservation allocate policy conflict",
         evidence=lambda ledger: Evidence(objects=rivals(ledger)),

@@ -7,7 +7,6 @@ from koordweb.engine.attempt import Attempt
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.nodesets import NodeSet
 from koordweb.engine.outcomes import Evidence, Outcome, Refusal
-from koordweb.engine.snapshot import Snapshot
 from koordweb.kube.selectors import Taint, untolerated
 
 
@@ -18,7 +17,7 @@ def judge(attempt: Attempt) -> Iterator[Outcome]:
         return Evidence(facts=[f"Taint {taint}" for taint in untolerated(ledger.taints, tolerations)])
 
     by_reason: dict[str, NodeSet] = defaultdict(int)
-    for taints, nodes in attempt.snapshot.index(_by_taints).items():
+    for taints, nodes in attempt.snapshot.groups(_taints).items():
         if barring := untolerated(taints, tolerations):
             named = f" {{{barring[0].key}: {barring[0].value}}}" if attempt.upstream.names_the_taint else "(s)"
             by_reason[f"node(s) had untolerated taint{named}"] |= nodes
@@ -26,5 +25,5 @@ def judge(attempt: Attempt) -> Iterator[Outcome]:
         yield Refusal(nodes, "untolerated-taint", reason, evidence=evidence)
 
 
-def _by_taints(snapshot: Snapshot) -> dict[tuple[Taint, ...], NodeSet]:
-    return snapshot.group(lambda ledger: [tuple(ledger.taints)])
+def _taints(ledger: Ledger) -> list[tuple[Taint, ...]]:
+    return [tuple(ledger.taints)] if ledger.taints else []

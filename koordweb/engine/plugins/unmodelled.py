@@ -14,6 +14,7 @@ def _mentions(attempt: Attempt, *words: str) -> bool:
 
 _AFFECTS: dict[str, Callable[[Attempt], object]] = {
     "NodeName": lambda attempt: attempt.pod.spec.node_name,
+    "DefaultPreBind": lambda attempt: False,
     "DynamicResources": lambda attempt: attempt.pod.spec.resource_claims,
     "SchedulingHint": lambda attempt: _mentions(attempt, "scheduling-hint"),
     "PodTopologySpread": lambda attempt: attempt.pod.spec.topology_spread_constraints,
@@ -22,7 +23,6 @@ _AFFECTS: dict[str, Callable[[Attempt], object]] = {
         or attempt.pod.spec.anti_affinity_terms
         or any(pod.anti_affinity for ledger in attempt.snapshot.ledgers for pod in ledger.residents)
     ),
-    "LoadAwareScheduling": lambda attempt: any(ledger.has_metric for ledger in attempt.snapshot.ledgers),
     "ElasticQuota": lambda attempt: any(
         not quota.name.startswith("koordinator-") for quota in attempt.snapshot.objects.of(ElasticQuota)
     ),

@@ -1,0 +1,99 @@
+"""LoadAwareScheduling: nodes whose usage, with the pod's estimate added, would pass a threshold."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from koordweb.engine.attempt import Attempt
+from koordweb.engine.ledger.estimates import estimate, round_half_up
+from koordweb.engine.ledger.load import Limits
+from koordweb.engine.ledger.node import Ledger
+from koordweb.engine.nodesets import NodeSet
+from koordweb.engine.outcomes import Evidence, Outcome, Reference, Refusal, Shortfall
+from koordweb.kube import classes
+from koordweb.kube.units import humanize_span
+
+_USAGE = {"plain": "Usage", "aggregated": "Aggregated usage", "prod": "Prod pods' usage"}
+_NEVER = -(2**80)
+
+
+def judge(attempt: Attempt) -> Iterator[Outcome]:
+    if any(owner.kind == "DaemonSet" for owner in attempt.pod.metadata.owner_references):
+        return
+    yield from attempt.gaps("NodeMetric")
+    snapshot, profile, arguments = attempt.snapshot, attempt.profile.name, attempt.profile.arguments.load
+    is_prod = attempt.classes.priority_class == classes.PROD
+    expired = _expired(attempt, is_prod)
+    if not (arguments.enable_schedule_when_node_metrics_expired and attempt.release.estimates_load):
+        yield Refusal(
+            expired,
+            "metric-expired",
+            "node(s) nodeMetric expired",
+            preemption_helps=True,
+            evidence=lambda ledger: _age(attempt, ledger),
+        )
+    expected = estimate(attempt.pod, attempt.classes.priority_class, arguments, attempt.release)
+    refused = 0
+    for (resource, mode), nodes in sorted(snapshot.groups(_gauged, profile, is_prod).items()):
+        asked = expected.get(resource, 0)
+        over = snapshot.levels(_headroom, profile, is_prod, resource).below(asked) & nodes & ~expired
+        # The scheduler names only the first resource that is over.
+        yield _overloaded(attempt, resource, asked, mode, over & ~refused, unsaid=False)
+        yield _overloaded(attempt, resource, asked, mode, over & refused, unsaid=True)
+        refused |= over
+
+
+def _expired(attempt: Attempt, is_prod: bool) -> NodeSet:
+    snapshot, arguments = attempt.snapshot, attempt.profile.arguments.load
+    if not arguments.filter_expired_node_metrics:
+        return 0
+    seconds = arguments.node_metric_expiration_seconds
+    oldest_micros = round(snapshot.now.timestamp() * 1e6) - seconds * 10**6 if seconds > 0 else _NEVER
+    return snapshot.levels(_reported_micros, attempt.profile.name, is_prod).below(oldest_micros + 1)
+
+
+def _age(attempt: Attempt, ledger: Ledger) -> Evidence:
+    reported_at = ledger.load[attempt.profile.name].reported_at
+    fact = "koordlet has never reported on this node"
+    if reported_at is not None:
+        age = humanize_span(timedelta(seconds=attempt.snapshot.now.timestamp() - reported_at))
+        limit = attempt.profile.arguments.load.node_metric_expiration_seconds
+        fact = f"Its NodeMetric is {age} old, and the scheduler accepts {limit} s"
+    return Evidence(objects=[Reference("NodeMetric", ledger.name)], facts=[fact])
+
+
+def _overloaded(attempt: Attempt, resource: str, asked: int, mode: str, nodes: NodeSet, unsaid: bool) -> Refusal:
+    def evidence(ledger: Ledger) -> Evidence:
+        limits = _limits(ledger, attempt.profile.name, attempt.classes.priority_class == classes.PROD)
+        assert limits is not None, "only a node with limits is refused"
+        gauge, metric = limits.gauges[resource], Reference("NodeMetric", ledger.name)
+        percent = round_half_up((gauge.load + asked) / gauge.total * 100)
+        fact = f"{_USAGE[mode]} of {resource} would be {percent}%; the threshold is {gauge.threshold}%, from "
+        return Evidence(
+            [Shortfall.of(resource, asked, gauge.ceiling, gauge.load, metric)], facts=[fact + limits.origin]
+        )
+
+    reason = f"node(s) {resource} {'aggregated ' if mode == 'aggregated' else ''}usage exceed threshold"
+    return Refusal(nodes, "load-over-threshold", reason, preemption_helps=True, evidence=evidence, unsaid=unsaid)
+
+
+def _limits(ledger: Ledger, profile: str, is_prod: bool) -> Limits | None:
+    load = ledger.load.get(profile)
+    return load.limits(is_prod) if load else None
+
+
+def _gauged(ledger: Ledger, profile: str, is_prod: bool) -> list[tuple[str, str]]:
+    limits = _limits(ledger, profile, is_prod)
+    return [(resource, limits.mode) for resource in limits.gauges] if limits else []
+
+
+def _headroom(ledger: Ledger, profile: str, is_prod: bool, resource: str) -> int | None:
+    limits = _limits(ledger, profile, is_prod)
+    gauge = limits.gauges.get(resource) if limits else None
+    return gauge.ceiling - gauge.load if gauge else None
+
+
+def _reported_micros(ledger: Ledger, profile: str, is_prod: bool) -> int | None:
+    if _limits(ledger, profile, is_prod) is None:
+        return None
+    reported_at = ledger.load[profile].reported_at
+    return _NEVER if reported_at is None else round(reported_at * 1e6)
