@@ -1,0 +1,70 @@
+"""What the sync and edits ask of a source, live or demo."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from koordweb.kube.meta import KubeObject
+from koordweb.sources.feeds import Feed
+
+
+class SourceError(Exception):
+    """The source did not answer as asked. The text is fit to show to an operator."""
+
+    retry_after_seconds = 0.0
+
+
+class Forbidden(SourceError):
+    pass
+
+
+class NotFound(SourceError):
+    pass
+
+
+class Conflict(SourceError):
+    """The object has changed since the version that a write named."""
+
+
+class Expired(SourceError):
+    """The cursor is too old to go on from."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    """A page of a list, or a run of watch events."""
+
+    changes: list[tuple[KubeObject, bool]] = field(default_factory=list)
+    """In order: each object, and whether it exists."""
+    cursor: str = ""
+    """Where a watch goes on from. Only the last page of a list has one."""
+
+
+@dataclass(frozen=True)
+class Identity:
+    fingerprint: str
+    """Differs when the same name has come to mean another cluster, whose cursors are not ours."""
+    version: str
+
+
+@dataclass(frozen=True)
+class LiveNode:
+    annotations: dict[str, str]
+    resource_version: str
+
+
+class Source(Protocol):
+    def identify(self) -> Identity: ...
+
+    def list(self, feed: Feed) -> Iterator[Batch]: ...
+
+    def watch(self, feed: Feed, cursor: str) -> Iterator[Batch]:
+        """Yields an empty batch once connected, and ends after a while."""
+
+    def read_node(self, name: str) -> LiveNode: ...
+
+    def annotate_node(self, name: str, annotations: Mapping[str, str | None], resource_version: str) -> None:
+        """None removes an annotation. Raises `Conflict` unless the Node is still at that version."""
+
+    def close(self) -> None:
+        """Also ends the lists and watches that other threads are in."""

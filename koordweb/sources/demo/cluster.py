@@ -1,0 +1,106 @@
+"""The demo cluster at any moment: a function of its size, its epoch, the time and the edits made to it."""
+
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime, timedelta
+
+import msgspec
+
+from koordweb.engine.installation import read_installation
+from koordweb.engine.ledger.colocation import colocation
+from koordweb.engine.ledger.node import NodeObjects
+from koordweb.engine.ledger.working import Working
+from koordweb.engine.objects import Objects
+from koordweb.kube import keys
+from koordweb.kube.kinds import KINDS
+from koordweb.kube.meta import KubeObject
+from koordweb.kube.nodes import Node
+from koordweb.sources.demo import koordlet, waiting, workloads
+from koordweb.sources.demo.install import installation_manifests
+from koordweb.sources.demo.machines import Machine
+from koordweb.sources.demo.manifests import Manifest, manifest
+
+Edits = Mapping[str, Mapping[str, str]]
+"""By node: its annotations, where they have been edited."""
+_REPORTS_PER_SECOND = 20
+_SILENT_FOR = timedelta(minutes=47)
+
+
+def as_object(written: Manifest) -> KubeObject:
+    return KINDS[written["kind"]].read(msgspec.json.encode(written))
+
+
+def midnight(now: datetime) -> datetime:
+    return now.replace(hour=0, minute=0, second=0, microsecond=0)
+
+
+class DemoCluster:
+    def __init__(self, node_count: int, epoch: datetime) -> None:
+        self.machines = [Machine(index) for index in range(node_count)]
+        self._epoch = epoch.replace(microsecond=0)
+        self._built = self._epoch - timedelta(days=90)
+        # A large demo reports less often, so that playing the cluster leaves the CPU to the console.
+        self._report_seconds = min(max(60, node_count // _REPORTS_PER_SECOND), 600)
+        self._installed = list(installation_manifests(node_count, self._built))
+        self._installation = read_installation(Objects(map(as_object, self._installed)))
+
+    def manifests(self, kind: str, now: datetime, edits: Edits) -> Iterator[Manifest]:
+        yield from (written for written in self._installed if written["kind"] == kind)
+        for machine in self.machines:
+            yield from self.manifests_on(machine, kind, now, edits)
+        if kind == "Pod":
+            yield from waiting.pending_pods(len(self.machines), self._epoch)
+        if kind == "Reservation":
+            yield waiting.pending_reservation(midnight(now))
+
+    def manifests_on(self, machine: Machine, kind: str, now: datetime, edits: Edits) -> list[Manifest]:
+        match kind:
+            case "Node":
+                return [self._node(machine, now, edits)]
+            case "Pod":
+                return [tenant.pod(machine.name, self._epoch) for tenant in workloads.tenants(machine)]
+            case "NodeMetric":
+                return [
+                    koordlet.metric(machine, workloads.tenants(machine), self.last_report(machine, now), self._built)
+                ]
+            case "NodeResourceTopology":
+                return [koordlet.topology(machine, edits.get(machine.name, machine.annotations), self._built)]
+            case "Reservation":
+                return workloads.reservations_on(machine, midnight(now))
+        return []
+
+    def last_report(self, machine: Machine, now: datetime) -> datetime:
+        if machine.koordlet_is_silent:
+            return self._epoch - _SILENT_FOR
+        seconds = int(now.timestamp())
+        return datetime.fromtimestamp(seconds - (seconds + 7 * machine.index) % self._report_seconds, UTC)
+
+    def _node(self, machine: Machine, now: datetime, edits: Edits) -> Manifest:
+        pool = machine.pool
+        capacity = {keys.CPU: str(pool.cpus), keys.MEMORY: f"{pool.memory_gib}Gi", keys.PODS: "110"}
+        allocatable = capacity | {
+            keys.CPU: f"{pool.cpus * 1000 - pool.kubelet_millicores}m",
+            keys.MEMORY: f"{pool.memory_gib - 4}Gi",
+        }
+        node = manifest(
+            "Node",
+            machine.name,
+            self._built,
+            {"labels": machine.labels, "annotations": dict(edits.get(machine.name, machine.annotations))},
+            spec={"unschedulable": machine.cordoned},
+            status={
+                "capacity": capacity,
+                "allocatable": allocatable,
+                "conditions": [{"type": "Ready", "status": "True"}],
+            },
+        )
+        published = self._published(machine, node, now, edits)
+        capacity.update(published)
+        allocatable.update(published)
+        return node
+
+    def _published(self, machine: Machine, node: Manifest, now: datetime, edits: Edits) -> dict[str, str]:
+        """The demo's koord-manager."""
+        others = (found for kind in ("Pod", "NodeMetric") for found in self.manifests_on(machine, kind, now, edits))
+        source = NodeObjects(msgspec.convert(node, Node), Objects(map(as_object, others)), {})
+        outcomes = colocation(source, self._installation, now).outcomes
+        return {name: str(outcome.result) for name, outcome in outcomes.items() if isinstance(outcome, Working)}

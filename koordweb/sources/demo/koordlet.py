@@ -1,0 +1,72 @@
+"""The demo's koordlet: it reports usage, and copies the node's annotations to the topology."""
+
+import math
+from collections.abc import Mapping
+from datetime import datetime
+
+import msgspec
+
+from koordweb.kube import annotations, classes, cpulist, keys
+from koordweb.kube.quantity import NANO
+from koordweb.sources.demo.machines import Machine, topology_json
+from koordweb.sources.demo.manifests import GIB, Manifest, compact, manifest
+from koordweb.sources.demo.workloads import Tenant
+
+_SYSTEM_MILLICORES, _SYSTEM_BYTES = 700, 3 * GIB
+_RECLAIMABLE_SHARE = 0.2
+
+
+def topology(machine: Machine, node_annotations: Mapping[str, str], created: datetime) -> Manifest:
+    pool = machine.pool
+    reported = {
+        keys.CPU_TOPOLOGY: topology_json(pool),
+        keys.KUBELET_CPU_POLICY: compact(
+            {"policy": "static", "reservedCPUs": pool.kubelet_cpus} if pool.kubelet_cpus else {"policy": "none"}
+        ),
+        keys.NODE_RESERVATION: _reservation_copy(machine, node_annotations),
+        keys.SYSTEM_QOS: msgspec.json.encode(annotations.system_qos(node_annotations)).decode(),
+    }
+    halves = {keys.CPU: str(pool.cpus // 2), keys.MEMORY: f"{pool.memory_gib // 2}Gi"}
+    amounts = [
+        {"name": name, "capacity": half, "allocatable": half, "available": half} for name, half in halves.items()
+    ]
+    zones = [{"name": f"node-{zone}", "type": "Node", "resources": amounts} for zone in (0, 1)]
+    return manifest(
+        "NodeResourceTopology", machine.name, created, {"annotations": reported}, topologyPolicies=["None"], zones=zones
+    )
+
+
+def _reservation_copy(machine: Machine, node_annotations: Mapping[str, str]) -> str:
+    """Given an amount and no list, koordlet picks the ids: whole cores, from the lowest."""
+    written, pool = annotations.node_reservation(node_annotations), machine.pool
+    cpus = sorted(cpulist.parse_or_empty(written.reserved_cpus))
+    count = -(-written.amount().get(keys.CPU, 0) // NANO)
+    if not written.reserved_cpus and 0 < count <= pool.cpus:
+        cpus = [cpu for core in range(pool.cores) for cpu in pool.threads(core)][:count]
+    return msgspec.json.encode(msgspec.structs.replace(written, reserved_cpus=cpulist.render(cpus))).decode()
+
+
+def metric(machine: Machine, tenants: list[Tenant], reported_at: datetime, created: datetime) -> Manifest:
+    load = 1 + 0.06 * math.sin(reported_at.timestamp() / 600 + machine.index)
+    entries, used, spare = [], [_SYSTEM_MILLICORES, _SYSTEM_BYTES], [0.0, 0.0]
+    for tenant in tenants:
+        workload, usage = tenant.workload, tenant.usage(load)
+        priority = workload.priority_class or (classes.PROD if workload.millicores else classes.BATCH)
+        name = f"{workload.app}-{tenant.suffix}"
+        entries.append(
+            {"namespace": workload.namespace, "name": name, "priority": priority, "podUsage": _usage(*usage)}
+        )
+        for part in (0, 1):
+            used[part] += usage[part]
+            spare[part] += usage[part] * _RECLAIMABLE_SHARE * (priority == classes.PROD)
+    status = {
+        "updateTime": reported_at.isoformat(),
+        "nodeMetric": {"nodeUsage": _usage(*used), "systemUsage": _usage(_SYSTEM_MILLICORES, _SYSTEM_BYTES)},
+        "podsMetric": entries,
+        "prodReclaimableMetric": {"resource": _usage(*map(int, spare))},
+    }
+    return manifest("NodeMetric", machine.name, created, status=status)
+
+
+def _usage(millicores: int, memory_bytes: int) -> Manifest:
+    return {"resources": {keys.CPU: f"{millicores}m", keys.MEMORY: str(memory_bytes)}}

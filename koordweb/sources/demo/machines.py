@@ -1,0 +1,99 @@
+"""The demo's node pools, and the annotations that their operators have set."""
+
+from dataclasses import dataclass
+from functools import cache
+
+from koordweb.kube import keys
+from koordweb.sources.demo.manifests import compact
+
+POOL_LABEL = "example.com/pool"
+RACK = 24
+"""Nodes come in racks that repeat the same pools and situations."""
+
+
+@dataclass(frozen=True)
+class Pool:
+    name: str
+    cpus: int
+    memory_gib: int
+    kubelet_cpus: str = ""
+    """Under kubelet's static policy."""
+
+    @property
+    def cores(self) -> int:
+        return self.cpus // 2
+
+    @property
+    def kubelet_millicores(self) -> int:
+        return 2000 if self.kubelet_cpus else 500
+
+    def threads(self, core: int) -> tuple[int, int]:
+        return core, core + self.cores
+
+
+GENERAL = Pool("general", 32, 128)
+LATENCY = Pool("latency", 48, 192, kubelet_cpus="0,24")
+COMPUTE = Pool("compute", 64, 256)
+_POOL_BY_SLOT = (GENERAL, LATENCY, GENERAL, COMPUTE, GENERAL, LATENCY, GENERAL, COMPUTE)
+
+_SYSTEM_QOS = {keys.SYSTEM_QOS: compact({"cpuset": "1-4,25-28"})}
+_ANNOTATIONS_BY_SLOT = {
+    1: _SYSTEM_QOS | {keys.NODE_RESERVATION: compact({"reservedCPUs": "0,24", "applyPolicy": "ReservedCPUsOnly"})},
+    2: {keys.NODE_RESERVATION: compact({"resources": {"memory": "8Gi"}, "reservedCPUs": "0-1,16-17"})},
+    3: {keys.NODE_RESERVATION: compact({"resources": {"cpu": "4", "memory": "16Gi"}, "applyPolicy": "Default"})},
+    4: {keys.NODE_RESERVATION: compact({"reservedCPUs": "0-1,16-17", "applyPolicy": "ReservedCPUsOnly"})},
+    5: _SYSTEM_QOS,
+    9: _SYSTEM_QOS,
+    10: {keys.SYSTEM_QOS: compact({"cpuset": "0,16", "cpusetExclusive": False})},
+    13: _SYSTEM_QOS,
+    17: _SYSTEM_QOS | {keys.NODE_RESERVATION: compact({"reservedCPUs": "5,29", "applyPolicy": "Default"})},
+    21: _SYSTEM_QOS,
+}
+_CORDONED_SLOT = 22
+_SILENT_SLOT = 18
+
+
+@dataclass(frozen=True)
+class Machine:
+    index: int
+
+    @property
+    def slot(self) -> int:
+        return self.index % RACK
+
+    @property
+    def pool(self) -> Pool:
+        return _POOL_BY_SLOT[self.slot % len(_POOL_BY_SLOT)]
+
+    @property
+    def name(self) -> str:
+        return f"{self.pool.name}-{self.index + 1:04}"
+
+    @property
+    def cordoned(self) -> bool:
+        return self.slot == _CORDONED_SLOT
+
+    @property
+    def koordlet_is_silent(self) -> bool:
+        """Its metrics stopped a while ago."""
+        return self.slot == _SILENT_SLOT
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return {
+            "kubernetes.io/hostname": self.name,
+            "kubernetes.io/os": "linux",
+            "topology.kubernetes.io/zone": f"zone-{'abc'[self.index % 3]}",
+            POOL_LABEL: self.pool.name,
+        }
+
+    @property
+    def annotations(self) -> dict[str, str]:
+        return dict(_ANNOTATIONS_BY_SLOT.get(self.slot, {}))
+
+
+@cache
+def topology_json(pool: Pool) -> str:
+    """Two sockets, each one NUMA node."""
+    sockets = ((cpu, 2 * (cpu % pool.cores) // pool.cores) for cpu in range(pool.cpus))
+    return compact({"detail": [{"id": cpu, "core": cpu % pool.cores, "socket": s, "node": s} for cpu, s in sockets]})

@@ -1,0 +1,187 @@
+"""What runs on each of the demo's nodes."""
+
+import random
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any
+
+from koordweb.kube import classes, cpulist, keys
+from koordweb.sources.demo.machines import COMPUTE, GENERAL, LATENCY, Machine
+from koordweb.sources.demo.manifests import MIB, Manifest, compact, manifest, pod_spec, resources, uid_of
+
+PRIORITIES = {classes.PROD: 9000, classes.MID: 7000, classes.BATCH: 5000, classes.FREE: 3000}
+
+
+@dataclass(frozen=True)
+class Workload:
+    namespace: str
+    app: str
+    millicores: int
+    mebibytes: int
+    priority_class: str = ""
+    qos: str = ""
+    guaranteed: bool = False
+    controller: str = "ReplicaSet"
+    annotations: dict[str, str] = field(default_factory=dict)
+    spec: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def requests(self) -> dict[str, str]:
+        renamed = {classes.BATCH: keys.BATCH, classes.MID: keys.MID}.get(self.priority_class)
+        if renamed:
+            return {renamed[keys.CPU]: str(self.millicores), renamed[keys.MEMORY]: f"{self.mebibytes}Mi"}
+        return resources(self.millicores, self.mebibytes) if self.millicores else {}
+
+    def pod(
+        self, suffix: str, created: datetime, node: str = "", annotations: dict[str, str] | None = None
+    ) -> Manifest:
+        requests = self.requests
+        limited = self.guaranteed or self.priority_class in (classes.BATCH, classes.MID)
+        spec = pod_spec(requests, requests if limited else None, **self.spec)
+        spec |= {"priority": PRIORITIES.get(self.priority_class, 0), "priorityClassName": self.priority_class}
+        owner = {"apiVersion": "apps/v1", "kind": self.controller, "name": self.app, "controller": True}
+        metadata = {
+            "namespace": self.namespace,
+            "labels": {"app": self.app} | ({keys.QOS_CLASS: self.qos} if self.qos else {}),
+            "annotations": self.annotations | (annotations or {}),
+            "ownerReferences": [owner | {"uid": uid_of(self.controller, self.app)}],
+        }
+        status: Manifest = {"phase": "Running" if node else "Pending"}
+        if node:
+            spec["nodeName"] = node
+            status["conditions"] = [
+                {"type": "PodScheduled", "status": "True", "lastTransitionTime": created.isoformat()}
+            ]
+        return manifest("Pod", f"{self.app}-{suffix}", created, metadata, spec=spec, status=status)
+
+
+def must_use(tier: str) -> dict[str, str]:
+    return {keys.RESERVATION_AFFINITY: compact({"reservationSelector": {"tier": tier}})}
+
+
+_AGENTS = (
+    Workload("koordinator-system", "koordlet", 200, 256, controller="DaemonSet"),
+    Workload("kube-system", "kube-proxy", 100, 128, controller="DaemonSet"),
+    Workload("monitoring", "node-exporter", 0, 0, controller="DaemonSet"),
+)
+_SERVICES = (
+    Workload("shop", "storefront", 1000, 2048, classes.PROD, "LS"),
+    Workload("shop", "catalog", 500, 2048, classes.PROD, "LS"),
+    Workload("shop", "cart", 500, 1024),
+    Workload("shop", "session-cache", 500, 4096, guaranteed=True),
+    Workload("search", "query", 1000, 4096, classes.PROD),
+    Workload("search", "suggest", 250, 1024, qos="LS"),
+    Workload("platform", "image-resizer", 250, 512),
+    Workload("platform", "notifier", 100, 256),
+)
+_FEED_HANDLERS = (
+    Workload("trading", "feed-handler", 100, 1024, classes.PROD, "LS"),
+    Workload("trading", "quote-cache", 150, 2048),
+)
+INDEXER = Workload("search", "indexer", 500, 2048, classes.MID, "LS")
+EXECUTOR = Workload("analytics", "spark-executor", 1000, 4096, classes.BATCH, "BE", controller="Job")
+MATCHER = Workload("trading", "order-matcher", 8000, 16384, classes.PROD, "LSE", True, "StatefulSet")
+GATEWAY = Workload("trading", "market-gateway", 4000, 8192, classes.PROD, "LSR", True)
+CHECKOUT = Workload("shop", "checkout", 1000, 2048, classes.PROD, "LS")
+PAYMENTS = Workload("payments", "payments-api", 3000, 4096, classes.PROD, "LS", annotations=must_use("payments"))
+NAMESPACES = (
+    "default",
+    "kube-system",
+    "koordinator-system",
+    "monitoring",
+    "shop",
+    "search",
+    "platform",
+    "analytics",
+    "trading",
+    "payments",
+)
+
+
+@dataclass(frozen=True)
+class Booking:
+    """A Reservation for one workload, and how many of its pods are inside."""
+
+    tier: str
+    workload: Workload
+    policy: str
+    millicores: int
+    mebibytes: int
+    pods: int
+
+    def reservation(self, name: str, created: datetime, node: str = "") -> Manifest:
+        held = resources(self.millicores, self.mebibytes)
+        spec = {
+            "template": {"metadata": {"namespace": self.workload.namespace}, "spec": pod_spec(held)},
+            "owners": [{"labelSelector": {"matchLabels": {"app": self.workload.app}}}],
+            "allocateOnce": False,
+            "allocatePolicy": self.policy,
+            "ttl": "168h" if self.policy == "Aligned" else "0s",
+        }
+        status = {"phase": "Available", "nodeName": node, "allocatable": held} if node else {"phase": "Pending"}
+        return manifest("Reservation", name, created, {"labels": {"tier": self.tier}}, spec=spec, status=status)
+
+
+_BOOKINGS_BY_SLOT = {
+    0: Booking("payments", PAYMENTS, "Restricted", 4000, 8192, pods=1),
+    2: Booking("checkout", CHECKOUT, "Aligned", 2000, 4096, pods=1),
+    7: Booking("flash-sale", CHECKOUT, "Aligned", 12000, 24576, pods=0),
+    8: Booking("payments", PAYMENTS, "Restricted", 8000, 12288, pods=2),
+    12: Booking("checkout", CHECKOUT, "Aligned", 4000, 8192, pods=3),
+}
+_SERVICE_COUNTS = {GENERAL: 22, LATENCY: 18, COMPUTE: 24}
+_EXECUTOR_COUNTS = {GENERAL: 3, LATENCY: 0, COMPUTE: 10}
+
+
+@dataclass(frozen=True)
+class Tenant:
+    """A pod on a node, and the share of its request that it typically uses."""
+
+    workload: Workload
+    suffix: str
+    age_hours: int
+    busy: float
+    annotations: dict[str, str]
+
+    def pod(self, node: str, epoch: datetime) -> Manifest:
+        return self.workload.pod(self.suffix, epoch - timedelta(hours=self.age_hours), node, self.annotations)
+
+    def usage(self, load: float) -> tuple[int, int]:
+        """Millicores and bytes."""
+        millicores, mebibytes = self.workload.millicores or 40, self.workload.mebibytes or 48
+        return int(millicores * self.busy * load), int(mebibytes * (0.45 + self.busy / 2)) * MIB
+
+
+def tenants(machine: Machine) -> list[Tenant]:
+    chance, pool = random.Random(machine.index), machine.pool
+    placed: list[tuple[Workload, dict[str, str]]] = [(agent, {}) for agent in _AGENTS]
+    services = _FEED_HANDLERS if pool is LATENCY else _SERVICES
+    placed += [(service, {}) for service in chance.choices(services, k=_SERVICE_COUNTS[pool])]
+    if not machine.koordlet_is_silent:
+        placed += [(INDEXER, {})] + [(EXECUTOR, {})] * _EXECUTOR_COUNTS[pool]
+    if pool is LATENCY:
+        placed += [(MATCHER, _pinned(machine, range(12, 16)))]
+        placed += [(GATEWAY, _pinned(machine, range(core, core + 2))) for core in (6, 8, 10, 16, 18)]
+    if booking := _BOOKINGS_BY_SLOT.get(machine.slot):
+        name = _booking_name(booking, machine)
+        allocated = {keys.RESERVATION_ALLOCATED: compact({"name": name, "uid": uid_of("Reservation", name)})}
+        placed += [(booking.workload, allocated)] * booking.pods
+    return [
+        Tenant(workload, f"{machine.index + 1:04}{place:02}", chance.randint(3, 400), chance.uniform(0.2, 0.6), notes)
+        for place, (workload, notes) in enumerate(placed)
+    ]
+
+
+def reservations_on(machine: Machine, today: datetime) -> list[Manifest]:
+    booking = _BOOKINGS_BY_SLOT.get(machine.slot)
+    created = today - timedelta(days=2)
+    return [booking.reservation(_booking_name(booking, machine), created, machine.name)] if booking else []
+
+
+def _booking_name(booking: Booking, machine: Machine) -> str:
+    return f"{booking.tier}-{machine.index + 1:04}"
+
+
+def _pinned(machine: Machine, cores: range) -> dict[str, str]:
+    cpus = cpulist.render(cpu for core in cores for cpu in machine.pool.threads(core))
+    return {keys.RESOURCE_STATUS: compact({"cpuset": cpus})}
