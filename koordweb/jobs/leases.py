@@ -1,0 +1,57 @@
+"""Leases: the proof that one worker, and no other, may write a job's results."""
+
+import threading
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from koordweb.jobs.models import Job
+
+LEASE = timedelta(seconds=30)
+stopping = threading.Event()
+"""Set when this process is asked to end. Long jobs watch it."""
+
+
+class LeaseLost(Exception):
+    """Another worker has taken the job over."""
+
+
+@dataclass(frozen=True)
+class Lease:
+    job: Job
+
+    @property
+    def subject(self) -> str:
+        return self.job.subject
+
+    @classmethod
+    def claim(cls, job_id: int) -> "Lease | None":
+        """None when the job is not due, or another worker has it. A dead worker's job counts as due."""
+        now, holder = timezone.now(), uuid.uuid4().hex
+        free = Q(holder="", due_at__lte=now) | (~Q(holder="") & Q(busy_until__lt=now))
+        if Job.objects.filter(free, pk=job_id).update(holder=holder, busy_until=now + LEASE, due_at=None):
+            return next((cls(job) for job in Job.objects.filter(pk=job_id, holder=holder)), None)
+        return None
+
+    def renew(self) -> None:
+        if not self._held().update(busy_until=timezone.now() + LEASE):
+            raise LeaseLost(str(self.job))
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """A transaction that commits only if the lease is still ours. It locks the job's row until then."""
+        with transaction.atomic():
+            self.renew()
+            yield
+
+    def release(self, error: str = "", pause: timedelta | None = None) -> None:
+        self._held().update(holder="", error=error, busy_until=timezone.now() + pause if pause else None)
+
+    def _held(self) -> QuerySet[Job]:
+        return Job.objects.filter(pk=self.job.pk, holder=self.job.holder)

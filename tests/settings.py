@@ -1,0 +1,19 @@
+"""Settings for tests and for mypy. Neither may touch the developer's own data or clusters."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+_folder = tempfile.mkdtemp(prefix="koordweb-tests-")
+atexit.register(shutil.rmtree, _folder, ignore_errors=True)
+for _name in ("DATABASE_URL", "REDIS_URL", "KOORDWEB_URL", "KOORDWEB_SECRET_KEY", "KOORDWEB_ALLOWED_HOSTS"):
+    os.environ.pop(_name, None)
+os.environ.update(KOORDWEB_DATA_DIR=_folder, KUBECONFIG=f"{_folder}/no-kubeconfig")
+
+from koordweb.settings import *  # noqa: E402, F403
+from koordweb.settings import DATABASES  # noqa: E402
+
+# A file, because the sync's threads need connections of their own.
+DATABASES["default"]["TEST"] = {"NAME": f"{_folder}/test.sqlite3"}
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
