@@ -1,0 +1,1 @@
+"""Clusters, the mirror of their objects, and the sync that keeps it."""

@@ -1,0 +1,117 @@
+from django.db import models
+
+
+class Cluster(models.Model):
+    class Origin(models.TextChoices):
+        LIVE = "live"
+        DEMO = "demo"
+
+    name = models.CharField(max_length=253, unique=True)
+    origin = models.CharField(max_length=10, choices=Origin)
+    active = models.BooleanField(default=True, help_text="Whether the latest start named it.")
+    kubeconfig = models.TextField(blank=True, help_text="Where the server finds it. Never its content.")
+    demo_nodes = models.PositiveIntegerField(default=0)
+    allow_writes = models.BooleanField(default=False)
+    koordinator = models.CharField(max_length=50, blank=True, help_text="Overrides the releases in the image tags.")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    fingerprint = models.TextField(blank=True)
+    api_version = models.CharField(max_length=100, blank=True)
+    revision = models.BigIntegerField(default=0, help_text="Rises with every change to the mirror.")
+    synced_at = models.DateTimeField(null=True, help_text="When the mirror was last known to be current.")
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class FeedState(models.Model):
+    """How far one list and watch has got."""
+
+    class State(models.TextChoices):
+        LISTING = "listing"
+        WATCHING = "watching"
+        ABSENT = "absent", "Not installed"
+        FORBIDDEN = "forbidden"
+        FAILING = "failing"
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="feeds")
+    name = models.CharField(max_length=150)
+    kind = models.CharField(max_length=50)
+    optional = models.BooleanField()
+    state = models.CharField(max_length=10, choices=State, default=State.LISTING)
+    detail = models.TextField(blank=True)
+    complete = models.BooleanField(default=False, help_text="Whether the mirror holds a whole list, however old.")
+    objects_listed = models.PositiveIntegerField(default=0)
+    cursor = models.CharField(max_length=100, blank=True)
+    shape = models.CharField(max_length=16, blank=True, help_text="Fingerprint of the slim shape that was stored.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["cluster", "name"], name="one_state_per_feed")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def settled(self) -> bool:
+        return self.complete or self.state != self.State.LISTING
+
+    @property
+    def gap(self) -> str:
+        """Why answers that need this feed cannot be given. Empty when they can."""
+        if self.complete or self.optional:
+            return ""
+        if self.state == self.State.LISTING:
+            return f"The {self.name} have not been listed yet."
+        return f"The {self.name} could not be read. {self.detail}"
+
+
+class MirroredObject(models.Model):
+    cluster = models.ForeignKey(Cluster, models.CASCADE, db_index=False)
+    kind = models.CharField(max_length=50)
+    key = models.CharField(max_length=317, help_text="`namespace/name`")
+    feed = models.CharField(max_length=150)
+    node = models.TextField(blank=True)
+    phase = models.TextField(blank=True)
+    unreadable = models.BooleanField(default=False)
+    digest = models.BigIntegerField()
+    body = models.BinaryField(help_text="The slim object, as JSON.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["cluster", "kind", "key"], name="one_row_per_object")]
+        indexes = [
+            models.Index(fields=["cluster", "node"], name="objects_by_node"),
+            models.Index(fields=["cluster"], condition=models.Q(unreadable=True), name="unreadable_objects"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.key}"
+
+
+class NodeMark(models.Model):
+    """The mirror's revision at which one of a node's objects last changed."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, db_index=False)
+    node = models.TextField()
+    revision = models.BigIntegerField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["cluster", "node"], name="one_mark_per_node")]
+        indexes = [models.Index(fields=["cluster", "revision"], name="marks_by_revision")]
+
+    def __str__(self) -> str:
+        return f"{self.node} at {self.revision}"
+
+
+class DemoEdit(models.Model):
+    """The demo's own copy of an edited node's annotations."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE)
+    node = models.CharField(max_length=253)
+    annotations = models.JSONField()
+    version = models.PositiveIntegerField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["cluster", "node"], name="one_demo_edit_per_node")]
+
+    def __str__(self) -> str:
+        return self.node

@@ -1,0 +1,156 @@
+"""The one writer of a cluster's mirror. It commits each cursor with its rows, and only under the lease."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+from django.utils import timezone
+
+from koordweb.inventory import mirror
+from koordweb.inventory.models import Cluster, FeedState
+from koordweb.inventory.readers import Events, News, Page, Trouble
+from koordweb.jobs.leases import Lease
+from koordweb.kube.kinds import KINDS
+from koordweb.kube.meta import KubeObject
+from koordweb.sources.base import Batch, Identity
+from koordweb.sources.feeds import Feed
+
+logger = logging.getLogger(__name__)
+State = FeedState.State
+
+
+class Writer:
+    def __init__(self, cluster: Cluster, lease: Lease) -> None:
+        self._cluster, self._lease = cluster, lease
+        self.states = {state.name: state for state in cluster.feeds.all()}
+        self._listed: dict[str, set[str]] = {}
+        """For each list in progress, the keys that it has held so far."""
+        self._current: set[str] = set()
+        """The feeds that this writer has heard from, and that have not failed since."""
+
+    @property
+    def in_a_list(self) -> bool:
+        return bool(self._listed)
+
+    def adopt(self, identity: Identity) -> None:
+        cluster = self._cluster
+        if (identity.fingerprint, identity.version) == (cluster.fingerprint, cluster.api_version):
+            return
+        with self._lease.writing():
+            if identity.fingerprint != cluster.fingerprint:
+                for state in self.states.values():
+                    self._save(state, cursor="", complete=False, state=State.LISTING, detail="", objects_listed=0)
+            fields = {"fingerprint": identity.fingerprint, "api_version": identity.version[:100]}
+            Cluster.objects.filter(pk=cluster.pk).update(**fields)
+            mirror.announce(cluster)
+
+    def expect(self, feeds: Iterable[Feed]) -> None:
+        """Record the feeds that are to be followed, and forget any others with their objects."""
+        wanted = {feed.name: feed for feed in feeds}
+        for name in self.states.keys() - wanted.keys():
+            self._sweep(name, self.states[name].kind, keep=set())
+            with self._lease.writing():
+                self.states.pop(name).delete()
+                mirror.announce(self._cluster)
+        with self._lease.writing():
+            for name, feed in wanted.items():
+                if name not in self.states:
+                    self.states[name] = self._cluster.feeds.create(
+                        name=name, kind=feed.kind.name, optional=feed.optional
+                    )
+                if self.states[name].shape != feed.kind.fingerprint:
+                    # Rows stored in another shape may lack fields that the engine now reads.
+                    fresh = {"cursor": "", "complete": False, "state": State.LISTING}
+                    self._save(self.states[name], shape=feed.kind.fingerprint, **fresh)
+
+    def write(self, news: Iterable[News]) -> None:
+        """A feed's consecutive watch events share a transaction."""
+        runs: dict[Feed, list[Batch]] = defaultdict(list)
+        for item in news:
+            if isinstance(item, Events):
+                runs[item.feed].append(item.batch)
+                continue
+            if item.feed in runs:
+                self._events(item.feed, runs.pop(item.feed))
+            if isinstance(item, Page):
+                self._page(item)
+            else:
+                self._trouble(item)
+        for feed, batches in runs.items():
+            self._events(feed, batches)
+
+    def heartbeat(self) -> None:
+        """The data is as young as now if every feed that has data is being followed."""
+        with_data = {name for name, state in self.states.items() if state.complete}
+        with self._lease.writing():
+            if with_data and with_data <= self._current:
+                Cluster.objects.filter(pk=self._cluster.pk).update(synced_at=timezone.now())
+
+    def _events(self, feed: Feed, batches: list[Batch]) -> None:
+        for chunk in mirror.chunked(batches):
+            cursor = next((batch.cursor for batch in reversed(chunk) if batch.cursor), self.states[feed.name].cursor)
+            self._commit(feed, _by_key(chunk), cursor=cursor, state=State.WATCHING, detail="")
+        self._current.add(feed.name)
+
+    def _page(self, page: Page) -> None:
+        feed, objects = page.feed, _by_key([page.batch])
+        self._current.discard(feed.name)
+        if page.first:
+            self._listed[feed.name] = set()
+        listed = self._listed[feed.name]
+        listed.update(objects)
+        self._commit(feed, objects, cursor="", state=State.LISTING, detail="", objects_listed=len(listed))
+        if page.batch.cursor:
+            self._sweep(feed.name, feed.kind.name, keep=self._listed.pop(feed.name))
+            self._commit(feed, {}, cursor=page.batch.cursor, state=State.WATCHING, complete=True)
+            self._current.add(feed.name)
+
+    def _trouble(self, trouble: Trouble) -> None:
+        feed, detail = trouble.feed, trouble.detail.replace("\0", "")
+        state = self.states[feed.name]
+        self._listed.pop(feed.name, None)
+        if (
+            state.state != trouble.state
+            and not feed.optional
+            and (trouble.state != State.FAILING or feed.kind.name == "Node")
+        ):
+            logger.warning("%s: %s: %s", self._cluster, feed.name, detail)
+        if trouble.state == State.FAILING:
+            self._current.discard(feed.name)
+            self._commit(feed, {}, state=State.FAILING, detail=detail)
+            return
+        # A kind that the cluster lacks is known to be empty. One that is forbidden is unknown.
+        self._commit(feed, {}, state=trouble.state, detail=detail, cursor="", complete=trouble.state == State.ABSENT)
+        self._sweep(feed.name, feed.kind.name, keep=set())
+        self._current.add(feed.name)
+
+    def _sweep(self, feed_name: str, kind: str, keep: set[str]) -> None:
+        stored = mirror.rows_of(self._cluster).filter(kind=kind, feed=feed_name).values_list("key", flat=True)
+        for keys in mirror.chunked([key for key in stored if key not in keep]):
+            update = mirror.Update(self._cluster, Feed(KINDS[kind]), dict.fromkeys(keys))
+            with self._lease.writing():
+                update.apply()
+
+    def _commit(self, feed: Feed, objects: dict[str, KubeObject | None], **fields: Any) -> None:
+        state = self.states[feed.name]
+        if not objects and all(getattr(state, name) == value for name, value in fields.items()):
+            return
+        update, before = mirror.Update(self._cluster, feed, objects), (state.gap, state.settled)
+        with self._lease.writing():
+            update.apply()
+            self._save(state, **fields)
+            if (state.gap, state.settled) != before:
+                mirror.announce(self._cluster)
+
+    @staticmethod
+    def _save(row: FeedState, /, **fields: Any) -> None:
+        for name, value in fields.items():
+            setattr(row, name, value)
+        row.save(update_fields=list(fields))
+
+
+def _by_key(batches: Iterable[Batch]) -> dict[str, KubeObject | None]:
+    """Only the last of an object's changes matters."""
+    changes = (change for batch in batches for change in batch.changes)
+    return {mirror.key_of(found.namespace, found.name): found if exists else None for found, exists in changes}
