@@ -1,0 +1,1 @@
+"""Stored results, and the recalculation that keeps them in step with the mirror."""

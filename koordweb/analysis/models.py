@@ -1,0 +1,128 @@
+"""Results are a cache: deleting a cluster's Analysis row has them all rebuilt from the mirror.
+
+Each row keeps its report as JSON, and repeats in columns what lists filter and sort by.
+"""
+
+from functools import cached_property
+
+import msgspec
+from django.db import models
+
+from koordweb.analysis.totals import Totals
+from koordweb.engine.installation import Installation
+from koordweb.engine.reports.explanations import Explanation, Recorded
+from koordweb.engine.reports.nodes import NodeReport
+from koordweb.engine.reports.reservations import ReservationReport
+from koordweb.inventory.models import Cluster
+
+
+class Analysis(models.Model):
+    """The last pass that finished."""
+
+    cluster = models.OneToOneField(Cluster, models.CASCADE, primary_key=True)
+    format = models.CharField(max_length=50, help_text="Results in another format are rebuilt, never read.")
+    generation = models.CharField(max_length=32, help_text="Different after every pass.")
+    revision = models.BigIntegerField(help_text="The mirror's revision that the results include.")
+    as_of = models.DateTimeField(null=True, help_text="When that revision was last known to be current.")
+    installation_json = models.BinaryField()
+    totals_json = models.BinaryField()
+
+    def __str__(self) -> str:
+        return f"analysis of cluster {self.pk}"
+
+    @cached_property
+    def installation(self) -> Installation:
+        return msgspec.json.decode(self.installation_json, type=Installation)
+
+    @cached_property
+    def totals(self) -> Totals:
+        return msgspec.json.decode(self.totals_json, type=Totals)
+
+
+class Result(models.Model):
+    cluster = models.ForeignKey(Cluster, models.CASCADE, db_index=False, related_name="+")
+    key = models.CharField(max_length=330)
+    digest = models.BigIntegerField(help_text="Of everything else in the row, so that only changes are written.")
+
+    class Meta:
+        abstract = True
+        constraints = [models.UniqueConstraint(fields=["cluster", "key"], name="one_%(class)s_per_key")]
+
+    def __str__(self) -> str:
+        return self.key
+
+
+class StoredLedger(Result):
+    stale_at = models.DateTimeField(null=True, help_text="When time alone changes the node's figures.")
+    body = models.BinaryField()
+
+    class Meta(Result.Meta):
+        indexes = [models.Index(fields=["cluster", "stale_at"], name="ledgers_by_staleness")]
+
+
+class NodeResult(Result):
+    apply_policy = models.CharField(max_length=20, blank=True)
+    reserved_cpus = models.IntegerField(null=True)
+    system_qos_cpus = models.IntegerField(null=True)
+    allocatable_cpu = models.FloatField()
+    allocatable_memory = models.FloatField()
+    free_cpu = models.FloatField(null=True)
+    free_memory = models.FloatField(null=True)
+    batch_cpu = models.FloatField(null=True)
+    batch_memory = models.FloatField(null=True)
+    body = models.BinaryField()
+
+    class Meta(Result.Meta):
+        verbose_name = "node"
+
+    @cached_property
+    def report(self) -> NodeReport:
+        return msgspec.json.decode(self.body, type=NodeReport)
+
+
+class ReservationResult(Result):
+    node = models.TextField(blank=True)
+    phase = models.TextField()
+    policy = models.TextField()
+    idle_cpu = models.FloatField(null=True)
+    body = models.BinaryField()
+
+    class Meta(Result.Meta):
+        indexes = [models.Index(fields=["cluster", "node"], name="reservations_by_node")]
+
+    @cached_property
+    def report(self) -> ReservationReport:
+        return msgspec.json.decode(self.body, type=ReservationReport)
+
+
+class PendingShape(Result):
+    """One explanation, without its node table, for all the pods that share it."""
+
+    verdict = models.CharField(max_length=10)
+    cause = models.CharField(max_length=100, blank=True)
+    body = models.BinaryField()
+
+    @cached_property
+    def explanation(self) -> Explanation:
+        return msgspec.json.decode(self.body, type=Explanation)
+
+
+class PendingResult(Result):
+    """A pod or Reservation that waits for a node."""
+
+    kind = models.CharField(max_length=20)
+    namespace = models.CharField(max_length=63, blank=True)
+    name = models.CharField(max_length=253)
+    created_at = models.DateTimeField(null=True)
+    recorded_json = models.BinaryField()
+    shape_key = models.CharField(max_length=330)
+    shape = models.ForeignObject(
+        PendingShape, models.DO_NOTHING, ["cluster", "shape_key"], ["cluster", "key"], related_name="members"
+    )
+
+    @cached_property
+    def explanation(self) -> Explanation:
+        recorded = msgspec.json.decode(self.recorded_json, type=Recorded | None)
+        return msgspec.structs.replace(
+            self.shape.explanation, name=self.name, created_at=self.created_at, recorded=recorded
+        )

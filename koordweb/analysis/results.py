@@ -1,0 +1,191 @@
+"""Reading a cluster's results: what pages and the API both ask."""
+
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Any, TypeVar
+
+import msgspec
+from django.db.models import Count, Min, QuerySet
+from django.http import Http404
+from django.utils import timezone
+
+from koordweb.accounts.access import Access
+from koordweb.analysis.models import Analysis, NodeResult, PendingResult, PendingShape, ReservationResult
+from koordweb.analysis.rows import FORMAT
+from koordweb.analysis.snapshots import memory_of
+from koordweb.analysis.tasks import RECALCULATE
+from koordweb.engine.attempt import Subject
+from koordweb.engine.cluster import account_for
+from koordweb.engine.explain import explain
+from koordweb.engine.installation import Installation, read_installation
+from koordweb.engine.objects import Objects
+from koordweb.engine.reports.explanations import Explanation
+from koordweb.engine.reports.nodes import NodeDetail
+from koordweb.engine.reports.pods import PodReport, pod_report
+from koordweb.engine.reports.reservations import ReservationReport
+from koordweb.engine.snapshot import Snapshot
+from koordweb.inventory import mirror
+from koordweb.inventory.clusters import SYNC, visible_clusters
+from koordweb.inventory.models import Cluster, FeedState, MirroredObject
+from koordweb.jobs.models import Job
+from koordweb.kube.kinds import KINDS
+from koordweb.kube.meta import KubeObject, Unreadable
+from koordweb.kube.pods import Pod
+
+K = TypeVar("K", bound=KubeObject)
+
+STALE_AFTER = timedelta(seconds=30)
+NOT_READY = "The first sync has not finished, so nothing is known yet."
+
+
+class Missing(Http404):
+    """Its text is fit to show."""
+
+
+class PendingGroup(msgspec.Struct):
+    """Pods that wait for the same reason."""
+
+    explanation: Explanation
+    count: int
+    example: str
+    oldest: datetime | None
+
+
+class Results:
+    """Until a first pass has finished, every list is empty and `gap` says why."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self.cluster = cluster
+        self.analysis = Analysis.objects.filter(cluster=cluster, format=FORMAT).first()
+
+    @classmethod
+    def for_viewer(cls, access: Access, name: str) -> "Results":
+        if cluster := visible_clusters(access).filter(name=name).first():
+            return cls(cluster)
+        raise Missing(f"There is no cluster named {name} that you may see.")
+
+    @cached_property
+    def installation(self) -> Installation:
+        if self.analysis:
+            return self.analysis.installation
+        return read_installation(Objects(), unread=dict.fromkeys(KINDS, NOT_READY))
+
+    def gap(self, *kinds: str) -> str:
+        """Why a list of these kinds would be incomplete. Empty when it is whole."""
+        return next((self.installation.unread[kind] for kind in kinds if kind in self.installation.unread), "")
+
+    @property
+    def as_of(self) -> datetime | None:
+        """The time up to which the cluster's changes are in the results."""
+        if self.analysis is None:
+            return None
+        return self.cluster.synced_at if self.analysis.revision == self.cluster.revision else self.analysis.as_of
+
+    @property
+    def stale(self) -> bool:
+        return self.as_of is not None and timezone.now() - self.as_of > STALE_AFTER
+
+    @cached_property
+    def feeds(self) -> list[FeedState]:
+        return list(self.cluster.feeds.order_by("name"))
+
+    @property
+    def shown_feeds(self) -> list[FeedState]:
+        return [feed for feed in self.feeds if not feed.optional]
+
+    @property
+    def troubled_feeds(self) -> list[FeedState]:
+        """When the whole API server fails, one feed speaks for the rest."""
+        troubled = [feed for feed in self.shown_feeds if feed.detail]
+        failing = [feed for feed in troubled if feed.state == FeedState.State.FAILING]
+        return [feed for feed in troubled if feed not in failing[1:]]
+
+    @property
+    def why_stale(self) -> str:
+        by_state = {feed.state: feed for feed in self.feeds}
+        if failing := by_state.get(FeedState.State.FAILING):
+            return failing.detail
+        if listing := by_state.get(FeedState.State.LISTING):
+            return f"The {listing.name} are being listed again."
+        if self.cluster.synced_at and timezone.now() - self.cluster.synced_at < STALE_AFTER:
+            return "The cluster is being followed, but recalculation is behind."
+        return "No worker is following the cluster. Check that koordweb's workers and beat are running."
+
+    @property
+    def assumptions(self) -> list[str]:
+        found = self.installation
+        return [
+            text for text in (found.scheduler.assumption, found.manager.assumption, found.profiles_assumption) if text
+        ]
+
+    @property
+    def nodes_done(self) -> int:
+        """Progress of a first pass."""
+        return NodeResult.objects.filter(cluster=self.cluster).count()
+
+    @cached_property
+    def job_errors(self) -> list[str]:
+        jobs = Job.objects.filter(task__in=(SYNC, RECALCULATE), subject=str(self.cluster.pk)).exclude(error="")
+        return [f"{task} failed, and is being retried: {error}" for task, error in jobs.values_list("task", "error")]
+
+    def unreadable(self, limit: int = 20) -> list[str]:
+        return list(map(str, mirror.restored(mirror.rows_of(self.cluster).filter(unreadable=True)[:limit])))
+
+    def nodes(self) -> QuerySet[NodeResult]:
+        return self._when_ready(NodeResult.objects.filter(cluster=self.cluster))
+
+    def reservations(self) -> QuerySet[ReservationResult]:
+        return self._when_ready(ReservationResult.objects.filter(cluster=self.cluster))
+
+    def pending(self) -> QuerySet[PendingResult]:
+        return self._when_ready(PendingResult.objects.filter(cluster=self.cluster).select_related("shape"))
+
+    def pods(self) -> QuerySet[MirroredObject]:
+        return self._when_ready(mirror.rows_of(self.cluster).filter(kind="Pod"))
+
+    def pending_groups(self, limit: int) -> list[PendingGroup]:
+        shapes = self._when_ready(PendingShape.objects.filter(cluster=self.cluster))
+        counted = shapes.annotate(
+            count=Count("members"), example=Min("members__name"), oldest=Min("members__created_at")
+        )
+        largest = counted.filter(count__gt=0).order_by("-count", "key")[:limit]
+        return [PendingGroup(shape.explanation, shape.count, shape.example, shape.oldest) for shape in largest]
+
+    def get(self, shape: type[K], name: str, namespace: str = "") -> K:
+        found = mirror.find(self.cluster, shape.__name__, name, namespace)
+        if not isinstance(found, shape):
+            raise self._missing(shape.__name__, name, namespace, found)
+        return found
+
+    def node(self, name: str) -> NodeDetail:
+        """Worked out on request, since the pods behind each term are too many to store."""
+        objects = Objects(mirror.restored(mirror.rows_of(self.cluster).filter(node=name)))
+        account = account_for(name, objects, self.installation, timezone.now())
+        if account is None or self.analysis is None:
+            raise self._missing("Node", name)
+        return account.detail()
+
+    def reservation(self, name: str) -> ReservationReport:
+        if row := self.reservations().filter(key=name).first():
+            return row.report
+        raise self._missing("Reservation", name, found=mirror.find(self.cluster, "Reservation", name))
+
+    def pod_report(self, pod: Pod) -> PodReport:
+        return pod_report(pod, self.installation)
+
+    def snapshot(self) -> Snapshot:
+        if self.analysis is None:
+            return Snapshot([], Objects(), self.installation, timezone.now())
+        return memory_of(self.cluster).snapshot(self.cluster, self.analysis)
+
+    def explain(self, subject: Subject) -> Explanation:
+        return explain(subject, self.snapshot())
+
+    def _when_ready(self, rows: QuerySet[Any]) -> QuerySet[Any]:
+        return rows.order_by("key") if self.analysis else rows.none()
+
+    def _missing(self, kind: str, name: str, namespace: str = "", found: KubeObject | None = None) -> Missing:
+        if isinstance(found, Unreadable):
+            return Missing(f"{found}.")
+        named = f"{kind} {namespace}/{name}" if namespace else f"{kind} {name}"
+        return Missing(self.gap(kind) or f"{self.cluster} has no {named}. It may have been deleted.")
