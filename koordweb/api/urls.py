@@ -1,0 +1,26 @@
+from django.urls import path, re_path
+
+from koordweb.api import views
+from koordweb.inventory.routing import under_cluster
+
+app_name = "api"
+
+_in_cluster = [
+    path("", views.ClusterDetail.as_view(), name="cluster"),
+    path("nodes/", views.NodeList.as_view(), name="nodes"),
+    path("nodes/<name:name>/", views.NodeDetail.as_view(), name="node"),
+    path("reservations/", views.ReservationList.as_view(), name="reservations"),
+    path("reservations/<name:name>/", views.ReservationDetail.as_view(), name="reservation"),
+    path("reservations/<name:name>/explanation/", views.ExplanationDetail.as_view(), name="reservation-explanation"),
+    path("pods/", views.PodList.as_view(), name="pods"),
+    path("pods/<name:namespace>/<name:name>/", views.PodDetail.as_view(), name="pod"),
+    path("pods/<name:namespace>/<name:name>/explanation/", views.ExplanationDetail.as_view(), name="pod-explanation"),
+    path("pending/", views.PendingList.as_view(), name="pending"),
+]
+
+urlpatterns = [
+    path("", views.Root.as_view(), name="root"),
+    path("clusters/", views.ClusterList.as_view(), name="clusters"),
+    *under_cluster(_in_cluster),
+    re_path(r"^.+/$", views.NoSuchRoute.as_view()),
+]

@@ -1,0 +1,1 @@
+"""Changing the two node annotations that reserve resources and CPUs."""

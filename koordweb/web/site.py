@@ -1,0 +1,18 @@
+from typing import Any
+
+from django.contrib import admin
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+
+class Site(admin.AdminSite):
+    """Roles decide what the admin offers, so Django's staff flag plays no part."""
+
+    site_header = site_title = "koordweb"
+    index_title = "Administration"
+
+    def has_permission(self, request: HttpRequest) -> bool:
+        return request.user.is_active
+
+    def login(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
+        return redirect("sign-in")

@@ -1,0 +1,23 @@
+from django.contrib.auth import views as auth
+from django.urls import path
+
+from koordweb.inventory.routing import under_cluster
+from koordweb.web.views import nodes, overview, pending, reservations, sign_in
+
+_in_cluster = [
+    path("", overview.Overview.as_view(), name="overview"),
+    path("nodes/", nodes.NodeList.as_view(), name="nodes"),
+    path("nodes/<name:name>/", nodes.NodePage.as_view(), name="node"),
+    path("reservations/", reservations.ReservationList.as_view(), name="reservations"),
+    path("reservations/<name:name>/", reservations.ReservationPage.as_view(), name="reservation"),
+    path("pending/", pending.PendingList.as_view(), name="pending"),
+    path("pods/<name:namespace>/<name:name>/", pending.PodPage.as_view(), name="pod"),
+]
+
+urlpatterns = [
+    path("", overview.home, name="home"),
+    path("sign-in/", auth.LoginView.as_view(template_name="sign_in.html"), name="sign-in"),
+    path("sign-in/<name:secret>/", sign_in.by_link, name="sign-in-link"),
+    path("sign-out/", auth.LogoutView.as_view(), name="sign-out"),
+    *under_cluster(_in_cluster),
+]

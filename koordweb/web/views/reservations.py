@@ -1,0 +1,29 @@
+from typing import Any
+
+from koordweb.analysis.filters import ReservationFilter
+from koordweb.analysis.results import Results
+from koordweb.kube.reservations import Reservation
+from koordweb.web.tables import ReservationTable
+from koordweb.web.views.base import ClusterPage, ListPage
+
+
+class ReservationList(ListPage):
+    template_name = "reservations.html"
+    section = "reservations"
+    needs = ("Reservation",)
+    rows = staticmethod(Results.reservations)
+    filterset_class = ReservationFilter
+    table_class = ReservationTable
+
+
+class ReservationPage(ClusterPage):
+    template_name = "reservation.html"
+    section = "reservations"
+
+    def content(self, **kwargs: str) -> dict[str, Any]:
+        report, reservation = self.results.reservation(kwargs["name"]), self.results.get(Reservation, kwargs["name"])
+        return {
+            "reservation": report,
+            "pods": [key.split("/") for key in report.pods],
+            "explanation": self.results.explain(reservation) if reservation.awaits_node else None,
+        }

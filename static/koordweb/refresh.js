@@ -1,0 +1,36 @@
+// Pages refresh by swapping #live. This keeps the reader's place across a swap, and says when refreshing fails.
+(() => {
+  const live = () => document.getElementById("live");
+  const all = (selector) => [...live().querySelectorAll(selector)];
+  const FOCUSABLE = "a, button, input, select, summary";
+  let place = null;
+
+  document.addEventListener("htmx:beforeRequest", (event) => {
+    const reading = !document.getSelection().isCollapsed || document.activeElement.matches("#live select");
+    if (event.target === live() && (document.hidden || reading)) event.preventDefault();
+  });
+
+  document.addEventListener("htmx:beforeSwap", () => {
+    place = {
+      open: all("details[open][id]").map((details) => details.id),
+      scrolled: all(".scroll").map((box) => box.scrollLeft),
+      focused: all(FOCUSABLE).indexOf(document.activeElement),
+    };
+  });
+
+  document.addEventListener("htmx:afterSwap", () => {
+    if (!place || !live()) return;
+    for (const id of place.open) document.getElementById(id)?.setAttribute("open", "");
+    all(".scroll").forEach((box, index) => (box.scrollLeft = place.scrolled[index] ?? 0));
+    all(FOCUSABLE)[place.focused]?.focus({ preventScroll: true });
+  });
+
+  document.addEventListener("htmx:afterRequest", (event) => {
+    document.getElementById("offline").hidden = Boolean(event.detail.successful);
+  });
+
+  document.addEventListener("click", (event) => {
+    const link = event.target.closest('a[href^="#"]');
+    document.getElementById(link?.hash.slice(1))?.setAttribute("open", "");
+  });
+})();
