@@ -1,0 +1,56 @@
+"""`koordweb login-link` and `koordweb token`."""
+
+import argparse
+from contextlib import suppress
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+
+from koordweb.cli.django_setup import database, start_django
+from koordweb.cli.errors import CommandError
+
+_ADDRESS_FILE = "address"
+
+
+def login_link(arguments: argparse.Namespace) -> None:
+    start_django(arguments)
+    with database():
+        print(new_link(arguments.url or console_url()))
+
+
+def create_token(arguments: argparse.Namespace) -> None:
+    start_django(arguments)
+    from koordweb.accounts import credentials
+
+    try:
+        with database():
+            print(credentials.create_token(arguments.name, arguments.role))
+    except ValidationError as error:
+        raise CommandError(f"The token's name will not do: {' '.join(error.messages)}") from error
+
+
+def remember_address(url: str) -> None:
+    (settings.DATA_DIR / _ADDRESS_FILE).write_text(url)
+
+
+def console_url() -> str:
+    with suppress(OSError):
+        return settings.PUBLIC_URL or (settings.DATA_DIR / _ADDRESS_FILE).read_text().strip()
+    return "http://127.0.0.1:8000"
+
+
+def new_link(url: str) -> str:
+    from django.urls import reverse
+
+    from koordweb.accounts.credentials import administrator, create_link
+
+    return url.rstrip("/") + reverse("sign-in-link", args=[create_link(administrator())])
+
+
+def sign_in_advice() -> str:
+    """A link until the administrator has used one. After that none is printed unasked, since logs get shared."""
+    from koordweb.accounts.credentials import administrator
+
+    if administrator().last_login is None:
+        return f"Sign in with this link, which works once: {new_link(console_url())}"
+    return "For a new sign-in link, run `koordweb login-link`."

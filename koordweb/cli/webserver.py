@@ -1,0 +1,52 @@
+"""The web server."""
+
+import gc
+import signal
+import socket
+from typing import Any
+
+from django.conf import settings
+from django.core.wsgi import get_wsgi_application
+from waitress.server import create_server
+
+from koordweb.cli.accounts import remember_address
+from koordweb.cli.errors import CommandError
+
+_THREADS = 8
+_LARGEST_REQUEST_BYTES = 10 * 1024**2
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Takes the port, and lets Django and `login-link` know the address."""
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise CommandError(
+            f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --host or --port."
+        ) from error
+    everywhere = host in ("", "0.0.0.0", "::")
+    name = "localhost" if everywhere else f"[{host}]" if ":" in host else host
+    # On every interface it is reached by names that only the operator knows.
+    settings.ALLOWED_HOSTS.append("*" if everywhere and not settings.NAMED_HOSTS else name)
+    remember_address(f"http://{name}:{listener.getsockname()[1]}")
+    return listener
+
+
+def serve_until_stopped(listener: socket.socket) -> None:
+    application = get_wsgi_application()
+    spare_the_collector()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    options: dict[str, Any] = {
+        "threads": _THREADS,
+        "max_request_body_size": _LARGEST_REQUEST_BYTES,
+        "ident": "koordweb",
+    }
+    if settings.PUBLIC_URL.startswith("https:"):
+        options["url_scheme"] = "https"
+    create_server(application, sockets=[listener], **options).run()
+
+
+def spare_the_collector() -> None:
+    """A large cluster is millions of long-lived objects without cycles, which frequent collections only rescan."""
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)
