@@ -10,22 +10,23 @@ import msgspec
 from koordweb.cli.errors import CommandError
 from koordweb.engine.attempt import Subject
 from koordweb.engine.cluster import calculate
-from koordweb.engine.explain import explain_all, waiting
+from koordweb.engine.explain import agreement, explain_all, waiting
 from koordweb.engine.installation import read_installation
 from koordweb.engine.objects import Objects
 from koordweb.kube.nodes import Node
 from koordweb.kube.pods import Pod
 from koordweb.kube.reservations import Reservation
+from koordweb.kube.units import printable
 from koordweb.sources.dumps import Dump, DumpError, read_dump
 
 
 def run(arguments: argparse.Namespace) -> None:
-    # Nothing here makes cycles, and collecting among millions of fresh objects doubles the time.
+    # The process is short-lived, and collecting among millions of fresh objects doubles the time.
     gc.disable()
     dump = _read(arguments.dump)
     tried = _subjects(arguments.tried) if arguments.tried else []
     for unreadable in dump.unreadable:
-        print(f"koordweb: {arguments.dump}: {unreadable}", file=sys.stderr)
+        print(f"koordweb: {arguments.dump}: {printable(str(unreadable))}", file=sys.stderr)
     objects = Objects(dump.objects)
     if not objects.of(Node):
         raise CommandError(f"{arguments.dump} holds no Nodes. Add `nodes` to the `kubectl get` line that wrote it.")
@@ -35,12 +36,19 @@ def run(arguments: argparse.Namespace) -> None:
 
     if arguments.output == "json":
         skipped = [str(unreadable) for unreadable in dump.unreadable]
-        report = {"at": now, "nodes": calculation.nodes, "pending": pending, "skipped": skipped}
+        report = {
+            "at": now,
+            "nodes": calculation.nodes,
+            "pending": pending,
+            "agreement": agreement(pending),
+            "skipped": skipped,
+        }
         sys.stdout.buffer.write(msgspec.json.encode(report) + b"\n")
         return
-    print(f"{len(calculation.nodes)} nodes, {len(pending)} pending")
-    for explanation in pending:
-        print(f"{explanation.namespace}/{explanation.name}: {explanation.verdict}. {explanation.summary or ''}")
+    # rich takes a while to import, and JSON has no use for it.
+    from koordweb.cli.terminal import print_report
+
+    print_report(len(calculation.nodes), pending, calculation.nodes[0].assumptions, now)
 
 
 def _read(path: str) -> Dump:

@@ -101,6 +101,14 @@ class SpreadArguments(Slim):
     default_constraints: list[SpreadConstraint] = []
 
 
+class PreAllocationConfig(Slim):
+    enable_cluster_mode: bool = False
+
+
+class ReservationArguments(Slim):
+    pre_allocation_config: PreAllocationConfig = part(PreAllocationConfig)
+
+
 def _of(plugin: str, shape: type[Slim]) -> Any:
     return msgspec.field(default_factory=shape, name=plugin)
 
@@ -109,6 +117,7 @@ class Arguments(Slim):
     load: LoadArguments = _of("LoadAwareScheduling", LoadArguments)
     quota: QuotaArguments = _of("ElasticQuota", QuotaArguments)
     gang: GangArguments = _of("Coscheduling", GangArguments)
+    reservation: ReservationArguments = _of("Reservation", ReservationArguments)
     numa: NumaArguments = _of("NodeNUMAResource", NumaArguments)
     devices: DeviceArguments = _of("DeviceShare", DeviceArguments)
     fit: FitArguments = _of("NodeResourcesFit", FitArguments)

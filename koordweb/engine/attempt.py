@@ -1,11 +1,12 @@
 """One pod before one snapshot: what the plugins share."""
 
+from collections.abc import Collection
 from functools import cached_property
 
-from koordweb.engine.ledger.residents import reserve_pod, scheduler_requests
-from koordweb.engine.matching import Matching, match_reservations
+from koordweb.engine.ledger.residents import reserve_pod, scheduler_requests, written_requests
+from koordweb.engine.matching import Matching, has_holds, match_reservations, match_running_pods
 from koordweb.engine.nodesets import NodeSet
-from koordweb.engine.outcomes import EVERY_NODE, Unchecked
+from koordweb.engine.outcomes import EVERY_NODE, Narrowing, Unchecked
 from koordweb.engine.profiles import Profile
 from koordweb.engine.snapshot import Snapshot
 from koordweb.kube.classes import Classes, classify
@@ -23,17 +24,33 @@ def pod_of(subject: Subject) -> Pod:
 
 
 class Attempt:
-    def __init__(self, subject: Subject, snapshot: Snapshot, profile: Profile) -> None:
+    def __init__(
+        self,
+        subject: Subject,
+        snapshot: Snapshot,
+        profile: Profile,
+        scope: NodeSet = EVERY_NODE,
+        placed_with: Collection[str] = (),
+    ) -> None:
+        self.subject = subject
         self.pod = pod_of(subject)
         self.reservation = subject if isinstance(subject, Reservation) else None
         self.snapshot = snapshot
         self.profile = profile
+        self.scope = scope & snapshot.everyone
+        """The nodes whose answer is wanted. A plugin may spare itself the others."""
+        self.placed_with = placed_with
+        """The gangs whose members are being placed along with this pod, so that their nominations do not count."""
         self.upstream = profile.upstream
         self.release = snapshot.installation.scheduler.release
 
+    def on(self, snapshot: Snapshot, scope: NodeSet = EVERY_NODE) -> "Attempt":
+        """The same pod before another snapshot."""
+        return Attempt(self.subject, snapshot, self.profile, scope, self.placed_with)
+
     @cached_property
     def requests(self) -> Amounts:
-        return scheduler_requests(self.pod, self.upstream)
+        return (scheduler_requests if self.profile.is_koordinator else written_requests)(self.pod, self.upstream)
 
     @cached_property
     def classes(self) -> Classes:
@@ -58,20 +75,52 @@ class Attempt:
         return names if required and required.node_selector_terms else None
 
     @cached_property
-    def matching(self) -> Matching:
-        if "Reservation" not in self.profile.prefilters or self.reservation is not None:
-            return Matching()
-        examined = self.selected if self.named_nodes is None else self.snapshot.named(self.named_nodes)
-        return match_reservations(self.pod, self.requests, self.snapshot, examined)
+    def examined(self) -> NodeSet:
+        """The nodes on which Reservations are matched."""
+        return self.selected if self.named_nodes is None else self.snapshot.named(self.named_nodes)
 
-    def gaps(self, *kinds: str, name: str | None = None, namespace: str = "") -> list[Unchecked]:
-        """What could not be read of these kinds, or of the one object that is named."""
-        unread = self.snapshot.installation.unread
+    @cached_property
+    def matching(self) -> Matching:
+        if "Reservation" not in self.profile.prefilters:
+            return Matching()
+        if self.reservation is None:
+            return match_reservations(self.pod, self.requests, self.snapshot, self.examined, self.scope)
+        if self.release.counts_reserve_pods_as_owners:
+            return Matching(owned=match_reservations(self.pod, {}, self.snapshot, self.examined, self.scope).owned)
+        if self.reservation.spec.pre_allocation and self.release.knows_pre_allocation:
+            return match_running_pods(self.reservation, self.snapshot, self.examined)
+        return Matching()
+
+    @cached_property
+    def hidden(self) -> dict[int, set[str]]:
+        """By position, the Reservations whose stand-ins this pod does not see, nor their ports, labels and terms."""
+        if self.profile.is_koordinator:
+            return {position: {hold.uid for hold in holds} for position, holds in self.matching.matched.items()}
+        nodes = self.snapshot.each(self.snapshot.where(has_holds))
+        return {at: {hold.uid for hold in ledger.holds if not hold.namespace} for at, ledger in nodes}
+
+    def narrow_to(self, names: Collection[str], code: str, description: str) -> Narrowing:
+        strangers = frozenset(name for name in names if name not in self.snapshot.positions)
+        return Narrowing(self.snapshot.named(names), code, description, strangers)
+
+    def gaps(
+        self, *kinds: str, name: str | None = None, namespace: str = "", spreading: bool = False
+    ) -> list[Unchecked]:
+        """What could not be read of these kinds, or of the one object that is named.
+
+        An object that belongs to a node casts doubt on that node alone, unless the rule is `spreading` across nodes.
+        """
+        snapshot, unread = self.snapshot, self.snapshot.installation.unread
+        kinds = tuple(kind for kind in kinds if kind != "Reservation" or self.profile.is_koordinator)
         return [
             *(Unchecked(unread[kind], voids=True) for kind in kinds if kind in unread),
             *(
-                Unchecked(str(bad), self.snapshot.named([bad.node]) if bad.node else EVERY_NODE, voids=True)
-                for bad in self.snapshot.objects.of(Unreadable)
-                if bad.kind in kinds and (name is None or (bad.namespace, bad.name) == (namespace, name))
+                Unchecked(
+                    str(bad), snapshot.named([bad.node]) if bad.node and not spreading else EVERY_NODE, voids=True
+                )
+                for bad in snapshot.objects.of(Unreadable)
+                if bad.kind in kinds
+                and (name is None or (bad.namespace, bad.name) == (namespace, name))
+                and (bad.node or bad.kind not in ("Pod", "Reservation"))
             ),
         ]

@@ -8,6 +8,7 @@ from koordweb.engine.ledger.node import NodeObjects
 from koordweb.engine.objects import Objects
 from koordweb.engine.reports.nodes import NodeAccount, NodeReport
 from koordweb.engine.snapshot import Snapshot
+from koordweb.kube.meta import Unreadable
 
 
 @dataclass(frozen=True)
@@ -28,4 +29,5 @@ def calculate(objects: Objects, installation: Installation, now: datetime) -> Ca
         if account := account_for(name, own, installation, now):
             reports.append(account.report())
             ledgers.append(account.ledger)
-    return Calculation(reports, Snapshot(ledgers, objects, installation, now))
+    spanning = Objects(found for found in objects if not found.node or isinstance(found, Unreadable))
+    return Calculation(reports, Snapshot(ledgers, spanning, installation, now))

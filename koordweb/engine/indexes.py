@@ -80,6 +80,12 @@ class Levels:
             return nodes
         return nodes & ~self._outdated | union(patch for level, patch in self._patches.items() if level < amount)
 
+    def roomiest(self, nodes: NodeSet) -> int | None:
+        """The position of one of these nodes that has the most, by the amounts before any patch."""
+        block = bisect_left(self._prefixes, True, key=lambda prefix: not nodes & self._prefixes[-1] & ~prefix)
+        ranked = self._positions[max(0, block - 1) * self._STRIDE : block * self._STRIDE]
+        return next((position for position in reversed(ranked) if nodes >> position & 1), None)
+
     def patched(self, amounts: Mapping[int, int | None]) -> "Levels":
         changed, result = node_set(amounts), copy(self)
         result._outdated |= changed

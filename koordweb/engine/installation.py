@@ -8,8 +8,10 @@ from koordweb.engine import profiles, releases
 from koordweb.engine.objects import Objects
 from koordweb.engine.profiles import DEFAULT_SCHEDULER, Profile
 from koordweb.engine.releases import Release
+from koordweb.kube import keys
 from koordweb.kube.components import ALIBABA_CONFIG, DEFAULT_NAMESPACE, MANAGER, SCHEDULER, ConfigMap, Deployment
 from koordweb.kube.meta import Unreadable
+from koordweb.kube.pods import Pod
 
 SCHEDULER_CONFIG = "koord-scheduler-config"
 SETTINGS_KINDS = ("ConfigMap", "Deployment")
@@ -45,6 +47,11 @@ class Installation(msgspec.Struct, frozen=True):
     profiles_problem: str = ""
     """Set when the scheduler has a configuration that could not be read."""
     is_alibaba: bool = False
+
+    def scheduler_name(self, pod: Pod) -> str:
+        label = pod.metadata.labels.get(keys.SCHEDULER_NAME)
+        relabelled = label if self.scheduler.release.reads_scheduler_name_label else None
+        return relabelled or pod.spec.scheduler_name or DEFAULT_SCHEDULER
 
     def manager_runs(self, plugin: str) -> bool:
         if self.manager_plugins is None:

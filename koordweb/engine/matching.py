@@ -2,17 +2,21 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 
-from koordweb.engine.ledger.holds import Hold
+from koordweb.engine.keyed import Keyed
+from koordweb.engine.ledger.holds import Hold, hold_of
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.nodesets import NodeSet, node_set
+from koordweb.engine.ledger.residents import Resident, stand_in
+from koordweb.engine.nodesets import NodeSet, node_set, union
 from koordweb.engine.releases import Release
 from koordweb.engine.snapshot import Snapshot
 from koordweb.kube import gojson, keys
+from koordweb.kube.meta import ObjectMeta
 from koordweb.kube.pods import Pod
 from koordweb.kube.quantity import Amounts, add_into
-from koordweb.kube.reservations import ExactMatch, ReservationAffinity
-from koordweb.kube.selectors import CORDON, untolerated
+from koordweb.kube.reservations import ExactMatch, Reservation, ReservationAffinity
+from koordweb.kube.selectors import CORDON, LabelSelector, untolerated
 
 NAMED = "exactly matches the requested reservation name"
 OTHER_NAME = "didn't match the requested reservation name"
@@ -32,10 +36,18 @@ class Matching:
     """By the node's position."""
     owned: list[tuple[Hold, str]] = field(default_factory=list)
     """Each Reservation whose owners accept the pod, and what the scheduler remarks of it."""
+    adopter: Hold | None = None
+    """Set for a new Reservation that pre-allocates running pods."""
+    adoptable: dict[int, list[Resident]] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def nodes(self) -> NodeSet:
         return node_set(self.matched)
+
+    @cached_property
+    def corrected(self) -> NodeSet:
+        """The nodes whose totals this pod sees differently from everyone else."""
+        return self.nodes | node_set(self.adoptable)
 
     def remarks(self) -> list[tuple[str, int]]:
         counts = Counter(remark for _, remark in self.owned if remark)
@@ -43,27 +55,34 @@ class Matching:
 
     def requested(self, position: int, ledger: Ledger, release: Release) -> Amounts:
         """The node's total as this pod sees it: a matched Reservation is out of the way, and its pods count in full."""
-        holds = self.matched.get(position)
-        if not holds:
+        holds, adoptable = self.matched.get(position, ()), self.adoptable.get(position, ())
+        if not holds and not adoptable:
             return ledger.requested
         requested = dict(ledger.requested)
         for hold in holds:
             add_into(requested, hold.counted_once(release))
             add_into(requested, hold.occupies, -1)
-        return requested | {keys.PODS: ledger.requested[keys.PODS] - len(holds)}
+        for pod in adoptable:
+            add_into(requested, pod.requests, -1)
+        return requested | {keys.PODS: ledger.requested[keys.PODS] - len(holds) - len(adoptable)}
 
 
-def match_reservations(pod: Pod, requests: Amounts, snapshot: Snapshot, examined: NodeSet) -> Matching:
+def match_reservations(pod: Pod, requests: Amounts, snapshot: Snapshot, examined: NodeSet, scope: NodeSet) -> Matching:
     release = snapshot.installation.scheduler.release
     try:
-        affinity, exact_names = _wishes(pod, release)
+        affinity, exact_names = _wishes(pod.metadata.annotations, release)
     except gojson.Malformed as error:
         return Matching(error=str(error))
     ignores = release.knows_reservation_options and pod.metadata.labels.get(keys.RESERVATION_IGNORED) == "true"
-    result = Matching(affinity, ignores)
-    for position, ledger in snapshot.each(examined & snapshot.where(has_holds)):
+    result, nodes = Matching(affinity, ignores), snapshot.where(has_holds)
+    if nodes and not ignores:
+        owning = snapshot.groups(_is_owner, Keyed(pod.metadata), among=lambda root: root.where(has_holds))
+        nodes = union(owning.values())
+    if not pod.spec.reaches_other_nodes:
+        nodes &= scope
+    for position, ledger in snapshot.each(examined & nodes):
         for hold in ledger.holds:
-            if hold.unmatchable or not (ignores or any(owner.accepts(pod.metadata) for owner in hold.owners)):
+            if hold.unmatchable or not (ignores or _accepts(hold, pod.metadata)):
                 continue
             remark = ""
             if not ignores:
@@ -74,12 +93,41 @@ def match_reservations(pod: Pod, requests: Amounts, snapshot: Snapshot, examined
     return result
 
 
+def match_running_pods(reservation: Reservation, snapshot: Snapshot, examined: NodeSet) -> Matching:
+    """The pods that a pre-allocating Reservation could adopt: each must accept it as a pending pod would."""
+    release = snapshot.installation.scheduler.release
+    hold = hold_of(reservation, stand_in(reservation, release.upstream), release)
+    hold.unschedulable = False
+    selectors: list[LabelSelector] = [owner.label_selector for owner in hold.owners if owner.label_selector]
+    result = Matching(adopter=hold)
+    for position, ledger in snapshot.each(examined):
+        for pod in ledger.residents:
+            if pod.is_stand_in or pod.assigned_to or not any(selector.matches(pod.labels) for selector in selectors):
+                continue
+            try:
+                affinity, exact_names = _wishes(pod.wishes or {}, release)
+            except gojson.Malformed:
+                continue
+            remark = _remark(hold, ledger, affinity, _is_exact(hold, pod.requests, exact_names), release)
+            result.owned.append((hold, remark))
+            if remark in ("", NAMED):
+                result.adoptable.setdefault(position, []).append(pod)
+    return result
+
+
+def _accepts(hold: Hold, pod: ObjectMeta) -> bool:
+    return any(owner.accepts(pod) for owner in hold.owners)
+
+
+def _is_owner(ledger: Ledger, pod: Keyed[ObjectMeta]) -> list[bool]:
+    return [True] if any(_accepts(hold, pod.value) for hold in ledger.holds) else []
+
+
 def has_holds(ledger: Ledger) -> bool:
     return bool(ledger.holds)
 
 
-def _wishes(pod: Pod, release: Release) -> tuple[ReservationAffinity | None, list[str]]:
-    annotations = pod.metadata.annotations
+def _wishes(annotations: dict[str, str], release: Release) -> tuple[ReservationAffinity | None, list[str]]:
     text = annotations.get(keys.RESERVATION_AFFINITY)
     affinity = None if text is None else gojson.decode(text or "{}", ReservationAffinity)
     if not release.knows_reservation_options:

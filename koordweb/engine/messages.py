@@ -6,15 +6,15 @@ from collections.abc import Mapping
 from koordweb.engine.cycle import Cycle
 from koordweb.engine.nodesets import NodeSet
 from koordweb.engine.outcomes import Stage
+from koordweb.engine.plugins.per_node import BY_RESERVATION
 
-_BY_RESERVATION = "Reservation(s) "
 NO_NODES = "no nodes available to schedule pods"
 
 
 def message(cycle: Cycle) -> str | None:
     """What the cluster's release writes when no node passes Filter, up to its preemption tail."""
     snapshot, rejection = cycle.attempt.snapshot, cycle.rejection and cycle.rejection.outcome
-    if cycle.passed_filter or (rejection and rejection.stage == Stage.PRE_ENQUEUE):
+    if cycle.passed_filter or (rejection and rejection.stage in (Stage.PRE_ENQUEUE, Stage.PERMIT)):
         return None
     if not snapshot.ledgers:
         return NO_NODES
@@ -59,14 +59,13 @@ def _histogram(counts: Mapping[str, int]) -> str:
 
 def _reservation_items(cycle: Cycle) -> list[str]:
     matching = cycle.attempt.matching
-    if matching.affinity is None and not matching.owned:
+    rejection = cycle.rejection and cycle.rejection.outcome
+    if (matching.affinity is None and not matching.owned) or (rejection and rejection.stage == Stage.BEFORE_PRE_FILTER):
         return []
     items = matching.remarks()
     if cycle.attempt.release.knows_reservation_options and not matching.ignores:
         items += [(f"for node reason that {reason}", count) for reason, count in sorted(_node_reasons(cycle).items())]
-    return [
-        f"{count} {_BY_RESERVATION}{text}" for text, count in (*items, ("matched owner total", len(matching.owned)))
-    ]
+    return [f"{count} {BY_RESERVATION}{text}" for text, count in (*items, ("matched owner total", len(matching.owned)))]
 
 
 def _node_reasons(cycle: Cycle) -> Counter[str]:
@@ -79,7 +78,7 @@ def _node_reasons(cycle: Cycle) -> Counter[str]:
             reasons = [by.outcome.reason for by, nodes in cycle.first_failures if nodes >> position & 1]
         else:
             reasons = [narrowed_reason(cycle)] if cycle.attempt.upstream.counts_narrowed_nodes else []
-        of_node = [reason for reason in reasons if not reason.startswith(_BY_RESERVATION)]
+        of_node = [reason for reason in reasons if not reason.startswith(BY_RESERVATION)]
         if (rest := len(holds) - (len(reasons) - len(of_node))) > 0:
             for reason in of_node:
                 counts[reason] += rest

@@ -22,6 +22,10 @@ def members(nodes: NodeSet) -> Iterator[int]:
         position = bits.find("1", position + 1)
 
 
+def first(nodes: NodeSet) -> int:
+    return (nodes & -nodes).bit_length() - 1
+
+
 def union(sets: Iterable[NodeSet]) -> NodeSet:
     result = 0
     for nodes in sets:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, TypeVar, cast
 
+from koordweb.kube.kinds import KINDS
 from koordweb.kube.meta import KubeObject
 
 K = TypeVar("K", bound=KubeObject)
@@ -15,7 +16,7 @@ class Objects:
 
     def __init__(self, objects: Iterable[KubeObject] = ()) -> None:
         self._by_shape: dict[type[KubeObject], dict[tuple[str, str], KubeObject]] = defaultdict(dict)
-        self._indexes: dict[Hashable, Any] = {}
+        self._indexes: dict[type[KubeObject], dict[Hashable, Any]] = {}
         for found in sorted(objects, key=lambda o: (o.metadata.namespace, o.metadata.name)):
             self._by_shape[type(found)][_key(found)] = found
 
@@ -25,12 +26,12 @@ class Objects:
     def get(self, shape: type[K], name: str, namespace: str = "") -> K | None:
         return cast(K | None, self._by_shape.get(shape, {}).get((namespace, name)))
 
-    def index(self, build: Callable[..., T], *arguments: Hashable) -> T:
-        """`build(objects, *arguments)`, worked out once and shared by every overlay that keeps these objects."""
-        key = (build, arguments)
-        if key not in self._indexes:
-            self._indexes[key] = build(self, *arguments)
-        return cast(T, self._indexes[key])
+    def index(self, shape: type[K], build: Callable[..., T], *arguments: Hashable) -> T:
+        """`build(objects of that kind, *arguments)`, worked out once and shared by copies that keep the kind."""
+        known, key = self._indexes.setdefault(shape, {}), (build, arguments)
+        if key not in known:
+            known[key] = build(self.of(shape), *arguments)
+        return cast(T, known[key])
 
     def replaced(self, changed: Iterable[KubeObject] = (), removed: Iterable[KubeObject] = ()) -> "Objects":
         """A copy that shares every kind that does not change."""
@@ -39,6 +40,9 @@ class Objects:
             edits[type(found)][_key(found)] = outcome
         result = Objects()
         result._by_shape.update(self._by_shape)
+        result._indexes = {
+            s: self._indexes.setdefault(s, {}) for s in (kind.shape for kind in KINDS.values()) if s not in edits
+        }
         for shape, edited in edits.items():
             merged = {**self._by_shape.get(shape, {}), **edited}
             result._by_shape[shape] = {key: kept for key in sorted(merged) if (kept := merged[key]) is not None}

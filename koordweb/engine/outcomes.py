@@ -1,12 +1,14 @@
 """What a plugin can say about a pod."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from enum import StrEnum
 
 import msgspec
 
+from koordweb.engine.indexes import Levels
 from koordweb.engine.ledger.node import Ledger
+from koordweb.engine.ledger.residents import Resident
 from koordweb.engine.nodesets import NodeSet
 
 EVERY_NODE: NodeSet = -1
@@ -18,12 +20,19 @@ class Stage(StrEnum):
     PRE_FILTER = "PreFilter"
     FILTER = "Filter"
     RESERVE = "Reserve"
+    PERMIT = "Permit"
 
 
 class Reference(msgspec.Struct, frozen=True, gc=False):
     kind: str
     name: str
     namespace: str = ""
+
+    @classmethod
+    def to(cls, resident: Resident) -> "Reference":
+        return (
+            cls("Reservation", resident.name) if resident.is_stand_in else cls("Pod", resident.name, resident.namespace)
+        )
 
 
 class Shortfall(msgspec.Struct, frozen=True, gc=False):
@@ -72,6 +81,8 @@ class Narrowing:
     code: str
     description: str
     """Why the others do not. The scheduler has no words of its own for this."""
+    strangers: frozenset[str] = frozenset()
+    """Names that it lets go on, and that belong to no node."""
 
 
 @dataclass(frozen=True)
@@ -84,12 +95,24 @@ class Refusal:
     _: KW_ONLY
     stage: Stage = Stage.FILTER
     preemption_helps: bool = False
-    evidence: Callable[[Ledger], Evidence] | None = None
-    """Called only for the nodes that are shown."""
+    is_error: bool = False
+    evidence: Callable[[Ledger], Evidence] | Evidence = NO_EVIDENCE
+    """A function is called only for the nodes that are shown."""
+    levels: Levels | None = None
+    """Ranks the nodes by their room, so that the nearest miss is found without visiting each."""
     summary: str = ""
     """The reason in the wording that all releases share, where that differs."""
     unsaid: bool = False
     """The plugin has already failed these nodes for another reason, and stops before this one."""
+
+    def evidence_on(self, ledger: Ledger) -> Evidence:
+        return self.evidence if isinstance(self.evidence, Evidence) else self.evidence(ledger)
+
+    def after(self, refused: NodeSet) -> tuple["Refusal", ...]:
+        """For a plugin that reports only a node's first failure, and has refused these nodes already."""
+        if not self.nodes & refused:
+            return (self,)
+        return replace(self, nodes=self.nodes & ~refused), replace(self, nodes=self.nodes & refused, unsaid=True)
 
 
 @dataclass(frozen=True)
@@ -101,6 +124,10 @@ class Unchecked:
     _: KW_ONLY
     voids: bool = False
     """The plugin's refusals of these nodes rest on what is missing, so they are not sure either."""
+    undermines: tuple[str, ...] = ()
+    """Plugins that are not run at all for want of it."""
+    of_gang: bool = False
+    """It concerns the pod's gang as a whole."""
 
 
 Outcome = Rejection | Narrowing | Refusal | Unchecked

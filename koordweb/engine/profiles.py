@@ -9,7 +9,7 @@ from koordweb.engine.arguments import Arguments, DeviceArguments, GangArguments,
 from koordweb.engine.releases import Release, Upstream
 from koordweb.kube.components import SCHEDULER
 from koordweb.kube.errors import in_plain_words
-from koordweb.kube.kinds import _without_nulls
+from koordweb.kube.kinds import without_nulls
 from koordweb.kube.meta import Slim, part
 
 DEFAULT_SCHEDULER = "default-scheduler"
@@ -95,7 +95,7 @@ class _Configuration(Slim):
 def read_profiles(text: str, release: Release) -> dict[str, Profile]:
     """Raises ValueError for a configuration that cannot be read."""
     try:
-        document = _without_nulls(yaml.load(text, yaml.SafeLoader))
+        document = without_nulls(yaml.load(text, yaml.SafeLoader))
         written = msgspec.convert(document, _Configuration)
         return {p.scheduler_name: _build(p, written, release) for p in written.profiles or [_Profile()]}
     except (yaml.YAMLError, msgspec.ValidationError, RecursionError) as error:

@@ -7,8 +7,10 @@ from itertools import islice
 from koordweb.engine import messages
 from koordweb.engine.cycle import By, Cycle
 from koordweb.engine.nodesets import NodeSet, members
-from koordweb.engine.outcomes import NO_EVIDENCE, Evidence, Refusal, Rejection, Stage
+from koordweb.engine.outcomes import Evidence, Refusal, Rejection, Stage
 from koordweb.engine.reports.explanations import Blocker, NodeVerdict
+
+_MOST_COMPARED = 32
 
 
 def nearest_nodes(cycle: Cycle, limit: int) -> list[NodeVerdict]:
@@ -22,6 +24,17 @@ def nearest_nodes(cycle: Cycle, limit: int) -> list[NodeVerdict]:
         else:
             chosen += islice(members(tier), wanted)
     return [_verdict(cycle, position) for position in chosen]
+
+
+def near_miss(cycle: Cycle) -> tuple[NodeVerdict, bool]:
+    """A node with the fewest blockers, and whether it is surely the nearest. A large cluster is only sampled."""
+    tier = next(filter(None, _tiers(cycle)))
+    sample = list(islice(members(tier), _MOST_COMPARED))
+    for refusal in (by.outcome for by in cycle.refusals) if tier.bit_count() > len(sample) else ():
+        if refusal.levels and (roomiest := refusal.levels.roomiest(refusal.nodes & tier)) is not None:
+            sample.append(roomiest)
+    nearest = min(sample, key=lambda position: _distance(cycle, position))
+    return _verdict(cycle, nearest), tier.bit_count() <= _MOST_COMPARED
 
 
 def rejection_blocker(by: By[Rejection]) -> Blocker:
@@ -52,7 +65,7 @@ def _refusals(cycle: Cycle, position: int) -> Iterator[tuple[By[Refusal], Eviden
     ledger = cycle.attempt.snapshot.ledgers[position]
     for by in cycle.refusals:
         if by.outcome.nodes >> position & 1:
-            yield by, by.outcome.evidence(ledger) if by.outcome.evidence else NO_EVIDENCE
+            yield by, by.outcome.evidence_on(ledger)
 
 
 def _distance(cycle: Cycle, position: int) -> float:

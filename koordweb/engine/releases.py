@@ -79,6 +79,7 @@ class Release(msgspec.Struct, frozen=True):
     chart_post_filters: tuple[str, ...] = ("Reservation", "Coscheduling", "ElasticQuota")
     chart_expires_metrics: bool = False
     reads_scheduler_name_label: bool = True
+    reads_internal_hint: bool = True
 
     # Load
     estimates_load: bool = True
@@ -98,7 +99,6 @@ class Release(msgspec.Struct, frozen=True):
     # Devices
     knows_shared_gpus: bool = True
     """`gpu.shared`, AMD cards, topology-aware allocation, and shares compared just as they were asked for."""
-    knows_npus: bool = True
     knows_unshareable_gpus: bool = True
 
     # Reservations
@@ -110,8 +110,9 @@ class Release(msgspec.Struct, frozen=True):
     tries_unrelated_reservations: bool = True
     policy_conflict_needs_matchable: bool = True
     knows_pre_allocation: bool = True
+    knows_pre_allocation_policy: bool = True
     frees_used_reserved_ports: bool = True
-    reserve_pods_match_reservations: bool = False
+    counts_reserve_pods_as_owners: bool = False
 
     # CPU sets
     reserve_shortage_is_error: bool = False
@@ -139,6 +140,8 @@ _V1_7 = msgspec.structs.replace(
     upstream=upstream((1, 28, 7)),
     knows_unshareable_gpus=False,
     frees_used_reserved_ports=False,
+    knows_pre_allocation_policy=False,
+    reads_internal_hint=False,
     defers_best_effort_numa=False,
     tolerates_unschedulable_reservations=False,
     filters_optional_reservations=False,
@@ -156,7 +159,6 @@ _V1_6 = msgspec.structs.replace(
     tunes_load_estimates=False,
     knows_quota_switches=False,
     schedules_gang_groups=False,
-    knows_npus=False,
     deducts_reserved_cpus_from_zones=False,
     hides_reservation_overflow=False,
     knows_pre_allocation=False,
@@ -175,7 +177,7 @@ _V1_5 = msgspec.structs.replace(
     knows_shared_gpus=False,
     tries_zones_for_hints=False,
     returns_held_cpus=False,
-    reserve_pods_match_reservations=True,
+    counts_reserve_pods_as_owners=True,
     knows_reservation_options=False,
     tries_unrelated_reservations=False,
     reserve_shortage_is_error=True,

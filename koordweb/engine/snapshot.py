@@ -11,7 +11,7 @@ from koordweb.engine.installation import Installation
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.nodesets import NodeSet, members, node_set, union
 from koordweb.engine.objects import Objects
-from koordweb.kube.selectors import NodeSelector, NodeSelectorTerm, Requirement
+from koordweb.kube.selectors import LabelSelector, NodeSelector, NodeSelectorTerm, Requirement
 
 T = TypeVar("T")
 H = TypeVar("H", bound=Hashable)
@@ -126,6 +126,9 @@ class Snapshot:
 
     def selected(self, selector: NodeSelector) -> NodeSet:
         return union(self._matching(term) for term in selector.node_selector_terms if term.usable)
+
+    def matching(self, selector: LabelSelector) -> NodeSet:
+        return self.labelled(selector.match_labels) & self._matching(NodeSelectorTerm(selector.match_expressions))
 
     def _matching(self, term: NodeSelectorTerm) -> NodeSet:
         nodes = self.everyone

@@ -62,7 +62,7 @@ class Kind:
     def _read_untidy(self, raw: bytes | msgspec.Raw) -> KubeObject:
         written: Any = {}
         try:
-            written = _without_nulls(msgspec.json.Decoder(float_hook=float).decode(raw))
+            written = without_nulls(msgspec.json.Decoder(float_hook=float).decode(raw))
             return msgspec.convert(written, self.shape)
         except (msgspec.ValidationError, RecursionError) as error:
             name, namespace, uid, version = (_text(written, "metadata", f) for f in _IDENTITY)
@@ -77,11 +77,11 @@ def fingerprint(*shapes: Any) -> str:
     return hashlib.sha256(msgspec.json.encode(msgspec.json.schema_components(shapes), order="sorted")).hexdigest()[:16]
 
 
-def _without_nulls(value: Any) -> Any:
+def without_nulls(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+        return {key: without_nulls(item) for key, item in value.items() if item is not None}
     if isinstance(value, list):
-        return [_without_nulls(item) for item in value if item is not None]
+        return [without_nulls(item) for item in value if item is not None]
     return value
 
 
@@ -109,6 +109,9 @@ KINDS = {
         Kind(storage.PersistentVolume, "v1", "persistentvolumes"),
         Kind(storage.StorageClass, "storage.k8s.io/v1", "storageclasses"),
         Kind(storage.CSINode, "storage.k8s.io/v1", "csinodes"),
+        Kind(storage.CSIDriver, "storage.k8s.io/v1", "csidrivers"),
+        Kind(storage.CSIStorageCapacity, "storage.k8s.io/v1", "csistoragecapacities", namespaced=True),
+        Kind(storage.VolumeAttachment, "storage.k8s.io/v1", "volumeattachments"),
         Kind(components.ConfigMap, "v1", "configmaps", namespaced=True),
         Kind(components.Deployment, "apps/v1", "deployments", namespaced=True),
         Kind(components.DaemonSet, "apps/v1", "daemonsets", namespaced=True),
@@ -119,5 +122,5 @@ KINDS = {
 def concerns_koordinator(found: KubeObject) -> bool:
     """False for other people's ConfigMaps and workloads, which are never kept."""
     if isinstance(found, components.ConfigMap):
-        return bool(found.data)
+        return bool(found.data) or (found.name, found.namespace) == components.ALIBABA_CONFIG
     return not isinstance(found, components.Component) or found.role in components.COMPONENTS

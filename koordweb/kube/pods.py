@@ -99,6 +99,16 @@ class Volume(Slim):
     iscsi: Disk | None = None
     rbd: Disk | None = None
 
+    @property
+    def is_disk(self) -> bool:
+        return any((self.gce_persistent_disk, self.aws_elastic_block_store, self.azure_disk, self.iscsi, self.rbd))
+
+    def claim_name(self, pod_name: str) -> str:
+        """Empty for a volume that has no claim."""
+        if self.ephemeral is not None:
+            return f"{pod_name}-{self.name}"
+        return self.persistent_volume_claim.claim_name if self.persistent_volume_claim else ""
+
 
 class PodSpec(Slim):
     node_name: str = ""
@@ -129,6 +139,11 @@ class PodSpec(Slim):
     @property
     def anti_affinity_terms(self) -> list[PodAffinityTerm]:
         return self.affinity.pod_anti_affinity.required if self.affinity and self.affinity.pod_anti_affinity else []
+
+    @property
+    def reaches_other_nodes(self) -> bool:
+        """Whether the pods on one node can decide this pod's place on another."""
+        return bool(self.topology_spread_constraints or self.affinity_terms or self.anti_affinity_terms)
 
     def slim(self) -> None:
         self.volumes = [volume for volume in self.volumes if volume != Volume(volume.name)]

@@ -65,6 +65,18 @@ def amounts(resources: Exact) -> Amounts:
     return {name: round_up(name, value) for name, value in resources.items()}
 
 
+def canonical(resource: str, amount: int) -> str:
+    """An amount as Kubernetes prints it, taking bytes to have been written with binary suffixes."""
+    if resource == "cpu":
+        if amount % 1000:
+            return f"{amount}m"
+        amount //= 1000
+    is_binary = resource.endswith(("memory", "storage")) and amount % 1024 == 0
+    base, suffixes = (1024, _BINARY_SUFFIXES) if is_binary else (1000, tuple("kMGTPE"))
+    power = next((p for p in range(len(suffixes), 0, -1) if amount and amount % base**p == 0), 0)
+    return f"{amount // base**power}{suffixes[power - 1] if power else ''}"
+
+
 def add_into(target: dict[str, int], other: Mapping[str, int], sign: int = 1) -> None:
     for name, value in other.items():
         target[name] = target.get(name, 0) + sign * value

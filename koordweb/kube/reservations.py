@@ -69,6 +69,11 @@ class Owner(Slim):
         return " and ".join(parts) or "any pod"
 
 
+class PreAllocationPolicy(Slim):
+    mode: str = ""
+    enable_multiple: bool = False
+
+
 class ReservationSpec(Slim):
     template: PodTemplate = part(PodTemplate)
     owners: list[Owner] = []
@@ -79,6 +84,7 @@ class ReservationSpec(Slim):
     unschedulable: bool = False
     taints: list[Taint] = []
     pre_allocation: bool = False
+    pre_allocation_policy: PreAllocationPolicy = part(PreAllocationPolicy)
 
     def __post_init__(self) -> None:
         parse_duration(self.ttl)

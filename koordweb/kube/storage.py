@@ -1,10 +1,12 @@
-"""Claims, volumes, storage classes and CSI nodes."""
+"""Claims, volumes, storage classes, and what CSI drivers report."""
 
 from koordweb.kube.meta import KubeObject, NamedAfterNode, Slim, part
-from koordweb.kube.pods import Resources
-from koordweb.kube.quantity import ResourceList
+from koordweb.kube.pods import Disk, Resources
+from koordweb.kube.quantity import Quantity, ResourceList, nanos
 from koordweb.kube.reservations import ObjectReference
 from koordweb.kube.selectors import LabelSelector, NodeSelector
+
+_CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class"
 
 
 class Phase(Slim):
@@ -24,6 +26,18 @@ class PersistentVolumeClaim(KubeObject):
     spec: ClaimSpec = part(ClaimSpec)
     status: Phase = part(Phase)
 
+    @property
+    def class_name(self) -> str:
+        return self.metadata.annotations.get(_CLASS_ANNOTATION, self.spec.storage_class_name or "")
+
+    @property
+    def size_nanos(self) -> int:
+        return nanos(self.spec.resources.requests.get("storage", 0))
+
+    @property
+    def is_bound(self) -> bool:
+        return bool(self.spec.volume_name) and "pv.kubernetes.io/bind-completed" in self.metadata.annotations
+
 
 class VolumeNodeAffinity(Slim):
     required: NodeSelector | None = None
@@ -42,11 +56,22 @@ class VolumeSpec(Slim):
     claim_ref: ObjectReference | None = None
     node_affinity: VolumeNodeAffinity | None = None
     csi: CsiSource | None = None
+    gce_persistent_disk: Disk | None = None
+    aws_elastic_block_store: Disk | None = None
+    azure_disk: Disk | None = None
 
 
 class PersistentVolume(KubeObject):
     spec: VolumeSpec = part(VolumeSpec)
     status: Phase = part(Phase)
+
+    @property
+    def class_name(self) -> str:
+        return self.metadata.annotations.get(_CLASS_ANNOTATION, self.spec.storage_class_name)
+
+    @property
+    def size_nanos(self) -> int:
+        return nanos(self.spec.capacity.get("storage", 0))
 
 
 class TopologyRequirement(Slim):
@@ -79,3 +104,35 @@ class CsiNodeSpec(Slim):
 
 class CSINode(NamedAfterNode):
     spec: CsiNodeSpec = part(CsiNodeSpec)
+
+
+class DriverSpec(Slim):
+    storage_capacity: bool = False
+
+
+class CSIDriver(KubeObject):
+    spec: DriverSpec = part(DriverSpec)
+
+
+class CSIStorageCapacity(KubeObject):
+    storage_class_name: str = ""
+    node_topology: LabelSelector | None = None
+    capacity: Quantity = 0
+    maximum_volume_size: Quantity | None = None
+
+
+class AttachmentSource(Slim):
+    persistent_volume_name: str = ""
+
+
+class AttachmentSpec(Slim):
+    node_name: str = ""
+    source: AttachmentSource = part(AttachmentSource)
+
+
+class VolumeAttachment(KubeObject):
+    spec: AttachmentSpec = part(AttachmentSpec)
+
+    @property
+    def node(self) -> str:
+        return self.spec.node_name

@@ -1,4 +1,4 @@
-"""Amounts as operators write them."""
+"""Amounts as operators write them, and text that is safe to show them."""
 
 from datetime import timedelta
 
@@ -39,3 +39,8 @@ def humanize_span(span: timedelta) -> str:
         if seconds >= 2 * length:
             return f"{seconds // length} {unit}"
     return f"{seconds} s"
+
+
+def printable(text: str) -> str:
+    """Names and messages come from the cluster, so a control character in them must not reach a terminal."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

@@ -9,7 +9,7 @@ from koordweb.kube.annotations import ThirdPartyAllocations
 from koordweb.kube.nodes import Node
 from koordweb.kube.quantity import NANO, NANOS_PER_MILLI, exact, nanos_per_unit, round_up
 
-_CAP_SETTINGS = {keys.CPU: "batchCPUThresholdPercent", keys.MEMORY: "batchMemoryThresholdPercent"}
+CAP_SETTINGS = {keys.CPU: "batchCPUThresholdPercent", keys.MEMORY: "batchMemoryThresholdPercent"}
 
 
 def batch_policy(resource: str, strategy: Strategy) -> str:
@@ -35,7 +35,7 @@ def batch_working(
     tally.add("reserved", -max(candidates.values()), **{name: round_up(resource, v) for name, v in candidates.items()})
     tally.add("pods", -sum(pod.charge(resource, policy) for pod in use.contributors), count=len(use.contributors))
     tally.become("floor", max(0, tally.nanos))
-    if (cap := strategy[_CAP_SETTINGS[resource]]) is not None:
+    if (cap := strategy[CAP_SETTINGS[resource]]) is not None:
         tally.become("cap", min(tally.nanos, percent_of(resource, capacity, cap)), percent=cap)
     tally.nanos = tally.amount * nanos_per_unit(resource)
     if resource == keys.CPU and ratio > 1:

@@ -13,6 +13,7 @@ from koordweb.engine.ledger.normalization import normalization_ratio
 from koordweb.engine.ledger.strategy import InvalidConfig, Strategy, node_strategy
 from koordweb.engine.ledger.usage import NodeUse, node_use
 from koordweb.engine.ledger.working import Working
+from koordweb.engine.ledger.zone_batch import ZoneBatch, zone_batch
 from koordweb.kube import keys
 
 _LONGEST_DEGRADE_MINUTES = 100 * 365 * 24 * 60
@@ -32,6 +33,7 @@ class Colocation:
     use: NodeUse | None = field(default=None, repr=False)
     stale_at: datetime | None = None
     """When the outcomes change by the passing of time alone."""
+    zones: dict[str, list[ZoneBatch]] = field(default_factory=dict)
 
 
 def colocation(source: NodeObjects, installation: Installation, now: datetime) -> Colocation:
@@ -67,7 +69,8 @@ def colocation(source: NodeObjects, installation: Installation, now: datetime) -
         **{name: batch_working(r, source.node, use, strategy, ratio, release) for r, name in keys.BATCH.items()},
         **{name: mid_working(r, use, strategy, release) or no_prediction for r, name in keys.MID.items()},
     }
-    return Colocation(outcomes | _switched_off(installation), strategy, use, stale_at)
+    zones = {name: zone_batch(r, source.topology, use, strategy, ratio, release) for r, name in keys.BATCH.items()}
+    return Colocation(outcomes | _switched_off(installation), strategy, use, stale_at, zones)
 
 
 def _absent(

@@ -10,6 +10,7 @@ from koordweb.kube import annotations, cpulist, gojson, keys
 from koordweb.kube.annotations import CpuTopology, KubeletCpuPolicy, PodCpuAllocation, ResourceSpec, ResourceStatus
 from koordweb.kube.meta import ObjectMeta
 from koordweb.kube.nodes import NodeResourceTopology
+from koordweb.kube.quantity import Amounts, add_into, amounts, exact
 
 FULL_CORES, SPREAD = "FullPCPUs", "SpreadByPCPUs"
 
@@ -23,6 +24,10 @@ class Core(msgspec.Struct, frozen=True, gc=False):
 class Machine(msgspec.Struct, frozen=True, gc=False):
     cores: tuple[Core, ...]
     cpus: frozenset[int]
+    zones: dict[int, frozenset[int]]
+
+    def in_zone(self, zone: int) -> frozenset[int]:
+        return self.zones.get(zone, frozenset())
 
     @property
     def threads_per_core(self) -> int:
@@ -50,7 +55,22 @@ def machine(topology_json: str) -> Machine | None:
     for cpu in details.values():
         threads[cpu.socket, cpu.core].add(cpu.id)
     cores = (Core(socket, details[min(ids)].node, frozenset(ids)) for (socket, _), ids in sorted(threads.items()))
-    return Machine(tuple(cores), frozenset(details))
+    zones = {
+        zone: frozenset(i for i, cpu in details.items() if cpu.node == zone)
+        for zone in {c.node for c in details.values()}
+    }
+    return Machine(tuple(cores), frozenset(details), zones)
+
+
+class Pin(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """The CPUs and zone amounts that koord-scheduler gave a pod or a Reservation."""
+
+    cpuset: str = ""
+    zones: dict[int, Amounts] = {}
+
+    @property
+    def cpus(self) -> frozenset[int]:
+        return cpulist.parse_or_empty(self.cpuset)
 
 
 class ReservedCpus(msgspec.Struct, gc=False):
@@ -78,25 +98,47 @@ class CpuLedger(msgspec.Struct, gc=False):
         assert found is not None, "a CpuLedger is built only from a valid topology"
         return found
 
+    def pinning(self, pins: Iterable[Pin]) -> "CpuLedger":
+        """With exactly these CPUs given away."""
+        pinned = frozenset[int]().union(*(pin.cpus for pin in pins))
+        if self.usable_counts and pinned == cpulist.parse_or_empty(self.pinned):
+            return self
+        free = self.machine.cpus - cpulist.parse_or_empty(self.reserved) - pinned
+        usable = {policy: len(self.machine.usable(free, policy)) for policy in ("", FULL_CORES, SPREAD)}
+        return msgspec.structs.replace(
+            self, pinned=cpulist.render(pinned), free=cpulist.render(free), usable_counts=usable
+        )
+
 
 def kubelet_policy(topology: NodeResourceTopology | None) -> KubeletCpuPolicy:
     text = topology.metadata.annotations.get(keys.KUBELET_CPU_POLICY) if topology else None
     return gojson.decode_or_none(text, KubeletCpuPolicy) or KubeletCpuPolicy()
 
 
-def pinned_cpus(holder: ObjectMeta) -> frozenset[int]:
+def pin_of(holder: ObjectMeta) -> Pin | None:
     """A malformed status, spec or list makes the scheduler pass over the object."""
-    status = gojson.decode_or_none(holder.annotations.get(keys.RESOURCE_STATUS), ResourceStatus)
-    spec = holder.annotations.get(keys.RESOURCE_SPEC)
-    if status is None or (spec is not None and gojson.decode_or_none(spec, ResourceSpec) is None):
-        return frozenset()
-    return cpulist.parse_or_empty(status.cpuset)
+    if not (text := holder.annotations.get(keys.RESOURCE_STATUS)):
+        return None
+    try:
+        gojson.decode(holder.annotations.get(keys.RESOURCE_SPEC, "{}"), ResourceSpec)
+        status = gojson.decode(text, ResourceStatus)
+        cpus = cpulist.parse(status.cpuset)
+    except ValueError:
+        return None
+    zones: dict[int, Amounts] = {}
+    for entry in status.numa_node_resources:
+        add_into(zones.setdefault(entry.node, {}), amounts(exact(entry.resources)))
+    return Pin(cpulist.render(cpus), zones) if cpus or zones else None
 
 
-def cpu_ledger(topology: NodeResourceTopology | None, holders: Iterable[ObjectMeta]) -> CpuLedger | None:
+def pinned_cpus(holder: ObjectMeta) -> frozenset[int]:
+    return pin.cpus if (pin := pin_of(holder)) else frozenset()
+
+
+def cpu_ledger(topology: NodeResourceTopology | None) -> CpuLedger | None:
+    """Before `pinning` has given anything away."""
     reported = topology.metadata.annotations if topology else {}
-    found = machine(reported.get(keys.CPU_TOPOLOGY, ""))
-    if found is None:
+    if machine(reported.get(keys.CPU_TOPOLOGY, "")) is None:
         return None
     allocations = gojson.decode_or_none(reported.get(keys.POD_CPU_ALLOCS), list[PodCpuAllocation]) or []
     system = annotations.system_qos(reported)
@@ -108,14 +150,5 @@ def cpu_ledger(topology: NodeResourceTopology | None, holders: Iterable[ObjectMe
         cpulist.parse_or_empty(annotations.node_reservation(reported).reserved_cpus),
         cpulist.parse_or_empty(system.cpuset if system.exclusive else ""),
     )
-    reserved = frozenset[int]().union(*sources)
-    pinned = frozenset[int]().union(*map(pinned_cpus, holders))
-    free = found.cpus - reserved - pinned
-    return CpuLedger(
-        topology_json=reported[keys.CPU_TOPOLOGY],
-        sources=ReservedCpus(*map(cpulist.render, sources)),
-        reserved=cpulist.render(reserved),
-        pinned=cpulist.render(pinned),
-        free=cpulist.render(free),
-        usable_counts={policy: len(found.usable(free, policy)) for policy in ("", FULL_CORES, SPREAD)},
-    )
+    reserved = cpulist.render(frozenset[int]().union(*sources))
+    return CpuLedger(reported[keys.CPU_TOPOLOGY], ReservedCpus(*map(cpulist.render, sources)), reserved, "", "", {})

@@ -12,6 +12,7 @@ from koordweb.kube.reservations import Owner, Reservation, RestrictedOptions
 from koordweb.kube.selectors import Taint
 
 RESTRICTED, ALIGNED = "Restricted", "Aligned"
+_USED = "it is allocateOnce, and already used"
 
 
 class Hold(msgspec.Struct, omit_defaults=True, gc=False):
@@ -33,8 +34,20 @@ class Hold(msgspec.Struct, omit_defaults=True, gc=False):
     unschedulable: bool = False
     unmatchable: str = ""
     """Why no further pod can be matched to it."""
+    once: bool = False
     namespace: str = ""
     """Set only for a pod that operates as a reservation."""
+
+    def serving(self, pods: list[Resident]) -> "Hold":
+        """With those of the node's pods counted that are assigned to it."""
+        assigned = [pod for pod in pods if pod.assigned_to == self.uid]
+        asked = total(pod.requests for pod in assigned)
+        return msgspec.structs.replace(
+            self,
+            allocated={name: asked.get(name, 0) for name in self.allocated},
+            assigned=[f"{pod.namespace}/{pod.name}" for pod in assigned],
+            unmatchable=_USED if self.once and assigned else self.unmatchable,
+        )
 
     def remaining(self, resource: str) -> int:
         """Negative when it has given more than it holds."""
@@ -49,18 +62,15 @@ class Hold(msgspec.Struct, omit_defaults=True, gc=False):
         return {name: min(used, self.allocatable[name]) for name, used in self.allocated.items()}
 
 
-def hold_of(reservation: Reservation, stand_in: Resident, pods: list[Resident], release: Release) -> Hold:
+def hold_of(reservation: Reservation, stand_in: Resident, release: Release) -> Hold:
     spec, metadata = reservation.spec, reservation.metadata
-    allocatable = amounts(exact(reservation.status.allocatable))
-    assigned = [pod for pod in pods if pod.assigned_to == stand_in.stands_for]
+    allocatable = amounts(exact(reservation.status.allocatable)) if reservation.node else stand_in.requests
     accounted, unmatchable = sorted(allocatable), _fault_in(spec.owners)
     if spec.allocate_policy == RESTRICTED and (text := metadata.annotations.get(keys.RESTRICTED_OPTIONS)):
         try:
             accounted = [r for r in accounted if r in gojson.decode(text, RestrictedOptions).resources] or accounted
         except gojson.Malformed as error:
             unmatchable = f"its restricted options are malformed ({error})"
-    if spec.allocate_once and assigned:
-        unmatchable = "it is allocateOnce, and already used"
     modern = release.knows_reservation_options
     return Hold(
         name=reservation.name,
@@ -70,8 +80,9 @@ def hold_of(reservation: Reservation, stand_in: Resident, pods: list[Resident], 
         labels=metadata.labels,
         occupies=stand_in.requests,
         allocatable=allocatable,
-        allocated=_allocated(assigned, accounted),
-        assigned=[f"{pod.namespace}/{pod.name}" for pod in assigned],
+        allocated=dict.fromkeys(accounted, 0),
+        assigned=[],
+        once=spec.allocate_once,
         held_back=amounts(node_reservation(metadata.annotations).amount()) if modern else {},
         taints=spec.taints if modern else [],
         unschedulable=spec.unschedulable or metadata.deletion_timestamp is not None,
@@ -83,15 +94,13 @@ def operates_as_reservation(pod: Pod) -> bool:
     return pod.metadata.labels.get(keys.OPERATING_MODE) == "Reservation"
 
 
-def operating_hold(pod: Pod, record: Resident, pods: list[Resident]) -> Hold | None:
+def operating_hold(pod: Pod, record: Resident) -> Hold | None:
     """While Running and Ready, such a pod is an Aligned, allocateOnce reservation of its own requests."""
     ready = pod.condition("Ready")
     if pod.status.phase != "Running" or ready is None or ready.status != "True":
         return None
     annotations = pod.metadata.annotations
     owners = gojson.decode_or_none(annotations.get(keys.RESERVATION_OWNERS), list[Owner]) or []
-    assigned = [other for other in pods if other.assigned_to and other.assigned_to == pod.metadata.uid]
-    used = bool(assigned or annotations.get(keys.RESERVATION_CURRENT_OWNER))
     return Hold(
         name=pod.name,
         namespace=pod.namespace,
@@ -101,16 +110,12 @@ def operating_hold(pod: Pod, record: Resident, pods: list[Resident]) -> Hold | N
         labels=pod.metadata.labels,
         occupies=record.requests,
         allocatable=record.requests,
-        allocated=_allocated(assigned, sorted(record.requests)),
-        assigned=[f"{other.namespace}/{other.name}" for other in assigned],
+        allocated=dict.fromkeys(sorted(record.requests), 0),
+        assigned=[],
+        once=True,
         unschedulable=record.terminating,
-        unmatchable="it is already used" if used else _fault_in(owners),
+        unmatchable=_USED if annotations.get(keys.RESERVATION_CURRENT_OWNER) else _fault_in(owners),
     )
-
-
-def _allocated(assigned: list[Resident], accounted: list[str]) -> Amounts:
-    asked = total(pod.requests for pod in assigned)
-    return {name: asked.get(name, 0) for name in accounted}
 
 
 def _fault_in(owners: list[Owner]) -> str:

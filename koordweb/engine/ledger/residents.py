@@ -2,15 +2,19 @@
 
 import msgspec
 
+from koordweb.engine.ledger.cpus import Pin, pin_of
+from koordweb.engine.ledger.devices import Share, held_shares
 from koordweb.engine.releases import Upstream
 from koordweb.kube import gojson, keys
+from koordweb.kube.gangs import Membership, membership
 from koordweb.kube.meta import ObjectMeta
-from koordweb.kube.pods import Pod, PodAffinityTerm, Port
+from koordweb.kube.pods import Pod, PodAffinityTerm, Port, Volume
 from koordweb.kube.quantity import Amounts, amounts, exact
 from koordweb.kube.requests import pod_requests
 from koordweb.kube.reservations import ObjectReference, Reservation
 
 HIGHEST_PRIORITY = 2**31 - 1
+_WISHES = (keys.RESERVATION_AFFINITY, keys.EXACT_MATCH)
 
 
 class Resident(msgspec.Struct, omit_defaults=True, gc=False):
@@ -20,41 +24,80 @@ class Resident(msgspec.Struct, omit_defaults=True, gc=False):
     labels: dict[str, str] = {}
     priority: int = 0
     ports: tuple[Port, ...] = ()
+    sidecar_ports: tuple[Port, ...] = ()
     anti_affinity: tuple[PodAffinityTerm, ...] = ()
     terminating: bool = False
     assigned_to: str = ""
     """The uid of the Reservation that this pod was given its place by."""
     stands_for: str = ""
-    """The uid of the Reservation that this is the stand-in of."""
+    """The uid of the Reservation that this is the stand-in of, or that this pod operates as."""
+    is_stand_in: bool = False
+    is_simulated: bool = False
+    """Placed here by an overlay, while the pod itself is still among the pending ones."""
+    variants: dict[str, Amounts] | None = None
+    """Its requests by each formula that a scheduler may use, where these differ."""
+    pin: Pin | None = None
+    devices: tuple[Share, ...] = ()
+    claims: tuple[str, ...] = ()
+    disks: tuple[Volume, ...] = ()
+    gang: Membership | None = None
+    wishes: dict[str, str] | None = None
+    """Its annotations that say which Reservations it accepts."""
+
+    def stock_requests(self, *, pod_level: bool, resized: bool) -> Amounts:
+        """Under the names that the pod wrote, which kube-scheduler does not bring up to date."""
+        return self.variants[_variant(pod_level, resized)] if self.variants else self.requests
+
+    def host_ports(self, upstream: Upstream) -> tuple[Port, ...]:
+        return self.ports + self.sidecar_ports if upstream.counts_sidecar_ports else self.ports
+
+
+def written_requests(pod: Pod, upstream: Upstream) -> Amounts:
+    resized = upstream.counts_resized_requests and bool(pod.spec.node_name)
+    return amounts(pod_requests(pod, pod_level=upstream.counts_pod_level_resources, resized=resized))
 
 
 def scheduler_requests(pod: Pod, upstream: Upstream) -> Amounts:
-    asked = pod_requests(
-        pod,
-        pod_level=upstream.counts_pod_level_resources,
-        resized=upstream.counts_resized_requests and bool(pod.spec.node_name),
-    )
-    return keys.with_current_names(amounts(asked))
-
-
-def host_ports(pod: Pod, upstream: Upstream) -> tuple[Port, ...]:
-    sidecars = [c for c in pod.spec.init_containers if c.is_sidecar] if upstream.counts_sidecar_ports else []
-    return tuple(port for container in (*sidecars, *pod.spec.containers) for port in container.ports)
+    return keys.with_current_names(written_requests(pod, upstream))
 
 
 def resident(pod: Pod, upstream: Upstream) -> Resident:
-    allocated = gojson.decode_or_none(pod.metadata.annotations.get(keys.RESERVATION_ALLOCATED), ObjectReference)
-    return Resident(
-        namespace=pod.namespace,
-        name=pod.name,
-        requests=scheduler_requests(pod, upstream),
-        labels=pod.metadata.labels,
-        priority=pod.spec.priority or 0,
-        ports=host_ports(pod, upstream),
-        anti_affinity=tuple(pod.spec.anti_affinity_terms),
-        terminating=pod.metadata.deletion_timestamp is not None,
-        assigned_to=allocated.uid if allocated else "",
+    spec, metadata = pod.spec, pod.metadata
+    written = written_requests(pod, upstream)
+    record = Resident(
+        namespace=metadata.namespace,
+        name=metadata.name,
+        requests=keys.with_current_names(written),
+        labels=metadata.labels,
+        priority=spec.priority or 0,
+        ports=tuple(port for container in spec.containers for port in container.ports),
+        anti_affinity=tuple(spec.anti_affinity_terms),
+        terminating=metadata.deletion_timestamp is not None,
+        gang=membership(metadata),
     )
+    if (
+        spec.resources
+        or pod.status.container_statuses
+        or pod.status.init_container_statuses
+        or record.requests != written
+    ):
+        formulas = ((pod_level, resized) for pod_level in (False, True) for resized in (False, True))
+        record.variants = {_variant(p, r): amounts(pod_requests(pod, pod_level=p, resized=r)) for p, r in formulas}
+    if spec.init_containers:
+        record.sidecar_ports = tuple(port for c in spec.init_containers if c.is_sidecar for port in c.ports)
+    if spec.volumes:
+        record.claims = tuple(filter(None, (volume.claim_name(metadata.name) for volume in spec.volumes)))
+        record.disks = tuple(volume for volume in spec.volumes if volume.is_disk)
+    if annotations := metadata.annotations:
+        allocated = gojson.decode_or_none(annotations.get(keys.RESERVATION_ALLOCATED), ObjectReference)
+        record.assigned_to = allocated.uid if allocated else ""
+        record.pin, record.devices = pin_of(metadata), held_shares(annotations)
+        record.wishes = {key: annotations[key] for key in _WISHES if key in annotations} or None
+    return record
+
+
+def _variant(pod_level: bool, resized: bool) -> str:
+    return "pod-level " * pod_level + ("status" if resized else "spec")
 
 
 def reserve_pod(reservation: Reservation) -> Pod:
@@ -79,4 +122,5 @@ def stand_in(reservation: Reservation, upstream: Upstream) -> Resident:
     record = resident(reserve_pod(reservation), upstream)
     record.requests = record.requests | amounts(exact(reservation.status.allocatable))
     record.stands_for = reservation.metadata.uid or reservation.name
+    record.is_stand_in, record.gang, record.variants = True, None, None
     return record

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from koordweb.engine.ledger.node import NodeObjects
 from koordweb.engine.releases import Release
-from koordweb.kube import classes
-from koordweb.kube.annotations import node_reservation
+from koordweb.kube import classes, gojson, keys
+from koordweb.kube.annotations import ResourceStatus, node_reservation
 from koordweb.kube.nodes import NodeMetricStatus, NodeUsage
 from koordweb.kube.quantity import Exact, exact, total
 from koordweb.kube.requests import pod_requests
@@ -24,6 +24,7 @@ class Contributor:
     usage: Exact | None
     exclusive_cpus: bool = False
     live: bool = True
+    zones: tuple[int, ...] = ()
 
     def charge(self, resource: str, policy: str) -> int:
         request = self.request.get(resource, 0)
@@ -73,8 +74,11 @@ def node_use(source: NodeObjects, status: NodeMetricStatus, reported: NodeUsage,
         if found.priority_class not in _LOW_CLASSES:
             request = pod_requests(pod, sidecars=release.counts_sidecars, pod_level=release.counts_sidecars)
             usage = exact(entry.pod_usage.resources) if entry else None
+            placed = gojson.decode_or_none(pod.metadata.annotations.get(keys.RESOURCE_STATUS), ResourceStatus)
+            zones = tuple(zone.node for zone in placed.numa_node_resources) if placed else ()
+            is_lse = found.qos_class == "LSE"
             contributors.append(
-                Contributor(pod.namespace, pod.name, found.priority_class, request, usage, found.qos_class == "LSE")
+                Contributor(pod.namespace, pod.name, found.priority_class, request, usage, is_lse, zones=zones)
             )
     contributors += [
         Contributor(entry.namespace, entry.name, entry.priority, {}, exact(entry.pod_usage.resources), live=False)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from koordweb.engine.attempt import Attempt
+from koordweb.engine.indexes import Levels
 from koordweb.engine.ledger.estimates import estimate, round_half_up
 from koordweb.engine.ledger.load import Limits
 from koordweb.engine.ledger.node import Ledger
@@ -35,10 +36,9 @@ def judge(attempt: Attempt) -> Iterator[Outcome]:
     refused = 0
     for (resource, mode), nodes in sorted(snapshot.groups(_gauged, profile, is_prod).items()):
         asked = expected.get(resource, 0)
-        over = snapshot.levels(_headroom, profile, is_prod, resource).below(asked) & nodes & ~expired
-        # The scheduler names only the first resource that is over.
-        yield _overloaded(attempt, resource, asked, mode, over & ~refused, unsaid=False)
-        yield _overloaded(attempt, resource, asked, mode, over & refused, unsaid=True)
+        levels = snapshot.levels(_headroom, profile, is_prod, resource)
+        over = levels.below(asked) & nodes & ~expired
+        yield from _overloaded(attempt, resource, asked, mode, over, levels).after(refused)
         refused |= over
 
 
@@ -61,7 +61,7 @@ def _age(attempt: Attempt, ledger: Ledger) -> Evidence:
     return Evidence(objects=[Reference("NodeMetric", ledger.name)], facts=[fact])
 
 
-def _overloaded(attempt: Attempt, resource: str, asked: int, mode: str, nodes: NodeSet, unsaid: bool) -> Refusal:
+def _overloaded(attempt: Attempt, resource: str, asked: int, mode: str, nodes: NodeSet, levels: Levels) -> Refusal:
     def evidence(ledger: Ledger) -> Evidence:
         limits = _limits(ledger, attempt.profile.name, attempt.classes.priority_class == classes.PROD)
         assert limits is not None, "only a node with limits is refused"
@@ -73,7 +73,7 @@ def _overloaded(attempt: Attempt, resource: str, asked: int, mode: str, nodes: N
         )
 
     reason = f"node(s) {resource} {'aggregated ' if mode == 'aggregated' else ''}usage exceed threshold"
-    return Refusal(nodes, "load-over-threshold", reason, preemption_helps=True, evidence=evidence, unsaid=unsaid)
+    return Refusal(nodes, "load-over-threshold", reason, preemption_helps=True, evidence=evidence, levels=levels)
 
 
 def _limits(ledger: Ledger, profile: str, is_prod: bool) -> Limits | None:

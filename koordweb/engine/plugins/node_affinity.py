@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from koordweb.engine.attempt import Attempt
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.outcomes import Evidence, Narrowing, Outcome, Refusal, Rejection
+from koordweb.engine.outcomes import Evidence, Outcome, Refusal, Rejection
 
 
 def judge(attempt: Attempt) -> Iterator[Outcome]:
@@ -21,8 +21,13 @@ def judge(attempt: Attempt) -> Iterator[Outcome]:
         return Evidence(facts=facts)
 
     if attempt.named_nodes:
-        yield Narrowing(snapshot.named(attempt.named_nodes), "other-node-named", "the pod names other nodes")
+        yield attempt.narrow_to(attempt.named_nodes, "other-node-named", "the pod names other nodes")
     elif attempt.named_nodes is not None:
         yield Rejection("node-affinity-conflict", "pod affinity terms conflict")
+    added = attempt.profile.arguments.affinity.added_affinity.required
+    enforced = snapshot.everyone & ~snapshot.selected(added) if added else 0
+    yield Refusal(enforced, "scheduler-node-affinity", "node(s) didn't match scheduler-enforced node affinity")
     reason = "node(s) didn't match Pod's node affinity/selector"
-    yield Refusal(snapshot.everyone & ~attempt.selected, "node-affinity", reason, evidence=evidence)
+    yield from Refusal(snapshot.everyone & ~attempt.selected, "node-affinity", reason, evidence=evidence).after(
+        enforced
+    )

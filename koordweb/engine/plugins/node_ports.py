@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from koordweb.engine.attempt import Attempt
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.ledger.residents import Resident, host_ports
+from koordweb.engine.ledger.residents import Resident, resident
 from koordweb.engine.nodesets import node_set, union
 from koordweb.engine.outcomes import Evidence, Outcome, Reference, Refusal
 from koordweb.kube.pods import Port
@@ -13,20 +13,26 @@ _ANY_ADDRESS = ("", "0.0.0.0")
 
 
 def judge(attempt: Attempt) -> Iterator[Outcome]:
-    wanted, snapshot = host_ports(attempt.pod, attempt.upstream), attempt.snapshot
+    wanted, snapshot = resident(attempt.pod, attempt.upstream).host_ports(attempt.upstream), attempt.snapshot
     if not wanted:
         return
 
+    frees_used = attempt.profile.is_koordinator and attempt.release.frees_used_reserved_ports
+
     def rivals(ledger: Ledger) -> Iterator[tuple[Resident, Port]]:
-        matched = {hold.uid for hold in attempt.matching.matched.get(snapshot.positions[ledger.name], ())}
-        for resident in ledger.residents:
-            if resident.stands_for not in matched:
-                yield from ((resident, port) for port in resident.ports if any(_clash(port, own) for own in wanted))
+        hidden = attempt.hidden.get(snapshot.positions[ledger.name], set())
+        reserved = [port for pod in ledger.residents if pod.stands_for in hidden for port in pod.ports]
+        for pod in ledger.residents:
+            if pod.stands_for in hidden:
+                continue
+            # Taking the stand-in away releases its ports, even one that an assigned pod has taken up.
+            ports = (p for p in pod.host_ports(attempt.upstream) if p not in reserved or not frees_used)
+            yield from ((pod, port) for port in ports if any(_clash(port, own) for own in wanted))
 
     def evidence(ledger: Ledger) -> Evidence:
         found = list(rivals(ledger))
         return Evidence(
-            objects=[Reference("Pod", pod.name, pod.namespace) for pod, _ in found],
+            objects=[Reference.to(pod) for pod, _ in found],
             facts=[f"Host port {port.host_port}/{port.protocol} is taken" for _, port in found],
         )
 
@@ -42,4 +48,4 @@ def _clash(one: Port, other: Port) -> bool:
 
 
 def _ports(ledger: Ledger) -> set[int]:
-    return {port.host_port for pod in ledger.residents for port in pod.ports}
+    return {port.host_port for pod in ledger.residents for port in (*pod.ports, *pod.sidecar_ports)}

@@ -6,8 +6,9 @@ from koordweb.engine.attempt import Attempt
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.nodesets import node_set
 from koordweb.engine.outcomes import Evidence, Outcome, Refusal, Shortfall
+from koordweb.engine.releases import Upstream
 from koordweb.kube import keys
-from koordweb.kube.quantity import Amounts
+from koordweb.kube.quantity import Amounts, total
 
 _FIRST = (keys.PODS, keys.CPU, keys.MEMORY, keys.EPHEMERAL_STORAGE)
 _NO_SIDECARS = "Pod has a restartable init container and the SidecarContainers feature is disabled"
@@ -24,19 +25,23 @@ def judge(attempt: Attempt) -> Iterator[Outcome]:
 
 
 def _shortage(attempt: Attempt, resource: str, asked: int) -> Iterator[Refusal]:
-    snapshot, matching, is_koordinator = attempt.snapshot, attempt.matching, attempt.profile.is_koordinator
+    snapshot, matching = attempt.snapshot, attempt.matching
+    stock = None if attempt.profile.is_koordinator else attempt.upstream
 
     def shortfall(ledger: Ledger) -> Shortfall:
-        allocatable, requested = _books(ledger, is_koordinator)
-        if matching.matched:
+        allocatable, requested = _books(ledger, stock)
+        if matching.corrected:
             requested = matching.requested(snapshot.positions[ledger.name], ledger, attempt.release)
         return Shortfall.of(resource, asked, allocatable.get(resource, 0), requested.get(resource, 0))
 
-    short = snapshot.levels(_free, resource, is_koordinator).below(asked) & ~matching.nodes
-    short |= node_set(position for position in matching.matched if shortfall(snapshot.ledgers[position]).short > 0)
+    levels = snapshot.levels(_free, resource, stock)
+    short = levels.below(asked) & ~matching.corrected
+    short |= node_set(
+        at for at, ledger in snapshot.each(matching.corrected & attempt.scope) if shortfall(ledger).short > 0
+    )
     hopeless = 0
     if attempt.upstream.oversized_request_is_unresolvable and resource != keys.PODS:
-        hopeless = short & snapshot.levels(_allocatable, resource, is_koordinator).below(asked)
+        hopeless = short & snapshot.levels(_allocatable, resource, stock).below(asked)
     code, reason = ("too-many-pods", "Too many pods") if resource == keys.PODS else ("insufficient-resource", "")
     for nodes, helps in ((short & ~hopeless, True), (hopeless, False)):
         yield Refusal(
@@ -44,19 +49,26 @@ def _shortage(attempt: Attempt, resource: str, asked: int) -> Iterator[Refusal]:
             code,
             reason or f"Insufficient {resource}",
             preemption_helps=helps,
+            levels=levels,
             evidence=lambda ledger: Evidence(amounts=[shortfall(ledger)]),
         )
 
 
-def _books(ledger: Ledger, is_koordinator: bool) -> tuple[Amounts, Amounts]:
-    """Allocatable and requested. kube-scheduler sees neither the node reservation nor Reservations."""
-    return (ledger.allocatable, ledger.requested) if is_koordinator else (ledger.published, ledger.pod_requests)
+def _books(ledger: Ledger, stock: Upstream | None) -> tuple[Amounts, Amounts]:
+    """Allocatable and requested. `stock` is kube-scheduler, which sees no node reservation and no Reservations."""
+    if stock is None:
+        return ledger.allocatable, ledger.requested
+    if not ledger.has_variants:
+        return ledger.published, ledger.pod_requests
+    formula = {"pod_level": stock.counts_pod_level_resources, "resized": stock.counts_resized_requests}
+    requested = total(pod.stock_requests(**formula) for pod in ledger.residents if not pod.is_stand_in)
+    return ledger.published, requested | {keys.PODS: ledger.pod_requests[keys.PODS]}
 
 
-def _free(ledger: Ledger, resource: str, is_koordinator: bool) -> int:
-    allocatable, requested = _books(ledger, is_koordinator)
+def _free(ledger: Ledger, resource: str, stock: Upstream | None) -> int:
+    allocatable, requested = _books(ledger, stock)
     return allocatable.get(resource, 0) - requested.get(resource, 0)
 
 
-def _allocatable(ledger: Ledger, resource: str, is_koordinator: bool) -> int:
-    return _books(ledger, is_koordinator)[0].get(resource, 0)
+def _allocatable(ledger: Ledger, resource: str, stock: Upstream | None) -> int:
+    return (ledger.published if stock else ledger.allocatable).get(resource, 0)

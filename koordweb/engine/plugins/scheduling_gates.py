@@ -4,8 +4,15 @@ from collections.abc import Iterator
 
 from koordweb.engine.attempt import Attempt
 from koordweb.engine.outcomes import Outcome, Rejection, Stage
+from koordweb.kube.pods import Pod
 
 
 def judge(attempt: Attempt) -> Iterator[Outcome]:
-    if gates := " ".join(gate.name for gate in attempt.pod.spec.scheduling_gates):
-        yield Rejection("scheduling-gated", f"waiting for scheduling gates: [{gates}]", stage=Stage.PRE_ENQUEUE)
+    if found := rejection(attempt.pod):
+        yield found
+
+
+def rejection(pod: Pod) -> Rejection | None:
+    gates = " ".join(gate.name for gate in pod.spec.scheduling_gates)
+    reason = f"waiting for scheduling gates: [{gates}]"
+    return Rejection("scheduling-gated", reason, stage=Stage.PRE_ENQUEUE) if pod.spec.scheduling_gates else None

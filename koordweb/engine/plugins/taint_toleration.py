@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from koordweb.engine.attempt import Attempt
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.nodesets import NodeSet
+from koordweb.engine.nodesets import NodeSet, union
 from koordweb.engine.outcomes import Evidence, Outcome, Refusal
 from koordweb.kube.selectors import Taint, untolerated
 
@@ -23,6 +23,13 @@ def judge(attempt: Attempt) -> Iterator[Outcome]:
             by_reason[f"node(s) had untolerated taint{named}"] |= nodes
     for reason, nodes in by_reason.items():
         yield Refusal(nodes, "untolerated-taint", reason, evidence=evidence)
+
+
+def barred(attempt: Attempt) -> NodeSet:
+    tolerations = attempt.pod.spec.tolerations
+    return union(
+        nodes for taints, nodes in attempt.snapshot.groups(_taints).items() if untolerated(taints, tolerations)
+    )
 
 
 def _taints(ledger: Ledger) -> list[tuple[Taint, ...]]:

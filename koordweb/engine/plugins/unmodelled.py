@@ -1,46 +1,57 @@
-"""Plugins whose rules koordweb does not evaluate. Each says so for the pods that it could affect."""
+"""What can refuse a pod and is not modelled. Each is reported only for the pods that it could affect."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from koordweb.engine.attempt import Attempt
+from koordweb.engine.installation import SETTINGS_KINDS
 from koordweb.engine.outcomes import Outcome, Unchecked
-from koordweb.kube.policies import ElasticQuota
+from koordweb.kube import classes, keys
+
+HARMLESS = (
+    # These score, sort or bind, and refuse nothing that has no node yet.
+    "DefaultBinder",
+    "DefaultPreBind",
+    "DefaultPreemption",
+    "ImageLocality",
+    "NodeName",
+    "NodeResourcesBalancedAllocation",
+    "NodeResourcesFitPlus",
+    "PrioritySort",
+    "ScarceResourceAvoidance",
+    # NodeVolumeLimits answers for these.
+    "AzureDiskLimits",
+    "EBSLimits",
+    "GCEPDLimits",
+)
+_CONFIGURED = ("LoadAwareScheduling", "ElasticQuota", "NodeNUMAResource")
+"""Their refusals hang on arguments, or on the release."""
+_GATED = ("NodeResourcesFit", "Reservation", *_CONFIGURED)
+_RESERVATION_GATES = ("OmitNodeLabelsForReservation", "SkipReservationFitsNode", "ResizePod")
 
 
-def _mentions(attempt: Attempt, *words: str) -> bool:
-    metadata = attempt.pod.metadata
-    return any(word in key for key in (*metadata.labels, *metadata.annotations, *attempt.requests) for word in words)
+def dynamic_resources(attempt: Attempt) -> Iterator[Outcome]:
+    if attempt.pod.spec.resource_claims:
+        yield Unchecked("It has resource claims, and dynamic resource allocation is not modelled.")
 
 
-_AFFECTS: dict[str, Callable[[Attempt], object]] = {
-    "NodeName": lambda attempt: attempt.pod.spec.node_name,
-    "DefaultPreBind": lambda attempt: False,
-    "DynamicResources": lambda attempt: attempt.pod.spec.resource_claims,
-    "SchedulingHint": lambda attempt: _mentions(attempt, "scheduling-hint"),
-    "PodTopologySpread": lambda attempt: attempt.pod.spec.topology_spread_constraints,
-    "InterPodAffinity": lambda attempt: (
-        attempt.pod.spec.affinity_terms
-        or attempt.pod.spec.anti_affinity_terms
-        or any(pod.anti_affinity for ledger in attempt.snapshot.ledgers for pod in ledger.residents)
-    ),
-    "ElasticQuota": lambda attempt: any(
-        not quota.name.startswith("koordinator-") for quota in attempt.snapshot.objects.of(ElasticQuota)
-    ),
-    "Coscheduling": lambda attempt: _mentions(attempt, "pod-group.scheduling", "gang.scheduling"),
-    "DeviceShare": lambda attempt: _mentions(attempt, "gpu", "rdma", "fpga"),
-    **dict.fromkeys(
-        ("VolumeRestrictions", "NodeVolumeLimits", "VolumeBinding", "VolumeZone"),
-        lambda attempt: attempt.pod.spec.volumes,
-    ),
-}
+def beyond_plugins(attempt: Attempt) -> Iterator[Unchecked]:
+    """Unread settings and pods, extenders and feature gates."""
+    installation = attempt.snapshot.installation
+    if attempt.profile.is_koordinator:
+        unread = (installation.profiles_problem, *(installation.unread.get(kind) for kind in SETTINGS_KINDS))
+        yield from (Unchecked(text, undermines=_CONFIGURED) for text in unread if text)
+    yield from (Unchecked(gap.text, gap.nodes) for gap in attempt.gaps("Pod"))
+    if any(not managed or not attempt.requests.keys().isdisjoint(managed) for managed in attempt.profile.extenders):
+        yield Unchecked("The scheduler also asks an extender, whose answer koordweb cannot know.")
+    for gate in attempt.profile.gates:
+        if _gate_applies(gate, attempt):
+            yield Unchecked(f"Feature gate {gate} changes how it is judged, and is not modelled.", undermines=_GATED)
 
 
-def _judge(plugin: str) -> Callable[[Attempt], Iterator[Outcome]]:
-    def judge(attempt: Attempt) -> Iterator[Outcome]:
-        if _AFFECTS[plugin](attempt):
-            yield Unchecked(f"Plugin {plugin} applies to this pod, and koordweb does not evaluate it.")
-
-    return judge
-
-
-JUDGES = {plugin: _judge(plugin) for plugin in _AFFECTS}
+def _gate_applies(gate: str, attempt: Attempt) -> bool:
+    if gate in _RESERVATION_GATES:
+        return bool(attempt.matching.owned)
+    if gate == "ReplaceResourcesTransformer":
+        is_reclaiming = attempt.classes.priority_class in (classes.BATCH, classes.MID)
+        return is_reclaiming and (keys.CPU in attempt.requests or keys.MEMORY in attempt.requests)
+    return gate == "AllAlpha"

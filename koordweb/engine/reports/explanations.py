@@ -7,6 +7,7 @@ from typing import Any, Literal
 import msgspec
 
 from koordweb.engine.outcomes import Reference, Shortfall
+from koordweb.engine.reports.quotas import QuotaReport
 
 Verdict = Literal["fits", "blocked", "unknown"]
 
@@ -46,6 +47,48 @@ class Recorded(msgspec.Struct):
 
     message: str
     at: datetime | None
+    agrees: bool | None = None
+    """Whether its first sentence is ours. Null where koordweb has no verdict, or the text is not one to compare."""
+
+
+class Agreement(msgspec.Struct):
+    """Over a cluster's recorded messages."""
+
+    compared: int
+    agreeing: int
+
+
+class Eviction(msgspec.Struct):
+    node: str
+    victims: list[Reference]
+    """One sufficient set. The scheduler may pick others."""
+
+
+class Preemption(msgspec.Struct):
+    helps: bool | None
+    """Null where that hangs on something unchecked."""
+    detail: str
+    plugin: str | None = None
+    nodes: list[Eviction] = []
+    """For a pod, any one of these makes room. A gang needs them all."""
+    more_nodes: bool = False
+
+
+class GangReport(msgspec.Struct):
+    name: str
+    """`namespace/name`."""
+    group: list[str]
+    """The gangs that start together, this one included."""
+    needed: int | None
+    """Null while no PodGroup or member gives a minimum."""
+    present: int
+    bound: int
+    satisfied: bool
+    """It has started before, so its members are judged one by one."""
+    placed: int | None = None
+    """How many members of the group found a place, where a round was tried."""
+    blocking_member: Reference | None = None
+    """The member that found none. The explanation's message, causes and nodes are that member's."""
 
 
 class Explanation(msgspec.Struct, kw_only=True):
@@ -69,5 +112,7 @@ class Explanation(msgspec.Struct, kw_only=True):
     unchecked: list[str] = []
     assumptions: list[str] = []
     recorded: Recorded | None = None
-    preemption: Any = None
+    preemption: Preemption | None = None
+    quota: QuotaReport | None = None
+    gang: GangReport | None = None
     remedies: list[Any] = []

@@ -5,11 +5,13 @@ from datetime import datetime
 import msgspec
 
 from koordweb.engine.installation import Installation
+from koordweb.engine.ledger.build import build_ledger
 from koordweb.engine.ledger.colocation import Absence, Colocation, colocation
 from koordweb.engine.ledger.cpus import CpuLedger, ReservedCpus
-from koordweb.engine.ledger.node import Ledger, NodeObjects, build_ledger
+from koordweb.engine.ledger.node import Ledger, NodeObjects
 from koordweb.engine.ledger.strategy import Setting
 from koordweb.engine.ledger.working import Term, Working
+from koordweb.engine.ledger.zone_batch import ZoneBatch, is_normal_gap
 from koordweb.engine.reports import annotations
 from koordweb.engine.reports.annotations import ReservationAnnotation, SystemQosAnnotation
 from koordweb.engine.reports.pods import PodReport, pod_report
@@ -56,6 +58,9 @@ class Reclaimed(msgspec.Struct):
     computed: int | None
     policy: str | None
     terms: list[Term]
+    gap_is_normal: bool | None = None
+    """Whether the two are as close as koord-manager's update threshold keeps them. Null where that cannot be said."""
+    zones: list[ZoneBatch] = []
 
 
 class NodeReport(msgspec.Struct):
@@ -73,6 +78,8 @@ class NodeReport(msgspec.Struct):
     reclaimed: dict[str, Reclaimed]
     unknown: dict[str, str]
     """By kind: why some of this node's objects could not be read."""
+    assumptions: list[str]
+    """Set where a component's release was not read as it stands."""
 
 
 class BatchCharge(msgspec.Struct):
@@ -127,6 +134,9 @@ class NodeAccount:
             computed={name: resource.computed for name, resource in reclaimed.items()},
             reclaimed=reclaimed,
             unknown=source.gaps,
+            assumptions=[
+                c.assumption for c in (self.installation.scheduler, self.installation.manager) if c.assumption
+            ],
         )
 
     def detail(self) -> NodeDetail:
@@ -151,8 +161,11 @@ class NodeAccount:
     def _reclaimed(self, name: str, outcome: Working | Absence) -> Reclaimed:
         published = self.ledger.published.get(name)
         if isinstance(outcome, Absence):
-            return Reclaimed(outcome.state, outcome.detail, published, None, None, [])
-        return Reclaimed("computed", None, published, outcome.result, outcome.policy, outcome.terms)
+            is_normal = None if outcome.state in ("unknown", "plugin-off") else published is None
+            return Reclaimed(outcome.state, outcome.detail, published, None, None, [], is_normal)
+        strategy, zones = self.colocation.strategy, self.colocation.zones.get(name, [])
+        is_normal = strategy is not None and is_normal_gap(published, outcome.result, strategy)
+        return Reclaimed("computed", None, published, outcome.result, outcome.policy, outcome.terms, is_normal, zones)
 
     def _batch_charges(self) -> list[BatchCharge]:
         outcomes, use = self.colocation.outcomes, self.colocation.use

@@ -7,7 +7,6 @@ import msgspec
 from koordweb.engine.installation import Installation
 from koordweb.engine.ledger.cpus import pinned_cpus
 from koordweb.engine.ledger.residents import scheduler_requests
-from koordweb.engine.profiles import DEFAULT_SCHEDULER
 from koordweb.kube import cpulist, gojson, keys
 from koordweb.kube.classes import Classes, classify
 from koordweb.kube.pods import Pod
@@ -32,12 +31,6 @@ class PodReport(msgspec.Struct):
     reservation: str | None
 
 
-def scheduler_name(pod: Pod, installation: Installation) -> str:
-    label = pod.metadata.labels.get(keys.SCHEDULER_NAME)
-    relabelled = label if installation.scheduler.release.reads_scheduler_name_label else None
-    return relabelled or pod.spec.scheduler_name or DEFAULT_SCHEDULER
-
-
 def pod_report(pod: Pod, installation: Installation) -> PodReport:
     found = classify(pod)
     allocated = gojson.decode_or_none(pod.metadata.annotations.get(keys.RESERVATION_ALLOCATED), ObjectReference)
@@ -47,7 +40,7 @@ def pod_report(pod: Pod, installation: Installation) -> PodReport:
         node=pod.node or None,
         phase=pod.phase,
         created_at=pod.metadata.creation_timestamp,
-        scheduler=scheduler_name(pod, installation),
+        scheduler=installation.scheduler_name(pod),
         labels=pod.metadata.labels,
         requests=scheduler_requests(pod, installation.scheduler.release.upstream),
         priority_class=found.priority_class,

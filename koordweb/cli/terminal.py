@@ -1,0 +1,102 @@
+"""The report that `koordweb analyze` prints for people."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import datetime
+
+from rich.console import Console, RenderableType
+from rich.padding import Padding
+from rich.text import Text
+
+from koordweb.engine.causes import CAUSES
+from koordweb.engine.explain import agreement
+from koordweb.engine.outcomes import Shortfall
+from koordweb.engine.reports.explanations import Blocker, Explanation, NodeVerdict
+from koordweb.engine.reports.quotas import QuotaReport
+from koordweb.kube.units import humanize, humanize_span, printable
+
+_MOST_NAMES, _MOST_NODES = 4, 3
+_STYLES = {"blocked": "bold red", "unknown": "bold yellow", "fits": "bold green"}
+
+
+def print_report(node_count: int, pending: list[Explanation], assumptions: list[str], now: datetime) -> None:
+    console = Console(markup=False, emoji=False, highlight=False)
+    counts = (f"{sum(e.verdict == verdict for e in pending)} {verdict}" for verdict in _STYLES)
+    tally = f"{len(pending)} pending: {', '.join(counts)}" if pending else "nothing pending"
+    console.print(_line(f"{_counted(node_count, 'node')} at {now:%Y-%m-%d %H:%M:%S %Z}; {tally}", "bold"))
+    for assumption in dict.fromkeys((*assumptions, *(text for e in pending for text in e.assumptions))):
+        console.print(_line(f"Assumed: {assumption}", "dim"))
+    if (share := agreement(pending)).compared:
+        console.print(_line(f"{share.agreeing} of {share.compared} recorded scheduler messages agree with koordweb."))
+
+    by_cause: dict[tuple[str, str | None], list[Explanation]] = defaultdict(list)
+    for explanation in pending:
+        by_cause[explanation.verdict, explanation.cause].append(explanation)
+    ranked = sorted(by_cause.items(), key=lambda item: (list(_STYLES).index(item[0][0]), -len(item[1])))
+    for (verdict, cause), group in ranked:
+        title = f"{verdict.capitalize()}: {CAUSES[cause]} ({cause})" if cause else "Fits now"
+        console.print()
+        console.print(_line(f"{title}, {len(group)} pending", _STYLES[verdict]))
+        for line in _group(group, now):
+            console.print(line)
+
+
+def _group(explanations: list[Explanation], now: datetime) -> Iterator[RenderableType]:
+    """Pods with the same answer, such as a gang's, share one entry."""
+    alike: dict[tuple[str, str | None], list[Explanation]] = defaultdict(list)
+    for explanation in explanations:
+        alike[explanation.headline, None if explanation.gang else explanation.message].append(explanation)
+    for same in alike.values():
+        names = [f"{e.namespace}/{e.name}" if e.namespace else f"{e.kind} {e.name}" for e in same[:_MOST_NAMES]]
+        more = f" and {len(same) - len(names)} more" if len(same) > len(names) else ""
+        yield _line(", ".join(names) + more, "bold", indent=2)
+        yield _line(same[0].headline, indent=4)
+        yield from (_line(text, "dim", indent=4) for text in _details(same[0], now))
+
+
+def _details(explanation: Explanation, now: datetime) -> Iterator[str]:
+    if explanation.verdict == "blocked":
+        yield from (_blocker(rejection) for rejection in explanation.rejections)
+        yield from (_node(node) for node in explanation.nodes[:_MOST_NODES] if node.blockers)
+        if explanation.quota and explanation.cause in ("quota-exceeded", "quota-min-exceeded"):
+            yield from _quota(explanation.quota)
+    yield from (f"Not checked: {text}" for text in explanation.unchecked)
+    if explanation.preemption:
+        yield f"Preemption: {explanation.preemption.detail}"
+    if explanation.message:
+        yield f"The scheduler would say: {explanation.message}"
+    if found := explanation.recorded:
+        age = f" {humanize_span(now - found.at)} ago" if found.at else ""
+        outcome = {True: "agrees", False: "differs", None: "not comparable"}[found.agrees]
+        yield f"The scheduler said{age} ({outcome}): {found.message}"
+
+
+def _node(node: NodeVerdict) -> str:
+    return f"{node.name}: {'; '.join(map(_blocker, node.blockers))}"
+
+
+def _blocker(blocker: Blocker) -> str:
+    particulars = [*map(_amount, blocker.amounts), *blocker.facts]
+    reason = CAUSES[blocker.code] if blocker.amounts and blocker.stage != "Filter" else blocker.reason
+    return reason + (f" ({'; '.join(particulars)})" if particulars else "")
+
+
+def _amount(amount: Shortfall) -> str:
+    asked, free, short = (humanize(amount.resource, value) for value in (amount.asked, amount.free, amount.short))
+    return f"{amount.resource}: asked {asked}, free {free}, short {short}"
+
+
+def _quota(report: QuotaReport) -> Iterator[str]:
+    for level in report.levels:
+        for resource, line in level.resources.items():
+            names = ("pool", "min", "guaranteed", "max", "demand", "runtime", "used")
+            figures = ", ".join(f"{name} {humanize(resource, getattr(line, name))}" for name in names)
+            yield f"Quota {level.name}, {resource}: {figures}"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def _line(text: str, style: str = "", indent: int = 0) -> RenderableType:
+    return Padding(Text(printable(text), style, overflow="fold"), (0, 0, 0, indent), expand=False)

@@ -1,0 +1,173 @@
+"""From cycles and rounds to an explanation."""
+
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from koordweb.engine import headlines, messages, releases
+from koordweb.engine.attempt import Attempt, Subject, pod_of
+from koordweb.engine.causes import causes
+from koordweb.engine.cycle import By, Cycle, run_cycle
+from koordweb.engine.gangs import Gang, gang_named
+from koordweb.engine.ledger.node import Ledger
+from koordweb.engine.outcomes import Reference, Stage
+from koordweb.engine.plugins import scheduling_gates
+from koordweb.engine.plugins.coscheduling import gang_of, is_satisfied
+from koordweb.engine.plugins.elastic_quota import quota_report
+from koordweb.engine.preemption import preemption
+from koordweb.engine.profiles import Profile
+from koordweb.engine.ranking import nearest_nodes, rejection_blocker
+from koordweb.engine.reports.explanations import Cause, Explanation, GangReport
+from koordweb.engine.rounds import Round, gang_preemption, run_round
+from koordweb.engine.snapshot import Snapshot
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """What holds for every pod of a shape."""
+
+    explanation: Explanation
+    late_reasons: frozenset[str] = frozenset()
+    is_shared_by_gang: bool = False
+
+
+def judge(subject: Subject, snapshot: Snapshot, rows: int) -> Judgement:
+    installation, pod = snapshot.installation, pod_of(subject)
+    profile = profile_named(installation.scheduler_name(pod), snapshot)
+    base = Explanation(
+        kind=type(subject).__name__,
+        namespace=subject.namespace,
+        name=subject.name,
+        scheduler=installation.scheduler_name(pod),
+        verdict="unknown",
+        headline="",
+        total_nodes=len(snapshot.ledgers),
+        assumptions=_assumptions(snapshot, profile),
+    )
+    lacking = [installation.unread[kind] for kind in ("Node", "Pod") if kind in installation.unread]
+    if profile is None or lacking or (base.kind == "Reservation" and not profile.is_koordinator):
+        return Judgement(_without_a_cycle(base, subject, lacking))
+    attempt = Attempt(subject, snapshot, profile)
+    cycle, gang = run_cycle(attempt), gang_of(attempt)
+    if gang is None:
+        return _of_cycle(base, cycle, rows)
+    minimum, satisfied = gang.settings.minimum if gang.settings else None, is_satisfied(attempt, gang)
+    base.gang = GangReport(gang.name, gang.group, minimum, gang.present, gang.bound, satisfied)
+    admitted = all(gang_named(snapshot, name).is_complete for name in gang.group)
+    if satisfied or not admitted or not (outcome := run_round(attempt, gang)).needed:
+        return _of_cycle(base, cycle, rows)
+    return _of_round(base, base.gang, cycle, gang, outcome, rows)
+
+
+def profile_named(name: str, snapshot: Snapshot) -> Profile | None:
+    """Without the API server's version, kube-scheduler is taken to be as new as the newest kubelet."""
+    profile = snapshot.installation.profiles.get(name)
+    if profile is None or not profile.version_unknown:
+        return profile
+    version = max(filter(None, map(releases.parse_version, snapshot.groups(_kubelet_version))), default=None)
+    basis = "the kubelets' {}.{}.{}".format(*version) if version else "the newest that koordweb models"
+    assumption = f"The API server's version is unknown, so {name} is assumed to be {basis}."
+    return replace(profile, upstream=releases.upstream(version) if version else profile.upstream, assumption=assumption)
+
+
+def _kubelet_version(ledger: Ledger) -> tuple[str]:
+    return (ledger.kubelet_version,)
+
+
+def _assumptions(snapshot: Snapshot, profile: Profile | None) -> list[str]:
+    installation = snapshot.installation
+    texts = (installation.scheduler.assumption, installation.profiles_assumption, profile and profile.assumption)
+    return [text for text in texts if text]
+
+
+def _without_a_cycle(base: Explanation, subject: Subject, lacking: list[str]) -> Explanation:
+    """The API server itself keeps a gated pod from being bound, whoever schedules it."""
+    if gated := scheduling_gates.rejection(pod_of(subject)):
+        return replace(
+            base,
+            verdict="blocked",
+            headline=f"No node is tried: {headlines.rejected(gated)}.",
+            cause=gated.code,
+            fitting_nodes=0,
+            rejections=[rejection_blocker(By("SchedulingGates", gated))],
+            causes=[Cause(gated.code, "SchedulingGates", gated.reason, base.total_nodes)],
+        )
+    if lacking:
+        return replace(base, cause="unread", unchecked=lacking, headline=headlines.unknown(lacking))
+    text = f"Its scheduler, {base.scheduler}, is not one of the profiles that koordweb knows."
+    if base.kind == "Reservation":
+        text = (
+            f"Its template names {base.scheduler}, which is no profile of koord-scheduler, so nothing may ever try it."
+        )
+    return replace(base, cause="unknown-scheduler", unchecked=[text], headline=headlines.unknown([text]))
+
+
+def _of_cycle(base: Explanation, cycle: Cycle, rows: int, *, preempts: bool = True) -> Judgement:
+    found, unchecked = causes(cycle), [doubt.text for doubt in cycle.unchecked if doubt.nodes & cycle.passed]
+    unseen_nodes = [] if cycle.rejection else [gap.text for gap in cycle.attempt.gaps("Node")]
+    result = replace(
+        base,
+        message=messages.message(cycle),
+        summary=messages.summary(cycle),
+        rejections=[rejection_blocker(by) for by in cycle.rejections],
+        causes=found,
+        nodes=nearest_nodes(cycle, rows) if rows else [],
+        quota=quota_report(cycle.attempt),
+    )
+    if fitting := cycle.fitting.bit_count():
+        result = replace(
+            result, verdict="fits", fitting_nodes=fitting, headline=headlines.fits(fitting, base.total_nodes)
+        )
+    elif cycle.passed or unseen_nodes:
+        result = _undecided(result, unchecked + unseen_nodes)
+    else:
+        opening = "No node is tried" if cycle.rejections else "No node can take it"
+        result = replace(
+            result,
+            verdict="blocked",
+            fitting_nodes=0,
+            headline=f"{opening}: {headlines.blocked(cycle, found)}.",
+            cause=found[0].code if found else "no-nodes",
+            unchecked=list(dict.fromkeys(doubt.text for doubt in cycle.unchecked)),
+            preemption=preemption(cycle) if rows and preempts else None,
+        )
+    late = frozenset(by.outcome.reason for by, _ in cycle.first_failures if by.outcome.stage == Stage.RESERVE)
+    return Judgement(result, late)
+
+
+def _undecided(explanation: Explanation, unchecked: list[str]) -> Explanation:
+    texts = list(dict.fromkeys(unchecked))
+    headline = headlines.unknown(texts)
+    return replace(
+        explanation, verdict="unknown", headline=headline, cause="unchecked", fitting_nodes=None, unchecked=texts
+    )
+
+
+def _of_round(base: Explanation, report: GangReport, alone: Cycle, gang: Gang, outcome: Round, rows: int) -> Judgement:
+    """Every member has the gang's verdict, and the figures of the member for which no place is left."""
+    blocked = outcome.blocked
+    shown = _of_cycle(base, blocked or alone, rows, preempts=False)
+    member = Reference("Pod", blocked.attempt.pod.name, blocked.attempt.pod.namespace) if blocked else None
+    result = replace(shown.explanation, gang=replace(report, placed=outcome.placed, blocking_member=member))
+    doubts = [doubt.text for doubt in outcome.unchecked]
+    if outcome.starts:
+        doubts += [doubt.text for doubt in alone.unchecked if doubt.of_gang]
+    else:
+        doubts += [gap.text for gap in alone.attempt.gaps("Node")]
+    progress = f"{outcome.placed} of the {outcome.needed} members that it needs can be placed"
+    if doubts:
+        result = _undecided(result, doubts)
+    elif outcome.starts:
+        headline = f"Gang {gang.name} can start now: there is room for the {outcome.needed} members that it needs."
+        fitting = alone.fitting.bit_count()
+        result = replace(result, verdict="fits", headline=headline, cause=None, fitting_nodes=fitting, unchecked=[])
+    elif blocked:
+        why = headlines.blocked(blocked, result.causes)
+        result.headline = f"Gang {gang.name} cannot start: {progress}, and for {blocked.attempt.pod.name} {why}."
+        result.preemption = gang_preemption(alone.attempt, gang, blocked) if rows else None
+    else:
+        headline = (
+            f"Gang {gang.name} cannot start: {progress}, and its other members are not waiting for this scheduler."
+        )
+        result = replace(result, verdict="blocked", headline=headline, cause="gang-incomplete", fitting_nodes=0)
+    return Judgement(result, shown.late_reasons, is_shared_by_gang=blocked is not None)

@@ -1,0 +1,75 @@
+"""Batch resources per NUMA zone, which koord-manager writes into the NodeResourceTopology."""
+
+import math
+from dataclasses import replace
+
+import msgspec
+
+from koordweb.engine.ledger.batch import CAP_SETTINGS, batch_policy
+from koordweb.engine.ledger.strategy import Strategy
+from koordweb.engine.ledger.usage import Contributor, NodeUse
+from koordweb.engine.ledger.working import percent_of
+from koordweb.engine.releases import Release
+from koordweb.kube import keys
+from koordweb.kube.nodes import NodeResourceTopology
+from koordweb.kube.quantity import NANO, NANOS_PER_MILLI, exact, nanos_per_unit, round_up
+
+
+class ZoneBatch(msgspec.Struct, frozen=True, gc=False):
+    """In millicores or bytes. koord-manager does not round these to whole ones."""
+
+    name: str
+    published: float | None
+    computed: float
+    gap_is_normal: bool
+
+
+def is_normal_gap(published: float | None, computed: float, strategy: Strategy) -> bool:
+    """Whether koord-manager would see no need to publish the new figure."""
+    return published is not None and abs(computed - published) <= published * strategy["resourceDiffThreshold"]
+
+
+def zone_batch(
+    resource: str,
+    topology: NodeResourceTopology | None,
+    use: NodeUse,
+    strategy: Strategy,
+    ratio: float,
+    release: Release,
+) -> list[ZoneBatch]:
+    zones = [
+        (z.name, exact({r.name: r.allocatable for r in z.resources})) for z in (topology.zones if topology else ())
+    ]
+    if not any(keys.CPU in offered or keys.MEMORY in offered for _, offered in zones):
+        return []
+    policy, figures = batch_policy(resource, strategy), []
+    system = 0 if policy == "request" else use.system(resource, use.high_host_classes(release))
+    overhead = _share(max(system, use.reserved(resource)), len(zones))
+    for position, (name, offered) in enumerate(zones):
+        capacity = offered.get(resource, 0)
+        margin = percent_of(resource, capacity, 100 - strategy[f"{resource}ReclaimThresholdPercent"])
+        pods = sum(_charge(pod, resource, policy, position, len(zones)) for pod in use.contributors)
+        nanos = max(0, capacity - margin - overhead - pods)
+        if (cap := strategy[CAP_SETTINGS[resource]]) is not None:
+            nanos = min(nanos, percent_of(resource, capacity, cap))
+        computed = nanos / nanos_per_unit(resource)
+        if resource == keys.CPU:
+            computed = int(round_up(resource, nanos) * 1000 * max(ratio, 1)) / 1000
+        published = offered[keys.BATCH[resource]] / NANO if keys.BATCH[resource] in offered else None
+        figures.append(ZoneBatch(name, published, computed, is_normal_gap(published, computed, strategy)))
+    return figures
+
+
+def _share(nanos: int, parts: int) -> int:
+    """Rounded up to a thousandth of a core, or of a byte."""
+    return math.ceil(float(-(-nanos // NANOS_PER_MILLI)) / parts) * NANOS_PER_MILLI
+
+
+def _charge(pod: Contributor, resource: str, policy: str, position: int, count: int) -> int:
+    own = [zone for zone in pod.zones if 0 <= zone < count]
+    if own and position not in own:
+        return 0
+    request = {resource: _share(pod.request.get(resource, 0), len(own) or count)}
+    # Unlike the node's figure, a zone's counts a pod without a metric under every policy.
+    usage = request if pod.usage is None else {resource: _share(pod.usage.get(resource, 0), len(own) or count)}
+    return replace(pod, request=request, usage=usage).charge(resource, policy)

@@ -1,0 +1,79 @@
+"""Coscheduling: a gang's members are admitted only once enough of them exist. Placing them is in `rounds`."""
+
+from collections.abc import Iterator
+
+from koordweb.engine.attempt import Attempt
+from koordweb.engine.gangs import Gang, gang_named
+from koordweb.engine.outcomes import Evidence, Outcome, Rejection, Shortfall, Stage, Unchecked
+from koordweb.kube.gangs import ONCE_SATISFIED, membership
+from koordweb.kube.meta import Unreadable
+
+
+def judge(attempt: Attempt) -> Iterator[Outcome]:
+    if (gang := gang_of(attempt)) is None:
+        return
+    if gang.settings and gang.settings.plans_network and attempt.release.schedules_gang_groups:
+        yield Unchecked("Its gang is placed by network topology, which is not modelled.", of_gang=True)
+    if is_satisfied(attempt, gang):
+        return
+    group = [gang_named(attempt.snapshot, name) for name in gang.group]
+    if not (lacking := [other for other in group if not other.is_complete]):
+        return
+    gaps = attempt.gaps("PodGroup") if any(other.settings is None for other in lacking) else []
+    gaps += [Unchecked(str(bad)) for bad in attempt.snapshot.objects.of(Unreadable) if bad.kind == "Pod"]
+    yield from (Unchecked(gap.text, of_gang=True) for gap in gaps)
+    if not gaps:
+        yield _rejection(attempt, gang, lacking)
+
+
+def gang_of(attempt: Attempt) -> Gang | None:
+    """None where the pod is in no gang, or its scheduler knows of none."""
+    known = "Coscheduling" in attempt.profile.plugins and attempt.reservation is None
+    member = membership(attempt.pod.metadata) if known else None
+    return gang_named(attempt.snapshot, member.gang) if member else None
+
+
+def match_policy(attempt: Attempt, gang: Gang) -> str:
+    return (gang.settings and gang.settings.match_policy) or attempt.profile.arguments.gang.default_match_policy
+
+
+def is_satisfied(attempt: Attempt, gang: Gang) -> bool:
+    """Once a gang has started, its other members are scheduled like any pod."""
+    names = gang.group if attempt.release.gang_satisfies_group else [gang.name]
+    started = any(gang_named(attempt.snapshot, name).bound for name in names)
+    return started and gang.settings is not None and match_policy(attempt, gang) == ONCE_SATISFIED
+
+
+def _rejection(attempt: Attempt, gang: Gang, lacking: list[Gang]) -> Rejection:
+    pod, release = f"podName: {attempt.pod.namespace}/{attempt.pod.name}", attempt.release
+    stage = Stage.BEFORE_PRE_FILTER if release.gang_satisfies_group else Stage.PRE_FILTER
+    if "Coscheduling" in attempt.profile.pre_enqueue:
+        stage = Stage.PRE_ENQUEUE
+    if gang.settings is None:
+        reason = f"gang has not init, gangName: {gang.name}, {pod}"
+    elif release.schedules_gang_groups:
+        reason = f"gangGroup [{' '.join(gang.group)}] basic check: {_faults(gang, lacking)}, "
+        reason += f"current gang: {gang.name}, {pod}"
+    elif not gang.is_complete:
+        reason = f"gang child pod not collect enough, gangName: {gang.name}, {pod}"
+    else:
+        # Its own gang is admitted, and then waits at Permit in vain.
+        reason, stage = f"its group also needs gang {lacking[0].name}", Stage.PERMIT
+    amounts = [Shortfall.of("gang members", g.settings.minimum, g.present, 0) for g in lacking if g.settings]
+    facts = [
+        f"Gang {g.name} has {g.present} of the {g.settings.minimum} members that it needs"
+        if g.settings
+        else f"Gang {g.name} has no PodGroup, and no member that gives a valid min-available"
+        for g in lacking
+    ]
+    code = "gang-incomplete" if gang.settings else "gang-undefined"
+    return Rejection(code, reason, stage=stage, evidence=Evidence(amounts, facts=facts))
+
+
+def _faults(gang: Gang, lacking: list[Gang]) -> str:
+    faults = {
+        "doesn't exists": [other.name for other in lacking if not other.settings and not other.present],
+        "has not init": [other.name for other in lacking if not other.settings and other.present],
+        "child pod not collect enough": gang.group if any(other.settings for other in lacking) else [],
+    }
+    return ", ".join(f"memberGangs [{' '.join(names)}] {fault}" for fault, names in faults.items() if names)

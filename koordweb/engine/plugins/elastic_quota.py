@@ -1,0 +1,123 @@
+"""ElasticQuota: a pod is turned away when its quota, or an ancestor, has no runtime left for it."""
+
+from collections.abc import Iterator
+
+from koordweb.engine.attempt import Attempt
+from koordweb.engine.outcomes import Evidence, Outcome, Reference, Rejection, Shortfall, Unchecked
+from koordweb.engine.quotas import BUILT_IN, Quota, QuotaTree, directory, quota_tree
+from koordweb.engine.reports.quotas import QuotaLevel, QuotaLine, QuotaReport
+from koordweb.kube import keys
+from koordweb.kube.quantity import Amounts, canonical
+
+_UNMODELLED_GATES = (
+    "MultiQuotaTree",
+    "ElasticQuotaGuaranteeUsage",
+    "ElasticQuotaIgnorePodOverhead",
+    "ElasticQuotaIgnoreTerminatingPod",
+    "ElasticQuotaImmediateIgnoreTerminatingPod",
+)
+
+
+def judge(attempt: Attempt) -> Iterator[Outcome]:
+    lineage, gaps = _lineage(attempt)
+    yield from gaps
+    if not lineage:
+        return
+    tree, quota = quota_tree(attempt.snapshot, attempt.profile), lineage[-1]
+    asked = tree.counted(quota.name, attempt.requests)
+    limit = _limit(attempt, tree, quota, asked)
+    checks = [(f"quotas, quotaName: {quota.name}", quota, limit, False)]
+    if attempt.pod.metadata.labels.get(keys.PREEMPTIBLE) == "false":
+        checks.append((f"non-preemptible quotas, quotaName: {quota.name}", quota, quota.min, True))
+    if attempt.profile.arguments.quota.enable_check_parent_quota:
+        for depth, ancestor in reversed(list(enumerate(lineage[:-1]))):
+            limit = {r: amount for r, amount in _limit(attempt, tree, ancestor, asked).items() if r in asked}
+            checks.append(
+                (f"quotas, quotaNameTopo: [{' '.join(q.name for q in lineage[depth:])}]", ancestor, limit, False)
+            )
+    for subject, checked, limit, protected in checks:
+        used, within = tree.used(checked.name, protected_only=protected), _reference(checked)
+        compared = [r for r in sorted(limit) if r in asked or attempt.release.masks_quota_requests]
+        amounts = [Shortfall.of(r, asked.get(r, 0), limit[r], used.get(r, 0), within) for r in compared]
+        if over := [amount for amount in amounts if amount.short > 0]:
+            names = ("min", "nonPreemptibleUsed") if protected else ("runtime", "used")
+            reason = (
+                f"Insufficient {subject}, {names[0]}: {_listed(limit)}, {names[1]}: {_listed(used)}, "
+                f"pod's request: {_listed(asked)}, exceedDimensions: [{' '.join(a.resource for a in over)}]"
+            )
+            code = "quota-min-exceeded" if protected else "quota-exceeded"
+            yield Rejection(code, reason, preemption_helps=True, evidence=Evidence(over, [within]))
+
+
+def quota_report(attempt: Attempt) -> QuotaReport | None:
+    """None for a pod that no quota limits, or whose quota could not be worked out."""
+    lineage = _lineage(attempt)[0] if "ElasticQuota" in attempt.profile.prefilters else []
+    if not lineage:
+        return None
+    tree, name = quota_tree(attempt.snapshot, attempt.profile), lineage[-1].name
+    asked, arguments = tree.counted(name, attempt.requests), attempt.profile.arguments.quota
+    return QuotaReport(
+        name=name,
+        chosen_by="label" if attempt.pod.metadata.labels.get(keys.QUOTA_NAME) else "namespace",
+        limited_by="runtime" if arguments.enable_runtime_quota else "max",
+        checks_ancestors=arguments.enable_check_parent_quota,
+        asked=asked,
+        levels=[quota_level(tree, quota) for quota in lineage],
+    )
+
+
+def quota_level(tree: QuotaTree, quota: Quota) -> QuotaLevel:
+    used, lines = tree.used(quota.name), {}
+    for resource, highest in sorted(quota.max.items()):
+        grant = tree.grant(quota.name, resource)
+        lines[resource] = QuotaLine(
+            pool=grant.pool,
+            min=grant.claimant.min,
+            guaranteed=grant.guaranteed,
+            max=highest,
+            demand=grant.claimant.want,
+            weight=grant.claimant.weight,
+            runtime=grant.runtime,
+            used=used.get(resource, 0),
+        )
+    return QuotaLevel(quota.name, quota.namespace, quota.lends, lines)
+
+
+def _lineage(attempt: Attempt) -> tuple[list[Quota], list[Unchecked]]:
+    """The quotas above the pod, or what keeps them from being judged."""
+    if gaps := attempt.gaps("ElasticQuota"):
+        return [], gaps
+    quotas, profile = directory(attempt.snapshot, attempt.profile), attempt.profile
+    name = quotas.quota_of(attempt.pod.namespace, attempt.pod.metadata.labels)
+    if name in ("", *BUILT_IN):
+        return [], []
+    gaps = attempt.gaps("Node", "Pod", spreading=True)
+    gaps += [
+        Unchecked(f"Feature gate {gate} changes the arithmetic of quotas, and is not modelled.")
+        for gate in _UNMODELLED_GATES
+        if gate in profile.gates
+    ]
+    if profile.arguments.quota.hook_plugins:
+        gaps.append(Unchecked("ElasticQuota has hook plugins, which are not modelled."))
+    if (lineage := quotas.lineage(name)) is None:
+        gaps.append(
+            Unchecked(f"The parents of quota {name} do not lead to the root, so it has no runtime to work out.")
+        )
+    return [] if gaps else lineage or [], gaps
+
+
+def _limit(attempt: Attempt, tree: QuotaTree, quota: Quota, asked: Amounts) -> Amounts:
+    if not attempt.profile.arguments.quota.enable_runtime_quota:
+        return quota.max
+    # Unmasked, a resource that only other quotas limit has a runtime here too, of zero.
+    others = [r for r in asked if any(r in other.max for other in tree.directory.quotas.values())]
+    resources = {*quota.max, *([] if attempt.release.masks_quota_requests else others)}
+    return {resource: tree.grant(quota.name, resource).runtime for resource in resources}
+
+
+def _reference(quota: Quota) -> Reference:
+    return Reference("ElasticQuota", quota.name, quota.namespace)
+
+
+def _listed(amounts: Amounts) -> str:
+    return ",".join(f"{r}:{canonical(r, amount)}" for r, amount in sorted(amounts.items())) or "<empty>"

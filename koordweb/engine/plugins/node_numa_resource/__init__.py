@@ -1,0 +1,168 @@
+"""NodeNUMAResource: CPUs for pods that are pinned to them, and zones for pods under a NUMA policy."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from koordweb.engine.attempt import Attempt
+from koordweb.engine.keyed import Keyed
+from koordweb.engine.ledger.cpus import Pin
+from koordweb.engine.ledger.holds import Hold
+from koordweb.engine.ledger.node import Ledger
+from koordweb.engine.ledger.zones import BEST_EFFORT, RESTRICTED_ZONES, SINGLE_ZONE, amplify
+from koordweb.engine.nodesets import NodeSet, first, union
+from koordweb.engine.outcomes import Evidence, Outcome, Refusal, Rejection, Stage, Unchecked
+from koordweb.engine.plugins.node_numa_resource.admission import MOST_ZONES, Admission
+from koordweb.engine.plugins.node_numa_resource.amplification import amplified_shortage
+from koordweb.engine.plugins.node_numa_resource.holders import Allocator
+from koordweb.engine.plugins.node_numa_resource.room import NOT_ENOUGH, Allocation, Returned, Room, Want, too_few_cpus
+from koordweb.engine.plugins.node_numa_resource.wishes import NOT_WHOLE, Rules, Wishes, rules_of
+from koordweb.engine.plugins.per_node import Failure, refusals
+from koordweb.engine.plugins.reservation.room import NO_MATCH, preferences
+from koordweb.kube import gojson, keys
+
+_POLICIES = ("", BEST_EFFORT, RESTRICTED_ZONES, SINGLE_ZONE)
+
+
+def judge(attempt: Attempt) -> Iterator[Outcome]:
+    try:
+        wishes = Wishes.of(attempt)
+    except gojson.Malformed as error:
+        yield Rejection("malformed-annotation", f"its CPU or NUMA annotation is malformed: {error}", is_error=True)
+        return
+    if not any(attempt.requests.values()):
+        return
+    yield from attempt.gaps("NodeResourceTopology")
+    if wishes.bind_policy and wishes.millicores % 1000:
+        yield Rejection("fractional-cpus", NOT_WHOLE)
+        return
+    failures: list[tuple[NodeSet, list[Failure]]] = []
+    for rules, alike in attempt.snapshot.groups(rules_of).items():
+        if not (nodes := alike & attempt.scope):
+            continue
+        if conflict := wishes.early_conflict(rules):
+            failures.append((nodes, [conflict]))
+            continue
+        want = wishes.on(rules)
+        if wishes.millicores and (ratio := rules.cpu_ratio or 1) > 1:
+            shortage = amplified_shortage(attempt, nodes, amplify(wishes.millicores, ratio if want.count else 1))
+            yield shortage
+            nodes &= ~shortage.nodes
+        if conflict := wishes.late_conflict(rules) or _missing_zones(attempt, want, rules):
+            failures.append((nodes, [conflict]))
+        elif want.numa_policy not in _POLICIES:
+            yield Unchecked(
+                f"NUMA policy {want.numa_policy!r} is none that the scheduler knows, and may crash it.", nodes
+            )
+        elif want.numa_policy and len(rules.zones) > MOST_ZONES:
+            yield Unchecked(f"NUMA admission is not worked out for more than {MOST_ZONES} zones.", nodes)
+        elif want.numa_policy:
+            failures += _one_by_one(attempt, wishes, want, nodes & ~_fit_in_one_zone(attempt, want, rules))
+        elif want.count:
+            yield _counted(attempt, want, nodes & ~attempt.matching.nodes)
+            failures += _one_by_one(attempt, wishes, want, nodes & attempt.matching.nodes)
+    yield from refusals(attempt, failures)
+
+
+def pin_for(attempt: Attempt, position: int) -> tuple[Pin | None, Hold | None]:
+    """What a pod that passed would be pinned to, and the Reservation that it would be assigned to."""
+    if "NodeNUMAResource" in attempt.profile.filters and any(attempt.requests.values()):
+        wishes, (rules,) = Wishes.of(attempt), rules_of(attempt.snapshot.ledgers[position])
+        want = wishes.on(rules)
+        if want.count or (want.numa_policy and len(rules.zones) <= MOST_ZONES):
+            (pin, _), hold = _allocate(attempt, wishes, want, position)
+            return pin, hold
+    return None, next(iter(preferences(attempt, position)), None)
+
+
+def _zone_stage(attempt: Attempt, want: Want) -> Stage:
+    return (
+        Stage.RESERVE if want.numa_policy == BEST_EFFORT and attempt.release.defers_best_effort_numa else Stage.FILTER
+    )
+
+
+def _missing_zones(attempt: Attempt, want: Want, rules: Rules) -> Failure | None:
+    if want.numa_policy and not rules.zones:
+        return Failure("no-numa-zones", "node(s) missing NUMA resources", stage=_zone_stage(attempt, want))
+    return None
+
+
+def _counted(attempt: Attempt, want: Want, nodes: NodeSet) -> Refusal:
+    """Without a required policy Filter counts nothing, and a shortage comes to light only at Reserve."""
+
+    def evidence(ledger: Ledger) -> Evidence:
+        assert ledger.cpus is not None, "only a node with a topology is counted"
+        return too_few_cpus(ledger.cpus, want.count, ledger.cpus.usable_counts[want.required])
+
+    return Refusal(
+        nodes & attempt.snapshot.levels(_usable_count, want.required).below(want.count),
+        "not-enough-cpus",
+        NOT_ENOUGH,
+        stage=Stage.FILTER if want.required else Stage.RESERVE,
+        preemption_helps=bool(want.required),
+        is_error=not want.required and attempt.release.reserve_shortage_is_error,
+        evidence=evidence,
+    )
+
+
+def _usable_count(ledger: Ledger, required: str) -> int | None:
+    return ledger.cpus.usable_counts[required] if ledger.cpus else None
+
+
+def _fit_in_one_zone(attempt: Attempt, want: Want, rules: Rules) -> NodeSet:
+    """A shortcut past admission: every policy accepts a pod for which one zone has room."""
+    if want.exclusive or (want.count and not attempt.release.tries_zones_for_hints):
+        return 0
+    snapshot, binding = attempt.snapshot, want.required if want.count else None
+
+    def too_small(zone: int) -> NodeSet:
+        levels = ((snapshot.levels(_zone_room, zone, r, binding), asked) for r, asked in want.requests.items())
+        return union(level.below(max(asked, 1)) for level, asked in levels)
+
+    return union(snapshot.everyone & ~too_small(zone) for zone in rules.zones) & ~attempt.matching.nodes
+
+
+def _zone_room(ledger: Ledger, zone: int, resource: str, binding: str | None) -> int | None:
+    if zone not in ledger.zones or not any(resource in amounts for amounts in ledger.zones.values()):
+        return None
+    room = Room(ledger, Want({}, 0, binding or "", "", "", exclusive=False))
+    free = room.zone_free(Returned())[zone].get(resource, 0)
+    if resource == keys.CPU and binding is not None:
+        return min(free, 1000 * len(room.usable(frozenset()) & room.in_zone(zone)))
+    return free
+
+
+def _one_by_one(attempt: Attempt, wishes: Wishes, want: Want, nodes: NodeSet) -> list[tuple[NodeSet, list[Failure]]]:
+    snapshot, own = attempt.snapshot, nodes & attempt.matching.nodes
+    batches = [1 << position for position, _ in snapshot.each(own)]
+    if others := nodes & ~own:
+        batches += [same for alike in snapshot.groups(_state).values() if (same := alike & others)]
+    return [(batch, _allocate(attempt, wishes, want, first(batch))[0][1]) for batch in batches]
+
+
+def _state(ledger: Ledger) -> list[Keyed[object]]:
+    """All that a trial reads of a node on which the pod matches no Reservation."""
+    pins = [(pod.pin, pod.stands_for, pod.assigned_to) for pod in ledger.residents if pod.pin]
+    sets = ledger.cpus and (hash(ledger.cpus.topology_json), ledger.cpus.sources)
+    holds = [hold.uid for hold in ledger.holds if not hold.unmatchable] if pins else []
+    return [Keyed((sets, ledger.zones, ledger.zone_ratio, pins, ledger.other_pins, holds))]
+
+
+def _allocate(attempt: Attempt, wishes: Wishes, want: Want, position: int) -> tuple[Allocation, Hold | None]:
+    """Filter's test, then Reserve's, which tries only the Reservation chosen for the pod."""
+    matching, release = attempt.matching, attempt.release
+    allocator = Allocator(attempt, Room(attempt.snapshot.ledgers[position], want), matching.matched.get(position, []))
+    zones, failures = Admission(allocator).decide() if want.numa_policy else (None, [])
+    if want.required and not want.numa_policy:
+        failures = allocator.in_filter(None)[1]
+    if failures and _zone_stage(attempt, want) == Stage.FILTER:
+        return (None, failures), None
+    options = preferences(attempt, position)
+    if matching.affinity and len(matching.matched.get(position, ())) > 1 and release.returns_held_cpus:
+        holders = [holder.hold for holder in allocator.matched]
+        options = [hold for hold in options if hold not in holders or not allocator.in_reserve(zones, hold, True)[1]]
+        if not options and not matching.ignores:
+            failures = [Failure("no-matching-reservation", NO_MATCH)]
+    chosen = options[0] if options else None
+    pin, failures = (None, failures) if failures else allocator.in_reserve(zones, chosen, bool(wishes.bind_policy))
+    is_error = release.reserve_shortage_is_error
+    return (pin, [replace(f, stage=Stage.RESERVE, preemption_helps=False, is_error=is_error) for f in failures]), chosen

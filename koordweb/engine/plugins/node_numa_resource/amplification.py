@@ -1,0 +1,34 @@
+"""On a node whose cpu is amplified, a pinned CPU costs more than a shared one."""
+
+from koordweb.engine.attempt import Attempt
+from koordweb.engine.ledger.node import Ledger
+from koordweb.engine.ledger.zones import amplify
+from koordweb.engine.nodesets import NodeSet, node_set
+from koordweb.engine.outcomes import Evidence, Refusal, Shortfall
+from koordweb.kube import cpulist, keys
+
+
+def amplified_shortage(attempt: Attempt, nodes: NodeSet, need: int) -> Refusal:
+    snapshot, matching = attempt.snapshot, attempt.matching
+
+    def shortfall(ledger: Ledger) -> Shortfall:
+        requested = matching.requested(snapshot.positions[ledger.name], ledger, attempt.release).get(keys.CPU, 0)
+        return Shortfall.of(keys.CPU, need, ledger.allocatable.get(keys.CPU, 0), _charged(ledger, requested))
+
+    def evidence(ledger: Ledger) -> Evidence:
+        return Evidence([shortfall(ledger)], facts=[f"Pinned CPUs count {ledger.cpu_ratio:g} times on this node"])
+
+    short = snapshot.levels(_room).below(need) & nodes & ~matching.corrected
+    short |= node_set(at for at, ledger in snapshot.each(nodes & matching.corrected) if shortfall(ledger).short > 0)
+    return Refusal(
+        short, "insufficient-amplified-cpu", "Insufficient amplified cpu", preemption_helps=True, evidence=evidence
+    )
+
+
+def _charged(ledger: Ledger, requested: int) -> int:
+    pinned = 1000 * len(cpulist.parse_or_empty(ledger.cpus.pinned)) if ledger.cpus else 0
+    return requested - pinned + amplify(pinned, ledger.cpu_ratio or 1) if requested >= pinned else requested
+
+
+def _room(ledger: Ledger) -> int:
+    return ledger.allocatable.get(keys.CPU, 0) - _charged(ledger, ledger.requested.get(keys.CPU, 0))

@@ -1,0 +1,72 @@
+"""PodTopologySpread: constraints that may not be broken, taken in order."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from koordweb.engine.attempt import Attempt
+from koordweb.engine.ledger.node import Ledger
+from koordweb.engine.nodesets import NodeSet, union
+from koordweb.engine.outcomes import Evidence, Outcome, Refusal, Shortfall, Unchecked
+from koordweb.engine.plugins.taint_toleration import barred
+from koordweb.engine.selection import PodQuery, counts, with_label_keys
+from koordweb.kube.pods import SpreadConstraint
+
+_REASON = "node(s) didn't match pod topology spread constraints"
+
+
+def judge(attempt: Attempt) -> Iterator[Outcome]:
+    snapshot, own = attempt.snapshot, attempt.pod.spec.topology_spread_constraints
+    if not own and attempt.pod.metadata.labels and _hard(attempt.profile.arguments.spread.default_constraints):
+        yield Unchecked(
+            "The scheduler's default spread constraints select pods by Services and workloads, unread here."
+        )
+    if not (constraints := _hard(own)):
+        return
+    yield from attempt.gaps("Node", "Pod", "Reservation", spreading=True)
+    lacking = [snapshot.by_label(constraint.topology_key).get(None, 0) for constraint in constraints]
+    keyed, refused = snapshot.everyone & ~union(lacking), 0
+    for constraint, without_key in zip(constraints, lacking, strict=True):
+        missing = Evidence(facts=[f"The node has no label {constraint.topology_key}"])
+        skewed = _skewed(attempt, constraint, keyed)
+        yield from Refusal(
+            without_key, "spread-label-missing", f"{_REASON} (missing required label)", evidence=missing
+        ).after(refused)
+        yield from skewed.after(refused)
+        refused |= without_key | skewed.nodes
+
+
+def _hard(constraints: list[SpreadConstraint]) -> list[SpreadConstraint]:
+    return [constraint for constraint in constraints if constraint.when_unsatisfiable == "DoNotSchedule"]
+
+
+def _skewed(attempt: Attempt, constraint: SpreadConstraint, eligible: NodeSet) -> Refusal:
+    snapshot, pod, key = attempt.snapshot, attempt.pod.metadata, constraint.topology_key
+    if constraint.node_affinity_policy == "Honor":
+        eligible &= attempt.selected
+    if constraint.node_taints_policy == "Honor":
+        eligible &= ~barred(attempt)
+    domains, by_domain, itself = snapshot.by_label(key), Counter[str](), 0
+    if constraint.label_selector is not None:
+        selector = with_label_keys(constraint.label_selector, pod.labels, constraint.match_label_keys)
+        itself = int(selector.matches(pod.labels))
+        query = PodQuery([selector], frozenset([pod.namespace]), for_spread=True)
+        for count, nodes in counts(snapshot, query, attempt.hidden).items():
+            for _, ledger in snapshot.each(nodes & eligible):
+                by_domain[ledger.labels[key]] += count
+
+    occupied = union(domains[value] for value in by_domain)
+    lowest = min([*by_domain.values(), *([0] if eligible & ~occupied else [])], default=0)
+    if (wanted := constraint.min_domains or 1) > 1 and sum(bool(d & eligible) for d in domains.values()) < wanted:
+        lowest = 0
+    allowed = lowest + constraint.max_skew
+    refused = union(domains[value] for value, count in by_domain.items() if count + itself > allowed)
+    if itself > allowed:
+        refused |= snapshot.everyone & ~occupied & ~domains.get(None, 0)
+
+    def evidence(ledger: Ledger) -> Evidence:
+        value = ledger.labels[key]
+        fact = f"{key}={value} has {by_domain[value]} such pods, the emptiest domain {lowest}"
+        amount = Shortfall.of("pods in the domain", itself, allowed, by_domain[value])
+        return Evidence([amount], facts=[f"{fact}, and maxSkew is {constraint.max_skew}"])
+
+    return Refusal(refused, "spread-skew", _REASON, preemption_helps=True, evidence=evidence)

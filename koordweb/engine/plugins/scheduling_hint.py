@@ -1,0 +1,31 @@
+"""SchedulingHint: an annotation that confines the pod to named nodes."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from koordweb.engine.attempt import Attempt
+from koordweb.engine.outcomes import Outcome, Rejection, Stage, Unchecked
+from koordweb.kube import gojson, keys
+from koordweb.kube.meta import Slim
+
+_KEY = keys.SCHEDULING + "scheduling-hint"
+
+
+class _Hint(Slim):
+    node_names: list[str] = []
+    extensions: dict[str, Any] = {}
+
+
+def judge(attempt: Attempt) -> Iterator[Outcome]:
+    annotations = attempt.pod.metadata.annotations
+    internal = annotations.get(f"internal.{_KEY}") if attempt.release.reads_internal_hint else None
+    try:
+        hint = gojson.decode(internal or annotations.get(_KEY) or "{}", _Hint)
+    except gojson.Malformed as error:
+        reason = f"its scheduling hint is malformed: {error}"
+        yield Rejection("malformed-annotation", reason, stage=Stage.BEFORE_PRE_FILTER, is_error=True)
+        return
+    if hint.node_names:
+        yield attempt.narrow_to(hint.node_names, "other-node-hinted", "its scheduling hint names other nodes")
+    if hint.extensions:
+        yield Unchecked("Its scheduling hint has extensions, such as a designated allocation, which are not modelled.")

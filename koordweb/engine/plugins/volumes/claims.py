@@ -1,0 +1,56 @@
+"""A pod's claims, with the volumes and classes behind them."""
+
+from dataclasses import dataclass
+
+from koordweb.engine.attempt import Attempt
+from koordweb.engine.objects import Objects
+from koordweb.engine.outcomes import Evidence, Reference, Rejection, Unchecked
+from koordweb.kube.storage import PersistentVolume, PersistentVolumeClaim, StorageClass
+
+
+@dataclass(frozen=True)
+class Claim:
+    namespace: str
+    name: str
+    is_ephemeral: bool
+    found: PersistentVolumeClaim | None
+    volume: PersistentVolume | None
+    storage_class: StorageClass | None
+
+    @classmethod
+    def look_up(cls, objects: Objects, namespace: str, name: str, is_ephemeral: bool = False) -> "Claim":
+        found = objects.get(PersistentVolumeClaim, name, namespace)
+        volume = objects.get(PersistentVolume, found.spec.volume_name) if found else None
+        storage_class = objects.get(StorageClass, found.class_name) if found else None
+        return cls(namespace, name, is_ephemeral, found, volume, storage_class)
+
+    @property
+    def evidence(self) -> Evidence:
+        volume = [Reference("PersistentVolume", self.volume.name)] if self.volume else []
+        return Evidence(objects=[Reference("PersistentVolumeClaim", self.name, self.namespace), *volume])
+
+    def rejection(self, code: str, reason: str) -> Rejection:
+        return Rejection(code, reason, evidence=self.evidence)
+
+
+def claims_of(attempt: Attempt) -> tuple[list[Claim], list[Unchecked]]:
+    """The claims that can be judged, and what keeps the others from it."""
+    pod, claims, gaps = attempt.pod, [], []
+    for volume in pod.spec.volumes:
+        if name := volume.claim_name(pod.name):
+            claim = Claim.look_up(attempt.snapshot.objects, pod.namespace, name, volume.ephemeral is not None)
+            if own := _gaps(attempt, claim):
+                gaps += [Unchecked(gap.text) for gap in own]
+            else:
+                claims.append(claim)
+    return claims, gaps
+
+
+def _gaps(attempt: Attempt, claim: Claim) -> list[Unchecked]:
+    if gaps := attempt.gaps("PersistentVolumeClaim", name=claim.name, namespace=claim.namespace):
+        return gaps
+    if claim.found is None:
+        return []
+    if name := claim.found.spec.volume_name:
+        return attempt.gaps("PersistentVolume", name=name)
+    return attempt.gaps("StorageClass", name=claim.found.class_name) + attempt.gaps("PersistentVolume")

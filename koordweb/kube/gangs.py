@@ -1,0 +1,50 @@
+"""How a pod says that it belongs to a gang."""
+
+import re
+from collections.abc import Mapping
+
+import msgspec
+
+from koordweb.kube import gojson
+from koordweb.kube.meta import ObjectMeta
+
+_POD_GROUP = "pod-group.scheduling.sigs.k8s.io"
+_GANG = "gang.scheduling.koordinator.sh/"
+ONCE_SATISFIED, WAITING_AND_RUNNING = "once-satisfied", "waiting-and-running"
+_MATCH_POLICIES = (ONCE_SATISFIED, WAITING_AND_RUNNING, "only-waiting")
+
+
+class GangSettings(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    minimum: int
+    group: tuple[str, ...] = ()
+    """The gangs that start together."""
+    match_policy: str = ""
+    plans_network: bool = False
+
+
+class Membership(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    gang: str
+    """`namespace/name`."""
+    settings: GangSettings | None = None
+    """None where a PodGroup has to supply them, or the pod's minimum is no number."""
+
+
+def membership(pod: ObjectMeta) -> Membership | None:
+    labels, annotations = pod.labels, pod.annotations
+    if name := labels.get(_POD_GROUP):
+        return Membership(f"{pod.namespace}/{name}")
+    if not (name := labels.get(f"{_POD_GROUP}/name") or annotations.get(_GANG + "name")):
+        return None
+    minimum = labels.get(f"{_POD_GROUP}/min-available") or annotations.get(_GANG + "min-available", "")
+    is_number = re.fullmatch(r"[+-]?[0-9]{1,9}", minimum)
+    return Membership(f"{pod.namespace}/{name}", gang_settings(int(minimum), annotations) if is_number else None)
+
+
+def gang_settings(minimum: int, annotations: Mapping[str, str]) -> GangSettings:
+    policy = annotations.get(_GANG + "match-policy") or annotations.get(f"{_POD_GROUP}/match-policy", "")
+    return GangSettings(
+        minimum=minimum,
+        group=tuple(sorted(set(gojson.decode_or_none(annotations.get(_GANG + "groups"), list[str]) or ()))),
+        match_policy=policy if policy in _MATCH_POLICIES else "",
+        plans_network=_GANG + "network-topology-spec" in annotations,
+    )
