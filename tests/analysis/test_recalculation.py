@@ -1,0 +1,123 @@
+import random
+from datetime import timedelta
+
+import msgspec
+import pytest
+from django.utils import timezone
+
+from koordweb.analysis import recalculation
+from koordweb.analysis.models import Analysis
+from koordweb.engine.cluster import calculate
+from koordweb.engine.explain import explain_all, waiting
+from koordweb.engine.objects import Objects
+from koordweb.inventory import mirror
+from koordweb.kube import keys
+from tests.support import scene
+from tests.support.mirrored import Mirrored
+
+pytestmark = pytest.mark.django_db
+NODES = ("a", "b", "c")
+
+
+def stored(mirrored):
+    results = mirrored.results
+    return {
+        "nodes": [row.report for row in results.nodes()],
+        "reservations": [row.report for row in results.reservations()],
+        "pending": [row.explanation for row in results.pending()],
+        "totals": results.analysis.totals,
+    }
+
+
+def random_manifest(chance):
+    name, cpu, place = chance.choice(NODES), str(chance.randint(1, 9)), chance.choice((*NODES, None))
+    reserved = {keys.NODE_RESERVATION: {"reservedCPUs": f"0-{cpu}"}}
+    return chance.choice(
+        (
+            scene.node(name, annotations=chance.choice(({}, reserved))),
+            scene.topology(name, reserved),
+            scene.metric(name, {f"pod-{name}": cpu}),
+            scene.pod(f"pod-{name}", cpu, on=place, labels={"app": "web"}, annotations=scene.inside("hold-a")),
+            scene.pod(f"big-{name}", "12"),
+            scene.pod(f"bad-{name}", chance.choice(("lots", "1")), on=place),
+            scene.reservation(f"hold-{name}", cpu, place, "web", chance.choice(("Aligned", "Restricted"))),
+            scene.colocation_config(cpuReclaimThresholdPercent=50 + int(cpu)),
+        )
+    )
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_incremental_results_equal_a_rebuild_from_nothing(seed):
+    chance, now = random.Random(seed), timezone.now()
+    present = {(m["kind"], m["metadata"]["name"]): m for m in (*scene.installation(), *map(scene.node, NODES))}
+    incremental = Mirrored("incremental").list(list(present.values())).settle(now)
+    for _ in range(40):
+        manifest, exists = random_manifest(chance), chance.random() > 0.25
+        incremental.change(manifest, exists)
+        present[manifest["kind"], manifest["metadata"]["name"]] = manifest if exists else None
+        if chance.random() > 0.4:
+            incremental.settle(now)
+
+    rebuilt = Mirrored("rebuilt").list(list(filter(None, present.values())))
+
+    assert stored(incremental.settle(now)) == stored(rebuilt.settle(now))
+
+
+def test_stored_results_equal_the_engine_on_all_objects_at_once(mirrored):
+    results = mirrored.results
+    whole = calculate(Objects(mirror.restored(mirror.rows_of(mirrored.cluster))), results.installation, timezone.now())
+
+    subjects = waiting(whole.snapshot)
+    assert [row.report for row in results.nodes()] == whole.nodes
+    assert msgspec.json.encode([results.explain(subject) for subject in subjects]) == msgspec.json.encode(
+        list(explain_all(subjects, whole.snapshot))
+    )
+
+
+def test_only_the_changed_node_is_rebuilt(mirrored, monkeypatch):
+    rebuilt, account_for = [], recalculation.account_for
+    monkeypatch.setattr(
+        recalculation, "account_for", lambda name, *rest: rebuilt.append(name) or account_for(name, *rest)
+    )
+
+    mirrored.change(scene.pod("new", "1", on="classes")).settle()
+
+    assert rebuilt == ["classes"]
+
+
+def test_time_alone_makes_a_metric_stale(mirrored):
+    mirrored.settle(timezone.now() + timedelta(minutes=16))
+
+    batch = mirrored.results.nodes().get(key="classes").report.reclaimed[keys.BATCH_CPU]
+    assert (batch.state, batch.computed) == ("stale", None)
+
+
+def test_nothing_is_calculated_until_every_kind_is_settled():
+    assert Mirrored().trouble("Node", "forbidden").settle().results.analysis is None
+
+
+def test_results_in_another_format_are_rebuilt_and_never_read(mirrored):
+    before = stored(mirrored)
+    Analysis.objects.update(format="older", installation_json=b"?")
+
+    assert not mirrored.results.nodes()
+    assert stored(mirrored.settle()) == before
+
+
+def test_a_pass_that_dies_half_way_is_made_good(mirrored, monkeypatch):
+    before = stored(mirrored)
+    mirrored.change(scene.colocation_config(cpuReclaimThresholdPercent=10))
+    with monkeypatch.context() as patched, pytest.raises(ZeroDivisionError):
+        patched.setattr(recalculation, "add_up", lambda _: 1 / 0)
+        mirrored.settle()
+
+    assert stored(mirrored.change(scene.colocation_config()).settle()) == before
+
+
+def test_replicas_share_one_stored_explanation(mirrored):
+    for replica in range(3):
+        mirrored.change(scene.pod(f"replica-{replica}", "100"))
+
+    largest = mirrored.settle().results.pending_groups(1)[0]
+
+    assert (largest.count, largest.example) == (3, "replica-0")

@@ -1,0 +1,86 @@
+"""`koordweb serve` with no cluster at hand."""
+
+import re
+import stat
+
+import pytest
+import requests
+from playwright.sync_api import expect
+
+from koordweb.kube import keys
+from tests.support.console import koordweb, serving
+from tests.support.programs import eventually
+
+
+@pytest.fixture(scope="module")
+def console(tmp_path_factory):
+    with serving(tmp_path_factory.mktemp("demo")) as console:
+        console.wait_until_ready("demo")
+        yield console
+
+
+def test_without_a_kubeconfig_it_shows_the_demo_and_says_so(console):
+    assert "No kubeconfig was found, so showing the demo cluster, with 24 nodes." in console.log.read_text()
+    assert console.api("clusters/demo/nodes/")["count"] == 24
+
+
+def test_the_first_start_prints_a_link_that_works_once(console):
+    link = re.search(r"http\S+/sign-in/\S+", console.log.read_text())[0]
+
+    assert requests.get(link, timeout=30).url == f"{console.url}/clusters/demo/"
+    assert "has been used" in requests.get(link, timeout=30).text
+
+
+def test_the_data_folder_is_private(console):
+    folder = console.log.parent / "data"
+
+    for path in (folder, folder / "secret-key", folder / "koordweb.sqlite3"):
+        assert stat.S_IMODE(path.stat().st_mode) & 0o077 == 0
+
+
+def test_a_second_server_on_the_same_folder_is_refused(console):
+    done = koordweb("serve", "--demo", "--port", 0, env=console.env)
+
+    assert (done.returncode, "Another koordweb is using" in done.stderr) == (2, True)
+
+
+def test_a_port_in_use_is_named(console, tmp_path):
+    done = koordweb("serve", "--demo", "--data-dir", tmp_path, "--port", console.url.rpartition(":")[2])
+
+    assert (done.returncode, "Choose another --host or --port" in done.stderr) == (2, True)
+
+
+def test_refreshing_keeps_an_open_section_and_the_focus(page):
+    page.goto("/clusters/demo/nodes/general-0003/")
+    page.locator("#settings summary").click()
+    page.evaluate("document.getElementById('live').dataset.old = 'yes'")
+
+    expect(page.locator("#live[data-old]")).to_have_count(0)
+    expect(page.locator("#settings")).to_have_attribute("open", "")
+    expect(page.locator("#settings summary")).to_be_focused()
+
+
+def test_a_page_whose_sign_in_has_lapsed_goes_to_the_sign_in_form(page):
+    page.goto("/clusters/demo/nodes/")
+    page.context.clear_cookies()
+
+    expect(page).to_have_url(re.compile(r"/sign-in/\?next=/clusters/demo/nodes/$"))
+
+
+def test_an_edit_is_picked_up_by_the_demos_koordlet_and_manager(console, page):
+    risk_engine = "clusters/demo/pods/trading/risk-engine-p0/explanation/"
+    before = console.api("clusters/demo/nodes/latency-0006/")["reclaimed"][keys.BATCH_MEMORY]["published"]
+    assert console.api(risk_engine)["verdict"] == "blocked"
+
+    page.goto("/clusters/demo/nodes/latency-0006/")
+    page.get_by_role("link", name="Edit", exact=True).click()
+    page.get_by_label("System QoS CPUs").fill("1,25")
+    page.get_by_label("Memory").fill("24Gi")
+    page.get_by_role("button", name="Save").click()
+
+    def reported():
+        node = console.api("clusters/demo/nodes/latency-0006/")
+        return node["cpus"]["reserved"] == "0-1,24-25" and node["reclaimed"][keys.BATCH_MEMORY]["published"] < before
+
+    eventually(reported)
+    eventually(lambda: console.api(risk_engine)["verdict"] == "fits")

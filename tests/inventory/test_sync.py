@@ -1,0 +1,197 @@
+"""Following a real API server."""
+
+import json
+import threading
+from contextlib import closing, contextmanager
+from itertools import count
+
+import pytest
+from django.db import connection
+
+from koordweb.inventory import mirror, readers
+from koordweb.inventory.clusters import source_of
+from koordweb.inventory.models import Cluster, MirroredObject
+from koordweb.inventory.sync import follow
+from koordweb.jobs.leases import stopping
+from koordweb.kube.kinds import KINDS
+from koordweb.sources import live
+from tests.support import scene
+from tests.support.control_plane import CUSTOM_KINDS, started_control_plane
+from tests.support.mirrored import lease_for
+from tests.support.programs import eventually, free_port
+
+pytestmark = pytest.mark.django_db(transaction=True)
+_leases = count()
+
+
+@pytest.fixture(scope="module")
+def plane(tmp_path_factory):
+    with started_control_plane(tmp_path_factory.mktemp("plane"), [k for k in CUSTOM_KINDS if k != "Device"]) as plane:
+        scene.create_all(plane, scene.five_situations())
+        yield plane
+
+
+@pytest.fixture(autouse=True)
+def quick_rechecks(monkeypatch):
+    monkeypatch.setattr(readers, "RECHECK_SECONDS", 0.3)
+
+
+def cluster_of(plane, user="admin"):
+    return Cluster.objects.create(name="test", origin="live", kubeconfig=str(plane.kubeconfig(user=user)))
+
+
+@contextmanager
+def following(cluster):
+    """Yields the feeds that had to be listed."""
+    listed = []
+
+    def run():
+        while not stopping.is_set():
+            with closing(source_of(cluster)) as source:
+                list_feed = source.list
+                source.list = lambda feed, list_feed=list_feed: listed.append(feed.name) or list_feed(feed)
+                follow(Cluster.objects.get(pk=cluster.pk), source, lease_for(next(_leases)))
+        connection.close()
+
+    Cluster.objects.filter(pk=cluster.pk).update(synced_at=None)
+    thread = threading.Thread(target=run)
+    thread.start()
+    try:
+        eventually(lambda: Cluster.objects.get(pk=cluster.pk).synced_at and all(f.settled for f in cluster.feeds.all()))
+        yield listed
+    finally:
+        stopping.set()
+        thread.join()
+        stopping.clear()
+
+
+def names(cluster, kind):
+    return {key.partition("/")[2] for key in mirror.rows_of(cluster).filter(kind=kind).values_list("key", flat=True)}
+
+
+def state(cluster, feed):
+    return cluster.feeds.get(name=feed).state
+
+
+def test_every_page_of_every_kind_is_mirrored(plane, monkeypatch):
+    monkeypatch.setattr(live, "PAGE_SIZE", 3)
+    cluster = cluster_of(plane)
+
+    with following(cluster):
+        assert {feed.kind for feed in cluster.feeds.all()} == set(KINDS)
+        for kind in ("Node", "Pod", "Reservation", "NodeMetric", "NodeResourceTopology", "Deployment"):
+            assert names(cluster, kind) == {item["metadata"]["name"] for item in plane.get(kind)["items"]}
+
+
+def test_private_values_are_never_stored(plane):
+    secretive = scene.pod("secretive", "1", annotations={"kubectl.kubernetes.io/last-applied-configuration": "hunter2"})
+    secretive["spec"]["containers"][0] |= {"env": [{"name": "KEY", "value": "hunter2"}], "args": ["--key=hunter2"]}
+    plane.create(secretive)
+    plane.create(scene.manifest("ConfigMap", "other", "koordinator-system", data={"password": "hunter2"}))
+    plane.create(scene.deployment("koord-descheduler", "--password", "hunter2", "--feature-gates=A=true"))
+    cluster = cluster_of(plane)
+
+    with following(cluster):
+        stored = b"".join(map(bytes, MirroredObject.objects.values_list("body", flat=True)))
+
+    assert b"secretive" in stored and b"--feature-gates=A=true" in stored
+    assert b"hunter2" not in stored
+
+
+def test_a_heartbeat_is_no_change(plane):
+    cluster = cluster_of(plane)
+    with following(cluster):
+        revision = Cluster.objects.get().revision
+        beat = {"conditions": [{"type": "Ready", "status": "True", "lastHeartbeatTime": "2030-01-01T00:00:00Z"}]}
+        version = plane.patch("Node", "classes", {"status": beat}, subresource="/status")["metadata"]["resourceVersion"]
+
+        eventually(lambda: int(cluster.feeds.get(name="nodes").cursor) >= int(version))
+        assert Cluster.objects.get().revision == revision
+
+
+def test_the_next_slice_goes_on_from_the_cursors(plane):
+    cluster = cluster_of(plane)
+    with following(cluster):
+        plane.create(scene.pod("leaves", "1"))
+        eventually(lambda: "leaves" in names(cluster, "Pod"))
+    plane.delete("Pod", "leaves", "default")
+
+    with following(cluster) as listed:
+        eventually(lambda: "leaves" not in names(cluster, "Pod"))
+
+    assert "pods" not in listed
+
+
+def test_an_expired_cursor_is_replaced_by_a_list_that_reveals_deletions(plane):
+    cluster = cluster_of(plane)
+    plane.create(scene.pod("vanishes", "1"))
+    with following(cluster):
+        assert "vanishes" in names(cluster, "Pod")
+    plane.delete("Pod", "vanishes", "default")
+    cluster.feeds.filter(name="nodemetrics").update(cursor="1")
+    cluster.feeds.filter(name="pods").update(shape="older")
+
+    with following(cluster) as listed:
+        eventually(lambda: "vanishes" not in names(cluster, "Pod") and "nodemetrics" in listed)
+
+
+def test_a_missing_crd_is_reported_and_noticed_once_installed(plane):
+    cluster = cluster_of(plane)
+    with following(cluster):
+        assert (state(cluster, "devices"), cluster.feeds.get(name="devices").gap) == ("absent", "")
+
+        plane.install_crd("Device")
+
+        eventually(lambda: state(cluster, "devices") == "watching")
+
+
+def test_a_forbidden_kind_is_reported_while_the_rest_carries_on(plane):
+    plane.grant("all-but-pods", [kind for kind in KINDS if kind != "Pod"])
+    cluster = cluster_of(plane, "limited")
+    with following(cluster):
+        eventually(lambda: "classes" in names(cluster, "Node"))
+        assert state(cluster, "pods") == "forbidden"
+        assert "Grant list and watch on pods" in cluster.feeds.get(name="pods").gap
+
+        plane.grant("pods", ["Pod"])
+
+        eventually(lambda: "burstable" in names(cluster, "Pod") and not cluster.feeds.get(name="pods").gap)
+
+
+def test_a_malformed_object_does_not_stop_the_others(plane):
+    broken = scene.reservation("broken", "2", None, "web")
+    broken["spec"]["template"]["spec"]["containers"][0]["resources"]["requests"]["cpu"] = "2 cores"
+    plane.create(broken)
+    cluster = cluster_of(plane)
+
+    with following(cluster):
+        assert "Reservation broken could not be read: Expected a quantity" in str(
+            mirror.find(cluster, "Reservation", "broken")
+        )
+        assert "for-web" in names(cluster, "Reservation")
+
+
+def test_config_is_followed_to_the_namespace_that_the_manager_names(plane):
+    cluster = cluster_of(plane)
+    plane.create(scene.manifest("Namespace", "elsewhere"))
+    plane.create(scene.colocation_config("elsewhere"))
+    with following(cluster):
+        assert mirror.find(cluster, "ConfigMap", "slo-controller-config", "elsewhere") is None
+
+        plane.delete("Deployment", "koord-manager", "koordinator-system")
+        plane.create(scene.deployment("koord-manager", "--config-namespace", "elsewhere", namespace="elsewhere"))
+
+        eventually(lambda: mirror.find(cluster, "ConfigMap", "slo-controller-config", "elsewhere"))
+
+
+@pytest.mark.parametrize(
+    ("part", "field", "detail"), [("cluster", "server", "cannot be reached"), ("user", "token", "Renew them")]
+)
+def test_a_cluster_that_cannot_be_reached_says_why(plane, tmp_path, part, field, detail):
+    config = json.loads(plane.kubeconfig().read_text())
+    config[f"{part}s"][0][part][field] = f"https://127.0.0.1:{free_port()}"
+    (tmp_path / "config").write_text(json.dumps(config))
+    cluster = Cluster.objects.create(name="test", origin="live", kubeconfig=str(tmp_path / "config"))
+
+    assert not follow(cluster, source_of(cluster), lease_for("unreachable"))
+    assert detail in cluster.feeds.get(name="nodes").gap
