@@ -4,10 +4,8 @@ import math
 from collections.abc import Mapping
 from datetime import datetime
 
-import msgspec
-
-from koordweb.kube import annotations, classes, cpulist, keys
-from koordweb.kube.quantity import NANO
+from koordweb.engine.koordlet import reported_annotations
+from koordweb.kube import classes, keys
 from koordweb.sources.demo.machines import Machine, topology_json
 from koordweb.sources.demo.manifests import GIB, Manifest, compact, manifest
 from koordweb.sources.demo.workloads import Tenant
@@ -23,9 +21,8 @@ def topology(machine: Machine, node_annotations: Mapping[str, str], created: dat
         keys.KUBELET_CPU_POLICY: compact(
             {"policy": "static", "reservedCPUs": pool.kubelet_cpus} if pool.kubelet_cpus else {"policy": "none"}
         ),
-        keys.NODE_RESERVATION: _reservation_copy(machine, node_annotations),
-        keys.SYSTEM_QOS: msgspec.json.encode(annotations.system_qos(node_annotations)).decode(),
     }
+    reported = reported_annotations(node_annotations, reported)
     halves = {keys.CPU: str(pool.cpus // 2), keys.MEMORY: f"{pool.memory_gib // 2}Gi"}
     amounts = [
         {"name": name, "capacity": half, "allocatable": half, "available": half} for name, half in halves.items()
@@ -34,16 +31,6 @@ def topology(machine: Machine, node_annotations: Mapping[str, str], created: dat
     return manifest(
         "NodeResourceTopology", machine.name, created, {"annotations": reported}, topologyPolicies=["None"], zones=zones
     )
-
-
-def _reservation_copy(machine: Machine, node_annotations: Mapping[str, str]) -> str:
-    """Given an amount and no list, koordlet picks the ids: whole cores, from the lowest."""
-    written, pool = annotations.node_reservation(node_annotations), machine.pool
-    cpus = sorted(cpulist.parse_or_empty(written.reserved_cpus))
-    count = -(-written.amount().get(keys.CPU, 0) // NANO)
-    if not written.reserved_cpus and 0 < count <= pool.cpus:
-        cpus = [cpu for core in range(pool.cores) for cpu in pool.threads(core)][:count]
-    return msgspec.json.encode(msgspec.structs.replace(written, reserved_cpus=cpulist.render(cpus))).decode()
 
 
 def metric(machine: Machine, tenants: list[Tenant], reported_at: datetime, created: datetime) -> Manifest:
