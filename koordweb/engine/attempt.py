@@ -39,6 +39,8 @@ class Attempt:
         self.profile = profile
         self.scope = scope & snapshot.everyone
         """The nodes whose answer is wanted. A plugin may spare itself the others."""
+        self.spared: NodeSet = 0
+        """Nodes that an earlier Filter has refused, and on which a costly rule need not look for further blockers."""
         self.placed_with = placed_with
         """The gangs whose members are being placed along with this pod, so that their nominations do not count."""
         self.upstream = profile.upstream

@@ -58,6 +58,7 @@ CAUSES = {
     "reservation-too-small": "the Reservation has too little left",
     "insufficient-beside-reservations": "too little is free within any one Reservation",
     "reservation-unrelated": "the Reservation holds nothing that it asks for",
+    "reservation-terminating": "the Reservation is being deleted",
     "reservation-names-other-node": "the Reservation names another node",
     "reservation-policy-conflict": "a Reservation with a conflicting allocate policy is there",
     "no-pod-to-adopt": "there is no pod to pre-allocate",

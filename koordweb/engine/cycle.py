@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
+from enum import Enum
 from typing import Generic, TypeVar
 
 from koordweb.engine.attempt import Attempt
@@ -16,6 +17,14 @@ from koordweb.engine.snapshot import Snapshot
 
 T = TypeVar("T")
 _PREFILTERS_ONLY = ("SchedulingGates", "SchedulingHint", "Coscheduling", "ElasticQuota")
+
+
+class Effort(Enum):
+    """All three find the same nodes to pass."""
+
+    THOROUGH = "every blocker on every node"
+    FRUGAL = "every first failure, and the later ones that come cheaply"
+    HURRIED = "only which nodes pass"
 
 
 @dataclass(frozen=True)
@@ -50,12 +59,11 @@ class Cycle:
         return self.passed & ~self.doubted
 
 
-def run_cycle(attempt: Attempt, *, skip: Collection[str] = (), hurried: bool = False) -> Cycle:
-    """A hurried cycle drops each node at its first refusal: it tells which nodes pass, but not all the reasons."""
+def run_cycle(attempt: Attempt, *, skip: Collection[str] = (), effort: Effort = Effort.THOROUGH) -> Cycle:
     cycle, scope = Cycle(attempt), attempt.scope
-    _collect(cycle, skip, hurried)
+    _collect(cycle, skip, effort)
     for crowded, nodes in crowded_views(attempt):
-        _make_way(cycle, crowded, nodes, (*skip, *_PREFILTERS_ONLY))
+        _make_way(cycle, crowded, nodes, (*skip, *_PREFILTERS_ONLY), effort)
     order = attempt.profile.plugins
     cycle.refusals.sort(key=lambda by: (by.outcome.stage == Stage.RESERVE, order.index(by.plugin)))
     _prefilter(cycle)
@@ -64,14 +72,14 @@ def run_cycle(attempt: Attempt, *, skip: Collection[str] = (), hurried: bool = F
     return cycle
 
 
-def _collect(cycle: Cycle, skip: Collection[str], hurried: bool = False) -> None:
+def _collect(cycle: Cycle, skip: Collection[str], effort: Effort) -> None:
     attempt, profile = cycle.attempt, cycle.attempt.profile
     general = list(beyond_plugins(attempt))
     cycle.unchecked += general
     for plugin in profile.plugins:
         if plugin in skip or plugin in HARMLESS or any(plugin in doubt.undermines for doubt in general):
             continue
-        if hurried and not attempt.scope:
+        if effort == Effort.HURRIED and not attempt.scope:
             return
         if plugin not in PLUGINS:
             cycle.unchecked.append(Unchecked(f"The scheduler runs plugin {plugin}, which koordweb does not model."))
@@ -90,14 +98,16 @@ def _collect(cycle: Cycle, skip: Collection[str], hurried: bool = False) -> None
                     cycle.refusals.append(
                         By(plugin, replace(outcome, nodes=outcome.nodes & ~void) if void else outcome)
                     )
-                    if hurried and outcome.stage == Stage.FILTER:
-                        attempt.scope &= ~outcome.nodes | void
+                    if outcome.stage == Stage.FILTER and effort != Effort.THOROUGH:
+                        attempt.spared |= outcome.nodes & ~void
+        if effort == Effort.HURRIED:
+            attempt.scope &= ~attempt.spared
 
 
-def _make_way(cycle: Cycle, crowded: Snapshot, nodes: NodeSet, skip: Collection[str]) -> None:
+def _make_way(cycle: Cycle, crowded: Snapshot, nodes: NodeSet, skip: Collection[str], effort: Effort) -> None:
     """A node with nominees is tried with them first, and a failure then is the one that counts."""
     first_pass = Cycle(cycle.attempt.on(crowded, nodes))
-    _collect(first_pass, skip)
+    _collect(first_pass, skip, effort)
     found = [by for by in first_pass.refusals if by.outcome.stage == Stage.FILTER and by.outcome.nodes & nodes]
     failed = union(by.outcome.nodes for by in found) & nodes
     kept = [by for by in cycle.refusals if by.outcome.nodes & ~failed]

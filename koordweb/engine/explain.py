@@ -1,6 +1,5 @@
 """Explanations for waiting pods and Reservations."""
 
-import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 
@@ -38,12 +37,18 @@ def explain_all(subjects: Iterable[Subject], snapshot: Snapshot, rows: int = NEA
         if isinstance(pod, Pod) and _is_new(pod, snapshot) and (member := membership(pod.metadata)):
             new_members[member.gang].append(pod)
     judged: dict[Hashable, Judgement] = {}
+    views: dict[str, Snapshot] = {}
     for subject in subjects:
         is_new, member = _is_new(subject, snapshot), membership(subject.metadata) if isinstance(subject, Pod) else None
-        own_key = shape(subject, snapshot), is_new
-        gang_key = member and (member.gang, snapshot.installation.scheduler_name(pod_of(subject)), is_new)
+        own_key = gang_key = shape(subject, snapshot), is_new
+        if member and not pod_of(subject).spec.scheduling_gates:
+            gang_key = f"{member.gang} {snapshot.installation.scheduler_name(pod_of(subject))}".encode(), is_new
         if (judgement := judged.get(own_key) or judged.get(gang_key)) is None:
-            view = _as_created(subject, snapshot, new_members) if is_new else snapshot
+            view = snapshot
+            if is_new and member:
+                view = views[member.gang] = views.get(member.gang) or _with_group(snapshot, member.gang, new_members)
+            elif is_new:
+                view = _with(snapshot, [subject])
             judgement = judge(subject, view, rows)
             judged[gang_key if judgement.is_shared_by_gang else own_key] = judgement
         yield _personalised(judgement, subject)
@@ -58,23 +63,20 @@ def _is_new(subject: Subject, snapshot: Snapshot) -> bool:
     return isinstance(subject, Pod) and snapshot.objects.get(Pod, subject.name, subject.namespace) != subject
 
 
-def _as_created(subject: Subject, snapshot: Snapshot, new_members: dict[str, list[Pod]]) -> Snapshot:
-    created: list[Subject] = [subject]
-    if member := membership(subject.metadata):
-        created += new_members[member.gang]
-        view = snapshot.overlay(objects=snapshot.objects.replaced(created))
-        created += [pod for name in gang_named(view, member.gang).group for pod in new_members.get(name, ())]
+def _with(snapshot: Snapshot, created: Iterable[Subject]) -> Snapshot:
     return snapshot.overlay(objects=snapshot.objects.replaced(created))
+
+
+def _with_group(snapshot: Snapshot, gang: str, new_members: dict[str, list[Pod]]) -> Snapshot:
+    group = gang_named(_with(snapshot, new_members[gang]), gang).group
+    return _with(snapshot, (pod for name in group for pod in new_members.get(name, ())))
 
 
 def _personalised(judgement: Judgement, subject: Subject) -> Explanation:
     shared = judgement.explanation
     result = msgspec.structs.replace(shared, name=subject.name, created_at=subject.metadata.creation_timestamp)
-    if shared.gang and shared.name != subject.name and any(b.plugin == "Coscheduling" for b in shared.rejections):
-        # The scheduler's words for an incomplete gang end with the pod's own name.
-        named = re.compile(rf'(podName: {re.escape(shared.namespace)}/){re.escape(shared.name)}(?=\.?"|\. )')
-        own_name = msgspec.json.encode(subject.name).decode()[1:-1]
-        renamed = named.sub(lambda found: found[1] + own_name, msgspec.json.encode(result).decode())
-        result = msgspec.json.decode(renamed, type=Explanation)
+    for reason in (b.reason for b in shared.rejections if b.plugin == "Coscheduling"):
+        named = f"{reason}, podName: {subject.namespace}/{subject.name}"
+        result.message = result.message and result.message.replace(reason, named)
     result.recorded = recorded(subject, result, judgement.late_reasons)
     return result

@@ -8,23 +8,16 @@ from koordweb.engine.reports.explanations import Blocker, Cause
 from koordweb.kube.units import humanize
 
 
-def fits(fitting: int, total: int) -> str:
-    return f"It fits on {fitting} of {total} node{'s' * (total != 1)} now."
+def fits(cycle: Cycle) -> str:
+    total = len(cycle.attempt.snapshot.ledgers)
+    sentence = f"It fits on {cycle.fitting.bit_count()} of {total} node{'s' * (total != 1)} now"
+    if traps := (cycle.passed_filter & ~cycle.passed).bit_count():
+        return f"{sentence}, but the scheduler may keep choosing {traps} more where it fails only after Filter."
+    return f"{sentence}."
 
 
 def unknown(unchecked: list[str]) -> str:
-    text = unchecked[0].rstrip(".")
-    starts_with_a_name = text.partition(" ")[0] not in (
-        "It",
-        "Its",
-        "The",
-        "An",
-        "Whether",
-        "Feature",
-        "Limits",
-        "Aligning",
-    )
-    return f"koordweb cannot tell whether it fits: {text if starts_with_a_name else text[0].lower() + text[1:]}."
+    return f"koordweb cannot tell whether it fits. {unchecked[0].rstrip('.')}."
 
 
 def blocked(cycle: Cycle, causes: list[Cause]) -> str:

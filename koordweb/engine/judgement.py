@@ -7,14 +7,14 @@ from msgspec.structs import replace
 from koordweb.engine import headlines, messages, releases
 from koordweb.engine.attempt import Attempt, Subject, pod_of
 from koordweb.engine.causes import causes
-from koordweb.engine.cycle import By, Cycle, run_cycle
+from koordweb.engine.cycle import By, Cycle, Effort, run_cycle
 from koordweb.engine.gangs import Gang, gang_named
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.outcomes import Reference, Stage
 from koordweb.engine.plugins import scheduling_gates
 from koordweb.engine.plugins.coscheduling import gang_of, is_satisfied
 from koordweb.engine.plugins.elastic_quota import quota_report
-from koordweb.engine.preemption import preemption
+from koordweb.engine.preemption import may_preempt, preemption
 from koordweb.engine.profiles import Profile
 from koordweb.engine.ranking import nearest_nodes, rejection_blocker
 from koordweb.engine.reports.explanations import Cause, Explanation, GangReport
@@ -48,13 +48,21 @@ def judge(subject: Subject, snapshot: Snapshot, rows: int) -> Judgement:
     if profile is None or lacking or (base.kind == "Reservation" and not profile.is_koordinator):
         return Judgement(_without_a_cycle(base, subject, lacking))
     attempt = Attempt(subject, snapshot, profile)
-    cycle, gang = run_cycle(attempt), gang_of(attempt)
+    effort = Effort.THOROUGH if rows else Effort.FRUGAL
+    cycle, gang = run_cycle(attempt, effort=effort), gang_of(attempt)
+    base.assumptions += [
+        f"Reservation {hold.name} is allocateOnce and used, yet still Available. It is taken to be closed, "
+        "though the scheduler may match it until it turns Succeeded."
+        for hold in attempt.matching.closing
+    ]
     if gang is None:
         return _of_cycle(base, cycle, rows)
     minimum, satisfied = gang.settings.minimum if gang.settings else None, is_satisfied(attempt, gang)
     base.gang = GangReport(gang.name, gang.group, minimum, gang.present, gang.bound, satisfied)
     admitted = all(gang_named(snapshot, name).is_complete for name in gang.group)
-    if satisfied or not admitted or not (outcome := run_round(attempt, gang)).needed:
+    if satisfied or not admitted or pod.spec.scheduling_gates:
+        return _of_cycle(base, cycle, rows)
+    if not (outcome := snapshot.index(run_round, gang.name, profile.name, effort)).needed:
         return _of_cycle(base, cycle, rows)
     return _of_round(base, base.gang, cycle, gang, outcome, rows)
 
@@ -115,9 +123,7 @@ def _of_cycle(base: Explanation, cycle: Cycle, rows: int, *, preempts: bool = Tr
         quota=quota_report(cycle.attempt),
     )
     if fitting := cycle.fitting.bit_count():
-        result = replace(
-            result, verdict="fits", fitting_nodes=fitting, headline=headlines.fits(fitting, base.total_nodes)
-        )
+        result = replace(result, verdict="fits", fitting_nodes=fitting, headline=headlines.fits(cycle))
     elif cycle.passed or unseen_nodes:
         result = _undecided(result, unchecked + unseen_nodes)
     else:
@@ -151,7 +157,8 @@ def _of_round(base: Explanation, report: GangReport, alone: Cycle, gang: Gang, o
     result = replace(shown.explanation, gang=replace(report, placed=outcome.placed, blocking_member=member))
     doubts = [doubt.text for doubt in outcome.unchecked]
     if outcome.starts:
-        doubts += [doubt.text for doubt in alone.unchecked if doubt.of_gang]
+        unsure = 0 if alone.fitting else alone.passed
+        doubts += [doubt.text for doubt in alone.unchecked if doubt.of_gang or doubt.nodes & unsure]
     else:
         doubts += [gap.text for gap in alone.attempt.gaps("Node")]
     progress = f"{outcome.placed} of the {outcome.needed} members that it needs can be placed"
@@ -159,12 +166,14 @@ def _of_round(base: Explanation, report: GangReport, alone: Cycle, gang: Gang, o
         result = _undecided(result, doubts)
     elif outcome.starts:
         headline = f"Gang {gang.name} can start now: there is room for the {outcome.needed} members that it needs."
-        fitting = alone.fitting.bit_count()
+        if not (fitting := alone.fitting.bit_count()):
+            headline = f"Gang {gang.name} can start now without this member, which no node can take yet."
         result = replace(result, verdict="fits", headline=headline, cause=None, fitting_nodes=fitting, unchecked=[])
     elif blocked:
         why = headlines.blocked(blocked, result.causes)
         result.headline = f"Gang {gang.name} cannot start: {progress}, and for {blocked.attempt.pod.name} {why}."
-        result.preemption = gang_preemption(alone.attempt, gang, blocked) if rows else None
+        if rows and may_preempt(blocked):
+            result.preemption = gang_preemption(alone.attempt.snapshot, gang.name, alone.attempt.profile.name)
     else:
         headline = (
             f"Gang {gang.name} cannot start: {progress}, and its other members are not waiting for this scheduler."

@@ -4,7 +4,6 @@ from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from koordweb.engine.keyed import Keyed
 from koordweb.engine.ledger.holds import Hold, hold_of
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.residents import Resident, stand_in
@@ -24,6 +23,7 @@ NO_AFFINITY = "didn't match affinity rules"
 UNSCHEDULABLE = "is unschedulable"
 INEXACT = "is not exact matched"
 _ITEM_ORDER = (NAMED, OTHER_NAME, NO_AFFINITY, UNSCHEDULABLE, INEXACT)
+_Clue = tuple[str, str]
 
 
 @dataclass
@@ -36,6 +36,8 @@ class Matching:
     """By the node's position."""
     owned: list[tuple[Hold, str]] = field(default_factory=list)
     """Each Reservation whose owners accept the pod, and what the scheduler remarks of it."""
+    closing: list[Hold] = field(default_factory=list)
+    """Used up but still Available: no object shows whether the scheduler would match them."""
     adopter: Hold | None = None
     """Set for a new Reservation that pre-allocates running pods."""
     adoptable: dict[int, list[Resident]] = field(default_factory=dict)
@@ -75,14 +77,18 @@ def match_reservations(pod: Pod, requests: Amounts, snapshot: Snapshot, examined
         return Matching(error=str(error))
     ignores = release.knows_reservation_options and pod.metadata.labels.get(keys.RESERVATION_IGNORED) == "true"
     result, nodes = Matching(affinity, ignores), snapshot.where(has_holds)
-    if nodes and not ignores:
-        owning = snapshot.groups(_is_owner, Keyed(pod.metadata), among=lambda root: root.where(has_holds))
-        nodes = union(owning.values())
+    if not ignores:
+        by_clue = snapshot.groups(_owner_clues)
+        nodes = union(by_clue.get(clue, 0) for clue in _pod_clues(pod.metadata))
     if not pod.spec.reaches_other_nodes:
         nodes &= scope
     for position, ledger in snapshot.each(examined & nodes):
         for hold in ledger.holds:
-            if hold.unmatchable or not (ignores or _accepts(hold, pod.metadata)):
+            if not (ignores or _accepts(hold, pod.metadata)):
+                continue
+            if hold.unmatchable:
+                if hold.once and hold.assigned and release.may_match_used_reservations:
+                    result.closing.append(hold)
                 continue
             remark = ""
             if not ignores:
@@ -119,8 +125,20 @@ def _accepts(hold: Hold, pod: ObjectMeta) -> bool:
     return any(owner.accepts(pod) for owner in hold.owners)
 
 
-def _is_owner(ledger: Ledger, pod: Keyed[ObjectMeta]) -> list[bool]:
-    return [True] if any(_accepts(hold, pod.value) for hold in ledger.holds) else []
+def _owner_clues(ledger: Ledger) -> set[_Clue]:
+    """For each owner entry, one thing that a pod has to show. Only the nodes that share a clue are then searched."""
+    clues = set()
+    for owner in (owner for hold in ledger.holds for owner in hold.owners):
+        if owner.label_selector and owner.label_selector.match_labels:
+            clues.add(min(owner.label_selector.match_labels.items()))
+        else:
+            named = owner.object or owner.controller
+            clues.add(("", named.name if named else ""))
+    return clues
+
+
+def _pod_clues(pod: ObjectMeta) -> list[_Clue]:
+    return [*pod.labels.items(), *(("", name) for name in ("", pod.name, *(o.name for o in pod.owner_references)))]
 
 
 def has_holds(ledger: Ledger) -> bool:

@@ -95,7 +95,6 @@ class Refusal:
     _: KW_ONLY
     stage: Stage = Stage.FILTER
     preemption_helps: bool = False
-    is_error: bool = False
     evidence: Callable[[Ledger], Evidence] | Evidence = NO_EVIDENCE
     """A function is called only for the nodes that are shown."""
     levels: Levels | None = None

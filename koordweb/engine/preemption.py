@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from koordweb.engine.attempt import Attempt
-from koordweb.engine.cycle import Cycle, run_cycle
+from koordweb.engine.cycle import Cycle, Effort, run_cycle
 from koordweb.engine.ledger.occupancy import without_residents
 from koordweb.engine.ledger.residents import Resident
 from koordweb.engine.nodesets import NodeSet, union
@@ -120,7 +120,9 @@ def _could_cover(cycle: Cycle, position: int, victims: list[Resident]) -> bool:
 
 def _retry(attempt: Attempt, plugin: str, position: int, victims: list[Resident]) -> Cycle:
     skip = ("Coscheduling",) if plugin == "ElasticQuota" else ("Coscheduling", "ElasticQuota")
-    return run_cycle(attempt.on(evicted(attempt.snapshot, position, victims), 1 << position), skip=skip, hurried=True)
+    return run_cycle(
+        attempt.on(evicted(attempt.snapshot, position, victims), 1 << position), skip=skip, effort=Effort.HURRIED
+    )
 
 
 def _victim_rule(attempt: Attempt, plugin: str) -> Callable[[Resident], bool] | None:

@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass, field
 
-from msgspec.structs import replace
-
 from koordweb.engine.attempt import Attempt
-from koordweb.engine.cycle import Cycle, run_cycle
+from koordweb.engine.cycle import Cycle, Effort, run_cycle
 from koordweb.engine.gangs import Gang, gang_named
 from koordweb.engine.keyed import Keyed
+from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.residents import scheduler_requests
 from koordweb.engine.outcomes import Unchecked
 from koordweb.engine.placing import place
@@ -24,18 +23,17 @@ _ORDER_MATTERS = (
     "Whether the gang starts depends on the order and the nodes that the scheduler picks for its members. "
     "koordweb's own choice left one without a place."
 )
+_ADMISSION = ("Coscheduling",)
 _Muster = tuple[list[Pod], int]
 """Members, and how many of them have to be placed."""
 
 
 @dataclass
 class Round:
-    snapshot: Snapshot
-    """With the members placed so far."""
     needed: int
     placed: int = 0
     blocked: Cycle | None = None
-    """Of the member for which no place was left."""
+    """Of the member for which no place was left, with those before it in place."""
     unchecked: list[Unchecked] = field(default_factory=list)
     evictions: list[Eviction] = field(default_factory=list)
 
@@ -44,10 +42,11 @@ class Round:
         return self.placed >= self.needed
 
 
-def run_round(attempt: Attempt, gang: Gang) -> Round:
-    musters = _musters(attempt, gang)
-    result = _place(attempt, gang, musters, evict=False)
-    if result.blocked and not _fails_in_any_order(attempt, gang, musters, result.blocked):
+def run_round(snapshot: Snapshot, gang_name: str, profile_name: str, effort: Effort) -> Round:
+    """`effort` is spent on the member that finds no place. Meant for `Snapshot.index`, since all members ask."""
+    group = _Group(snapshot, gang_name, profile_name)
+    result = group.place(group.musters, effort=effort)
+    if result.blocked and not group.fails_in_any_order(result.blocked):
         result.unchecked.append(Unchecked(_ORDER_MATTERS))
     elif not result.starts:
         # Every doubt was settled in the gang's favour, and still it does not start.
@@ -55,10 +54,9 @@ def run_round(attempt: Attempt, gang: Gang) -> Round:
     return result
 
 
-def gang_preemption(attempt: Attempt, gang: Gang, blocked: Cycle) -> Preemption | None:
-    if not may_preempt(blocked):
-        return None
-    result = _place(attempt, gang, _musters(attempt, gang), evict=True)
+def gang_preemption(snapshot: Snapshot, gang_name: str, profile_name: str) -> Preemption:
+    group = _Group(snapshot, gang_name, profile_name)
+    result = group.place(group.musters, evict=True)
     if not result.starts:
         return Preemption(False, "Evicting pods of lower priority would not make room for the whole gang.")
     count = sum(len(eviction.victims) for eviction in result.evictions)
@@ -66,89 +64,88 @@ def gang_preemption(attempt: Attempt, gang: Gang, blocked: Cycle) -> Preemption 
     return Preemption(None if result.unchecked else True, detail, nodes=result.evictions)
 
 
-def _musters(attempt: Attempt, gang: Gang) -> list[_Muster]:
-    """Large members go first, while there is most room."""
-    snapshot, musters = attempt.snapshot, []
+class _Group:
+    """The gangs that start together."""
 
-    def size(pod: Pod) -> tuple[int, ...]:
-        asked = scheduler_requests(pod, attempt.upstream)
+    def __init__(self, snapshot: Snapshot, gang_name: str, profile_name: str) -> None:
+        self.snapshot, self.profile = snapshot, snapshot.installation.profiles[profile_name]
+        self.names = gang_named(snapshot, gang_name).group
+        self.musters = [self._muster(gang_named(snapshot, name)) for name in self.names]
+
+    def place(self, musters: list[_Muster], *, evict: bool = False, effort: Effort = Effort.HURRIED) -> Round:
+        result, snapshot = Round(sum(needed for _, needed in musters)), self.snapshot
+        for members, needed in musters:
+            target, failed = result.placed + needed, dict[Keyed[object], Attempt]()
+            for pod in members:
+                if result.placed < target and _likeness(pod) not in failed:
+                    attempt = Attempt(pod, snapshot, self.profile, placed_with=self.names)
+                    if after := _place_member(result, attempt, evict):
+                        snapshot = after
+                    else:
+                        failed[_likeness(pod)] = attempt
+            if result.placed < target:
+                if last := next(reversed(failed.values()), None):
+                    result.blocked = run_cycle(last.on(last.snapshot), skip=_ADMISSION, effort=effort)
+                break
+        return result
+
+    def fails_in_any_order(self, blocked: Cycle) -> bool:
+        everyone, kind = [pod for members, _ in self.musters for pod in members], _likeness(blocked.attempt.pod)
+        all_alike = len(set(map(_likeness, everyone))) == 1
+        all_needed = all(len(members) == needed for members, needed in self.musters)
+        if any(by.outcome.code == "pod-affinity" for by in blocked.refusals):
+            # An earlier member's node chose the domain, or a later member would have opened one.
+            if all_alike and blocked.attempt.snapshot is self.snapshot:
+                return True
+            return all_needed and (blocked.rejection is not None or self._exceeds_cluster(everyone))
+        if all_alike or (all_needed and (blocked.rejection or self._exceeds_cluster(everyone))):
+            return True
+        own_kind = []
+        for members, needed in self.musters:
+            alike = [pod for pod in members if _likeness(pod) == kind]
+            own_kind.append((alike, max(0, needed - (len(members) - len(alike)))))
+        return not self.place(own_kind).starts
+
+    def _muster(self, gang: Gang) -> _Muster:
+        """Large members go first, while there is most room."""
+        running = gang.bound if match_policy(self.profile, gang) == WAITING_AND_RUNNING else 0
+        scheduler_of = self.snapshot.installation.scheduler_name
+        members = (pod for pod in gang.unbound if pod.awaits_node and scheduler_of(pod) == self.profile.name)
+        needed = max(0, (gang.settings.minimum if gang.settings else 0) - running)
+        return sorted(members, key=self._size, reverse=True), needed
+
+    def _size(self, pod: Pod) -> tuple[int, ...]:
+        asked = scheduler_requests(pod, self.profile.upstream)
         return len(asked), asked.get(keys.CPU, 0), asked.get(keys.MEMORY, 0)
 
-    for each in (gang_named(snapshot, name) for name in gang.group):
-        running = each.bound if match_policy(attempt, each) == WAITING_AND_RUNNING else 0
-        ours = (pod for pod in each.unbound if snapshot.installation.scheduler_name(pod) == attempt.profile.name)
-        members = sorted((pod for pod in ours if pod.awaits_node), key=size, reverse=True)
-        musters.append((members, max(0, (each.settings.minimum if each.settings else 0) - running)))
-    return musters
+    def _exceeds_cluster(self, members: list[Pod]) -> bool:
+        """Even with all that Reservations hold thrown in."""
+        asked = total(scheduler_requests(pod, self.profile.upstream) for pod in members)
+        room, fit = self.snapshot.totals(_most_room), self.profile.arguments.fit
+        return any(amount > room.get(r, 0) for r, amount in asked.items() if not fit.ignores(r))
 
 
-def _place(attempt: Attempt, gang: Gang, musters: list[_Muster], *, evict: bool) -> Round:
-    result = Round(attempt.snapshot, sum(needed for _, needed in musters))
-    for members, needed in musters:
-        target, failed = result.placed + needed, dict[Keyed[object], Attempt]()
-        for pod in members:
-            if result.placed < target and _likeness(pod) not in failed:
-                own = Attempt(pod, result.snapshot, attempt.profile, placed_with=gang.group)
-                if not _place_member(result, own, evict):
-                    failed[_likeness(pod)] = own
-        if result.placed < target:
-            if last := next(reversed(failed.values()), None):
-                result.blocked = run_cycle(last.on(last.snapshot), skip=["Coscheduling"])
-            break
-    return result
-
-
-def _place_member(result: Round, attempt: Attempt, evict: bool) -> bool:
-    cycle = run_cycle(attempt, skip=["Coscheduling"], hurried=not evict)
+def _place_member(result: Round, attempt: Attempt, evict: bool) -> Snapshot | None:
+    cycle = run_cycle(attempt, skip=_ADMISSION, effort=Effort.FRUGAL if evict else Effort.HURRIED)
     if evict and not cycle.passed_filter and may_preempt(cycle) and (opening := next(openings(cycle), None)):
         victims = opening.victims()
         result.evictions.append(opening.eviction(victims))
         cleared = evicted(attempt.snapshot, opening.position, victims)
-        cycle = run_cycle(attempt.on(cleared), skip=["Coscheduling"], hurried=True)
+        cycle = run_cycle(attempt.on(cleared), skip=_ADMISSION, effort=Effort.HURRIED)
     if not cycle.passed:
-        return False
+        return None
     if not cycle.fitting:
         result.unchecked += [doubt for doubt in cycle.unchecked if doubt.nodes & cycle.passed]
-    result.snapshot = place(cycle.attempt, cycle.fitting or cycle.passed)
     result.placed += 1
-    return True
+    return place(cycle.attempt, cycle.fitting or cycle.passed)
 
 
 def _likeness(pod: Pod) -> Keyed[object]:
-    """Members that differ only in their names and labels compete for the same places."""
+    """Members that differ only in their names and their own labels compete for the same places."""
     labels = {key: value for key, value in pod.metadata.labels.items() if "koordinator.sh/" in key}
     return Keyed((pod.namespace, labels, pod.metadata.annotations, pod.spec))
 
 
-def _fails_in_any_order(attempt: Attempt, gang: Gang, musters: list[_Muster], blocked: Cycle) -> bool:
-    everyone, kind = [pod for members, _ in musters for pod in members], _likeness(blocked.attempt.pod)
-    all_alike = len(set(map(_room_taken, everyone))) == 1
-    if all(len(members) == needed for members, needed in musters) and (
-        blocked.rejection or _exceeds_cluster(attempt, everyone)
-    ):
-        return True
-    if any(by.outcome.code == "pod-affinity" for by in blocked.refusals):
-        # An earlier member's node chose the domain, or a later member would have opened one.
-        return all_alike and blocked.attempt.snapshot is attempt.snapshot
-    if all_alike:
-        return True
-    own_kind = []
-    for members, needed in musters:
-        alike = [pod for pod in members if _likeness(pod) == kind]
-        own_kind.append((alike, max(0, needed - (len(members) - len(alike)))))
-    return not _place(attempt, gang, own_kind, evict=False).starts
-
-
-def _room_taken(pod: Pod) -> Keyed[object]:
-    return _likeness(replace(pod, spec=replace(pod.spec, volumes=[])))
-
-
-def _exceeds_cluster(attempt: Attempt, members: list[Pod]) -> bool:
-    """Even with every Reservation's idle room thrown in."""
-    ledgers = attempt.snapshot.ledgers
-    asked = total(scheduler_requests(pod, attempt.upstream) for pod in members)
-    return any(
-        amount > sum(max(0, n.free(r) + sum(h.occupies.get(r, 0) for h in n.holds)) for n in ledgers)
-        for r, amount in asked.items()
-        if not attempt.profile.arguments.fit.ignores(r)
-    )
+def _most_room(ledger: Ledger) -> list[tuple[str, int]]:
+    held = total(hold.occupies for hold in ledger.holds)
+    return [(resource, max(0, ledger.free(resource) + held.get(resource, 0))) for resource in ledger.allocatable]

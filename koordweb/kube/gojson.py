@@ -64,17 +64,24 @@ def _fold(value: Any, wanted: inspect.Type) -> Any:
     options = wanted.types if isinstance(wanted, inspect.UnionType) else (wanted,)
     if value is None:
         return _zero(options)
+    if isinstance(value, str):
+        return _text(value)
     if isinstance(value, _Object):
         for option in options:
             if isinstance(option, inspect.StructType):
                 return _fold_struct(value, option)
             if isinstance(option, inspect.DictType):
-                return {key: _fold(item, option.value_type) for key, item in value}
-        return {key: _fold(item, inspect.AnyType()) for key, item in value}
+                return {_text(key): _fold(item, option.value_type) for key, item in value}
+        return {_text(key): _fold(item, inspect.AnyType()) for key, item in value}
     if isinstance(value, list):
         item_type = next((o.item_type for o in options if isinstance(o, inspect.CollectionType)), inspect.AnyType())
         return [_fold(item, item_type) for item in value]
     return value
+
+
+def _text(value: str) -> str:
+    """Go reads an escape for half a surrogate pair as the replacement character."""
+    return value if value.isascii() else value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _fold_struct(written: _Object, struct: inspect.StructType) -> dict[str, Any]:

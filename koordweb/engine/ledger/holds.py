@@ -34,6 +34,7 @@ class Hold(msgspec.Struct, omit_defaults=True, gc=False):
     unschedulable: bool = False
     unmatchable: str = ""
     """Why no further pod can be matched to it."""
+    terminating: bool = False
     once: bool = False
     namespace: str = ""
     """Set only for a pod that operates as a reservation."""
@@ -86,6 +87,7 @@ def hold_of(reservation: Reservation, stand_in: Resident, release: Release) -> H
         held_back=amounts(node_reservation(metadata.annotations).amount()) if modern else {},
         taints=spec.taints if modern else [],
         unschedulable=spec.unschedulable or metadata.deletion_timestamp is not None,
+        terminating=metadata.deletion_timestamp is not None,
         unmatchable=unmatchable,
     )
 

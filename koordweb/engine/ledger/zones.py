@@ -45,7 +45,7 @@ def zone_totals(
     ratios = gojson.decode_or_none(node.metadata.annotations.get(keys.AMPLIFICATION_RATIO), _Ratios) or {}
     totals: Zones = {}
     for zone in topology.zones:
-        if zone.type != "Node" or not (found := re.fullmatch(r"node-([0-9]{1,9})", zone.name)):
+        if zone.type != "Node" or not (found := re.fullmatch(r"node-([0-9]{1,2})", zone.name)):
             continue
         offered = amounts(exact({resource.name: resource.allocatable for resource in zone.resources}))
         if sets and offered.get(keys.CPU) and release.deducts_reserved_cpus_from_zones:

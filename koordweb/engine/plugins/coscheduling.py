@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from koordweb.engine.attempt import Attempt
 from koordweb.engine.gangs import Gang, gang_named
 from koordweb.engine.outcomes import Evidence, Outcome, Rejection, Shortfall, Stage, Unchecked
+from koordweb.engine.profiles import Profile
 from koordweb.kube.gangs import ONCE_SATISFIED, membership
 from koordweb.kube.meta import Unreadable
 
@@ -33,29 +34,30 @@ def gang_of(attempt: Attempt) -> Gang | None:
     return gang_named(attempt.snapshot, member.gang) if member else None
 
 
-def match_policy(attempt: Attempt, gang: Gang) -> str:
-    return (gang.settings and gang.settings.match_policy) or attempt.profile.arguments.gang.default_match_policy
+def match_policy(profile: Profile, gang: Gang) -> str:
+    return (gang.settings and gang.settings.match_policy) or profile.arguments.gang.default_match_policy
 
 
 def is_satisfied(attempt: Attempt, gang: Gang) -> bool:
     """Once a gang has started, its other members are scheduled like any pod."""
     names = gang.group if attempt.release.gang_satisfies_group else [gang.name]
     started = any(gang_named(attempt.snapshot, name).bound for name in names)
-    return started and gang.settings is not None and match_policy(attempt, gang) == ONCE_SATISFIED
+    return started and gang.settings is not None and match_policy(attempt.profile, gang) == ONCE_SATISFIED
 
 
 def _rejection(attempt: Attempt, gang: Gang, lacking: list[Gang]) -> Rejection:
-    pod, release = f"podName: {attempt.pod.namespace}/{attempt.pod.name}", attempt.release
+    """The scheduler ends these reasons with the pod's name, which is added once the shape has been judged."""
+    release = attempt.release
     stage = Stage.BEFORE_PRE_FILTER if release.gang_satisfies_group else Stage.PRE_FILTER
     if "Coscheduling" in attempt.profile.pre_enqueue:
         stage = Stage.PRE_ENQUEUE
     if gang.settings is None:
-        reason = f"gang has not init, gangName: {gang.name}, {pod}"
+        reason = f"gang has not init, gangName: {gang.name}"
     elif release.schedules_gang_groups:
         reason = f"gangGroup [{' '.join(gang.group)}] basic check: {_faults(gang, lacking)}, "
-        reason += f"current gang: {gang.name}, {pod}"
+        reason += f"current gang: {gang.name}"
     elif not gang.is_complete:
-        reason = f"gang child pod not collect enough, gangName: {gang.name}, {pod}"
+        reason = f"gang child pod not collect enough, gangName: {gang.name}"
     else:
         # Its own gang is admitted, and then waits at Permit in vain.
         reason, stage = f"its group also needs gang {lacking[0].name}", Stage.PERMIT

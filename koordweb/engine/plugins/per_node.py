@@ -21,7 +21,6 @@ class Failure:
     _: KW_ONLY
     stage: Stage = Stage.FILTER
     preemption_helps: bool = False
-    is_error: bool = False
     summary: str = ""
 
     def inside_reservation(self) -> "Failure":
@@ -44,7 +43,6 @@ def refusals(attempt: Attempt, failures_by_nodes: Iterable[tuple[NodeSet, list[F
             first.reason,
             stage=first.stage,
             preemption_helps=first.preemption_helps,
-            is_error=first.is_error,
             evidence=_lookup(attempt, found),
             summary=first.summary,
         )

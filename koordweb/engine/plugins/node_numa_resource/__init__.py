@@ -21,6 +21,7 @@ from koordweb.engine.plugins.reservation.room import NO_MATCH, preferences
 from koordweb.kube import gojson, keys
 
 _POLICIES = ("", BEST_EFFORT, RESTRICTED_ZONES, SINGLE_ZONE)
+_MOST_NEEDLESS_TRIALS = 32
 
 
 def judge(attempt: Attempt) -> Iterator[Outcome]:
@@ -99,7 +100,6 @@ def _counted(attempt: Attempt, want: Want, nodes: NodeSet) -> Refusal:
         NOT_ENOUGH,
         stage=Stage.FILTER if want.required else Stage.RESERVE,
         preemption_helps=bool(want.required),
-        is_error=not want.required and attempt.release.reserve_shortage_is_error,
         evidence=evidence,
     )
 
@@ -115,13 +115,18 @@ def _fit_in_one_zone(attempt: Attempt, want: Want, rules: Rules) -> NodeSet:
     snapshot, binding = attempt.snapshot, want.required if want.count else None
 
     def too_small(zone: int) -> NodeSet:
-        levels = ((snapshot.levels(_zone_room, zone, r, binding), asked) for r, asked in want.requests.items())
+        levels = (
+            (snapshot.levels(_zone_room, zone, r, binding, bool(rules.numa_policy)), asked)
+            for r, asked in want.requests.items()
+        )
         return union(level.below(max(asked, 1)) for level, asked in levels)
 
     return union(snapshot.everyone & ~too_small(zone) for zone in rules.zones) & ~attempt.matching.nodes
 
 
-def _zone_room(ledger: Ledger, zone: int, resource: str, binding: str | None) -> int | None:
+def _zone_room(ledger: Ledger, zone: int, resource: str, binding: str | None, has_policy: bool) -> int | None:
+    if bool(ledger.numa_policy) != has_policy:
+        return None
     if zone not in ledger.zones or not any(resource in amounts for amounts in ledger.zones.values()):
         return None
     room = Room(ledger, Want({}, 0, binding or "", "", "", exclusive=False))
@@ -132,6 +137,8 @@ def _zone_room(ledger: Ledger, zone: int, resource: str, binding: str | None) ->
 
 
 def _one_by_one(attempt: Attempt, wishes: Wishes, want: Want, nodes: NodeSet) -> list[tuple[NodeSet, list[Failure]]]:
+    if (nodes & attempt.spared).bit_count() > _MOST_NEEDLESS_TRIALS:
+        nodes &= ~attempt.spared
     snapshot, own = attempt.snapshot, nodes & attempt.matching.nodes
     batches = [1 << position for position, _ in snapshot.each(own)]
     if others := nodes & ~own:
@@ -164,5 +171,4 @@ def _allocate(attempt: Attempt, wishes: Wishes, want: Want, position: int) -> tu
             failures = [Failure("no-matching-reservation", NO_MATCH)]
     chosen = options[0] if options else None
     pin, failures = (None, failures) if failures else allocator.in_reserve(zones, chosen, bool(wishes.bind_policy))
-    is_error = release.reserve_shortage_is_error
-    return (pin, [replace(f, stage=Stage.RESERVE, preemption_helps=False, is_error=is_error) for f in failures]), chosen
+    return (pin, [replace(f, stage=Stage.RESERVE, preemption_helps=False) for f in failures]), chosen

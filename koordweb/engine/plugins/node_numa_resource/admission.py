@@ -30,7 +30,7 @@ class Admission:
         policy = self.want.numa_policy
         common = [zones for zones in self._preferred_by_all() if not self._is_barred(zones)]
         if common:
-            zones: ZoneSet | None = self._best(common)
+            zones: ZoneSet | None = self._in_one_pass(common)
         elif policy == BEST_EFFORT:
             zones = self._compromise()
         else:
@@ -92,6 +92,14 @@ class Admission:
             overlaps = {tuple(z for z in zones if z in other) for zones in overlaps for other in hints} - {()}
         return self._best(sorted(overlaps)) if overlaps else self.all
 
+    def _in_one_pass(self, candidates: list[ZoneSet]) -> ZoneSet:
+        """The best, except that upstream lets a later set with a lower mask displace one that scored higher."""
+        best, *others = (zones for zones in candidates if len(zones) == min(map(len, candidates)))
+        for zones in others:
+            if _mask(zones) < _mask(best) or self._score(zones) > self._score(best):
+                best = zones
+        return best
+
     def _best(self, candidates: list[ZoneSet]) -> ZoneSet:
         return min(candidates, key=lambda zones: (len(zones), -self._score(zones)))
 
@@ -126,8 +134,11 @@ class Admission:
         return Failure(code, reason, Evidence(amounts, facts=facts), preemption_helps=True)
 
 
+def _mask(zones: ZoneSet) -> int:
+    return sum(1 << zone for zone in zones)
+
+
 def _masks(hints: list[ZoneSet]) -> str:
     """Binary, with zone 0 rightmost, padded to an even width unless the mask is a power of four above 1."""
-    masks = (sum(1 << zone for zone in zones) for zones in hints)
-    padded = ((f"{mask:b}", mask == 1 or mask.bit_count() > 1) for mask in masks)
+    padded = ((f"{mask:b}", mask == 1 or mask.bit_count() > 1) for mask in map(_mask, hints))
     return " ".join(bits.zfill(len(bits) + len(bits) % 2) if pads else bits for bits, pads in padded)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from koordweb.engine.attempt import Attempt
 from koordweb.engine.ledger.holds import Hold
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.nodesets import NodeSet, union
-from koordweb.engine.outcomes import Evidence, Narrowing, Outcome, Rejection, Shortfall, Stage
+from koordweb.engine.nodesets import NodeSet, node_set, union
+from koordweb.engine.outcomes import Evidence, Narrowing, Outcome, Refusal, Rejection, Shortfall, Stage
 from koordweb.engine.plugins.per_node import Failure, refusals
 from koordweb.engine.plugins.reservation import room
 from koordweb.engine.plugins.reservation.placement import judge_placement
@@ -27,6 +27,13 @@ def judge(attempt: Attempt) -> Iterator[Outcome]:
     if not attempt.reservation and (not matching.ignores if modern else matching.affinity):
         nodes = attempt.snapshot.each(matching.nodes & attempt.scope)
         yield from refusals(attempt, ((1 << at, _failures(attempt, n, matching.matched[at])) for at, n in nodes))
+    doomed = node_set(
+        position
+        for position, holds in matching.matched.items()
+        if any(hold.terminating for hold in holds)
+        and any(h.terminating for h in room.preferences(attempt, position)[:1])
+    )
+    yield Refusal(doomed, "reservation-terminating", "target reservation is terminating", stage=Stage.RESERVE)
 
 
 def _confinement(attempt: Attempt, unseen: NodeSet) -> Narrowing | Rejection:

@@ -1,0 +1,176 @@
+"""What holds for any cluster."""
+
+import copy
+import json
+
+import msgspec
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from koordweb.engine.causes import CAUSES
+from koordweb.engine.explain import explain_all
+from koordweb.engine.indexes import Levels
+from koordweb.engine.installation import Installation
+from koordweb.engine.ledger.node import Ledger
+from koordweb.engine.ledger.occupancy import without_residents
+from koordweb.engine.nodesets import node_set
+from koordweb.engine.snapshot import Snapshot
+from koordweb.kube import keys
+from tests.engine import builders as b
+from tests.engine.random_clusters import RandomCluster
+from tests.engine.test_recordings import RECORDINGS, cluster_of, load, offered
+
+recordings = st.sampled_from(RECORDINGS).map(load)
+
+
+def probes_of(recording):
+    return [manifest for probe in recording["probes"] for manifest in offered(probe)]
+
+
+def answers(snapshot, probes, rows=100):
+    return sorted(explain_all(b.read(probes), snapshot, rows), key=lambda explanation: explanation.name)
+
+
+@settings(max_examples=25)
+@given(recordings, st.randoms(use_true_random=True))
+def test_the_order_of_input_never_matters(recording, random):
+    items, probes = recording["cluster"]["items"], probes_of(recording)
+    ordered, shuffled = cluster_of(recording), cluster_of(recording, random.sample(items, len(items)))
+    assert shuffled.nodes == ordered.nodes
+    assert answers(shuffled.snapshot, random.sample(probes, len(probes))) == answers(ordered.snapshot, probes)
+
+
+@settings(max_examples=40)
+@given(recordings)
+def test_stored_ledgers_give_the_same_answers(recording):
+    cluster, probes = cluster_of(recording), probes_of(recording)
+    ledgers = msgspec.json.decode(msgspec.json.encode(cluster.snapshot.ledgers), type=list[Ledger])
+    installation = msgspec.json.decode(msgspec.json.encode(cluster.installation), type=Installation)
+    assert installation == cluster.installation
+    restored = Snapshot(ledgers, cluster.objects, installation, cluster.now)
+    assert answers(restored, probes) == answers(cluster.snapshot, probes)
+
+
+@settings(max_examples=25)
+@given(recordings)
+def test_leaving_out_the_node_table_changes_nothing_else(recording):
+    snapshot, probes = cluster_of(recording).snapshot, probes_of(recording)
+    full = [msgspec.structs.replace(e, nodes=[], preemption=None) for e in answers(snapshot, probes)]
+    assert answers(snapshot, probes, rows=0) == full
+    assert {cause.code for explanation in full for cause in explanation.causes} <= CAUSES.keys()
+
+
+@settings(max_examples=25)
+@given(st.integers(0, 1000), st.randoms(use_true_random=True))
+def test_an_overlay_answers_like_a_snapshot_built_anew(seed, random):
+    generated = RandomCluster(seed, probes=12)
+    cluster = b.Cluster(*generated.objects)
+    overlay, release = cluster.snapshot, cluster.installation.scheduler.release
+    for _ in range(3):
+        answers(overlay, random.sample(generated.probes, 3))
+        ledger = random.choice(overlay.ledgers)
+        overlay = overlay.overlay([without_residents(ledger, ledger.residents[:1], release)])
+    anew = Snapshot(overlay.ledgers, overlay.objects, overlay.installation, overlay.now)
+    assert answers(overlay, generated.probes) == answers(anew, generated.probes)
+    assert cluster.snapshot.ledgers == b.Cluster(*generated.objects).snapshot.ledgers
+
+
+amounts = st.none() | st.integers(-5, 50)
+
+
+@given(st.lists(amounts, min_size=1, max_size=100), st.integers(-6, 51), st.data())
+def test_levels_agree_with_a_plain_loop(levels, asked, data):
+    positions = st.integers(0, len(levels) - 1)
+    among = data.draw(st.sets(positions))
+    roomiest = Levels(levels).roomiest(node_set(among))
+    most = max((levels[i] for i in among if levels[i] is not None), default=None)
+    assert (None if roomiest is None else levels[roomiest]) == most
+    index = Levels(levels)
+    for patch in data.draw(st.lists(st.dictionaries(positions, amounts), max_size=2)):
+        index, levels = index.patched(patch), [patch.get(i, level) for i, level in enumerate(levels)]
+    assert index.below(asked) == node_set(i for i, level in enumerate(levels) if level is not None and level < asked)
+
+
+PIN = {"cpuset": "0,8", "numaNodeResources": [{"node": 0, "resources": {"cpu": "2"}}]}
+GPU = {"gpu": [{"minor": 0, "resources": {keys.GPU_CORE: "50", keys.GPU_MEMORY_RATIO: "50"}}]}
+GANG = "gang.scheduling.koordinator.sh/"
+OF_NODES = {
+    keys.NODE_RESERVATION: {"resources": {"cpu": "1"}, "reservedCPUs": "1", "applyPolicy": "Default"},
+    keys.SYSTEM_QOS: {"cpuset": "2", "cpusetExclusive": True},
+    keys.AMPLIFICATION_RATIO: {"cpu": 1.5, "memory": 1.1},
+    keys.RAW_ALLOCATABLE: {"cpu": "16"},
+    keys.USAGE_THRESHOLDS: {
+        "prodUsageThresholds": {"cpu": 90},
+        "aggregatedUsage": {
+            "usageThresholds": {"cpu": 80},
+            "usageAggregationType": "p95",
+            "usageAggregatedDuration": "5m",
+        },
+    },
+    keys.COLOCATION_STRATEGY: {"cpuReclaimThresholdPercent": 70, "degradeTimeMinutes": 5, "resourceDiffThreshold": 0.2},
+    keys.THIRD_PARTY_ALLOCATIONS: {"allocations": [{"priority": "koord-batch", "resources": {keys.BATCH_CPU: "1"}}]},
+    keys.KUBELET_CPU_POLICY: {"policy": "static", "reservedCPUs": "3", "options": {"full-pcpus-only": "false"}},
+    keys.POD_CPU_ALLOCS: [{"uid": "u", "cpuset": "4", "managedByKubelet": True}],
+    keys.CPU_TOPOLOGY: {"detail": [{"id": i, "core": i % 8, "socket": 0, "node": i % 8 // 4} for i in range(16)]},
+}
+OF_PODS = {
+    keys.RESOURCE_SPEC: {"requiredCPUBindPolicy": "FullPCPUs"},
+    keys.NUMA_TOPOLOGY_SPEC: {"numaTopologyPolicy": "Restricted", "singleNUMANodeExclusive": "Preferred"},
+    keys.RESERVATION_AFFINITY: {"reservationSelector": {b.HOST: "a"}, "tolerations": [{"operator": "Exists"}]},
+    keys.EXACT_MATCH: {"resourceNames": ["storage"]},
+    keys.SCHEDULING + "scheduling-hint": {"nodeNames": ["a"]},
+    keys.SCHEDULING + "load-estimated-scaling-factors": {"cpu": 50},
+    GANG + "name": "g",
+    GANG + "min-available": "1",
+    GANG + "groups": ["default/g"],
+}
+OF_HOLDERS = {keys.RESOURCE_STATUS: PIN, keys.DEVICE_ALLOCATED: GPU, keys.RESTRICTED_OPTIONS: {"resources": ["cpu"]}}
+OF_QUOTAS = {keys.QUOTA + "shared-weight": {"cpu": "2"}, keys.QUOTA + "namespaces": ["default"]}
+SHARE = {keys.GPU_CORE: "20", keys.GPU_MEMORY_RATIO: "20"}
+CARD = {"type": "gpu", "health": True, "resources": dict.fromkeys(SHARE, "100") | {keys.GPU_MEMORY: "16Gi"}}
+ANNOTATED = [
+    b.node("a", "16", offers=dict.fromkeys(SHARE, "100"), annotations=OF_NODES),
+    b.topology(annotations=OF_NODES),
+    b.reservation(cpu="4", annotations=OF_HOLDERS),
+    b.owner("resident", "2", on="a", inside="r", annotations=OF_HOLDERS),
+    b.quota("team", "8", "16", annotations=OF_QUOTAS),
+    b.owner("p", "2", asks=SHARE, priority=9000, labels={keys.QOS_CLASS: "LSR"}, annotations=OF_PODS),
+]
+SETTING = [
+    b.metric(),
+    b.make("Device", "a", spec={"devices": [CARD]}),
+    b.config_map("slo-controller-config", colocation_config={"enable": True}),
+    b.scheduler_config(LoadAwareScheduling={"allowCustomizeEstimation": True}),
+]
+odd_values = st.sampled_from(
+    [None, True, -1, 0, 2**63, -(2**63), 10**40, 1e308, 0.5, "", "x", "\ud800", "9e99", "-4", "0-4096", [], {}, [[]]]
+)
+
+
+def spoiled(value, data):
+    """The same JSON, with one value somewhere inside replaced."""
+    if not isinstance(value, dict | list) or not value or data.draw(st.integers(0, 5)) == 0:
+        return data.draw(odd_values)
+    key = data.draw(st.sampled_from(list(value) if isinstance(value, dict) else range(len(value))))
+    value[key] = spoiled(value[key], data)
+    return value
+
+
+@settings(max_examples=600)
+@given(st.data(), st.sampled_from(["v1.5", "v1.8"]))
+def test_no_malformed_annotation_raises_or_stops_the_rest(data, release):
+    manifests = copy.deepcopy(ANNOTATED)
+    annotations = data.draw(st.sampled_from(manifests))["metadata"]["annotations"]
+    key = data.draw(st.sampled_from(sorted(annotations)))
+    if annotations[key][0] in "[{" and data.draw(st.integers(0, 4)):
+        annotations[key] = json.dumps(spoiled(json.loads(annotations[key]), data))
+    else:
+        annotations[key] = data.draw(st.text(max_size=8))
+    cluster = b.Cluster(*manifests, *SETTING, b.node("sound"), release=release)
+    explanations = cluster.explain_all(
+        manifests[-1], b.pod("bystander", namespace="other", nodeSelector={b.HOST: "sound"})
+    )
+    assert explanations[1].verdict == "fits"
+    assert msgspec.json.encode([explanations, cluster.detail()])
+    stored = msgspec.json.encode(cluster.snapshot.ledgers)
+    assert msgspec.json.decode(stored, type=list[Ledger]) == cluster.snapshot.ledgers
