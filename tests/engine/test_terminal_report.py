@@ -1,0 +1,48 @@
+import json
+
+import pytest
+
+from koordweb.cli.main import main
+from tests.engine.builders import NOW, ago, node, pod
+
+
+@pytest.fixture
+def analyze(tmp_path, capsys, monkeypatch):
+    def run(*items, options=()):
+        dump = tmp_path / "dump.json"
+        dump.write_text(json.dumps({"kind": "List", "items": items}))
+        assert main(["analyze", str(dump), "--at", NOW.isoformat(), *options]) == 0
+        return capsys.readouterr().out
+
+    monkeypatch.setenv("COLUMNS", "200")
+    monkeypatch.delenv("FORCE_COLOR", raising=False)
+    return run
+
+
+def told(message):
+    return {
+        "conditions": [{"type": "PodScheduled", "status": "False", "message": message, "lastTransitionTime": ago(600)}]
+    }
+
+
+def test_pods_are_grouped_by_cause_with_the_recorded_message_beside_ours(analyze):
+    status = told("0/1 nodes are available: 1 Insufficient cpu.")
+    items = [node(), *(pod(f"big-{i}", "9", status=status) for i in range(6)), pod("small", "1")]
+    text = analyze(*items)
+    expected = [
+        "7 pending: 6 blocked, 0 unknown, 1 fits",
+        "6 of 6 recorded scheduler messages agree",
+        "Blocked: too little is free (insufficient-resource), 6 pending",
+        "default/big-3 and 2 more",
+        "a: Insufficient cpu (cpu: asked 9 cores, free 8 cores, short 1 core)",
+        "The scheduler said 10 min ago (agrees)",
+        "Fits now, 1 pending",
+    ]
+    assert [text.index(line) for line in expected] == sorted(text.index(line) for line in expected)
+    assert json.loads(analyze(*items, options=["-o", "json"]))["agreement"] == {"compared": 6, "agreeing": 6}
+
+
+def test_cluster_text_stays_text(analyze):
+    text = analyze(node(), pod(cpu="9", status=told("[bold]节点[/bold] :smile: \x1b[2J\nforged")))
+    assert r"[bold]节点[/bold] :smile: \x1b[2J\nforged" in text
+    assert "\x1b" not in text
