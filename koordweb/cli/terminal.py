@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import datetime
 
-from rich.console import Console, RenderableType
-from rich.padding import Padding
+from rich.console import Console, ConsoleOptions, RenderableType
 from rich.text import Text
 
 from koordweb.engine.causes import CAUSES
@@ -23,11 +23,11 @@ def print_report(node_count: int, pending: list[Explanation], assumptions: list[
     console = Console(markup=False, emoji=False, highlight=False)
     counts = (f"{sum(e.verdict == verdict for e in pending)} {verdict}" for verdict in _STYLES)
     tally = f"{len(pending)} pending: {', '.join(counts)}" if pending else "nothing pending"
-    console.print(_line(f"{_counted(node_count, 'node')} at {now:%Y-%m-%d %H:%M:%S %Z}; {tally}", "bold"))
+    console.print(_Line(f"{_counted(node_count, 'node')} at {now:%Y-%m-%d %H:%M:%S %Z}; {tally}", "bold"))
     for assumption in dict.fromkeys((*assumptions, *(text for e in pending for text in e.assumptions))):
-        console.print(_line(f"Assumed: {assumption}", "dim"))
+        console.print(_Line(f"Assumed: {assumption}", "dim"))
     if (share := agreement(pending)).compared:
-        console.print(_line(f"{share.agreeing} of {share.compared} recorded scheduler messages agree with koordweb."))
+        console.print(_Line(f"{share.agreeing} of {share.compared} recorded scheduler messages agree with koordweb."))
 
     by_cause: dict[tuple[str, str | None], list[Explanation]] = defaultdict(list)
     for explanation in pending:
@@ -36,7 +36,7 @@ def print_report(node_count: int, pending: list[Explanation], assumptions: list[
     for (verdict, cause), group in ranked:
         title = f"{verdict.capitalize()}: {CAUSES[cause]} ({cause})" if cause else "Fits now"
         console.print()
-        console.print(_line(f"{title}, {len(group)} pending", _STYLES[verdict]))
+        console.print(_Line(f"{title}, {len(group)} pending", _STYLES[verdict]))
         for line in _group(group, now):
             console.print(line)
 
@@ -49,9 +49,9 @@ def _group(explanations: list[Explanation], now: datetime) -> Iterator[Renderabl
     for same in alike.values():
         names = [f"{e.namespace}/{e.name}" if e.namespace else f"{e.kind} {e.name}" for e in same[:_MOST_NAMES]]
         more = f" and {len(same) - len(names)} more" if len(same) > len(names) else ""
-        yield _line(", ".join(names) + more, "bold", indent=2)
-        yield _line(same[0].headline, indent=4)
-        yield from (_line(text, "dim", indent=4) for text in _details(same[0], now))
+        yield _Line(", ".join(names) + more, "bold", indent=2)
+        yield _Line(same[0].headline, indent=4)
+        yield from (_Line(text, "dim", indent=4) for text in _details(same[0], now))
 
 
 def _details(explanation: Explanation, now: datetime) -> Iterator[str]:
@@ -98,5 +98,15 @@ def _counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
 
 
-def _line(text: str, style: str = "", indent: int = 0) -> RenderableType:
-    return Padding(Text(printable(text), style, overflow="fold"), (0, 0, 0, indent), expand=False)
+@dataclass(frozen=True)
+class _Line:
+    text: str
+    style: str = ""
+    indent: int = 0
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
+        width = max(options.max_width - self.indent, 20)
+        for row in Text(printable(self.text), self.style).wrap(console, width, overflow="fold"):
+            row.rstrip()
+            row.pad_left(self.indent)
+            yield row

@@ -1,7 +1,7 @@
 """The stable codes of causes, and which cause matters most for a pod."""
 
 from koordweb.engine.cycle import Cycle
-from koordweb.engine.nodesets import NodeSet
+from koordweb.engine.nodesets import NodeSet, union
 from koordweb.engine.reports.explanations import Cause
 
 CAUSES = {
@@ -83,20 +83,32 @@ CAUSES = {
 """Each code, in plain words."""
 
 
-def causes(cycle: Cycle) -> list[Cause]:
-    """Rejections, then whatever refuses the most of the nodes that reach Filter."""
-    snapshot = cycle.attempt.snapshot
+_DELIBERATE = ("NodeUnschedulable", "TaintToleration", "NodeAffinity")
+
+
+def intended_nodes(cycle: Cycle) -> NodeSet:
+    """Those that the pod is meant for. That it is kept off the others is seldom why it waits."""
+    kept_off = union(by.outcome.nodes for by in cycle.refusals if by.plugin in _DELIBERATE)
+    return cycle.candidates & ~kept_off or cycle.candidates or cycle.attempt.snapshot.everyone
+
+
+def ruled_out(cycle: Cycle) -> dict[tuple[str, str, str], NodeSet]:
+    """By code, plugin and reason, the cause that rules out the most of the intended nodes first."""
     refused: dict[tuple[str, str, str], NodeSet] = {}
+    for narrowing in cycle.narrowings:
+        left_out = cycle.attempt.snapshot.everyone & ~narrowing.outcome.nodes
+        refused[narrowing.outcome.code, narrowing.plugin, narrowing.outcome.description] = left_out
     for by in cycle.refusals:
         key = by.outcome.code, by.plugin, by.outcome.summary or by.outcome.reason
         refused[key] = refused.get(key, 0) | by.outcome.nodes
-    for narrowing in cycle.narrowings:
-        left_out = snapshot.everyone & ~narrowing.outcome.nodes
-        refused[narrowing.outcome.code, narrowing.plugin, narrowing.outcome.description] = left_out
-    ranked = sorted(refused.items(), key=lambda item: (-(item[1] & cycle.candidates).bit_count(), -item[1].bit_count()))
-    if not cycle.candidates and not cycle.rejection:
-        ranked.sort(key=lambda item: not any(item[0][0] == by.outcome.code for by in cycle.narrowings))
+    intended = intended_nodes(cycle)
+    ranked = sorted(refused.items(), key=lambda item: (-(item[1] & intended).bit_count(), -item[1].bit_count()))
+    return {key: nodes for key, nodes in ranked if nodes}
+
+
+def causes(cycle: Cycle) -> list[Cause]:
+    total = len(cycle.attempt.snapshot.ledgers)
     return [
-        *(Cause(by.outcome.code, by.plugin, by.outcome.reason, len(snapshot.ledgers)) for by in cycle.rejections),
-        *(Cause(*key, nodes.bit_count()) for key, nodes in ranked if nodes),
+        *(Cause(by.outcome.code, by.plugin, by.outcome.reason, total) for by in cycle.rejections),
+        *(Cause(*key, nodes.bit_count()) for key, nodes in ruled_out(cycle).items()),
     ]

@@ -1,10 +1,10 @@
 """The one sentence that an operator reads first."""
 
-from koordweb.engine.causes import CAUSES
+from koordweb.engine.causes import CAUSES, intended_nodes, ruled_out
 from koordweb.engine.cycle import Cycle
 from koordweb.engine.outcomes import Rejection, Shortfall
 from koordweb.engine.ranking import near_miss
-from koordweb.engine.reports.explanations import Blocker, Cause
+from koordweb.engine.reports.explanations import Blocker
 from koordweb.kube.units import humanize
 
 
@@ -20,30 +20,28 @@ def unknown(unchecked: list[str]) -> str:
     return f"koordweb cannot tell whether it fits. {unchecked[0].rstrip('.')}."
 
 
-def blocked(cycle: Cycle, causes: list[Cause]) -> str:
+def blocked(cycle: Cycle) -> str:
     """A clause, to follow "No node can take it" or the like."""
     if cycle.rejections:
         return rejected(cycle.rejections[0].outcome)
-    if not causes:
+    if not (intended := intended_nodes(cycle)):
         return CAUSES["no-nodes"]
-    main, total = causes[0], len(cycle.attempt.snapshot.ledgers)
-    where = (
-        f"{main.nodes} of {total} nodes"
-        if main.nodes < total
-        else f"all {total} nodes"
-        if total > 1
-        else "the only node"
+    (code, _, reason), nodes = next(iter(ruled_out(cycle).items()))
+    phrase = (
+        f"too little {reason.removeprefix('Insufficient ')} is free"
+        if code == "insufficient-resource"
+        else CAUSES[code]
     )
-    phrase = CAUSES[main.code]
-    if main.code == "insufficient-resource":
-        phrase = f"too little {main.reason.removeprefix('Insufficient ')} is free"
-    node, is_nearest = near_miss(cycle)
-    lacks = [_lack(blocker) for blocker in node.blockers]
-    if not any(blocker.amounts for blocker in node.blockers) and main.nodes == total:
-        return f"{phrase} on {where}"
+    count, total = (nodes & intended).bit_count(), intended.bit_count()
+    where = f"{count} of the {total} nodes" if count < total else f"all {total} nodes" if total > 1 else "the only node"
+    clause = f"{phrase} on {where}" + ("" if intended == cycle.attempt.snapshot.everyone else " open to it")
+    node, is_nearest = near_miss(cycle, intended)
+    lacks = list(dict.fromkeys(map(_lack, node.blockers)))
+    if lacks == [phrase]:
+        return clause if count == total else f"{clause}, and other causes rule out the rest"
     place = f"on {node.name}" + (", the nearest miss," if is_nearest and total > 1 else "")
-    more = f", and {len(lacks) - 2} more" if len(lacks) > 2 else ""
-    return f"{phrase} on {where}; {place} {' and '.join(dict.fromkeys(lacks[:2]))}{more}"
+    more = f", with {len(lacks) - 2} more blocker{'s' * (len(lacks) > 3)}" if len(lacks) > 2 else ""
+    return f"{clause}; {place} {' and '.join(lacks[:2])}{more}"
 
 
 def rejected(rejection: Rejection) -> str:
@@ -54,7 +52,7 @@ def rejected(rejection: Rejection) -> str:
         amount, kind = evidence.amounts[0], " within its min" if rejection.code == "quota-min-exceeded" else ""
         used, allowed = (humanize(amount.resource, value) for value in (amount.used, amount.capacity))
         return (
-            f"quota {evidence.objects[0].name} allows {allowed} of {amount.resource}{kind}, {used} is in use, "
+            f"quota {evidence.objects[0].name} allows {allowed} of {amount.resource}{kind} with {used} in use, "
             f"and it asks for {humanize(amount.resource, amount.asked)}"
         )
     if rejection.code == "no-matching-reservation":
@@ -76,4 +74,6 @@ def _lack(blocker: Blocker) -> str:
 
 def _quantity(amount: Shortfall) -> str:
     text = humanize(amount.resource, amount.short)
-    return f"{text} of {amount.resource}" if " " in text else f"{text} {amount.resource}"
+    if " " in text:
+        return text if amount.resource == "cpu" else f"{text} of {amount.resource}"
+    return f"{text} {amount.resource.removesuffix('s') if amount.short == 1 else amount.resource}"

@@ -132,7 +132,7 @@ def _of_cycle(base: Explanation, cycle: Cycle, rows: int, *, preempts: bool = Tr
             result,
             verdict="blocked",
             fitting_nodes=0,
-            headline=f"{opening}: {headlines.blocked(cycle, found)}.",
+            headline=f"{opening}: {headlines.blocked(cycle)}.",
             cause=found[0].code if found else "no-nodes",
             unchecked=list(dict.fromkeys(doubt.text for doubt in cycle.unchecked)),
             preemption=preemption(cycle) if rows and preempts else None,
@@ -170,7 +170,7 @@ def _of_round(base: Explanation, report: GangReport, alone: Cycle, gang: Gang, o
             headline = f"Gang {gang.name} can start now without this member, which no node can take yet."
         result = replace(result, verdict="fits", headline=headline, cause=None, fitting_nodes=fitting, unchecked=[])
     elif blocked:
-        why = headlines.blocked(blocked, result.causes)
+        why = headlines.blocked(blocked)
         result.headline = f"Gang {gang.name} cannot start: {progress}, and for {blocked.attempt.pod.name} {why}."
         if rows and may_preempt(blocked):
             result.preemption = gang_preemption(alone.attempt.snapshot, gang.name, alone.attempt.profile.name)

@@ -26,9 +26,9 @@ def nearest_nodes(cycle: Cycle, limit: int) -> list[NodeVerdict]:
     return [_verdict(cycle, position) for position in chosen]
 
 
-def near_miss(cycle: Cycle) -> tuple[NodeVerdict, bool]:
-    """A node with the fewest blockers, and whether it is surely the nearest. A large cluster is only sampled."""
-    tier = next(filter(None, _tiers(cycle)))
+def near_miss(cycle: Cycle, among: NodeSet) -> tuple[NodeVerdict, bool]:
+    """One of these nodes with the fewest blockers, and whether it is surely their nearest. Many are only sampled."""
+    tier = next(tier & among for tier in _tiers(cycle) if tier & among)
     sample = list(islice(members(tier), _MOST_COMPARED))
     for refusal in (by.outcome for by in cycle.refusals) if tier.bit_count() > len(sample) else ():
         if refusal.levels and (roomiest := refusal.levels.roomiest(refusal.nodes & tier)) is not None:

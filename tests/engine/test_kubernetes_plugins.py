@@ -43,15 +43,21 @@ def test_nodes_are_ranked_nearest_miss_first():
     explanation = Cluster(node("a", "2"), node("b", "7", unschedulable=True), node("c", "6")).explain(pod(cpu="7500m"))
     assert [row.name for row in explanation.nodes] == ["c", "a", "b"]
     assert explanation.headline == (
-        "No node can take it: too little cpu is free on all 3 nodes; "
-        "on c, the nearest miss, it is short by 1.5 cores of cpu."
+        "No node can take it: too little cpu is free on all 2 nodes open to it; "
+        "on c, the nearest miss, it is short by 1.5 cores."
     )
+
+
+def test_the_main_cause_is_what_rules_out_the_nodes_that_the_pod_is_meant_for():
+    cluster = Cluster(node("a", "2"), node("b"), node("c"))
+    assert cluster.explain(pod(cpu="3", nodeSelector={HOST: "a"})).cause == "insufficient-resource"
+    assert cluster.explain(pod(cpu="3", nodeSelector={HOST: "z"})).cause == "node-affinity"
 
 
 def test_a_large_cluster_still_names_its_roomiest_node():
     cluster = Cluster(*(node(f"n{i:03}", "6" if i == 77 else "4") for i in range(120)))
     explanation = cluster.explain(pod(cpu="7"))
-    assert "on n077 it is short by 1 core of cpu" in explanation.headline
+    assert "on n077 it is short by 1 core" in explanation.headline
     assert (len(explanation.nodes), explanation.nodes[0].name) == (100, "n077")
 
 

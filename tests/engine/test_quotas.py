@@ -21,7 +21,7 @@ def test_a_quota_can_refuse_below_its_min_and_shows_why():
     assert (line.pool, line.min, line.guaranteed, line.demand, line.runtime) == (12000, 12000, 6000, 7000, 6000)
     assert (
         explanation.headline
-        == "No node is tried: quota x allows 6 cores of cpu, 0 cores is in use, and it asks for 7 cores."
+        == "No node is tried: quota x allows 6 cores of cpu with 0 cores in use, and it asks for 7 cores."
     )
     assert explanation.message == (
         "0/1 nodes are available: Insufficient quotas, quotaName: x, runtime: cpu:6, used: <empty>, "

@@ -48,7 +48,7 @@ def test_koordweb_gives_the_recorded_answers(path):
         for part, figures in expected.items():
             assert {key: ours[part][key] for key in figures} == figures, f"{name}: {part}"
         zones = [zone for resource in keys.BATCH.values() for zone in report.reclaimed[resource].zones]
-        assert all(zone.gap_is_normal for zone in zones), f"{name}: {zones}"
+        assert all(zone.computed == zone.published for zone in zones), f"{name}: {zones}"
     for probe in recording["probes"]:
         explanations = cluster.explain_all(*offered(probe))
         if "gang" in probe:

@@ -19,7 +19,7 @@ def test_asking_by_name_brings_the_figures_into_the_message():
     explanation = cluster.explain(owner(cpu="2", annotations=BY_NAME))
     assert "1 Reservation(s) Insufficient cpu, requested: 2000, used: 1000, capacity: 1500." in explanation.message
     assert explanation.summary == "0/1 nodes are available: 1 Insufficient cpu by reservation."
-    assert "Reservation r is short by 1.5 cores of cpu" in explanation.headline
+    assert "Reservation r is short by 1.5 cores" in explanation.headline
 
 
 def test_a_restricted_reservation_can_run_out_of_pod_slots():
