@@ -1,0 +1,117 @@
+"""Advice for waiting pods, worked out once for each shape."""
+
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from koordweb.engine.attempt import Subject, pod_of
+from koordweb.engine.gangs import gang_named
+from koordweb.engine.judgement import profile_named
+from koordweb.engine.objects import Objects
+from koordweb.engine.remedies.patches import key_of
+from koordweb.engine.remedies.search import solutions
+from koordweb.engine.remedies.suggestions import suggest
+from koordweb.engine.remedies.trial import Admit, TimeIsUp, Trial, admitted
+from koordweb.engine.remedies.wording import remedy
+from koordweb.engine.reports.remedies import Advice
+from koordweb.engine.shapes import shape
+from koordweb.engine.world import NodeLookup, OutOfTime, World, never
+from koordweb.kube.gangs import membership
+from koordweb.kube.pods import Pod
+
+
+class _Manifest(NamedTuple):
+    written: Subject
+    stored: Subject
+
+    @property
+    def gang(self) -> str:
+        member = membership(self.stored.metadata) if isinstance(self.stored, Pod) else None
+        return member.gang if member else ""
+
+
+@dataclass
+class _Findings:
+    start: Trial
+    solved: list[Trial] = field(default_factory=list)
+    suggestions: list[str] = field(default_factory=list)
+    stopped_early: bool = True
+
+
+def as_written(pod: Pod) -> Pod:
+    return pod
+
+
+def advise(subject: Subject, world: World, out_of_time: OutOfTime = never, admit: Admit = as_written) -> Advice:
+    """Empty for a subject that is not blocked. The tried members of a gang have to go to `advise_all` together."""
+    return next(advise_all([subject], world, out_of_time, admit))
+
+
+def advise_all(
+    subjects: Iterable[Subject], world: World, out_of_time: OutOfTime = never, admit: Admit = as_written
+) -> Iterator[Advice]:
+    """One for each subject, in order.
+
+    A pod that the snapshot lacks is a manifest as written. It passes through `admit` after every change, so that
+    patches aim at what its author wrote.
+    """
+    snapshot, world = world.snapshot, replace(world, lookup=_remembering(world.lookup))
+    asked = [(s, snapshot.objects.get(type(s), s.name, s.namespace) != s) for s in subjects]
+    manifests = [_Manifest(subject, admitted(subject, admit)) for subject, is_tried in asked if is_tried]
+    in_order, found = iter(manifests), dict[Hashable, _Findings]()
+    for subject, is_tried in asked:
+        own = next(in_order) if is_tried else _Manifest(subject, subject)
+        if (likeness := (*(shape(form, snapshot) for form in own), is_tried)) not in found:
+            arrivals = [*_fellow_members(own, manifests, world), own] if is_tried else []
+            written = {key_of(arrival.written): arrival.written for arrival in arrivals}
+            found[likeness] = _search(Trial(_with(world, arrivals), key_of(subject), written, admit, out_of_time))
+        findings = found[likeness]
+        remedies = [remedy(findings.start, solved, subject) for solved in findings.solved]
+        yield Advice(remedies, list(findings.suggestions), findings.stopped_early)
+
+
+def _search(start: Trial) -> _Findings:
+    findings, snapshot = _Findings(start), start.snapshot
+    scheduler = snapshot.installation.scheduler_name(pod_of(start.subject))
+    with suppress(TimeIsUp):
+        if start.subject.awaits_node and start.explanation.verdict == "blocked" and profile_named(scheduler, snapshot):
+            findings.suggestions = suggest(start)
+            for solved in solutions(start):
+                if all(_outcome(solved) != _outcome(other) for other in findings.solved):
+                    findings.solved.append(solved)
+        findings.stopped_early = False
+    findings.solved.sort(key=lambda trial: (max(step.rank for step in trial.steps), len(trial.steps), -trial.opens))
+    return findings
+
+
+def _outcome(solved: Trial) -> list[str]:
+    return [step.text for step in solved.steps]
+
+
+def _fellow_members(own: _Manifest, manifests: list[_Manifest], world: World) -> list[_Manifest]:
+    """A tried pod is judged alone, or with the other tried members of its gang's group."""
+
+    def members_of(gangs: Collection[str]) -> list[_Manifest]:
+        return [manifest for manifest in manifests if manifest.gang in gangs]
+
+    return members_of(gang_named(_with(world, members_of([own.gang])).snapshot, own.gang).group) if own.gang else []
+
+
+def _with(world: World, arrivals: list[_Manifest]) -> World:
+    if not arrivals:
+        return world
+    objects = world.snapshot.objects.replaced(arrival.stored for arrival in arrivals)
+    return replace(world, snapshot=world.snapshot.overlay(objects=objects))
+
+
+def _remembering(lookup: NodeLookup) -> NodeLookup:
+    """Many trials touch the same few nodes, and each lookup may be a query."""
+    known: dict[str, Objects] = {}
+
+    def remembered(names: Collection[str]) -> Mapping[str, Objects]:
+        if missing := [name for name in names if name not in known]:
+            known.update(dict.fromkeys(missing, Objects()) | dict(lookup(missing)))
+        return {name: known[name] for name in names}
+
+    return remembered

@@ -1,0 +1,64 @@
+"""Raise a node's load threshold."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from koordweb.engine.arguments import Aggregated
+from koordweb.engine.ledger.estimates import round_half_up
+from koordweb.engine.remedies.node_annotations import annotating
+from koordweb.engine.remedies.patches import with_fields
+from koordweb.engine.remedies.steps import Step, counted, listed
+from koordweb.engine.remedies.trial import Trial
+from koordweb.kube import classes, gojson, keys
+from koordweb.kube.meta import Slim
+
+HIGHEST_THRESHOLD = 98
+"""Beyond this a threshold protects nothing."""
+_FIELDS = {"plain": "usageThresholds", "prod": "prodUsageThresholds"}
+
+
+class _Own(Slim):
+    aggregated_usage: Aggregated | None = None
+
+
+def raise_threshold(trial: Trial, position: int | None) -> Iterator[Step]:
+    """In the node's own annotation, which takes effect at once and touches no other node."""
+    if position is None:
+        return
+    attempt, ledger = trial.cycle.attempt, trial.ledger(position)
+    load = ledger.load.get(trial.profile.name)
+    if not (limits := load.limits(attempt.classes.priority_class == classes.PROD) if load else None):
+        return
+    needed = {}
+    for over in (a for found in trial.obstacles(position, ["load-over-threshold"]) for a in found.evidence.amounts):
+        percent = round_half_up((over.used + over.asked) / limits.gauges[over.resource].total * 100)
+        # A release that makes no estimates refuses at the threshold itself.
+        needed[over.resource] = percent + (not attempt.release.estimates_load)
+    if not needed or max(needed.values()) > HIGHEST_THRESHOLD or not (source := trial.objects_on(position)):
+        return
+    # Each part of the annotation replaces the scheduler's whole, so the other resources are repeated.
+    thresholds = {resource: gauge.threshold for resource, gauge in limits.gauges.items()} | needed
+    written = source.node.metadata.annotations.get(keys.USAGE_THRESHOLDS)
+    own = gojson.decode_or_none(written, _Own)
+    if limits.mode in _FIELDS:
+        fields = {_FIELDS[limits.mode]: thresholds}
+    else:
+        fields = {"aggregatedUsage": _aggregation(own, trial.profile.arguments.load.aggregated, thresholds)}
+    raised = listed(f"from {limits.gauges[r].threshold}% to {percent}% for {r}" for r, percent in needed.items())
+    neighbours = counted(sum(not (pod.is_stand_in or pod.is_simulated) for pod in ledger.residents), "pod")
+    yield annotating(
+        source,
+        keys.USAGE_THRESHOLDS,
+        with_fields(written if own else None, fields),
+        code="raise-load-threshold",
+        text=f"raise {ledger.name}'s {'' if limits.mode == 'plain' else limits.mode + ' '}usage threshold {raised}",
+        cost=f"{ledger.name} gets busier for the {neighbours} on it, and koordlet or the descheduler may evict some.",
+    )
+
+
+def _aggregation(own: _Own | None, configured: Aggregated, thresholds: dict[str, int]) -> Any:
+    over = own.aggregated_usage if own else None
+    used = over if over and over.usage_thresholds and over.usage_aggregation_type else configured
+    return msgspec.to_builtins(Aggregated(thresholds, used.usage_aggregation_type, used.usage_aggregated_duration))

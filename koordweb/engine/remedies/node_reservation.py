@@ -1,0 +1,107 @@
+"""Change a node's apply policy, or reserve fewer of its CPUs."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+
+from koordweb.engine.ledger.node import Ledger, NodeObjects
+from koordweb.engine.nodesets import NodeSet
+from koordweb.engine.remedies.node_annotations import annotating
+from koordweb.engine.remedies.patches import with_fields
+from koordweb.engine.remedies.requests import SHORTAGES
+from koordweb.engine.remedies.steps import Step, counted, listed
+from koordweb.engine.remedies.trial import Trial
+from koordweb.kube import cpulist, keys
+from koordweb.kube.annotations import RESERVED_CPUS_ONLY, NodeReservation, node_reservation
+from koordweb.kube.quantity import NANO, amounts
+from koordweb.kube.units import humanize
+
+CODES = (SHORTAGES - {"insufficient-devices"}) | {"load-over-threshold"}
+"""Load is a percentage of what the reservation leaves."""
+
+
+def worth_changing(trial: Trial) -> NodeSet:
+    """The nodes that would have room if they reserved nothing."""
+    attempt = trial.cycle.attempt
+    nodes = attempt.snapshot.where(_reserves) if trial.profile.is_koordinator else 0
+    for resource in (keys.CPU, keys.MEMORY) if nodes else ():
+        short = attempt.snapshot.levels(_free_untrimmed, resource).below(attempt.requests.get(resource, 0))
+        nodes &= ~short | attempt.matching.nodes
+    return nodes
+
+
+def change_apply_policy(trial: Trial, position: int | None) -> Iterator[Step]:
+    if position is None or not (source := _reserving(trial, position)):
+        return
+    written, name = node_reservation(source.node.metadata.annotations), source.node.name
+    returned = [f"{humanize(r, amount)} of {r}" for r, amount in amounts(written.amount()).items() if amount > 0]
+    if written.trims_allocatable and returned:
+        yield annotating(
+            source,
+            keys.NODE_RESERVATION,
+            with_fields(source.node.metadata.annotations[keys.NODE_RESERVATION], {"applyPolicy": RESERVED_CPUS_ONLY}),
+            code="change-apply-policy",
+            text=f"change the apply policy of {name}'s reservation to {RESERVED_CPUS_ONLY}",
+            cost=f"Pods can then be given the {listed(returned)} that {name} keeps for its own processes, "
+            "which is harmless only if kubelet reserves as much.",
+        )
+
+
+def shrink_reserved_cpus(trial: Trial, position: int | None) -> Iterator[Step]:
+    """By the fewest CPUs that do."""
+    if position is None or not (source := _reserving(trial, position)):
+        return
+    written, ledger = node_reservation(source.node.metadata.annotations), trial.ledger(position)
+    counts = range(1, -(-written.amount().get(keys.CPU, 0) // NANO) + 1)
+
+    def step(count: int) -> Step:
+        return _releasing(source, written, _order_of_release(written, ledger), count)
+
+    def is_enough(count: int) -> bool:
+        return trial.lifts(step(count), position, CODES)
+
+    if counts and is_enough(counts[-1]):
+        yield step(counts[bisect_left(counts, True, hi=len(counts) - 1, key=is_enough)])
+
+
+def _releasing(source: NodeObjects, written: NodeReservation, order: list[int], count: int) -> Step:
+    name, total = source.node.name, -(-written.amount()[keys.CPU] // NANO)
+    resources = {r: amount for r, amount in written.resources.items() if r != keys.CPU}
+    fields: dict[str, object]
+    if written.reserved_cpus:
+        kept = cpulist.render(order[count:])
+        # Once the list is gone, a cpu amount that it overrode would come into force.
+        fields = {"reservedCPUs": kept} if kept else {"reservedCPUs": None, "resources": resources or None}
+        text = f"give up CPU{'s' * (count > 1)} {cpulist.render(order[:count])} of {name}'s reserved CPUs "
+        text += cpulist.render(order)
+    else:
+        fields = {"resources": resources | ({keys.CPU: str(total - count)} if count < total else {})}
+        text = f"reserve {total - count or 'no'} instead of {written.resources[keys.CPU]} CPUs on {name}"
+    value = with_fields(source.node.metadata.annotations[keys.NODE_RESERVATION], fields)
+    cost = f"The processes that {name} reserves {counted(total, 'CPU')} for are left with {total - count or 'none'}."
+    return annotating(source, keys.NODE_RESERVATION, value, code="shrink-reserved-cpus", text=text, cost=cost)
+
+
+def _order_of_release(written: NodeReservation, ledger: Ledger) -> list[int]:
+    """Core by core from the top, and last those that something else holds as well."""
+    listed_cpus = cpulist.parse_or_empty(written.reserved_cpus)
+    if ledger.cpus is None:
+        return sorted(listed_cpus, reverse=True)
+    sources = ledger.cpus.sources
+    others = (sources.kubelet, sources.kubelet_pods, sources.system_qos, ledger.cpus.pinned)
+    held = frozenset[int]().union(*map(cpulist.parse_or_empty, others))
+    core_of = {cpu: min(core.cpus) for core in ledger.cpus.machine.cores for cpu in core.cpus}
+    return sorted(listed_cpus, key=lambda cpu: (cpu in held, -core_of.get(cpu, -1), -cpu))
+
+
+def _reserving(trial: Trial, position: int) -> NodeObjects | None:
+    matters = trial.profile.is_koordinator and _reserves(trial.ledger(position))
+    return trial.objects_on(position) if matters else None
+
+
+def _reserves(ledger: Ledger) -> bool:
+    is_trimmed = any(ledger.allocatable.get(resource, amount) < amount for resource, amount in ledger.published.items())
+    return is_trimmed or bool(ledger.cpus and ledger.cpus.sources.reservation)
+
+
+def _free_untrimmed(ledger: Ledger, resource: str) -> int:
+    return ledger.published.get(resource, 0) - ledger.requested.get(resource, 0)

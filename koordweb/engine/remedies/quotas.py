@@ -1,0 +1,105 @@
+"""Raise a quota, or let the pod borrow within it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from koordweb.engine.quotas import Quota, QuotaTree, quota_tree
+from koordweb.engine.remedies import kubectl
+from koordweb.engine.remedies.patches import patch_of, put
+from koordweb.engine.remedies.resizing import quantity_of, unit_of
+from koordweb.engine.remedies.steps import Step, listed, some_of
+from koordweb.engine.remedies.templates import rewrite
+from koordweb.engine.remedies.trial import Trial
+from koordweb.engine.reports.remedies import Change
+from koordweb.kube import keys
+from koordweb.kube.policies import ElasticQuota
+from koordweb.kube.quantity import Amounts
+from koordweb.kube.units import humanize
+
+CODES = ("quota-exceeded", "quota-min-exceeded")
+
+
+def allow_preemption(trial: Trial, position: int | None) -> Iterator[Step]:
+    yield Step(
+        "allow-preemption",
+        f"let it borrow beyond its quota's min (remove label {keys.PREEMPTIBLE})",
+        trial.on_members(lambda member: rewrite(member, "labels", keys.PREEMPTIBLE, None)),
+        drawback="The pod may be evicted when others claim their share.",
+    )
+
+
+def raise_quota(trial: Trial, position: int | None) -> Iterator[Step]:
+    """First the max alone. Where the cluster is contested, only a higher min brings more runtime."""
+    tree = quota_tree(trial.cycle.attempt.snapshot, trial.profile)
+    name = tree.directory.quota_of(trial.pod.namespace, trial.pod.metadata.labels)
+    lineage = tree.directory.lineage(name) or []
+    needs: dict[str, Amounts] = {code: {} for code in CODES}
+    for obstacle in trial.obstacles(None, CODES):
+        needs[obstacle.code] |= {amount.resource: amount.asked * trial.unplaced for amount in obstacle.evidence.amounts}
+    previous = lineage
+    for guarantees in (False, True):
+        raised = _raised(tree, lineage, needs["quota-exceeded"], needs["quota-min-exceeded"], guarantees=guarantees)
+        if raised != previous:
+            pairs = [(before, after) for before, after in zip(lineage, raised, strict=True) if before != after]
+            changes = [change for pair in pairs for change in _change(trial, *pair)]
+            text = f"raise {listed(phrase for pair in pairs for phrase in _phrases(*pair))}"
+            step = Step("raise-quota", text, changes, commands=tuple(map(kubectl.json_patch, changes)))
+            yield replace(step, cost=_cost(tree, quota_tree(trial.then(step).snapshot, trial.profile), lineage))
+        previous = raised
+
+
+def _raised(
+    tree: QuotaTree, lineage: list[Quota], asked: Amounts, protected: Amounts, *, guarantees: bool
+) -> list[Quota]:
+    """Koordinator's webhook wants each min within its max, and a parent's min to cover its children's."""
+    raised: list[Quota] = []
+    for quota in reversed(lineage):
+        used = tree.used(quota.name)
+        wanted = {r: used.get(r, 0) + amount for r, amount in asked.items() if r in quota.max or not raised}
+        low = _at_least(quota.min, wanted if guarantees else {})
+        if raised:
+            child, siblings = raised[-1], tree.directory.children[quota.name]
+            grown = (r for r, amount in child.min.items() if amount > tree.directory.quotas[child.name].min.get(r, 0))
+            children = [child if sibling.name == child.name else sibling for sibling in siblings]
+            low = _at_least(low, {r: sum(each.min.get(r, 0) for each in children) for r in grown})
+        else:
+            kept = tree.used(quota.name, protected_only=True)
+            low = _at_least(low, {r: kept.get(r, 0) + amount for r, amount in protected.items()})
+        raised.append(replace(quota, min=low, max=_at_least(_at_least(quota.max, wanted), low)))
+    return raised[::-1]
+
+
+def _at_least(bounds: Amounts, wanted: Amounts) -> Amounts:
+    return bounds | {r: -(-n // unit_of(r)) * unit_of(r) for r, n in wanted.items() if n > bounds.get(r, 0)}
+
+
+def _differences(before: Quota, after: Quota) -> Iterator[tuple[str, str, int, int]]:
+    for bound, old, new in (("max", before.max, after.max), ("min", before.min, after.min)):
+        yield from ((bound, r, old.get(r, 0), amount) for r, amount in new.items() if amount != old.get(r, 0))
+
+
+def _change(trial: Trial, before: Quota, after: Quota) -> Iterator[Change]:
+    if found := trial.snapshot.objects.get(ElasticQuota, before.name, before.namespace):
+        absent = [put({}, "spec", b) for b in ("max", "min") if getattr(after, b) and not getattr(found.spec, b)]
+        amounts = [put(quantity_of(r, new), "spec", bound, r) for bound, r, _, new in _differences(before, after)]
+        yield patch_of(found, absent + amounts)
+
+
+def _phrases(before: Quota, after: Quota) -> Iterator[str]:
+    for bound, resource, old, new in _differences(before, after):
+        yield f"quota {before.name}'s {bound} {resource} from {humanize(resource, old)} to {humanize(resource, new)}"
+
+
+def _cost(before: QuotaTree, after: QuotaTree, lineage: list[Quota]) -> str:
+    """The quotas beside the pod's, and beside its ancestors, whose runtime falls."""
+    losses = [
+        f"{other.name} ({humanize(resource, lost)} of {resource})"
+        for quota in lineage
+        for other in before.directory.children[quota.parent]
+        if other.name != quota.name and other.namespace
+        for resource in other.max
+        if (lost := before.grant(other.name, resource).runtime - after.grant(other.name, resource).runtime) > 0
+    ]
+    if losses:
+        return f"Other quotas lose runtime: {some_of(losses)}."
+    return "No other quota loses runtime today, though less is left for them to borrow."

@@ -1,0 +1,195 @@
+"""Lower a request to the largest that fits, or round cpu up to what can be pinned."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import product
+
+from koordweb.engine.attempt import Subject
+from koordweb.engine.outcomes import EVERY_NODE
+from koordweb.engine.plugins.node_numa_resource.wishes import rules_of
+from koordweb.engine.remedies.nearness import likely_nodes, refused_only_by
+from koordweb.engine.remedies.resizing import asked_by, raised, resized, unit_of
+from koordweb.engine.remedies.steps import Step, listed
+from koordweb.engine.remedies.trial import Trial
+from koordweb.engine.reports.remedies import Operation
+from koordweb.kube import keys
+from koordweb.kube.quantity import Amounts
+from koordweb.kube.units import humanize
+
+SHORTAGES = frozenset(
+    {
+        "insufficient-resource",
+        "insufficient-beside-reservations",
+        "insufficient-amplified-cpu",
+        "insufficient-devices",
+        "not-enough-cpus",
+        "numa-zones-short",
+        "numa-unaligned",
+    }
+)
+"""The node itself has too little free."""
+UNEVEN = frozenset({"fractional-cpus", "partial-core"})
+CODES = (
+    SHORTAGES
+    | UNEVEN
+    | {"reservation-too-small", "load-over-threshold", "quota-exceeded", "quota-min-exceeded", "invalid-device-request"}
+)
+_DEEPEST_CUT = 10
+"""A pod that is left with less than a tenth of its request is no longer the same workload."""
+_PERCENTAGES = (keys.GPU, keys.GPU_CORE, keys.GPU_MEMORY_RATIO, keys.RDMA, keys.FPGA)
+
+
+@dataclass(frozen=True)
+class _Dial:
+    """Resources that are lowered together, and by the same amount."""
+
+    resources: tuple[str, ...]
+    asked: int
+    grids: tuple[int, ...]
+    """Coarsest first. A node may take whole cores or whole cards only, and refuse the smaller amounts between."""
+
+    @property
+    def floor(self) -> int:
+        return -(-self.asked // _DEEPEST_CUT)
+
+    def above(self, amount: int, grid: int) -> range:
+        return range((max(amount, self.floor - 1) // grid + 1) * grid, self.asked, grid)
+
+
+def lower_each(trial: Trial) -> Iterator[Step]:
+    """For each resource that alone stands in the way, the largest request that any node takes."""
+    if not (nodes := refused_only_by(trial.cycle, CODES)):
+        return
+    positions = likely_nodes(trial.cycle, nodes)
+    for dial in _dials(trial):
+
+        def fits(amount: int, dial: _Dial = dial) -> bool:
+            return trial.would_fit(_step(trial, {dial: amount}))
+
+        if amount := _largest(dial, fits, _guess(trial, dial, positions)):
+            yield _step(trial, {dial: amount})
+
+
+def lower_for_node(trial: Trial, position: int | None) -> Iterator[Step]:
+    """As many requests as it takes, once nothing but the pod's size keeps it off the node."""
+    if position is None or any(obstacle.code not in CODES for obstacle in trial.obstacles(position)):
+        return
+    dials = _dials(trial)
+
+    def fits(amounts: dict[_Dial, int]) -> bool:
+        return trial.would_fit(_step(trial, amounts), EVERY_NODE if trial.gang else 1 << position)
+
+    smallest = ({*(found[0] for grid in d.grids if (found := d.above(0, grid))), d.asked} for d in dials)
+    starts = (dict(zip(dials, amounts, strict=True)) for amounts in product(*map(_worth_starting, dials, smallest)))
+    if not dials or (chosen := next(filter(fits, starts), None)) is None:
+        return
+    # Whatever can stay as it is does so, before the rest take up the room that is left.
+    for dial in dials:
+        if fits(chosen | {dial: dial.asked}):
+            chosen[dial] = dial.asked
+    for dial in (dial for dial in dials if chosen[dial] < dial.asked):
+
+        def fits_with(amount: int, dial: _Dial = dial) -> bool:
+            return fits(chosen | {dial: amount})
+
+        chosen[dial] = _largest(dial, fits_with, _guess(trial, dial, [position]), chosen[dial])
+    if any(amount < dial.asked for dial, amount in chosen.items()):
+        yield _step(trial, chosen)
+
+
+def round_cpu(trial: Trial, position: int | None) -> Iterator[Step]:
+    cpus = trial.ledger(position).cpus if position is not None else None
+    by_core = cpus is not None and any(trial.obstacles(position, ["partial-core"]))
+    grid = 1000 * cpus.machine.threads_per_core if cpus and by_core else 1000
+    asked, member = trial.cycle.attempt.requests.get(keys.CPU, 0), trial.written(trial.cycle.attempt.subject)
+    own, extra = asked_by(member).get(keys.CPU, 0), -asked % grid
+    changes = trial.on_members(lambda m: raised(m, keys.CPU, extra) if asked_by(m).get(keys.CPU) == own else ())
+    if changes:
+        before, after = (humanize(keys.CPU, amount) for amount in (own, own + extra))
+        text = f"round its cpu request up from {before} to {after}, so that it can be pinned"
+        yield Step("round-cpu", text, changes, cost=f"It takes {humanize(keys.CPU, extra)} more from its node.")
+
+
+def _worth_starting(dial: _Dial, amounts: set[int]) -> list[int]:
+    """Only cpu can be refused for being too small."""
+    return sorted(amounts)[: None if keys.CPU in dial.resources else 1]
+
+
+def _dials(trial: Trial) -> list[_Dial]:
+    asked = {r: n for r, n in asked_by(trial.written(trial.cycle.attempt.subject)).items() if n > 0}
+    asked.pop(keys.GPU_SHARED, None)
+    pair = (keys.GPU_CORE, keys.GPU_MEMORY_RATIO)
+    groups: list[tuple[str, ...]] = [(resource,) for resource in asked]
+    if pair[0] in asked and asked[pair[0]] == asked.get(pair[1]):
+        groups = [group for group in groups if group[0] not in pair] + [pair]
+    # Huge pages come only in multiples of their size, and the workload is built around their number.
+    return [_Dial(g, asked[g[0]], _grids(trial, g[0])) for g in groups if not g[0].startswith("hugepages-")]
+
+
+def _grids(trial: Trial, resource: str) -> tuple[int, ...]:
+    if resource == keys.CPU:
+        threads = {rules.threads_per_core for rules in trial.snapshot.groups(rules_of)}
+        return (*(1000 * count for count in sorted({1, *threads} - {0}, reverse=True)), 1)
+    return (100, 1) if resource in _PERCENTAGES else (unit_of(resource),)
+
+
+def _guess(trial: Trial, dial: _Dial, positions: list[int]) -> int:
+    """What the evidence says the roomiest of these nodes takes. A right guess saves the search its bisection."""
+    names = {*dial.resources, *(kind.get(r, r) for kind in (keys.BATCH, keys.MID) for r in dial.resources)}
+    shortest = 0
+    for position in positions if trial.gang is None else ():
+        amounts = [amount for obstacle in trial.obstacles(position) for amount in obstacle.evidence.amounts]
+        if amounts and all(amount.resource in names for amount in amounts):
+            short = max(amount.short for amount in amounts)
+            shortest = min(short, shortest or short)
+    return (dial.asked - shortest) // dial.grids[-1] * dial.grids[-1]
+
+
+def _largest(dial: _Dial, fits: Callable[[int], bool], guess: int, best: int = 0) -> int:
+    """Zero where no amount fits. Within one grid, whatever is smaller than an amount that fits does so too."""
+    if max(best, dial.floor - 1) < guess < dial.asked and fits(guess):
+        best = guess
+    ceiling = dial.asked
+    for grid in dial.grids:
+        amounts = dial.above(best, grid)
+        amounts = range(amounts.start, ceiling, grid)
+        if amounts and fits(amounts[0]):
+            best = amounts[bisect_left(amounts, True, lo=1, key=lambda amount: not fits(amount)) - 1]
+        ceiling = min(ceiling, dial.above(best, grid).start)
+    return best
+
+
+def _step(trial: Trial, amounts: dict[_Dial, int]) -> Step:
+    lowered = {dial: amount for dial, amount in amounts.items() if amount < dial.asked}
+    totals = {resource: amount for dial, amount in lowered.items() for resource in dial.resources}
+    phrases = [
+        f"its {listed(d.resources)} request from {_exactly(d.resources[0], d.asked)} to {_exactly(d.resources[0], n)}"
+        for d, n in lowered.items()
+    ]
+    left = min((100 * amount // dial.asked for dial, amount in lowered.items()), default=100)
+    return Step(
+        "lower-request",
+        f"lower {listed(phrases or ['nothing'])}",
+        trial.on_members(lambda member: _operations(member, totals)),
+        drawback=f"The pod is left with {left}% of what it asked for.",
+        is_severe=left < 50,
+    )
+
+
+def _operations(member: Subject, totals: Amounts) -> Iterator[Operation]:
+    asked = asked_by(member)
+    cards = asked.get(keys.GPU_SHARED, 0)
+    if keys.GPU_MEMORY_RATIO in totals and 100 * cards == asked.get(keys.GPU_MEMORY_RATIO):
+        # The webhook derived the number of cards from the ratio, and will not derive it again.
+        totals = totals | {keys.GPU_SHARED: max(1, totals[keys.GPU_MEMORY_RATIO] // 100)}
+    for resource, total in totals.items():
+        if total < asked.get(resource, 0):
+            yield from resized(member, resource, total)
+
+
+def _exactly(resource: str, amount: int) -> str:
+    """A rounded figure would be copied into a manifest, and might not fit."""
+    unit = unit_of(resource)
+    is_rounded = unit > 1 and amount % unit == 0 and amount % (512 * unit) != 0
+    return f"{amount // unit:,} MiB" if is_rounded else humanize(resource, amount)

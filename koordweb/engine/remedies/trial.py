@@ -1,0 +1,186 @@
+"""A waiting pod and its cluster, with some steps applied, before the engine."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from koordweb.engine.attempt import Attempt, Subject, pod_of
+from koordweb.engine.cycle import Cycle, Effort, run_cycle
+from koordweb.engine.gangs import Gang, gang_named
+from koordweb.engine.judgement import judge, profile_named
+from koordweb.engine.ledger.node import Ledger, NodeObjects
+from koordweb.engine.nodesets import NodeSet
+from koordweb.engine.outcomes import EVERY_NODE, Evidence
+from koordweb.engine.plugins.coscheduling import gang_of, is_satisfied
+from koordweb.engine.profiles import Profile
+from koordweb.engine.remedies.patches import Key, key_of, patch_of, patched
+from koordweb.engine.remedies.steps import Step
+from koordweb.engine.reports.explanations import Explanation
+from koordweb.engine.reports.remedies import Change, Operation
+from koordweb.engine.rounds import Round, run_round
+from koordweb.engine.snapshot import Snapshot
+from koordweb.engine.world import OutOfTime, World
+from koordweb.kube.kinds import KINDS
+from koordweb.kube.meta import KubeObject
+from koordweb.kube.pods import Pod
+
+Admit = Callable[[Pod], Pod]
+"""From a manifest to the pod that the API server would store."""
+
+
+class TimeIsUp(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    code: str
+    evidence: Evidence
+
+
+@dataclass(frozen=True)
+class Trial:
+    world: World
+    """Its snapshot holds the tried pods too, as admitted."""
+    key: Key
+    tried: dict[Key, Subject]
+    """As written, those that are not in the cluster. Patches aim at these."""
+    admit: Admit
+    out_of_time: OutOfTime
+    steps: tuple[Step, ...] = ()
+    homes: dict[Key, str] = field(default_factory=dict)
+    """The node of each object that has been looked up. All trials of one pod share it."""
+
+    @property
+    def snapshot(self) -> Snapshot:
+        return self.world.snapshot
+
+    @cached_property
+    def subject(self) -> Subject:
+        found = self._stored(self.key)
+        assert isinstance(found, Subject), "a trial starts with its subject in the snapshot"
+        return found
+
+    @cached_property
+    def profile(self) -> Profile:
+        found = profile_named(self.snapshot.installation.scheduler_name(pod_of(self.subject)), self.snapshot)
+        assert found is not None, "only a pod whose scheduler is known is tried"
+        return found
+
+    @cached_property
+    def gang(self) -> Gang | None:
+        """Its gang, unless that has started and no longer holds it back."""
+        attempt = Attempt(self.subject, self.snapshot, self.profile)
+        gang = gang_of(attempt)
+        return gang if gang and not is_satisfied(attempt, gang) else None
+
+    @cached_property
+    def members(self) -> list[Subject]:
+        """As written, all to whom a change of the pod applies."""
+        if self.gang is None:
+            return [self.written(self.subject)]
+        group = (gang_named(self.snapshot, name) for name in self.gang.group)
+        return [self.written(pod) for gang in group for pod in gang.unbound if pod.awaits_node]
+
+    @cached_property
+    def explanation(self) -> Explanation:
+        self._mind_the_time()
+        return judge(self.subject, self.snapshot, rows=0).explanation
+
+    @property
+    def opens(self) -> int:
+        return (self.explanation.fitting_nodes or 0) if self.explanation.verdict == "fits" else 0
+
+    @cached_property
+    def round(self) -> Round | None:
+        gang, snapshot = self.gang, self.snapshot
+        if gang is None or not all(gang_named(snapshot, name).is_complete for name in gang.group):
+            return None
+        return run_round(snapshot, gang.name, self.profile.name, Effort.THOROUGH)
+
+    @cached_property
+    def cycle(self) -> Cycle:
+        """Its own, or that of the gang's member for which no place is left."""
+        self._mind_the_time()
+        blocked = self.round.blocked if self.round else None
+        return blocked or run_cycle(Attempt(self.subject, self.snapshot, self.profile))
+
+    @property
+    def pod(self) -> Pod:
+        return self.cycle.attempt.pod
+
+    @property
+    def unplaced(self) -> int:
+        """How many pods still need a place."""
+        return max(1, self.round.needed - self.round.placed) if self.round else 1
+
+    def written(self, subject: Subject) -> Subject:
+        return self.tried.get(key_of(subject), subject)
+
+    def ledger(self, position: int) -> Ledger:
+        """With the gang's members that were placed before the blocked one."""
+        return self.cycle.attempt.snapshot.ledgers[position]
+
+    def objects_on(self, position: int) -> NodeObjects | None:
+        name = self.snapshot.ledgers[position].name
+        source = self.world.nodes([name]).get(name)
+        self.homes.update((key_of(found), name) for found in (source.objects if source else ()))
+        return source
+
+    def obstacles(self, position: int | None, codes: Collection[str] | None = None) -> Iterator[Obstacle]:
+        """What turns the pod away everywhere, and then on this node."""
+        cycle = self.cycle
+        for rejection in (by.outcome for by in cycle.rejections):
+            if codes is None or rejection.code in codes:
+                yield Obstacle(rejection.code, rejection.evidence)
+        if position is None:
+            return
+        for narrowing in (by.outcome for by in cycle.narrowings):
+            if not narrowing.nodes >> position & 1 and (codes is None or narrowing.code in codes):
+                yield Obstacle(narrowing.code, Evidence())
+        for refusal in (by.outcome for by in cycle.refusals):
+            if refusal.nodes >> position & 1 and (codes is None or refusal.code in codes):
+                yield Obstacle(refusal.code, refusal.evidence_on(self.ledger(position)))
+
+    def on_members(self, operations: Callable[[Subject], Iterable[Operation]]) -> list[Change]:
+        return [change for member in self.members if (change := patch_of(member, operations(member))).patch]
+
+    def then(self, step: Step) -> "Trial":
+        tried, changed, removed = dict(self.tried), list[KubeObject](), list[KubeObject]()
+        for change in step.changes:
+            if (key := key_of(change)) in tried:
+                tried[key] = patched(tried[key], change.patch)
+                changed.append(admitted(tried[key], self.admit))
+            elif (found := self._stored(key)) and change.delete:
+                removed.append(found)
+            elif found:
+                changed.append(patched(found, change.patch))
+        return replace(self, world=self.world.changed(changed, removed), tried=tried, steps=(*self.steps, step))
+
+    def would_fit(self, step: Step, scope: NodeSet = EVERY_NODE) -> bool:
+        """A quick test of a change to the pod, for searches. Whatever they settle on is then tried in full."""
+        if self.gang:
+            return self.then(step).opens > 0
+        self._mind_the_time()
+        changed = patched(self.members[0], (operation for change in step.changes for operation in change.patch))
+        subject = admitted(changed, self.admit) if self.key in self.tried else changed
+        return bool(run_cycle(Attempt(subject, self.snapshot, self.profile, scope), effort=Effort.HURRIED).fitting)
+
+    def lifts(self, step: Step, position: int, codes: Collection[str]) -> bool:
+        """Whether the step does away with these obstacles on a node, whatever others are left."""
+        after = self.then(step)
+        return after.unplaced < self.unplaced or not any(after.obstacles(position, codes)) or after.opens > 0
+
+    def _stored(self, key: Key) -> KubeObject | None:
+        kind, namespace, name = key
+        home = self.homes.get(key)
+        source = self.world.nodes([home]).get(home) if home else None
+        return (source or self.snapshot).objects.get(KINDS[kind].shape, name, namespace)
+
+    def _mind_the_time(self) -> None:
+        if self.out_of_time():
+            raise TimeIsUp
+
+
+def admitted(subject: Subject, admit: Admit) -> Subject:
+    return admit(subject) if isinstance(subject, Pod) else subject

@@ -1,0 +1,111 @@
+"""How a change to a pod is really made: in place, through the workload that owns it, or by recreating it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from koordweb.engine.objects import Objects
+from koordweb.engine.remedies import kubectl
+from koordweb.engine.remedies.patches import parts_of, pointer
+from koordweb.engine.remedies.templates import profiles_matching
+from koordweb.engine.reports.remedies import Change, Operation
+from koordweb.kube import keys
+from koordweb.kube.pods import Pod
+from koordweb.kube.selectors import Toleration
+
+_TEMPLATE, _TOLERATIONS, _GATES = "/spec/template", "/spec/tolerations", "/spec/schedulingGates"
+_MUTABLE = (
+    _TOLERATIONS,
+    _GATES,
+    *(pointer("metadata", "annotations", key) for key in (keys.RESERVATION_AFFINITY, keys.EXACT_MATCH)),
+)
+"""What the API server lets change, and the scheduler reads again on its next attempt."""
+_WITH_TEMPLATES = ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet")
+_UNTRANSLATED = {translated: plain for kind in (keys.BATCH, keys.MID) for plain, translated in kind.items()}
+_SKIPS_TRANSLATION = "config.koordinator.sh/skip-update-resources"
+
+
+@dataclass(frozen=True)
+class Delivery:
+    commands: list[str] = field(default_factory=list)
+    note: str = ""
+    deletions: list[str] = field(default_factory=list)
+    """Commands that wait until every template has been changed."""
+
+
+def deliver(pod: Pod, change: Change, objects: Objects) -> Delivery:
+    kind, name = _workload(pod)
+    if all(operation["path"].startswith(_MUTABLE) for operation in change.patch):
+        note = f"This changes only the pods that exist; make the same change in {kind} {name} for later ones."
+        return Delivery([kubectl.json_patch(change)], note if kind else "")
+    if kind not in _WITH_TEMPLATES:
+        return Delivery(note=_recreation(kind, name))
+    bodies = (_resources(pod, change.patch, objects), list(_in_template(pod, change.patch)))
+    commands = [kubectl.patch(kind, pod.namespace, name, body) for body in bodies if body]
+    note = f"A pod cannot be changed in this way, so {kind} {name} is, and its pods are replaced."
+    if kind == "ReplicaSet":
+        note = f"A pod cannot be changed in this way, so ReplicaSet {name} is, and this pod is replaced."
+    # A ReplicaSet replaces no pod by itself, and a StatefulSet's rollout waits for the pending one for ever.
+    is_stuck = kind in ("ReplicaSet", "StatefulSet")
+    return Delivery(commands, note, [kubectl.delete("Pod", pod.namespace, pod.name)] if is_stuck else [])
+
+
+def _workload(pod: Pod) -> tuple[str, str]:
+    """Kind and name. Empty for a bare pod."""
+    owner = next((owner for owner in pod.metadata.owner_references if owner.controller), None)
+    if owner is None:
+        return "", ""
+    if owner.kind in _WITH_TEMPLATES and owner.api_version != "apps/v1":
+        # OpenKruise has kinds of the same names.
+        return f"{owner.kind}.{owner.api_version.partition('/')[0]}", owner.name
+    suffix = f"-{pod.metadata.labels.get('pod-template-hash', '')}"
+    if owner.kind == "ReplicaSet" and owner.name.endswith(suffix):
+        return "Deployment", owner.name.removesuffix(suffix)
+    return owner.kind, owner.name
+
+
+def _recreation(kind: str, name: str) -> str:
+    if kind == "Job":
+        return f"A Job's template is immutable, so Job {name} must be recreated with this change."
+    if kind:
+        return f"The pod must be recreated: make this change in {kind} {name}, which owns it."
+    return "A pod cannot be changed in this way, so it must be recreated with this change."
+
+
+def _resources(pod: Pod, operations: list[Operation], objects: Objects) -> dict[str, Any]:
+    """Merged by name, since a webhook may have put containers of its own among the template's."""
+    profiles = profiles_matching(pod, objects)
+    is_translated = bool(profiles) and not any(_SKIPS_TRANSLATION in p.metadata.annotations for p in profiles)
+    containers = {"containers": pod.spec.containers, "initContainers": pod.spec.init_containers}
+    merged: dict[str, dict[str, dict[str, Any]]] = {}
+    for operation in filter(_resizes, operations):
+        _, group, at, _, bound, resource = parts_of(operation["path"])
+        name, value = containers[group][int(at)].name, operation["value"]
+        container = merged.setdefault(group, {}).setdefault(name, {"name": name, "resources": {}})
+        if is_translated and resource in _UNTRANSLATED:
+            # The webhook overwrites the batch or mid name from the plain one, whichever the template has.
+            resource = _UNTRANSLATED[resource]
+            value += "m" if resource == keys.CPU else ""
+        container["resources"].setdefault(bound, {})[resource] = value
+    spec = {group: list(named.values()) for group, named in merged.items()}
+    return {"spec": {"template": {"spec": spec}}} if spec else {}
+
+
+def _resizes(operation: Operation) -> bool:
+    return str(operation["path"]).startswith(("/spec/containers/", "/spec/initContainers/"))
+
+
+def _in_template(pod: Pod, operations: list[Operation]) -> Iterator[Operation]:
+    has_list = not all(map(_is_injected, pod.spec.tolerations))
+    for operation in (operation for operation in operations if not _resizes(operation)):
+        if operation["path"] == f"{_TOLERATIONS}/-" and not has_list:
+            # The test fails, and nothing is lost, if the template has tolerations after all.
+            yield {"op": "test", "path": _TEMPLATE + _TOLERATIONS, "value": None}
+            yield {"op": "add", "path": _TEMPLATE + _TOLERATIONS, "value": []}
+            has_list = True
+        yield operation | {"path": _TEMPLATE + operation["path"]}
+
+
+def _is_injected(toleration: Toleration) -> bool:
+    """Admission and the DaemonSet controller give pods these, which their templates lack."""
+    return toleration.key.startswith("node.kubernetes.io/") and toleration.operator == "Exists"
