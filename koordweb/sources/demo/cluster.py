@@ -18,6 +18,7 @@ from koordweb.sources.demo import koordlet, waiting, workloads
 from koordweb.sources.demo.install import installation_manifests
 from koordweb.sources.demo.machines import Machine
 from koordweb.sources.demo.manifests import Manifest, manifest
+from koordweb.sources.demo.policies import policies
 
 Edits = Mapping[str, Mapping[str, str]]
 """By node: its annotations, where they have been edited."""
@@ -40,7 +41,7 @@ class DemoCluster:
         self._built = self._epoch - timedelta(days=90)
         # A large demo reports less often, so that playing the cluster leaves the CPU to the console.
         self._report_seconds = min(max(60, node_count // _REPORTS_PER_SECOND), 600)
-        self._installed = list(installation_manifests(node_count, self._built))
+        self._installed = [*installation_manifests(node_count, self._built), *policies(self.machines, self._built)]
         self._installation = read_installation(Objects(map(as_object, self._installed)))
 
     def manifests(self, kind: str, now: datetime, edits: Edits) -> Iterator[Manifest]:
@@ -64,6 +65,8 @@ class DemoCluster:
                 ]
             case "NodeResourceTopology":
                 return [koordlet.topology(machine, edits.get(machine.name, machine.annotations), self._built)]
+            case "Device":
+                return koordlet.devices(machine, self._built)
             case "Reservation":
                 return workloads.reservations_on(machine, midnight(now))
         return []
@@ -77,6 +80,7 @@ class DemoCluster:
     def _node(self, machine: Machine, now: datetime, edits: Edits) -> Manifest:
         pool = machine.pool
         capacity = {keys.CPU: str(pool.cpus), keys.MEMORY: f"{pool.memory_gib}Gi", keys.PODS: "110"}
+        capacity |= {workloads.GPU: str(pool.gpus)} if pool.gpus else {}
         allocatable = capacity | {
             keys.CPU: f"{pool.cpus * 1000 - pool.kubelet_millicores}m",
             keys.MEMORY: f"{pool.memory_gib - 4}Gi",

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from koordweb.engine.koordlet import reported_annotations
 from koordweb.kube import classes, keys
-from koordweb.sources.demo.machines import Machine, topology_json
+from koordweb.sources.demo.machines import WHOLE_GPU, Machine, topology_json
 from koordweb.sources.demo.manifests import GIB, Manifest, compact, manifest
 from koordweb.sources.demo.workloads import Tenant
 
@@ -31,6 +31,13 @@ def topology(machine: Machine, node_annotations: Mapping[str, str], created: dat
     return manifest(
         "NodeResourceTopology", machine.name, created, {"annotations": reported}, topologyPolicies=["None"], zones=zones
     )
+
+
+def devices(machine: Machine, created: datetime) -> list[Manifest]:
+    cards = [
+        {"type": "gpu", "minor": minor, "health": True, "resources": WHOLE_GPU} for minor in range(machine.pool.gpus)
+    ]
+    return [manifest("Device", machine.name, created, spec={"devices": cards})] if cards else []
 
 
 def metric(machine: Machine, tenants: list[Tenant], reported_at: datetime, created: datetime) -> Manifest:

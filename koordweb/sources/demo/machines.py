@@ -7,6 +7,11 @@ from koordweb.kube import keys
 from koordweb.sources.demo.manifests import compact
 
 POOL_LABEL = "example.com/pool"
+WHOLE_GPU = {
+    "koordinator.sh/gpu-core": "100",
+    "koordinator.sh/gpu-memory-ratio": "100",
+    "koordinator.sh/gpu-memory": "80Gi",
+}
 RACK = 24
 """Nodes come in racks that repeat the same pools and situations."""
 
@@ -18,6 +23,7 @@ class Pool:
     memory_gib: int
     kubelet_cpus: str = ""
     """Under kubelet's static policy."""
+    gpus: int = 0
 
     @property
     def cores(self) -> int:
@@ -33,7 +39,7 @@ class Pool:
 
 GENERAL = Pool("general", 32, 128)
 LATENCY = Pool("latency", 48, 192, kubelet_cpus="0,24")
-COMPUTE = Pool("compute", 64, 256)
+COMPUTE = Pool("compute", 64, 256, gpus=4)
 _POOL_BY_SLOT = (GENERAL, LATENCY, GENERAL, COMPUTE, GENERAL, LATENCY, GENERAL, COMPUTE)
 
 _SYSTEM_QOS = {keys.SYSTEM_QOS: compact({"cpuset": "1-4,25-28"})}

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from koordweb.kube import classes, keys
 from koordweb.sources.demo.machines import GENERAL, LATENCY, POOL_LABEL, RACK, Pool
 from koordweb.sources.demo.manifests import Manifest, compact
-from koordweb.sources.demo.workloads import CHECKOUT, EXECUTOR, MATCHER, PAYMENTS, Booking, Workload, must_use
+from koordweb.sources.demo.workloads import CHECKOUT, EXECUTOR, MATCHER, PAYMENTS, TRAINER, Booking, Workload, must_use
 
 
 def _on(pool: Pool) -> dict[str, dict[str, str]]:
@@ -15,6 +15,7 @@ def _on(pool: Pool) -> dict[str, dict[str, str]]:
 
 
 _WHOLE_CORES = {keys.RESOURCE_SPEC: compact({"requiredCPUBindPolicy": "FullPCPUs"})}
+_G = "gang.scheduling.koordinator.sh/"
 _STUCK = (
     # Every Restricted Reservation that it owns is short of cpu.
     (PAYMENTS, 2),
@@ -26,6 +27,15 @@ _STUCK = (
     (Workload("search", "reindex", 24000, 32768, classes.PROD, "LS", controller="Job", spec=_on(GENERAL)), 1),
     (replace(CHECKOUT, app="checkout-canary", annotations=must_use("checkout")), 1),
     (Workload("platform", "db-migrate", 500, 512, spec={"schedulingGates": [{"name": "example.com/approval"}]}), 1),
+    # Nodes have room, but its quota has none.
+    (replace(TRAINER, app="fine-tune", gpus=1), 1),
+)
+_GANG = replace(
+    CHECKOUT,
+    namespace="analytics",
+    app="backfill",
+    controller="Job",
+    annotations={_G + "name": "backfill", _G + "min-available": "3"},
 )
 
 
@@ -34,6 +44,8 @@ def pending_pods(node_count: int, epoch: datetime) -> Iterator[Manifest]:
     for position, (workload, replicas) in enumerate(_STUCK):
         for replica in range(replicas * (racks if replicas > 1 else 1)):
             yield workload.pod(f"p{replica}", epoch - timedelta(minutes=4 + 9 * position))
+    for member in range(2):
+        yield _GANG.pod(f"p{member}", epoch - timedelta(minutes=12))
 
 
 def pending_reservation(today: datetime) -> Manifest:

@@ -6,9 +6,11 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from koordweb.kube import classes, cpulist, keys
-from koordweb.sources.demo.machines import COMPUTE, GENERAL, LATENCY, Machine
+from koordweb.sources.demo.machines import COMPUTE, GENERAL, LATENCY, WHOLE_GPU, Machine
 from koordweb.sources.demo.manifests import MIB, Manifest, compact, manifest, pod_spec, resources, uid_of
 
+GPU = "nvidia.com/gpu"
+QUOTA = "quota.scheduling.koordinator.sh/"
 PRIORITIES = {classes.PROD: 9000, classes.MID: 7000, classes.BATCH: 5000, classes.FREE: 3000}
 
 
@@ -22,6 +24,8 @@ class Workload:
     qos: str = ""
     guaranteed: bool = False
     controller: str = "ReplicaSet"
+    gpus: int = 0
+    labels: dict[str, str] = field(default_factory=dict)
     annotations: dict[str, str] = field(default_factory=dict)
     spec: dict[str, Any] = field(default_factory=dict)
 
@@ -30,7 +34,8 @@ class Workload:
         renamed = {classes.BATCH: keys.BATCH, classes.MID: keys.MID}.get(self.priority_class)
         if renamed:
             return {renamed[keys.CPU]: str(self.millicores), renamed[keys.MEMORY]: f"{self.mebibytes}Mi"}
-        return resources(self.millicores, self.mebibytes) if self.millicores else {}
+        gpus = {GPU: str(self.gpus)} if self.gpus else {}
+        return resources(self.millicores, self.mebibytes) | gpus if self.millicores else {}
 
     def pod(
         self, suffix: str, created: datetime, node: str = "", annotations: dict[str, str] | None = None
@@ -42,7 +47,7 @@ class Workload:
         owner = {"apiVersion": "apps/v1", "kind": self.controller, "name": self.app, "controller": True}
         metadata = {
             "namespace": self.namespace,
-            "labels": {"app": self.app} | ({keys.QOS_CLASS: self.qos} if self.qos else {}),
+            "labels": {"app": self.app} | self.labels | ({keys.QOS_CLASS: self.qos} if self.qos else {}),
             "annotations": self.annotations | (annotations or {}),
             "ownerReferences": [owner | {"uid": uid_of(self.controller, self.app)}],
         }
@@ -84,6 +89,10 @@ MATCHER = Workload("trading", "order-matcher", 8000, 16384, classes.PROD, "LSE",
 GATEWAY = Workload("trading", "market-gateway", 4000, 8192, classes.PROD, "LSR", True)
 CHECKOUT = Workload("shop", "checkout", 1000, 2048, classes.PROD, "LS")
 PAYMENTS = Workload("payments", "payments-api", 3000, 4096, classes.PROD, "LS", annotations=must_use("payments"))
+TRAINER = Workload("ml", "trainer", 4000, 16384, classes.PROD, "LS", True, "Job", 2, {QUOTA + "name": "ml-research"})
+MODEL_SERVER = Workload(
+    "ml", "model-server", 2000, 8192, classes.PROD, "LS", True, gpus=1, labels={QUOTA + "name": "ml-serving"}
+)
 NAMESPACES = (
     "default",
     "kube-system",
@@ -95,6 +104,7 @@ NAMESPACES = (
     "analytics",
     "trading",
     "payments",
+    "ml",
 )
 
 
@@ -129,7 +139,7 @@ _BOOKINGS_BY_SLOT = {
     8: Booking("payments", PAYMENTS, "Restricted", 8000, 12288, pods=2),
     12: Booking("checkout", CHECKOUT, "Aligned", 4000, 8192, pods=3),
 }
-_SERVICE_COUNTS = {GENERAL: 22, LATENCY: 18, COMPUTE: 24}
+_SERVICE_COUNTS = {GENERAL: 22, LATENCY: 18, COMPUTE: 22}
 _EXECUTOR_COUNTS = {GENERAL: 3, LATENCY: 0, COMPUTE: 10}
 
 
@@ -162,6 +172,8 @@ def tenants(machine: Machine) -> list[Tenant]:
     if pool is LATENCY:
         placed += [(MATCHER, _pinned(machine, range(12, 16)))]
         placed += [(GATEWAY, _pinned(machine, range(core, core + 2))) for core in (6, 8, 10, 16, 18)]
+    if pool.gpus:
+        placed += [(TRAINER, _given_gpus(0, 1)), (MODEL_SERVER, _given_gpus(2))]
     if booking := _BOOKINGS_BY_SLOT.get(machine.slot):
         name = _booking_name(booking, machine)
         allocated = {keys.RESERVATION_ALLOCATED: compact({"name": name, "uid": uid_of("Reservation", name)})}
@@ -185,3 +197,7 @@ def _booking_name(booking: Booking, machine: Machine) -> str:
 def _pinned(machine: Machine, cores: range) -> dict[str, str]:
     cpus = cpulist.render(cpu for core in cores for cpu in machine.pool.threads(core))
     return {keys.RESOURCE_STATUS: compact({"cpuset": cpus})}
+
+
+def _given_gpus(*minors: int) -> dict[str, str]:
+    return {keys.DEVICE_ALLOCATED: compact({"gpu": [{"minor": minor, "resources": WHOLE_GPU} for minor in minors]})}
