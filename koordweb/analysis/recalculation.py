@@ -14,7 +14,7 @@ from koordweb.analysis.models import Analysis, NodeResult, ReservationResult, St
 from koordweb.analysis.snapshots import memory_of
 from koordweb.analysis.totals import add_up
 from koordweb.engine.cluster import account_for
-from koordweb.engine.explain import explain_all, waiting
+from koordweb.engine.explain import agreement, explain_all, waiting
 from koordweb.engine.installation import SETTINGS_KINDS, Installation, read_installation
 from koordweb.engine.objects import Objects
 from koordweb.engine.reports.reservations import reservation_report
@@ -59,7 +59,7 @@ def recalculate(cluster: Cluster, lease: Lease, now: datetime) -> bool:
 
     snapshot, entries = memory_of(cluster).load(cluster, installation, now)
     unbound = (reservation_report(r, installation) for r in snapshot.objects.of(Reservation))
-    explanations = _renewing(lease, explain_all(waiting(snapshot), snapshot, rows=0))
+    explanations = list(_renewing(lease, explain_all(waiting(snapshot), snapshot, rows=0)))
     rows.replace(lease, rows.reservation_rows(cluster.pk, [""], unbound), *rows.pending_rows(cluster.pk, explanations))
     outcome = {
         "format": rows.FORMAT,
@@ -67,7 +67,7 @@ def recalculate(cluster: Cluster, lease: Lease, now: datetime) -> bool:
         "revision": cluster.revision,
         "as_of": cluster.synced_at,
         "installation_json": settings_json,
-        "totals_json": msgspec.json.encode(add_up(entry.figures for entry in entries)),
+        "totals_json": msgspec.json.encode(add_up((entry.figures for entry in entries), agreement(explanations))),
     }
     with lease.writing():
         Analysis.objects.update_or_create(cluster=cluster, defaults=outcome)

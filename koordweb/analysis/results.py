@@ -1,5 +1,6 @@
 """Reading a cluster's results: what pages and the API both ask."""
 
+from collections.abc import Collection
 from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any, TypeVar
@@ -19,11 +20,15 @@ from koordweb.engine.cluster import account_for
 from koordweb.engine.explain import explain
 from koordweb.engine.installation import Installation, read_installation
 from koordweb.engine.objects import Objects
+from koordweb.engine.remedies import advise
 from koordweb.engine.reports.explanations import Explanation
+from koordweb.engine.reports.matches import Match
 from koordweb.engine.reports.nodes import NodeDetail
 from koordweb.engine.reports.pods import PodReport, pod_report
 from koordweb.engine.reports.reservations import ReservationReport
 from koordweb.engine.snapshot import Snapshot
+from koordweb.engine.why_not import why_not
+from koordweb.engine.world import World
 from koordweb.inventory import mirror
 from koordweb.inventory.clusters import SYNC, visible_clusters
 from koordweb.inventory.models import Cluster, FeedState, MirroredObject
@@ -31,10 +36,14 @@ from koordweb.jobs.models import Job
 from koordweb.kube.kinds import KINDS
 from koordweb.kube.meta import KubeObject, Unreadable
 from koordweb.kube.pods import Pod
+from koordweb.kube.reservations import Reservation
+from koordweb.sources.clock import time_limit
 
 K = TypeVar("K", bound=KubeObject)
 
 STALE_AFTER = timedelta(seconds=30)
+_REMEDY_SECONDS = 3
+_SUGGESTED = 100
 NOT_READY = "The first sync has not finished, so nothing is known yet."
 
 
@@ -143,6 +152,14 @@ class Results:
     def pods(self) -> QuerySet[MirroredObject]:
         return self._when_ready(mirror.rows_of(self.cluster).filter(kind="Pod"))
 
+    def suggestions(self) -> dict[str, list[str]]:
+        """Some names to offer in a form."""
+        pods = self.pending().filter(kind="Pod").values_list("namespace", "name")[:_SUGGESTED]
+        return {
+            "pods": ["/".join(pod) for pod in pods],
+            "reservations": list(self.reservations().values_list("key", flat=True)[:_SUGGESTED]),
+        }
+
     def pending_groups(self, limit: int) -> list[PendingGroup]:
         shapes = self._when_ready(PendingShape.objects.filter(cluster=self.cluster))
         counted = shapes.annotate(
@@ -159,7 +176,7 @@ class Results:
 
     def node(self, name: str) -> NodeDetail:
         """Worked out on request, since the pods behind each term are too many to store."""
-        objects = Objects(mirror.restored(mirror.rows_of(self.cluster).filter(node=name)))
+        objects = self._objects_on([name]).get(name, Objects())
         account = account_for(name, objects, self.installation, timezone.now())
         if account is None or self.analysis is None:
             raise self._missing("Node", name)
@@ -178,8 +195,25 @@ class Results:
             return Snapshot([], Objects(), self.installation, timezone.now())
         return memory_of(self.cluster).snapshot(self.cluster, self.analysis)
 
+    def world(self) -> World:
+        return World(self.snapshot(), self._objects_on)
+
     def explain(self, subject: Subject) -> Explanation:
-        return explain(subject, self.snapshot())
+        """With its node table, preemption and remedies."""
+        world = self.world()
+        return explain(subject, world.snapshot).advised(advise(subject, world, time_limit(_REMEDY_SECONDS)))
+
+    def why_not(self, namespace: str, pod: str, reservation: str) -> Match:
+        found = self.get(Pod, pod, namespace), self.get(Reservation, reservation)
+        if gap := self.gap("Node"):
+            raise Missing(gap)
+        return why_not(*found, self.world())
+
+    def _objects_on(self, names: Collection[str]) -> dict[str, Objects]:
+        rows = mirror.rows_of(self.cluster)
+        return Objects(
+            o for chunk in mirror.chunked(names) for o in mirror.restored(rows.filter(node__in=chunk))
+        ).by_node()
 
     def _when_ready(self, rows: QuerySet[Any]) -> QuerySet[Any]:
         return rows.order_by("key") if self.analysis else rows.none()

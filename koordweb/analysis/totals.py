@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import msgspec
 
+from koordweb.engine.reports.explanations import Agreement
 from koordweb.engine.reports.nodes import NodeReport, ResourceLine
 from koordweb.kube import keys
 
@@ -35,9 +36,11 @@ class Totals(msgspec.Struct):
     nodes: int
     resources: dict[str, ResourceLine]
     computed: dict[str, Recomputed]
+    agreement: Agreement
+    """Of pending pods' recorded messages with koordweb's."""
 
 
-def add_up(nodes: Iterable[NodeFigures]) -> Totals:
+def add_up(nodes: Iterable[NodeFigures], agreement: Agreement) -> Totals:
     lines: dict[str, list[tuple[int | None, ...]]] = defaultdict(list)
     computed: dict[str, list[int]] = defaultdict(list)
     unknown: set[str] = set()
@@ -52,6 +55,7 @@ def add_up(nodes: Iterable[NodeFigures]) -> Totals:
     sums = {name: [None if None in c else sum(c) for c in zip(*rows, strict=True)] for name, rows in lines.items()}
     return Totals(
         nodes=count,
+        agreement=agreement,
         resources={name: ResourceLine(*columns) for name, columns in sorted(sums.items(), key=_main_first)},  # type: ignore[arg-type]
         computed={
             name: Recomputed(sum(amounts) if name not in unknown else None, len(amounts))

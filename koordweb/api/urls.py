@@ -15,6 +15,10 @@ _in_cluster = [
     path("pods/", views.PodList.as_view(), name="pods"),
     path("pods/<name:namespace>/<name:name>/", views.PodDetail.as_view(), name="pod"),
     path("pods/<name:namespace>/<name:name>/explanation/", views.ExplanationDetail.as_view(), name="pod-explanation"),
+    path(
+        "pods/<name:namespace>/<name:name>/reservations/<name:reservation>/", views.MatchDetail.as_view(), name="match"
+    ),
+    path("simulate/", views.Simulate.as_view(), name="simulate"),
     path("pending/", views.PendingList.as_view(), name="pending"),
 ]
 

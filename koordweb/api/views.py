@@ -3,9 +3,12 @@ from functools import cached_property
 from typing import Any
 
 import msgspec
+from django.core.files.uploadedfile import UploadedFile
 from django.db.models import QuerySet
-from rest_framework.exceptions import NotFound
+from django.http import QueryDict
+from rest_framework.exceptions import NotFound, ParseError
 from rest_framework.generics import GenericAPIView, ListAPIView
+from rest_framework.parsers import JSONParser, MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.reverse import reverse
@@ -14,6 +17,7 @@ from rest_framework.views import APIView
 from koordweb.accounts.access import access_of
 from koordweb.analysis import filters
 from koordweb.analysis.results import Results
+from koordweb.analysis.whatif import ask
 from koordweb.api import serializers
 from koordweb.inventory.clusters import visible_clusters
 from koordweb.inventory.models import Cluster
@@ -116,3 +120,26 @@ class ExplanationDetail(ClusterView):
             state = f"it is on node {subject.node}" if subject.node else "it has finished, or is being deleted"
             raise NotFound(f"{type(subject).__name__} {name} is not waiting for a node: {state}.", "not_pending")
         return Response(msgspec.to_builtins(self.results.explain(subject)))
+
+
+class MatchDetail(ClusterView):
+    def get(self, request: Request, cluster: str, namespace: str, name: str, reservation: str) -> Response:
+        return Response(msgspec.to_builtins(self.results.why_not(namespace, name, reservation)))
+
+
+class Simulate(ClusterView):
+    """Writes nothing, so a viewer may ask."""
+
+    parser_classes = (JSONParser, MultiPartParser)
+
+    def post(self, request: Request, cluster: str) -> Response:
+        results = self.results
+        try:
+            question = request.data
+        except RecursionError as error:
+            raise ParseError("The request nests too deeply.") from error
+        if isinstance(question, QueryDict):
+            question = {
+                name: part.read() if isinstance(part, UploadedFile) else part for name, part in question.items()
+            }
+        return Response(msgspec.to_builtins(ask(results, question)))

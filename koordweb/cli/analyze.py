@@ -3,28 +3,38 @@
 import argparse
 import gc
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 
 import msgspec
 
 from koordweb.cli.errors import CommandError
-from koordweb.engine.attempt import Subject
 from koordweb.engine.cluster import calculate
 from koordweb.engine.explain import agreement, explain_all, waiting
 from koordweb.engine.installation import read_installation
 from koordweb.engine.objects import Objects
+from koordweb.engine.remedies import advise_all
+from koordweb.engine.whatif.errors import BadQuestion
+from koordweb.engine.whatif.trials import admit, run_trials
+from koordweb.engine.whatif.workloads import Manifest, read_manifest
+from koordweb.engine.world import World
 from koordweb.kube.nodes import Node
-from koordweb.kube.pods import Pod
-from koordweb.kube.reservations import Reservation
 from koordweb.kube.units import printable
-from koordweb.sources.dumps import Dump, DumpError, read_dump
+from koordweb.sources.clock import time_limit
+from koordweb.sources.documents import LARGEST_MANIFEST_BYTES, NotDocuments, read_documents
+from koordweb.sources.dumps import DumpError, read_dump, read_file
+
+_SEARCH_SECONDS = 60
+"""For remedies and for counting replicas. Verdicts are always given."""
 
 
 def run(arguments: argparse.Namespace) -> None:
     # The process is short-lived, and collecting among millions of fresh objects doubles the time.
     gc.disable()
-    dump = _read(arguments.dump)
-    tried = _subjects(arguments.tried) if arguments.tried else []
+    with _naming(arguments.dump):
+        dump = read_dump(arguments.dump)
+    manifest = _manifest(arguments.tried) if arguments.tried else Manifest()
     for unreadable in dump.unreadable:
         print(f"koordweb: {arguments.dump}: {printable(str(unreadable))}", file=sys.stderr)
     objects = Objects(dump.objects)
@@ -32,7 +42,12 @@ def run(arguments: argparse.Namespace) -> None:
         raise CommandError(f"{arguments.dump} holds no Nodes. Add `nodes` to the `kubectl get` line that wrote it.")
     now = arguments.at or dump.captured_at() or datetime.now(UTC)
     calculation = calculate(objects, read_installation(objects, koordinator=arguments.koordinator), now)
-    pending = list(explain_all([*waiting(calculation.snapshot), *tried], calculation.snapshot))
+    world, out_of_time = World.of(calculation.snapshot, objects), time_limit(_SEARCH_SECONDS)
+    with _naming(arguments.tried):
+        tried = list(run_trials(*admit(manifest, world), out_of_time))
+    subjects = waiting(world.snapshot)
+    answers = zip(explain_all(subjects, world.snapshot), advise_all(subjects, world, out_of_time), strict=True)
+    pending = [explanation.advised(advice) for explanation, advice in answers] + [trial.explanation for trial in tried]
 
     if arguments.output == "json":
         skipped = [str(unreadable) for unreadable in dump.unreadable]
@@ -40,6 +55,7 @@ def run(arguments: argparse.Namespace) -> None:
             "at": now,
             "nodes": calculation.nodes,
             "pending": pending,
+            "tried": tried,
             "agreement": agreement(pending),
             "skipped": skipped,
         }
@@ -48,21 +64,24 @@ def run(arguments: argparse.Namespace) -> None:
     # rich takes a while to import, and JSON has no use for it.
     from koordweb.cli.terminal import print_report
 
-    print_report(len(calculation.nodes), pending, calculation.nodes[0].assumptions, now)
+    print_report(len(calculation.nodes), pending, calculation.nodes[0].assumptions, now, tried)
 
 
-def _read(path: str) -> Dump:
+def _manifest(path: str) -> Manifest:
+    with _naming(path):
+        manifest = read_manifest(read_documents(bytes(read_file(path, LARGEST_MANIFEST_BYTES))))
+    for label in manifest.skipped:
+        print(f"koordweb: {path}: {printable(label)} is nothing that koordweb schedules", file=sys.stderr)
+    return manifest
+
+
+@contextmanager
+def _naming(path: str) -> Iterator[None]:
     try:
-        return read_dump(path)
+        yield
     except DumpError as error:
-        raise CommandError(error) from error
-
-
-def _subjects(path: str) -> list[Subject]:
-    dump = _read(path)
-    if dump.unreadable:
-        raise CommandError(f"{path}: {dump.unreadable[0]}. Correct it and try again.")
-    others = dump.other_kinds | {type(o).__name__ for o in dump.objects if not isinstance(o, Pod | Reservation)}
-    if others:
-        raise CommandError(f"{path}: --try takes Pods and Reservations, not {', '.join(sorted(others))}.")
-    return [found for found in dump.objects if isinstance(found, Pod | Reservation)]
+        raise CommandError(printable(str(error))) from error
+    except NotDocuments as error:
+        raise CommandError(printable(f"{path} is not usable YAML or JSON: {error}.")) from error
+    except BadQuestion as error:
+        raise CommandError(printable(f"{path}: {error}")) from error

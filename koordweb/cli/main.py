@@ -46,7 +46,7 @@ def _parser() -> argparse.ArgumentParser:
 
     analyze = command("analyze", "analyze:run", "explain the pending pods in a dump, with no database", release)
     analyze.add_argument("dump", metavar="DUMP", help="JSON or YAML from `kubectl get`, gzipped or not; - is stdin")
-    analyze.add_argument("--try", dest="tried", metavar="FILE", help="also judge these Pods and Reservations")
+    analyze.add_argument("--try", dest="tried", metavar="FILE", help="also judge the workloads in this manifest")
     analyze.add_argument("--at", type=_time, metavar="TIME", help="judge at this RFC 3339 time (default: the dump's)")
     analyze.add_argument("-o", "--output", choices=("text", "json"), default="text", help="default: text")
 

@@ -1,11 +1,12 @@
 """The report that `koordweb analyze` prints for people."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from rich.console import Console, ConsoleOptions, RenderableType
+from rich.segment import Segment
 from rich.text import Text
 
 from koordweb.engine.causes import CAUSES
@@ -13,13 +14,16 @@ from koordweb.engine.explain import agreement
 from koordweb.engine.outcomes import Shortfall
 from koordweb.engine.reports.explanations import Blocker, Explanation, NodeVerdict
 from koordweb.engine.reports.quotas import QuotaReport
+from koordweb.engine.reports.whatif import Trial
 from koordweb.kube.units import humanize, humanize_span, printable
 
 _MOST_NAMES, _MOST_NODES = 4, 3
 _STYLES = {"blocked": "bold red", "unknown": "bold yellow", "fits": "bold green"}
 
 
-def print_report(node_count: int, pending: list[Explanation], assumptions: list[str], now: datetime) -> None:
+def print_report(
+    node_count: int, pending: list[Explanation], assumptions: list[str], now: datetime, tried: Sequence[Trial] = ()
+) -> None:
     console = Console(markup=False, emoji=False, highlight=False)
     counts = (f"{sum(e.verdict == verdict for e in pending)} {verdict}" for verdict in _STYLES)
     tally = f"{len(pending)} pending: {', '.join(counts)}" if pending else "nothing pending"
@@ -38,7 +42,22 @@ def print_report(node_count: int, pending: list[Explanation], assumptions: list[
         console.print()
         console.print(_Line(f"{title}, {len(group)} pending", _STYLES[verdict]))
         for line in _group(group, now):
+            console.print(line, crop=False)
+    for trial in tried:
+        console.print()
+        for line in _trial(trial):
             console.print(line)
+
+
+def _trial(trial: Trial) -> Iterator[RenderableType]:
+    replicas = trial.replicas
+    fit = "an unknown number" if replicas.fit is None else f"{'' if replicas.exact else 'at least '}{replicas.fit}"
+    yield _Line(f"Tried {trial.kind} {trial.name}: {fit} of {replicas.wanted} would fit", "bold")
+    if replicas.limit:
+        yield _Line(f"What stops the next one: {replicas.limit}", "dim", indent=2)
+    for rewrite in trial.rewrites:
+        outcome = "is removed" if rewrite.after is None else f"becomes {rewrite.after}"
+        yield _Line(f"{rewrite.field} {outcome} ({rewrite.by})", "dim", indent=2)
 
 
 def _group(explanations: list[Explanation], now: datetime) -> Iterator[RenderableType]:
@@ -52,6 +71,16 @@ def _group(explanations: list[Explanation], now: datetime) -> Iterator[Renderabl
         yield _Line(", ".join(names) + more, "bold", indent=2)
         yield _Line(same[0].headline, indent=4)
         yield from (_Line(text, "dim", indent=4) for text in _details(same[0], now))
+        yield from _remedies(same[0])
+
+
+def _remedies(explanation: Explanation) -> Iterator[RenderableType]:
+    for remedy in explanation.remedies:
+        yield _Line(f"Fix: {remedy.text} Opens {_counted(remedy.opens, 'node')}. {remedy.cost} {remedy.note}", indent=4)
+        yield from (_Command(command) for command in remedy.commands)
+    yield from (_Line(f"Or: {text}", indent=4) for text in explanation.suggestions)
+    if explanation.remedies_stopped_early:
+        yield _Line("The search for remedies ran out of time.", "dim", indent=4)
 
 
 def _details(explanation: Explanation, now: datetime) -> Iterator[str]:
@@ -110,3 +139,13 @@ class _Line:
             row.rstrip()
             row.pad_left(self.indent)
             yield row
+
+
+@dataclass(frozen=True)
+class _Command:
+    """Never wrapped, so that it can be copied."""
+
+    text: str
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Segment]:
+        yield Segment(f"      {printable(self.text)}\n")

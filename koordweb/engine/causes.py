@@ -11,6 +11,7 @@ CAUSES = {
     "unchecked": "a constraint was not evaluated",
     "no-nodes": "the cluster has no nodes",
     # What turns a pod away whatever the node.
+    "admission-refused": "Admission would refuse to create it",
     "scheduling-gated": "it waits for its scheduling gates",
     "gang-undefined": "its gang has no minimum",
     "gang-incomplete": "its gang lacks members",

@@ -72,7 +72,7 @@ class Matching:
 def match_reservations(pod: Pod, requests: Amounts, snapshot: Snapshot, examined: NodeSet, scope: NodeSet) -> Matching:
     release = snapshot.installation.scheduler.release
     try:
-        affinity, exact_names = _wishes(pod.metadata.annotations, release)
+        affinity, exact_names = wishes(pod.metadata.annotations, release)
     except gojson.Malformed as error:
         return Matching(error=str(error))
     ignores = release.knows_reservation_options and pod.metadata.labels.get(keys.RESERVATION_IGNORED) == "true"
@@ -92,7 +92,7 @@ def match_reservations(pod: Pod, requests: Amounts, snapshot: Snapshot, examined
                 continue
             remark = ""
             if not ignores:
-                remark = _remark(hold, ledger, affinity, _is_exact(hold, requests, exact_names), release)
+                remark = _remark(hold, ledger, affinity, is_exact(hold, requests, exact_names), release)
                 result.owned.append((hold, remark))
             if remark in ("", NAMED):
                 result.matched.setdefault(position, []).append(hold)
@@ -111,10 +111,10 @@ def match_running_pods(reservation: Reservation, snapshot: Snapshot, examined: N
             if pod.is_stand_in or pod.assigned_to or not any(selector.matches(pod.labels) for selector in selectors):
                 continue
             try:
-                affinity, exact_names = _wishes(pod.wishes or {}, release)
+                affinity, exact_names = wishes(pod.wishes or {}, release)
             except gojson.Malformed:
                 continue
-            remark = _remark(hold, ledger, affinity, _is_exact(hold, pod.requests, exact_names), release)
+            remark = _remark(hold, ledger, affinity, is_exact(hold, pod.requests, exact_names), release)
             result.owned.append((hold, remark))
             if remark in ("", NAMED):
                 result.adoptable.setdefault(position, []).append(pod)
@@ -145,7 +145,7 @@ def has_holds(ledger: Ledger) -> bool:
     return bool(ledger.holds)
 
 
-def _wishes(annotations: dict[str, str], release: Release) -> tuple[ReservationAffinity | None, list[str]]:
+def wishes(annotations: dict[str, str], release: Release) -> tuple[ReservationAffinity | None, list[str]]:
     text = annotations.get(keys.RESERVATION_AFFINITY)
     affinity = None if text is None else gojson.decode(text or "{}", ReservationAffinity)
     if not release.knows_reservation_options:
@@ -153,9 +153,9 @@ def _wishes(annotations: dict[str, str], release: Release) -> tuple[ReservationA
     return affinity, gojson.decode(annotations.get(keys.EXACT_MATCH) or "{}", ExactMatch).resource_names
 
 
-def _remark(hold: Hold, ledger: Ledger, affinity: ReservationAffinity | None, is_exact: bool, release: Release) -> str:
+def _remark(hold: Hold, ledger: Ledger, affinity: ReservationAffinity | None, exact: bool, release: Release) -> str:
     if affinity and affinity.name:
-        return OTHER_NAME if affinity.name != hold.name else NAMED if is_exact else INEXACT
+        return OTHER_NAME if affinity.name != hold.name else NAMED if exact else INEXACT
     tolerant = (
         affinity and release.tolerates_unschedulable_reservations and not untolerated([CORDON], affinity.tolerations)
     )
@@ -164,18 +164,18 @@ def _remark(hold: Hold, ledger: Ledger, affinity: ReservationAffinity | None, is
     if affinity:
         if taints := untolerated(hold.taints, affinity.tolerations):
             return f"had untolerated taint {{{taints[0].key}: {taints[0].value}}}"
-        if not _selects(affinity, hold.name, ledger.labels | hold.labels):
+        if not selects(affinity, hold.name, ledger.labels | hold.labels):
             return NO_AFFINITY
-    return "" if is_exact else INEXACT
+    return "" if exact else INEXACT
 
 
-def _selects(affinity: ReservationAffinity, name: str, labels: dict[str, str]) -> bool:
+def selects(affinity: ReservationAffinity, name: str, labels: dict[str, str]) -> bool:
     return affinity.reservation_selector.items() <= labels.items() and (
         affinity.required is None or any(t.matches(name, labels) for t in affinity.required.reservation_selector_terms)
     )
 
 
-def _is_exact(hold: Hold, requests: Amounts, names: list[str]) -> bool:
+def is_exact(hold: Hold, requests: Amounts, names: list[str]) -> bool:
     for name in names:
         if requests.get(name) != hold.allocatable.get(name):
             return False

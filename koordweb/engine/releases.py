@@ -131,6 +131,8 @@ class Release(msgspec.Struct, frozen=True):
     mid_follows_usage: bool = True
     knows_default_ratio: bool = True
     counts_unclassed_host_applications: bool = False
+    orders_profiles: bool = True
+    """ClusterColocationProfiles apply by name, and may have label suffixes."""
 
 
 _V1_8 = Release()
@@ -165,6 +167,7 @@ _V1_6 = msgspec.structs.replace(
     knows_pre_allocation=False,
     knows_batch_thresholds=False,
     accepts_zero_reclaim=False,
+    orders_profiles=False,
 )
 _V1_5 = msgspec.structs.replace(
     _V1_6,

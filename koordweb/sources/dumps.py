@@ -6,20 +6,19 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
-from json import detect_encoding
 from typing import Any
 
 import msgspec
-import yaml
 
+from koordweb.kube.keys import MEMORY
 from koordweb.kube.kinds import KINDS, concerns_koordinator
 from koordweb.kube.meta import KubeObject, ObjectMeta, Unreadable
 from koordweb.kube.nodes import NodeMetric
 from koordweb.kube.pods import Pod
+from koordweb.kube.units import humanize
+from koordweb.sources.documents import raw_documents
 
 LARGEST_BYTES = 4 * 1024**3
-_DEEPEST_YAML = 100
-_MOST_ALIASED_YAML_NODES = 1_000_000
 
 
 class DumpError(Exception):
@@ -51,14 +50,11 @@ _ENVELOPE = msgspec.json.Decoder(_Envelope)
 
 
 def read_dump(path: str) -> Dump:
-    """`-` is standard input."""
     dump = Dump()
     try:
-        for document in _documents(_content(path)):
+        for document in raw_documents(read_file(path)):
             _collect(dump, document, "")
-    except (OSError, EOFError, zlib.error) as error:
-        raise DumpError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}.") from error
-    except (ValueError, yaml.YAMLError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise DumpError(
             f"{path} is not usable JSON or YAML: {' '.join(str(error).split())}. If it was cut short, export it again."
         ) from error
@@ -69,69 +65,24 @@ def read_dump(path: str) -> Dump:
     return dump
 
 
-def _content(path: str) -> bytes:
-    with open(sys.stdin.fileno() if path == "-" else path, "rb") as file:  # noqa: PTH123
-        stream: Any = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
-        content = bytearray()
-        while chunk := stream.read(1 << 24):
-            content += chunk
-            if len(content) > LARGEST_BYTES:
-                raise DumpError(
-                    f"{path} is larger than {LARGEST_BYTES >> 30} GiB. Export only the kinds that koordweb reads."
-                )
-    encoding = detect_encoding(bytes(content[:4]))
-    return content if encoding == "utf-8" else content.decode(encoding).encode()  # type: ignore[return-value]
+def read_file(path: str, largest_bytes: int = LARGEST_BYTES) -> bytearray:
+    """Unpacked, if it is gzipped. `-` is standard input."""
+    content = bytearray()
+    try:
+        with open(sys.stdin.fileno() if path == "-" else path, "rb") as file:  # noqa: PTH123
+            stream: Any = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+            while len(content) <= largest_bytes and (chunk := stream.read(1 << 22)):
+                content += chunk
+    except (OSError, EOFError, zlib.error) as error:
+        raise DumpError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}.") from error
+    if len(content) > largest_bytes:
+        raise DumpError(
+            f"{path} is larger than {humanize(MEMORY, largest_bytes)}. Leave out what koordweb does not read."
+        )
+    return content
 
 
-def _documents(content: bytes) -> Iterator[bytes]:
-    if content[:4096].lstrip()[:1] in (b"{", b"["):
-        yield content
-        return
-    text = content.decode()
-    _check_yaml_size(text)
-    for document in yaml.load_all(text, _Loader):
-        if isinstance(document, dict | list):
-            yield msgspec.json.encode(document)
-
-
-class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
-    """Leaves timestamps and a bare `=` as text, and refuses a repeated key instead of dropping what it held."""
-
-    yaml_implicit_resolvers = {
-        first: [(tag, pattern) for tag, pattern in resolvers if not tag.endswith((":timestamp", ":value"))]
-        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
-    }
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode) and key.value in seen:
-                line = key.start_mark.line + 1
-                raise ValueError(f"line {line} repeats the key {key.value!r}; put `---` between appended documents")
-            seen.add(key.value if isinstance(key, yaml.ScalarNode) else None)
-        return super().construct_mapping(node, deep)
-
-
-def _check_yaml_size(text: str) -> None:
-    """Deep nesting overflows the C loader's stack, and aliases can multiply a small file without bound."""
-    open_nodes: list[tuple[str | None, int]] = []
-    sizes: dict[str | None, int] = {}
-    nodes = aliased = 0
-    for event in yaml.parse(text, _Loader):
-        if isinstance(event, yaml.CollectionStartEvent):
-            open_nodes.append((event.anchor, nodes))
-        elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, start = open_nodes.pop()
-            sizes[anchor] = nodes - start
-        elif isinstance(event, yaml.AliasEvent):
-            nodes += sizes.get(event.anchor, 1)
-            aliased += sizes.get(event.anchor, 1)
-        nodes += 1
-        if len(open_nodes) > _DEEPEST_YAML or aliased > _MOST_ALIASED_YAML_NODES:
-            raise ValueError(f"it nests deeper than {_DEEPEST_YAML} levels, or its aliases expand too far")
-
-
-def _collect(dump: Dump, raw: bytes | msgspec.Raw, implied_kind: str) -> None:
+def _collect(dump: Dump, raw: Any, implied_kind: str) -> None:
     try:
         envelope = _ENVELOPE.decode(raw)
     except msgspec.ValidationError as error:

@@ -2,7 +2,7 @@ from django.contrib.auth import views as auth
 from django.urls import path
 
 from koordweb.inventory.routing import under_cluster
-from koordweb.web.views import nodes, overview, pending, reservations, sign_in
+from koordweb.web.views import nodes, overview, pending, reservations, sign_in, whatif
 
 _in_cluster = [
     path("", overview.Overview.as_view(), name="overview"),
@@ -10,6 +10,8 @@ _in_cluster = [
     path("nodes/<name:name>/", nodes.NodePage.as_view(), name="node"),
     path("reservations/", reservations.ReservationList.as_view(), name="reservations"),
     path("reservations/<name:name>/", reservations.ReservationPage.as_view(), name="reservation"),
+    path("why-not/", reservations.WhyNot.as_view(), name="why-not"),
+    path("what-if/", whatif.WhatIf.as_view(), name="what-if"),
     path("pending/", pending.PendingList.as_view(), name="pending"),
     path("pods/<name:namespace>/<name:name>/", pending.PodPage.as_view(), name="pod"),
 ]

@@ -10,6 +10,7 @@ from koordweb.analysis.models import Analysis
 from koordweb.engine.cluster import calculate
 from koordweb.engine.explain import explain_all, waiting
 from koordweb.engine.objects import Objects
+from koordweb.engine.reports.remedies import Advice
 from koordweb.inventory import mirror
 from koordweb.kube import keys
 from tests.support import scene
@@ -69,9 +70,9 @@ def test_stored_results_equal_the_engine_on_all_objects_at_once(mirrored):
 
     subjects = waiting(whole.snapshot)
     assert [row.report for row in results.nodes()] == whole.nodes
-    assert msgspec.json.encode([results.explain(subject) for subject in subjects]) == msgspec.json.encode(
-        list(explain_all(subjects, whole.snapshot))
-    )
+    assert msgspec.json.encode(
+        [results.explain(subject).advised(Advice()) for subject in subjects]
+    ) == msgspec.json.encode(list(explain_all(subjects, whole.snapshot)))
 
 
 def test_only_the_changed_node_is_rebuilt(mirrored, monkeypatch):
@@ -108,7 +109,7 @@ def test_a_pass_that_dies_half_way_is_made_good(mirrored, monkeypatch):
     before = stored(mirrored)
     mirrored.change(scene.colocation_config(cpuReclaimThresholdPercent=10))
     with monkeypatch.context() as patched, pytest.raises(ZeroDivisionError):
-        patched.setattr(recalculation, "add_up", lambda _: 1 / 0)
+        patched.setattr(recalculation, "add_up", lambda *_: 1 / 0)
         mirrored.settle()
 
     assert stored(mirrored.change(scene.colocation_config()).settle()) == before

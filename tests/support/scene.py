@@ -4,21 +4,21 @@ import json
 from datetime import UTC, datetime
 
 from koordweb.kube import keys
+from koordweb.kube.kinds import KINDS
 
 GIB = 1024**3
-_VERSIONS = {
-    "Deployment": "apps/v1",
-    "NodeMetric": "slo.koordinator.sh/v1alpha1",
-    "NodeResourceTopology": "topology.node.k8s.io/v1alpha1",
-    "Reservation": "scheduling.koordinator.sh/v1alpha1",
-}
 
 
 def manifest(kind, name, namespace=None, labels=None, annotations=None, **parts):
     texts = {key: text if isinstance(text, str) else json.dumps(text) for key, text in (annotations or {}).items()}
     metadata = {"name": name, "uid": f"uid-{name}", "labels": labels or {}, "annotations": texts}
     metadata |= {"namespace": namespace} if namespace else {}
-    return {"apiVersion": _VERSIONS.get(kind, "v1"), "kind": kind, "metadata": metadata, **parts}
+    return {
+        "apiVersion": KINDS[kind].api_version if kind in KINDS else "v1",
+        "kind": kind,
+        "metadata": metadata,
+        **parts,
+    }
 
 
 def node(name, cpu="16", annotations=None):

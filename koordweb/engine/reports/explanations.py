@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any, Literal
+from typing import Literal
 
 import msgspec
 
 from koordweb.engine.outcomes import Reference, Shortfall
 from koordweb.engine.reports.quotas import QuotaReport
+from koordweb.engine.reports.remedies import Advice, Remedy
 
 Verdict = Literal["fits", "blocked", "unknown"]
 
@@ -115,4 +116,11 @@ class Explanation(msgspec.Struct, kw_only=True):
     preemption: Preemption | None = None
     quota: QuotaReport | None = None
     gang: GangReport | None = None
-    remedies: list[Any] = []
+    remedies: list[Remedy] = []
+    suggestions: list[str] = []
+    remedies_stopped_early: bool = False
+
+    def advised(self, advice: Advice) -> "Explanation":
+        return msgspec.structs.replace(
+            self, remedies=advice.remedies, suggestions=advice.suggestions, remedies_stopped_early=advice.stopped_early
+        )

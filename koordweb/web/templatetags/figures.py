@@ -31,10 +31,11 @@ _PAGES = {"Node": "node", "Pod": "pod", "Reservation": "reservation"}
 
 
 @register.filter
-def amount(value: int | None, resource: str) -> SafeString:
+def amount(value: float | None, resource: str) -> SafeString:
     """The exact figure shows on hover."""
-    if not isinstance(value, int):
+    if not isinstance(value, int | float):
         return _UNKNOWN
+    value = round(value)
     written = units.humanize(resource, value).replace("-", "−")
     return format_html('<data value="{}" title="{}">{}</data>', value, units.spell_out(resource, value), written)
 

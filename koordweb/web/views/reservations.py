@@ -1,7 +1,7 @@
 from typing import Any
 
 from koordweb.analysis.filters import ReservationFilter
-from koordweb.analysis.results import Results
+from koordweb.analysis.results import Missing, Results
 from koordweb.kube.reservations import Reservation
 from koordweb.web.tables import ReservationTable
 from koordweb.web.views.base import ClusterPage, ListPage
@@ -27,3 +27,20 @@ class ReservationPage(ClusterPage):
             "pods": [key.split("/") for key in report.pods],
             "explanation": self.results.explain(reservation) if reservation.awaits_node else None,
         }
+
+
+class WhyNot(ClusterPage):
+    template_name = "why_not.html"
+    section = "reservations"
+
+    def content(self, **kwargs: str) -> dict[str, Any]:
+        pod, reservation = (self.request.GET.get(name, "").replace("\0", "").strip() for name in ("pod", "reservation"))
+        context: dict[str, Any] = {"pod_name": pod, "reservation_name": reservation}
+        namespace, _, name = pod.rpartition("/")
+        try:
+            context["match"] = (
+                self.results.why_not(namespace or "default", name, reservation) if pod and reservation else None
+            )
+        except Missing as missing:
+            context["problem"] = str(missing)
+        return context

@@ -1,0 +1,1 @@
+"""What would happen if a manifest were applied, or the cluster changed. Nothing is written."""

@@ -1,0 +1,74 @@
+"""A proposed change to the cluster: checking it, and the settings that it would leave."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+from msgspec.structs import replace
+
+from koordweb.engine import releases
+from koordweb.engine.installation import Installation, read_installation
+from koordweb.engine.ledger.strategy import InvalidConfig, node_strategy
+from koordweb.engine.snapshot import Snapshot
+from koordweb.engine.whatif.errors import BadQuestion
+from koordweb.kube.nodes import Node
+
+_COLOCATION = "colocation-config"
+
+
+@dataclass(frozen=True)
+class Proposal:
+    annotations: dict[str, dict[str, str | None]] = field(default_factory=dict)
+    """By node. None removes an annotation."""
+    colocation: dict[str, Any] = field(default_factory=dict)
+    """Laid over the top level of the cluster's colocation-config. None returns a setting to its default."""
+    drain: list[str] = field(default_factory=list)
+    koordinator: str = ""
+
+    def __bool__(self) -> bool:
+        return bool(self.annotations or self.colocation or self.drain or self.koordinator)
+
+
+def check(proposal: Proposal, snapshot: Snapshot) -> None:
+    for part, names in (("annotations", proposal.annotations), ("drain", proposal.drain)):
+        if missing := [name for name in names if name not in snapshot.positions]:
+            raise BadQuestion(part, f"the cluster has no node {', '.join(missing[:5])}")
+    for name, annotations in proposal.annotations.items():
+        for key in annotations:
+            if "koordinator.sh/" not in key:
+                raise BadQuestion(f"annotations.{name}", f"Koordinator reads no annotation {key}")
+
+
+def proposed_installation(proposal: Proposal, snapshot: Snapshot) -> Installation:
+    installation = snapshot.installation
+    if proposal.koordinator:
+        version = releases.parse_version(proposal.koordinator)
+        if version is None or version[:2] not in releases.RELEASES:
+            modelled = ", ".join(release.name for release in releases.RELEASES.values())
+            raise BadQuestion("koordinator", f"{proposal.koordinator!r} is not one of {modelled}")
+        stock = {name: profile for name, profile in installation.profiles.items() if not profile.is_koordinator}
+        installation = read_installation(snapshot.objects, unread=installation.unread, koordinator=proposal.koordinator)
+        installation = replace(installation, profiles=installation.profiles | stock)
+    return _with_colocation(installation, proposal.colocation) if proposal.colocation else installation
+
+
+def _with_colocation(installation: Installation, settings: dict[str, Any]) -> Installation:
+    known = [*node_strategy(Node(), replace(installation, manager_config={})).settings, "nodeConfigs"]
+    for name in settings:
+        if name.lower() not in map(str.lower, known):
+            release = installation.manager.release.name
+            raise BadQuestion(
+                f"colocation.{name}", f"{release} calculates with no such setting. It has {', '.join(known)}"
+            )
+    try:
+        current = dict(json.loads(installation.manager_config.get(_COLOCATION) or "{}"))
+    except (ValueError, TypeError, RecursionError):
+        current = {}
+    replaced = {name.lower() for name in settings}
+    document = {name: value for name, value in current.items() if str(name).lower() not in replaced} | settings
+    proposed = replace(installation, manager_config=installation.manager_config | {_COLOCATION: json.dumps(document)})
+    try:
+        node_strategy(Node(), proposed)
+    except InvalidConfig as error:
+        raise BadQuestion("colocation", f"koord-manager would reject it: {error}") from error
+    return proposed

@@ -1,0 +1,101 @@
+"""The pods of a workload, and how many of them fit when each counts against the next."""
+
+from msgspec.structs import replace
+
+from koordweb.engine import messages
+from koordweb.engine.attempt import Attempt
+from koordweb.engine.cycle import Effort, run_cycle
+from koordweb.engine.judgement import profile_named
+from koordweb.engine.nodesets import NodeSet, first
+from koordweb.engine.placing import place
+from koordweb.engine.reports.explanations import Explanation
+from koordweb.engine.reports.whatif import Replicas
+from koordweb.engine.snapshot import Snapshot
+from koordweb.engine.whatif.workloads import Workload
+from koordweb.engine.world import OutOfTime
+from koordweb.kube.pods import ClaimSource, Pod, Volume
+from koordweb.kube.selectors import untolerated
+from koordweb.kube.storage import PersistentVolumeClaim, StorageClass
+
+MOST_REPLICAS = 1000
+_DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
+
+
+def replicate(workload: Workload, pod: Pod, count: int) -> list[Pod]:
+    """The first keeps the workload's name, since it is the one that is explained."""
+    pods = []
+    for ordinal in range(count):
+        claims = [
+            Volume(template.name, ClaimSource(f"{template.name}-{workload.name}-{ordinal}"))
+            for template in workload.claim_templates
+        ]
+        metadata = replace(pod.metadata, name=f"{pod.name}-{ordinal}" if ordinal else pod.name)
+        pods.append(Pod(metadata, replace(pod.spec, volumes=[*pod.spec.volumes, *claims])))
+    return pods
+
+
+def new_claims(workload: Workload, count: int, snapshot: Snapshot) -> list[PersistentVolumeClaim]:
+    """What a StatefulSet's controller would create. A claim that is left from before is used again."""
+    return [
+        with_default_class(
+            replace(template, metadata=replace(template.metadata, name=name, namespace=workload.namespace)), snapshot
+        )
+        for template in workload.claim_templates
+        for name in (f"{template.name}-{workload.name}-{ordinal}" for ordinal in range(count))
+        if snapshot.objects.get(PersistentVolumeClaim, name, workload.namespace) is None
+    ]
+
+
+def with_default_class(claim: PersistentVolumeClaim, snapshot: Snapshot) -> PersistentVolumeClaim:
+    defaults = [
+        c.name for c in snapshot.objects.of(StorageClass) if c.metadata.annotations.get(_DEFAULT_CLASS) == "true"
+    ]
+    if claim.spec.storage_class_name is not None or not defaults:
+        return claim
+    return replace(claim, spec=replace(claim.spec, storage_class_name=defaults[-1]))
+
+
+def daemon_nodes(pod: Pod, snapshot: Snapshot) -> NodeSet:
+    """The nodes that a DaemonSet's controller would make a pod for."""
+    nodes, required = snapshot.labelled(pod.spec.node_selector), pod.spec.required_nodes
+    nodes &= snapshot.selected(required) if required else nodes
+    return snapshot.named(n.name for _, n in snapshot.each(nodes) if not untolerated(n.taints, pod.spec.tolerations))
+
+
+def count_fitting(
+    pods: list[Pod],
+    wanted: int,
+    judged: Explanation,
+    snapshot: Snapshot,
+    one_each: NodeSet | None,
+    out_of_time: OutOfTime,
+) -> Replicas:
+    """`judged` is the first pod's explanation. `one_each` is for a DaemonSet: the nodes that should each get one."""
+    profile = profile_named(judged.scheduler, snapshot)
+    if judged.verdict != "fits" or profile is None:
+        return Replicas(wanted, 0 if judged.verdict == "blocked" or not wanted else None)
+    if wanted == 1 and one_each is None:
+        return Replicas(1, 1)
+    scope = snapshot.everyone if one_each is None else one_each
+    if one_each is not None and judged.quota is None and not pods[0].spec.reaches_other_nodes:
+        cycle = run_cycle(Attempt(pods[0], snapshot, profile, scope), skip=["Coscheduling"], effort=Effort.HURRIED)
+        return Replicas(wanted, cycle.fitting.bit_count(), exact=cycle.passed == cycle.fitting)
+
+    # All of them exist from the start, and so all add to their quota's demand.
+    snapshot, pods = snapshot.overlay(objects=snapshot.objects.replaced(pods)), pods[:wanted]
+    for placed, pod in enumerate(pods):
+        if out_of_time():
+            return Replicas(wanted, placed, False, "Counting stopped here, for lack of time.")
+        attempt = Attempt(pod, snapshot, profile, scope)
+        cycle = run_cycle(attempt, skip=["Coscheduling"], effort=Effort.HURRIED)
+        if not cycle.fitting:
+            whole = run_cycle(attempt.on(snapshot, scope), skip=["Coscheduling"], effort=Effort.FRUGAL)
+            doubts = " ".join(doubt.text for doubt in whole.unchecked if doubt.nodes & whole.passed)
+            return Replicas(wanted, placed, not doubts, doubts or messages.summary(whole))
+        chosen = cycle.fitting if one_each is None else 1 << first(cycle.fitting)
+        snapshot = place(cycle.attempt, chosen)
+        if one_each is not None:
+            scope &= ~chosen
+    if len(pods) < wanted:
+        return Replicas(wanted, len(pods), False, f"Counting stops at {MOST_REPLICAS:,} replicas.")
+    return Replicas(wanted, wanted)

@@ -1,0 +1,151 @@
+"""Trying a manifest: each workload is admitted and then judged alone, as if it alone had just been created."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from koordweb.engine import headlines
+from koordweb.engine.attempt import Subject, pod_of
+from koordweb.engine.explain import explain_all
+from koordweb.engine.ledger.residents import scheduler_requests
+from koordweb.engine.nodesets import NodeSet
+from koordweb.engine.reports.explanations import Blocker, Cause, Explanation
+from koordweb.engine.reports.remedies import Advice
+from koordweb.engine.reports.whatif import Replicas, Trial
+from koordweb.engine.snapshot import Snapshot
+from koordweb.engine.whatif import replicas
+from koordweb.engine.whatif.admission import Admission
+from koordweb.engine.whatif.advice import advise_manifests
+from koordweb.engine.whatif.webhook import admitted_as
+from koordweb.engine.whatif.workloads import Manifest, Workload
+from koordweb.engine.world import OutOfTime, World
+from koordweb.kube.gangs import membership
+from koordweb.kube.meta import KubeObject
+from koordweb.kube.pods import Pod
+from koordweb.kube.storage import PersistentVolumeClaim, StorageClass
+
+_REFUSED = "admission-refused"
+
+
+@dataclass
+class Admitted:
+    workload: Workload
+    admission: Admission
+    subjects: list[Subject]
+    wanted: int
+    one_each: NodeSet | None = None
+
+    @property
+    def explained(self) -> list[Subject]:
+        """A gang's verdict hangs on all of its members."""
+        return self.subjects if membership(self.subjects[0].metadata) else self.subjects[:1]
+
+
+def admit(manifest: Manifest, world: World) -> tuple[list[Admitted], World]:
+    """The workloads, and the world with the objects that come along with them."""
+    snapshot = world.snapshot
+    brought = [
+        replicas.with_default_class(found, snapshot) if isinstance(found, PersistentVolumeClaim) else found
+        for found in manifest.companions
+        if not isinstance(found, PersistentVolumeClaim)
+        or not snapshot.objects.get(type(found), found.name, found.namespace)
+    ]
+    world = world.changed(brought) if brought else world
+    admitted = [_admit(workload, world.snapshot) for workload in manifest.workloads]
+    claims = [claim for a in admitted for claim in replicas.new_claims(a.workload, len(a.subjects), world.snapshot)]
+    for each in admitted:
+        _await_provisioning(each, [*brought, *claims], world.snapshot)
+    return admitted, world.changed(claims) if claims else world
+
+
+def run_trials(admitted: list[Admitted], world: World, out_of_time: OutOfTime) -> Iterator[Trial]:
+    snapshot = world.snapshot
+    explanations = explain_all((subject for each in admitted for subject in each.explained), snapshot)
+    advice = advise_manifests([(each.workload, len(each.explained)) for each in admitted], world, out_of_time)
+    for each in admitted:
+        explanation, *_ = [next(explanations) for _ in each.explained]
+        explanation = _after_admission(explanation.advised(next(advice)), each.admission)
+        if pods := [subject for subject in each.subjects if isinstance(subject, Pod)]:
+            count = replicas.count_fitting(pods, each.wanted, explanation, snapshot, each.one_each, out_of_time)
+        else:
+            count = Replicas(1, {"fits": 1, "blocked": 0}.get(explanation.verdict))
+        requests = scheduler_requests(pod_of(each.subjects[0]), snapshot.installation.scheduler.release.upstream)
+        work = each.workload
+        yield Trial(work.kind, work.namespace, work.name, each.admission.rewrites, requests, count, explanation)
+
+
+def _admit(workload: Workload, snapshot: Snapshot) -> Admitted:
+    if workload.kind == "Reservation":
+        reservation, admission = workload.reservation(), Admission(workload.written)
+        if any(
+            c.resources.limits.keys() - c.resources.requests.keys() for c in reservation.spec.template.spec.containers
+        ):
+            admission.assumptions.append(
+                "A Reservation's template gets no defaults: a limit without a request reserves nothing."
+            )
+        return Admitted(workload, admission, [reservation], 1)
+    admission = admitted_as(workload, workload.written, snapshot)
+    pod = admission.pod()
+    one_each = replicas.daemon_nodes(pod, snapshot) if workload.kind == "DaemonSet" else None
+    wanted = workload.replicas if one_each is None else one_each.bit_count()
+    pods = replicas.replicate(workload, pod, max(1, min(wanted, replicas.MOST_REPLICAS)))
+    return Admitted(workload, admission, list(pods), wanted, one_each)
+
+
+def _await_provisioning(admitted: Admitted, new: list[KubeObject], snapshot: Snapshot) -> None:
+    """A new claim that binds at once would block the pod only until its volume is made, wherever that may be."""
+    unplaced = {
+        claim.name
+        for claim in new
+        if isinstance(claim, PersistentVolumeClaim) and claim.namespace == admitted.workload.namespace
+        if (found := snapshot.objects.get(StorageClass, claim.spec.storage_class_name or ""))
+        and found.volume_binding_mode != "WaitForFirstConsumer"
+    }
+    for pod in admitted.subjects if unplaced else ():
+        if isinstance(pod, Pod):
+            kept = [
+                v
+                for v in pod.spec.volumes
+                if not (v.persistent_volume_claim and v.persistent_volume_claim.claim_name in unplaced)
+            ]
+            if kept != pod.spec.volumes and pod is admitted.subjects[0]:
+                admitted.admission.unchecked.append(
+                    "Its new volumes are made before it is scheduled, in a place that is not known yet."
+                )
+            pod.spec.volumes = kept
+
+
+def _after_admission(explanation: Explanation, admission: Admission) -> Explanation:
+    explanation = replace(explanation, assumptions=[*explanation.assumptions, *admission.assumptions])
+    if admission.refusals or admission.unchecked:
+        explanation = explanation.advised(Advice())
+    if admission.refusals and not admission.unchecked:
+        blockers = [Blocker("Admission", "Admission", _REFUSED, reason) for reason in admission.refusals]
+        return replace(
+            explanation,
+            verdict="blocked",
+            headline=f"koord-manager's webhook would refuse to create it: {admission.refusals[0]}.",
+            cause=_REFUSED,
+            message=None,
+            summary=None,
+            fitting_nodes=0,
+            rejections=blockers,
+            causes=[Cause(b.code, b.plugin, b.reason, explanation.total_nodes) for b in blockers],
+            nodes=[],
+            preemption=None,
+        )
+    if not admission.unchecked:
+        return explanation
+    # Admission decides what the pod asks for, so without it neither verdict is sure.
+    unchecked = [*admission.unchecked, *admission.refusals, *explanation.unchecked]
+    nodes = [replace(node, fits=None) if node.fits else node for node in explanation.nodes]
+    return replace(
+        explanation,
+        verdict="unknown",
+        headline=headlines.unknown(unchecked),
+        cause="unchecked",
+        fitting_nodes=None,
+        unchecked=unchecked,
+        nodes=nodes,
+    )

@@ -1,0 +1,186 @@
+"""From a manifest to the pod that it would create."""
+
+import re
+from copy import deepcopy
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import msgspec
+
+from koordweb.engine.whatif.errors import BadQuestion
+from koordweb.kube import quantity
+from koordweb.kube.errors import in_plain_words
+from koordweb.kube.kinds import KINDS, without_nulls
+from koordweb.kube.meta import KubeObject, Slim
+from koordweb.kube.pods import PodTemplate
+from koordweb.kube.reservations import Reservation
+from koordweb.kube.storage import PersistentVolumeClaim
+
+T = TypeVar("T")
+Json = dict[str, Any]
+
+API_VERSIONS = {
+    "Pod": "v1",
+    "Deployment": "apps/v1",
+    "StatefulSet": "apps/v1",
+    "DaemonSet": "apps/v1",
+    "Job": "batch/v1",
+    "Reservation": "scheduling.koordinator.sh/v1alpha1",
+}
+COMPANIONS = ("PersistentVolumeClaim", "PodGroup", "PriorityClass", "Namespace", "ClusterColocationProfile")
+"""Kinds that a manifest may bring along for its workloads."""
+MOST_WORKLOADS = 1000
+_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
+
+
+class _ControllerSpec(Slim):
+    template: PodTemplate
+    replicas: int = 1
+    parallelism: int = 1
+    completions: int | None = None
+    volume_claim_templates: list[PersistentVolumeClaim] = []
+
+
+class _Controller(KubeObject, kw_only=True):
+    spec: _ControllerSpec
+
+
+@dataclass(frozen=True)
+class Workload:
+    document: str
+    kind: str
+    namespace: str
+    name: str
+    written: Json
+    """A pod before admission, or a Reservation."""
+    spec_field: str = "spec"
+    replicas: int = 1
+    claim_templates: list[PersistentVolumeClaim] = field(default_factory=list)
+
+    @property
+    def on_host_network(self) -> bool:
+        return bool(self.written["spec"].get("hostNetwork"))
+
+    def reservation(self) -> Reservation:
+        found = msgspec.convert(self.written, Reservation)
+        found.slim()
+        return found
+
+
+@dataclass
+class Manifest:
+    workloads: list[Workload] = field(default_factory=list)
+    companions: list[KubeObject] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+
+
+def read_manifest(documents: list[Any]) -> Manifest:
+    manifest = Manifest()
+    for number, written in enumerate(map(without_nulls, documents), 1):
+        label = f"Document {number}"
+        if not isinstance(written, dict) or not isinstance(kind := written.get("kind"), str):
+            raise BadQuestion("kind", "missing, so this is no Kubernetes object", label)
+        metadata = checked(written, KubeObject, label).metadata
+        label += f" ({' '.join(filter(None, (kind, metadata.name)))})"
+        if kind in API_VERSIONS:
+            manifest.workloads.append(_workload(written, kind, label))
+        elif kind in COMPANIONS:
+            checked(written, KINDS[kind].shape, label)
+            manifest.companions.append(KINDS[kind].read(msgspec.json.encode(written)))
+        else:
+            manifest.skipped.append(label)
+    if not manifest.workloads:
+        cause = f"there is nothing to schedule. Give one of {', '.join(API_VERSIONS)}"
+        raise BadQuestion("kind", cause, ", ".join(manifest.skipped[:5]))
+    if len(manifest.workloads) > MOST_WORKLOADS:
+        raise BadQuestion("manifest", f"it has more than {MOST_WORKLOADS} workloads. Try fewer at a time")
+    return manifest
+
+
+def checked(written: Json, shape: type[T], document: str) -> T:
+    try:
+        return msgspec.convert(written, shape)
+    except msgspec.ValidationError as error:
+        cause, _, place = in_plain_words(error).partition(" at `")
+        raise BadQuestion(_with_key(written, place.rstrip("`")), cause, document) from error
+
+
+def _with_key(written: Any, place: str) -> str:
+    """msgspec writes `[...]` for a map's key. Maps hold quantities or text, so the odd one out can be found."""
+    path, ellipsis, _ = place.partition("[...]")
+    for step in re.findall(r"[^.\[\]]+", path) if ellipsis else ():
+        written = written[int(step)] if isinstance(written, list) else written.get(step, {})
+    for key, value in written.items() if ellipsis else ():
+        if path.endswith(("requests", "limits", "overhead")):
+            if isinstance(value, bool) or not re.match(quantity.PATTERN, str(value)):
+                return f"{path}.{key}"
+        elif not isinstance(value, str):
+            return f"{path}.{key}"
+    return place
+
+
+def _workload(written: Json, kind: str, document: str) -> Workload:
+    if (version := written.get("apiVersion", API_VERSIONS[kind])) != API_VERSIONS[kind]:
+        raise BadQuestion("apiVersion", f"koordweb reads a {kind} of {API_VERSIONS[kind]}, not {version}", document)
+    metadata = written.setdefault("metadata", {})
+    name = metadata["name"] = metadata.get("name") or str(metadata.get("generateName", "")).rstrip("-")
+    namespace = "" if kind == "Reservation" else metadata.get("namespace") or "default"
+    for label, text in (("name", name), ("namespace", namespace or "default")):
+        if not _NAME.fullmatch(text):
+            raise BadQuestion(f"metadata.{label}", "needed, in lower-case letters, digits, - and .", document)
+    spec_field = "spec" if kind == "Pod" else "spec.template.spec"
+    if kind in KINDS and kind not in ("Deployment", "DaemonSet"):
+        checked(written, KINDS[kind].shape, document)
+        spec = written.get("spec", {})
+        _check_pod_spec(spec if kind == "Pod" else spec.get("template", {}).get("spec", {}), spec_field, document)
+        if kind == "Reservation" and not spec.get("owners"):
+            raise BadQuestion("spec.owners", "a Reservation needs at least one", document)
+        metadata["namespace"] = namespace
+        return Workload(document, kind, namespace, name, {"metadata": metadata, "spec": spec}, spec_field)
+
+    controller, template = checked(written, _Controller, document).spec, deepcopy(written["spec"]["template"])
+    _check_pod_spec(template.get("spec", {}), spec_field, document)
+    count_field, count = ("parallelism", controller.parallelism) if kind == "Job" else ("replicas", controller.replicas)
+    if count < 0:
+        raise BadQuestion(f"spec.{count_field}", "may not be negative", document)
+    owner = {
+        "apiVersion": version,
+        "kind": "ReplicaSet" if kind == "Deployment" else kind,
+        "name": name,
+        "controller": True,
+    }
+    pod_metadata = template.setdefault("metadata", {})
+    pod_metadata |= {"name": name, "namespace": namespace, "ownerReferences": [owner]}
+    if kind == "Job":
+        count = count if controller.completions is None else max(0, min(count, controller.completions))
+        pod_metadata["labels"] = {"job-name": name, "batch.kubernetes.io/job-name": name} | pod_metadata.get(
+            "labels", {}
+        )
+    return Workload(document, kind, namespace, name, template, spec_field, count, controller.volume_claim_templates)
+
+
+def _check_pod_spec(spec: Json, at: str, document: str) -> None:
+    """The mistakes that the API server refuses and that would otherwise change the answer silently."""
+    if not spec.get("containers"):
+        raise BadQuestion(f"{at}.containers", "a pod needs at least one", document)
+    for misplaced in {"requests", "limits", "nodeAffinity", "podAffinity", "podAntiAffinity"}.intersection(spec):
+        raise BadQuestion(f"{at}.{misplaced}", "no such field here. Check its indentation", document)
+    for group in ("containers", "initContainers"):
+        for index, container in enumerate(spec.get(group, ())):
+            _check_container(container, f"{at}.{group}[{index}]", document)
+
+
+def _check_container(container: Json, at: str, document: str) -> None:
+    for misplaced in {"requests", "limits", "resource", "nodeSelector", "tolerations", "affinity"}.intersection(
+        container
+    ):
+        raise BadQuestion(f"{at}.{misplaced}", "no such field here. Check its spelling and indentation", document)
+    resources = container.get("resources", {})
+    for unknown in resources.keys() - {"requests", "limits", "claims"}:
+        raise BadQuestion(f"{at}.resources.{unknown}", "no such field. It may have requests and limits", document)
+    requests, limits = (quantity.exact(resources.get(side, {})) for side in ("requests", "limits"))
+    for side, values in (("requests", requests), ("limits", limits)):
+        for name, value in values.items():
+            if value < 0 or value > limits.get(name, value):
+                cause = "may not be negative" if value < 0 else "may not be more than its limit"
+                raise BadQuestion(f"{at}.resources.{side}.{name}", cause, document)

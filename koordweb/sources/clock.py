@@ -1,0 +1,10 @@
+"""The engine has no clock, so its callers lend it one."""
+
+from time import monotonic
+
+from koordweb.engine.world import OutOfTime
+
+
+def time_limit(seconds: float) -> OutOfTime:
+    deadline = monotonic() + seconds
+    return lambda: monotonic() > deadline

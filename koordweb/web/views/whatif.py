@@ -1,0 +1,98 @@
+from typing import Any
+
+from django import forms
+from django.http import HttpRequest
+
+from koordweb.analysis.whatif import NotReady, ask
+from koordweb.engine.releases import RELEASES
+from koordweb.engine.whatif.errors import BadQuestion
+from koordweb.kube import keys
+from koordweb.sources.documents import NotDocuments, read_documents
+from koordweb.web.views.base import ClusterPage
+
+_ROWS_SHOWN = 100
+_EXAMPLE = """apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web, namespace: default}
+spec:
+  replicas: 10
+  template:
+    spec:
+      schedulerName: koord-scheduler
+      containers:
+      - name: web
+        resources:
+          limits: {cpu: 2, memory: 4Gi}"""
+
+
+def _field(label: str, example: str, rows: int = 0, **options: Any) -> forms.CharField:
+    attributes = {"placeholder": example, "spellcheck": "false"}
+    widget = forms.Textarea(attributes | {"rows": rows}) if rows else forms.TextInput(attributes)
+    return forms.CharField(label=label, required=False, widget=widget, **options)
+
+
+def _names(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
+class WhatIfForm(forms.Form):
+    manifest = _field("Manifest, as YAML or JSON", _EXAMPLE, rows=17, strip=False)
+    nodes = _field("Annotate these nodes", "node-a, node-b")
+    reservation = _field("with this node reservation", '{"reservedCPUs": "0-3"}, or {} for none')
+    system_qos = _field("and this System QoS", '{"cpuset": "4-5"}, or {} for none')
+    colocation = _field("Change colocation settings", "cpuReclaimThresholdPercent: 70", rows=2)
+    drain = _field("Drain these nodes", "node-a, node-b")
+    koordinator = forms.ChoiceField(
+        label="Run another Koordinator release",
+        required=False,
+        choices=[("", "The present one"), *((release.name, release.name) for release in RELEASES.values())],
+    )
+
+    def clean_colocation(self) -> dict[str, Any]:
+        text = self.cleaned_data["colocation"]
+        try:
+            documents = read_documents(text.encode())
+        except NotDocuments as error:
+            raise forms.ValidationError(f"This is not YAML or JSON: {error}.") from error
+        if text and (len(documents) != 1 or not isinstance(documents[0], dict)):
+            raise forms.ValidationError("Write one setting on each line, such as cpuReclaimThresholdPercent: 70.")
+        return documents[0] if text else {}
+
+    def clean(self) -> None:
+        typed = self.cleaned_data
+        if bool(typed.get("nodes")) != bool(typed.get("reservation") or typed.get("system_qos")):
+            self.add_error("nodes", "Give both the nodes and at least one annotation for them.")
+
+    def question(self) -> dict[str, Any]:
+        typed = self.cleaned_data
+        texts = {keys.NODE_RESERVATION: typed["reservation"], keys.SYSTEM_QOS: typed["system_qos"]}
+        return {
+            "manifest": typed["manifest"] if typed["manifest"].strip() else None,
+            "annotations": {node: {k: text for k, text in texts.items() if text} for node in _names(typed["nodes"])},
+            "colocation": typed["colocation"],
+            "drain": _names(typed["drain"]),
+            "koordinator": typed["koordinator"],
+        }
+
+
+class WhatIf(ClusterPage):
+    """A query string fills the form in, so that other pages can link to a question."""
+
+    template_name = "what_if.html"
+    section = "what-if"
+
+    def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        return self.get(request, *args, **kwargs)
+
+    def content(self, **kwargs: str) -> dict[str, Any]:
+        asked = self.request.method == "POST"
+        form = WhatIfForm(self.request.POST if asked else None, initial=self.request.GET.dict())
+        context = {"form": form, "still": True, "rows_shown": _ROWS_SHOWN}
+        if form.is_valid():
+            question = form.question()
+            try:
+                context["answer"] = ask(self.results, question)
+                context["proposed"] = any(value for name, value in question.items() if name != "manifest")
+            except (BadQuestion, NotReady) as error:
+                form.add_error(None, str(error))
+        return context
