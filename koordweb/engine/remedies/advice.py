@@ -3,7 +3,10 @@
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
+
+import msgspec
 
 from koordweb.engine.attempt import Subject, pod_of
 from koordweb.engine.gangs import gang_named
@@ -14,7 +17,7 @@ from koordweb.engine.remedies.search import solutions
 from koordweb.engine.remedies.suggestions import suggest
 from koordweb.engine.remedies.trial import Admit, TimeIsUp, Trial, admitted
 from koordweb.engine.remedies.wording import remedy
-from koordweb.engine.reports.remedies import Advice
+from koordweb.engine.reports.remedies import Advice, Remedy
 from koordweb.engine.shapes import shape
 from koordweb.engine.world import NodeLookup, OutOfTime, World, never
 from koordweb.kube.gangs import membership
@@ -33,10 +36,33 @@ class _Manifest(NamedTuple):
 
 @dataclass
 class _Findings:
+    """What one search came to. It serves every pod of that shape, and every member of that gang."""
+
     start: Trial
     solved: list[Trial] = field(default_factory=list)
     suggestions: list[str] = field(default_factory=list)
     stopped_early: bool = True
+    is_of_gang: bool = False
+
+    @cached_property
+    def remedies(self) -> list[Remedy]:
+        return [remedy(self.start, solved, self.start.subject) for solved in self.solved]
+
+    def for_twin(self, subject: Subject) -> Advice:
+        is_retargeted = not self.is_of_gang and key_of(subject) != self.start.key
+        remedies = [remedy(self.start, solved, subject) for solved in self.solved] if is_retargeted else self.remedies
+        return Advice(list(remedies), list(self.suggestions), self.stopped_early)
+
+    def for_member(self, subject: Subject) -> Advice | None:
+        """The gang's remedies, confirmed again for a member of another shape. None if it needs a search of its own."""
+        key = key_of(subject)
+        with suppress(TimeIsUp):
+            if replace(self.start, key=key).explanation.verdict == "blocked":
+                opened = zip(self.remedies, (replace(solved, key=key).opens for solved in self.solved), strict=True)
+                remedies = [msgspec.structs.replace(found, opens=opens) for found, opens in opened if opens]
+                if remedies or not self.solved:
+                    return Advice(remedies, list(self.suggestions), self.stopped_early)
+        return None
 
 
 def as_written(pod: Pod) -> Pod:
@@ -59,16 +85,22 @@ def advise_all(
     snapshot, world = world.snapshot, replace(world, lookup=_remembering(world.lookup))
     asked = [(s, snapshot.objects.get(type(s), s.name, s.namespace) != s) for s in subjects]
     manifests = [_Manifest(subject, admitted(subject, admit)) for subject, is_tried in asked if is_tried]
-    in_order, found = iter(manifests), dict[Hashable, _Findings]()
+    in_order, by_shape, by_gang = iter(manifests), dict[Hashable, _Findings](), dict[Hashable, _Findings]()
     for subject, is_tried in asked:
         own = next(in_order) if is_tried else _Manifest(subject, subject)
-        if (likeness := (*(shape(form, snapshot) for form in own), is_tried)) not in found:
+        likeness, gang = (*(shape(form, snapshot) for form in own), is_tried), (own.gang, is_tried)
+        if likeness not in by_shape:
+            if gang in by_gang and (advice := by_gang[gang].for_member(subject)):
+                yield advice
+                continue
             arrivals = [*_fellow_members(own, manifests, world), own] if is_tried else []
             written = {key_of(arrival.written): arrival.written for arrival in arrivals}
-            found[likeness] = _search(Trial(_with(world, arrivals), key_of(subject), written, admit, out_of_time))
-        findings = found[likeness]
-        remedies = [remedy(findings.start, solved, subject) for solved in findings.solved]
-        yield Advice(remedies, list(findings.suggestions), findings.stopped_early)
+            found = by_shape[likeness] = _search(
+                Trial(_with(world, arrivals), key_of(subject), written, admit, out_of_time)
+            )
+            if found.is_of_gang:
+                by_gang.setdefault(gang, found)
+        yield by_shape[likeness].for_twin(subject)
 
 
 def _search(start: Trial) -> _Findings:
@@ -76,17 +108,13 @@ def _search(start: Trial) -> _Findings:
     scheduler = snapshot.installation.scheduler_name(pod_of(start.subject))
     with suppress(TimeIsUp):
         if start.subject.awaits_node and start.explanation.verdict == "blocked" and profile_named(scheduler, snapshot):
-            findings.suggestions = suggest(start)
+            findings.suggestions, findings.is_of_gang = suggest(start), start.gang is not None
+            # Each is kept as it comes, so that running out of time loses none.
             for solved in solutions(start):
-                if all(_outcome(solved) != _outcome(other) for other in findings.solved):
-                    findings.solved.append(solved)
+                findings.solved.append(solved)
         findings.stopped_early = False
     findings.solved.sort(key=lambda trial: (max(step.rank for step in trial.steps), len(trial.steps), -trial.opens))
     return findings
-
-
-def _outcome(solved: Trial) -> list[str]:
-    return [step.text for step in solved.steps]
 
 
 def _fellow_members(own: _Manifest, manifests: list[_Manifest], world: World) -> list[_Manifest]:

@@ -32,7 +32,8 @@ class Fix:
 
     def steps(self, trial: Trial, position: int | None) -> Iterator[Step]:
         """What admission adds to a manifest cannot be taken out of it, and leaves a step with nothing to change."""
-        return (step for step in self.propose(trial, position) if step.changes)
+        steps = self.propose(trial, position)
+        return (step for step in steps if step.changes and not (step.is_severe and trial.is_gentle))
 
 
 _NAMED_NODES = ("node-affinity", "other-node-named", "node-affinity-conflict", "named-node-missing", "no-common-node")
@@ -68,6 +69,7 @@ FIXES = (
     Fix(affinity.drop_pod_anti_affinity, ["pod-anti-affinity"]),
     Fix(reservations.drop_affinity, _IN_RESERVATIONS),
     LOWER_REQUESTS,
+    Fix(load.lower_limits, ["load-over-threshold"]),
     Fix(tolerations.tolerate, ["untolerated-taint"]),
     Fix(quotas.allow_preemption, ["quota-min-exceeded"]),
     Fix(pinning.unpin, [*_PINNED, "no-cpu-topology", "fractional-cpus", "insufficient-amplified-cpu"]),

@@ -1,4 +1,4 @@
-"""Raise a node's load threshold."""
+"""Raise a node's load threshold, or lower the limit from which the pod's load is estimated."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -9,6 +9,7 @@ from koordweb.engine.arguments import Aggregated
 from koordweb.engine.ledger.estimates import round_half_up
 from koordweb.engine.remedies.node_annotations import annotating
 from koordweb.engine.remedies.patches import with_fields
+from koordweb.engine.remedies.resizing import capped
 from koordweb.engine.remedies.steps import Step, counted, listed
 from koordweb.engine.remedies.trial import Trial
 from koordweb.kube import classes, gojson, keys
@@ -21,6 +22,20 @@ _FIELDS = {"plain": "usageThresholds", "prod": "prodUsageThresholds"}
 
 class _Own(Slim):
     aggregated_usage: Aggregated | None = None
+
+
+def lower_limits(trial: Trial, position: int | None) -> Iterator[Step]:
+    """The estimate is a share of the larger of request and limit, so a high limit defeats a lower request."""
+    over = {a.resource for found in trial.obstacles(position, ["load-over-threshold"]) for a in found.evidence.amounts}
+    names = sorted({name for r in over for name in (r, keys.BATCH.get(r, r), keys.MID.get(r, r))})
+    member = trial.written(trial.cycle.attempt.subject)
+    if high := [name for name in names if any(capped(member, name))]:
+        yield Step(
+            "lower-limit",
+            f"lower its {listed(high)} limit to its request",
+            trial.on_members(lambda each: (operation for name in high for operation in capped(each, name))),
+            drawback="The pod can no longer use more than it asks for.",
+        )
 
 
 def raise_threshold(trial: Trial, position: int | None) -> Iterator[Step]:

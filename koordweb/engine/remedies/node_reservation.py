@@ -59,7 +59,7 @@ def shrink_reserved_cpus(trial: Trial, position: int | None) -> Iterator[Step]:
     def is_enough(count: int) -> bool:
         return trial.lifts(step(count), position, CODES)
 
-    if counts and is_enough(counts[-1]):
+    if 0 < counts.stop - 1 <= cpulist.HIGHEST_RANGE_END and is_enough(counts[-1]):
         yield step(counts[bisect_left(counts, True, hi=len(counts) - 1, key=is_enough)])
 
 

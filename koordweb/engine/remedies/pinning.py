@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from koordweb.engine.attempt import Subject, pod_of
 from koordweb.engine.remedies.patches import with_fields
 from koordweb.engine.remedies.steps import Step
-from koordweb.engine.remedies.templates import profiles_matching, rewrite
+from koordweb.engine.remedies.templates import rewrite
 from koordweb.engine.remedies.trial import Trial
 from koordweb.engine.reports.remedies import Operation
 from koordweb.kube import gojson, keys
@@ -43,8 +43,7 @@ def drop_numa_policy(trial: Trial, position: int | None) -> Iterator[Step]:
 
 def unpin(trial: Trial, position: int | None) -> Iterator[Step]:
     qos = trial.pod.metadata.labels.get(keys.QOS_CLASS)
-    is_imposed = any(profile.spec.qos_class for profile in profiles_matching(trial.pod, trial.snapshot.objects))
-    if qos not in ("LSE", "LSR") or is_imposed:
+    if qos not in ("LSE", "LSR"):
         return
 
     def operations(member: Subject) -> Iterator[Operation]:

@@ -12,7 +12,7 @@ from koordweb.engine.remedies.templates import rewrite
 from koordweb.engine.remedies.trial import Trial
 from koordweb.engine.reports.remedies import Change
 from koordweb.kube import keys
-from koordweb.kube.policies import ElasticQuota
+from koordweb.kube.policies import ElasticQuota, QuotaSpec
 from koordweb.kube.quantity import Amounts
 from koordweb.kube.units import humanize
 
@@ -42,7 +42,7 @@ def raise_quota(trial: Trial, position: int | None) -> Iterator[Step]:
         if raised != previous:
             pairs = [(before, after) for before, after in zip(lineage, raised, strict=True) if before != after]
             changes = [change for pair in pairs for change in _change(trial, *pair)]
-            text = f"raise {listed(phrase for pair in pairs for phrase in _phrases(*pair))}"
+            text = f"raise {listed(_phrase(*pair) for pair in pairs)}"
             step = Step("raise-quota", text, changes, commands=tuple(map(kubectl.json_patch, changes)))
             yield replace(step, cost=_cost(tree, quota_tree(trial.then(step).snapshot, trial.profile), lineage))
         previous = raised
@@ -81,13 +81,17 @@ def _differences(before: Quota, after: Quota) -> Iterator[tuple[str, str, int, i
 def _change(trial: Trial, before: Quota, after: Quota) -> Iterator[Change]:
     if found := trial.snapshot.objects.get(ElasticQuota, before.name, before.namespace):
         absent = [put({}, "spec", b) for b in ("max", "min") if getattr(after, b) and not getattr(found.spec, b)]
+        absent = [put({}, "spec"), *absent] if found.spec == QuotaSpec() else absent
         amounts = [put(quantity_of(r, new), "spec", bound, r) for bound, r, _, new in _differences(before, after)]
         yield patch_of(found, absent + amounts)
 
 
-def _phrases(before: Quota, after: Quota) -> Iterator[str]:
-    for bound, resource, old, new in _differences(before, after):
-        yield f"quota {before.name}'s {bound} {resource} from {humanize(resource, old)} to {humanize(resource, new)}"
+def _phrase(before: Quota, after: Quota) -> str:
+    rises = (
+        f"{bound} {r} by {humanize(r, new - old)} to {humanize(r, new)}"
+        for bound, r, old, new in _differences(before, after)
+    )
+    return f"quota {before.name}'s {listed(rises)}"
 
 
 def _cost(before: QuotaTree, after: QuotaTree, lineage: list[Quota]) -> str:

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from heapq import nlargest
 from itertools import product
 
 from koordweb.engine.attempt import Subject
@@ -37,6 +38,7 @@ CODES = (
 )
 _DEEPEST_CUT = 10
 """A pod that is left with less than a tenth of its request is no longer the same workload."""
+_DEEPEST_GENTLE_CUT = 2
 _PERCENTAGES = (keys.GPU, keys.GPU_CORE, keys.GPU_MEMORY_RATIO, keys.RDMA, keys.FPGA)
 
 
@@ -46,12 +48,9 @@ class _Dial:
 
     resources: tuple[str, ...]
     asked: int
+    floor: int
     grids: tuple[int, ...]
     """Coarsest first. A node may take whole cores or whole cards only, and refuse the smaller amounts between."""
-
-    @property
-    def floor(self) -> int:
-        return -(-self.asked // _DEEPEST_CUT)
 
     def above(self, amount: int, grid: int) -> range:
         return range((max(amount, self.floor - 1) // grid + 1) * grid, self.asked, grid)
@@ -123,8 +122,10 @@ def _dials(trial: Trial) -> list[_Dial]:
     groups: list[tuple[str, ...]] = [(resource,) for resource in asked]
     if pair[0] in asked and asked[pair[0]] == asked.get(pair[1]):
         groups = [group for group in groups if group[0] not in pair] + [pair]
+    cut = _DEEPEST_GENTLE_CUT if trial.is_gentle else _DEEPEST_CUT
     # Huge pages come only in multiples of their size, and the workload is built around their number.
-    return [_Dial(g, asked[g[0]], _grids(trial, g[0])) for g in groups if not g[0].startswith("hugepages-")]
+    sized = ((group, asked[group[0]]) for group in groups if not group[0].startswith("hugepages-"))
+    return [_Dial(group, amount, -(-amount // cut), _grids(trial, group[0])) for group, amount in sized]
 
 
 def _grids(trial: Trial, resource: str) -> tuple[int, ...]:
@@ -136,14 +137,25 @@ def _grids(trial: Trial, resource: str) -> tuple[int, ...]:
 
 def _guess(trial: Trial, dial: _Dial, positions: list[int]) -> int:
     """What the evidence says the roomiest of these nodes takes. A right guess saves the search its bisection."""
+    if trial.round:
+        return _shared_out(trial, dial, trial.round.needed)
     names = {*dial.resources, *(kind.get(r, r) for kind in (keys.BATCH, keys.MID) for r in dial.resources)}
     shortest = 0
-    for position in positions if trial.gang is None else ():
+    for position in positions:
         amounts = [amount for obstacle in trial.obstacles(position) for amount in obstacle.evidence.amounts]
         if amounts and all(amount.resource in names for amount in amounts):
             short = max(amount.short for amount in amounts)
             shortest = min(short, shortest or short)
     return (dial.asked - shortest) // dial.grids[-1] * dial.grids[-1]
+
+
+def _shared_out(trial: Trial, dial: _Dial, members: int) -> int:
+    """The largest amount that so many members can each be given of what the nodes have free."""
+    nodes = trial.snapshot.each(refused_only_by(trial.cycle, CODES))
+    rooms = nlargest(members, (max(0, ledger.free(dial.resources[0])) for _, ledger in nodes))
+    splits = (room // ways for rank, room in enumerate(rooms, 1) for ways in range(1, members // rank + 1))
+    shares = nlargest(members, splits)
+    return shares[-1] // dial.grids[-1] * dial.grids[-1] if shares else 0
 
 
 def _largest(dial: _Dial, fits: Callable[[int], bool], guess: int, best: int = 0) -> int:
@@ -173,7 +185,7 @@ def _step(trial: Trial, amounts: dict[_Dial, int]) -> Step:
         f"lower {listed(phrases or ['nothing'])}",
         trial.on_members(lambda member: _operations(member, totals)),
         drawback=f"The pod is left with {left}% of what it asked for.",
-        is_severe=left < 50,
+        is_severe=left < 100 // _DEEPEST_GENTLE_CUT,
     )
 
 

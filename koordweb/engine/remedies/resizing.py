@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import accumulate
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from koordweb.engine.attempt import Subject
 from koordweb.engine.remedies.patches import put
@@ -69,6 +69,16 @@ def raised(subject: Subject, resource: str, extra: int) -> list[Operation]:
         parts = [((), spec.resources)]
     largest = sorted(parts, key=lambda part: -_amount(part[1], resource))[:1]
     return [op for part in largest for op in _set(subject, part, resource, _amount(part[1], resource) + extra)]
+
+
+def capped(subject: Subject, resource: str) -> Iterator[Operation]:
+    """Brings each limit that is above its request down to it."""
+    spec = spec_of(subject)
+    for field, containers in (("containers", spec.containers), ("initContainers", spec.init_containers)):
+        for at, container in enumerate(containers):
+            request, limit = (bound.get(resource, 0) for bound in astuple(container.resources))
+            if 0 < nanos(request) < nanos(limit):
+                yield put(str(request), *spec_path(subject), field, at, "resources", "limits", resource)
 
 
 def _amount(resources: Resources, resource: str) -> int:

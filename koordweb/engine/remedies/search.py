@@ -1,6 +1,7 @@
 """The search for steps after which the pod fits: one at a time, and failing that several together."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain, islice
 
 from koordweb.engine.remedies import gangs, requests
@@ -18,12 +19,13 @@ _MOST_STEPS = 6
 
 def solutions(start: Trial) -> Iterator[Trial]:
     """Trials that the engine has found to fit."""
-    found = False
+    found = []
     for trial in _single_steps(start):
-        found = found or not trial.steps[0].is_severe
+        found.append(trial.steps[0])
         yield trial
-    if not found and (combined := _combination(start)):
-        yield combined
+    if all(step.is_severe for step in found):
+        combined = _combination(replace(start, is_gentle=True)) or (None if found else _combination(start))
+        yield from [combined] if combined else []
 
 
 def _single_steps(start: Trial) -> Iterator[Trial]:
@@ -51,15 +53,12 @@ def _distinct_steps(start: Trial, fix: Fix) -> Iterator[Step]:
 
 
 def _combination(start: Trial) -> Trial | None:
-    """For the nearest node that can be opened without a severe step, or else for the nearest that can at all."""
-    severe = None
+    """For the nearest node that can be opened."""
     for position in _openable(start)[:_NODES_TO_COMBINE_FOR]:
         for trial in islice(_extensions(start, position), _TRIALS_FOR_EACH_NODE):
             if trial.opens:
-                if not any(step.is_severe for step in trial.steps):
-                    return _without_idle_steps(start, trial)
-                severe = severe or trial
-    return severe and _without_idle_steps(start, severe)
+                return _without_idle_steps(start, trial)
+    return None
 
 
 def _openable(trial: Trial) -> list[int]:

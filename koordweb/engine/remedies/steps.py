@@ -18,6 +18,7 @@ LEAST_DRASTIC_FIRST = (
     "drop-node-affinity",
     "drop-pod-affinity",
     "drop-pod-anti-affinity",
+    "lower-limit",
     "lower-request",
     "add-toleration",
     "allow-preemption",

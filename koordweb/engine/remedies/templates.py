@@ -4,12 +4,10 @@ from collections.abc import Iterator
 from typing import Literal
 
 from koordweb.engine.attempt import Subject
-from koordweb.engine.objects import Objects
 from koordweb.engine.remedies.patches import drop, put
 from koordweb.engine.reports.remedies import Operation
 from koordweb.kube.meta import ObjectMeta
 from koordweb.kube.pods import Pod, PodSpec
-from koordweb.kube.policies import ClusterColocationProfile, Namespace
 
 Map = Literal["labels", "annotations"]
 
@@ -30,14 +28,3 @@ def rewrite(subject: Subject, part: Map, key: str, value: str | None) -> Iterato
     for path, metadata in places.items():
         if key in getattr(metadata, part):
             yield drop(*path, part, key) if value is None else put(value, *path, part, key)
-
-
-def profiles_matching(pod: Pod, objects: Objects) -> list[ClusterColocationProfile]:
-    """Those that will rewrite its successor, going by the labels that this pod ended up with."""
-    namespace = objects.get(Namespace, pod.namespace) or Namespace()
-    return [
-        profile
-        for profile in objects.of(ClusterColocationProfile)
-        if (profile.spec.selector is None or profile.spec.selector.matches(pod.metadata.labels))
-        and ((wanted := profile.spec.namespace_selector) is None or wanted.matches(namespace.metadata.labels))
-    ]

@@ -4,6 +4,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+import msgspec
+
 from koordweb.engine.attempt import Attempt, Subject, pod_of
 from koordweb.engine.cycle import Cycle, Effort, run_cycle
 from koordweb.engine.gangs import Gang, gang_named
@@ -48,6 +50,8 @@ class Trial:
     admit: Admit
     out_of_time: OutOfTime
     steps: tuple[Step, ...] = ()
+    is_gentle: bool = False
+    """Severe steps are ruled out, which spares a search the work of finding them."""
     homes: dict[Key, str] = field(default_factory=dict)
     """The node of each object that has been looked up. All trials of one pod share it."""
 
@@ -122,6 +126,7 @@ class Trial:
         return self.cycle.attempt.snapshot.ledgers[position]
 
     def objects_on(self, position: int) -> NodeObjects | None:
+        """A step can change only those of a node's objects that have been looked up here."""
         name = self.snapshot.ledgers[position].name
         source = self.world.nodes([name]).get(name)
         self.homes.update((key_of(found), name) for found in (source.objects if source else ()))
@@ -146,8 +151,19 @@ class Trial:
         return [change for member in self.members if (change := patch_of(member, operations(member))).patch]
 
     def then(self, step: Step) -> "Trial":
+        if (known := msgspec.json.encode(step.changes)) not in self._outcomes:
+            self._outcomes[known] = self._applied(step.changes)
+        world, tried = self._outcomes[known]
+        return replace(self, world=world, tried=tried, steps=(*self.steps, step))
+
+    @cached_property
+    def _outcomes(self) -> dict[bytes, tuple[World, dict[Key, Subject]]]:
+        """A fix may try its own step before the search does, and a changed quota is costly to work through."""
+        return {}
+
+    def _applied(self, changes: list[Change]) -> tuple[World, dict[Key, Subject]]:
         tried, changed, removed = dict(self.tried), list[KubeObject](), list[KubeObject]()
-        for change in step.changes:
+        for change in changes:
             if (key := key_of(change)) in tried:
                 tried[key] = patched(tried[key], change.patch)
                 changed.append(admitted(tried[key], self.admit))
@@ -155,7 +171,7 @@ class Trial:
                 removed.append(found)
             elif found:
                 changed.append(patched(found, change.patch))
-        return replace(self, world=self.world.changed(changed, removed), tried=tried, steps=(*self.steps, step))
+        return self.world.changed(changed, removed), tried
 
     def would_fit(self, step: Step, scope: NodeSet = EVERY_NODE) -> bool:
         """A quick test of a change to the pod, for searches. Whatever they settle on is then tried in full."""

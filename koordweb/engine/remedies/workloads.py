@@ -7,10 +7,10 @@ from typing import Any
 from koordweb.engine.objects import Objects
 from koordweb.engine.remedies import kubectl
 from koordweb.engine.remedies.patches import parts_of, pointer
-from koordweb.engine.remedies.templates import profiles_matching
 from koordweb.engine.reports.remedies import Change, Operation
 from koordweb.kube import keys
 from koordweb.kube.pods import Pod
+from koordweb.kube.policies import ClusterColocationProfile, Namespace
 from koordweb.kube.selectors import Toleration
 
 _TEMPLATE, _TOLERATIONS, _GATES = "/spec/template", "/spec/tolerations", "/spec/schedulingGates"
@@ -37,10 +37,16 @@ def deliver(pod: Pod, change: Change, objects: Objects) -> Delivery:
     kind, name = _workload(pod)
     if all(operation["path"].startswith(_MUTABLE) for operation in change.patch):
         note = f"This changes only the pods that exist; make the same change in {kind} {name} for later ones."
-        return Delivery([kubectl.json_patch(change)], note if kind else "")
+        is_lasting = any(operation["path"] != _GATES for operation in change.patch)
+        return Delivery([kubectl.json_patch(change)], note if kind and is_lasting else "")
+    profiles = _profiles_matching(pod, objects)
+    if imposing := [p.name for p in profiles if any(_imposes(p, operation) for operation in change.patch)]:
+        return Delivery(
+            note=f"ClusterColocationProfile {imposing[0]} sets this: change it there, and recreate the pod."
+        )
     if kind not in _WITH_TEMPLATES:
         return Delivery(note=_recreation(kind, name))
-    bodies = (_resources(pod, change.patch, objects), list(_in_template(pod, change.patch)))
+    bodies = (_merge_patch(pod, change.patch, profiles), list(_in_template(pod, change.patch)))
     commands = [kubectl.patch(kind, pod.namespace, name, body) for body in bodies if body]
     note = f"A pod cannot be changed in this way, so {kind} {name} is, and its pods are replaced."
     if kind == "ReplicaSet":
@@ -64,6 +70,23 @@ def _workload(pod: Pod) -> tuple[str, str]:
     return owner.kind, owner.name
 
 
+def _profiles_matching(pod: Pod, objects: Objects) -> list[ClusterColocationProfile]:
+    """Those that will rewrite its successor, going by the labels that this pod ended up with."""
+    namespace = objects.get(Namespace, pod.namespace) or Namespace()
+    return [
+        profile
+        for profile in objects.of(ClusterColocationProfile)
+        if (profile.spec.selector is None or profile.spec.selector.matches(pod.metadata.labels))
+        and ((wanted := profile.spec.namespace_selector) is None or wanted.matches(namespace.metadata.labels))
+    ]
+
+
+def _imposes(profile: ClusterColocationProfile, operation: Operation) -> bool:
+    labels = [*profile.spec.labels, *([keys.QOS_CLASS] if profile.spec.qos_class else [])]
+    paths = [pointer("metadata", "labels", key) for key in labels]
+    return operation["path"] in paths + [pointer("metadata", "annotations", key) for key in profile.spec.annotations]
+
+
 def _recreation(kind: str, name: str) -> str:
     if kind == "Job":
         return f"A Job's template is immutable, so Job {name} must be recreated with this change."
@@ -72,9 +95,8 @@ def _recreation(kind: str, name: str) -> str:
     return "A pod cannot be changed in this way, so it must be recreated with this change."
 
 
-def _resources(pod: Pod, operations: list[Operation], objects: Objects) -> dict[str, Any]:
-    """Merged by name, since a webhook may have put containers of its own among the template's."""
-    profiles = profiles_matching(pod, objects)
+def _merge_patch(pod: Pod, operations: list[Operation], profiles: list[ClusterColocationProfile]) -> dict[str, Any]:
+    """For what no path is sure to reach, since a webhook may have added containers and gates to the template's."""
     is_translated = bool(profiles) and not any(_SKIPS_TRANSLATION in p.metadata.annotations for p in profiles)
     containers = {"containers": pod.spec.containers, "initContainers": pod.spec.init_containers}
     merged: dict[str, dict[str, dict[str, Any]]] = {}
@@ -87,7 +109,9 @@ def _resources(pod: Pod, operations: list[Operation], objects: Objects) -> dict[
             resource = _UNTRANSLATED[resource]
             value += "m" if resource == keys.CPU else ""
         container["resources"].setdefault(bound, {})[resource] = value
-    spec = {group: list(named.values()) for group, named in merged.items()}
+    spec: dict[str, Any] = {group: list(named.values()) for group, named in merged.items()}
+    if any(operation["path"] == _GATES for operation in operations):
+        spec["schedulingGates"] = None
     return {"spec": {"template": {"spec": spec}}} if spec else {}
 
 
@@ -97,7 +121,7 @@ def _resizes(operation: Operation) -> bool:
 
 def _in_template(pod: Pod, operations: list[Operation]) -> Iterator[Operation]:
     has_list = not all(map(_is_injected, pod.spec.tolerations))
-    for operation in (operation for operation in operations if not _resizes(operation)):
+    for operation in (operation for operation in operations if not _resizes(operation) and operation["path"] != _GATES):
         if operation["path"] == f"{_TOLERATIONS}/-" and not has_list:
             # The test fails, and nothing is lost, if the template has tolerations after all.
             yield {"op": "test", "path": _TEMPLATE + _TOLERATIONS, "value": None}
