@@ -24,6 +24,9 @@ NAMED_HOSTS = [*env.list("KOORDWEB_ALLOWED_HOSTS", default=[]), *filter(None, [_
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *NAMED_HOSTS]
 CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"] if PUBLIC_URL else []
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
+URL_PREFIX = _public.path
+FORCE_SCRIPT_NAME = URL_PREFIX or None
+SESSION_COOKIE_PATH = CSRF_COOKIE_PATH = f"{URL_PREFIX}/"
 SESSION_COOKIE_NAME = "koordweb_session"
 CSRF_COOKIE_NAME = "koordweb_csrf"
 
@@ -70,6 +73,7 @@ INSTALLED_APPS = [
     "koordweb.accounts",
     "koordweb.inventory",
     "koordweb.analysis",
+    "koordweb.edits",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
@@ -111,7 +115,7 @@ TEMPLATES = [
         },
     }
 ]
-STATIC_URL = "static/"
+STATIC_URL = f"{URL_PREFIX}/static/"
 STATICFILES_DIRS = [_assets / "static"]
 WHITENOISE_USE_FINDERS = True
 

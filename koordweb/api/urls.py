@@ -1,6 +1,6 @@
 from django.urls import path, re_path
 
-from koordweb.api import views
+from koordweb.api import console, edits, views
 from koordweb.inventory.routing import under_cluster
 
 app_name = "api"
@@ -20,6 +20,8 @@ _in_cluster = [
     ),
     path("simulate/", views.Simulate.as_view(), name="simulate"),
     path("pending/", views.PendingList.as_view(), name="pending"),
+    *console.in_cluster,
+    *edits.in_cluster,
 ]
 
 urlpatterns = [

@@ -44,7 +44,9 @@ def new_link(url: str) -> str:
 
     from koordweb.accounts.credentials import administrator, create_link
 
-    return url.rstrip("/") + reverse("sign-in-link", args=[create_link(administrator())])
+    return url.rstrip("/").removesuffix(settings.URL_PREFIX) + reverse(
+        "sign-in-link", args=[create_link(administrator())]
+    )
 
 
 def sign_in_advice() -> str:

@@ -50,6 +50,9 @@ def _parser() -> argparse.ArgumentParser:
     analyze.add_argument("--at", type=_time, metavar="TIME", help="judge at this RFC 3339 time (default: the dump's)")
     analyze.add_argument("-o", "--output", choices=("text", "json"), default="text", help="default: text")
 
+    summary = "exit with status 1 if there is a finding this severe, or worse: info, warning or error"
+    analyze.add_argument("--fail-on", choices=("info", "warning", "error"), metavar="SEVERITY", help=summary)
+
     link = command("login-link", "accounts:login_link", "print a new one-time sign-in link", data)
     link.add_argument("--url", help="the console's address (default: where it last served)")
 

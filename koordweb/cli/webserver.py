@@ -41,6 +41,8 @@ def serve_until_stopped(listener: socket.socket) -> None:
         "max_request_body_size": _LARGEST_REQUEST_BYTES,
         "ident": "koordweb",
     }
+    # A proxy may pass the prefix on or strip it: waitress takes both.
+    options["url_prefix"] = settings.URL_PREFIX
     if settings.PUBLIC_URL.startswith("https:"):
         options["url_scheme"] = "https"
     create_server(application, sockets=[listener], **options).run()

@@ -108,7 +108,7 @@ def _stock_profile(api_version: str) -> Profile:
 
 
 def _running(component: str, deployment: Deployment | None, override: str) -> Running:
-    tag = override or (deployment.image.partition("@")[0].rpartition("/")[2].partition(":")[2] if deployment else "")
+    tag = override or (deployment.tag if deployment else "")
     version = releases.parse_version(tag)
     release = releases.nearest(version) if version else releases.NEWEST
     if version and version[:2] in releases.RELEASES:

@@ -59,9 +59,14 @@ class ComponentSpec(Slim):
 
 
 class ComponentStatus(Slim):
-    ready_replicas: int = 0
-    desired_number_scheduled: int = 0
-    number_ready: int = 0
+    """Kubernetes leaves a zero out, so only a status with no field at all says nothing."""
+
+    observed_generation: int | None = None
+    replicas: int | None = None
+    ready_replicas: int | None = None
+    unavailable_replicas: int | None = None
+    desired_number_scheduled: int | None = None
+    number_ready: int | None = None
 
 
 class Component(KubeObject):
@@ -77,6 +82,10 @@ class Component(KubeObject):
         """The component's own image, rather than a sidecar's."""
         images = [container.image for container in self.spec.template.spec.containers]
         return next((image for image in images if self.role in image), images[0] if images else "")
+
+    @property
+    def tag(self) -> str:
+        return self.image.partition("@")[0].rpartition("/")[2].partition(":")[2]
 
     def flag_values(self, name: str) -> list[str]:
         prefix = f"--{name}="

@@ -1,0 +1,60 @@
+"""Whether Koordinator itself is alive."""
+
+from typing import Literal
+
+import msgspec
+
+from koordweb.engine.ledger.node import Ledger
+from koordweb.engine.snapshot import Snapshot
+from koordweb.kube.components import MANAGER, SCHEDULER, Component, ComponentStatus, DaemonSet, Deployment
+
+KOORDLET = "koordlet"
+State = Literal["ready", "degraded", "down", "missing", "unknown"]
+
+
+class ComponentHealth(msgspec.Struct):
+    name: str
+    state: State
+    ready: int | None = None
+    wanted: int | None = None
+    version: str | None = None
+
+
+class Health(msgspec.Struct):
+    scheduler: ComponentHealth
+    manager: ComponentHealth
+    koordlet: ComponentHealth
+    version_skew: bool
+    nodes_with_topology: int | None
+    """How many nodes koordlet has reported the CPUs of."""
+
+
+def health(snapshot: Snapshot) -> Health:
+    components = [
+        _component(name, shape, snapshot)
+        for name, shape in ((SCHEDULER, Deployment), (MANAGER, Deployment), (KOORDLET, DaemonSet))
+    ]
+    scheduler, manager, koordlet = components
+    known = "NodeResourceTopology" not in snapshot.installation.unread
+    skew = len({component.version for component in components if component.version}) > 1
+    return Health(scheduler, manager, koordlet, skew, snapshot.where(_has_cpus).bit_count() if known else None)
+
+
+def _has_cpus(ledger: Ledger) -> bool:
+    return ledger.cpus is not None
+
+
+def _component(name: str, shape: type[Component], snapshot: Snapshot) -> ComponentHealth:
+    found = next((component for component in snapshot.objects.of(shape) if component.role == name), None)
+    if found is None:
+        # Alibaba runs the control plane's parts where the cluster cannot see them.
+        hidden = shape.__name__ in snapshot.installation.unread or snapshot.installation.is_alibaba
+        return ComponentHealth(name, "unknown" if hidden else "missing")
+    status, version = found.status, found.tag or None
+    wanted = found.spec.replicas if isinstance(found, Deployment) else status.desired_number_scheduled
+    if status == ComponentStatus() and wanted != 0:
+        return ComponentHealth(name, "unknown", None, wanted, version)
+    ready, wanted = status.ready_replicas or status.number_ready or 0, wanted or 0
+    return ComponentHealth(
+        name, "down" if not ready else "degraded" if ready < wanted else "ready", ready, wanted, version
+    )
