@@ -43,6 +43,11 @@ def gang_named(snapshot: Snapshot, name: str) -> Gang:
     return Gang(name, settings, [pod for _, pod in unbound], sum(bound.values()))
 
 
+def gang_names(snapshot: Snapshot) -> list[str]:
+    declared = (f"{group.namespace}/{group.name}" for group in snapshot.objects.of(PodGroup))
+    return sorted({*declared, *snapshot.objects.index(Pod, _unbound_members), *snapshot.index(_bound_members)})
+
+
 def _unbound_members(pods: list[Pod]) -> dict[str, list[tuple[Membership, Pod]]]:
     members = defaultdict(list)
     for pod in pods:

@@ -8,6 +8,7 @@ from koordweb.engine import headlines, messages, releases
 from koordweb.engine.attempt import Attempt, Subject, pod_of
 from koordweb.engine.causes import causes
 from koordweb.engine.cycle import By, Cycle, Effort, run_cycle
+from koordweb.engine.funnel import funnel
 from koordweb.engine.gangs import Gang, gang_named
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.outcomes import Reference, Stage
@@ -119,6 +120,7 @@ def _of_cycle(base: Explanation, cycle: Cycle, rows: int, *, preempts: bool = Tr
         summary=messages.summary(cycle),
         rejections=[rejection_blocker(by) for by in cycle.rejections],
         causes=found,
+        funnel=funnel(cycle) if rows else [],
         nodes=nearest_nodes(cycle, rows) if rows else [],
         quota=quota_report(cycle.attempt),
     )

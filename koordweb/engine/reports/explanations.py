@@ -43,6 +43,14 @@ class Cause(msgspec.Struct):
     """How many nodes it rules out, whether or not it is their first failure."""
 
 
+class FunnelStep(msgspec.Struct):
+    plugin: str
+    stage: str
+    refused: int
+    left: int
+    reasons: list[str]
+
+
 class Recorded(msgspec.Struct):
     """What the scheduler itself last wrote on the object. It plays no part in the verdict."""
 
@@ -109,6 +117,7 @@ class Explanation(msgspec.Struct, kw_only=True):
     rejections: list[Blocker] = []
     """What turns the pod away whatever the node."""
     causes: list[Cause] = []
+    funnel: list[FunnelStep] = []
     nodes: list[NodeVerdict] = []
     unchecked: list[str] = []
     assumptions: list[str] = []

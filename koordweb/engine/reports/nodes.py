@@ -14,10 +14,13 @@ from koordweb.engine.ledger.working import Term, Working
 from koordweb.engine.ledger.zone_batch import ZoneBatch, is_normal_gap
 from koordweb.engine.reports import annotations
 from koordweb.engine.reports.annotations import ReservationAnnotation, SystemQosAnnotation
+from koordweb.engine.reports.cpu_map import CpuMap, cpu_map
+from koordweb.engine.reports.devices import DeviceReport, device_reports
 from koordweb.engine.reports.pods import PodReport, pod_report
 from koordweb.engine.reports.reservations import ReservationReport, reservation_report
 from koordweb.kube import cpulist, keys
-from koordweb.kube.quantity import Amounts, amounts, exact, round_up
+from koordweb.kube.classes import classify
+from koordweb.kube.quantity import Amounts, add_into, amounts, exact, round_up
 from koordweb.kube.reservations import Reservation
 
 _MAIN = (keys.CPU, keys.MEMORY)
@@ -70,6 +73,10 @@ class NodeReport(msgspec.Struct):
     labels: dict[str, str]
     allocatable: Amounts
     resources: dict[str, ResourceLine]
+    requested_by_class: dict[str, Amounts] | None
+    """Pods' requests by priority class. Null when pods could not be read."""
+    starting: list[str]
+    """`namespace/name` of each pod that is scheduled here and still Pending."""
     reservation: ReservationAnnotation | None
     system_qos: SystemQosAnnotation | None
     cpus: CpuSets | None
@@ -97,6 +104,8 @@ class NodeDetail(NodeReport):
     batch_charges: list[BatchCharge]
     pods: list[PodReport]
     reservations: list[ReservationReport]
+    cpu_map: CpuMap | None
+    devices: list[DeviceReport]
 
 
 class NodeAccount:
@@ -127,6 +136,8 @@ class NodeAccount:
             resources={
                 name: _line(name, ledger, capacity, published, pods_known, all_known) for name in (*_MAIN, *in_use)
             },
+            requested_by_class=self._by_class() if pods_known else None,
+            starting=[f"{pod.namespace}/{pod.name}" for pod in source.pods if pod.phase == "Pending"],
             reservation=annotations.reservation_annotation(source),
             system_qos=annotations.system_qos_annotation(source),
             cpus=CpuSets(cpus.reserved, cpus.free if all_known else None) if cpus else None,
@@ -147,6 +158,8 @@ class NodeAccount:
             batch_charges=self._batch_charges(),
             pods=[pod_report(pod, self.installation) for pod in self.source.pods],
             reservations=self.reservations(),
+            cpu_map=cpu_map(self.source),
+            devices=device_reports(self.ledger),
         )
 
     def reservations(self) -> list[ReservationReport]:
@@ -157,6 +170,16 @@ class NodeAccount:
             )
             for reservation in self.source.objects.of(Reservation)
         ]
+
+    def _by_class(self) -> dict[str, Amounts]:
+        requests = {(r.namespace, r.name): r.requests for r in self.ledger.residents if not r.is_stand_in}
+        by_class: dict[str, Amounts] = {}
+        for pod in self.source.pods:
+            add_into(
+                by_class.setdefault(classify(pod).priority_class, {}),
+                requests[pod.namespace, pod.name] | {keys.PODS: 1},
+            )
+        return by_class
 
     def _reclaimed(self, name: str, outcome: Working | Absence) -> Reclaimed:
         published = self.ledger.published.get(name)

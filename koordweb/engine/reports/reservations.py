@@ -19,6 +19,8 @@ class ReservationReport(msgspec.Struct):
     allocate_once: bool
     owners: list[str]
     expires_at: datetime | None
+    overridden_expires: datetime | None
+    """Its `expires`, where its `ttl` makes it lapse at another time or never."""
     reserved: Amounts
     """What it holds when Available, and otherwise what it asks or asked for."""
     allocated: Amounts | None
@@ -42,6 +44,7 @@ def reservation_report(
         allocate_once=spec.allocate_once,
         owners=[str(owner) for owner in spec.owners],
         expires_at=reservation.deadline,
+        overridden_expires=spec.expires if spec.expires != reservation.deadline else None,
         reserved=reserved,
         allocated={name: counted.allocated.get(name, 0) for name in reserved} if counted else None,
         idle={name: max(0, counted.remaining(name)) for name in reserved} if counted else None,

@@ -132,6 +132,7 @@ def _after_admission(explanation: Explanation, admission: Admission) -> Explanat
             fitting_nodes=0,
             rejections=blockers,
             causes=[Cause(b.code, b.plugin, b.reason, explanation.total_nodes) for b in blockers],
+            funnel=[],
             nodes=[],
             preemption=None,
         )

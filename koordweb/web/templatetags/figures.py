@@ -27,6 +27,15 @@ _TITLES = {
     keys.MID_MEMORY: "Mid memory",
 }
 _ABSENCES = {"plugin-off": "switched off", "no-metric": "no metric", "stale": "stale metric", "no-prediction": "absent"}
+_HOLDERS = {
+    "kubelet": ("K", "reserved by kubelet"),
+    "reservation": ("N", "node reservation"),
+    "system-qos": ("S", "System QoS, exclusive"),
+    "system-qos-shared": ("s", "System QoS, not exclusive"),
+    "kubelet-pod": ("P", "pinned by kubelet"),
+    "pod": ("P", "pinned to a pod"),
+    "hold": ("R", "held by a Reservation"),
+}
 _PAGES = {"Node": "node", "Pod": "pod", "Reservation": "reservation"}
 
 
@@ -64,6 +73,16 @@ def title_of(resource: str) -> str:
 @register.filter
 def absence(state: str) -> str:
     return _ABSENCES.get(state, state)
+
+
+@register.filter
+def holder_mark(kind: str) -> str:
+    return _HOLDERS[kind][0]
+
+
+@register.filter
+def holder_title(kind: str) -> str:
+    return _HOLDERS[kind][1]
 
 
 @register.filter

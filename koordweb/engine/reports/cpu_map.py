@@ -1,0 +1,96 @@
+"""A node's CPUs by socket, NUMA node, core and thread, each with whatever holds it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+import msgspec
+
+from koordweb.engine.ledger.cpus import cpu_ledger, pin_of
+from koordweb.engine.ledger.node import NodeObjects
+from koordweb.engine.ledger.residents import reserve_pod
+from koordweb.engine.outcomes import Reference
+from koordweb.kube import annotations, cpulist
+from koordweb.kube.reservations import Reservation
+
+_PINNED = ("kubelet-pod", "pod", "hold")
+
+
+class Holder(msgspec.Struct):
+    kind: str
+    """`kubelet`, `reservation` (the node's), `system-qos`, `system-qos-shared`, `kubelet-pod`, `pod` or `hold`."""
+    cpus: str
+    object: Reference | None = None
+
+
+class Cpu(msgspec.Struct):
+    id: int
+    holders: list[str]
+    """Their kinds. Empty for a CPU of the shared pool."""
+    contested: bool
+    """Pinned although it is reserved, or pinned to two pods."""
+
+
+class ZoneMap(msgspec.Struct):
+    socket: int
+    zone: int
+    cores: list[list[Cpu]]
+
+
+class CpuMap(msgspec.Struct):
+    zones: list[ZoneMap]
+    holders: list[Holder]
+    shared: str | None
+    """Null when pods could not be read."""
+    contested: str
+
+
+def cpu_map(source: NodeObjects) -> CpuMap | None:
+    """From koordlet's topology, as the scheduler sees it. None without one."""
+    ledger = cpu_ledger(source.topology)
+    if ledger is None or source.topology is None:
+        return None
+    system = annotations.system_qos(source.topology.metadata.annotations)
+    lists = {
+        "kubelet": ledger.sources.kubelet,
+        "reservation": ledger.sources.reservation,
+        "system-qos": ledger.sources.system_qos,
+        "system-qos-shared": "" if system.exclusive else cpulist.render(cpulist.parse_or_empty(system.cpuset)),
+        "kubelet-pod": ledger.sources.kubelet_pods,
+    }
+    holders = [*(Holder(kind, cpus) for kind, cpus in lists.items() if cpus), *_pinned(source)]
+    by_cpu: dict[int, list[str]] = defaultdict(list)
+    for holder in holders:
+        for cpu in cpulist.parse_or_empty(holder.cpus):
+            by_cpu[cpu].append(holder.kind)
+    contested = {cpu for cpu, kinds in by_cpu.items() if _is_contested(kinds)}
+    zones: dict[tuple[int, int], list[list[Cpu]]] = defaultdict(list)
+    for core in ledger.machine.cores:
+        threads = [Cpu(cpu, list(dict.fromkeys(by_cpu.get(cpu, ()))), cpu in contested) for cpu in sorted(core.cpus)]
+        zones[core.socket, core.zone].append(threads)
+    known = {"Pod", "Reservation"}.isdisjoint(source.gaps)
+    return CpuMap(
+        zones=[ZoneMap(*place, cores) for place, cores in sorted(zones.items())],
+        holders=holders,
+        shared=cpulist.render(ledger.machine.cpus - by_cpu.keys()) if known else None,
+        contested=cpulist.render(contested),
+    )
+
+
+def _pinned(source: NodeObjects) -> Iterator[Holder]:
+    for reservation in source.objects.of(Reservation):
+        if (
+            reservation.phase in ("Available", "Waiting")
+            and (pin := pin_of(reserve_pod(reservation).metadata))
+            and pin.cpuset
+        ):
+            yield Holder("hold", pin.cpuset, Reference("Reservation", reservation.name))
+    for pod in source.pods:
+        if (pin := pin_of(pod.metadata)) and pin.cpuset:
+            yield Holder("pod", pin.cpuset, Reference("Pod", pod.name, pod.namespace))
+
+
+def _is_contested(kinds: list[str]) -> bool:
+    """A pod on its Reservation's CPUs is as intended, and so are two reserves of the same CPU."""
+    counts = Counter(kinds)
+    reserved = any(counts[kind] for kind in ("kubelet", "reservation", "system-qos"))
+    return (reserved and any(counts[kind] for kind in _PINNED)) or counts["pod"] + counts["kubelet-pod"] > 1

@@ -1,0 +1,38 @@
+"""A node's GPUs and other devices, and who holds them."""
+
+import msgspec
+
+from koordweb.engine.ledger.node import Ledger
+from koordweb.engine.outcomes import Reference
+from koordweb.kube.quantity import Amounts
+
+
+class DeviceHolder(msgspec.Struct):
+    object: Reference
+    amounts: Amounts
+
+
+class DeviceReport(msgspec.Struct):
+    type: str
+    minor: int
+    healthy: bool
+    capacity: Amounts
+    holders: list[DeviceHolder]
+
+
+def device_reports(ledger: Ledger) -> list[DeviceReport]:
+    reports = {
+        (card.type, card.minor): DeviceReport(card.type, card.minor, bool(card.amounts), card.amounts, [])
+        for card in (ledger.devices.cards if ledger.devices else ())
+    }
+    for resident in ledger.residents:
+        who = (
+            Reference("Reservation", resident.name)
+            if resident.is_stand_in
+            else Reference("Pod", resident.name, resident.namespace)
+        )
+        for share in resident.devices:
+            # A pod may hold a card that has since dropped off the Device's list.
+            report = reports.setdefault((share.type, share.minor), DeviceReport(share.type, share.minor, False, {}, []))
+            report.holders.append(DeviceHolder(who, share.amounts))
+    return list(reports.values())

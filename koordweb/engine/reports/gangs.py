@@ -1,0 +1,49 @@
+"""Every gang: its members present and needed."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+import msgspec
+
+from koordweb.engine.gangs import gang_named, gang_names
+from koordweb.engine.outcomes import Reference
+from koordweb.engine.reports.explanations import Explanation
+from koordweb.engine.snapshot import Snapshot
+
+State = Literal["incomplete", "blocked", "fits", "unknown", "running", "empty"]
+
+
+class GangEntry(msgspec.Struct):
+    namespace: str
+    name: str
+    state: State
+    needed: int | None
+    present: int
+    bound: int
+    headline: str | None
+    member: Reference | None
+    """A waiting member, whose page explains the gang."""
+
+
+def gang_entries(snapshot: Snapshot, explanations: Iterable[Explanation]) -> list[GangEntry]:
+    if "Pod" in snapshot.installation.unread:
+        return []
+    explained: dict[str, Explanation] = {}
+    for explanation in explanations:
+        if explanation.gang:
+            explained.setdefault(explanation.gang.name, explanation)
+    return [_entry(name, snapshot, explained.get(name)) for name in gang_names(snapshot)]
+
+
+def _entry(full_name: str, snapshot: Snapshot, explanation: Explanation | None) -> GangEntry:
+    gang = gang_named(snapshot, full_name)
+    state: State = "unknown" if gang.unbound else "running" if gang.bound else "empty"
+    member = None
+    if explanation and explanation.gang:
+        state = "incomplete" if (explanation.cause or "").startswith("gang-") else explanation.verdict
+        member = explanation.gang.blocking_member or Reference("Pod", explanation.name, explanation.namespace)
+    namespace, _, name = full_name.partition("/")
+    needed = gang.settings.minimum if gang.settings else None
+    return GangEntry(
+        namespace, name, state, needed, gang.present, gang.bound, explanation.headline if explanation else None, member
+    )

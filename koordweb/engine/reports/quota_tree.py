@@ -1,0 +1,60 @@
+"""Every quota, in the order of its tree."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import msgspec
+
+from koordweb.engine.plugins.elastic_quota import quota_level
+from koordweb.engine.quotas import BUILT_IN, ROOT, Quota, QuotaTree, directory, quota_tree
+from koordweb.engine.reports.quotas import QuotaLine
+from koordweb.engine.snapshot import Snapshot
+from koordweb.kube.pods import Pod
+from koordweb.kube.quantity import Amounts
+
+
+class QuotaEntry(msgspec.Struct):
+    name: str
+    namespace: str
+    parent: str | None
+    depth: int
+    lends: bool
+    resources: dict[str, QuotaLine]
+    """Empty where `problem` says why nothing could be worked out."""
+    borrowed: Amounts
+    """What it uses beyond its min."""
+    pending_pods: int | None
+    problem: str | None = None
+
+
+def quota_entries(snapshot: Snapshot) -> list[QuotaEntry]:
+    """Without the scheduler's built-in quotas, which limit nothing."""
+    profiles = snapshot.installation.profiles.values()
+    profile = next((p for p in profiles if "ElasticQuota" in p.prefilters), next(iter(profiles)))
+    quotas = directory(snapshot, profile)
+    own = [quota for quota in quotas.quotas.values() if quota.name not in BUILT_IN]
+    if not own:
+        return []
+    waiting = (pod for pod in snapshot.objects.of(Pod) if pod.awaits_node)
+    pending = Counter(quotas.quota_of(pod.namespace, pod.metadata.labels) for pod in waiting)
+    tree, unread = quota_tree(snapshot, profile), snapshot.installation.unread
+    gap = unread.get("Pod") or unread.get("Node")
+    placed = list(_walk(tree, ROOT, 0))
+    lost = [(quota, 0) for quota in own if quotas.lineage(quota.name) is None]
+    entries = []
+    for quota, depth in (*placed, *lost):
+        problem = gap or (f"Its parent, {quota.parent}, does not lead to the root." if (quota, depth) in lost else None)
+        lines = {} if problem else quota_level(tree, quota).resources
+        borrowed = {name: max(0, line.used - line.min) for name, line in lines.items()}
+        parent, count = None if quota.parent == ROOT else quota.parent, None if "Pod" in unread else pending[quota.name]
+        entries.append(
+            QuotaEntry(quota.name, quota.namespace, parent, depth, quota.lends, lines, borrowed, count, problem)
+        )
+    return entries
+
+
+def _walk(tree: QuotaTree, parent: str, depth: int) -> Iterator[tuple[Quota, int]]:
+    for quota in sorted(tree.directory.children.get(parent, ()), key=lambda quota: quota.name):
+        if quota.name not in BUILT_IN:
+            yield quota, depth
+        yield from _walk(tree, quota.name, depth + 1)
