@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from heapq import nlargest
 from itertools import product
 
@@ -98,16 +99,22 @@ def lower_for_node(trial: Trial, position: int | None) -> Iterator[Step]:
 
 
 def round_cpu(trial: Trial, position: int | None) -> Iterator[Step]:
+    """To whole CPUs, and then to whole cores of the node."""
     cpus = trial.ledger(position).cpus if position is not None else None
-    by_core = cpus is not None and any(trial.obstacles(position, ["partial-core"]))
-    grid = 1000 * cpus.machine.threads_per_core if cpus and by_core else 1000
-    asked, member = trial.cycle.attempt.requests.get(keys.CPU, 0), trial.written(trial.cycle.attempt.subject)
-    own, extra = asked_by(member).get(keys.CPU, 0), -asked % grid
-    changes = trial.on_members(lambda m: raised(m, keys.CPU, extra) if asked_by(m).get(keys.CPU) == own else ())
-    if changes:
+    asked = trial.cycle.attempt.requests.get(keys.CPU, 0)
+    own = asked_by(trial.written(trial.cycle.attempt.subject)).get(keys.CPU, 0)
+    for extra in sorted({-asked % 1000, -asked % (1000 * cpus.machine.threads_per_core if cpus else 1)} - {0}):
         before, after = (humanize(keys.CPU, amount) for amount in (own, own + extra))
-        text = f"round its cpu request up from {before} to {after}, so that it can be pinned"
-        yield Step("round-cpu", text, changes, cost=f"It takes {humanize(keys.CPU, extra)} more from its node.")
+        yield Step(
+            "round-cpu",
+            f"round its cpu request up from {before} to {after}, so that it can be pinned",
+            trial.on_members(partial(_rounded, own, extra)),
+            cost=f"It takes {humanize(keys.CPU, extra)} more from its node.",
+        )
+
+
+def _rounded(own: int, extra: int, member: Subject) -> list[Operation]:
+    return raised(member, keys.CPU, extra) if asked_by(member).get(keys.CPU) == own else []
 
 
 def _worth_starting(dial: _Dial, amounts: set[int]) -> list[int]:
@@ -116,7 +123,9 @@ def _worth_starting(dial: _Dial, amounts: set[int]) -> list[int]:
 
 
 def _dials(trial: Trial) -> list[_Dial]:
-    asked = {r: n for r, n in asked_by(trial.written(trial.cycle.attempt.subject)).items() if n > 0}
+    """In a gang a dial caps every member, so it starts from the largest."""
+    amounts = (pair for member in trial.members for pair in asked_by(member).items())
+    asked = {resource: amount for resource, amount in sorted(amounts) if amount > 0}
     asked.pop(keys.GPU_SHARED, None)
     pair = (keys.GPU_CORE, keys.GPU_MEMORY_RATIO)
     groups: list[tuple[str, ...]] = [(resource,) for resource in asked]

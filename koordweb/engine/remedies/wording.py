@@ -27,8 +27,9 @@ def remedy(start: Trial, solved: Trial, subject: Subject) -> Remedy:
                 member, changes[at] = subject, replace(change, name=subject.name)
             deliveries.append(_delivery(start, member, changes[at], is_tried))
     text = listed(step.text for step in steps)
-    if len(deliveries) > 1:
-        text += f", in all {len(deliveries)} waiting members of its gang"
+    if deliveries and len(members) > 1:
+        share = "all" if len(deliveries) == len(members) else f"{len(deliveries)} of the"
+        text += f", in {share} {len(members)} waiting members of its gang"
     commands = [command for step in steps for command in step.commands]
     commands += [command for delivery in deliveries for command in delivery.commands]
     commands += [command for delivery in deliveries for command in delivery.deletions]
