@@ -1,4 +1,4 @@
-"""The data folder and the secret key in it."""
+"""The data folder, the secret key in it, and numbers from the environment."""
 
 import os
 import secrets
@@ -6,7 +6,15 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from django.core.exceptions import ImproperlyConfigured
 from platformdirs import user_data_path
+
+
+def whole_number(variable: str, default: int, lowest: int = 0, highest: int = 10**9) -> int:
+    text = os.environ.get(variable, "").strip() or str(default)
+    if not text.isdecimal() or not lowest <= int(text) <= highest:
+        raise ImproperlyConfigured(f"{variable} must be a whole number from {lowest} to {highest}, not {text!r}.")
+    return int(text)
 
 
 def data_folder() -> Path:

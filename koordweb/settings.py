@@ -1,5 +1,6 @@
 """Django's and Celery's settings. Everything that an operator may change is an environment variable."""
 
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -8,7 +9,8 @@ import django_stubs_ext
 import environ
 from django.core.exceptions import ImproperlyConfigured
 
-from koordweb.environment import data_folder, private_file, secret_key
+from koordweb.accounts.provider import configured_provider
+from koordweb.environment import data_folder, private_file, secret_key, whole_number
 
 django_stubs_ext.monkeypatch()
 env = environ.Env()
@@ -23,12 +25,22 @@ if PUBLIC_URL and (_public.scheme not in ("http", "https") or not _public.hostna
 NAMED_HOSTS = [*env.list("KOORDWEB_ALLOWED_HOSTS", default=[]), *filter(None, [_public.hostname])]
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *NAMED_HOSTS]
 CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"] if PUBLIC_URL else []
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = _public.scheme == "https"
 URL_PREFIX = _public.path
 FORCE_SCRIPT_NAME = URL_PREFIX or None
 SESSION_COOKIE_PATH = CSRF_COOKIE_PATH = f"{URL_PREFIX}/"
 SESSION_COOKIE_NAME = "koordweb_session"
 CSRF_COOKIE_NAME = "koordweb_csrf"
+SECURE_HSTS_SECONDS = whole_number("KOORDWEB_HSTS_SECONDS", 24 * 3600) if SECURE_SSL_REDIRECT else 0
+# Under a prefix the host is shared, and koordweb cannot promise HTTPS for other people's subdomains.
+SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = not URL_PREFIX
+SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"] if URL_PREFIX else []
+PROXIES = whole_number("KOORDWEB_PROXIES", 0)
+
+# URL-encoding can make a 2 MiB manifest six times as long, and a bulk edit posts a field for each node.
+DATA_UPLOAD_MAX_MEMORY_SIZE = 16 * 1024**2
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000
+API_REQUESTS_PER_MINUTE = whole_number("KOORDWEB_API_REQUESTS_PER_MINUTE", 12_000, lowest=1)
 
 if _database_url := env.str("DATABASE_URL", ""):
     _database: dict[str, Any] = env.db_url_config(_database_url)
@@ -66,6 +78,7 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.messages",
     "django.contrib.staticfiles",
+    "axes",
     "django_filters",
     "django_htmx",
     "rest_framework",
@@ -86,6 +99,7 @@ MIDDLEWARE = [
     "koordweb.web.middleware.SignInRequired",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "koordweb.urls"
 LOGIN_URL = LOGOUT_REDIRECT_URL = "sign-in"
@@ -93,6 +107,30 @@ LOGIN_REDIRECT_URL = "home"
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"} for name in ("MinimumLength", "CommonPassword")
 ]
+AUTHENTICATION_BACKENDS = [
+    "axes.backends.AxesStandaloneBackend",
+    "django.contrib.auth.backends.ModelBackend",
+    "koordweb.accounts.oidc.ProviderBackend",
+]
+# By name and address together, so that a stranger's guesses lock nobody else out.
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+AXES_RESET_ON_SUCCESS = True
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_CLIENT_IP_CALLABLE = "koordweb.accounts.throttling.client_address"
+AXES_CLIENT_STR_CALLABLE = "koordweb.accounts.throttling.describe_client"
+AXES_LOCKOUT_CALLABLE = "koordweb.web.views.sign_in.locked_out"
+AXES_SENSITIVE_PARAMETERS = ["csrfmiddlewaretoken"]
+# That log would keep the path of a sign-in link.
+AXES_DISABLE_ACCESS_LOG = True
+AXES_ENABLE_ADMIN = False
+
+OIDC_PROVIDER = configured_provider()
+OIDC_AUTHENTICATION_CALLBACK_URL = "oidc-callback"
+OIDC_USE_PKCE = True
+OIDC_TIMEOUT = 10
+
 CONTENT_SECURITY_POLICY = {
     "DIRECTIVES": {name: ["'self'"] for name in ("default-src", "base-uri", "form-action", "frame-ancestors")}
 }
@@ -111,6 +149,7 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
+                "koordweb.web.views.sign_in.provider_name",
             ],
         },
     }
@@ -137,12 +176,12 @@ USE_I18N = False
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
+    "formatters": {"plain": {"()": "koordweb.logs.WithoutCredentials"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
         "koordweb": {"level": "INFO"},
-        # A refused request is logged with its path, and a sign-in link's path is a credential.
+        # Its warnings are a line for every 4xx, which the caller has already been told of.
         "django.request": {"level": "ERROR"},
         "waitress.queue": {"level": "ERROR"},
     },

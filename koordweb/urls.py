@@ -1,8 +1,14 @@
 from django.contrib import admin
 from django.urls import include, path
 
+from koordweb.web.views import oidc, tokens
+
 urlpatterns = [
     path("api/v1/", include("koordweb.api.urls")),
     path("admin/", admin.site.urls),
+    path("oidc/start/", oidc.start, name="oidc-start"),
+    path("oidc/callback/", oidc.callback, name="oidc-callback"),
+    path("tokens/", tokens.tokens, name="tokens"),
+    path("tokens/<int:pk>/revoke/", tokens.revoke, name="revoke-token"),
     path("", include("koordweb.web.urls")),
 ]

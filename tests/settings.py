@@ -7,8 +7,10 @@ import tempfile
 
 _folder = tempfile.mkdtemp(prefix="koordweb-tests-")
 atexit.register(shutil.rmtree, _folder, ignore_errors=True)
-for _name in ("DATABASE_URL", "REDIS_URL", "KOORDWEB_URL", "KOORDWEB_SECRET_KEY", "KOORDWEB_ALLOWED_HOSTS"):
-    os.environ.pop(_name, None)
+_SETTINGS = ("URL", "SECRET_KEY", "ALLOWED_HOSTS", "PROXIES", "HSTS_", "API_", "OIDC_")
+for _name in list(os.environ):
+    if _name.startswith(("DATABASE_URL", "REDIS_URL", *(f"KOORDWEB_{setting}" for setting in _SETTINGS))):
+        del os.environ[_name]
 os.environ.update(KOORDWEB_DATA_DIR=_folder, KUBECONFIG=f"{_folder}/no-kubeconfig")
 
 from koordweb.settings import *  # noqa: E402, F403

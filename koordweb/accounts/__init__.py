@@ -1,1 +1,1 @@
-"""Who may do what: roles, API tokens and sign-in links."""
+"""Who may do what: roles, API tokens, sign-in links, throttling and OpenID Connect."""

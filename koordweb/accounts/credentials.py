@@ -5,28 +5,53 @@ import secrets
 from datetime import timedelta
 
 from django.contrib.auth.models import User
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from koordweb.accounts.access import EVERY_CLUSTER, access_of
 from koordweb.accounts.models import Role, SignInLink, Token
 
 LINK_LIFE = timedelta(hours=24)
+LONGEST_NAME = 100
 _ADMINISTRATOR = "admin"
+
+
+class TokenRefused(Exception):
+    """Its text is fit to show."""
 
 
 def _digest(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
-def create_token(name: str, role: Role) -> str:
+def create_token(
+    name: str, role: Role, cluster: str = EVERY_CLUSTER, days: int | None = None, owner: User | None = None
+) -> str:
+    """The secret, which cannot be recovered afterwards. Raises `TokenRefused`."""
+    name = name.strip()
+    if not 0 < len(name) <= LONGEST_NAME or not name.isprintable():
+        raise TokenRefused(f"A token's name must be 1 to {LONGEST_NAME} printable characters. Say what it is for.")
+    if owner and not access_of(owner).allows(Role(role), cluster):
+        where = cluster or "every cluster"
+        raise TokenRefused(f"You do not have the role {role} in {where}. Choose a lower role, or another cluster.")
     secret = f"kw_{secrets.token_urlsafe(32)}"
-    token = Token(name=name.strip(), role=role, digest=_digest(secret))
-    token.full_clean()
-    token.save()
+    expires_at = None if days is None else timezone.now() + timedelta(days=days)
+    Token.objects.create(
+        name=name, role=role, cluster=cluster, owner=owner, expires_at=expires_at, digest=_digest(secret)
+    )
     return secret
 
 
 def find_token(secret: str) -> Token | None:
-    return Token.objects.filter(digest=_digest(secret)).first()
+    return Token.objects.filter(digest=_digest(secret)).select_related("owner__identity").first()
+
+
+def revocable_tokens(user: User) -> QuerySet[Token]:
+    """One's own, and those that reach no further than what one administers."""
+    tokens, access = Token.objects.select_related("owner__identity").order_by("-pk"), access_of(user)
+    if access.allows(Role.ADMIN):
+        return tokens
+    return tokens.filter(Q(owner=user) | Q(cluster__in=[c for c in access.roles if access.allows(Role.ADMIN, c)]))
 
 
 def administrator() -> User:

@@ -15,7 +15,15 @@ class BearerAuthentication(BaseAuthentication):
         token = find_token(secret.strip())
         if token is None:
             raise AuthenticationFailed("This token is not valid. Make one with `koordweb token create`.")
-        return access_of(token), token
+        if token.expired:
+            when = f"{token.expires_at:%Y-%m-%d %H:%M} UTC"
+            raise AuthenticationFailed(f"This token expired at {when}. Make a new one.", "token_expired")
+        access = access_of(token)
+        if not access.roles:
+            raise AuthenticationFailed(
+                "This token's owner has no role where it applies. They may need to sign in again.", "token_suspended"
+            )
+        return access, token
 
     def authenticate_header(self, request: Request) -> str:
         return "Bearer"

@@ -1,13 +1,11 @@
-"""`koordweb login-link` and `koordweb token`."""
+"""`koordweb login-link`, and the address that its links lead to."""
 
 import argparse
 from contextlib import suppress
 
 from django.conf import settings
-from django.core.exceptions import ValidationError
 
 from koordweb.cli.django_setup import database, start_django
-from koordweb.cli.errors import CommandError
 
 _ADDRESS_FILE = "address"
 
@@ -16,17 +14,6 @@ def login_link(arguments: argparse.Namespace) -> None:
     start_django(arguments)
     with database():
         print(new_link(arguments.url or console_url()))
-
-
-def create_token(arguments: argparse.Namespace) -> None:
-    start_django(arguments)
-    from koordweb.accounts import credentials
-
-    try:
-        with database():
-            print(credentials.create_token(arguments.name, arguments.role))
-    except ValidationError as error:
-        raise CommandError(f"The token's name will not do: {' '.join(error.messages)}") from error
 
 
 def remember_address(url: str) -> None:

@@ -56,11 +56,7 @@ def _parser() -> argparse.ArgumentParser:
     link = command("login-link", "accounts:login_link", "print a new one-time sign-in link", data)
     link.add_argument("--url", help="the console's address (default: where it last served)")
 
-    token = commands.add_parser("token", help="manage API tokens").add_subparsers(required=True, metavar="ACTION")
-    create = token.add_parser("create", help="print a new token", description="Print a new API token.", parents=[data])
-    create.add_argument("name", metavar="NAME", help="what the token is for")
-    create.add_argument("--role", required=True, choices=("viewer", "editor", "admin"), help="what it may do")
-    create.set_defaults(handler="accounts:create_token")
+    _token_actions(commands.add_parser("token", help="manage API tokens"), data)
 
     command("setup", "services:setup", "migrate the database and register clusters, then exit", clusters, release, data)
     command("web", "services:web", "run the web server alone", data, address)
@@ -68,6 +64,23 @@ def _parser() -> argparse.ArgumentParser:
     worker.add_argument("queue", choices=("sync", "work"), help="sync follows clusters; work does everything else")
     command("beat", "services:beat", "run Celery beat on REDIS_URL", data)
     return parser
+
+
+def _token_actions(token: argparse.ArgumentParser, data: argparse.ArgumentParser) -> None:
+    actions = token.add_subparsers(required=True, metavar="ACTION")
+
+    def action(name: str, summary: str) -> argparse.ArgumentParser:
+        added = actions.add_parser(name, help=summary, description=summary, parents=[data])
+        added.set_defaults(handler=f"tokens:run_{name}")
+        return added
+
+    add = action("create", "print a new API token").add_argument
+    add("name", metavar="NAME", help="what the token is for")
+    add("--role", required=True, choices=("viewer", "editor", "admin"), help="what it may do")
+    add("--cluster", default="", metavar="NAME", help="limit it to this cluster (default: every cluster)")
+    add("--days", type=_days, metavar="N", help="let it expire after this many days (default: never)")
+    action("list", "list the tokens, without their secrets")
+    action("revoke", "stop a token from working").add_argument("token", metavar="TOKEN", help="its id, or its name")
 
 
 def _data_options() -> argparse.ArgumentParser:
@@ -126,6 +139,10 @@ def _whole_number(text: str, lowest: int, highest: int) -> int:
 
 def _nodes(text: str) -> int:
     return _whole_number(text, 1, MOST_DEMO_NODES)
+
+
+def _days(text: str) -> int:
+    return _whole_number(text, 1, 3650)
 
 
 def _port(text: str) -> int:

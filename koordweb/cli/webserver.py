@@ -43,6 +43,8 @@ def serve_until_stopped(listener: socket.socket) -> None:
     }
     # A proxy may pass the prefix on or strip it: waitress takes both.
     options["url_prefix"] = settings.URL_PREFIX
+    # Sign-in throttling reads X-Forwarded-For itself, and nothing reads the other forwarding headers.
+    options["clear_untrusted_proxy_headers"] = not settings.PROXIES
     if settings.PUBLIC_URL.startswith("https:"):
         options["url_scheme"] = "https"
     create_server(application, sockets=[listener], **options).run()

@@ -8,7 +8,8 @@ import pytest
 from koordweb import __version__
 from tests.support.console import environment, koordweb
 
-COMMANDS = ("", "serve", "analyze", "login-link", "token", "token create", "setup", "web", "worker", "beat")
+TOKEN_COMMANDS = ("token", "token create", "token list", "token revoke")
+COMMANDS = ("", "serve", "analyze", "login-link", *TOKEN_COMMANDS, "setup", "web", "worker", "beat")
 
 
 def test_version():

@@ -1,0 +1,63 @@
+"""`koordweb token`. Whoever can run it can read the database, so it asks for no sign-in."""
+
+import argparse
+from datetime import datetime
+
+from koordweb.cli.django_setup import database, start_django
+from koordweb.cli.errors import CommandError
+
+_COLUMNS = ("ID", "NAME", "ROLE", "CLUSTER", "OWNER", "CREATED", "EXPIRES", "STATE")
+
+
+def run_create(arguments: argparse.Namespace) -> None:
+    start_django(arguments)
+    from koordweb.accounts.credentials import TokenRefused, create_token
+    from koordweb.inventory.models import Cluster
+
+    with database():
+        known = list(Cluster.objects.order_by("name").values_list("name", flat=True))
+        if arguments.cluster and arguments.cluster not in known:
+            advice = f"The clusters are: {', '.join(known)}." if known else "Run `koordweb serve` or `setup` first."
+            raise CommandError(f"There is no cluster named {arguments.cluster}. {advice}")
+        try:
+            print(create_token(arguments.name, arguments.role, arguments.cluster, arguments.days))
+        except TokenRefused as refusal:
+            raise CommandError(refusal) from refusal
+
+
+def run_list(arguments: argparse.Namespace) -> None:
+    start_django(arguments)
+    from koordweb.accounts.access import access_of
+    from koordweb.accounts.models import Token
+
+    rows: list[tuple[str, ...]] = [_COLUMNS]
+    with database():
+        for token in Token.objects.select_related("owner__identity").order_by("pk"):
+            state = "expired" if token.expired else "active" if access_of(token).roles else "suspended"
+            scope, owner = token.cluster or "(all)", token.owner.username if token.owner else "-"
+            times = _time(token.created_at), _time(token.expires_at)
+            rows.append((str(token.pk), token.name, token.role, scope, owner, *times, state))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def run_revoke(arguments: argparse.Namespace) -> None:
+    start_django(arguments)
+    from koordweb.accounts.models import Token
+
+    with database():
+        tokens = list(Token.objects.order_by("pk"))
+        found = [t for t in tokens if str(t.pk) == arguments.token] or [t for t in tokens if t.name == arguments.token]
+        if not found:
+            # What was given is not repeated, in case it is the secret itself.
+            raise CommandError("No token has that id or name. See `koordweb token list`.")
+        if len(found) > 1:
+            ids = ", ".join(str(token.pk) for token in found)
+            raise CommandError(f"{len(found)} tokens have that name. Revoke one by its id: {ids}.")
+        Token.objects.filter(pk=found[0].pk).delete()
+        print(f"Revoked token {found[0].pk}, {found[0].name}.")
+
+
+def _time(time: datetime | None) -> str:
+    return f"{time:%Y-%m-%dT%H:%MZ}" if time else "never"
