@@ -4,6 +4,7 @@ from koordweb.kube import keys
 from koordweb.kube.keys import BATCH_CPU, GPU_CORE, GPU_MEMORY_RATIO, GPU_SHARED
 from tests.engine.builders import container, metric, node, pod, reservation, topology
 from tests.engine.test_devices import DEVICE, PLENTY, holding
+from tests.engine.test_recordings import RECORDINGS
 from tests.remedies.checking import Scene, applied
 
 PINNED = {"labels": {keys.QOS_CLASS: "LSR"}, "priority": 9500}
@@ -59,6 +60,12 @@ def test_equal_containers_share_the_cut_to_the_last_millicore():
 def test_a_node_that_takes_whole_cores_is_not_missed():
     cluster = node("a", "13", labels=WHOLE_CORES), topology("a"), node("b", "10500m")
     assert resources(lowered(*cluster, subject=pod("p", "14")))[0]["requests"] == {"cpu": "12"}
+
+
+def test_a_request_that_numa_admission_takes_is_found_above_those_that_it_refuses():
+    """Up to v1.5 the zones are chosen before they are tried."""
+    (path,) = (path for path in RECORDINGS if path.parts[-2:] == ("v1.5", "four-zones.json.gz"))
+    assert Scene.recorded(path).remedies("lsr-10")["lower-request"].text.endswith("from 10 cores to 9 cores.")
 
 
 @pytest.mark.parametrize(

@@ -40,6 +40,7 @@ CODES = (
 _DEEPEST_CUT = 10
 """A pod that is left with less than a tenth of its request is no longer the same workload."""
 _DEEPEST_GENTLE_CUT = 2
+_MOST_CPUS = 512
 _PERCENTAGES = (keys.GPU, keys.GPU_CORE, keys.GPU_MEMORY_RATIO, keys.RDMA, keys.FPGA)
 
 
@@ -67,7 +68,7 @@ def lower_each(trial: Trial) -> Iterator[Step]:
         def fits(amount: int, dial: _Dial = dial) -> bool:
             return trial.would_fit(_step(trial, {dial: amount}))
 
-        if amount := _largest(dial, fits, _guess(trial, dial, positions)):
+        if amount := _largest(dial, fits, _guess(trial, dial, positions), _scanned(trial, dial, fits)):
             yield _step(trial, {dial: amount})
 
 
@@ -144,6 +145,15 @@ def _grids(trial: Trial, resource: str) -> tuple[int, ...]:
     return (100, 1) if resource in _PERCENTAGES else (unit_of(resource),)
 
 
+def _scanned(trial: Trial, dial: _Dial, fits: Callable[[int], bool]) -> int:
+    """NUMA admission may refuse a request and accept a larger one, so under it every whole number of CPUs is tried."""
+    has_policy = any(rules.numa_policy for rules in trial.snapshot.groups(rules_of))
+    is_aligned = has_policy or keys.NUMA_TOPOLOGY_SPEC in trial.pod.metadata.annotations
+    if trial.gang or not is_aligned or keys.CPU not in dial.resources:
+        return 0
+    return next(filter(fits, reversed(dial.above(0, 1000)[:_MOST_CPUS])), 0)
+
+
 def _guess(trial: Trial, dial: _Dial, positions: list[int]) -> int:
     """What the evidence says the roomiest of these nodes takes. A right guess saves the search its bisection."""
     if trial.round:
@@ -168,7 +178,7 @@ def _shared_out(trial: Trial, dial: _Dial, members: int) -> int:
 
 
 def _largest(dial: _Dial, fits: Callable[[int], bool], guess: int, best: int = 0) -> int:
-    """Zero where no amount fits. Within one grid, whatever is smaller than an amount that fits does so too."""
+    """Zero where no amount fits. `best` is known to, and above it the amounts of one grid fit up to some point."""
     if max(best, dial.floor - 1) < guess < dial.asked and fits(guess):
         best = guess
     ceiling = dial.asked

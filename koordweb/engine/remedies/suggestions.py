@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from koordweb.engine.gangs import gang_named
-from koordweb.engine.nodesets import NodeSet
+from koordweb.engine.nodesets import NodeSet, node_set
 from koordweb.engine.remedies.nearness import likely_nodes, refused_by, refused_only_by
 from koordweb.engine.remedies.requests import SHORTAGES
 from koordweb.engine.remedies.steps import counted, listed, some_of
@@ -71,10 +71,11 @@ def _for_rejections(trial: Trial) -> Iterator[str]:
 
 
 def _for_nodes(trial: Trial) -> Iterator[str]:
-    """Only for nodes on which nothing else stands in the way."""
+    """For nodes on which nothing else stands in the way, and for the nearest one."""
     cycle = trial.cycle
+    closest = node_set(likely_nodes(cycle, trial.snapshot.everyone)[:1])
     for code in dict.fromkeys(by.outcome.code for by in cycle.refusals if by.outcome.code in _FOR_NODES):
-        if nodes := refused_by(cycle, [code]) & refused_only_by(cycle, [code]):
+        if nodes := refused_by(cycle, [code]) & (refused_only_by(cycle, [code]) | closest):
             nearest = likely_nodes(cycle, nodes)[0]
             objects = [found.name for o in trial.obstacles(nearest, [code]) for found in o.evidence.objects]
             yield _FOR_NODES[code].format(
