@@ -12,9 +12,11 @@ import msgspec
 from koordweb.cli.errors import CommandError
 from koordweb.engine.cluster import calculate
 from koordweb.engine.explain import agreement, explain_all, waiting
+from koordweb.engine.findings import cluster_findings, unchecked, worst_first
 from koordweb.engine.installation import read_installation
 from koordweb.engine.objects import Objects
 from koordweb.engine.remedies import advise_all
+from koordweb.engine.reports.findings import SEVERITIES
 from koordweb.engine.whatif.errors import BadQuestion
 from koordweb.engine.whatif.trials import admit, run_trials
 from koordweb.engine.whatif.workloads import Manifest, read_manifest
@@ -29,7 +31,7 @@ _SEARCH_SECONDS = 60
 """For remedies and for counting replicas. Verdicts are always given."""
 
 
-def run(arguments: argparse.Namespace) -> None:
+def run(arguments: argparse.Namespace) -> int:
     # The process is short-lived, and collecting among millions of fresh objects doubles the time.
     gc.disable()
     with _naming(arguments.dump):
@@ -48,6 +50,10 @@ def run(arguments: argparse.Namespace) -> None:
     subjects = waiting(world.snapshot)
     answers = zip(explain_all(subjects, world.snapshot), advise_all(subjects, world, out_of_time), strict=True)
     pending = [explanation.advised(advice) for explanation, advice in answers] + [trial.explanation for trial in tried]
+    findings = worst_first([*calculation.node_findings, *cluster_findings(calculation.snapshot)])
+    gaps = unchecked(calculation.snapshot)
+    failing = SEVERITIES[SEVERITIES.index(arguments.fail_on) :] if arguments.fail_on else ()
+    status = int(any(finding.severity in failing for finding in findings))
 
     if arguments.output == "json":
         skipped = [str(unreadable) for unreadable in dump.unreadable]
@@ -56,15 +62,18 @@ def run(arguments: argparse.Namespace) -> None:
             "nodes": calculation.nodes,
             "pending": pending,
             "tried": tried,
+            "findings": findings,
+            "findings_unchecked": gaps,
             "agreement": agreement(pending),
             "skipped": skipped,
         }
         sys.stdout.buffer.write(msgspec.json.encode(report) + b"\n")
-        return
+        return status
     # rich takes a while to import, and JSON has no use for it.
     from koordweb.cli.terminal import print_report
 
-    print_report(len(calculation.nodes), pending, calculation.nodes[0].assumptions, now, tried)
+    print_report(len(calculation.nodes), pending, calculation.nodes[0].assumptions, now, tried, findings, gaps)
+    return status
 
 
 def _manifest(path: str) -> Manifest:

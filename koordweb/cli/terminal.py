@@ -1,9 +1,10 @@
 """The report that `koordweb analyze` prints for people."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import groupby
 
 from rich.console import Console, ConsoleOptions, RenderableType
 from rich.segment import Segment
@@ -11,23 +12,34 @@ from rich.text import Text
 
 from koordweb.engine.causes import CAUSES
 from koordweb.engine.explain import agreement
+from koordweb.engine.findings import fix_parts
 from koordweb.engine.outcomes import Shortfall
 from koordweb.engine.reports.explanations import Blocker, Explanation, NodeVerdict
+from koordweb.engine.reports.findings import Finding
 from koordweb.engine.reports.quotas import QuotaReport
 from koordweb.engine.reports.whatif import Trial
 from koordweb.kube.units import humanize, humanize_span, printable
 
-_MOST_NAMES, _MOST_NODES = 4, 3
+_MOST_NAMES, _MOST_NODES, _MOST_FINDINGS = 4, 3, 10
+_SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "info": "bold cyan"}
 _STYLES = {"blocked": "bold red", "unknown": "bold yellow", "fits": "bold green"}
 
 
 def print_report(
-    node_count: int, pending: list[Explanation], assumptions: list[str], now: datetime, tried: Sequence[Trial] = ()
+    node_count: int,
+    pending: list[Explanation],
+    assumptions: list[str],
+    now: datetime,
+    tried: Sequence[Trial],
+    findings: list[Finding],
+    unchecked: list[str],
 ) -> None:
     console = Console(markup=False, emoji=False, highlight=False)
     counts = (f"{sum(e.verdict == verdict for e in pending)} {verdict}" for verdict in _STYLES)
     tally = f"{len(pending)} pending: {', '.join(counts)}" if pending else "nothing pending"
     console.print(_Line(f"{_counted(node_count, 'node')} at {now:%Y-%m-%d %H:%M:%S %Z}; {tally}", "bold"))
+    for down in (finding for finding in findings if finding.code == "component-down"):
+        console.print(_Line(down.evidence, _SEVERITY_STYLES[down.severity]))
     for assumption in dict.fromkeys((*assumptions, *(text for e in pending for text in e.assumptions))):
         console.print(_Line(f"Assumed: {assumption}", "dim"))
     if (share := agreement(pending)).compared:
@@ -47,6 +59,33 @@ def print_report(
         console.print()
         for line in _trial(trial):
             console.print(line)
+    for line in _findings(findings, unchecked):
+        console.print(line, crop=False)
+
+
+def _findings(findings: list[Finding], unchecked: list[str]) -> Iterator[RenderableType]:
+    """`findings` come worst first, with those of one code together."""
+    counts = Counter(finding.severity for finding in findings)
+    tally = ", ".join(f"{count} {severity}" for severity, count in counts.items())
+    yield ""
+    yield _Line(f"{_counted(len(findings), 'finding')}: {tally}" if findings else "No findings", "bold")
+    yield from (_Line(note, "dim") for note in unchecked)
+    for code, run in groupby(findings, lambda finding: finding.code):
+        first, *_ = group = list(run)
+        yield ""
+        yield _Line(
+            f"{first.severity.capitalize()}: {first.title} ({code}), {len(group)} found",
+            _SEVERITY_STYLES[first.severity],
+        )
+        for finding in group[:_MOST_FINDINGS]:
+            advice, commands = fix_parts(finding.fix)
+            name = f"{finding.namespace}/{finding.name}" if finding.namespace else finding.name
+            yield _Line(f"{finding.kind} {name}", "bold", indent=2)
+            yield _Line(finding.evidence, indent=4)
+            yield _Line(f"Fix: {advice}", indent=4)
+            yield from map(_Command, commands)
+        if len(group) > _MOST_FINDINGS:
+            yield _Line(f"and {len(group) - _MOST_FINDINGS} more, which -o json lists", "dim", indent=2)
 
 
 def _trial(trial: Trial) -> Iterator[RenderableType]:

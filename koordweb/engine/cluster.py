@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from koordweb.engine.findings import node_findings
 from koordweb.engine.installation import Installation
 from koordweb.engine.ledger.node import NodeObjects
 from koordweb.engine.objects import Objects
+from koordweb.engine.reports.findings import Finding
 from koordweb.engine.reports.nodes import NodeAccount, NodeReport
 from koordweb.engine.snapshot import Snapshot
 from koordweb.kube.meta import Unreadable
@@ -15,6 +17,7 @@ from koordweb.kube.meta import Unreadable
 class Calculation:
     nodes: list[NodeReport]
     snapshot: Snapshot
+    node_findings: list[Finding]
 
 
 def account_for(name: str, objects: Objects, installation: Installation, now: datetime) -> NodeAccount | None:
@@ -24,10 +27,11 @@ def account_for(name: str, objects: Objects, installation: Installation, now: da
 
 
 def calculate(objects: Objects, installation: Installation, now: datetime) -> Calculation:
-    reports, ledgers = [], []
+    reports, ledgers, findings = [], [], []
     for name, own in objects.by_node().items():
         if account := account_for(name, own, installation, now):
             reports.append(account.report())
             ledgers.append(account.ledger)
+            findings += node_findings(account)
     spanning = Objects(found for found in objects if not found.node or isinstance(found, Unreadable))
-    return Calculation(reports, Snapshot(ledgers, spanning, installation, now))
+    return Calculation(reports, Snapshot(ledgers, spanning, installation, now), findings)

@@ -9,7 +9,15 @@ from koordweb.engine.objects import Objects
 from koordweb.engine.profiles import DEFAULT_SCHEDULER, Profile
 from koordweb.engine.releases import Release
 from koordweb.kube import keys
-from koordweb.kube.components import ALIBABA_CONFIG, DEFAULT_NAMESPACE, MANAGER, SCHEDULER, ConfigMap, Deployment
+from koordweb.kube.components import (
+    ALIBABA_CONFIG,
+    DEFAULT_NAMESPACE,
+    MANAGER,
+    SCHEDULER,
+    Component,
+    ConfigMap,
+    Deployment,
+)
 from koordweb.kube.meta import Unreadable
 from koordweb.kube.pods import Pod
 
@@ -134,7 +142,7 @@ def _profiles(objects: Objects, scheduler: Deployment | None, release: Release) 
             problem = f"{subject} could not be read ({error}), so the scheduler's plugins and arguments are unknown."
     else:
         assumption = f"{subject} was not found, so the Helm chart's profile is assumed."
-    gates = _enabled_gates(scheduler or Deployment())
+    gates = enabled_gates(scheduler or Deployment())
     upstream = release.upstream
     if "SidecarContainers" in gates:
         upstream = msgspec.structs.replace(upstream, accepts_sidecars=True)
@@ -142,7 +150,7 @@ def _profiles(objects: Objects, scheduler: Deployment | None, release: Release) 
     return gated, assumption, problem
 
 
-def _enabled_gates(component: Deployment) -> tuple[str, ...]:
+def enabled_gates(component: Component) -> tuple[str, ...]:
     items = (item.partition("=") for item in ",".join(component.flag_values("feature-gates")).split(","))
     values = {name.strip(): value.strip().lower() for name, _, value in items}
     return tuple(sorted(name for name, value in values.items() if value in ("1", "t", "true")))

@@ -1,22 +1,59 @@
 """What is silently broken or wasted, with evidence and a fix. A healthy cluster has no findings."""
 
-from koordweb.engine.findings import components, reserved_cpus
-from koordweb.engine.findings.catalogue import TITLES, worst_first
+from collections.abc import Iterable
+
+from koordweb.engine.findings import (
+    colocation_config,
+    components,
+    gangs,
+    koordlet,
+    node_settings,
+    oversold,
+    pod_schedulers,
+    pod_settings,
+    quotas,
+    reservations,
+    reserved_cpus,
+    startup,
+    thresholds,
+)
+from koordweb.engine.findings.catalogue import TITLES, fix_parts, worst_first
+from koordweb.engine.findings.coverage import unchecked
+from koordweb.engine.installation import Installation
 from koordweb.engine.reports.findings import Finding
 from koordweb.engine.reports.nodes import NodeAccount
 from koordweb.engine.snapshot import Snapshot
+from koordweb.kube.pods import Pod
 
-__all__ = ["TITLES", "cluster_findings", "node_findings", "worst_first"]
+__all__ = ["TITLES", "cluster_findings", "fix_parts", "node_findings", "unchecked", "worst_first"]
 
-_OF_A_NODE = (reserved_cpus.check,)
-_OF_THE_CLUSTER = (components.check,)
+_OF_A_POD = (pod_settings.check_pod, pod_schedulers.check_pod)
+_OF_A_NODE = (node_settings.check, reserved_cpus.check, oversold.check, koordlet.check_node, reservations.check_node)
+_OF_THE_CLUSTER = (
+    components.check,
+    startup.check,
+    colocation_config.check,
+    thresholds.check,
+    koordlet.check,
+    reservations.check,
+    quotas.check,
+    gangs.check,
+)
 
 
 def node_findings(account: NodeAccount) -> list[Finding]:
     """What follows from one node's objects and the installation, whatever the time."""
-    return worst_first([found for check in _OF_A_NODE for found in check(account)])
+    own = (found for check in _OF_A_NODE for found in check(account))
+    return worst_first([*own, *_of_pods(account.source.pods, account.installation)])
 
 
 def cluster_findings(snapshot: Snapshot) -> list[Finding]:
     """The rest: whatever spans nodes, is on no node, or depends on the time."""
-    return worst_first([found for check in _OF_THE_CLUSTER for found in check(snapshot)])
+    own = (found for check in _OF_THE_CLUSTER for found in check(snapshot))
+    waiting = (pod for pod in snapshot.objects.of(Pod) if pod.awaits_node)
+    return worst_first([*own, *_of_pods(waiting, snapshot.installation)])
+
+
+def _of_pods(pods: Iterable[Pod], installation: Installation) -> list[Finding]:
+    staying = (pod for pod in pods if pod.metadata.deletion_timestamp is None)
+    return [found for pod in staying for check in _OF_A_POD for found in check(pod, installation)]

@@ -12,7 +12,7 @@ RULES: dict[str, tuple[Severity, str]] = {
     "component-missing": ("warning", "A Koordinator component is not installed"),
     "version-skew": ("warning", "Koordinator's components run different releases"),
     "scheduler-config-unreadable": ("warning", "The scheduler's configuration cannot be read"),
-    "manager-plugins-mistaken": ("warning", "koord-manager's plugin list switches off more than it says"),
+    "manager-plugins-mistaken": ("warning", "koord-manager's plugin list does not do what it says"),
     "colocation-config-invalid": ("error", "The colocation config is invalid"),
     "colocation-entry-invalid": ("warning", "A nodeConfigs entry is invalid"),
     "colocation-entry-shadowed": ("warning", "A nodeConfigs entry is hidden by an earlier one"),
@@ -99,3 +99,9 @@ def combined(code: str, target: Target, problems: list[Problem]) -> list[Finding
 def worst_first(findings: list[Finding]) -> list[Finding]:
     order = {code: position for position, code in enumerate(RULES)}
     return sorted(findings, key=lambda f: (-SEVERITIES.index(f.severity), order[f.code], f.kind, f.namespace, f.name))
+
+
+def fix_parts(fix: str) -> tuple[str, list[str]]:
+    """The advice, and the commands."""
+    advice, *commands = fix.split("\n")
+    return advice, commands

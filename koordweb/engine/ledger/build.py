@@ -7,6 +7,7 @@ from koordweb.engine.ledger.devices import device_ledger
 from koordweb.engine.ledger.load import node_load
 from koordweb.engine.ledger.node import Ledger, NodeObjects
 from koordweb.engine.ledger.occupancy import settled
+from koordweb.engine.ledger.reporting import reporting
 from koordweb.engine.ledger.residents import reserve_pod, resident, stand_in
 from koordweb.kube.nodes import Device
 from koordweb.kube.quantity import amounts, exact
@@ -64,5 +65,6 @@ def build_ledger(source: NodeObjects, installation: Installation) -> Ledger:
         },
         attached_volumes=[name for spec in attachments if (name := spec.source.persistent_volume_name)],
         kubelet_version=node.status.node_info.kubelet_version,
+        reporting=reporting(node, metric, installation),
     )
     return settled(unsettled, release)

@@ -1,5 +1,7 @@
 """What each Available Reservation holds on its node, and has given to pods."""
 
+from datetime import datetime
+
 import msgspec
 
 from koordweb.engine.ledger.residents import Resident
@@ -38,6 +40,9 @@ class Hold(msgspec.Struct, omit_defaults=True, gc=False):
     once: bool = False
     namespace: str = ""
     """Set only for a pod that operates as a reservation."""
+    since: datetime | None = None
+    """When the Reservation got its node."""
+    deadline: datetime | None = None
 
     def serving(self, pods: list[Resident]) -> "Hold":
         """With those of the node's pods counted that are assigned to it."""
@@ -66,12 +71,13 @@ class Hold(msgspec.Struct, omit_defaults=True, gc=False):
 def hold_of(reservation: Reservation, stand_in: Resident, release: Release) -> Hold:
     spec, metadata = reservation.spec, reservation.metadata
     allocatable = amounts(exact(reservation.status.allocatable)) if reservation.node else stand_in.requests
-    accounted, unmatchable = sorted(allocatable), _fault_in(spec.owners)
+    accounted, unmatchable = sorted(allocatable), fault_in(spec.owners)
     if spec.allocate_policy == RESTRICTED and (text := metadata.annotations.get(keys.RESTRICTED_OPTIONS)):
         try:
             accounted = [r for r in accounted if r in gojson.decode(text, RestrictedOptions).resources] or accounted
         except gojson.Malformed as error:
             unmatchable = f"its restricted options are malformed ({error})"
+    scheduled = (c.last_transition_time for c in reservation.status.conditions if c.type == "Scheduled")
     modern = release.knows_reservation_options
     return Hold(
         name=reservation.name,
@@ -89,6 +95,8 @@ def hold_of(reservation: Reservation, stand_in: Resident, release: Release) -> H
         unschedulable=spec.unschedulable or metadata.deletion_timestamp is not None,
         terminating=metadata.deletion_timestamp is not None,
         unmatchable=unmatchable,
+        since=next(scheduled, None) or metadata.creation_timestamp,
+        deadline=reservation.deadline,
     )
 
 
@@ -116,10 +124,10 @@ def operating_hold(pod: Pod, record: Resident) -> Hold | None:
         assigned=[],
         once=True,
         unschedulable=record.terminating,
-        unmatchable=_USED if annotations.get(keys.RESERVATION_CURRENT_OWNER) else _fault_in(owners),
+        unmatchable=_USED if annotations.get(keys.RESERVATION_CURRENT_OWNER) else fault_in(owners),
     )
 
 
-def _fault_in(owners: list[Owner]) -> str:
+def fault_in(owners: list[Owner]) -> str:
     invalid = any(owner.label_selector and not owner.label_selector.valid for owner in owners)
     return "an owner's label selector is invalid" if invalid else ""

@@ -21,7 +21,7 @@ from koordweb.kube.reservations import parse_duration
 _FROM_PROFILE = "the scheduler's configuration"
 
 
-class _NodeThresholds(Slim):
+class NodeThresholds(Slim):
     usage_thresholds: Percents = {}
     prod_usage_thresholds: Percents = {}
     aggregated_usage: Aggregated | None = None
@@ -65,7 +65,7 @@ def node_load(
     node: Node, allocatable: Amounts, metric: NodeMetric, pods: list[Pod], arguments: LoadArguments, release: Release
 ) -> NodeLoad:
     annotations, meter = node.metadata.annotations, _Meter(metric, pods, arguments, release)
-    own = gojson.decode_or_none(annotations.get(keys.USAGE_THRESHOLDS), _NodeThresholds) or _NodeThresholds()
+    own = gojson.decode_or_none(annotations.get(keys.USAGE_THRESHOLDS), NodeThresholds) or NodeThresholds()
     totals = allocatable | _amounts(gojson.decode_or_none(annotations.get(keys.RAW_ALLOCATABLE), ResourceList) or {})
 
     def limits(mode: str, on_node: Percents, configured: Percents, over: Aggregated | None = None) -> Limits | None:

@@ -9,6 +9,7 @@ from koordweb.engine.ledger.cpus import CpuLedger, Pin
 from koordweb.engine.ledger.devices import DeviceLedger
 from koordweb.engine.ledger.holds import Hold
 from koordweb.engine.ledger.load import NodeLoad
+from koordweb.engine.ledger.reporting import Reporting
 from koordweb.engine.ledger.residents import Resident
 from koordweb.engine.ledger.zones import Zones
 from koordweb.engine.objects import Objects
@@ -82,6 +83,10 @@ class Ledger(msgspec.Struct, omit_defaults=True, gc=False):
     attached_volumes: list[str] = []
     has_variants: bool = False
     """Whether some pod's requests depend on which scheduler counts them."""
+    quota_labels: list[str] = []
+    """The quotas that its pods name, so that a mistyped one is found without looking at every pod."""
+    reporting: Reporting | None = None
+    """None where no koordlet can be expected to report."""
     evicted: list[Resident] = []
     """Those that an overlay has taken off the node."""
 

@@ -8,7 +8,7 @@ from koordweb.kube.annotations import CpuBasicInfo
 from koordweb.kube.meta import Slim
 from koordweb.kube.selectors import LabelSelector
 
-_GO_BOOLEANS = {
+GO_BOOLEANS = {
     **dict.fromkeys(("1", "t", "T", "true", "True", "TRUE"), True),
     **dict.fromkeys(("0", "f", "F", "false", "False", "FALSE"), False),
 }
@@ -33,17 +33,20 @@ class _Layer(Slim):
     node_selector: LabelSelector | None = None
 
 
-class _Config(_Layer):
+class NormalizationConfig(_Layer):
     node_configs: list[_Layer] = []
 
 
 def normalization_ratio(source: NodeObjects, installation: Installation) -> float:
     """1 where normalization is off, and after any of its failures."""
-    config = gojson.decode_or_none(installation.manager_config.get("cpu-normalization-config"), _Config) or _Config()
+    config = (
+        gojson.decode_or_none(installation.manager_config.get("cpu-normalization-config"), NormalizationConfig)
+        or NormalizationConfig()
+    )
     entry: _Layer = first_match(config.node_configs, "node_selector", source.node) or _Layer()
     label = source.node.metadata.labels.get(keys.NORMALIZATION_ENABLED)
     configured = config.enable if entry.enable is None else entry.enable
-    enabled = configured if label is None else _GO_BOOLEANS.get(label)
+    enabled = configured if label is None else GO_BOOLEANS.get(label)
     if not enabled or source.topology is None or not installation.manager_runs("CPUNormalization"):
         return 1.0
     cpu = gojson.decode_or_none(source.topology.metadata.annotations.get(keys.CPU_BASIC_INFO), CpuBasicInfo)

@@ -25,6 +25,7 @@ def settled(ledger: Ledger, release: Release) -> Ledger:
         requested=requested,
         holds=holds,
         has_variants=any(pod.variants for pod in pods),
+        quota_labels=sorted({name for pod in pods if (name := pod.labels.get(keys.QUOTA_NAME))}),
         cpus=ledger.cpus and ledger.cpus.pinning(ledger.pins),
     )
 

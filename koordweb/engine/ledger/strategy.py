@@ -17,8 +17,8 @@ from koordweb.kube.reservations import parse_duration
 from koordweb.kube.selectors import LabelSelector
 
 _UNBOUNDED = math.inf
-_FLOAT = re.compile(r"\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,2})?")
-_RATIO_LABELS = {
+RATIO = re.compile(r"\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,2})?")
+RATIO_LABELS = {
     "cpu-reclaim-ratio": "cpuReclaimThresholdPercent",
     "memory-reclaim-ratio": "memoryReclaimThresholdPercent",
     "mid-static-cpu-reserved-ratio": "midStaticCPUReservedPercent",
@@ -74,22 +74,23 @@ def _fields(release: Release) -> dict[str, _Field]:
     return fields
 
 
-class _Schema:
+class Schema:
     """The shapes of the strategy, of a `nodeConfigs` entry and of the whole document, in one release."""
 
-    _known: dict[str, "_Schema"] = {}
+    _known: dict[str, "Schema"] = {}
 
     def __init__(self, release: Release) -> None:
         self.fields = _fields(release)
         optional = [(name, field.shape | None, None) for name, field in self.fields.items()]
         self.strategy: Any = msgspec.defstruct("Strategy", optional)
-        entry: Any = msgspec.defstruct(
+        self.entry: Any = msgspec.defstruct(
             "Entry", [("name", str, ""), ("nodeSelector", LabelSelector | None, None)], bases=(self.strategy,)
         )
+        entry: Any = self.entry
         self.document: Any = msgspec.defstruct("Document", [("nodeConfigs", list[entry], [])], bases=(self.strategy,))
 
     @classmethod
-    def of(cls, release: Release) -> "_Schema":
+    def of(cls, release: Release) -> "Schema":
         if release.name not in cls._known:
             cls._known[release.name] = cls(release)
         return cls._known[release.name]
@@ -124,14 +125,20 @@ class InvalidConfig(ValueError):
     """koord-manager goes on with its last good configuration, which only its memory holds."""
 
 
-def node_strategy(node: Node, installation: Installation) -> Strategy:
-    schema = _Schema.of(installation.manager.release)
+def colocation_document(installation: Installation) -> Any:
+    """Raises InvalidConfig."""
+    schema = Schema.of(installation.manager.release)
     try:
         document = gojson.decode(installation.manager_config.get("colocation-config") or "{}", schema.document)
     except gojson.Malformed as error:
         raise InvalidConfig(str(error)) from error
     if fault := schema.fault(document):
         raise InvalidConfig(fault)
+    return document
+
+
+def node_strategy(node: Node, installation: Installation) -> Strategy:
+    schema, document = Schema.of(installation.manager.release), colocation_document(installation)
     settings = {name: Setting(field.default, "default") for name, field in schema.fields.items() if field.in_formula}
     for origin, values in _layers(node, document, schema, installation.manager_config_name):
         settings |= {name: Setting(value, origin) for name, value in values.items() if name in settings}
@@ -147,7 +154,7 @@ def first_match(entries: list[Any], selector_field: str, node: Node) -> Any:
     return None
 
 
-def _layers(node: Node, document: Any, schema: _Schema, config_name: str) -> Iterator[tuple[str, dict[str, Any]]]:
+def _layers(node: Node, document: Any, schema: Schema, config_name: str) -> Iterator[tuple[str, dict[str, Any]]]:
     yield f"ConfigMap {config_name}", schema.values(document)
     entry = first_match(document.nodeConfigs, "nodeSelector", node)
     # An invalid entry loses its values, yet still hides the entries after it.
@@ -155,6 +162,6 @@ def _layers(node: Node, document: Any, schema: _Schema, config_name: str) -> Ite
         yield f"nodeConfigs entry {entry.name!r}", schema.values(entry)
     if override := gojson.decode_or_none(node.metadata.annotations.get(keys.COLOCATION_STRATEGY), schema.strategy):
         yield f"annotation {keys.COLOCATION_STRATEGY}", schema.values(override)
-    for label, name in _RATIO_LABELS.items():
-        if _FLOAT.fullmatch(ratio := node.metadata.labels.get(keys.NODE + label, "")):
+    for label, name in RATIO_LABELS.items():
+        if RATIO.fullmatch(ratio := node.metadata.labels.get(keys.NODE + label, "")):
             yield f"label {keys.NODE}{label}", {name: min(int(float(ratio) * 100), 2**63 - 1)}

@@ -1,0 +1,46 @@
+"""Gangs that can never start, because nothing says how many members they need."""
+
+from collections.abc import Iterator
+
+from koordweb.engine.findings.ages import SETTLING, has_lasted
+from koordweb.engine.findings.catalogue import Target, finding
+from koordweb.engine.findings.coverage import is_whole
+from koordweb.engine.findings.pod_schedulers import koordinator_names
+from koordweb.engine.gangs import gang_named
+from koordweb.engine.reports.findings import Finding
+from koordweb.engine.snapshot import Snapshot
+from koordweb.kube.gangs import membership
+from koordweb.kube.pods import Pod
+from koordweb.kube.policies import PodGroup
+
+_BY_POD_GROUP = "pod-group.scheduling.sigs.k8s.io"
+
+
+def check(snapshot: Snapshot) -> Iterator[Finding]:
+    """One finding for a gang, on its first waiting member."""
+    if not is_whole(snapshot, "PodGroup") or not is_whole(snapshot, "Pod"):
+        return
+    installation, lacking, defined = snapshot.installation, dict[str, Pod](), set[str]()
+    for pod in snapshot.objects.of(Pod):
+        if pod.awaits_node and (member := membership(pod.metadata)):
+            if member.settings:
+                defined.add(member.gang)
+            elif installation.scheduler_name(pod) in koordinator_names(installation):
+                lacking.setdefault(member.gang, pod)
+    groups = {f"{group.namespace}/{group.name}" for group in snapshot.objects.of(PodGroup)}
+    for gang, pod in lacking.items():
+        needs_group = bool(pod.metadata.labels.get(_BY_POD_GROUP))
+        is_new = not has_lasted(SETTLING, pod.metadata.creation_timestamp, snapshot.now)
+        # With no PodGroup at all, the kind may have been left out of an export.
+        if gang in defined or gang in groups or is_new or (needs_group and not groups):
+            continue
+        if gang_named(snapshot, gang).settings is None:
+            lack = (
+                "there is no PodGroup of that name" if needs_group else "no member gives a whole number as its minimum"
+            )
+            advice = (
+                "Create the PodGroup with spec.minMember, or correct the label."
+                if needs_group
+                else "Set gang.scheduling.koordinator.sh/min-available on its pods."
+            )
+            yield finding("gang-undefined", Target.of(pod), f"It belongs to the gang {gang}, but {lack}.", advice)

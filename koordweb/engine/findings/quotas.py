@@ -1,0 +1,121 @@
+"""Quota labels that name no quota, and quotas that cannot keep their word."""
+
+from collections.abc import Iterator
+
+from koordweb.engine.findings import commands, ignored
+from koordweb.engine.findings.catalogue import Problem, Target, combined, finding
+from koordweb.engine.findings.coverage import has_quotas, is_whole
+from koordweb.engine.findings.spelling import meant, with_guess
+from koordweb.engine.findings.wording import amount, listed, quoted
+from koordweb.engine.profiles import Profile
+from koordweb.engine.quotas import BUILT_IN, DEFAULT, ROOT, Directory, Quota, directory, quota_tree
+from koordweb.engine.reports.findings import Finding
+from koordweb.engine.snapshot import Snapshot
+from koordweb.kube import keys
+from koordweb.kube.pods import Pod
+from koordweb.kube.policies import ElasticQuota
+from koordweb.kube.quantity import ResourceList, total
+from koordweb.kube.units import humanize
+
+
+def check(snapshot: Snapshot) -> Iterator[Finding]:
+    profile = next((p for p in snapshot.installation.profiles.values() if "ElasticQuota" in p.prefilters), None)
+    if profile is None or not has_quotas(snapshot):
+        return
+    quotas = directory(snapshot, profile)
+    yield from _labels(snapshot, quotas)
+    for found in snapshot.objects.of(ElasticQuota):
+        if found.name not in (ROOT, *BUILT_IN):
+            target, written = Target.of(found), found.metadata.annotations
+            yield from combined("quota-invalid", target, list(_invalid(Quota.of(found), quotas)))
+            problems = [
+                *ignored.malformed(written, keys.QUOTA + "shared-weight", ResourceList, '{"cpu":"4","memory":"8Gi"}'),
+                *ignored.malformed(written, keys.QUOTA + "namespaces", list[str], '["team-a","team-b"]'),
+            ]
+            yield from combined("annotation-ignored", target, problems)
+    for parent, children in quotas.children.items():
+        if parent != ROOT and parent in quotas.quotas:
+            yield from _oversold(_target(quotas.quotas[parent]), children, quotas.quotas[parent].min, "its own min is")
+    yield from _oversold_cluster(snapshot, profile, quotas)
+
+
+def _target(quota: Quota) -> Target:
+    return Target("ElasticQuota", quota.namespace, quota.name)
+
+
+def _labels(snapshot: Snapshot, quotas: Directory) -> Iterator[Finding]:
+    known = {*quotas.quotas, ROOT, ""}
+    labelled = [(Target.of(p), p.metadata.labels) for p in snapshot.objects.of(Pod) if p.awaits_node]
+    for ledger in snapshot.ledgers:
+        if not known.issuperset(ledger.quota_labels):
+            pods = (pod for pod in ledger.residents if not pod.is_stand_in and not pod.terminating)
+            labelled += [(Target("Pod", pod.namespace, pod.name, ledger.name), pod.labels) for pod in pods]
+    names = tuple(quotas.quotas)
+    for target, labels in labelled:
+        if (name := labels.get(keys.QUOTA_NAME, "")) in known:
+            continue
+        guess = meant(name, names)
+        outcome = f"falls into {DEFAULT}" if quotas.quota_of(target.namespace, labels) else "escapes every quota"
+        yield finding(
+            "quota-label-unknown",
+            target,
+            f"The label {keys.QUOTA_NAME} is {quoted(name)}. No quota has that name, so the pod {outcome}.",
+            f"It probably means {guess}. Correct the pod and its template."
+            if guess
+            else "Create that ElasticQuota, or correct the label on the pod and in its template.",
+            guess and commands.label(target, keys.QUOTA_NAME, guess),
+        )
+
+
+def _invalid(quota: Quota, quotas: Directory) -> Iterator[Problem]:
+    for resource, low in quota.min.items():
+        if low > (high := quota.max.get(resource, low)):
+            evidence = f"Its min, {amount(resource, low)}, is above its max of {humanize(resource, high)}."
+            yield Problem(evidence, "Lower min or raise max.")
+    advice = f"Correct its label {keys.QUOTA}parent."
+    if quota.parent != ROOT and quota.parent not in quotas.quotas:
+        evidence = f"Its parent {with_guess(quota.parent, quotas.quotas)} does not exist, so nothing grants it a share."
+        yield Problem(evidence, advice)
+    elif _is_its_own_ancestor(quota, quotas):
+        yield Problem(f"Its parent {quota.parent} leads back to it, so nothing grants it a share.", advice)
+
+
+def _is_its_own_ancestor(quota: Quota, quotas: Directory) -> bool:
+    seen, name = set(), quota.parent
+    while name in quotas.quotas and name not in seen:
+        seen.add(name)
+        name = quotas.quotas[name].parent
+    return quota.name in seen
+
+
+def _oversold_cluster(snapshot: Snapshot, profile: Profile, quotas: Directory) -> Iterator[Finding]:
+    top = [quota for quota in quotas.children[ROOT] if quota.name not in BUILT_IN]
+    # Several trees each divide a total of their own.
+    if not snapshot.ledgers or "MultiQuotaTree" in profile.gates or not is_whole(snapshot, "Node"):
+        return
+    promised = total(quota.min for quota in top)
+    live = [ledger for ledger in snapshot.ledgers if not ledger.terminating]
+    pool = {r: sum(ledger.allocatable.get(r, 0) for ledger in live) for r in promised}
+    source = "the nodes' allocatable is"
+    # The tree looks at every pod, so it is built only if the pods outside all quotas could matter.
+    if any(pool[r] - sum(each.pod_requests.get(r, 0) for each in snapshot.ledgers) < promised[r] for r in promised):
+        pool = quota_tree(snapshot, profile).cluster_total
+        source = "the nodes' allocatable, less what pods outside all quotas use, is"
+    if short := [quota for quota in top if any(low and promised[r] > pool.get(r, 0) for r, low in quota.min.items())]:
+        # The root may have no object, so the finding goes on the quota with the most to lose.
+        largest = max(short, key=lambda quota: (quota.min.get(keys.CPU, 0), quota.name))
+        yield from _oversold(_target(largest), top, pool, source)
+
+
+def _oversold(target: Target, siblings: list[Quota], pool: dict[str, int], source: str) -> list[Finding]:
+    problems = [
+        Problem(
+            f"The mins of {listed(q.name for q in siblings if q.min.get(resource))} come to "
+            f"{amount(resource, promised)}, but {source} {humanize(resource, pool.get(resource, 0))}.",
+            "When they all ask, each is granted less than its min, and pods are refused below it. Lower the mins, or "
+            "add to what they share.",
+        )
+        for resource, promised in sorted(total(quota.min for quota in siblings).items())
+        if promised > max(0, pool.get(resource, 0))
+    ]
+    return combined("quota-min-oversold", target, problems)

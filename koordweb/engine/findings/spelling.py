@@ -1,0 +1,66 @@
+"""Names that were probably meant to be others."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from difflib import SequenceMatcher
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+from koordweb.engine.findings.wording import quoted
+
+_LONGEST_NAME, _SHORT_NAME = 320, 6
+
+
+@lru_cache(maxsize=4096)
+def meant(written: str, known: tuple[str, ...]) -> str:
+    """The one nearest known name, within case, punctuation and two letters (one, if short). Otherwise empty."""
+    if written in known or len(written) > _LONGEST_NAME:
+        return ""
+    bare = _bare(written)
+    allowed = 2 if len(bare) > _SHORT_NAME else 1
+    near = ((_distance(bare, other), name) for name in known if abs(len(other := _bare(name)) - len(bare)) <= allowed)
+    (distance, nearest), *others = sorted(near) or [(0, "")]
+    return nearest if distance <= allowed and not (others and others[0][0] == distance) else ""
+
+
+def _bare(name: str) -> str:
+    return re.sub(r"[-_. ]", "", name.lower())
+
+
+def _distance(one: str, other: str) -> int:
+    shared = sum(block.size for block in SequenceMatcher(None, one, other, autojunk=False).get_matching_blocks())
+    return max(len(one), len(other)) - shared
+
+
+def with_guess(written: str, known: Iterable[str]) -> str:
+    guess = meant(written, tuple(known))
+    return quoted(written) + (f" (probably {guess})" if guess else "")
+
+
+def misspelt_keys(written: Mapping[str, str], known: tuple[str, ...]) -> Iterator[tuple[str, str]]:
+    """Each key that stands in the place of a known one, and that one."""
+    return ((key, guess) for key in written if (guess := meant(key, known)) and guess not in written)
+
+
+def as_written(text: str) -> dict[str, Any]:
+    """A JSON object with all its keys. Empty for anything else."""
+    try:
+        document = json.loads(text)
+    except (ValueError, RecursionError):
+        return {}
+    return document if isinstance(document, dict) else {}
+
+
+def unknown_fields(written: Mapping[str, Any], shape: Any) -> list[str]:
+    """The keys that Go's decoder drops, each with the field that it resembles."""
+    fields = _field_names(shape)
+    folded = {name.lower() for name in fields}
+    return [with_guess(key, fields) for key in written if key.lower() not in folded]
+
+
+@lru_cache(maxsize=64)
+def _field_names(shape: Any) -> tuple[str, ...]:
+    return tuple(field.encode_name for field in msgspec.structs.fields(shape))

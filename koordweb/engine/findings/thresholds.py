@@ -1,0 +1,140 @@
+"""Thresholds by which one component evicts pods from a node that another goes on filling."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+import yaml
+
+from koordweb.engine.arguments import LoadArguments
+from koordweb.engine.findings import commands
+from koordweb.engine.findings.catalogue import Problem, Target, combined
+from koordweb.engine.findings.colocation_config import manager_config
+from koordweb.engine.findings.components import installed
+from koordweb.engine.findings.coverage import knows_schedulers, knows_settings
+from koordweb.engine.installation import enabled_gates
+from koordweb.engine.ledger.strategy import InvalidConfig, Schema, colocation_document
+from koordweb.engine.reports.findings import Finding
+from koordweb.engine.reports.health import KOORDLET
+from koordweb.engine.snapshot import Snapshot
+from koordweb.kube import gojson
+from koordweb.kube.components import ConfigMap
+from koordweb.kube.kinds import without_nulls
+from koordweb.kube.meta import Int64, Slim, part
+
+_DESCHEDULER, _DESCHEDULER_CONFIG, _PLUGIN = "koord-descheduler", "koord-descheduler-config", "LowNodeLoad"
+
+
+class _Pool(Slim):
+    name: str = ""
+    use_deviation_thresholds: bool = False
+    high_thresholds: dict[str, float] = {}
+
+
+class _LowNodeLoad(_Pool):
+    paused: bool = False
+    dry_run: bool = False
+    node_pools: list[_Pool] = []
+
+
+class _Plugin(Slim):
+    name: str = ""
+    args: dict[str, Any] = {}
+
+
+class _PluginSet(Slim):
+    enabled: list[_Plugin] = []
+
+
+class _Plugins(Slim):
+    balance: _PluginSet = part(_PluginSet)
+
+
+class _Profile(Slim):
+    plugins: _Plugins = part(_Plugins)
+    plugin_config: list[_Plugin] = []
+
+
+class _Descheduler(Slim):
+    dry_run: bool = False
+    profiles: list[_Profile] = []
+
+
+class _Eviction(Slim):
+    enable: bool = False
+    memory_evict_threshold_percent: Int64 = 70
+
+
+class _ResourceThresholds(Slim):
+    cluster_strategy: _Eviction = part(_Eviction)
+
+
+def check(snapshot: Snapshot) -> Iterator[Finding]:
+    installation, workloads = snapshot.installation, installed(snapshot)
+    if knows_settings(installation) and KOORDLET in workloads and "BEMemoryEvict" in enabled_gates(workloads[KOORDLET]):
+        target = manager_config(installation)
+        yield from combined("thresholds-conflict", target, list(_memory_eviction(snapshot, target)))
+    is_stopped = _DESCHEDULER in workloads and not workloads[_DESCHEDULER].spec.replicas
+    if is_stopped or not knows_schedulers(installation):
+        return
+    loads = {n: p.arguments.load for n, p in installation.profiles.items() if "LoadAwareScheduling" in p.filters}
+    for target, pools in snapshot.objects.index(ConfigMap, _rebalanced_pools).items():
+        problems = (p for pool in pools for name, load in loads.items() for p in _against(pool, name, load, target))
+        yield from combined("thresholds-conflict", target, list(problems))
+
+
+def _rebalanced_pools(configs: list[ConfigMap]) -> dict[Target, list[_Pool]]:
+    return {Target.of(c): _pools(c.data[_DESCHEDULER_CONFIG]) for c in configs if _DESCHEDULER_CONFIG in c.data}
+
+
+def _pools(text: str) -> list[_Pool]:
+    """Those with fixed thresholds that really evict. The chart configures the plugin, but leaves it disabled."""
+    if _PLUGIN not in text:
+        return []
+    try:
+        written = msgspec.convert(without_nulls(yaml.load(text, yaml.SafeLoader)), _Descheduler)
+        settings = [
+            msgspec.convert(plugin.args, _LowNodeLoad)
+            for profile in written.profiles
+            if not written.dry_run and any(plugin.name == _PLUGIN for plugin in profile.plugins.balance.enabled)
+            for plugin in profile.plugin_config
+            if plugin.name == _PLUGIN
+        ]
+    except (yaml.YAMLError, ValueError, RecursionError):
+        return []
+    active = (found for found in settings if not found.paused and not found.dry_run)
+    return [pool for found in active for pool in (found, *found.node_pools) if not pool.use_deviation_thresholds]
+
+
+def _against(pool: _Pool, scheduler: str, load: LoadArguments, target: Target) -> Iterator[Problem]:
+    aggregated = load.aggregated.usage_thresholds if load.aggregated.usage_aggregation_type else {}
+    for resource, high in sorted(pool.high_thresholds.items()):
+        if 0 < high < (limit := (aggregated or load.usage_thresholds).get(resource, 0)):
+            yield Problem(
+                f"{_PLUGIN}{f' (pool {pool.name})' if pool.name else ''} evicts from a node above {high:g}% of "
+                f"{resource}, while {scheduler} fills one up to {limit}%, so an evicted pod can land where it was.",
+                f"Raise highThresholds.{resource} to {limit} or more, or lower LoadAwareScheduling's threshold.",
+                commands.on("edit", target),
+            )
+
+
+def _memory_eviction(snapshot: Snapshot, target: Target) -> Iterator[Problem]:
+    """The cluster-wide values of both."""
+    installation, name = snapshot.installation, "memoryReclaimThresholdPercent"
+    thresholds = gojson.decode_or_none(
+        installation.manager_config.get("resource-threshold-config"), _ResourceThresholds
+    )
+    try:
+        document = colocation_document(installation)
+    except InvalidConfig:
+        return
+    if not (thresholds and thresholds.cluster_strategy.enable and document.enable):
+        return
+    schema, evict = Schema.of(installation.manager.release), thresholds.cluster_strategy.memory_evict_threshold_percent
+    if 0 < evict < (reclaim := schema.values(document).get(name, schema.fields[name].default)):
+        yield Problem(
+            f"Batch memory is offered up to {reclaim}% of a node ({name}), but koordlet evicts batch pods from "
+            f"{evict}% (memoryEvictThresholdPercent), so an evicted pod can land where it was.",
+            f"Keep {name} below memoryEvictThresholdPercent.",
+            commands.on("edit", target),
+        )
