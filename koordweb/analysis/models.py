@@ -1,6 +1,5 @@
-"""Results are a cache: deleting a cluster's Analysis row has them all rebuilt from the mirror.
-
-Each row keeps its report as JSON, and repeats in columns what lists filter and sort by.
+"""Results are a cache: deleting a cluster's Analysis row has them all rebuilt from the mirror. Each keeps its report
+as JSON, and repeats in columns what lists filter and sort by. The last three models, the history, are the user's data.
 """
 
 from functools import cached_property
@@ -11,7 +10,10 @@ from django.db import models
 from koordweb.analysis.totals import Totals
 from koordweb.engine.installation import Installation
 from koordweb.engine.reports.explanations import Explanation, Recorded
+from koordweb.engine.reports.findings import Finding
+from koordweb.engine.reports.gangs import GangEntry
 from koordweb.engine.reports.nodes import NodeReport
+from koordweb.engine.reports.quota_tree import QuotaEntry
 from koordweb.engine.reports.reservations import ReservationReport
 from koordweb.inventory.models import Cluster
 
@@ -70,6 +72,13 @@ class NodeResult(Result):
     free_memory = models.FloatField(null=True)
     batch_cpu = models.FloatField(null=True)
     batch_memory = models.FloatField(null=True)
+    mid_cpu = models.FloatField(null=True)
+    mid_memory = models.FloatField(null=True)
+    out_of_step = models.BooleanField(help_text="Whether a published figure is abnormally far from the recomputed one.")
+    cpu_share = models.FloatField(null=True, help_text="Of allocatable, taken by pods and Reservations.")
+    memory_share = models.FloatField(null=True)
+    batch_cpu_share = models.FloatField(null=True)
+    figures_json = models.BinaryField()
     body = models.BinaryField()
 
     class Meta(Result.Meta):
@@ -85,6 +94,7 @@ class ReservationResult(Result):
     phase = models.TextField()
     policy = models.TextField()
     idle_cpu = models.FloatField(null=True)
+    waste = models.FloatField(null=True)
     body = models.BinaryField()
 
     class Meta(Result.Meta):
@@ -114,6 +124,9 @@ class PendingResult(Result):
     namespace = models.CharField(max_length=63, blank=True)
     name = models.CharField(max_length=253)
     created_at = models.DateTimeField(null=True)
+    workload = models.TextField(blank=True)
+    gang = models.TextField(blank=True)
+    quota = models.TextField(blank=True)
     recorded_json = models.BinaryField()
     shape_key = models.CharField(max_length=330)
     shape = models.ForeignObject(
@@ -126,3 +139,84 @@ class PendingResult(Result):
         return msgspec.structs.replace(
             self.shape.explanation, name=self.name, created_at=self.created_at, recorded=recorded
         )
+
+
+class FindingResult(Result):
+    scope = models.TextField(blank=True, help_text="The node whose rebuilding replaces it. Empty for every pass.")
+    code = models.CharField(max_length=100)
+    severity = models.CharField(max_length=10)
+    rank = models.PositiveSmallIntegerField(help_text="0 is the most severe.")
+    kind = models.TextField()
+    name = models.TextField()
+    node = models.TextField(blank=True)
+    body = models.BinaryField()
+
+    class Meta(Result.Meta):
+        indexes = [models.Index(fields=["cluster", "scope"], name="findings_by_scope")]
+
+    @cached_property
+    def report(self) -> Finding:
+        return msgspec.json.decode(self.body, type=Finding)
+
+
+class QuotaResult(Result):
+    position = models.PositiveIntegerField(help_text="In the tree, depth first.")
+    body = models.BinaryField()
+
+    @cached_property
+    def report(self) -> QuotaEntry:
+        return msgspec.json.decode(self.body, type=QuotaEntry)
+
+
+class GangResult(Result):
+    state = models.CharField(max_length=20)
+    waiting = models.PositiveIntegerField()
+    body = models.BinaryField()
+
+    @cached_property
+    def report(self) -> GangEntry:
+        return msgspec.json.decode(self.body, type=GangEntry)
+
+
+class TotalsSample(models.Model):
+    cluster = models.ForeignKey(Cluster, models.CASCADE, db_index=False, related_name="+")
+    at = models.DateTimeField()
+    figures = models.JSONField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["cluster", "at"], name="one_sample_per_period")]
+
+    def __str__(self) -> str:
+        return self.at.isoformat()
+
+
+class BatchHistory(models.Model):
+    cluster = models.ForeignKey(Cluster, models.CASCADE, db_index=False, related_name="+")
+    node = models.CharField(max_length=253)
+    baseline = models.JSONField()
+    changes = models.JSONField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["cluster", "node"], name="one_batch_history_per_node")]
+
+    def __str__(self) -> str:
+        return self.node
+
+
+class PodRecord(models.Model):
+    cluster = models.ForeignKey(Cluster, models.CASCADE, db_index=False, related_name="+")
+    key = models.CharField(max_length=317)
+    created_at = models.DateTimeField(null=True)
+    ended_at = models.DateTimeField(null=True, help_text="Null while the pod still waits.")
+    node = models.CharField(max_length=253, blank=True)
+    verdict = models.CharField(max_length=10)
+    cause = models.CharField(max_length=100, blank=True)
+    headline = models.TextField()
+    summary = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["cluster", "key"], name="one_record_per_pod")]
+        indexes = [models.Index(fields=["cluster", "ended_at"], name="records_by_end")]
+
+    def __str__(self) -> str:
+        return self.key

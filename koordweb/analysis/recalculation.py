@@ -10,17 +10,30 @@ import msgspec
 from django.db.models import Q
 
 from koordweb.analysis import rows
-from koordweb.analysis.models import Analysis, NodeResult, ReservationResult, StoredLedger
+from koordweb.analysis.history.batch import record_batch_changes
+from koordweb.analysis.history.demo import invent_past
+from koordweb.analysis.history.pods import record_waits
+from koordweb.analysis.history.samples import record_sample
+from koordweb.analysis.models import Analysis, NodeResult, ReservationResult, StoredLedger, TotalsSample
+from koordweb.analysis.replacing import replace
 from koordweb.analysis.snapshots import memory_of
-from koordweb.analysis.totals import add_up
+from koordweb.analysis.totals import Totals, cluster_totals
 from koordweb.engine.cluster import account_for
 from koordweb.engine.explain import agreement, explain_all, waiting
+from koordweb.engine.findings import cluster_findings, node_findings
 from koordweb.engine.installation import SETTINGS_KINDS, Installation, read_installation
+from koordweb.engine.ledger.residents import scheduler_requests
 from koordweb.engine.objects import Objects
+from koordweb.engine.reports.findings import Finding
+from koordweb.engine.reports.gangs import gang_entries
+from koordweb.engine.reports.health import health
+from koordweb.engine.reports.quota_tree import quota_entries
 from koordweb.engine.reports.reservations import reservation_report
+from koordweb.engine.snapshot import Snapshot
 from koordweb.inventory import mirror
 from koordweb.inventory.models import Cluster, FeedState, NodeMark
 from koordweb.jobs.leases import Lease
+from koordweb.kube.pods import Pod
 from koordweb.kube.reservations import Reservation
 
 T = TypeVar("T")
@@ -57,22 +70,45 @@ def recalculate(cluster: Cluster, lease: Lease, now: datetime) -> bool:
     for chunk in mirror.chunked(sorted(names), _NODES_PER_CHUNK):
         _rebuild(cluster, chunk, installation, lease, now)
 
-    snapshot, entries = memory_of(cluster).load(cluster, installation, now)
-    unbound = (reservation_report(r, installation) for r in snapshot.objects.of(Reservation))
-    explanations = list(_renewing(lease, explain_all(waiting(snapshot), snapshot, rows=0)))
-    rows.replace(lease, rows.reservation_rows(cluster.pk, [""], unbound), *rows.pending_rows(cluster.pk, explanations))
+    snapshot = memory_of(cluster).load(cluster, installation, now)
+    totals = _span_nodes(cluster, snapshot, lease, has_rows=analyses.filter(format=rows.FORMAT).exists())
     outcome = {
         "format": rows.FORMAT,
         "generation": uuid.uuid4().hex,
         "revision": cluster.revision,
         "as_of": cluster.synced_at,
         "installation_json": settings_json,
-        "totals_json": msgspec.json.encode(add_up((entry.figures for entry in entries), agreement(explanations))),
+        "totals_json": msgspec.json.encode(totals),
     }
     with lease.writing():
         Analysis.objects.update_or_create(cluster=cluster, defaults=outcome)
         NodeMark.objects.filter(cluster=cluster, revision__lte=cluster.revision).delete()
+        if cluster.origin == Cluster.Origin.DEMO and not TotalsSample.objects.filter(cluster=cluster).exists():
+            invent_past(cluster, totals, installation, now)
+        if cluster.synced_at and "Node" not in installation.unread:
+            record_sample(cluster, totals, cluster.synced_at)
     return True
+
+
+def _span_nodes(cluster: Cluster, snapshot: Snapshot, lease: Lease, has_rows: bool) -> Totals:
+    """Whatever may change when any node does. `has_rows` is whether the stored results can be read."""
+    installation, subjects = snapshot.installation, waiting(snapshot)
+    explanations = list(_renewing(lease, explain_all(subjects, snapshot, rows=0)))
+    pods_known = "Pod" not in installation.unread
+    if has_rows and pods_known:
+        record_waits(cluster, explanations, lease, snapshot.now)
+    unbound = (reservation_report(r, installation) for r in snapshot.objects.of(Reservation))
+    replace(
+        lease,
+        rows.reservation_rows(cluster.pk, [""], unbound),
+        rows.finding_rows(cluster.pk, {"": cluster_findings(snapshot)}),
+        rows.quota_rows(cluster.pk, quota_entries(snapshot)),
+        rows.gang_rows(cluster.pk, gang_entries(snapshot, explanations)),
+        *rows.pending_rows(cluster.pk, zip(subjects, explanations, strict=True)),
+    )
+    upstream = installation.scheduler.release.upstream
+    asked = [scheduler_requests(pod, upstream) for pod in subjects if isinstance(pod, Pod)] if pods_known else None
+    return cluster_totals(memory_of(cluster).figures(cluster), health(snapshot), agreement(explanations), asked)
 
 
 def _changed_nodes(cluster: Cluster, since: int, now: datetime) -> set[str]:
@@ -100,9 +136,16 @@ def _rebuild(cluster: Cluster, names: list[str], installation: Installation, lea
         else:
             reservations += [reservation_report(orphan, installation) for orphan in objects.of(Reservation)]
     lease.renew()
-    rows.replace(
-        lease, *rows.node_rows(cluster.pk, names, accounts), rows.reservation_rows(cluster.pk, names, reservations)
+    findings = {name: list[Finding]() for name in names} | {
+        account.ledger.name: node_findings(account) for account in accounts
+    }
+    replace(
+        lease,
+        *rows.node_rows(cluster.pk, names, accounts),
+        rows.reservation_rows(cluster.pk, names, reservations),
+        rows.finding_rows(cluster.pk, findings),
     )
+    record_batch_changes(cluster, names, accounts, lease, now, nodes_known="Node" not in installation.unread)
 
 
 def _renewing(lease: Lease, items: Iterable[T]) -> Iterator[T]:

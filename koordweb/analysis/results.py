@@ -5,16 +5,27 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any, TypeVar
 
-import msgspec
-from django.db.models import Count, Min, QuerySet
+from django.db.models import QuerySet
 from django.http import Http404
 from django.utils import timezone
 
 from koordweb.accounts.access import Access
-from koordweb.analysis.models import Analysis, NodeResult, PendingResult, PendingShape, ReservationResult
+from koordweb.analysis.history.pods import ended_waits
+from koordweb.analysis.models import (
+    Analysis,
+    FindingResult,
+    GangResult,
+    NodeResult,
+    PendingResult,
+    PodRecord,
+    QuotaResult,
+    ReservationResult,
+    TotalsSample,
+)
 from koordweb.analysis.rows import FORMAT
 from koordweb.analysis.snapshots import memory_of
 from koordweb.analysis.tasks import RECALCULATE
+from koordweb.analysis.totals import NodeFigures
 from koordweb.engine.attempt import Subject
 from koordweb.engine.cluster import account_for
 from koordweb.engine.explain import explain
@@ -49,15 +60,6 @@ NOT_READY = "The first sync has not finished, so nothing is known yet."
 
 class Missing(Http404):
     """Its text is fit to show."""
-
-
-class PendingGroup(msgspec.Struct):
-    """Pods that wait for the same reason."""
-
-    explanation: Explanation
-    count: int
-    example: str
-    oldest: datetime | None
 
 
 class Results:
@@ -152,6 +154,26 @@ class Results:
     def pods(self) -> QuerySet[MirroredObject]:
         return self._when_ready(mirror.rows_of(self.cluster).filter(kind="Pod"))
 
+    def findings(self) -> QuerySet[FindingResult]:
+        return self._when_ready(FindingResult.objects.filter(cluster=self.cluster)).order_by(
+            "rank", "code", "name", "key"
+        )
+
+    def quotas(self) -> QuerySet[QuotaResult]:
+        return self._when_ready(QuotaResult.objects.filter(cluster=self.cluster)).order_by("position")
+
+    def gangs(self) -> QuerySet[GangResult]:
+        return self._when_ready(GangResult.objects.filter(cluster=self.cluster)).order_by("-waiting", "key")
+
+    def samples(self) -> QuerySet[TotalsSample]:
+        return TotalsSample.objects.filter(cluster=self.cluster).order_by("-at")
+
+    def past_waits(self) -> QuerySet[PodRecord]:
+        return ended_waits(self.cluster, timezone.now())
+
+    def figures(self) -> list[NodeFigures]:
+        return memory_of(self.cluster).figures(self.cluster) if self.analysis else []
+
     def suggestions(self) -> dict[str, list[str]]:
         """Some names to offer in a form."""
         pods = self.pending().filter(kind="Pod").values_list("namespace", "name")[:_SUGGESTED]
@@ -159,14 +181,6 @@ class Results:
             "pods": ["/".join(pod) for pod in pods],
             "reservations": list(self.reservations().values_list("key", flat=True)[:_SUGGESTED]),
         }
-
-    def pending_groups(self, limit: int) -> list[PendingGroup]:
-        shapes = self._when_ready(PendingShape.objects.filter(cluster=self.cluster))
-        counted = shapes.annotate(
-            count=Count("members"), example=Min("members__name"), oldest=Min("members__created_at")
-        )
-        largest = counted.filter(count__gt=0).order_by("-count", "key")[:limit]
-        return [PendingGroup(shape.explanation, shape.count, shape.example, shape.oldest) for shape in largest]
 
     def get(self, shape: type[K], name: str, namespace: str = "") -> K:
         found = mirror.find(self.cluster, shape.__name__, name, namespace)

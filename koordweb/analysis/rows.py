@@ -1,80 +1,60 @@
-"""Turning the engine's results into rows, and writing only the rows that differ."""
+"""The engine's results as rows."""
 
 from collections.abc import Iterable
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import msgspec
-from django.db.models import QuerySet
 
 from koordweb import __version__
-from koordweb.analysis.models import NodeResult, PendingResult, PendingShape, ReservationResult, Result, StoredLedger
+from koordweb.analysis.models import (
+    FindingResult,
+    GangResult,
+    NodeResult,
+    PendingResult,
+    PendingShape,
+    QuotaResult,
+    ReservationResult,
+    StoredLedger,
+)
+from koordweb.analysis.replacing import Columns, Replacement
 from koordweb.analysis.totals import NodeFigures, Totals
+from koordweb.engine.attempt import Subject
 from koordweb.engine.installation import Installation
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.reports.explanations import Explanation
+from koordweb.engine.reports.findings import SEVERITIES, Finding
+from koordweb.engine.reports.gangs import GangEntry
 from koordweb.engine.reports.nodes import NodeAccount, NodeReport
+from koordweb.engine.reports.quota_tree import QuotaEntry
 from koordweb.engine.reports.reservations import ReservationReport
-from koordweb.inventory.mirror import chunked, column_text, digest_of
-from koordweb.jobs.leases import Lease
+from koordweb.inventory.mirror import column_text, digest_of
 from koordweb.kube import cpulist, keys
 from koordweb.kube.kinds import fingerprint
+from koordweb.kube.owners import workload_of
 
-R = TypeVar("R", bound=Result)
-Columns = dict[str, Any]
-
-
-class Entry(msgspec.Struct, gc=False):
-    """What is kept in memory for each node."""
-
-    ledger: Ledger
-    figures: NodeFigures
-
-
-FORMAT = f"{__version__} {fingerprint(Entry, Installation, Totals, NodeReport, ReservationReport, Explanation)}"
-
-
-class Replacement(Generic[R]):
-    """Makes the rows in `scope` equal to `wanted`, which is by key."""
-
-    def __init__(self, scope: QuerySet[R], cluster_id: int, wanted: dict[str, Columns]) -> None:
-        self._scope = scope
-        stored = dict(scope.values_list("key", "digest"))
-        digests = {key: digest_of(msgspec.msgpack.encode(columns)) for key, columns in wanted.items()}
-        self._gone = [key for key in stored if key not in wanted]
-        self._changed = [
-            scope.model(cluster_id=cluster_id, key=key, digest=digest, **wanted[key])
-            for key, digest in digests.items()
-            if stored.get(key) != digest
-        ]
-        self._fields = ["digest", *next(iter(wanted.values()), ())]
-
-    def write(self, lease: Lease) -> None:
-        for rows in chunked(self._changed):
-            with lease.writing():
-                self._scope.bulk_create(
-                    rows, update_conflicts=True, unique_fields=["cluster", "key"], update_fields=self._fields
-                )
-
-    def prune(self, lease: Lease) -> None:
-        for gone in chunked(self._gone):
-            with lease.writing():
-                self._scope.filter(key__in=gone).delete()
-
-
-def replace(lease: Lease, *replacements: Replacement[Any]) -> None:
-    """Later replacements may refer to earlier ones' rows, so they are written after them and pruned before them."""
-    for replacement in replacements:
-        replacement.write(lease)
-    for replacement in reversed(replacements):
-        replacement.prune(lease)
+_STORED = (
+    Ledger,
+    Installation,
+    Totals,
+    NodeFigures,
+    NodeReport,
+    ReservationReport,
+    Explanation,
+    Finding,
+    QuotaEntry,
+    GangEntry,
+)
+FORMAT = f"{__version__} {fingerprint(*_STORED)}"
+HEAT_RESOURCES = {"cpu": keys.CPU, "memory": keys.MEMORY, "batch_cpu": keys.BATCH_CPU}
+_CORES_PER_UNIT = {keys.CPU: 1 / 1000, keys.MEMORY: 1 / (4 * 1024**3), "gpu": 8, "gpu-core": 8 / 100}
+"""For ranking Reservations by what they leave idle. Batch and mid count as what they are made from."""
 
 
 def node_rows(cluster_id: int, names: list[str], accounts: Iterable[NodeAccount]) -> list[Replacement[Any]]:
     ledgers, nodes = {}, {}
     for account in accounts:
         report = account.report()
-        entry = Entry(account.ledger, NodeFigures.of(report))
-        ledgers[report.name] = {"stale_at": account.colocation.stale_at, "body": _encode(entry)}
+        ledgers[report.name] = {"stale_at": account.colocation.stale_at, "body": _encode(account.ledger)}
         nodes[report.name] = _node_columns(report)
     return [
         Replacement(StoredLedger.objects.filter(cluster=cluster_id, key__in=names), cluster_id, ledgers),
@@ -89,6 +69,7 @@ def reservation_rows(cluster_id: int, nodes: list[str], reports: Iterable[Reserv
             "phase": column_text(report.phase),
             "policy": column_text(report.policy),
             "idle_cpu": None if report.idle is None else float(report.idle.get(keys.CPU, 0)),
+            "waste": None if report.idle is None else _waste(report.idle),
             "body": _encode(report),
         }
         for report in reports
@@ -96,10 +77,10 @@ def reservation_rows(cluster_id: int, nodes: list[str], reports: Iterable[Reserv
     return Replacement(ReservationResult.objects.filter(cluster=cluster_id, node__in=nodes), cluster_id, wanted)
 
 
-def pending_rows(cluster_id: int, explanations: Iterable[Explanation]) -> list[Replacement[Any]]:
+def pending_rows(cluster_id: int, explained: Iterable[tuple[Subject, Explanation]]) -> list[Replacement[Any]]:
     shape_keys: dict[bytes, str] = {}
     shapes, members = {}, {}
-    for explanation in explanations:
+    for subject, explanation in explained:
         key = f"{explanation.kind}/{explanation.namespace}/{explanation.name}"
         body = _encode(msgspec.structs.replace(explanation, name="", created_at=None, recorded=None))
         # Named after its first member, a shape keeps its key when its figures move, so its members are not rewritten.
@@ -110,6 +91,9 @@ def pending_rows(cluster_id: int, explanations: Iterable[Explanation]) -> list[R
             "namespace": explanation.namespace,
             "name": explanation.name,
             "created_at": explanation.created_at,
+            "workload": column_text(" ".join(workload_of(subject.metadata)).strip()),
+            "gang": column_text(explanation.gang.name if explanation.gang else ""),
+            "quota": explanation.quota.name if explanation.quota else "",
             "recorded_json": _encode(explanation.recorded),
             "shape_key": shape_keys[body],
         }
@@ -117,6 +101,49 @@ def pending_rows(cluster_id: int, explanations: Iterable[Explanation]) -> list[R
         Replacement(PendingShape.objects.filter(cluster=cluster_id), cluster_id, shapes),
         Replacement(PendingResult.objects.filter(cluster=cluster_id), cluster_id, members),
     ]
+
+
+def finding_rows(cluster_id: int, by_scope: dict[str, list[Finding]]) -> Replacement[Any]:
+    wanted = {
+        f"{finding.code} {digest_of(_encode((finding.kind, finding.namespace, finding.name, scope))):x}": {
+            "scope": scope,
+            "code": finding.code,
+            "severity": finding.severity,
+            "rank": SEVERITIES[::-1].index(finding.severity),
+            "kind": finding.kind,
+            "name": column_text(finding.name),
+            "node": column_text(finding.node),
+            "body": _encode(finding),
+        }
+        for scope, findings in by_scope.items()
+        for finding in findings
+    }
+    return Replacement(FindingResult.objects.filter(cluster=cluster_id, scope__in=by_scope), cluster_id, wanted)
+
+
+def quota_rows(cluster_id: int, entries: list[QuotaEntry]) -> Replacement[Any]:
+    wanted = {entry.name: {"position": position, "body": _encode(entry)} for position, entry in enumerate(entries)}
+    return Replacement(QuotaResult.objects.filter(cluster=cluster_id), cluster_id, wanted)
+
+
+def gang_rows(cluster_id: int, entries: list[GangEntry]) -> Replacement[Any]:
+    wanted = {
+        column_text(f"{e.namespace}/{e.name}"): {"state": e.state, "waiting": e.present - e.bound, "body": _encode(e)}
+        for e in entries
+    }
+    return Replacement(GangResult.objects.filter(cluster=cluster_id), cluster_id, wanted)
+
+
+def _waste(idle: dict[str, int]) -> float:
+    plain = {name: name.rpartition("/")[2].removeprefix("batch-").removeprefix("mid-") for name in idle}
+    return float(sum(amount * _CORES_PER_UNIT.get(plain[name], 0) for name, amount in idle.items()))
+
+
+def _share_taken(report: NodeReport, resource: str) -> float | None:
+    line = report.resources.get(resource)
+    if line is None or line.free is None:
+        return None
+    return 1 - line.free / line.allocatable if line.allocatable > 0 else 1.0 + (line.free < 0)
 
 
 def _encode(value: Any) -> bytes:
@@ -128,11 +155,15 @@ def _node_columns(report: NodeReport) -> Columns:
         **{f"allocatable_{name}": report.allocatable[name] for name in (keys.CPU, keys.MEMORY)},
         **{f"free_{name}": report.resources[name].free for name in (keys.CPU, keys.MEMORY)},
         **{f"batch_{name}": report.computed[batch] for name, batch in keys.BATCH.items()},
+        **{f"mid_{name}": report.computed[mid] for name, mid in keys.MID.items()},
+        **{f"{name}_share": _share_taken(report, r) for name, r in HEAT_RESOURCES.items()},
     }
     return {
         "apply_policy": report.reservation.apply_policy if report.reservation else "",
         "reserved_cpus": len(cpulist.parse_or_empty(report.cpus.reserved)) if report.cpus else None,
         "system_qos_cpus": len(cpulist.parse_or_empty(report.system_qos.cpus)) if report.system_qos else 0,
+        "out_of_step": any(resource.gap_is_normal is False for resource in report.reclaimed.values()),
+        "figures_json": _encode(NodeFigures.of(report)),
         # Floats only sort, and cannot overflow.
         **{column: None if amount is None else float(amount) for column, amount in amounts.items()},
         "body": _encode(report),

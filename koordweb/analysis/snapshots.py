@@ -9,9 +9,10 @@ import msgspec
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from koordweb.analysis.models import Analysis, StoredLedger
-from koordweb.analysis.rows import Entry
+from koordweb.analysis.models import Analysis, NodeResult, StoredLedger
+from koordweb.analysis.totals import NodeFigures
 from koordweb.engine.installation import Installation
+from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.objects import Objects
 from koordweb.engine.snapshot import Snapshot
 from koordweb.inventory import mirror
@@ -21,7 +22,7 @@ from koordweb.kube.meta import KubeObject
 T = TypeVar("T")
 
 _OLDEST_CLOCK = timedelta(seconds=10)
-_ENTRY = msgspec.json.Decoder(Entry)
+_LEDGER = msgspec.json.Decoder(Ledger)
 
 
 class _DecodedRows(Generic[T]):
@@ -44,38 +45,43 @@ class _DecodedRows(Generic[T]):
 class ClusterMemory:
     def __init__(self) -> None:
         self._lock = threading.RLock()
-        self._entries: _DecodedRows[Entry] = _DecodedRows(self._entry, "body")
+        self._ledgers: _DecodedRows[Ledger] = _DecodedRows(self._ledger, "body")
+        self._figures = _DecodedRows(msgspec.json.Decoder(NodeFigures).decode, "figures_json")
         self._unplaced: _DecodedRows[KubeObject] = _DecodedRows(mirror.restore, "kind", "body", "unreadable")
         self._unreadable: _DecodedRows[KubeObject] = _DecodedRows(mirror.restore, "kind", "body", "unreadable")
         self._shared: dict[Any, Any] = {}
         self._latest: tuple[str, Snapshot] | None = None
 
-    def load(self, cluster: Cluster, installation: Installation, now: datetime) -> tuple[Snapshot, list[Entry]]:
+    def load(self, cluster: Cluster, installation: Installation, now: datetime) -> Snapshot:
         rows = mirror.rows_of(cluster)
         with self._lock:
-            entries = self._entries.refresh(StoredLedger.objects.filter(cluster=cluster))
+            ledgers = self._ledgers.refresh(StoredLedger.objects.filter(cluster=cluster))
             objects = self._unplaced.refresh(rows.filter(node="")) + self._unreadable.refresh(
                 rows.filter(unreadable=True)
             )
             self._shared.clear()
-        return Snapshot((entry.ledger for entry in entries), Objects(objects), installation, now), entries
+        return Snapshot(ledgers, Objects(objects), installation, now)
+
+    def figures(self, cluster: Cluster) -> list[NodeFigures]:
+        with self._lock:
+            return self._figures.refresh(NodeResult.objects.filter(cluster=cluster))
 
     def snapshot(self, cluster: Cluster, analysis: Analysis) -> Snapshot:
         with self._lock:
             now = timezone.now()
             if not self._latest or self._latest[0] != analysis.generation or now - self._latest[1].now > _OLDEST_CLOCK:
-                self._latest = analysis.generation, self.load(cluster, analysis.installation, now)[0]
+                self._latest = analysis.generation, self.load(cluster, analysis.installation, now)
             return self._latest[1]
 
-    def _entry(self, body: bytes) -> Entry:
+    def _ledger(self, body: bytes) -> Ledger:
         """Replicas have equal labels and requests, and like machines equal topologies: one copy of each will do."""
-        entry, shared = _ENTRY.decode(body), self._shared
-        for resident in entry.ledger.residents:
+        ledger, shared = _LEDGER.decode(body), self._shared
+        for resident in ledger.residents:
             resident.labels = shared.setdefault(tuple(resident.labels.items()), resident.labels)
             resident.requests = shared.setdefault(tuple(resident.requests.items()), resident.requests)
-        if cpus := entry.ledger.cpus:
+        if cpus := ledger.cpus:
             cpus.topology_json = shared.setdefault(cpus.topology_json, cpus.topology_json)
-        return entry
+        return ledger
 
 
 _memories: dict[int, ClusterMemory] = {}

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.residents import scheduler_requests
@@ -42,6 +43,27 @@ class Quota:
         return cls(found.name, found.namespace, parent, low, high, weight if any(weight.values()) else high, lends)
 
 
+@dataclass(frozen=True)
+class Assignment:
+    """Which quota a pod belongs to. It compares by value, so sums that are keyed by it survive a change of limits."""
+
+    names: frozenset[str]
+    namespaces: frozenset[tuple[str, str]]
+    by_label_only: bool
+
+    @cached_property
+    def _by_namespace(self) -> dict[str, str]:
+        return dict(self.namespaces)
+
+    def quota_of(self, namespace: str, labels: Mapping[str, str]) -> str:
+        """Empty for a pod that no quota covers."""
+        name = labels.get(keys.QUOTA_NAME, "")
+        if self.by_label_only:
+            return name if name in self.names else ""
+        name = name or self._by_namespace.get(namespace, "")
+        return name if name in self.names else DEFAULT
+
+
 class Directory:
     """The quota objects, and which pod belongs to which."""
 
@@ -51,20 +73,13 @@ class Directory:
         self.children: dict[str, list[Quota]] = defaultdict(list)
         for quota in self.quotas.values():
             self.children[quota.parent].append(quota)
-        self._by_label_only = by_label_only
-        self._by_namespace: dict[str, str] = {}
+        by_namespace: dict[str, str] = {}
         for found in reversed(objects):
             listed = gojson.decode_or_none(found.metadata.annotations.get(keys.QUOTA + "namespaces"), list[str])
-            self._by_namespace |= dict.fromkeys(listed or (), found.name)
-        self._by_namespace |= {found.name: found.name for found in objects if found.name == found.namespace}
-
-    def quota_of(self, namespace: str, labels: Mapping[str, str]) -> str:
-        """Empty for a pod that no quota covers."""
-        name = labels.get(keys.QUOTA_NAME, "")
-        if self._by_label_only:
-            return name if name in self.quotas else ""
-        name = name or self._by_namespace.get(namespace, "")
-        return name if name in self.quotas else DEFAULT
+            by_namespace |= dict.fromkeys(listed or (), found.name)
+        by_namespace |= {found.name: found.name for found in objects if found.name == found.namespace}
+        self.assignment = Assignment(frozenset(self.quotas), frozenset(by_namespace.items()), by_label_only)
+        self.quota_of = self.assignment.quota_of
 
     def lineage(self, name: str) -> list[Quota] | None:
         """From the root's child down to this quota. None where its parents never reach the root."""
@@ -92,9 +107,9 @@ class QuotaTree:
         release = snapshot.installation.scheduler.release
         self.directory, self._scales, self._masks = quotas, scales_minimums, release.masks_quota_requests
         self._own: dict[tuple[str, str], Amounts] = defaultdict(dict)
-        for (measure, name, resource), amount in snapshot.totals(_bound, quotas, release.upstream).items():
+        for (measure, name, resource), amount in snapshot.totals(_bound, quotas.assignment, release.upstream).items():
             self._own[measure, name][resource] = amount
-        for name, asked in snapshot.objects.index(Pod, _pending, quotas, release.upstream).items():
+        for name, asked in snapshot.objects.index(Pod, _pending, quotas.assignment, release.upstream).items():
             add_into(self._own[_DEMAND, name], asked)
         self.cluster_total = dict(snapshot.totals(_allocatable))
         """What the root divides: all nodes' allocatable, less what the built-in quotas use."""
@@ -147,7 +162,7 @@ class QuotaTree:
         return found
 
 
-def _bound(ledger: Ledger, quotas: Directory, upstream: Upstream) -> Iterator[tuple[tuple[str, str, str], int]]:
+def _bound(ledger: Ledger, quotas: Assignment, upstream: Upstream) -> Iterator[tuple[tuple[str, str, str], int]]:
     """An overlay moves usage only: a pod that it places or evicts was in demand before, and stays there."""
     sums: dict[tuple[str, str], Amounts] = defaultdict(dict)
     for is_present, pods in ((True, ledger.residents), (False, ledger.evicted)):
@@ -165,7 +180,7 @@ def _bound(ledger: Ledger, quotas: Directory, upstream: Upstream) -> Iterator[tu
     return (((*key, resource), amount) for key, summed in sums.items() for resource, amount in summed.items())
 
 
-def _pending(pods: list[Pod], quotas: Directory, upstream: Upstream) -> dict[str, Amounts]:
+def _pending(pods: list[Pod], quotas: Assignment, upstream: Upstream) -> dict[str, Amounts]:
     demand: dict[str, Amounts] = defaultdict(dict)
     for pod in pods:
         if not pod.node and not pod.finished:

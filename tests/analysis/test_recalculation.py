@@ -109,7 +109,7 @@ def test_a_pass_that_dies_half_way_is_made_good(mirrored, monkeypatch):
     before = stored(mirrored)
     mirrored.change(scene.colocation_config(cpuReclaimThresholdPercent=10))
     with monkeypatch.context() as patched, pytest.raises(ZeroDivisionError):
-        patched.setattr(recalculation, "add_up", lambda *_: 1 / 0)
+        patched.setattr(recalculation, "cluster_totals", lambda *_: 1 / 0)
         mirrored.settle()
 
     assert stored(mirrored.change(scene.colocation_config()).settle()) == before

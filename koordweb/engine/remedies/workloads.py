@@ -9,6 +9,7 @@ from koordweb.engine.remedies import kubectl
 from koordweb.engine.remedies.patches import parts_of, pointer
 from koordweb.engine.reports.remedies import Change, Operation
 from koordweb.kube import keys
+from koordweb.kube.owners import WITH_TEMPLATES, workload_of
 from koordweb.kube.pods import Pod
 from koordweb.kube.policies import ClusterColocationProfile, Namespace
 from koordweb.kube.selectors import Toleration
@@ -20,7 +21,6 @@ _MUTABLE = (
     *(pointer("metadata", "annotations", key) for key in (keys.RESERVATION_AFFINITY, keys.EXACT_MATCH)),
 )
 """What the API server lets change, and the scheduler reads again on its next attempt."""
-_WITH_TEMPLATES = ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet")
 _UNTRANSLATED = {translated: plain for kind in (keys.BATCH, keys.MID) for plain, translated in kind.items()}
 _SKIPS_TRANSLATION = "config.koordinator.sh/skip-update-resources"
 
@@ -34,7 +34,7 @@ class Delivery:
 
 
 def deliver(pod: Pod, change: Change, objects: Objects) -> Delivery:
-    kind, name = _workload(pod)
+    kind, name = workload_of(pod.metadata)
     if all(operation["path"].startswith(_MUTABLE) for operation in change.patch):
         note = f"This changes only the pods that exist; make the same change in {kind} {name} for later ones."
         is_lasting = any(operation["path"] != _GATES for operation in change.patch)
@@ -44,7 +44,7 @@ def deliver(pod: Pod, change: Change, objects: Objects) -> Delivery:
         return Delivery(
             note=f"ClusterColocationProfile {imposing[0]} sets this: change it there, and recreate the pod."
         )
-    if kind not in _WITH_TEMPLATES:
+    if kind not in WITH_TEMPLATES:
         return Delivery(note=_recreation(kind, name))
     bodies = (_merge_patch(pod, change.patch, profiles), list(_in_template(pod, change.patch)))
     commands = [kubectl.patch(kind, pod.namespace, name, body) for body in bodies if body]
@@ -54,20 +54,6 @@ def deliver(pod: Pod, change: Change, objects: Objects) -> Delivery:
     # A ReplicaSet replaces no pod by itself, and a StatefulSet's rollout waits for the pending one for ever.
     is_stuck = kind in ("ReplicaSet", "StatefulSet")
     return Delivery(commands, note, [kubectl.delete("Pod", pod.namespace, pod.name)] if is_stuck else [])
-
-
-def _workload(pod: Pod) -> tuple[str, str]:
-    """Kind and name. Empty for a bare pod."""
-    owner = next((owner for owner in pod.metadata.owner_references if owner.controller), None)
-    if owner is None:
-        return "", ""
-    if owner.kind in _WITH_TEMPLATES and owner.api_version != "apps/v1":
-        # OpenKruise has kinds of the same names.
-        return f"{owner.kind}.{owner.api_version.partition('/')[0]}", owner.name
-    suffix = f"-{pod.metadata.labels.get('pod-template-hash', '')}"
-    if owner.kind == "ReplicaSet" and owner.name.endswith(suffix):
-        return "Deployment", owner.name.removesuffix(suffix)
-    return owner.kind, owner.name
 
 
 def _profiles_matching(pod: Pod, objects: Objects) -> list[ClusterColocationProfile]:

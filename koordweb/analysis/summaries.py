@@ -1,0 +1,130 @@
+"""Results gathered for a glance: pending pods in groups, findings by code, search hits and the heat map."""
+
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from django.db.models import Case, Count, F, Min, QuerySet, TextField, Value, When
+from django.db.models.functions import Concat
+
+from koordweb.analysis.models import PendingResult
+from koordweb.analysis.results import Results
+from koordweb.engine.causes import CAUSES
+from koordweb.engine.explain import waiting
+from koordweb.engine.findings import TITLES
+from koordweb.engine.outcomes import Reference
+from koordweb.engine.reports.matches import Match
+from koordweb.engine.why_not import why_not
+from koordweb.kube.pods import Pod
+from koordweb.kube.reservations import Reservation
+
+MOST_HITS = 25
+MOST_MATCHES = 20
+_OWN_NAME = Concat("kind", Value(" "), "name", output_field=TextField())
+GROUPINGS = {
+    "cause": F("shape__cause"),
+    # A gang is one entry, whatever workloads its members come from.
+    "workload": Case(
+        When(gang__gt="", then=Concat(Value("Gang "), "gang", output_field=TextField())),
+        When(workload__gt="", then=F("workload")),
+        default=_OWN_NAME,
+    ),
+    "gang": F("gang"),
+}
+
+
+class PendingGroup(msgspec.Struct):
+    key: str
+    title: str
+    namespace: str | None
+    """Null for a cause, which spans namespaces."""
+    verdict: str
+    cause: str | None
+    count: int
+    oldest: datetime | None
+    example: Reference
+    headline: str
+    """The example's."""
+
+
+class FindingGroup(msgspec.Struct):
+    code: str
+    severity: str
+    title: str
+    count: int
+
+
+class Hit(msgspec.Struct):
+    kind: str
+    namespace: str
+    name: str
+    detail: str
+
+
+def pending_groups(pending: QuerySet[PendingResult], by: str) -> QuerySet[Any]:
+    """Largest first. Members of one group have one verdict and one cause."""
+    columns = ("group", "shape__verdict", "shape__cause", *(() if by == "cause" else ("namespace",)))
+    rows = pending.exclude(gang="") if by == "gang" else pending
+    counted = rows.annotate(group=GROUPINGS[by]).order_by().values(*columns)
+    return counted.annotate(count=Count("pk"), oldest=Min("created_at"), example=Min("key")).order_by(
+        "-count", "example"
+    )
+
+
+def describe_groups(results: Results, groups: list[dict[str, Any]], by: str) -> list[PendingGroup]:
+    examples = {row.key: row for row in results.pending().filter(key__in=[group["example"] for group in groups])}
+    return [
+        PendingGroup(
+            key=group["group"],
+            title=CAUSES.get(group["group"], "It fits now") if by == "cause" else group["group"],
+            namespace=group.get("namespace"),
+            verdict=group["shape__verdict"],
+            cause=group["shape__cause"] or None,
+            count=group["count"],
+            oldest=group["oldest"],
+            example=Reference(example.kind, example.name, example.namespace),
+            headline=example.shape.explanation.headline,
+        )
+        for group in groups
+        if (example := examples.get(group["example"]))
+    ]
+
+
+def finding_groups(results: Results) -> list[FindingGroup]:
+    counted = results.findings().order_by("rank", "code").values_list("code", "severity").annotate(count=Count("pk"))
+    return [FindingGroup(code, severity, TITLES.get(code, code), count) for code, severity, count in counted]
+
+
+def search(results: Results, text: str) -> list[Hit]:
+    """Up to `MOST_HITS` of each kind, with exact names first."""
+    if not text:
+        return []
+
+    def found(rows: QuerySet[Any], *columns: str) -> list[Any]:
+        exact = rows.filter(key=text).values_list("key", *columns)
+        return list(dict.fromkeys((*exact, *rows.filter(key__icontains=text).values_list("key", *columns)[:MOST_HITS])))
+
+    pods = {
+        key: f"was pending until {ended:%Y-%m-%d %H:%M} UTC" for key, ended in found(results.past_waits(), "ended_at")
+    }
+    waits = results.pods().filter(node="")
+    for key, phase, node in (*found(waits, "phase", "node"), *found(results.pods(), "phase", "node")):
+        pods[key] = f"{phase} on {node}" if node else phase
+    hits = [
+        *(Hit("Node", "", name, "") for (name,) in found(results.nodes())),
+        *(Hit("Reservation", "", name, phase) for name, phase in found(results.reservations(), "phase")),
+        *(Hit("ElasticQuota", "", name, "") for (name,) in found(results.quotas())),
+        *(Hit("Pod", *key.split("/", 1), detail) for key, detail in pods.items()),  # type: ignore[call-arg]
+    ]
+    return sorted(hits, key=lambda hit: text not in (hit.name, f"{hit.namespace}/{hit.name}"))
+
+
+def pending_owners(results: Results, name: str) -> tuple[list[Match], int]:
+    """Why some of the pending pods that a Reservation names as owners do not use it, and how many there are."""
+    reservation, world = results.get(Reservation, name), results.world()
+    owners = [
+        pod
+        for pod in waiting(world.snapshot)
+        if isinstance(pod, Pod) and any(owner.accepts(pod.metadata) for owner in reservation.spec.owners)
+    ]
+    return [why_not(pod, reservation, world) for pod in owners[:MOST_MATCHES]], len(owners)

@@ -1,0 +1,28 @@
+"""Label selectors as `kubectl -l` takes them."""
+
+import re
+
+from koordweb.kube.selectors import LabelSelector, Requirement
+
+_PARTS = re.compile(r",(?![^()]*\))")
+_REQUIREMENT = re.compile(
+    r"\s*(?:(?P<absent>!)\s*)?(?P<key>[^\s=!(),]+)"
+    r"(?:\s*(?P<sign>==|=|!=)\s*(?P<value>[^\s=!(),]*)|\s+(?P<word>in|notin)\s*\((?P<values>[^()]*)\))?\s*"
+)
+
+
+def parse_selector(text: str) -> LabelSelector:
+    return LabelSelector(match_expressions=[_requirement(part) for part in _PARTS.split(text) if part.strip()])
+
+
+def _requirement(text: str) -> Requirement:
+    found = _REQUIREMENT.fullmatch(text)
+    if found and not (found["absent"] and (found["sign"] or found["word"])):
+        if found["sign"] or found["word"]:
+            values = [found["value"]] if found["sign"] else [value.strip() for value in found["values"].split(",")]
+            operator = "NotIn" if found["sign"] == "!=" or found["word"] == "notin" else "In"
+        else:
+            values, operator = [], "DoesNotExist" if found["absent"] else "Exists"
+        if (requirement := Requirement(found["key"], operator, values)).valid:
+            return requirement
+    raise ValueError(f"{text.strip()!r} is not a selector such as zone=a, zone!=a, zone in (a,b), zone or !zone.")
