@@ -7,10 +7,9 @@ from django.db.models import F, QuerySet
 
 
 class _Column(tables.Column):  # type: ignore[misc]
-    def __init__(self, title: str, field: str = "", *, figure: bool = False) -> None:
-        attrs = {"th": {"class": "figure"}} if figure else {}
-        super().__init__(title, orderable=bool(field), order_by=field or None, attrs=attrs)
-        self._field = field
+    def __init__(self, title: str, field: str = "", *, figure: bool = False, term: str = "") -> None:
+        super().__init__(title, orderable=bool(field), order_by=field or None)
+        self._field, self.figure, self.term = field, figure, term
 
     def order(self, queryset: QuerySet[Any], is_descending: bool) -> tuple[QuerySet[Any], bool]:
         """Unknown values sort last either way, and the name breaks ties so that pages never overlap."""
@@ -22,14 +21,14 @@ class NodeTable(tables.Table):  # type: ignore[misc]
     row_template = "rows/node.html"
 
     name = _Column("Node", "key")
-    reserved = _Column("Reserved CPUs", "reserved_cpus")
-    system_qos = _Column("System QoS CPUs", "system_qos_cpus")
-    policy = _Column("Apply policy", "apply_policy")
-    cpu = _Column("Schedulable CPU", "allocatable_cpu", figure=True)
+    reserved = _Column("Reserved CPUs", "reserved_cpus", term="Reserved CPUs")
+    system_qos = _Column("System QoS CPUs", "system_qos_cpus", term="System QoS")
+    policy = _Column("Apply policy", "apply_policy", term="Apply policy")
+    cpu = _Column("Schedulable CPU", "allocatable_cpu", figure=True, term="Schedulable")
     free_cpu = _Column("Free CPU", "free_cpu", figure=True)
     memory = _Column("Schedulable memory", "allocatable_memory", figure=True)
     free_memory = _Column("Free memory", "free_memory", figure=True)
-    batch_cpu = _Column("Batch CPU", "batch_cpu", figure=True)
+    batch_cpu = _Column("Batch CPU", "batch_cpu", figure=True, term="Batch")
     batch_memory = _Column("Batch memory", "batch_memory", figure=True)
 
 
@@ -39,10 +38,11 @@ class ReservationTable(tables.Table):  # type: ignore[misc]
     name = _Column("Reservation", "key")
     phase = _Column("Phase", "phase")
     node = _Column("Node", "node")
-    policy = _Column("Policy", "policy")
+    policy = _Column("Policy", "policy", term="Allocate policy")
+    owners = _Column("Owners")
     reserved = _Column("Reserved")
     allocated = _Column("Allocated")
-    idle = _Column("Idle", "idle_cpu")
+    idle = _Column("Idle", "waste", term="Reservation")
     pods = _Column("Pods", figure=True)
     expires = _Column("Expires")
 
@@ -58,3 +58,66 @@ class PendingTable(tables.Table):  # type: ignore[misc]
     verdict = _Column("Verdict", "shape__verdict")
     why = _Column("Why", "shape__cause")
     waiting = _Column("Waiting", "created_at", figure=True)
+
+
+class BatchTable(tables.Table):  # type: ignore[misc]
+    row_template = "rows/batch.html"
+
+    name = _Column("Node", "key")
+    batch_cpu_published = _Column("Batch CPU published", figure=True, term="Published")
+    batch_cpu = _Column("Batch CPU recomputed", "batch_cpu", figure=True, term="Batch")
+    batch_cpu_requested = _Column("Batch CPU requested", "batch_cpu_share", figure=True)
+    batch_memory_published = _Column("Batch memory published", figure=True)
+    batch_memory = _Column("Batch memory recomputed", "batch_memory", figure=True)
+    mid_cpu_published = _Column("Mid CPU published", figure=True, term="Mid")
+    mid_cpu = _Column("Mid CPU recomputed", "mid_cpu", figure=True)
+    mid_memory_published = _Column("Mid memory published", figure=True)
+    mid_memory = _Column("Mid memory recomputed", "mid_memory", figure=True)
+    gap = _Column("Gap", "out_of_step")
+
+
+class FindingTable(tables.Table):  # type: ignore[misc]
+    row_template = "rows/finding.html"
+
+    severity = _Column("Severity", "rank")
+    finding = _Column("Finding", "code")
+    name = _Column("Object", "name")
+    evidence = _Column("Evidence")
+    fix = _Column("Fix")
+
+
+class QuotaTable(tables.Table):  # type: ignore[misc]
+    """In the order of the tree, so nothing sorts it."""
+
+    row_template = "rows/quota.html"
+
+    name = _Column("Quota")
+    resource = _Column("Resource")
+    low = _Column("Min", figure=True)
+    high = _Column("Max", figure=True)
+    runtime = _Column("Runtime", figure=True, term="Runtime")
+    used = _Column("Used", figure=True)
+    share = _Column("Of runtime")
+    borrowed = _Column("Borrowed", figure=True, term="Borrowed")
+    pending = _Column("Pending pods", figure=True)
+
+
+class GangTable(tables.Table):  # type: ignore[misc]
+    row_template = "rows/gang.html"
+
+    name = _Column("Gang", "key", term="Gang")
+    state = _Column("State", "state")
+    present = _Column("Present", figure=True)
+    needed = _Column("Needed", figure=True)
+    waiting = _Column("Waiting", "waiting", figure=True)
+    why = _Column("Why")
+
+
+class PastWaitTable(tables.Table):  # type: ignore[misc]
+    row_template = "rows/past_wait.html"
+
+    name = _Column("Pod", "key")
+    ended = _Column("Until", "ended_at")
+    waited = _Column("Waited", figure=True)
+    outcome = _Column("Then", "node")
+    why = _Column("Why it waited", "cause")

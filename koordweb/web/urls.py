@@ -2,7 +2,7 @@ from django.contrib.auth import views as auth
 from django.urls import path
 
 from koordweb.inventory.routing import under_cluster
-from koordweb.web.views import nodes, overview, pending, reservations, sign_in, whatif
+from koordweb.web.views import history, lists, nodes, overview, pending, reservations, sign_in, whatif
 
 _in_cluster = [
     path("", overview.Overview.as_view(), name="overview"),
@@ -12,6 +12,12 @@ _in_cluster = [
     path("reservations/<name:name>/", reservations.ReservationPage.as_view(), name="reservation"),
     path("why-not/", reservations.WhyNot.as_view(), name="why-not"),
     path("what-if/", whatif.WhatIf.as_view(), name="what-if"),
+    path("batch/", nodes.BatchList.as_view(), name="batch"),
+    path("quotas/", lists.QuotaList.as_view(), name="quotas"),
+    path("gangs/", lists.GangList.as_view(), name="gangs"),
+    path("findings/", lists.FindingList.as_view(), name="findings"),
+    path("history/", history.History.as_view(), name="history"),
+    path("search/", lists.Search.as_view(), name="search"),
     path("pending/", pending.PendingList.as_view(), name="pending"),
     path("pods/<name:namespace>/<name:name>/", pending.PodPage.as_view(), name="pod"),
 ]

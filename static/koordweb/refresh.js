@@ -2,7 +2,7 @@
 (() => {
   const live = () => document.getElementById("live");
   const all = (selector) => [...live().querySelectorAll(selector)];
-  const FOCUSABLE = "a, button, input, select, summary";
+  const FOCUSABLE = "a, button, input, select, summary, [tabindex]";
   let place = null;
 
   document.addEventListener("htmx:beforeRequest", (event) => {
@@ -12,6 +12,7 @@
 
   document.addEventListener("htmx:beforeSwap", () => {
     place = {
+      top: scrollY,
       open: all("details[open][id]").map((details) => details.id),
       scrolled: all(".scroll").map((box) => box.scrollLeft),
       focused: all(FOCUSABLE).indexOf(document.activeElement),
@@ -22,15 +23,11 @@
     if (!place || !live()) return;
     for (const id of place.open) document.getElementById(id)?.setAttribute("open", "");
     all(".scroll").forEach((box, index) => (box.scrollLeft = place.scrolled[index] ?? 0));
+    scrollTo(scrollX, place.top);
     all(FOCUSABLE)[place.focused]?.focus({ preventScroll: true });
   });
 
   document.addEventListener("htmx:afterRequest", (event) => {
     document.getElementById("offline").hidden = Boolean(event.detail.successful);
-  });
-
-  document.addEventListener("click", (event) => {
-    const link = event.target.closest('a[href^="#"]');
-    document.getElementById(link?.hash.slice(1))?.setAttribute("open", "");
   });
 })();

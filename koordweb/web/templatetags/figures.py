@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
+from urllib.parse import urlencode
 
 from django import template
 from django.urls import NoReverseMatch, reverse
@@ -10,10 +11,14 @@ from django.utils import timezone
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from koordweb.engine.reports.nodes import ResourceLine
-from koordweb.kube import cpulist, keys, units
+from koordweb.analysis.summaries import PendingGroup
+from koordweb.engine.ledger.strategy import Setting
+from koordweb.engine.reports.explanations import Explanation
+from koordweb.kube import classes, cpulist, keys, units
+from koordweb.web.templatetags import widgets
 
 register = template.Library()
+register.tags.update(widgets.register.tags)
 
 _UNKNOWN = SafeString('<span class="unknown">unknown</span>')
 _TITLES = {
@@ -25,6 +30,7 @@ _TITLES = {
     keys.BATCH_MEMORY: "Batch memory",
     keys.MID_CPU: "Mid CPU",
     keys.MID_MEMORY: "Mid memory",
+    "nvidia.com/gpu": "NVIDIA GPUs",
 }
 _ABSENCES = {"plugin-off": "switched off", "no-metric": "no metric", "stale": "stale metric", "no-prediction": "absent"}
 _HOLDERS = {
@@ -36,6 +42,7 @@ _HOLDERS = {
     "pod": ("P", "pinned to a pod"),
     "hold": ("R", "held by a Reservation"),
 }
+_LISTS = {"ElasticQuota": "quotas", "PodGroup": "gangs", "Gang": "gangs"}
 _PAGES = {"Node": "node", "Pod": "pod", "Reservation": "reservation"}
 
 
@@ -46,7 +53,8 @@ def amount(value: float | None, resource: str) -> SafeString:
         return _UNKNOWN
     value = round(value)
     written = units.humanize(resource, value).replace("-", "−")
-    return format_html('<data value="{}" title="{}">{}</data>', value, units.spell_out(resource, value), written)
+    markup = '<data value="{}" title="{}">{}</data>' if value else '<data value="{}" title="{}" class="muted">{}</data>'
+    return format_html(markup, value, units.spell_out(resource, value), written)
 
 
 @register.filter
@@ -112,30 +120,68 @@ def _time(time: datetime, text: str) -> SafeString:
     return format_html('<time datetime="{0}" title="{0}">{1}</time>', time.isoformat(timespec="seconds"), text)
 
 
+@register.filter
+def waited(wait: Any) -> SafeString | str:
+    return units.humanize_span(wait.ended_at - wait.created_at) if wait.created_at else _UNKNOWN
+
+
+@register.filter
+def namespace_in(key: str) -> str:
+    return key.partition("/")[0]
+
+
+@register.filter
+def name_in(key: str) -> str:
+    return key.partition("/")[2]
+
+
+@register.filter
+def class_names(by_class: Mapping[str, Any] | None) -> list[str]:
+    """koord-free is rare, and gets a column only where it is in use."""
+    return [name for name in classes.PRIORITY_BANDS.values() if name != classes.FREE or name in (by_class or ())]
+
+
+@register.filter
+def reclaim_origin(settings: Mapping[str, Setting], resource: str) -> str:
+    name = f"{resource.rpartition('-')[2]}ReclaimThresholdPercent"
+    origin = settings[name].origin
+    return f"{name} {settings[name].value}, " + ("the default" if origin == "default" else f"set by {origin}")
+
+
+@register.filter
+def excluding_all(explanation: Explanation) -> list[str]:
+    return [cause.reason for cause in explanation.causes if cause.nodes == explanation.total_nodes]
+
+
+@register.filter
+def members_query(group: PendingGroup, by: str) -> str:
+    """The pending list's filters that give a group's members."""
+    query = {"by": "pod", "verdict": group.verdict, "cause": group.cause, "namespace": group.namespace}
+    if by == "cause":
+        query["by"] = "workload"
+    elif by == "gang" or group.key.startswith("Gang "):
+        query["gang"] = group.key.removeprefix("Gang ")
+    elif group.key == f"{group.example.kind} {group.example.name}":
+        query["name"] = group.example.name
+    else:
+        query["workload"] = group.key
+    return urlencode({name: value for name, value in query.items() if value})
+
+
+def address(cluster: str, kind: str, name: str, namespace: str = "") -> str:
+    """Empty for an object that has no page."""
+    try:
+        if kind in _LISTS:
+            named = f"{namespace}/{name}" if namespace and kind != "ElasticQuota" else name
+            return reverse(_LISTS[kind], args=[cluster], query={"name": named})
+        return reverse(_PAGES[kind], args=[cluster, *filter(None, [namespace]), name])
+    except (KeyError, NoReverseMatch):
+        return ""
+
+
 @register.simple_tag(takes_context=True)
 def link(context: template.Context, kind: str, name: str, namespace: str = "", short: bool = False) -> SafeString:
     """An object's name, linked where it has a page."""
     text = f"{namespace}/{name}" if namespace and not short else name
-    try:
-        url = reverse(_PAGES[kind], args=[context["cluster"].name, *filter(None, [namespace]), name])
-    except (KeyError, NoReverseMatch):
-        return format_html("{} {}", kind, text)
-    return format_html('<a href="{}">{}</a>', url, text)
-
-
-@register.inclusion_tag("parts/bar.html")
-def bar(line: ResourceLine) -> dict[str, Any]:
-    """Where a resource goes, as shares of one bar."""
-    parts = {
-        "kubelet": line.kubelet_reserved,
-        "annotation": line.annotation_reserved,
-        "pods": line.pods,
-        "reservations": line.reservations,
-        "free": line.free,
-    }
-    sizes = {name: max(0, size or 0) for name, size in parts.items()}
-    whole, start, segments = max(line.capacity, sum(sizes.values()), 1), 0.0, []
-    for name, size in sizes.items():
-        segments.append((name, f"{start:.2f}", f"{100 * size / whole:.2f}"))
-        start += 100 * size / whole
-    return {"segments": segments}
+    url = address(context["cluster"].name, kind, name, namespace)
+    return format_html('<a href="{}">{}</a>', url, text) if url else format_html("{} {}", kind, text)

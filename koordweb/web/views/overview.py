@@ -4,10 +4,14 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
 from koordweb.accounts.access import access_of
+from koordweb.analysis import summaries
+from koordweb.analysis.rows import HEAT_RESOURCES
+from koordweb.analysis.totals import grouped, label_keys
 from koordweb.inventory.clusters import visible_clusters
+from koordweb.web.pictures import heat_map
 from koordweb.web.views.base import ClusterPage
 
-_GROUPS_SHOWN = 10
+_GROUPS_SHOWN = 8
 
 
 def home(request: HttpRequest) -> HttpResponse:
@@ -22,15 +26,21 @@ class Overview(ClusterPage):
     needs = ("Node",)
 
     def content(self, **kwargs: str) -> dict[str, Any]:
-        results = self.results
+        results, label = self.results, self.parameter("by")
+        heat = self.parameter("heat") if self.parameter("heat") in HEAT_RESOURCES else "cpu"
+        causes = list(summaries.pending_groups(results.pending(), "cause"))
+        figures = results.figures()
         return {
-            "totals": results.analysis and results.analysis.totals,
-            "counts": {
-                "Pods": None if results.gap("Pod") else results.pods().count(),
-                "Reservations": None if results.gap("Reservation") else results.reservations().count(),
-                "Pending": None if results.gap("Pod") else results.pending().count(),
-            },
-            "groups": results.pending_groups(_GROUPS_SHOWN),
+            "groups": summaries.describe_groups(results, causes if self.download else causes[:_GROUPS_SHOWN], "cause"),
+            "more_causes": len(causes) > _GROUPS_SHOWN,
             "pods_gap": results.gap("Pod"),
+            "finding_groups": summaries.finding_groups(results),
+            "findings_gap": results.gap(*results.installation.unread),
             "unreadable": results.unreadable(),
+            "labels": label_keys(figures),
+            "label": label,
+            "page": self.page_of(grouped(figures, label)) if label else None,
+            "heat": heat,
+            "heat_resources": HEAT_RESOURCES,
+            "heat_map": heat_map(results.nodes().values_list("key", f"{heat}_share")),
         }

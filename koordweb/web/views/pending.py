@@ -1,10 +1,17 @@
 from typing import Any
 
+from koordweb.analysis import summaries
 from koordweb.analysis.filters import PendingFilter
-from koordweb.analysis.results import Results
+from koordweb.analysis.history.pods import as_past_wait
+from koordweb.analysis.results import Missing, Results
+from koordweb.inventory.mirror import key_of
+from koordweb.kube.owners import workload_of
 from koordweb.kube.pods import Pod
+from koordweb.web.markdown import as_markdown
 from koordweb.web.tables import PendingTable
 from koordweb.web.views.base import ClusterPage, ListPage
+
+_VIEWS = {"workload": "By workload", "cause": "By cause", "gang": "By gang", "pod": "Every pod"}
 
 
 class PendingList(ListPage):
@@ -15,13 +22,43 @@ class PendingList(ListPage):
     filterset_class = PendingFilter
     table_class = PendingTable
 
+    def content(self, **kwargs: str) -> dict[str, Any]:
+        by = self.parameter("by") if self.parameter("by") in _VIEWS else "workload"
+        if by == "pod":
+            return super().content() | {"by": by, "views": _VIEWS}
+        page = self.page_of(summaries.pending_groups(self.filters.qs, by))
+        groups = summaries.describe_groups(self.results, list(page), by)
+        return {"by": by, "views": _VIEWS, "filters": self.filters, "page": page, "groups": groups}
+
 
 class PodPage(ClusterPage):
     template_name = "pod.html"
     section = "pending"
 
     def content(self, **kwargs: str) -> dict[str, Any]:
-        pod = self.results.get(Pod, kwargs["name"], kwargs["namespace"])
+        results, namespace, name = self.results, kwargs["namespace"], kwargs["name"]
+        record = results.past_waits().filter(key=key_of(namespace, name)).first()
+        context: dict[str, Any] = {
+            "namespace": namespace,
+            "name": name,
+            "past": as_past_wait(record) if record else None,
+        }
+        try:
+            pod = results.get(Pod, name, namespace)
+        except Missing as missing:
+            if record is None:
+                raise
+            return context | {"gone": str(missing)}
+        findings = results.findings().filter(kind="Pod", name=name)
+        context |= {
+            "pod": results.pod_report(pod),
+            "workload": " ".join(workload_of(pod.metadata)).strip(),
+            "findings": [row for row in findings if row.report.namespace == namespace],
+        }
         if not pod.awaits_node:
-            return {"pod": self.results.pod_report(pod), "section": "nodes"}
-        return {"pod": self.results.pod_report(pod), "explanation": self.results.explain(pod)}
+            return context | {"section": "nodes"}
+        explanation, url = results.explain(pod), self.request.build_absolute_uri(self.request.path)
+        return context | {
+            "explanation": explanation,
+            "markdown": as_markdown(explanation, results.cluster.name, url, results.as_of),
+        }

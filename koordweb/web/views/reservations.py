@@ -2,6 +2,7 @@ from typing import Any
 
 from koordweb.analysis.filters import ReservationFilter
 from koordweb.analysis.results import Missing, Results
+from koordweb.analysis.summaries import pending_owners
 from koordweb.kube.reservations import Reservation
 from koordweb.web.tables import ReservationTable
 from koordweb.web.views.base import ClusterPage, ListPage
@@ -22,7 +23,12 @@ class ReservationPage(ClusterPage):
 
     def content(self, **kwargs: str) -> dict[str, Any]:
         report, reservation = self.results.reservation(kwargs["name"]), self.results.get(Reservation, kwargs["name"])
+        matches, owners = pending_owners(self.results, report.name)
         return {
+            "matches": matches,
+            "pending_owners": owners,
+            "pods_gap": self.results.gap("Pod"),
+            "findings": self.results.findings().filter(kind="Reservation", name=report.name),
             "reservation": report,
             "pods": [key.split("/") for key in report.pods],
             "explanation": self.results.explain(reservation) if reservation.awaits_node else None,
@@ -34,7 +40,7 @@ class WhyNot(ClusterPage):
     section = "reservations"
 
     def content(self, **kwargs: str) -> dict[str, Any]:
-        pod, reservation = (self.request.GET.get(name, "").replace("\0", "").strip() for name in ("pod", "reservation"))
+        pod, reservation = self.parameter("pod"), self.parameter("reservation")
         context: dict[str, Any] = {"pod_name": pod, "reservation_name": reservation}
         namespace, _, name = pod.rpartition("/")
         try:

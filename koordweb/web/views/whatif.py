@@ -1,16 +1,17 @@
 from typing import Any
 
 from django import forms
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse, QueryDict
 
 from koordweb.analysis.whatif import NotReady, ask
 from koordweb.engine.releases import RELEASES
 from koordweb.engine.whatif.errors import BadQuestion
 from koordweb.kube import keys
 from koordweb.sources.documents import NotDocuments, read_documents
-from koordweb.web.views.base import ClusterPage
+from koordweb.web.views.base import MOST_CSV_ROWS, ClusterPage
 
 _ROWS_SHOWN = 100
+_SETTING = "set."
 _EXAMPLE = """apiVersion: apps/v1
 kind: Deployment
 metadata: {name: web, namespace: default}
@@ -48,6 +49,19 @@ class WhatIfForm(forms.Form):
         choices=[("", "The present one"), *((release.name, release.name) for release in RELEASES.values())],
     )
 
+    def __init__(self, data: QueryDict | None, **options: Any) -> None:
+        """The Batch page sends one field for each setting, which become lines of the colocation field."""
+        if data and (
+            lines := [
+                f"{name.removeprefix(_SETTING)}: {value}"
+                for name, value in data.items()
+                if name.startswith(_SETTING) and value
+            ]
+        ):
+            data = data.copy()
+            data["colocation"] = "\n".join(lines)
+        super().__init__(data, **options)
+
     def clean_colocation(self) -> dict[str, Any]:
         text = self.cleaned_data["colocation"]
         try:
@@ -81,13 +95,13 @@ class WhatIf(ClusterPage):
     template_name = "what_if.html"
     section = "what-if"
 
-    def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
-        return self.get(request, *args, **kwargs)
+    def post(self, request: HttpRequest, **kwargs: str) -> HttpResponse:
+        return self.get(request, **kwargs)
 
     def content(self, **kwargs: str) -> dict[str, Any]:
         asked = self.request.method == "POST"
         form = WhatIfForm(self.request.POST if asked else None, initial=self.request.GET.dict())
-        context = {"form": form, "still": True, "rows_shown": _ROWS_SHOWN}
+        context = {"form": form, "still": True, "rows_shown": MOST_CSV_ROWS if self.download else _ROWS_SHOWN}
         if form.is_valid():
             question = form.question()
             try:

@@ -1,0 +1,60 @@
+"""A short explanation of each Koordinator term, shown where the term is used."""
+
+GLOSSARY = {
+    "Allocate policy": (
+        "Under Restricted a pod must fit wholly inside the Reservation. Under Aligned and Default it may take the "
+        "rest of its request from the node."
+    ),
+    "Apply policy": (
+        "Default takes a node reservation off what the scheduler may allocate. ReservedCPUsOnly does not, and only "
+        "withholds the CPU ids. Both count against batch."
+    ),
+    "Batch": (
+        "Capacity that higher-priority pods asked for but do not use. koord-manager publishes it as batch-cpu and "
+        "batch-memory, for pods of class koord-batch."
+    ),
+    "Borrowed": ("What a quota uses beyond its min. It may be taken back when a sibling needs its own min."),
+    "Gang": ("Pods that start together or not at all. Until enough members exist, none of them is tried."),
+    "Guaranteed": ("A quota's min, scaled down when its siblings' mins add up to more than they have to share."),
+    "koord-manager": ("Publishes each node's batch and mid resources, and rewrites new pods by colocation profile."),
+    "koord-scheduler": ("Places the pods that name it. With no ready replica they wait, with no message."),
+    "koordlet": (
+        "The agent on each node. It reports usage and CPU topology, and copies the node's annotations to where the "
+        "scheduler reads them."
+    ),
+    "Mid": ("Capacity that prod pods are predicted to leave unused for a long while, for pods of class koord-mid."),
+    "Node reservation": (
+        "The annotation node.koordinator.sh/reservation, which keeps CPUs or amounts back for the host. It has "
+        "nothing to do with Reservation objects."
+    ),
+    "Pinnable": ("CPUs that are neither reserved nor already pinned, and so can be given to an LSE or LSR pod."),
+    "Priority class": (
+        "koord-prod, -mid, -batch or -free. It decides which resources a pod uses, and whether its usage counts "
+        "against batch."
+    ),
+    "Published": (
+        "What the Node carries, and pods are fitted against. Recomputed is what koord-manager would publish from "
+        "the latest metrics; it lets small gaps stand for a few minutes."
+    ),
+    "QoS class": (
+        "LSE and LSR pods get CPUs of their own, LS pods share a pool, BE pods yield to all others, and SYSTEM is "
+        "for the node's daemons."
+    ),
+    "Reservation": (
+        "Holds room on a node for the pods that it names as owners. What they have not taken is idle: nobody else "
+        "can use it."
+    ),
+    "Reserved CPUs": (
+        "CPU ids that no pod is pinned to: kubelet's, the node reservation's and exclusive System QoS ones."
+    ),
+    "Runtime": (
+        "What a quota may use now: its demand, up to its guaranteed min plus its share of what siblings leave "
+        "unused. Pods are checked against this, not against max."
+    ),
+    "Schedulable": (
+        "What koord-scheduler may allocate: capacity, less kubelet's reserve and a Default node reservation."
+    ),
+    "System QoS": (
+        "CPUs set aside for the node's daemons. When exclusive, which is the default, no other pod is pinned to them."
+    ),
+}

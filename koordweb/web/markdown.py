@@ -1,0 +1,56 @@
+"""An explanation as the text of a ticket."""
+
+import re
+from datetime import datetime
+
+from koordweb.engine.reports.explanations import Explanation
+from koordweb.kube.units import humanize
+
+_NODES = 5
+_SPECIAL = re.compile(r"([\\`*_\[\]<>|#@~&!])")
+
+
+def as_markdown(explanation: Explanation, cluster: str, url: str, as_of: datetime | None) -> str:
+    name = "/".join(filter(None, (explanation.namespace, explanation.name)))
+    lines = [
+        f"### {_text(name)} is pending in {_text(cluster)}",
+        "",
+        f"**{explanation.verdict.capitalize()}.** {_text(explanation.headline)}",
+    ]
+    for title, message in (
+        ("The scheduler would write", explanation.message),
+        ("It last wrote", explanation.recorded and explanation.recorded.message),
+    ):
+        if isinstance(message, str):
+            lines += ["", f"{title}:", *_block(message)]
+    if explanation.unchecked or explanation.assumptions:
+        lines += [
+            "",
+            *(f"- Not checked: {_text(t)}" for t in explanation.unchecked),
+            *(f"- Assumed: {_text(t)}" for t in explanation.assumptions),
+        ]
+    if explanation.remedies or explanation.suggestions:
+        lines += ["", "#### What would fix it"]
+    for remedy in explanation.remedies:
+        opens = f"Opens {remedy.opens} of {explanation.total_nodes} nodes."
+        lines += ["", f"**{_text(remedy.text)}** {opens} {_text(f'{remedy.cost} {remedy.note}')}"]
+        lines += _block("\n".join(remedy.commands), "sh") if remedy.commands else []
+    lines += (line for text in explanation.suggestions for line in ("", _text(text)))
+    if nearest := [node for node in explanation.nodes if node.blockers][:_NODES]:
+        lines += ["", "| Nearest nodes | Blockers |", "|---|---|"]
+    for node in nearest:
+        blockers = (
+            blocker.reason + "".join(f" (short {humanize(a.resource, a.short)})" for a in blocker.amounts)
+            for blocker in node.blockers
+        )
+        lines.append(f"| {_text(node.name)} | {_text('; '.join(blockers))} |")
+    return "\n".join([*lines, "", f"From <{url}>" + (f", as of {as_of:%Y-%m-%d %H:%M:%S} UTC." if as_of else ".")])
+
+
+def _text(text: str) -> str:
+    return _SPECIAL.sub(r"\\\1", " ".join(text.split()))
+
+
+def _block(text: str, language: str = "") -> list[str]:
+    fence = "`" * max(3, 1 + max(map(len, re.findall(r"`+", text)), default=0))
+    return [fence + language, text, fence]

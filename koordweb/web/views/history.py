@@ -1,0 +1,46 @@
+from datetime import timedelta
+from typing import Any
+
+from django.utils import timezone
+
+from koordweb.analysis.filters import NameFilter
+from koordweb.analysis.history.samples import SAMPLED, as_sample
+from koordweb.analysis.results import Results
+from koordweb.web.pictures import chart
+from koordweb.web.tables import PastWaitTable
+from koordweb.web.templatetags.figures import title_of
+from koordweb.web.views.base import ListPage
+
+_SPANS = {"6h": timedelta(hours=6), "24h": timedelta(hours=24), "7d": timedelta(days=7)}
+_SAMPLES_LISTED = 12
+
+
+class History(ListPage):
+    template_name = "history.html"
+    section = "history"
+    rows = staticmethod(Results.past_waits)
+    filterset_class = NameFilter
+    table_class = PastWaitTable
+
+    def content(self, **kwargs: str) -> dict[str, Any]:
+        span = self.parameter("span") if self.parameter("span") in _SPANS else "24h"
+        end = timezone.now()
+        start = end - _SPANS[span]
+        samples = [as_sample(row) for row in self.results.samples().filter(at__gte=start).order_by("at")]
+        charts = [
+            chart(
+                title_of(resource),
+                resource,
+                samples,
+                {"Schedulable": f"{name}_allocatable", "Requested": f"{name}_requested"},
+                start,
+                end,
+            )
+            for name, resource in SAMPLED.items()
+        ]
+        charts += [
+            chart(title, "", samples, {title: title.split()[0].lower()}, start, end)
+            for title in ("Pending pods", "Nodes")
+        ]
+        listed = samples[::-1] if self.download else samples[::-1][:_SAMPLES_LISTED]
+        return super().content() | {"span": span, "spans": list(_SPANS), "charts": charts, "samples": listed}
