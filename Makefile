@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 TOOLS := $(or $(KOORDWEB_TOOLS),.tools)
 
-.PHONY: run test lint tools lock
+.PHONY: run test lint schema tools lock
 
 run: .venv/.runtime
 	$(BIN)/koordweb serve $(ARGS)
@@ -16,6 +16,9 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/python -m mypy
 	$(BIN)/lint-imports
+
+schema: .venv/.dev
+	$(BIN)/python manage.py spectacular --settings tests.settings --validate --fail-on-warn --file docs/openapi.yaml
 
 # The real programs that tests use, apart from Chromium. Needs micromamba.
 tools:

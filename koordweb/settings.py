@@ -82,6 +82,8 @@ INSTALLED_APPS = [
     "django_filters",
     "django_htmx",
     "rest_framework",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
     "koordweb.jobs",
     "koordweb.accounts",
     "koordweb.inventory",
@@ -89,6 +91,7 @@ INSTALLED_APPS = [
     "koordweb.edits",
 ]
 MIDDLEWARE = [
+    "koordweb.api.middleware.one_error_shape",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
@@ -161,14 +164,26 @@ WHITENOISE_USE_FINDERS = True
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [
         "koordweb.api.authentication.BearerAuthentication",
-        "rest_framework.authentication.SessionAuthentication",
+        "koordweb.api.authentication.BrowserAuthentication",
     ],
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
-    "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
-    "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
+    "DEFAULT_PARSER_CLASSES": ["koordweb.api.parsers.StrictJSONParser"],
+    "DEFAULT_FILTER_BACKENDS": ["koordweb.api.filtering.Filters"],
     "DEFAULT_PAGINATION_CLASS": "koordweb.api.pagination.Pages",
     "EXCEPTION_HANDLER": "koordweb.api.errors.handle",
+    "DEFAULT_THROTTLE_CLASSES": ["koordweb.api.throttling.CallerThrottle"],
+    "DEFAULT_SCHEMA_CLASS": "koordweb.api.schema.operations.StructSchema",
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "koordweb",
+    "DESCRIPTION": "What Koordinator computes, and why. `cpu` is in millicores and `memory` in bytes.",
+    "VERSION": "1",
+    "OAS_VERSION": "3.1.0",
+    "POSTPROCESSING_HOOKS": [
+        "koordweb.api.schema.operations.add_error_responses",
+        "koordweb.api.schema.components.add_components",
+    ],
 }
 
 TIME_ZONE = "UTC"

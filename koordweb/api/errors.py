@@ -1,13 +1,58 @@
 """Every error is `{"code": …, "detail": …}`."""
 
+from http import HTTPStatus
 from typing import Any
 
+import msgspec
+from django.conf import settings
+from django.core import exceptions as django_errors
 from django.http import Http404
-from rest_framework.exceptions import APIException, NotAuthenticated, NotFound, ValidationError
+from rest_framework.exceptions import (
+    APIException,
+    NotAuthenticated,
+    NotFound,
+    PermissionDenied,
+    UnsupportedMediaType,
+    ValidationError,
+)
 from rest_framework.response import Response
 
 from koordweb.analysis.whatif import NotReady
 from koordweb.engine.whatif.errors import BadQuestion
+
+MEANINGS = {
+    400: "A parameter or the body cannot be used.",
+    401: "There is no sign-in, or the token is not valid.",
+    403: "The caller's role, or the cluster, does not allow it; or a browser sent no CSRF token.",
+    404: "There is no such thing that the caller may see.",
+    409: "It cannot be done in the present state.",
+    413: "The request is too large.",
+    415: "The body's media type is not accepted.",
+    429: "Too many requests. `Retry-After` says how long to wait.",
+}
+
+
+class Error(msgspec.Struct):
+    """Some codes add fields: `invalid` has `fields`, or the `document` and `field` of a manifest."""
+
+    code: str
+    """Stable, for programs."""
+    detail: str
+    """The cause and the next step, for people."""
+
+
+def outside_error(status: int) -> dict[str, str]:
+    """For a refusal by the web server or by Django, which give only a status."""
+    largest = settings.DATA_UPLOAD_MAX_MEMORY_SIZE // 1024**2
+    known = {
+        400: ("bad_request", "The request is malformed, or its Host is not in KOORDWEB_URL or KOORDWEB_ALLOWED_HOSTS."),
+        403: ("csrf_failed", "The request lacks a CSRF token. Send the X-CSRFToken header, or use an API token."),
+        404: ("not_found", "There is no such route. Start from /api/v1/clusters/."),
+        413: ("too_large", f"The request is larger than {largest} MiB. Send less at a time."),
+        500: ("server_error", "koordweb failed, and its log says why. If this was a write, check whether it was made."),
+    }
+    code, detail = known.get(status) or (HTTPStatus(status).name.lower(), f"{HTTPStatus(status).phrase}.")
+    return {"code": code, "detail": detail}
 
 
 def handle(error: Exception, context: dict[str, Any]) -> Response | None:
@@ -20,6 +65,8 @@ def handle(error: Exception, context: dict[str, Any]) -> Response | None:
         return Response({"code": "not_ready", "detail": str(error)}, status=409)
     if isinstance(error, Http404):
         error = NotFound(str(error) or None)
+    if isinstance(error, django_errors.PermissionDenied):
+        error = PermissionDenied(str(error) or None)
     response = exception_handler(error, context)
     if response is None or not isinstance(error, APIException):
         return response
@@ -30,6 +77,9 @@ def handle(error: Exception, context: dict[str, Any]) -> Response | None:
     elif isinstance(error, NotAuthenticated):
         detail = "Send `Authorization: Bearer TOKEN`, with a token from `koordweb token create`."
         response.data = {"code": error.default_code, "detail": detail}
+    elif isinstance(error, UnsupportedMediaType):
+        accepted = " or ".join(parser.media_type for parser in context["request"].parsers)
+        response.data = {"code": error.default_code, "detail": f"{error.detail} Send `Content-Type` {accepted}."}
     else:
         response.data = {"code": error.get_codes(), "detail": str(error.detail)}
     return response

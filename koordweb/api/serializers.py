@@ -8,6 +8,7 @@ from rest_framework.serializers import BaseSerializer
 
 from koordweb.analysis.models import NodeResult, PendingResult, ReservationResult
 from koordweb.analysis.results import Results
+from koordweb.api.shapes import UnreadablePod, cluster_report
 from koordweb.inventory import mirror
 from koordweb.inventory.models import Cluster, MirroredObject
 from koordweb.kube.pods import Pod
@@ -15,35 +16,8 @@ from koordweb.kube.pods import Pod
 
 class ClusterSerializer(BaseSerializer[Cluster]):
     def to_representation(self, instance: Cluster) -> Any:
-        results = Results(instance)
-        known = results.analysis and not results.gap("Node")
-        installation = results.installation
-        components = {"scheduler": installation.scheduler, "manager": installation.manager} if results.analysis else {}
-        fields = {
-            "name": instance.name,
-            "url": self.context["request"].build_absolute_uri(reverse("api:cluster", args=[instance.name])),
-            "origin": instance.origin,
-            "writable": instance.allow_writes,
-            "ready": results.analysis is not None,
-            "as_of": results.as_of,
-            "stale": results.stale,
-            "kubernetes": instance.api_version or None,
-            "koordinator": {
-                name: {
-                    "release": running.release.name,
-                    "tag": running.tag or None,
-                    "assumption": running.assumption or None,
-                }
-                for name, running in components.items()
-            },
-            "totals": results.analysis.totals if results.analysis and known else None,
-            "kinds": [
-                {"kind": feed.kind, "feed": feed.name, "state": feed.state, "detail": feed.detail or None}
-                for feed in results.shown_feeds
-            ],
-            "problems": results.job_errors + results.unreadable(),
-        }
-        return msgspec.to_builtins(fields, enc_hook=str)
+        url = self.context["request"].build_absolute_uri(reverse("api:cluster", args=[instance.name]))
+        return msgspec.to_builtins(cluster_report(Results(instance), url), enc_hook=str)
 
 
 class StoredSerializer(BaseSerializer[NodeResult | ReservationResult]):
@@ -63,5 +37,5 @@ class PodSerializer(BaseSerializer[MirroredObject]):
     def to_representation(self, instance: MirroredObject) -> Any:
         pod = mirror.restore(instance.kind, instance.body, instance.unreadable)
         if not isinstance(pod, Pod):
-            return {"namespace": pod.namespace, "name": pod.name, "problem": str(pod)}
+            return msgspec.to_builtins(UnreadablePod(pod.namespace, pod.name, str(pod)))
         return msgspec.to_builtins(self.context["view"].results.pod_report(pod))

@@ -1,6 +1,7 @@
 from django.urls import path, re_path
 
 from koordweb.api import console, edits, views
+from koordweb.api.schema import views as schema
 from koordweb.inventory.routing import under_cluster
 
 app_name = "api"
@@ -26,7 +27,9 @@ _in_cluster = [
 
 urlpatterns = [
     path("", views.Root.as_view(), name="root"),
+    path("schema/", schema.Schema.as_view(), name="schema"),
+    path("docs/", schema.browse, name="docs"),
     path("clusters/", views.ClusterList.as_view(), name="clusters"),
     *under_cluster(_in_cluster),
-    re_path(r"^.+/$", views.NoSuchRoute.as_view()),
+    re_path(r"^.+/$", views.NoSuchRoute.as_view(), name="no-such-route"),
 ]

@@ -6,9 +6,10 @@ import msgspec
 from django.core.files.uploadedfile import UploadedFile
 from django.db.models import QuerySet
 from django.http import QueryDict
-from rest_framework.exceptions import NotFound, ParseError
+from django_filters import CharFilter, ChoiceFilter, FilterSet
+from rest_framework.exceptions import NotFound
 from rest_framework.generics import GenericAPIView, ListAPIView
-from rest_framework.parsers import JSONParser, MultiPartParser
+from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.reverse import reverse
@@ -18,7 +19,17 @@ from koordweb.accounts.access import access_of
 from koordweb.analysis import filters
 from koordweb.analysis.results import Results
 from koordweb.analysis.whatif import ask
-from koordweb.api import serializers
+from koordweb.api import serializers, shapes
+from koordweb.api.errors import outside_error
+from koordweb.api.ordering import same_names
+from koordweb.api.pagination import ResultPages
+from koordweb.api.parsers import StrictJSONParser
+from koordweb.engine.reports import nodes as node_reports
+from koordweb.engine.reports.explanations import Explanation
+from koordweb.engine.reports.matches import Match
+from koordweb.engine.reports.pods import PodReport
+from koordweb.engine.reports.reservations import ReservationReport
+from koordweb.engine.reports.whatif import Simulation
 from koordweb.inventory.clusters import visible_clusters
 from koordweb.inventory.models import Cluster
 from koordweb.kube.pods import Pod
@@ -26,17 +37,33 @@ from koordweb.kube.reservations import Reservation
 
 
 class Root(APIView):
+    """Where to start."""
+
+    shape = shapes.Links
+
     def get(self, request: Request) -> Response:
-        return Response({"clusters": reverse("api:clusters", request=request)})
+        return Response({name: reverse(f"api:{name}", request=request) for name in self.shape.__struct_fields__})
 
 
 class NoSuchRoute(APIView):
+    schema = None
+
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
-        raise NotFound("There is no such route. Start from /api/v1/clusters/.")
+        raise NotFound(outside_error(404)["detail"])
+
+
+class ClusterFilter(FilterSet):  # type: ignore[misc]
+    name = CharFilter(lookup_expr="icontains")
+    origin = ChoiceFilter(choices=Cluster.Origin.choices)
 
 
 class ClusterList(ListAPIView[Cluster]):
+    """The clusters that the caller may see."""
+
+    shape = shapes.ClusterReport
+    filterset_class = ClusterFilter
+    orderings = same_names("name", "origin")
     serializer_class = serializers.ClusterSerializer
 
     def get_queryset(self) -> QuerySet[Cluster]:
@@ -50,6 +77,9 @@ class ClusterView(GenericAPIView[Any]):
 
 
 class ClusterDetail(ClusterView):
+    """A cluster's totals, releases and state of sync."""
+
+    shape = shapes.ClusterReport
     serializer_class = serializers.ClusterSerializer
 
     def get(self, request: Request, cluster: str) -> Response:
@@ -60,6 +90,7 @@ class ResultList(ClusterView, ListAPIView[Any]):
     rows: Callable[[Results], QuerySet[Any]]
     needs: tuple[str, ...]
     """The kinds without which the list is incomplete."""
+    pagination_class = ResultPages
 
     def get_queryset(self) -> QuerySet[Any]:
         return self.rows(self.results)
@@ -71,6 +102,21 @@ class ResultList(ClusterView, ListAPIView[Any]):
 
 
 class NodeList(ResultList):
+    """Nodes, with what is reserved, allocatable and free."""
+
+    shape = node_reports.NodeReport
+    orderings = same_names(
+        "apply_policy",
+        "reserved_cpus",
+        "system_qos_cpus",
+        "allocatable_cpu",
+        "allocatable_memory",
+        "free_cpu",
+        "free_memory",
+        "batch_cpu",
+        "batch_memory",
+        name="key",
+    )
     rows = staticmethod(Results.nodes)
     needs = ("Node",)
     serializer_class = serializers.StoredSerializer
@@ -78,6 +124,10 @@ class NodeList(ResultList):
 
 
 class ReservationList(ResultList):
+    """Reservations, with what they hold and leave idle."""
+
+    shape = ReservationReport
+    orderings = same_names("node", "phase", "policy", "idle_cpu", name="key")
     rows = staticmethod(Results.reservations)
     needs = ("Reservation",)
     serializer_class = serializers.StoredSerializer
@@ -85,6 +135,10 @@ class ReservationList(ResultList):
 
 
 class PodList(ResultList):
+    """Pods, with their requests and classes. They sort by `name` within their namespace."""
+
+    shape = PodReport | shapes.UnreadablePod
+    orderings = same_names("node", "phase", name="key")
     rows = staticmethod(Results.pods)
     needs = ("Pod",)
     serializer_class = serializers.PodSerializer
@@ -92,6 +146,10 @@ class PodList(ResultList):
 
 
 class PendingList(ResultList):
+    """Short explanations of the pods and Reservations that have no node."""
+
+    shape = shapes.PendingEntry
+    orderings = same_names("kind", "namespace", "name", "created_at", verdict="shape__verdict", cause="shape__cause")
     rows = staticmethod(Results.pending)
     needs = ("Pod", "Reservation")
     serializer_class = serializers.PendingSerializer
@@ -99,21 +157,37 @@ class PendingList(ResultList):
 
 
 class NodeDetail(ClusterView):
+    """A node, with the pods, Reservations and settings behind its figures."""
+
+    shape = node_reports.NodeDetail
+
     def get(self, request: Request, cluster: str, name: str) -> Response:
         return Response(msgspec.to_builtins(self.results.node(name)))
 
 
 class ReservationDetail(ClusterView):
+    """One Reservation."""
+
+    shape = ReservationReport
+
     def get(self, request: Request, cluster: str, name: str) -> Response:
         return Response(msgspec.to_builtins(self.results.reservation(name)))
 
 
 class PodDetail(ClusterView):
+    """One pod."""
+
+    shape = PodReport
+
     def get(self, request: Request, cluster: str, namespace: str, name: str) -> Response:
         return Response(msgspec.to_builtins(self.results.pod_report(self.results.get(Pod, name, namespace))))
 
 
 class ExplanationDetail(ClusterView):
+    """Why it has no node, and what would help. For something that is not waiting, the code is `not_pending`."""
+
+    shape = Explanation
+
     def get(self, request: Request, cluster: str, name: str, namespace: str = "") -> Response:
         subject = self.results.get(Pod, name, namespace) if namespace else self.results.get(Reservation, name)
         if not subject.awaits_node:
@@ -123,21 +197,24 @@ class ExplanationDetail(ClusterView):
 
 
 class MatchDetail(ClusterView):
+    """Whether the pod can use the Reservation, check by check."""
+
+    shape = Match
+
     def get(self, request: Request, cluster: str, namespace: str, name: str, reservation: str) -> Response:
         return Response(msgspec.to_builtins(self.results.why_not(namespace, name, reservation)))
 
 
 class Simulate(ClusterView):
-    """Writes nothing, so a viewer may ask."""
+    """What would happen if a manifest were applied, or the cluster changed. It writes nothing, so a viewer may ask."""
 
-    parser_classes = (JSONParser, MultiPartParser)
+    shape = Simulation
+    body = shapes.Question
+    errors = (409,)
+    parser_classes = (StrictJSONParser, MultiPartParser)
 
     def post(self, request: Request, cluster: str) -> Response:
-        results = self.results
-        try:
-            question = request.data
-        except RecursionError as error:
-            raise ParseError("The request nests too deeply.") from error
+        results, question = self.results, request.data
         if isinstance(question, QueryDict):
             question = {
                 name: part.read() if isinstance(part, UploadedFile) else part for name, part in question.items()

@@ -1,19 +1,41 @@
 """The web server."""
 
 import gc
+import json
 import signal
 import socket
 from typing import Any
 
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
+from waitress.channel import HTTPChannel
 from waitress.server import create_server
+from waitress.task import ErrorTask
 
 from koordweb.cli.accounts import remember_address
 from koordweb.cli.errors import CommandError
 
 _THREADS = 8
-_LARGEST_REQUEST_BYTES = 10 * 1024**2
+_LARGEST_REQUEST_BYTES = 64 * 1024**2
+"""Above Django's limit: waitress hangs up without reading the body, and a client that is still sending may miss why."""
+
+
+class _Refusal(ErrorTask):
+    """What waitress refuses by itself, in the API's shape. The path may be unread, so pages get the same."""
+
+    def execute(self) -> None:
+        from koordweb.api.errors import outside_error
+
+        error = self.request.error  # type: ignore[attr-defined]
+        body = json.dumps(outside_error(error.code)).encode()
+        self.status, self.content_length = f"{error.code} {error.reason}", len(body)
+        self.response_headers = [("Content-Type", "application/json"), ("Connection", "close")]
+        self.close_on_finish = True
+        self.write(body)
+
+
+class _Channel(HTTPChannel):
+    error_task_class = _Refusal
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -47,7 +69,9 @@ def serve_until_stopped(listener: socket.socket) -> None:
     options["clear_untrusted_proxy_headers"] = not settings.PROXIES
     if settings.PUBLIC_URL.startswith("https:"):
         options["url_scheme"] = "https"
-    create_server(application, sockets=[listener], **options).run()
+    server: Any = create_server(application, sockets=[listener], **options)
+    server.channel_class = _Channel
+    server.run()
 
 
 def spare_the_collector() -> None:

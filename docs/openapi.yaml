@@ -1,0 +1,2884 @@
+openapi: 3.1.0
+info:
+  title: koordweb
+  version: '1'
+  description: What Koordinator computes, and why. `cpu` is in millicores and `memory`
+    in bytes.
+paths:
+  /api/v1/:
+    get:
+      operationId: get_root
+      description: Where to start.
+      tags:
+      - clusters
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Links'
+          description: The answer.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '429':
+          $ref: '#/components/responses/Error429'
+  /api/v1/clusters/:
+    get:
+      operationId: get_clusters
+      description: The clusters that the caller may see.
+      parameters:
+      - name: name
+        in: query
+        schema:
+          type: string
+        description: Contains this, in any case.
+      - name: ordering
+        in: query
+        description: What to sort by, with `-` for descending. Unknown values come
+          last.
+        style: form
+        explode: false
+        schema:
+          type: array
+          items:
+            type: string
+            enum:
+            - name
+            - -name
+            - origin
+            - -origin
+      - name: origin
+        in: query
+        schema:
+          type: string
+          enum:
+          - live
+          - demo
+      - name: page
+        in: query
+        schema:
+          type: integer
+          minimum: 1
+          default: 1
+      - name: page_size
+        in: query
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 1000
+          default: 100
+      tags:
+      - clusters
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                - count
+                - next
+                - previous
+                - results
+                properties:
+                  count:
+                    type: integer
+                  next:
+                    type:
+                    - string
+                    - 'null'
+                  previous:
+                    type:
+                    - string
+                    - 'null'
+                  results:
+                    type: array
+                    items:
+                      $ref: '#/components/schemas/ClusterReport'
+          description: A page.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '429':
+          $ref: '#/components/responses/Error429'
+  /api/v1/clusters/{cluster}/:
+    get:
+      operationId: get_cluster
+      description: A cluster's totals, releases and state of sync.
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      tags:
+      - clusters
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ClusterReport'
+          description: The answer.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '429':
+          $ref: '#/components/responses/Error429'
+  /api/v1/clusters/{cluster}/nodes/:
+    get:
+      operationId: get_nodes
+      description: Nodes, with what is reserved, allocatable and free.
+      parameters:
+      - name: apply_policy
+        in: query
+        schema:
+          type: string
+          enum:
+          - Default
+          - ReservedCPUsOnly
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      - name: name
+        in: query
+        schema:
+          type: string
+        description: Contains this, in any case.
+      - name: ordering
+        in: query
+        description: What to sort by, with `-` for descending. Unknown values come
+          last.
+        style: form
+        explode: false
+        schema:
+          type: array
+          items:
+            type: string
+            enum:
+            - apply_policy
+            - -apply_policy
+            - reserved_cpus
+            - -reserved_cpus
+            - system_qos_cpus
+            - -system_qos_cpus
+            - allocatable_cpu
+            - -allocatable_cpu
+            - allocatable_memory
+            - -allocatable_memory
+            - free_cpu
+            - -free_cpu
+            - free_memory
+            - -free_memory
+            - batch_cpu
+            - -batch_cpu
+            - batch_memory
+            - -batch_memory
+            - name
+            - -name
+      - name: page
+        in: query
+        schema:
+          type: integer
+          minimum: 1
+          default: 1
+      - name: page_size
+        in: query
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 1000
+          default: 100
+      tags:
+      - nodes
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                - count
+                - next
+                - previous
+                - results
+                - as_of
+                - incomplete
+                properties:
+                  count:
+                    type: integer
+                  next:
+                    type:
+                    - string
+                    - 'null'
+                  previous:
+                    type:
+                    - string
+                    - 'null'
+                  results:
+                    type: array
+                    items:
+                      $ref: '#/components/schemas/NodeReport'
+                  as_of:
+                    type:
+                    - string
+                    - 'null'
+                    format: date-time
+                  incomplete:
+                    type:
+                    - string
+                    - 'null'
+                    description: Why the list may lack items. Null if it is whole.
+          description: A page.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '429':
+          $ref: '#/components/responses/Error429'
+  /api/v1/clusters/{cluster}/nodes/{name}/:
+    get:
+      operationId: get_node
+      description: A node, with the pods, Reservations and settings behind its figures.
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      - in: path
+        name: name
+        schema:
+          type: string
+          minLength: 1
+        required: true
+      tags:
+      - nodes
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/NodeDetail'
+          description: The answer.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '429':
+          $ref: '#/components/responses/Error429'
+  /api/v1/clusters/{cluster}/pending/:
+    get:
+      operationId: get_pending
+      description: Short explanations of the pods and Reservations that have no node.
+      parameters:
+      - name: cause
+        in: query
+        schema:
+          type: string
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      - name: name
+        in: query
+        schema:
+          type: string
+        description: Contains this, in any case.
+      - name: namespace
+        in: query
+        schema:
+          type: string
+      - name: ordering
+        in: query
+        description: What to sort by, with `-` for descending. Unknown values come
+          last.
+        style: form
+        explode: false
+        schema:
+          type: array
+          items:
+            type: string
+            enum:
+            - kind
+            - -kind
+            - namespace
+            - -namespace
+            - name
+            - -name
+            - created_at
+            - -created_at
+            - verdict
+            - -verdict
+            - cause
+            - -cause
+      - name: page
+        in: query
+        schema:
+          type: integer
+          minimum: 1
+          default: 1
+      - name: page_size
+        in: query
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 1000
+          default: 100
+      - name: verdict
+        in: query
+        schema:
+          type: string
+          enum:
+          - blocked
+          - fits
+          - unknown
+      tags:
+      - pending
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                - count
+                - next
+                - previous
+                - results
+                - as_of
+                - incomplete
+                properties:
+                  count:
+                    type: integer
+                  next:
+                    type:
+                    - string
+                    - 'null'
+                  previous:
+                    type:
+                    - string
+                    - 'null'
+                  results:
+                    type: array
+                    items:
+                      $ref: '#/components/schemas/PendingEntry'
+                  as_of:
+                    type:
+                    - string
+                    - 'null'
+                    format: date-time
+                  incomplete:
+                    type:
+                    - string
+                    - 'null'
+                    description: Why the list may lack items. Null if it is whole.
+          description: A page.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '429':
+          $ref: '#/components/responses/Error429'
+  /api/v1/clusters/{cluster}/pods/:
+    get:
+      operationId: get_pods
+      description: Pods, with their requests and classes. They sort by `name` within
+        their namespace.
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      - name: namespace
+        in: query
+        schema:
+          type: string
+      - name: node
+        in: query
+        schema:
+          type: string
+      - name: ordering
+        in: query
+        description: What to sort by, with `-` for descending. Unknown values come
+          last.
+        style: form
+        explode: false
+        schema:
+          type: array
+          items:
+            type: string
+            enum:
+            - node
+            - -node
+            - phase
+            - -phase
+            - name
+            - -name
+      - name: page
+        in: query
+        schema:
+          type: integer
+          minimum: 1
+          default: 1
+      - name: page_size
+        in: query
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 1000
+          default: 100
+      - name: phase
+        in: query
+        schema:
+          type: string
+          enum:
+          - Pending
+          - Running
+          - Succeeded
+          - Failed
+          - Unknown
+      tags:
+      - pods
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                - count
+                - next
+                - previous
+                - results
+                - as_of
+                - incomplete
+                properties:
+                  count:
+                    type: integer
+                  next:
+                    type:
+                    - string
+                    - 'null'
+                  previous:
+                    type:
+                    - string
+                    - 'null'
+                  results:
+                    type: array
+                    items:
+                      anyOf:
+                      - $ref: '#/components/schemas/PodReport'
+                      - $ref: '#/components/schemas/UnreadablePod'
+                  as_of:
+                    type:
+                    - string
+                    - 'null'
+                    format: date-time
+                  incomplete:
+                    type:
+                    - string
+                    - 'null'
+                    description: Why the list may lack items. Null if it is whole.
+          description: A page.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '429':
+          $ref: '#/components/responses/Error429'
+  /api/v1/clusters/{cluster}/pods/{namespace}/{name}/:
+    get:
+      operationId: get_pod
+      description: One pod.
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      - in: path
+        name: name
+        schema:
+          type: string
+          minLength: 1
+        required: true
+      - in: path
+        name: namespace
+        schema:
+          type: string
+          minLength: 1
+        required: true
+      tags:
+      - pods
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PodReport'
+          description: The answer.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '429':
+          $ref: '#/components/responses/Error429'
+  /api/v1/clusters/{cluster}/pods/{namespace}/{name}/explanation/:
+    get:
+      operationId: get_pod_explanation
+      description: Why it has no node, and what would help. For something that is
+        not waiting, the code is `not_pending`.
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      - in: path
+        name: name
+        schema:
+          type: string
+          minLength: 1
+        required: true
+      - in: path
+        name: namespace
+        schema:
+          type: string
+          minLength: 1
+        required: true
+      tags:
+      - pods
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Explanation'
+          description: The answer.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '429':
+          $ref: '#/components/responses/Error429'
+  /api/v1/clusters/{cluster}/pods/{namespace}/{name}/reservations/{reservation}/:
+    get:
+      operationId: get_match
+      description: Whether the pod can use the Reservation, check by check.
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      - in: path
+        name: name
+        schema:
+          type: string
+          minLength: 1
+        required: true
+      - in: path
+        name: namespace
+        schema:
+          type: string
+          minLength: 1
+        required: true
+      - in: path
+        name: reservation
+        schema:
+          type: string
+          minLength: 1
+        required: true
+      tags:
+      - pods
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Match'
+          description: The answer.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '429':
+          $ref: '#/components/responses/Error429'
+  /api/v1/clusters/{cluster}/reservations/:
+    get:
+      operationId: get_reservations
+      description: Reservations, with what they hold and leave idle.
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      - name: name
+        in: query
+        schema:
+          type: string
+        description: Contains this, in any case.
+      - name: node
+        in: query
+        schema:
+          type: string
+      - name: ordering
+        in: query
+        description: What to sort by, with `-` for descending. Unknown values come
+          last.
+        style: form
+        explode: false
+        schema:
+          type: array
+          items:
+            type: string
+            enum:
+            - node
+            - -node
+            - phase
+            - -phase
+            - policy
+            - -policy
+            - idle_cpu
+            - -idle_cpu
+            - name
+            - -name
+      - name: page
+        in: query
+        schema:
+          type: integer
+          minimum: 1
+          default: 1
+      - name: page_size
+        in: query
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 1000
+          default: 100
+      - name: phase
+        in: query
+        schema:
+          type: string
+          enum:
+          - Pending
+          - Available
+          - Waiting
+          - Succeeded
+          - Failed
+      tags:
+      - reservations
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                - count
+                - next
+                - previous
+                - results
+                - as_of
+                - incomplete
+                properties:
+                  count:
+                    type: integer
+                  next:
+                    type:
+                    - string
+                    - 'null'
+                  previous:
+                    type:
+                    - string
+                    - 'null'
+                  results:
+                    type: array
+                    items:
+                      $ref: '#/components/schemas/ReservationReport'
+                  as_of:
+                    type:
+                    - string
+                    - 'null'
+                    format: date-time
+                  incomplete:
+                    type:
+                    - string
+                    - 'null'
+                    description: Why the list may lack items. Null if it is whole.
+          description: A page.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '429':
+          $ref: '#/components/responses/Error429'
+  /api/v1/clusters/{cluster}/reservations/{name}/:
+    get:
+      operationId: get_reservation
+      description: One Reservation.
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      - in: path
+        name: name
+        schema:
+          type: string
+          minLength: 1
+        required: true
+      tags:
+      - reservations
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ReservationReport'
+          description: The answer.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '429':
+          $ref: '#/components/responses/Error429'
+  /api/v1/clusters/{cluster}/reservations/{name}/explanation/:
+    get:
+      operationId: get_reservation_explanation
+      description: Why it has no node, and what would help. For something that is
+        not waiting, the code is `not_pending`.
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      - in: path
+        name: name
+        schema:
+          type: string
+          minLength: 1
+        required: true
+      tags:
+      - reservations
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Explanation'
+          description: The answer.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '429':
+          $ref: '#/components/responses/Error429'
+  /api/v1/clusters/{cluster}/simulate/:
+    post:
+      operationId: post_simulate
+      description: What would happen if a manifest were applied, or the cluster changed.
+        It writes nothing, so a viewer may ask.
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      tags:
+      - simulate
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Question'
+        required: true
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Simulation'
+          description: The answer.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '403':
+          $ref: '#/components/responses/Error403'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '409':
+          $ref: '#/components/responses/Error409'
+        '413':
+          $ref: '#/components/responses/Error413'
+        '415':
+          $ref: '#/components/responses/Error415'
+        '429':
+          $ref: '#/components/responses/Error429'
+components:
+  securitySchemes:
+    session:
+      type: apiKey
+      in: cookie
+      name: koordweb_session
+      description: A signed-in browser. Anything but a GET also needs the `X-CSRFToken`
+        header.
+    token:
+      type: http
+      scheme: bearer
+      description: From the tokens page or `koordweb token create`.
+  responses:
+    Error400:
+      description: A parameter or the body cannot be used.
+      content:
+        application/json:
+          schema:
+            $ref: '#/components/schemas/Error'
+    Error401:
+      description: There is no sign-in, or the token is not valid.
+      content:
+        application/json:
+          schema:
+            $ref: '#/components/schemas/Error'
+    Error403:
+      description: The caller's role, or the cluster, does not allow it; or a browser
+        sent no CSRF token.
+      content:
+        application/json:
+          schema:
+            $ref: '#/components/schemas/Error'
+    Error404:
+      description: There is no such thing that the caller may see.
+      content:
+        application/json:
+          schema:
+            $ref: '#/components/schemas/Error'
+    Error409:
+      description: It cannot be done in the present state.
+      content:
+        application/json:
+          schema:
+            $ref: '#/components/schemas/Error'
+    Error413:
+      description: The request is too large.
+      content:
+        application/json:
+          schema:
+            $ref: '#/components/schemas/Error'
+    Error415:
+      description: The body's media type is not accepted.
+      content:
+        application/json:
+          schema:
+            $ref: '#/components/schemas/Error'
+    Error429:
+      description: Too many requests. `Retry-After` says how long to wait.
+      content:
+        application/json:
+          schema:
+            $ref: '#/components/schemas/Error'
+  schemas:
+    Agreement:
+      title: Agreement
+      description: Over a cluster's recorded messages.
+      type: object
+      properties:
+        compared:
+          type: integer
+        agreeing:
+          type: integer
+      required:
+      - compared
+      - agreeing
+    BatchCharge:
+      title: BatchCharge
+      description: What one pod takes off the node's batch resources.
+      type: object
+      properties:
+        namespace:
+          type: string
+        name:
+          type: string
+        basis:
+          type: string
+          description: '`metric`, `no-metric`, or `lingering` for a metric whose pod
+            is gone.'
+        charged:
+          type: object
+          additionalProperties:
+            type: integer
+      required:
+      - namespace
+      - name
+      - basis
+      - charged
+    Blocker:
+      title: Blocker
+      type: object
+      properties:
+        plugin:
+          type: string
+        stage:
+          type: string
+        code:
+          type: string
+        reason:
+          type: string
+        amounts:
+          type: array
+          items:
+            $ref: '#/components/schemas/Shortfall'
+          default: []
+        objects:
+          type: array
+          items:
+            $ref: '#/components/schemas/Reference'
+          default: []
+        facts:
+          type: array
+          items:
+            type: string
+          default: []
+      required:
+      - plugin
+      - stage
+      - code
+      - reason
+    Cause:
+      title: Cause
+      type: object
+      properties:
+        code:
+          type: string
+        plugin:
+          type: string
+        reason:
+          type: string
+        nodes:
+          type: integer
+          description: How many nodes it rules out, whether or not it is their first
+            failure.
+      required:
+      - code
+      - plugin
+      - reason
+      - nodes
+    Change:
+      title: Change
+      description: A patch to one object, or its deletion.
+      type: object
+      properties:
+        kind:
+          type: string
+        namespace:
+          type: string
+        name:
+          type: string
+        patch:
+          type: array
+          items:
+            type: object
+          default: []
+        delete:
+          type: boolean
+          default: false
+      required:
+      - kind
+      - namespace
+      - name
+    Check:
+      title: Check
+      type: object
+      properties:
+        code:
+          type: string
+        test:
+          type: string
+        passed:
+          anyOf:
+          - type: boolean
+          - type: 'null'
+        pod:
+          type: string
+        reservation:
+          type: string
+        amounts:
+          type: array
+          items:
+            $ref: '#/components/schemas/Shortfall'
+          default: []
+      required:
+      - code
+      - test
+      - passed
+      - pod
+      - reservation
+    ClusterReport:
+      title: ClusterReport
+      type: object
+      properties:
+        name:
+          type: string
+        url:
+          type: string
+        origin:
+          type: string
+        writable:
+          type: boolean
+        ready:
+          type: boolean
+          description: Whether the first sync and calculation have finished.
+        as_of:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: The time up to which the cluster's changes are in the answers.
+        stale:
+          type: boolean
+        kubernetes:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: The API server's version.
+        koordinator:
+          type: object
+          additionalProperties:
+            $ref: '#/components/schemas/ReleaseReport'
+          description: For `scheduler` and `manager`.
+        totals:
+          anyOf:
+          - $ref: '#/components/schemas/Totals'
+          - type: 'null'
+        kinds:
+          type: array
+          items:
+            $ref: '#/components/schemas/FeedReport'
+        problems:
+          type: array
+          items:
+            type: string
+          description: Failing jobs, and up to 20 objects that could not be decoded.
+      required:
+      - name
+      - url
+      - origin
+      - writable
+      - ready
+      - as_of
+      - stale
+      - kubernetes
+      - koordinator
+      - totals
+      - kinds
+      - problems
+    Cpu:
+      title: Cpu
+      type: object
+      properties:
+        id:
+          type: integer
+        holders:
+          type: array
+          items:
+            type: string
+          description: Their kinds. Empty for a CPU of the shared pool.
+        contested:
+          type: boolean
+          description: Pinned although it is reserved, or pinned to two pods.
+      required:
+      - id
+      - holders
+      - contested
+    CpuDetail:
+      title: CpuDetail
+      type: object
+      properties:
+        all:
+          type: string
+        reserved_by:
+          $ref: '#/components/schemas/ReservedCpus'
+        pinned:
+          anyOf:
+          - type: string
+          - type: 'null'
+        threads_per_core:
+          type: integer
+      required:
+      - all
+      - reserved_by
+      - pinned
+      - threads_per_core
+    CpuMap:
+      title: CpuMap
+      type: object
+      properties:
+        zones:
+          type: array
+          items:
+            $ref: '#/components/schemas/ZoneMap'
+        holders:
+          type: array
+          items:
+            $ref: '#/components/schemas/Holder'
+        shared:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: Null when pods could not be read.
+        contested:
+          type: string
+      required:
+      - zones
+      - holders
+      - shared
+      - contested
+    CpuSets:
+      title: CpuSets
+      type: object
+      properties:
+        reserved:
+          type: string
+        free:
+          anyOf:
+          - type: string
+          - type: 'null'
+      required:
+      - reserved
+      - free
+    DeviceHolder:
+      title: DeviceHolder
+      type: object
+      properties:
+        object:
+          $ref: '#/components/schemas/Reference'
+        amounts:
+          type: object
+          additionalProperties:
+            type: integer
+      required:
+      - object
+      - amounts
+    DeviceReport:
+      title: DeviceReport
+      type: object
+      properties:
+        type:
+          type: string
+        minor:
+          type: integer
+        healthy:
+          type: boolean
+        capacity:
+          type: object
+          additionalProperties:
+            type: integer
+        holders:
+          type: array
+          items:
+            $ref: '#/components/schemas/DeviceHolder'
+      required:
+      - type
+      - minor
+      - healthy
+      - capacity
+      - holders
+    Drain:
+      title: Drain
+      type: object
+      properties:
+        evicted:
+          type: integer
+        placed:
+          type: integer
+        stranded:
+          type: array
+          items:
+            $ref: '#/components/schemas/Stranded'
+      required:
+      - evicted
+      - placed
+      - stranded
+    Error:
+      title: Error
+      description: 'Some codes add fields: `invalid` has `fields`, or the `document`
+        and `field` of a manifest.'
+      type: object
+      properties:
+        code:
+          type: string
+          description: Stable, for programs.
+        detail:
+          type: string
+          description: The cause and the next step, for people.
+      required:
+      - code
+      - detail
+    Eviction:
+      title: Eviction
+      type: object
+      properties:
+        node:
+          type: string
+        victims:
+          type: array
+          items:
+            $ref: '#/components/schemas/Reference'
+          description: One sufficient set. The scheduler may pick others.
+      required:
+      - node
+      - victims
+    Explanation:
+      title: Explanation
+      type: object
+      properties:
+        kind:
+          type: string
+        namespace:
+          type: string
+        name:
+          type: string
+        created_at:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        scheduler:
+          type: string
+        verdict:
+          enum:
+          - blocked
+          - fits
+          - unknown
+        headline:
+          type: string
+        cause:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          description: The code of the main cause.
+        message:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        summary:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        total_nodes:
+          type: integer
+        fitting_nodes:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          default: null
+        rejections:
+          type: array
+          items:
+            $ref: '#/components/schemas/Blocker'
+          default: []
+          description: What turns the pod away whatever the node.
+        causes:
+          type: array
+          items:
+            $ref: '#/components/schemas/Cause'
+          default: []
+        funnel:
+          type: array
+          items:
+            $ref: '#/components/schemas/FunnelStep'
+          default: []
+        nodes:
+          type: array
+          items:
+            $ref: '#/components/schemas/NodeVerdict'
+          default: []
+        unchecked:
+          type: array
+          items:
+            type: string
+          default: []
+        assumptions:
+          type: array
+          items:
+            type: string
+          default: []
+        recorded:
+          anyOf:
+          - $ref: '#/components/schemas/Recorded'
+          - type: 'null'
+          default: null
+        preemption:
+          anyOf:
+          - $ref: '#/components/schemas/Preemption'
+          - type: 'null'
+          default: null
+        quota:
+          anyOf:
+          - $ref: '#/components/schemas/QuotaReport'
+          - type: 'null'
+          default: null
+        gang:
+          anyOf:
+          - $ref: '#/components/schemas/GangReport'
+          - type: 'null'
+          default: null
+        remedies:
+          type: array
+          items:
+            $ref: '#/components/schemas/Remedy'
+          default: []
+        suggestions:
+          type: array
+          items:
+            type: string
+          default: []
+        remedies_stopped_early:
+          type: boolean
+          default: false
+      required:
+      - kind
+      - namespace
+      - name
+      - scheduler
+      - verdict
+      - headline
+      - total_nodes
+    FeedReport:
+      title: FeedReport
+      type: object
+      properties:
+        kind:
+          type: string
+        feed:
+          type: string
+        state:
+          type: string
+          description: '`listing`, `watching`, `absent`, `forbidden` or `failing`.'
+        detail:
+          anyOf:
+          - type: string
+          - type: 'null'
+      required:
+      - kind
+      - feed
+      - state
+      - detail
+    FunnelStep:
+      title: FunnelStep
+      type: object
+      properties:
+        plugin:
+          type: string
+        stage:
+          type: string
+        refused:
+          type: integer
+        left:
+          type: integer
+        reasons:
+          type: array
+          items:
+            type: string
+      required:
+      - plugin
+      - stage
+      - refused
+      - left
+      - reasons
+    GangReport:
+      title: GangReport
+      type: object
+      properties:
+        name:
+          type: string
+          description: '`namespace/name`.'
+        group:
+          type: array
+          items:
+            type: string
+          description: The gangs that start together, this one included.
+        needed:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          description: Null while no PodGroup or member gives a minimum.
+        present:
+          type: integer
+        bound:
+          type: integer
+        satisfied:
+          type: boolean
+          description: It has started before, so its members are judged one by one.
+        placed:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          default: null
+          description: How many members of the group found a place, where a round
+            was tried.
+        blocking_member:
+          anyOf:
+          - $ref: '#/components/schemas/Reference'
+          - type: 'null'
+          default: null
+          description: The member that found none. The explanation's message, causes
+            and nodes are that member's.
+      required:
+      - name
+      - group
+      - needed
+      - present
+      - bound
+      - satisfied
+    Holder:
+      title: Holder
+      type: object
+      properties:
+        kind:
+          type: string
+          description: '`kubelet`, `reservation` (the node''s), `system-qos`, `system-qos-shared`,
+            `kubelet-pod`, `pod` or `hold`.'
+        cpus:
+          type: string
+        object:
+          anyOf:
+          - $ref: '#/components/schemas/Reference'
+          - type: 'null'
+          default: null
+      required:
+      - kind
+      - cpus
+    Links:
+      title: Links
+      type: object
+      properties:
+        clusters:
+          type: string
+        schema:
+          type: string
+        docs:
+          type: string
+      required:
+      - clusters
+      - schema
+      - docs
+    Match:
+      title: Match
+      type: object
+      properties:
+        namespace:
+          type: string
+        pod:
+          type: string
+        reservation:
+          type: string
+        outcome:
+          enum:
+          - inside
+          - refused
+          - unknown
+          - usable
+        headline:
+          type: string
+        failed:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: The code of the first check that fails.
+        checks:
+          type: array
+          items:
+            $ref: '#/components/schemas/Check'
+      required:
+      - namespace
+      - pod
+      - reservation
+      - outcome
+      - headline
+      - failed
+      - checks
+    NodeChange:
+      title: NodeChange
+      type: object
+      properties:
+        name:
+          type: string
+        drained:
+          type: boolean
+        schedulable:
+          type: object
+          additionalProperties:
+            $ref: '#/components/schemas/Shift'
+        pinnable:
+          $ref: '#/components/schemas/Shift'
+        computed:
+          type: object
+          additionalProperties:
+            $ref: '#/components/schemas/Shift'
+          description: Batch and mid, recomputed on both sides so that publishing
+            lag is no difference.
+      required:
+      - name
+      - drained
+      - schedulable
+      - pinnable
+      - computed
+    NodeDetail:
+      title: NodeDetail
+      type: object
+      properties:
+        name:
+          type: string
+        ready:
+          type: boolean
+        unschedulable:
+          type: boolean
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+        allocatable:
+          type: object
+          additionalProperties:
+            type: integer
+        resources:
+          type: object
+          additionalProperties:
+            $ref: '#/components/schemas/ResourceLine'
+        requested_by_class:
+          anyOf:
+          - type: object
+            additionalProperties:
+              type: object
+              additionalProperties:
+                type: integer
+          - type: 'null'
+          description: Pods' requests by priority class. Null when pods could not
+            be read.
+        starting:
+          type: array
+          items:
+            type: string
+          description: '`namespace/name` of each pod that is scheduled here and still
+            Pending.'
+        reservation:
+          anyOf:
+          - $ref: '#/components/schemas/ReservationAnnotation'
+          - type: 'null'
+        system_qos:
+          anyOf:
+          - $ref: '#/components/schemas/SystemQosAnnotation'
+          - type: 'null'
+        cpus:
+          anyOf:
+          - $ref: '#/components/schemas/CpuSets'
+          - type: 'null'
+        cpu_detail:
+          anyOf:
+          - $ref: '#/components/schemas/CpuDetail'
+          - type: 'null'
+        computed:
+          type: object
+          additionalProperties:
+            anyOf:
+            - type: integer
+            - type: 'null'
+        reclaimed:
+          type: object
+          additionalProperties:
+            $ref: '#/components/schemas/Reclaimed'
+        unknown:
+          type: object
+          additionalProperties:
+            type: string
+          description: 'By kind: why some of this node''s objects could not be read.'
+        assumptions:
+          type: array
+          items:
+            type: string
+          description: Set where a component's release was not read as it stands.
+        settings:
+          type: object
+          additionalProperties:
+            $ref: '#/components/schemas/Setting'
+        batch_charges:
+          type: array
+          items:
+            $ref: '#/components/schemas/BatchCharge'
+        pods:
+          type: array
+          items:
+            $ref: '#/components/schemas/PodReport'
+        reservations:
+          type: array
+          items:
+            $ref: '#/components/schemas/ReservationReport'
+        cpu_map:
+          anyOf:
+          - $ref: '#/components/schemas/CpuMap'
+          - type: 'null'
+        devices:
+          type: array
+          items:
+            $ref: '#/components/schemas/DeviceReport'
+      required:
+      - name
+      - ready
+      - unschedulable
+      - labels
+      - allocatable
+      - resources
+      - requested_by_class
+      - starting
+      - reservation
+      - system_qos
+      - cpus
+      - cpu_detail
+      - computed
+      - reclaimed
+      - unknown
+      - assumptions
+      - settings
+      - batch_charges
+      - pods
+      - reservations
+      - cpu_map
+      - devices
+    NodeReport:
+      title: NodeReport
+      type: object
+      properties:
+        name:
+          type: string
+        ready:
+          type: boolean
+        unschedulable:
+          type: boolean
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+        allocatable:
+          type: object
+          additionalProperties:
+            type: integer
+        resources:
+          type: object
+          additionalProperties:
+            $ref: '#/components/schemas/ResourceLine'
+        requested_by_class:
+          anyOf:
+          - type: object
+            additionalProperties:
+              type: object
+              additionalProperties:
+                type: integer
+          - type: 'null'
+          description: Pods' requests by priority class. Null when pods could not
+            be read.
+        starting:
+          type: array
+          items:
+            type: string
+          description: '`namespace/name` of each pod that is scheduled here and still
+            Pending.'
+        reservation:
+          anyOf:
+          - $ref: '#/components/schemas/ReservationAnnotation'
+          - type: 'null'
+        system_qos:
+          anyOf:
+          - $ref: '#/components/schemas/SystemQosAnnotation'
+          - type: 'null'
+        cpus:
+          anyOf:
+          - $ref: '#/components/schemas/CpuSets'
+          - type: 'null'
+        cpu_detail:
+          anyOf:
+          - $ref: '#/components/schemas/CpuDetail'
+          - type: 'null'
+        computed:
+          type: object
+          additionalProperties:
+            anyOf:
+            - type: integer
+            - type: 'null'
+        reclaimed:
+          type: object
+          additionalProperties:
+            $ref: '#/components/schemas/Reclaimed'
+        unknown:
+          type: object
+          additionalProperties:
+            type: string
+          description: 'By kind: why some of this node''s objects could not be read.'
+        assumptions:
+          type: array
+          items:
+            type: string
+          description: Set where a component's release was not read as it stands.
+      required:
+      - name
+      - ready
+      - unschedulable
+      - labels
+      - allocatable
+      - resources
+      - requested_by_class
+      - starting
+      - reservation
+      - system_qos
+      - cpus
+      - cpu_detail
+      - computed
+      - reclaimed
+      - unknown
+      - assumptions
+    NodeVerdict:
+      title: NodeVerdict
+      type: object
+      properties:
+        name:
+          type: string
+        fits:
+          anyOf:
+          - type: boolean
+          - type: 'null'
+          description: Null where nothing refused the pod, but something was left
+            unchecked.
+        plugin:
+          anyOf:
+          - type: string
+          - type: 'null'
+        stage:
+          anyOf:
+          - type: string
+          - type: 'null'
+        reasons:
+          type: array
+          items:
+            type: string
+          description: Of the first failure, which is all that the scheduler reports.
+        blockers:
+          type: array
+          items:
+            $ref: '#/components/schemas/Blocker'
+        unchecked:
+          type: array
+          items:
+            type: string
+      required:
+      - name
+      - fits
+      - plugin
+      - stage
+      - reasons
+      - blockers
+      - unchecked
+    PendingEntry:
+      title: PendingEntry
+      description: An explanation without its nodes, preemption and remedies.
+      type: object
+      properties:
+        kind:
+          type: string
+        namespace:
+          type: string
+        name:
+          type: string
+        created_at:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        scheduler:
+          type: string
+        verdict:
+          enum:
+          - blocked
+          - fits
+          - unknown
+        headline:
+          type: string
+        cause:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          description: The code of the main cause.
+        message:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        summary:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        total_nodes:
+          type: integer
+        fitting_nodes:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          default: null
+        rejections:
+          type: array
+          items:
+            $ref: '#/components/schemas/Blocker'
+          default: []
+          description: What turns the pod away whatever the node.
+        causes:
+          type: array
+          items:
+            $ref: '#/components/schemas/Cause'
+          default: []
+        funnel:
+          type: array
+          items:
+            $ref: '#/components/schemas/FunnelStep'
+          default: []
+        nodes:
+          type: array
+          items:
+            $ref: '#/components/schemas/NodeVerdict'
+          default: []
+        unchecked:
+          type: array
+          items:
+            type: string
+          default: []
+        assumptions:
+          type: array
+          items:
+            type: string
+          default: []
+        recorded:
+          anyOf:
+          - $ref: '#/components/schemas/Recorded'
+          - type: 'null'
+          default: null
+        preemption:
+          anyOf:
+          - $ref: '#/components/schemas/Preemption'
+          - type: 'null'
+          default: null
+        quota:
+          anyOf:
+          - $ref: '#/components/schemas/QuotaReport'
+          - type: 'null'
+          default: null
+        gang:
+          anyOf:
+          - $ref: '#/components/schemas/GangReport'
+          - type: 'null'
+          default: null
+        remedies:
+          type: array
+          items:
+            $ref: '#/components/schemas/Remedy'
+          default: []
+        suggestions:
+          type: array
+          items:
+            type: string
+          default: []
+        remedies_stopped_early:
+          type: boolean
+          default: false
+        url:
+          type: string
+          description: Of the full explanation.
+      required:
+      - kind
+      - namespace
+      - name
+      - scheduler
+      - verdict
+      - headline
+      - total_nodes
+      - url
+    PodReport:
+      title: PodReport
+      type: object
+      properties:
+        namespace:
+          type: string
+        name:
+          type: string
+        node:
+          anyOf:
+          - type: string
+          - type: 'null'
+        phase:
+          type: string
+        created_at:
+          anyOf:
+          - type: string
+          - type: 'null'
+        scheduler:
+          type: string
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+        requests:
+          type: object
+          additionalProperties:
+            type: integer
+        priority_class:
+          type: string
+        qos_class:
+          type: string
+        derivation:
+          type: string
+          description: How the two classes were arrived at.
+        pinned_cpus:
+          type: string
+        reservation:
+          anyOf:
+          - type: string
+          - type: 'null'
+      required:
+      - namespace
+      - name
+      - node
+      - phase
+      - created_at
+      - scheduler
+      - labels
+      - requests
+      - priority_class
+      - qos_class
+      - derivation
+      - pinned_cpus
+      - reservation
+    Preemption:
+      title: Preemption
+      type: object
+      properties:
+        helps:
+          anyOf:
+          - type: boolean
+          - type: 'null'
+          description: Null where that hangs on something unchecked.
+        detail:
+          type: string
+        plugin:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        nodes:
+          type: array
+          items:
+            $ref: '#/components/schemas/Eviction'
+          default: []
+          description: For a pod, any one of these makes room. A gang needs them all.
+        more_nodes:
+          type: boolean
+          default: false
+      required:
+      - helps
+      - detail
+    Question:
+      title: Question
+      description: Give at least one part. As `multipart/form-data`, `manifest` may
+        be a file.
+      type: object
+      properties:
+        manifest:
+          default: null
+        annotations:
+          anyOf:
+          - type: object
+            additionalProperties:
+              type: object
+              additionalProperties:
+                anyOf:
+                - type: string
+                - type: object
+                - type: 'null'
+          - type: 'null'
+          default: null
+        colocation:
+          anyOf:
+          - type: object
+          - type: 'null'
+          default: null
+        drain:
+          anyOf:
+          - type: array
+            items:
+              type: string
+          - type: 'null'
+          default: null
+        koordinator:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      required: []
+      additionalProperties: false
+    QuotaLevel:
+      title: QuotaLevel
+      type: object
+      properties:
+        name:
+          type: string
+        namespace:
+          type: string
+        lends:
+          type: boolean
+        resources:
+          type: object
+          additionalProperties:
+            $ref: '#/components/schemas/QuotaLine'
+      required:
+      - name
+      - namespace
+      - lends
+      - resources
+    QuotaLine:
+      title: QuotaLine
+      description: One resource of one quota.
+      type: object
+      properties:
+        pool:
+          type: integer
+          description: 'What it divides with its siblings: its parent''s runtime,
+            or at the top what the cluster has for quotas.'
+        min:
+          type: integer
+        guaranteed:
+          type: integer
+          description: Its min, scaled down where the siblings' minimums exceed the
+            pool.
+        max:
+          type: integer
+        demand:
+          type: integer
+          description: What its pods and children want, pending ones included, up
+            to its max.
+        weight:
+          type: integer
+        runtime:
+          type: integer
+        used:
+          type: integer
+      required:
+      - pool
+      - min
+      - guaranteed
+      - max
+      - demand
+      - weight
+      - runtime
+      - used
+    QuotaReport:
+      title: QuotaReport
+      type: object
+      properties:
+        name:
+          type: string
+        chosen_by:
+          type: string
+          description: '`label` or `namespace`.'
+        limited_by:
+          type: string
+          description: '`runtime`, or `max` where runtime quotas are switched off.'
+        checks_ancestors:
+          type: boolean
+        asked:
+          type: object
+          additionalProperties:
+            type: integer
+        levels:
+          type: array
+          items:
+            $ref: '#/components/schemas/QuotaLevel'
+          description: From the top of the tree down to the pod's own quota.
+      required:
+      - name
+      - chosen_by
+      - limited_by
+      - checks_ancestors
+      - asked
+      - levels
+    Reclaimed:
+      title: Reclaimed
+      description: A batch or mid resource.
+      type: object
+      properties:
+        state:
+          type: string
+          description: '`computed`, or why there is no figure.'
+        detail:
+          anyOf:
+          - type: string
+          - type: 'null'
+        published:
+          anyOf:
+          - type: integer
+          - type: 'null'
+        computed:
+          anyOf:
+          - type: integer
+          - type: 'null'
+        policy:
+          anyOf:
+          - type: string
+          - type: 'null'
+        terms:
+          type: array
+          items:
+            $ref: '#/components/schemas/Term'
+        gap_is_normal:
+          anyOf:
+          - type: boolean
+          - type: 'null'
+          default: null
+          description: Whether the two are as close as koord-manager's update threshold
+            keeps them. Null where that cannot be said.
+        zones:
+          type: array
+          items:
+            $ref: '#/components/schemas/ZoneBatch'
+          default: []
+      required:
+      - state
+      - detail
+      - published
+      - computed
+      - policy
+      - terms
+    Recomputed:
+      title: Recomputed
+      type: object
+      properties:
+        amount:
+          anyOf:
+          - type: integer
+          - type: 'null'
+        nodes:
+          type: integer
+          description: How many nodes have a figure.
+      required:
+      - amount
+      - nodes
+    Recorded:
+      title: Recorded
+      description: What the scheduler itself last wrote on the object. It plays no
+        part in the verdict.
+      type: object
+      properties:
+        message:
+          type: string
+        at:
+          anyOf:
+          - type: string
+          - type: 'null'
+        agrees:
+          anyOf:
+          - type: boolean
+          - type: 'null'
+          default: null
+          description: Whether its first sentence is ours. Null where koordweb has
+            no verdict, or the text is not one to compare.
+      required:
+      - message
+      - at
+    Reference:
+      title: Reference
+      type: object
+      properties:
+        kind:
+          type: string
+        name:
+          type: string
+        namespace:
+          type: string
+          default: ''
+      required:
+      - kind
+      - name
+    ReleaseReport:
+      title: ReleaseReport
+      type: object
+      properties:
+        release:
+          type: string
+        tag:
+          anyOf:
+          - type: string
+          - type: 'null'
+        assumption:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: Set where the release was not read from the image's tag as
+            it stands.
+      required:
+      - release
+      - tag
+      - assumption
+    Remedy:
+      title: Remedy
+      description: The engine has rerun with `changes` applied, and found that the
+        pod fits.
+      type: object
+      properties:
+        code:
+          type: string
+        text:
+          type: string
+        opens:
+          type: integer
+          description: How many nodes can then take it.
+        cost:
+          type: string
+        changes:
+          type: array
+          items:
+            $ref: '#/components/schemas/Change'
+        commands:
+          type: array
+          items:
+            type: string
+          description: To be run in order. Where they are not enough, `note` says
+            what else to do.
+        note:
+          type: string
+          default: ''
+      required:
+      - code
+      - text
+      - opens
+      - cost
+      - changes
+      - commands
+    Replicas:
+      title: Replicas
+      type: object
+      properties:
+        wanted:
+          anyOf:
+          - type: integer
+          - type: 'null'
+        fit:
+          anyOf:
+          - type: integer
+          - type: 'null'
+        exact:
+          type: boolean
+          default: true
+          description: False when more may fit than were counted.
+        limit:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          description: What stops the next one.
+      required:
+      - wanted
+      - fit
+    ReservationAnnotation:
+      title: ReservationAnnotation
+      type: object
+      properties:
+        text:
+          type: string
+        cpus:
+          type: string
+          description: The CPU list on the Node, in canonical form.
+        problem:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: Why Koordinator ignores the annotation, or part of it.
+        reported:
+          anyOf:
+          - type: boolean
+          - type: 'null'
+          description: Whether koordlet's copy on the NodeResourceTopology says the
+            same. Null without a topology.
+        apply_policy:
+          type: string
+          description: '`Default` or `ReservedCPUsOnly`, whichever the written word
+            behaves as.'
+        amount:
+          type: object
+          additionalProperties:
+            type: integer
+      required:
+      - text
+      - cpus
+      - problem
+      - reported
+      - apply_policy
+      - amount
+    ReservationReport:
+      title: ReservationReport
+      type: object
+      properties:
+        name:
+          type: string
+        phase:
+          type: string
+        node:
+          anyOf:
+          - type: string
+          - type: 'null'
+        policy:
+          type: string
+        allocate_once:
+          type: boolean
+        owners:
+          type: array
+          items:
+            type: string
+        expires_at:
+          anyOf:
+          - type: string
+          - type: 'null'
+        overridden_expires:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: Its `expires`, where its `ttl` makes it lapse at another time
+            or never.
+        reserved:
+          type: object
+          additionalProperties:
+            type: integer
+          description: What it holds when Available, and otherwise what it asks or
+            asked for.
+        allocated:
+          anyOf:
+          - type: object
+            additionalProperties:
+              type: integer
+          - type: 'null'
+          description: Summed from its pods. Null when it holds nothing on a node,
+            or when pods could not be read.
+        idle:
+          anyOf:
+          - type: object
+            additionalProperties:
+              type: integer
+          - type: 'null'
+        pods:
+          type: array
+          items:
+            type: string
+        unmatchable:
+          anyOf:
+          - type: string
+          - type: 'null'
+      required:
+      - name
+      - phase
+      - node
+      - policy
+      - allocate_once
+      - owners
+      - expires_at
+      - overridden_expires
+      - reserved
+      - allocated
+      - idle
+      - pods
+      - unmatchable
+    ReservedCpus:
+      title: ReservedCpus
+      description: 'The sources overlap: the scheduler withholds their union.'
+      type: object
+      properties:
+        kubelet:
+          type: string
+        kubelet_pods:
+          type: string
+        reservation:
+          type: string
+        system_qos:
+          type: string
+      required:
+      - kubelet
+      - kubelet_pods
+      - reservation
+      - system_qos
+    ResourceLine:
+      title: ResourceLine
+      description: One resource, from capacity down to what the scheduler finds free.
+        Null is unknown.
+      type: object
+      properties:
+        capacity:
+          type: integer
+        kubelet_reserved:
+          type: integer
+        annotation_reserved:
+          type: integer
+        allocatable:
+          type: integer
+        pods:
+          anyOf:
+          - type: integer
+          - type: 'null'
+        reservations:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          description: What Reservations take beyond the pods inside them.
+        free:
+          anyOf:
+          - type: integer
+          - type: 'null'
+      required:
+      - capacity
+      - kubelet_reserved
+      - annotation_reserved
+      - allocatable
+      - pods
+      - reservations
+      - free
+    Rewrite:
+      title: Rewrite
+      description: One field of the pod that admission would change. Null is absent.
+      type: object
+      properties:
+        by:
+          type: string
+        field:
+          type: string
+        before: {}
+        after: {}
+      required:
+      - by
+      - field
+      - before
+      - after
+    Setting:
+      title: Setting
+      type: object
+      properties:
+        value:
+          anyOf:
+          - type: boolean
+          - type: integer
+          - type: number
+          - type: string
+          - type: 'null'
+        origin:
+          type: string
+      required:
+      - value
+      - origin
+    Shift:
+      title: Shift
+      description: Null is absent, or unknown.
+      type: object
+      properties:
+        before:
+          anyOf:
+          - type: integer
+          - type: 'null'
+        after:
+          anyOf:
+          - type: integer
+          - type: 'null'
+      required:
+      - before
+      - after
+    Shortfall:
+      title: Shortfall
+      type: object
+      properties:
+        resource:
+          type: string
+        asked:
+          type: integer
+        free:
+          type: integer
+        short:
+          type: integer
+        capacity:
+          type: integer
+        used:
+          type: integer
+        within:
+          anyOf:
+          - $ref: '#/components/schemas/Reference'
+          - type: 'null'
+          default: null
+          description: What lacks the room, where that is not the node.
+      required:
+      - resource
+      - asked
+      - free
+      - short
+      - capacity
+      - used
+    Simulation:
+      title: Simulation
+      type: object
+      properties:
+        workloads:
+          type: array
+          items:
+            $ref: '#/components/schemas/Trial'
+          default: []
+        nodes:
+          type: array
+          items:
+            $ref: '#/components/schemas/NodeChange'
+          default: []
+          description: Only those that change.
+        gained:
+          type: object
+          additionalProperties:
+            type: integer
+          default: {}
+          description: The sum of those changes, by resource, with pinnable CPUs under
+            `pinnable`.
+        pending:
+          anyOf:
+          - type: array
+            items:
+              $ref: '#/components/schemas/VerdictChange'
+          - type: 'null'
+          default: []
+          description: Null when the work stopped before they were compared.
+        drain:
+          anyOf:
+          - $ref: '#/components/schemas/Drain'
+          - type: 'null'
+          default: null
+        notes:
+          type: array
+          items:
+            type: string
+          default: []
+        stopped_early:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      required: []
+    Stranded:
+      title: Stranded
+      type: object
+      properties:
+        namespace:
+          type: string
+        name:
+          type: string
+        node:
+          type: string
+        verdict:
+          enum:
+          - blocked
+          - fits
+          - unknown
+        reason:
+          type: string
+      required:
+      - namespace
+      - name
+      - node
+      - verdict
+      - reason
+    SystemQosAnnotation:
+      title: SystemQosAnnotation
+      type: object
+      properties:
+        text:
+          type: string
+        cpus:
+          type: string
+          description: The CPU list on the Node, in canonical form.
+        problem:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: Why Koordinator ignores the annotation, or part of it.
+        reported:
+          anyOf:
+          - type: boolean
+          - type: 'null'
+          description: Whether koordlet's copy on the NodeResourceTopology says the
+            same. Null without a topology.
+        exclusive:
+          type: boolean
+      required:
+      - text
+      - cpus
+      - problem
+      - reported
+      - exclusive
+    Term:
+      title: Term
+      type: object
+      properties:
+        code:
+          type: string
+        amount:
+          type: integer
+          description: Signed. The terms of a working add up to its result.
+        figures:
+          type: object
+          additionalProperties:
+            anyOf:
+            - type: integer
+            - type: number
+          default: {}
+          description: What the term was worked out from.
+      required:
+      - code
+      - amount
+    Totals:
+      title: Totals
+      description: A sum with an unknown part is itself unknown.
+      type: object
+      properties:
+        nodes:
+          type: integer
+        resources:
+          type: object
+          additionalProperties:
+            $ref: '#/components/schemas/ResourceLine'
+        computed:
+          type: object
+          additionalProperties:
+            $ref: '#/components/schemas/Recomputed'
+        agreement:
+          $ref: '#/components/schemas/Agreement'
+          description: Of pending pods' recorded messages with koordweb's.
+      required:
+      - nodes
+      - resources
+      - computed
+      - agreement
+    Trial:
+      title: Trial
+      description: One workload of a manifest.
+      type: object
+      properties:
+        kind:
+          type: string
+        namespace:
+          type: string
+        name:
+          type: string
+        rewrites:
+          type: array
+          items:
+            $ref: '#/components/schemas/Rewrite'
+        requests:
+          type: object
+          additionalProperties:
+            type: integer
+        replicas:
+          $ref: '#/components/schemas/Replicas'
+        explanation:
+          $ref: '#/components/schemas/Explanation'
+      required:
+      - kind
+      - namespace
+      - name
+      - rewrites
+      - requests
+      - replicas
+      - explanation
+    UnreadablePod:
+      title: UnreadablePod
+      type: object
+      properties:
+        namespace:
+          type: string
+        name:
+          type: string
+        problem:
+          type: string
+      required:
+      - namespace
+      - name
+      - problem
+    VerdictChange:
+      title: VerdictChange
+      type: object
+      properties:
+        kind:
+          type: string
+        namespace:
+          type: string
+        name:
+          type: string
+        before:
+          enum:
+          - blocked
+          - fits
+          - unknown
+        after:
+          enum:
+          - blocked
+          - fits
+          - unknown
+        headline:
+          type: string
+      required:
+      - kind
+      - namespace
+      - name
+      - before
+      - after
+      - headline
+    ZoneBatch:
+      title: ZoneBatch
+      description: In millicores or bytes. koord-manager does not round these to whole
+        ones.
+      type: object
+      properties:
+        name:
+          type: string
+        published:
+          anyOf:
+          - type: number
+          - type: 'null'
+        computed:
+          type: number
+        gap_is_normal:
+          type: boolean
+      required:
+      - name
+      - published
+      - computed
+      - gap_is_normal
+    ZoneMap:
+      title: ZoneMap
+      type: object
+      properties:
+        socket:
+          type: integer
+        zone:
+          type: integer
+        cores:
+          type: array
+          items:
+            type: array
+            items:
+              $ref: '#/components/schemas/Cpu'
+      required:
+      - socket
+      - zone
+      - cores

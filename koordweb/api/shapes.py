@@ -1,0 +1,90 @@
+"""The JSON that only the API has. The rest is the engine's reports."""
+
+from datetime import datetime
+
+import msgspec
+
+from koordweb.analysis.results import Results
+from koordweb.analysis.totals import Totals
+from koordweb.analysis.whatif import _Question
+from koordweb.engine.reports.explanations import Explanation
+
+
+class Links(msgspec.Struct):
+    clusters: str
+    schema: str
+    docs: str
+
+
+class ReleaseReport(msgspec.Struct):
+    release: str
+    tag: str | None
+    assumption: str | None
+    """Set where the release was not read from the image's tag as it stands."""
+
+
+class FeedReport(msgspec.Struct):
+    kind: str
+    feed: str
+    state: str
+    """`listing`, `watching`, `absent`, `forbidden` or `failing`."""
+    detail: str | None
+
+
+class ClusterReport(msgspec.Struct):
+    name: str
+    url: str
+    origin: str
+    writable: bool
+    ready: bool
+    """Whether the first sync and calculation have finished."""
+    as_of: datetime | None
+    """The time up to which the cluster's changes are in the answers."""
+    stale: bool
+    kubernetes: str | None
+    """The API server's version."""
+    koordinator: dict[str, ReleaseReport]
+    """For `scheduler` and `manager`."""
+    totals: Totals | None
+    kinds: list[FeedReport]
+    problems: list[str]
+    """Failing jobs, and up to 20 objects that could not be decoded."""
+
+
+class PendingEntry(Explanation, kw_only=True):
+    """An explanation without its nodes, preemption and remedies."""
+
+    url: str
+    """Of the full explanation."""
+
+
+class UnreadablePod(msgspec.Struct):
+    namespace: str
+    name: str
+    problem: str
+
+
+class Question(_Question):
+    """Give at least one part. As `multipart/form-data`, `manifest` may be a file."""
+
+
+def cluster_report(results: Results, url: str) -> ClusterReport:
+    cluster, analysis, installation = results.cluster, results.analysis, results.installation
+    components = {"scheduler": installation.scheduler, "manager": installation.manager} if analysis else {}
+    return ClusterReport(
+        name=cluster.name,
+        url=url,
+        origin=cluster.origin,
+        writable=cluster.allow_writes,
+        ready=analysis is not None,
+        as_of=results.as_of,
+        stale=results.stale,
+        kubernetes=cluster.api_version or None,
+        koordinator={
+            name: ReleaseReport(running.release.name, running.tag or None, running.assumption or None)
+            for name, running in components.items()
+        },
+        totals=analysis.totals if analysis and not results.gap("Node") else None,
+        kinds=[FeedReport(feed.kind, feed.name, feed.state, feed.detail or None) for feed in results.shown_feeds],
+        problems=results.job_errors + results.unreadable(),
+    )
