@@ -108,7 +108,7 @@ def test_administrators_revoke_other_peoples_tokens_within_their_clusters(signed
     for scope in ("", "prod", "test"):
         create_token(scope or "all", "viewer", scope)
     client = signed_in(role, cluster)
-    assert len(client.get("/tokens/").context["tokens"]) == 3 - len(left)
+    assert len(client.get("/tokens/").context["revocable"]) == 3 - len(left)
 
     for token in Token.objects.all():
         client.post(f"/tokens/{token.pk}/revoke/")

@@ -52,7 +52,7 @@ def tokens(request: HttpRequest) -> HttpResponse:
         "form": form,
         "secret": secret,
         "access": access,
-        "tokens": [(token, access_of(token)) for token in revocable_tokens(user)],
+        "revocable": [(token, access_of(token)) for token in revocable_tokens(user)],
         "clusters_url": request.build_absolute_uri(reverse("api:clusters")),
         "trust_days": provider.trust.days if provider and hasattr(user, "identity") else None,
     }
