@@ -4,6 +4,7 @@ import pytest
 
 from koordweb.engine.cluster import calculate
 from koordweb.engine.explain import explain_all, waiting
+from koordweb.engine.findings import cluster_findings, unchecked
 from koordweb.engine.installation import read_installation
 from koordweb.engine.objects import Objects
 from koordweb.kube.kinds import KINDS
@@ -28,7 +29,9 @@ def test_it_is_a_cluster_that_could_exist(nodes):
     assert len(calculation.nodes) == nodes
     assert 27 <= sum(bool(pod.node) for pod in objects.of(Pod)) / nodes <= 33
     assert objects.of(Unreadable) == []
-    assert min(line.free for node in calculation.nodes for line in node.resources.values()) >= 0
+    oversold = {node.name for node in calculation.nodes if min(line.free for line in node.resources.values()) < 0}
+    assert oversold == {found.name for found in calculation.node_findings if found.code == "batch-oversold"}
+    assert len(oversold) <= 1
 
 
 def test_it_is_still_fresh_a_month_later():
@@ -50,3 +53,50 @@ def test_it_shows_the_core_behaviours():
     assert [nodes[name].allocatable["cpu"] for name in ("general-0003", "general-0005")] == [27500, 31500]
     assert pending["payments-api-p0"].summary == "0/24 nodes are available: 2 Insufficient cpu by reservation."
     assert nodes["general-0003"].resources["cpu"].reservations == 1000
+
+
+def findings_of(calculation):
+    return [*calculation.node_findings, *cluster_findings(calculation.snapshot)]
+
+
+@pytest.mark.parametrize("now", [EPOCH, EPOCH.replace(day=2, hour=0, minute=1)])
+def test_it_shows_most_findings_while_most_nodes_are_healthy(now):
+    _, calculation = demo(now=now)
+    findings = findings_of(calculation)
+
+    assert {found.code for found in findings} == {
+        *("annotation-ignored", "double-deduction", "metric-stale", "topology-missing", "thresholds-conflict"),
+        *("reserved-cpus-pinned", "reserved-cpus-nonexistent", "reserved-cpus-unreported"),
+        *("colocation-entry-shadowed", "colocation-setting-ignored", "batch-oversold", "reserved-capacity-oversold"),
+        *("reservation-idle", "reservation-never-scheduled", "reservation-expiry-overridden"),
+        *("quota-label-unknown", "class-label-mistyped", "be-pod-ordinary-resources", "wrong-scheduler"),
+    }
+    assert len({found.node for found in findings if found.node}) == 8
+    assert unchecked(calculation.snapshot) == []
+
+
+def test_a_larger_demo_has_no_more_findings():
+    small, large = ({(f.code, f.name) for f in findings_of(demo(nodes)[1])} for nodes in (24, 100))
+    assert large == small
+
+
+@pytest.mark.parametrize("minutes", [0, 16, 32, 48])
+def test_its_zones_stay_in_step_as_the_load_moves(minutes):
+    _, calculation = demo(now=EPOCH + timedelta(minutes=minutes))
+    zones = [zone for node in calculation.nodes for resource in node.reclaimed.values() for zone in resource.zones]
+
+    assert [zone.gap_is_normal for zone in zones] == [True] * 22 * 4
+
+
+@pytest.mark.parametrize("nodes", [24, 60])
+def test_one_recorded_message_is_outdated(nodes):
+    snapshot = demo(nodes)[1].snapshot
+    told = {found.name: found.recorded.agrees for found in explain_all(waiting(snapshot), snapshot) if found.recorded}
+
+    assert told == {"tick-recorder-p0": True, "db-migrate-p0": True, "reindex-p0": False}
+
+
+def test_a_replica_set_is_named_after_its_pods_template_hash():
+    metadata = demo()[0].get(Pod, "payments-api-p0", "payments").metadata
+
+    assert metadata.owner_references[0].name == f"payments-api-{metadata.labels['pod-template-hash']}"

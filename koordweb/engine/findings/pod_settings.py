@@ -53,7 +53,7 @@ def check_pod(pod: Pod, installation: Installation) -> Iterator[Finding]:
 def _class_values(pod: Pod) -> Iterator[Problem]:
     labels = pod.metadata.labels
     if (written := labels.get(keys.QOS_CLASS)) and written not in classes.QOS_CLASSES:
-        outcome = f"it counts as {classes.classify(pod).qos_class}"
+        outcome = f"it is treated like any unlabelled {classes.classify(pod).kubernetes_qos} pod"
         yield _no_class(keys.QOS_CLASS, written, classes.QOS_CLASSES, outcome, written.upper())
     if (written := labels.get(keys.PRIORITY_CLASS)) and written not in _PRIORITY_CLASSES:
         outcome = f"it counts as {classes.classify(pod).priority_class}, whatever its spec.priority"

@@ -1,12 +1,12 @@
 """The demo cluster at any moment: a function of its size, its epoch, the time and the edits made to it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 
 import msgspec
 
 from koordweb.engine.installation import read_installation
-from koordweb.engine.ledger.colocation import colocation
+from koordweb.engine.ledger.colocation import Colocation, colocation
 from koordweb.engine.ledger.node import NodeObjects
 from koordweb.engine.ledger.working import Working
 from koordweb.engine.objects import Objects
@@ -49,9 +49,9 @@ class DemoCluster:
         for machine in self.machines:
             yield from self.manifests_on(machine, kind, now, edits)
         if kind == "Pod":
-            yield from waiting.pending_pods(len(self.machines), self._epoch)
+            yield from waiting.pending_pods(self.machines, self._epoch)
         if kind == "Reservation":
-            yield waiting.pending_reservation(midnight(now))
+            yield waiting.pending_reservation(midnight(now) - timedelta(days=1))
 
     def manifests_on(self, machine: Machine, kind: str, now: datetime, edits: Edits) -> list[Manifest]:
         match kind:
@@ -60,11 +60,11 @@ class DemoCluster:
             case "Pod":
                 return [tenant.pod(machine.name, self._epoch) for tenant in workloads.tenants(machine)]
             case "NodeMetric":
-                return [
-                    koordlet.metric(machine, workloads.tenants(machine), self.last_report(machine, now), self._built)
-                ]
+                at = self.last_report(machine, now)
+                load = koordlet.load_at(machine, at)
+                return [koordlet.metric(machine, workloads.tenants(machine), load, at, self._built)]
             case "NodeResourceTopology":
-                return [koordlet.topology(machine, edits.get(machine.name, machine.annotations), self._built)]
+                return [self._topology(machine, now, edits)] if machine.has_topology else []
             case "Device":
                 return koordlet.devices(machine, self._built)
             case "Reservation":
@@ -77,7 +77,29 @@ class DemoCluster:
         seconds = int(now.timestamp())
         return datetime.fromtimestamp(seconds - (seconds + 7 * machine.index) % self._report_seconds, UTC)
 
+    def _topology(self, machine: Machine, now: datetime, edits: Edits) -> Manifest:
+        """koord-manager rewrites a zone's batch figures only when they move by a tenth, so typical load fixes them."""
+        heard = {} if machine.koordlet_is_silent else edits.get(machine.name, machine.annotations)
+        topology, tenants = koordlet.topology(machine, heard, self._built), workloads.tenants(machine)
+        pods = (tenant.pod(machine.name, self._epoch) for tenant in tenants)
+        typical = koordlet.metric(machine, tenants, 1, now, self._built)
+        figures = self._colocation(self._bare_node(machine, edits), (*pods, typical, topology), now).zones
+        for resource, by_zone in figures.items():
+            for zone, figure in zip(topology["zones"], by_zone, strict=True):
+                zone["resources"].append(koordlet.zone_resource(resource, f"{round(figure.computed * 1000)}m"))
+        return topology
+
     def _node(self, machine: Machine, now: datetime, edits: Edits) -> Manifest:
+        node = self._bare_node(machine, edits)
+        others = (found for kind in ("Pod", "NodeMetric") for found in self.manifests_on(machine, kind, now, edits))
+        outcomes = self._colocation(node, others, now).outcomes
+        published = {name: str(outcome.result) for name, outcome in outcomes.items() if isinstance(outcome, Working)}
+        node["status"]["capacity"].update(published)
+        node["status"]["allocatable"].update(published)
+        return node
+
+    def _bare_node(self, machine: Machine, edits: Edits) -> Manifest:
+        """As kubelet reports it."""
         pool = machine.pool
         capacity = {keys.CPU: str(pool.cpus), keys.MEMORY: f"{pool.memory_gib}Gi", keys.PODS: "110"}
         capacity |= {workloads.GPU: str(pool.gpus)} if pool.gpus else {}
@@ -85,7 +107,7 @@ class DemoCluster:
             keys.CPU: f"{pool.cpus * 1000 - pool.kubelet_millicores}m",
             keys.MEMORY: f"{pool.memory_gib - 4}Gi",
         }
-        node = manifest(
+        return manifest(
             "Node",
             machine.name,
             self._built,
@@ -97,14 +119,8 @@ class DemoCluster:
                 "conditions": [{"type": "Ready", "status": "True"}],
             },
         )
-        published = self._published(machine, node, now, edits)
-        capacity.update(published)
-        allocatable.update(published)
-        return node
 
-    def _published(self, machine: Machine, node: Manifest, now: datetime, edits: Edits) -> dict[str, str]:
+    def _colocation(self, node: Manifest, others: Iterable[Manifest], now: datetime) -> Colocation:
         """The demo's koord-manager."""
-        others = (found for kind in ("Pod", "NodeMetric") for found in self.manifests_on(machine, kind, now, edits))
         source = NodeObjects(msgspec.convert(node, Node), Objects(map(as_object, others)), {})
-        outcomes = colocation(source, self._installation, now).outcomes
-        return {name: str(outcome.result) for name, outcome in outcomes.items() if isinstance(outcome, Working)}
+        return colocation(source, self._installation, now)

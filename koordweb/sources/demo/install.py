@@ -16,14 +16,25 @@ KUBERNETES_VERSION = "v1.34.3"
 _COLOCATION = {
     "enable": True,
     "midUnallocatedPercent": 10,
+    # The field is degradeTimeMinutes.
+    "degradeTimeMinute": 30,
     "nodeConfigs": [
         {
             "name": "latency-pool",
             "nodeSelector": {"matchLabels": {POOL_LABEL: LATENCY.name}},
             "cpuReclaimThresholdPercent": 50,
-        }
+        },
+        # The entry above takes its nodes first.
+        {
+            "name": "latency-zone-b",
+            "nodeSelector": {"matchLabels": {POOL_LABEL: LATENCY.name, "topology.kubernetes.io/zone": "zone-b"}},
+            "cpuReclaimThresholdPercent": 40,
+        },
     ],
 }
+_DESCHEDULER = "koord-descheduler"
+# It evicts at 80% of memory, while the scheduler fills nodes to 95%.
+_REBALANCING = {"lowThresholds": {"cpu": 45, "memory": 55}, "highThresholds": {"cpu": 75, "memory": 80}}
 
 
 def installation_manifests(node_count: int, created: datetime) -> Iterator[Manifest]:
@@ -36,6 +47,9 @@ def installation_manifests(node_count: int, created: datetime) -> Iterator[Manif
     yield manifest(
         "ConfigMap", "slo-controller-config", created, home, data={"colocation-config": compact(_COLOCATION)}
     )
+    name = f"{_DESCHEDULER}-config"
+    yield manifest("ConfigMap", name, created, home, data={name: _descheduler_config()})
+    yield _component("Deployment", _DESCHEDULER, created, {"readyReplicas": 2, "replicas": 2})
     yield _component("Deployment", SCHEDULER, created, {"readyReplicas": 2, "replicas": 2})
     yield _component("Deployment", MANAGER, created, {"readyReplicas": 2, "replicas": 2}, "--noderesource-plugins=*")
     yield _component(
@@ -45,13 +59,32 @@ def installation_manifests(node_count: int, created: datetime) -> Iterator[Manif
 
 def _scheduler_config() -> str:
     points = {"preEnqueue": ("Coscheduling",), "preFilter": NEWEST.chart_prefilters, "filter": NEWEST.chart_filters}
+    plugins = {point: _enabled(*names) for point, names in points.items()}
     profile = {
         "schedulerName": SCHEDULER,
-        "plugins": {point: {"enabled": [{"name": name} for name in names]} for point, names in points.items()},
-        "pluginConfig": [{"name": "LoadAwareScheduling", "args": {"filterExpiredNodeMetrics": False}}],
+        "plugins": plugins | {"postFilter": _enabled(*NEWEST.chart_post_filters) | {"disabled": [{"name": "*"}]}},
+        "pluginConfig": [
+            {"name": "LoadAwareScheduling", "args": {"filterExpiredNodeMetrics": False}},
+            {"name": "Coscheduling", "args": {"enablePreemption": True}},
+        ],
     }
     header = {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"}
     return yaml.safe_dump(header | {"profiles": [profile]})
+
+
+def _descheduler_config() -> str:
+    profile = {
+        "name": _DESCHEDULER,
+        "plugins": {"balance": _enabled("LowNodeLoad")},
+        "pluginConfig": [{"name": "LowNodeLoad", "args": _REBALANCING}],
+    }
+    return yaml.safe_dump(
+        {"apiVersion": "descheduler/v1alpha2", "kind": "DeschedulerConfiguration", "profiles": [profile]}
+    )
+
+
+def _enabled(*names: str) -> Manifest:
+    return {"enabled": [{"name": name} for name in names]}
 
 
 def _component(kind: str, name: str, created: datetime, status: Manifest, *arguments: str) -> Manifest:

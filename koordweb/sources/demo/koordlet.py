@@ -6,7 +6,7 @@ from datetime import datetime
 
 from koordweb.engine.koordlet import reported_annotations
 from koordweb.kube import classes, keys
-from koordweb.sources.demo.machines import WHOLE_GPU, Machine, topology_json
+from koordweb.sources.demo.machines import LATENCY, WHOLE_GPU, Machine, topology_json
 from koordweb.sources.demo.manifests import GIB, Manifest, compact, manifest
 from koordweb.sources.demo.workloads import Tenant
 
@@ -24,13 +24,17 @@ def topology(machine: Machine, node_annotations: Mapping[str, str], created: dat
     }
     reported = reported_annotations(node_annotations, reported)
     halves = {keys.CPU: str(pool.cpus // 2), keys.MEMORY: f"{pool.memory_gib // 2}Gi"}
-    amounts = [
-        {"name": name, "capacity": half, "allocatable": half, "available": half} for name, half in halves.items()
+    zones = [
+        {"name": f"node-{zone}", "type": "Node", "resources": [zone_resource(*half) for half in halves.items()]}
+        for zone in (0, 1)
     ]
-    zones = [{"name": f"node-{zone}", "type": "Node", "resources": amounts} for zone in (0, 1)]
     return manifest(
         "NodeResourceTopology", machine.name, created, {"annotations": reported}, topologyPolicies=["None"], zones=zones
     )
+
+
+def zone_resource(name: str, quantity: str) -> Manifest:
+    return {"name": name, "capacity": quantity, "allocatable": quantity, "available": quantity}
 
 
 def devices(machine: Machine, created: datetime) -> list[Manifest]:
@@ -40,8 +44,13 @@ def devices(machine: Machine, created: datetime) -> list[Manifest]:
     return [manifest("Device", machine.name, created, spec={"devices": cards})] if cards else []
 
 
-def metric(machine: Machine, tenants: list[Tenant], reported_at: datetime, created: datetime) -> Manifest:
-    load = 1 + 0.06 * math.sin(reported_at.timestamp() / 600 + machine.index)
+def load_at(machine: Machine, time: datetime) -> float:
+    """As a share of the typical load. Pinned services are steadier than the rest."""
+    swing = 0.01 if machine.pool is LATENCY else 0.06
+    return 1 + swing * math.sin(time.timestamp() / 600 + machine.index)
+
+
+def metric(machine: Machine, tenants: list[Tenant], load: float, reported_at: datetime, created: datetime) -> Manifest:
     entries, used, spare = [], [_SYSTEM_MILLICORES, _SYSTEM_BYTES], [0.0, 0.0]
     for tenant in tenants:
         workload, usage = tenant.workload, tenant.usage(load)

@@ -13,7 +13,7 @@ WHOLE_GPU = {
     "koordinator.sh/gpu-memory": "80Gi",
 }
 RACK = 24
-"""Nodes come in racks that repeat the same pools and situations."""
+"""Nodes come in racks that repeat the same pools and situations. Only the first rack has mistakes."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,22 @@ _ANNOTATIONS_BY_SLOT = {
     21: _SYSTEM_QOS,
 }
 _CORDONED_SLOT = 22
-_SILENT_SLOT = 18
+_SILENT_INDEX = 18
+_UNMAPPED_INDEX = 22
+_MISTAKEN_RESERVATIONS_BY_INDEX = {
+    # One space voids the whole annotation.
+    6: {"resources": {"memory": "8Gi"}, "reservedCPUs": "0-1, 16-17"},
+    # kubelet has deducted these already.
+    13: {"reservedCPUs": "0,24"},
+    # Copied from a larger machine.
+    14: {"reservedCPUs": "0-1,32-33", "applyPolicy": "ReservedCPUsOnly"},
+    # Set aside for a storage daemon, after the pods had come.
+    16: {"resources": {"memory": "88Gi"}},
+    # Added after its koordlet fell silent.
+    _SILENT_INDEX: {"reservedCPUs": "0,16"},
+    # A gateway is pinned to these.
+    21: {"reservedCPUs": "6,30", "applyPolicy": "ReservedCPUsOnly"},
+}
 
 
 @dataclass(frozen=True)
@@ -82,7 +97,11 @@ class Machine:
     @property
     def koordlet_is_silent(self) -> bool:
         """Its metrics stopped a while ago."""
-        return self.slot == _SILENT_SLOT
+        return self.index == _SILENT_INDEX
+
+    @property
+    def has_topology(self) -> bool:
+        return self.index != _UNMAPPED_INDEX
 
     @property
     def labels(self) -> dict[str, str]:
@@ -95,7 +114,8 @@ class Machine:
 
     @property
     def annotations(self) -> dict[str, str]:
-        return dict(_ANNOTATIONS_BY_SLOT.get(self.slot, {}))
+        mistake = _MISTAKEN_RESERVATIONS_BY_INDEX.get(self.index)
+        return _ANNOTATIONS_BY_SLOT.get(self.slot, {}) | ({keys.NODE_RESERVATION: compact(mistake)} if mistake else {})
 
 
 @cache

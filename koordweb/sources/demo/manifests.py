@@ -2,7 +2,9 @@
 
 import json
 import uuid
+import zlib
 from datetime import datetime
+from functools import cache
 from typing import Any
 
 from koordweb.kube import keys
@@ -20,6 +22,12 @@ def compact(value: Any) -> str:
 
 def uid_of(kind: str, name: str) -> str:
     return str(uuid.uuid5(uuid.NAMESPACE_OID, f"{kind}/{name}"))
+
+
+@cache
+def template_hash(app: str) -> str:
+    """In the alphabet that Kubernetes uses for generated names."""
+    return "".join("456789bcdf"[int(digit)] for digit in str(zlib.crc32(app.encode())))
 
 
 def manifest(kind: str, name: str, created: datetime, metadata: Manifest | None = None, **parts: Any) -> Manifest:

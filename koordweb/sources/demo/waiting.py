@@ -1,11 +1,12 @@
 """The demo's pending pods and its pending Reservation, each stuck for a different reason."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
 
 from koordweb.kube import classes, keys
-from koordweb.sources.demo.machines import GENERAL, LATENCY, POOL_LABEL, RACK, Pool
+from koordweb.sources.demo.machines import GENERAL, LATENCY, POOL_LABEL, RACK, Machine, Pool
 from koordweb.sources.demo.manifests import Manifest, compact
 from koordweb.sources.demo.workloads import CHECKOUT, EXECUTOR, MATCHER, PAYMENTS, TRAINER, Booking, Workload, must_use
 
@@ -39,14 +40,42 @@ _GANG = replace(
 )
 
 
-def pending_pods(node_count: int, epoch: datetime) -> Iterator[Manifest]:
-    racks = -(-node_count // RACK)
+def pending_pods(machines: list[Machine], epoch: datetime) -> Iterator[Manifest]:
+    racks, told = -(-len(machines) // RACK), _recorded(machines)
     for position, (workload, replicas) in enumerate(_STUCK):
         for replica in range(replicas * (racks if replicas > 1 else 1)):
-            yield workload.pod(f"p{replica}", epoch - timedelta(minutes=4 + 9 * position))
+            created = epoch - timedelta(minutes=4 + 9 * position)
+            pod = workload.pod(f"p{replica}", created)
+            if workload.app in told:
+                condition = {"type": "PodScheduled", "status": "False", "lastTransitionTime": created.isoformat()}
+                pod["status"]["conditions"] = [condition | told[workload.app]]
+            yield pod
     for member in range(2):
         yield _GANG.pod(f"p{member}", epoch - timedelta(minutes=12))
 
 
-def pending_reservation(today: datetime) -> Manifest:
-    return Booking("year-end", CHECKOUT, "Aligned", 56000, 65536, pods=0).reservation("year-end-sale", today)
+def _recorded(machines: list[Machine]) -> dict[str, dict[str, str]]:
+    """By app: what the scheduler said of it."""
+    return {
+        "tick-recorder": _refusal(machines, LATENCY, "node(s) requested cpus not multiple cpus per core"),
+        # Outdated: memory has been freed since, and cpu is what it lacks now.
+        "reindex": _refusal(machines, GENERAL, "Insufficient memory"),
+        "db-migrate": {
+            "reason": "SchedulingGated",
+            "message": "Scheduling is blocked due to non-empty scheduling gates",
+        },
+    }
+
+
+def _refusal(machines: list[Machine], pool: Pool, reason: str) -> dict[str, str]:
+    """Of a pod that selects one pool, where every node gave the same reason."""
+    elsewhere = "node(s) didn't match Pod's node affinity/selector"
+    counts = Counter(
+        "node(s) were unschedulable" if m.cordoned else reason if m.pool is pool else elsewhere for m in machines
+    )
+    histogram = ", ".join(sorted(f"{count} {text}" for text, count in counts.items()))
+    return {"reason": "Unschedulable", "message": f"0/{len(machines)} nodes are available: {histogram}."}
+
+
+def pending_reservation(created: datetime) -> Manifest:
+    return Booking("year-end", CHECKOUT, "Aligned", 56000, 65536, pods=0).reservation("year-end-sale", created)

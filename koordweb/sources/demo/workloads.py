@@ -1,13 +1,13 @@
 """What runs on each of the demo's nodes."""
 
 import random
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Any
 
 from koordweb.kube import classes, cpulist, keys
 from koordweb.sources.demo.machines import COMPUTE, GENERAL, LATENCY, WHOLE_GPU, Machine
-from koordweb.sources.demo.manifests import MIB, Manifest, compact, manifest, pod_spec, resources, uid_of
+from koordweb.sources.demo.manifests import MIB, Manifest, compact, manifest, pod_spec, resources, template_hash, uid_of
 
 GPU = "nvidia.com/gpu"
 QUOTA = "quota.scheduling.koordinator.sh/"
@@ -44,12 +44,17 @@ class Workload:
         limited = self.guaranteed or self.priority_class in (classes.BATCH, classes.MID)
         spec = pod_spec(requests, requests if limited else None, **self.spec)
         spec |= {"priority": PRIORITIES.get(self.priority_class, 0), "priorityClassName": self.priority_class}
-        owner = {"apiVersion": "apps/v1", "kind": self.controller, "name": self.app, "controller": True}
+        labels, parent = {"app": self.app} | self.labels, self.app
+        if self.controller == "ReplicaSet":
+            labels["pod-template-hash"] = template_hash(self.app)
+            parent += f"-{template_hash(self.app)}"
+        group = "batch" if self.controller == "Job" else "apps"
+        owner = {"apiVersion": f"{group}/v1", "kind": self.controller, "name": parent, "controller": True}
         metadata = {
             "namespace": self.namespace,
-            "labels": {"app": self.app} | self.labels | ({keys.QOS_CLASS: self.qos} if self.qos else {}),
+            "labels": labels | ({keys.QOS_CLASS: self.qos} if self.qos else {}),
             "annotations": self.annotations | (annotations or {}),
-            "ownerReferences": [owner | {"uid": uid_of(self.controller, self.app)}],
+            "ownerReferences": [owner | {"uid": uid_of(self.controller, parent)}],
         }
         status: Manifest = {"phase": "Running" if node else "Pending"}
         if node:
@@ -93,6 +98,21 @@ TRAINER = Workload("ml", "trainer", 4000, 16384, classes.PROD, "LS", True, "Job"
 MODEL_SERVER = Workload(
     "ml", "model-server", 2000, 8192, classes.PROD, "LS", True, gpus=1, labels={QUOTA + "name": "ml-serving"}
 )
+_MISTAKEN_PODS_BY_INDEX = {
+    6: (Workload("analytics", "report-builder", 500, 1024, qos="BE"),) * 2,
+    7: (Workload("ml", "notebook", 1000, 4096, controller="StatefulSet", labels={QUOTA + "name": "ml-reserch"}),),
+    14: (
+        Workload("search", "ranker", 1000, 2048, classes.PROD, "lsr", True),
+        replace(
+            GATEWAY,
+            app="fix-adapter",
+            millicores=2000,
+            mebibytes=2048,
+            annotations={keys.RESOURCE_SPEC: compact({"preferredCPUBindPolicy": "FullPCPUs"})},
+            spec={"schedulerName": "default-scheduler"},
+        ),
+    ),
+}
 NAMESPACES = (
     "default",
     "kube-system",
@@ -118,6 +138,7 @@ class Booking:
     millicores: int
     mebibytes: int
     pods: int
+    expires_in_days: int = 0
 
     def reservation(self, name: str, created: datetime, node: str = "") -> Manifest:
         held = resources(self.millicores, self.mebibytes)
@@ -128,6 +149,8 @@ class Booking:
             "allocatePolicy": self.policy,
             "ttl": "168h" if self.policy == "Aligned" else "0s",
         }
+        if self.expires_in_days:
+            spec["expires"] = (created + timedelta(days=self.expires_in_days)).isoformat()
         status = {"phase": "Available", "nodeName": node, "allocatable": held} if node else {"phase": "Pending"}
         return manifest("Reservation", name, created, {"labels": {"tier": self.tier}}, spec=spec, status=status)
 
@@ -135,10 +158,12 @@ class Booking:
 _BOOKINGS_BY_SLOT = {
     0: Booking("payments", PAYMENTS, "Restricted", 4000, 8192, pods=1),
     2: Booking("checkout", CHECKOUT, "Aligned", 2000, 4096, pods=1),
-    7: Booking("flash-sale", CHECKOUT, "Aligned", 12000, 24576, pods=0),
+    7: Booking("flash-sale", CHECKOUT, "Aligned", 12000, 24576, pods=6),
     8: Booking("payments", PAYMENTS, "Restricted", 8000, 12288, pods=2),
     12: Booking("checkout", CHECKOUT, "Aligned", 4000, 8192, pods=3),
 }
+# Nothing has come to use it, and its ttl ends it a week before it is meant to.
+_MISTAKEN_BOOKINGS_BY_INDEX = {7: replace(_BOOKINGS_BY_SLOT[7], pods=0, expires_in_days=14)}
 _SERVICE_COUNTS = {GENERAL: 22, LATENCY: 18, COMPUTE: 22}
 _EXECUTOR_COUNTS = {GENERAL: 3, LATENCY: 0, COMPUTE: 10}
 
@@ -174,10 +199,11 @@ def tenants(machine: Machine) -> list[Tenant]:
         placed += [(GATEWAY, _pinned(machine, range(core, core + 2))) for core in (6, 8, 10, 16, 18)]
     if pool.gpus:
         placed += [(TRAINER, _given_gpus(0, 1)), (MODEL_SERVER, _given_gpus(2))]
-    if booking := _BOOKINGS_BY_SLOT.get(machine.slot):
+    if booking := _booking(machine):
         name = _booking_name(booking, machine)
         allocated = {keys.RESERVATION_ALLOCATED: compact({"name": name, "uid": uid_of("Reservation", name)})}
         placed += [(booking.workload, allocated)] * booking.pods
+    placed += [(workload, {}) for workload in _MISTAKEN_PODS_BY_INDEX.get(machine.index, ())]
     return [
         Tenant(workload, f"{machine.index + 1:04}{place:02}", chance.randint(3, 400), chance.uniform(0.2, 0.6), notes)
         for place, (workload, notes) in enumerate(placed)
@@ -185,9 +211,13 @@ def tenants(machine: Machine) -> list[Tenant]:
 
 
 def reservations_on(machine: Machine, today: datetime) -> list[Manifest]:
-    booking = _BOOKINGS_BY_SLOT.get(machine.slot)
+    booking = _booking(machine)
     created = today - timedelta(days=2)
     return [booking.reservation(_booking_name(booking, machine), created, machine.name)] if booking else []
+
+
+def _booking(machine: Machine) -> Booking | None:
+    return _MISTAKEN_BOOKINGS_BY_INDEX.get(machine.index) or _BOOKINGS_BY_SLOT.get(machine.slot)
 
 
 def _booking_name(booking: Booking, machine: Machine) -> str:
