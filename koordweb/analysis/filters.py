@@ -79,7 +79,9 @@ class NodeFilter(filters.FilterSet):  # type: ignore[misc]
 
 class BatchFilter(NodeFilter):
     apply_policy = finding = taken = None
-    out_of_step = filters.BooleanFilter(label="Out of step")
+    out_of_step = filters.BooleanFilter(
+        label="Gap", widget=forms.Select(choices=[("", "Any"), ("true", "Out of step"), ("false", "Normal")])
+    )
 
 
 class ReservationFilter(filters.FilterSet):  # type: ignore[misc]

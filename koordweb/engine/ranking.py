@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from koordweb.engine import messages
+from koordweb.engine.causes import intended_nodes
 from koordweb.engine.cycle import By, Cycle
 from koordweb.engine.nodesets import NodeSet, members
 from koordweb.engine.outcomes import Evidence, Refusal, Rejection, Stage
@@ -14,9 +15,10 @@ _MOST_COMPARED = 32
 
 
 def nearest_nodes(cycle: Cycle, limit: int) -> list[NodeVerdict]:
-    """Fewest blockers first; among equals, the smallest share of the request that is missing."""
+    """The nodes that the pod is meant for come first. Then fewest blockers, then the smallest share that is missing."""
     chosen: list[int] = []
-    for tier in _tiers(cycle):
+    tiers, intended = list(_tiers(cycle)), intended_nodes(cycle)
+    for tier in (tier & part for part in (intended, ~intended) for tier in tiers):
         if (wanted := limit - len(chosen)) <= 0:
             break
         if any(by.outcome.nodes & tier for by in cycle.refusals):

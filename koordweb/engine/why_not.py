@@ -23,6 +23,25 @@ from koordweb.kube.reservations import Reservation, ReservationAffinity
 from koordweb.kube.selectors import CORDON, NodeSelectorTerm, untolerated
 from koordweb.kube.units import humanize
 
+_FAILURES = {
+    "scheduler": "Its scheduler knows nothing of Reservations.",
+    "available": "The Reservation holds no room.",
+    "matchable": "The Reservation takes no more pods.",
+    "ignored": "The pod ignores Reservations.",
+    "owner": "The pod is not one of its owners.",
+    "annotations": "The pod's reservation annotations are malformed.",
+    "name": "The pod names another Reservation.",
+    "schedulable": "The Reservation is closed to new pods.",
+    "taints": "The pod does not tolerate its taints.",
+    "selector": "The pod's reservation affinity does not select it.",
+    "exact": "The pod wants an exact match, and this is none.",
+    "node-selected": "The pod may not run on its node.",
+    "resources": "It holds nothing that the pod asks for.",
+    "room-inside": "The pod does not fit inside this Restricted Reservation.",
+    "room-on-node": "The Reservation and its node have too little left.",
+    "node-accepts": "Something else keeps the pod from its node.",
+}
+
 
 def why_not(pod: Pod, reservation: Reservation, world: World) -> Match:
     """A pod that has a node is judged as if it were being scheduled again now."""
@@ -38,8 +57,9 @@ def why_not(pod: Pod, reservation: Reservation, world: World) -> Match:
     result.checks = list(_checks(pod, reservation, hold, ledger, snapshot))
     if failed := next((check for check in result.checks if check.passed is False), None):
         result.outcome, result.failed = "refused", failed.code
-        result.headline = (
-            f"It fails this test: {failed.test}. The pod: {failed.pod}. The Reservation: {failed.reservation}."
+        sides = (("The pod", failed.pod), ("The Reservation", failed.reservation))
+        result.headline = " ".join(
+            (_FAILURES[failed.code], *(f"{who}: {text}." for who, text in sides if text != "any"))
         )
     elif unknown := next((check for check in result.checks if check.passed is None), None):
         result.outcome, result.headline = "unknown", f"koordweb cannot tell. {unknown.reservation}"

@@ -85,6 +85,9 @@ class FindingTable(tables.Table):  # type: ignore[misc]
     evidence = _Column("Evidence")
     fix = _Column("Fix")
 
+    class Meta:
+        order_by = "severity"
+
 
 class QuotaTable(tables.Table):  # type: ignore[misc]
     """In the order of the tree, so nothing sorts it."""
@@ -99,7 +102,7 @@ class QuotaTable(tables.Table):  # type: ignore[misc]
     used = _Column("Used", figure=True)
     share = _Column("Of runtime")
     borrowed = _Column("Borrowed", figure=True, term="Borrowed")
-    pending = _Column("Pending pods", figure=True)
+    pending = _Column("Its own pending pods", figure=True)
 
 
 class GangTable(tables.Table):  # type: ignore[misc]
@@ -112,6 +115,9 @@ class GangTable(tables.Table):  # type: ignore[misc]
     waiting = _Column("Waiting", "waiting", figure=True)
     why = _Column("Why")
 
+    class Meta:
+        order_by = "-waiting"
+
 
 class PastWaitTable(tables.Table):  # type: ignore[misc]
     row_template = "rows/past_wait.html"
@@ -121,3 +127,6 @@ class PastWaitTable(tables.Table):  # type: ignore[misc]
     waited = _Column("Waited", figure=True)
     outcome = _Column("Then", "node")
     why = _Column("Why it waited", "cause")
+
+    class Meta:
+        order_by = "-ended"

@@ -26,6 +26,7 @@ def stored(mirrored):
         "nodes": [row.report for row in results.nodes()],
         "reservations": [row.report for row in results.reservations()],
         "pending": [row.explanation for row in results.pending()],
+        "findings": [row.report for row in results.findings()],
         "totals": results.analysis.totals,
     }
 
@@ -119,6 +120,6 @@ def test_replicas_share_one_stored_explanation(mirrored):
     for replica in range(3):
         mirrored.change(scene.pod(f"replica-{replica}", "100"))
 
-    largest = mirrored.settle().results.pending_groups(1)[0]
+    replicas = mirrored.settle().results.pending().filter(name__startswith="replica")
 
-    assert (largest.count, largest.example) == (3, "replica-0")
+    assert (len(replicas), len({row.shape_key for row in replicas})) == (3, 1)

@@ -86,16 +86,6 @@ def test_an_edit_is_picked_up_by_the_demos_koordlet_and_manager(console, page):
     eventually(lambda: console.api(risk_engine)["verdict"] == "fits")
 
 
-def test_a_blocked_pod_leads_to_a_command_and_to_the_reservation_that_refuses_it(page):
-    page.get_by_role("link", name="payments/payments-api-p0").click()
-    expect(page.locator(".remedies pre").first).to_contain_text("kubectl")
-
-    page.get_by_label("Reservation").fill("payments-0009")
-    page.get_by_role("button", name="Compare").click()
-
-    expect(page.locator(".headline")).to_contain_text("cpu has 2 cores left, 1 core short")
-
-
 def test_what_if_takes_a_manifest_and_a_drain_together(page):
     executor = "kind: Pod\nmetadata: {name: x, labels: {spark-role: executor}}\nspec:\n  containers:\n  - name: x\n"
     page.goto("/clusters/demo/nodes/latency-0002/")

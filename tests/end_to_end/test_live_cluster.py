@@ -53,7 +53,7 @@ def row(page, heading, within="main"):
 
 
 def card(title):
-    return f"section:has(> h2:text-is('{title}'))"
+    return f"section:has(> h2 > span:text-is('{title}'))"
 
 
 def test_lists_hold_the_cluster(console, page):
@@ -120,8 +120,8 @@ def test_a_restricted_reservation_refuses_until_its_pod_is_deleted(plane, consol
         "1 Reservation(s) matched owner total"
     )
     page.get_by_role("link", name="Pending", exact=True).click()
-    page.get_by_role("link", name="payments-1").click()
-    expect(row(page, "restricted")).to_contain_text(
+    page.get_by_role("link", name="default/payments-1").click()
+    expect(row(page, "restricted", "[data-name=nodes]")).to_contain_text(
         re.compile(r"for-payments: CPU\s+asked 2 cores, free 1 core,\s+short 1 core")
     )
 

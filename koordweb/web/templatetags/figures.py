@@ -52,7 +52,9 @@ def amount(value: float | None, resource: str) -> SafeString:
     if not isinstance(value, int | float):
         return _UNKNOWN
     value = round(value)
-    written = units.humanize(resource, value).replace("-", "−")
+    # A millicore matters on a node, and is noise in a cluster's total.
+    shown = round(value, -2) if resource.endswith("cpu") and abs(value) >= 100_000 else value
+    written = units.humanize(resource, shown).replace("-", "−")
     markup = '<data value="{}" title="{}">{}</data>' if value else '<data value="{}" title="{}" class="muted">{}</data>'
     return format_html(markup, value, units.spell_out(resource, value), written)
 

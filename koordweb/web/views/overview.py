@@ -29,12 +29,13 @@ class Overview(ClusterPage):
         results, label = self.results, self.parameter("by")
         heat = self.parameter("heat") if self.parameter("heat") in HEAT_RESOURCES else "cpu"
         causes = list(summaries.pending_groups(results.pending(), "cause"))
-        figures = results.figures()
+        figures, findings = results.figures(), summaries.finding_groups(results)
         return {
             "groups": summaries.describe_groups(results, causes if self.download else causes[:_GROUPS_SHOWN], "cause"),
             "more_causes": len(causes) > _GROUPS_SHOWN,
             "pods_gap": results.gap("Pod"),
-            "finding_groups": summaries.finding_groups(results),
+            "finding_groups": findings,
+            "finding_count": sum(group.count for group in findings),
             "findings_gap": results.gap(*results.installation.unread),
             "unreadable": results.unreadable(),
             "labels": label_keys(figures),

@@ -1,0 +1,170 @@
+"""Lists: their filters, their cost in queries, and their downloads."""
+
+import csv
+import html
+import io
+import re
+
+import pytest
+
+from koordweb.kube import keys
+from koordweb.web.downloads import neutralised
+from tests.support import scene
+
+GANG = {"gang.scheduling.koordinator.sh/name": "train", "gang.scheduling.koordinator.sh/min-available": "3"}
+QUERIES = {
+    "": 17,
+    "nodes/": 11,
+    "batch/": 10,
+    "reservations/": 10,
+    "pending/": 11,
+    "pending/?by=pod": 10,
+    "findings/": 10,
+    "quotas/": 10,
+    "gangs/": 10,
+    "history/": 11,
+    "search/?q=o": 20,
+}
+DETAILS = ("nodes/counted-once/", "reservations/for-payments/", "pods/default/over-six/", "?by=kubernetes.io/hostname")
+
+
+def quota(name, low, high, parent=""):
+    labels = {keys.QUOTA + "parent": parent} if parent else {keys.QUOTA + "is-parent": "true"}
+    return scene.manifest("ElasticQuota", name, "default", labels, spec={"min": {"cpu": low}, "max": {"cpu": high}})
+
+
+def grow(mirrored, count):
+    for n in range(count):
+        broken = {keys.NODE_RESERVATION: "{"}
+        for manifest in (
+            scene.node(f"more-{n}", annotations=broken),
+            scene.reservation(f"more-{n}", "1", f"more-{n}", "web"),
+            quota(f"more-{n}", "1", "2"),
+            scene.pod(f"more-{n}", "1", annotations=GANG | {"gang.scheduling.koordinator.sh/name": f"more-{n}"}),
+            scene.pod(f"gone-{n}", "99"),
+        ):
+            mirrored.change(manifest)
+    mirrored.settle()
+    for n in range(count):
+        mirrored.change(scene.pod(f"gone-{n}", "99"), exists=False)
+    return mirrored.settle()
+
+
+@pytest.fixture
+def visit(signed_in):
+    viewer = signed_in("viewer")
+    return lambda path: viewer.get(f"/clusters/test/{path}")
+
+
+def rows(response):
+    assert response["Content-Type"] == "text/csv; charset=utf-8"
+    return list(csv.reader(io.StringIO(response.content.decode("utf-8-sig"))))
+
+
+def first_column(visit, path):
+    return [row[0].split()[0] for row in rows(visit(path))[1:]]
+
+
+@pytest.mark.parametrize("size", [1, 6])
+def test_list_pages_take_a_fixed_number_of_queries(mirrored, visit, django_assert_num_queries, size):
+    grow(mirrored, size)
+    visit("")
+    for path, expected in QUERIES.items():
+        with django_assert_num_queries(expected, info=path):
+            assert visit(path).status_code == 200
+
+
+def test_every_table_of_every_page_downloads(mirrored, visit):
+    grow(mirrored, 1)
+    for path in (*QUERIES, *DETAILS, "why-not/?pod=six&reservation=for-web"):
+        page = visit(path).text
+        links = re.findall(r'class="download" href="([^"]+)"', page)
+
+        assert len(links) == page.count("<table") > 0, path
+        for link in links:
+            heading, *body = rows(visit(path.partition("?")[0] + html.unescape(link)))
+            assert body and {len(row) for row in body} == {len(heading)}, (path, link)
+
+
+def test_a_download_has_every_page_with_exact_amounts_and_their_unit(mirrored, visit, monkeypatch):
+    monkeypatch.setattr("koordweb.web.views.base.ROWS_PER_PAGE", 2)
+
+    heading, *body = rows(visit("nodes/?csv=nodes&sort=-cpu&page=2"))
+
+    assert len(body) == 6
+    assert body[0][heading.index("Schedulable CPU (millicores)")] == "16000"
+    assert body[-1][heading.index("Free memory (bytes)")] == str(64 * scene.GIB)
+
+
+def test_a_formula_from_the_cluster_is_neutralised(mirrored, visit):
+    mirrored.change(scene.reservation("odd", "1", None, "web", policy='=HYPERLINK("x","节点")')).settle()
+
+    assert '\'=HYPERLINK("x","节点")' in rows(visit("reservations/?csv=reservations&name=odd"))[1]
+    assert [neutralised(text) for text in ("-1200", "-1+1", "@a", "+1", "\tx")] == [
+        "-1200",
+        "'-1+1",
+        "'@a",
+        "'+1",
+        "'\tx",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("selector=kubernetes.io/hostname in (classes, restricted)", ["classes", "restricted"]),
+        (
+            "selector=kubernetes.io/hostname,kubernetes.io/hostname!=classes,!gpu&name=policy",
+            ["policy-cpus", "policy-default"],
+        ),
+        ("apply_policy=ReservedCPUsOnly", ["policy-cpus"]),
+        ("taken=cpu:0-25&name=counted", ["counted-once"]),
+        ("taken=cpu:25-50", []),
+    ],
+)
+def test_nodes_are_filtered(mirrored, visit, query, expected):
+    assert first_column(visit, f"nodes/?csv=nodes&{query}") == expected
+
+
+def test_nodes_are_filtered_by_finding(mirrored, visit):
+    code = grow(mirrored, 1).results.findings().filter(node="more-0", severity="error").first().code
+
+    assert first_column(visit, f"nodes/?csv=nodes&finding={code}") == ["more-0"]
+
+
+@pytest.mark.parametrize("selector", ["a b", "a in ()x", "!a=b", "a=(", "a/b/c"])
+def test_a_bad_selector_is_named(mirrored, visit, selector):
+    assert "is not a selector such as" in visit(f"nodes/?selector={selector}").text
+
+
+def test_a_gang_is_one_entry_whatever_its_members_are(mirrored, api):
+    for name, cpu in (("driver", "1"), ("worker", "2")):
+        mirrored.change(scene.pod(name, cpu, annotations=GANG))
+    mirrored.settle()
+
+    largest = api.get("/api/v1/clusters/test/pending/groups/?by=workload").json()["results"][0]
+    [gang] = api.get("/api/v1/clusters/test/gangs/").json()["results"]
+    assert (largest["title"], largest["count"]) == ("Gang default/train", 2)
+    assert (gang["state"], gang["present"], gang["needed"]) == ("incomplete", 2, 3)
+
+
+def test_quotas_come_as_a_tree_with_what_each_has_borrowed(mirrored, api):
+    mirrored.change(quota("z-parent", "4", "10")).change(quota("a-child", "1", "10", "z-parent"))
+    mirrored.change(quota("orphan", "1", "2", "gone"))
+    mirrored.change(scene.pod("q", "3", on="classes", labels={keys.QUOTA_NAME: "a-child"})).settle()
+
+    entries = api.get("/api/v1/clusters/test/quotas/").json()["results"]
+
+    assert [(e["name"], e["depth"], e["borrowed"]) for e in entries] == [
+        ("z-parent", 0, {"cpu": 0}),
+        ("a-child", 1, {"cpu": 2000}),
+        ("orphan", 0, {}),
+    ]
+    assert "does not lead to the root" in entries[2]["problem"]
+
+
+def test_totals_by_label_add_up_to_the_clusters(mirrored, api):
+    groups = api.get("/api/v1/clusters/test/totals/?by=kubernetes.io/hostname").json()["results"]
+
+    assert [len(groups), sum(group["resources"]["cpu"]["allocatable"] for group in groups)] == [6, 76000]
+    assert groups[0]["requested_by_class"]["koord-prod"]["cpu"] == 3000
