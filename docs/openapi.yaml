@@ -146,6 +146,531 @@ paths:
           $ref: '#/components/responses/Error404'
         '429':
           $ref: '#/components/responses/Error429'
+  /api/v1/clusters/{cluster}/findings/:
+    get:
+      operationId: get_findings
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      - name: code
+        in: query
+        schema:
+          type: string
+          enum:
+          - annotation-ignored
+          - batch-oversold
+          - be-pod-ordinary-resources
+          - class-label-mistyped
+          - colocation-config-invalid
+          - colocation-entry-invalid
+          - colocation-entry-shadowed
+          - colocation-setting-ignored
+          - component-degraded
+          - component-down
+          - component-missing
+          - double-deduction
+          - gang-undefined
+          - manager-plugins-mistaken
+          - metric-missing
+          - metric-stale
+          - node-fully-reserved
+          - node-setting-invalid
+          - quota-invalid
+          - quota-label-unknown
+          - quota-min-oversold
+          - reservation-expiry-overridden
+          - reservation-idle
+          - reservation-never-scheduled
+          - reservation-unusable
+          - reserved-capacity-oversold
+          - reserved-cpus-nonexistent
+          - reserved-cpus-pinned
+          - reserved-cpus-unreported
+          - scheduler-config-unreadable
+          - system-qos-malformed
+          - thresholds-conflict
+          - topology-missing
+          - topology-stale
+          - version-skew
+          - wrong-scheduler
+      - name: name
+        in: query
+        schema:
+          type: string
+        description: Contains this, in any case.
+      - name: node
+        in: query
+        schema:
+          type: string
+      - name: ordering
+        in: query
+        description: What to sort by, with `-` for descending. Unknown values come
+          last.
+        style: form
+        explode: false
+        schema:
+          type: array
+          items:
+            type: string
+            enum: []
+      - name: page
+        in: query
+        schema:
+          type: integer
+          minimum: 1
+          default: 1
+      - name: page_size
+        in: query
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 1000
+          default: 100
+      - name: severity
+        in: query
+        schema:
+          type: string
+          enum:
+          - error
+          - warning
+          - info
+      tags:
+      - findings
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                - count
+                - next
+                - previous
+                - results
+                - as_of
+                - incomplete
+                properties:
+                  count:
+                    type: integer
+                  next:
+                    type:
+                    - string
+                    - 'null'
+                  previous:
+                    type:
+                    - string
+                    - 'null'
+                  results:
+                    type: array
+                    items:
+                      $ref: '#/components/schemas/Finding'
+                  as_of:
+                    type:
+                    - string
+                    - 'null'
+                    format: date-time
+                  incomplete:
+                    type:
+                    - string
+                    - 'null'
+                    description: Why the list may lack items. Null if it is whole.
+          description: A page.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '429':
+          $ref: '#/components/responses/Error429'
+  /api/v1/clusters/{cluster}/gangs/:
+    get:
+      operationId: get_gangs
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      - name: name
+        in: query
+        schema:
+          type: string
+        description: Contains this, in any case.
+      - name: ordering
+        in: query
+        description: What to sort by, with `-` for descending. Unknown values come
+          last.
+        style: form
+        explode: false
+        schema:
+          type: array
+          items:
+            type: string
+            enum: []
+      - name: page
+        in: query
+        schema:
+          type: integer
+          minimum: 1
+          default: 1
+      - name: page_size
+        in: query
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 1000
+          default: 100
+      - name: state
+        in: query
+        schema:
+          type: string
+          enum:
+          - incomplete
+          - blocked
+          - fits
+          - unknown
+          - running
+          - empty
+      tags:
+      - gangs
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                - count
+                - next
+                - previous
+                - results
+                - as_of
+                - incomplete
+                properties:
+                  count:
+                    type: integer
+                  next:
+                    type:
+                    - string
+                    - 'null'
+                  previous:
+                    type:
+                    - string
+                    - 'null'
+                  results:
+                    type: array
+                    items:
+                      $ref: '#/components/schemas/GangEntry'
+                  as_of:
+                    type:
+                    - string
+                    - 'null'
+                    format: date-time
+                  incomplete:
+                    type:
+                    - string
+                    - 'null'
+                    description: Why the list may lack items. Null if it is whole.
+          description: A page.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '429':
+          $ref: '#/components/responses/Error429'
+  /api/v1/clusters/{cluster}/history/:
+    get:
+      operationId: get_history
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      - name: ordering
+        in: query
+        description: What to sort by, with `-` for descending. Unknown values come
+          last.
+        style: form
+        explode: false
+        schema:
+          type: array
+          items:
+            type: string
+            enum: []
+      - name: page
+        in: query
+        schema:
+          type: integer
+          minimum: 1
+          default: 1
+      - name: page_size
+        in: query
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 1000
+          default: 100
+      - name: since
+        in: query
+        schema:
+          type: string
+          format: date-time
+      tags:
+      - history
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                - count
+                - next
+                - previous
+                - results
+                - as_of
+                - incomplete
+                properties:
+                  count:
+                    type: integer
+                  next:
+                    type:
+                    - string
+                    - 'null'
+                  previous:
+                    type:
+                    - string
+                    - 'null'
+                  results:
+                    type: array
+                    items:
+                      $ref: '#/components/schemas/Sample'
+                  as_of:
+                    type:
+                    - string
+                    - 'null'
+                    format: date-time
+                  incomplete:
+                    type:
+                    - string
+                    - 'null'
+                    description: Why the list may lack items. Null if it is whole.
+          description: A page.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '429':
+          $ref: '#/components/responses/Error429'
+  /api/v1/clusters/{cluster}/history/nodes/{name}/:
+    get:
+      operationId: get_batch_changes
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      - in: path
+        name: name
+        schema:
+          type: string
+          minLength: 1
+        required: true
+      - name: ordering
+        in: query
+        description: What to sort by, with `-` for descending. Unknown values come
+          last.
+        style: form
+        explode: false
+        schema:
+          type: array
+          items:
+            type: string
+            enum: []
+      - name: page
+        in: query
+        schema:
+          type: integer
+          minimum: 1
+          default: 1
+      - name: page_size
+        in: query
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 1000
+          default: 100
+      tags:
+      - history
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                - count
+                - next
+                - previous
+                - results
+                - as_of
+                - incomplete
+                properties:
+                  count:
+                    type: integer
+                  next:
+                    type:
+                    - string
+                    - 'null'
+                  previous:
+                    type:
+                    - string
+                    - 'null'
+                  results:
+                    type: array
+                    items:
+                      $ref: '#/components/schemas/BatchChange'
+                  as_of:
+                    type:
+                    - string
+                    - 'null'
+                    format: date-time
+                  incomplete:
+                    type:
+                    - string
+                    - 'null'
+                    description: Why the list may lack items. Null if it is whole.
+          description: A page.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '429':
+          $ref: '#/components/responses/Error429'
+  /api/v1/clusters/{cluster}/history/pods/:
+    get:
+      operationId: get_past_waits
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      - name: name
+        in: query
+        schema:
+          type: string
+        description: Contains this, in any case.
+      - name: ordering
+        in: query
+        description: What to sort by, with `-` for descending. Unknown values come
+          last.
+        style: form
+        explode: false
+        schema:
+          type: array
+          items:
+            type: string
+            enum: []
+      - name: page
+        in: query
+        schema:
+          type: integer
+          minimum: 1
+          default: 1
+      - name: page_size
+        in: query
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 1000
+          default: 100
+      tags:
+      - history
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                - count
+                - next
+                - previous
+                - results
+                - as_of
+                - incomplete
+                properties:
+                  count:
+                    type: integer
+                  next:
+                    type:
+                    - string
+                    - 'null'
+                  previous:
+                    type:
+                    - string
+                    - 'null'
+                  results:
+                    type: array
+                    items:
+                      $ref: '#/components/schemas/PastWait'
+                  as_of:
+                    type:
+                    - string
+                    - 'null'
+                    format: date-time
+                  incomplete:
+                    type:
+                    - string
+                    - 'null'
+                    description: Why the list may lack items. Null if it is whole.
+          description: A page.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '429':
+          $ref: '#/components/responses/Error429'
   /api/v1/clusters/{cluster}/nodes/:
     get:
       operationId: get_nodes
@@ -165,6 +690,48 @@ paths:
           minLength: 1
         description: The cluster's name, which may hold slashes.
         required: true
+      - name: finding
+        in: query
+        schema:
+          type: string
+          enum:
+          - any
+          - annotation-ignored
+          - batch-oversold
+          - be-pod-ordinary-resources
+          - class-label-mistyped
+          - colocation-config-invalid
+          - colocation-entry-invalid
+          - colocation-entry-shadowed
+          - colocation-setting-ignored
+          - component-degraded
+          - component-down
+          - component-missing
+          - double-deduction
+          - gang-undefined
+          - manager-plugins-mistaken
+          - metric-missing
+          - metric-stale
+          - node-fully-reserved
+          - node-setting-invalid
+          - quota-invalid
+          - quota-label-unknown
+          - quota-min-oversold
+          - reservation-expiry-overridden
+          - reservation-idle
+          - reservation-never-scheduled
+          - reservation-unusable
+          - reserved-capacity-oversold
+          - reserved-cpus-nonexistent
+          - reserved-cpus-pinned
+          - reserved-cpus-unreported
+          - scheduler-config-unreadable
+          - system-qos-malformed
+          - thresholds-conflict
+          - topology-missing
+          - topology-stale
+          - version-skew
+          - wrong-scheduler
       - name: name
         in: query
         schema:
@@ -214,6 +781,36 @@ paths:
           minimum: 1
           maximum: 1000
           default: 100
+      - name: selector
+        in: query
+        schema:
+          type: string
+      - name: taken
+        in: query
+        schema:
+          type: string
+          enum:
+          - cpu:0-25
+          - cpu:25-50
+          - cpu:50-75
+          - cpu:75-90
+          - cpu:90-100
+          - cpu:over-100
+          - cpu:no-figure
+          - memory:0-25
+          - memory:25-50
+          - memory:50-75
+          - memory:75-90
+          - memory:90-100
+          - memory:over-100
+          - memory:no-figure
+          - batch_cpu:0-25
+          - batch_cpu:25-50
+          - batch_cpu:50-75
+          - batch_cpu:75-90
+          - batch_cpu:90-100
+          - batch_cpu:over-100
+          - batch_cpu:no-figure
       tags:
       - nodes
       security:
@@ -320,6 +917,10 @@ paths:
           minLength: 1
         description: The cluster's name, which may hold slashes.
         required: true
+      - name: gang
+        in: query
+        schema:
+          type: string
       - name: name
         in: query
         schema:
@@ -365,6 +966,10 @@ paths:
           minimum: 1
           maximum: 1000
           default: 100
+      - name: quota
+        in: query
+        schema:
+          type: string
       - name: verdict
         in: query
         schema:
@@ -373,6 +978,10 @@ paths:
           - blocked
           - fits
           - unknown
+      - name: workload
+        in: query
+        schema:
+          type: string
       tags:
       - pending
       security:
@@ -406,6 +1015,141 @@ paths:
                     type: array
                     items:
                       $ref: '#/components/schemas/PendingEntry'
+                  as_of:
+                    type:
+                    - string
+                    - 'null'
+                    format: date-time
+                  incomplete:
+                    type:
+                    - string
+                    - 'null'
+                    description: Why the list may lack items. Null if it is whole.
+          description: A page.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '429':
+          $ref: '#/components/responses/Error429'
+  /api/v1/clusters/{cluster}/pending/groups/:
+    get:
+      operationId: get_pending_groups
+      parameters:
+      - in: query
+        name: by
+        schema:
+          enum:
+          - cause
+          - workload
+          - gang
+          type: string
+          x-spec-enum-id: b9737e5a87ccba08
+          default: cause
+          minLength: 1
+        description: |-
+          * `cause` - cause
+          * `workload` - workload
+          * `gang` - gang
+      - name: cause
+        in: query
+        schema:
+          type: string
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      - name: gang
+        in: query
+        schema:
+          type: string
+      - name: name
+        in: query
+        schema:
+          type: string
+        description: Contains this, in any case.
+      - name: namespace
+        in: query
+        schema:
+          type: string
+      - name: ordering
+        in: query
+        description: What to sort by, with `-` for descending. Unknown values come
+          last.
+        style: form
+        explode: false
+        schema:
+          type: array
+          items:
+            type: string
+            enum: []
+      - name: page
+        in: query
+        schema:
+          type: integer
+          minimum: 1
+          default: 1
+      - name: page_size
+        in: query
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 1000
+          default: 100
+      - name: quota
+        in: query
+        schema:
+          type: string
+      - name: verdict
+        in: query
+        schema:
+          type: string
+          enum:
+          - blocked
+          - fits
+          - unknown
+      - name: workload
+        in: query
+        schema:
+          type: string
+      tags:
+      - pending
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                - count
+                - next
+                - previous
+                - results
+                - as_of
+                - incomplete
+                properties:
+                  count:
+                    type: integer
+                  next:
+                    type:
+                    - string
+                    - 'null'
+                  previous:
+                    type:
+                    - string
+                    - 'null'
+                  results:
+                    type: array
+                    items:
+                      $ref: '#/components/schemas/PendingGroup'
                   as_of:
                     type:
                     - string
@@ -679,6 +1423,98 @@ paths:
           $ref: '#/components/responses/Error404'
         '429':
           $ref: '#/components/responses/Error429'
+  /api/v1/clusters/{cluster}/quotas/:
+    get:
+      operationId: get_quotas
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      - name: name
+        in: query
+        schema:
+          type: string
+        description: Contains this, in any case.
+      - name: ordering
+        in: query
+        description: What to sort by, with `-` for descending. Unknown values come
+          last.
+        style: form
+        explode: false
+        schema:
+          type: array
+          items:
+            type: string
+            enum: []
+      - name: page
+        in: query
+        schema:
+          type: integer
+          minimum: 1
+          default: 1
+      - name: page_size
+        in: query
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 1000
+          default: 100
+      tags:
+      - quotas
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                - count
+                - next
+                - previous
+                - results
+                - as_of
+                - incomplete
+                properties:
+                  count:
+                    type: integer
+                  next:
+                    type:
+                    - string
+                    - 'null'
+                  previous:
+                    type:
+                    - string
+                    - 'null'
+                  results:
+                    type: array
+                    items:
+                      $ref: '#/components/schemas/QuotaEntry'
+                  as_of:
+                    type:
+                    - string
+                    - 'null'
+                    format: date-time
+                  incomplete:
+                    type:
+                    - string
+                    - 'null'
+                    description: Why the list may lack items. Null if it is whole.
+          description: A page.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '429':
+          $ref: '#/components/responses/Error429'
   /api/v1/clusters/{cluster}/reservations/:
     get:
       operationId: get_reservations
@@ -873,6 +1709,193 @@ paths:
           $ref: '#/components/responses/Error404'
         '429':
           $ref: '#/components/responses/Error429'
+  /api/v1/clusters/{cluster}/reservations/{name}/pending/:
+    get:
+      operationId: get_pending_owners
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      - in: path
+        name: name
+        schema:
+          type: string
+          minLength: 1
+        required: true
+      - name: ordering
+        in: query
+        description: What to sort by, with `-` for descending. Unknown values come
+          last.
+        style: form
+        explode: false
+        schema:
+          type: array
+          items:
+            type: string
+            enum: []
+      - name: page
+        in: query
+        schema:
+          type: integer
+          minimum: 1
+          default: 1
+      - name: page_size
+        in: query
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 1000
+          default: 100
+      tags:
+      - reservations
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                - count
+                - next
+                - previous
+                - results
+                - as_of
+                - incomplete
+                properties:
+                  count:
+                    type: integer
+                  next:
+                    type:
+                    - string
+                    - 'null'
+                  previous:
+                    type:
+                    - string
+                    - 'null'
+                  results:
+                    type: array
+                    items:
+                      $ref: '#/components/schemas/Match'
+                  as_of:
+                    type:
+                    - string
+                    - 'null'
+                    format: date-time
+                  incomplete:
+                    type:
+                    - string
+                    - 'null'
+                    description: Why the list may lack items. Null if it is whole.
+          description: A page.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '429':
+          $ref: '#/components/responses/Error429'
+  /api/v1/clusters/{cluster}/search/:
+    get:
+      operationId: get_search
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      - name: ordering
+        in: query
+        description: What to sort by, with `-` for descending. Unknown values come
+          last.
+        style: form
+        explode: false
+        schema:
+          type: array
+          items:
+            type: string
+            enum: []
+      - name: page
+        in: query
+        schema:
+          type: integer
+          minimum: 1
+          default: 1
+      - name: page_size
+        in: query
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 1000
+          default: 100
+      - in: query
+        name: q
+        schema:
+          type: string
+          maxLength: 317
+          minLength: 1
+        required: true
+      tags:
+      - search
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                - count
+                - next
+                - previous
+                - results
+                - as_of
+                - incomplete
+                properties:
+                  count:
+                    type: integer
+                  next:
+                    type:
+                    - string
+                    - 'null'
+                  previous:
+                    type:
+                    - string
+                    - 'null'
+                  results:
+                    type: array
+                    items:
+                      $ref: '#/components/schemas/Hit'
+                  as_of:
+                    type:
+                    - string
+                    - 'null'
+                    format: date-time
+                  incomplete:
+                    type:
+                    - string
+                    - 'null'
+                    description: Why the list may lack items. Null if it is whole.
+          description: A page.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '429':
+          $ref: '#/components/responses/Error429'
   /api/v1/clusters/{cluster}/simulate/:
     post:
       operationId: post_simulate
@@ -918,6 +1941,101 @@ paths:
           $ref: '#/components/responses/Error413'
         '415':
           $ref: '#/components/responses/Error415'
+        '429':
+          $ref: '#/components/responses/Error429'
+  /api/v1/clusters/{cluster}/totals/:
+    get:
+      operationId: get_totals
+      parameters:
+      - in: query
+        name: by
+        schema:
+          type: string
+          maxLength: 317
+          minLength: 1
+        description: A node label's key.
+        required: true
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      - name: ordering
+        in: query
+        description: What to sort by, with `-` for descending. Unknown values come
+          last.
+        style: form
+        explode: false
+        schema:
+          type: array
+          items:
+            type: string
+            enum: []
+      - name: page
+        in: query
+        schema:
+          type: integer
+          minimum: 1
+          default: 1
+      - name: page_size
+        in: query
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 1000
+          default: 100
+      tags:
+      - totals
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                - count
+                - next
+                - previous
+                - results
+                - as_of
+                - incomplete
+                properties:
+                  count:
+                    type: integer
+                  next:
+                    type:
+                    - string
+                    - 'null'
+                  previous:
+                    type:
+                    - string
+                    - 'null'
+                  results:
+                    type: array
+                    items:
+                      $ref: '#/components/schemas/Group'
+                  as_of:
+                    type:
+                    - string
+                    - 'null'
+                    format: date-time
+                  incomplete:
+                    type:
+                    - string
+                    - 'null'
+                    description: Why the list may lack items. Null if it is whole.
+          description: A page.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
         '429':
           $ref: '#/components/responses/Error429'
 components:
@@ -995,6 +2113,41 @@ components:
       required:
       - compared
       - agreeing
+    BatchChange:
+      title: BatchChange
+      type: object
+      properties:
+        at:
+          type: string
+        resource:
+          type: string
+        before:
+          anyOf:
+          - type: integer
+          - type: 'null'
+        after:
+          anyOf:
+          - type: integer
+          - type: 'null'
+        term:
+          anyOf:
+          - type: string
+          - type: 'null'
+        pod:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: '`namespace/name`, where one pod accounts for most of it.'
+        text:
+          type: string
+      required:
+      - at
+      - resource
+      - before
+      - after
+      - term
+      - pod
+      - text
     BatchCharge:
       title: BatchCharge
       description: What one pod takes off the node's batch resources.
@@ -1176,6 +2329,37 @@ components:
       - totals
       - kinds
       - problems
+    ComponentHealth:
+      title: ComponentHealth
+      type: object
+      properties:
+        name:
+          type: string
+        state:
+          enum:
+          - degraded
+          - down
+          - missing
+          - ready
+          - unknown
+        ready:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          default: null
+        wanted:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          default: null
+        version:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      required:
+      - name
+      - state
     Cpu:
       title: Cpu
       type: object
@@ -1471,6 +2655,43 @@ components:
       - feed
       - state
       - detail
+    Finding:
+      title: Finding
+      type: object
+      properties:
+        code:
+          type: string
+        severity:
+          enum:
+          - error
+          - info
+          - warning
+        title:
+          type: string
+          description: The same for every finding with this code.
+        kind:
+          type: string
+        namespace:
+          type: string
+          default: ''
+        name:
+          type: string
+        node:
+          type: string
+          default: ''
+          description: The node that it is on or about, if any.
+        evidence:
+          type: string
+        fix:
+          type: string
+      required:
+      - code
+      - severity
+      - title
+      - kind
+      - name
+      - evidence
+      - fix
     FunnelStep:
       title: FunnelStep
       type: object
@@ -1493,6 +2714,48 @@ components:
       - refused
       - left
       - reasons
+    GangEntry:
+      title: GangEntry
+      type: object
+      properties:
+        namespace:
+          type: string
+        name:
+          type: string
+        state:
+          enum:
+          - blocked
+          - empty
+          - fits
+          - incomplete
+          - running
+          - unknown
+        needed:
+          anyOf:
+          - type: integer
+          - type: 'null'
+        present:
+          type: integer
+        bound:
+          type: integer
+        headline:
+          anyOf:
+          - type: string
+          - type: 'null'
+        member:
+          anyOf:
+          - $ref: '#/components/schemas/Reference'
+          - type: 'null'
+          description: A waiting member, whose page explains the gang.
+      required:
+      - namespace
+      - name
+      - state
+      - needed
+      - present
+      - bound
+      - headline
+      - member
     GangReport:
       title: GangReport
       type: object
@@ -1538,6 +2801,80 @@ components:
       - present
       - bound
       - satisfied
+    Group:
+      title: Group
+      type: object
+      properties:
+        nodes:
+          type: integer
+        resources:
+          type: object
+          additionalProperties:
+            $ref: '#/components/schemas/ResourceLine'
+        requested_by_class:
+          anyOf:
+          - type: object
+            additionalProperties:
+              type: object
+              additionalProperties:
+                type: integer
+          - type: 'null'
+        computed:
+          type: object
+          additionalProperties:
+            $ref: '#/components/schemas/Recomputed'
+        value:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: Of the label that was grouped by. Null for the nodes that lack
+            it.
+      required:
+      - nodes
+      - resources
+      - requested_by_class
+      - computed
+      - value
+    Health:
+      title: Health
+      type: object
+      properties:
+        scheduler:
+          $ref: '#/components/schemas/ComponentHealth'
+        manager:
+          $ref: '#/components/schemas/ComponentHealth'
+        koordlet:
+          $ref: '#/components/schemas/ComponentHealth'
+        version_skew:
+          type: boolean
+        nodes_with_topology:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          description: How many nodes koordlet has reported the CPUs of.
+      required:
+      - scheduler
+      - manager
+      - koordlet
+      - version_skew
+      - nodes_with_topology
+    Hit:
+      title: Hit
+      type: object
+      properties:
+        kind:
+          type: string
+        namespace:
+          type: string
+        name:
+          type: string
+        detail:
+          type: string
+      required:
+      - kind
+      - namespace
+      - name
+      - detail
     Holder:
       title: Holder
       type: object
@@ -1884,6 +3221,52 @@ components:
       - reasons
       - blockers
       - unchecked
+    PastWait:
+      title: PastWait
+      type: object
+      properties:
+        namespace:
+          type: string
+        name:
+          type: string
+        created_at:
+          anyOf:
+          - type: string
+          - type: 'null'
+        ended_at:
+          type: string
+        waited_seconds:
+          anyOf:
+          - type: integer
+          - type: 'null'
+        node:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: Null for a pod that went without getting one.
+        verdict:
+          type: string
+        cause:
+          anyOf:
+          - type: string
+          - type: 'null'
+        headline:
+          type: string
+        summary:
+          anyOf:
+          - type: string
+          - type: 'null'
+      required:
+      - namespace
+      - name
+      - created_at
+      - ended_at
+      - waited_seconds
+      - node
+      - verdict
+      - cause
+      - headline
+      - summary
     PendingEntry:
       title: PendingEntry
       description: An explanation without its nodes, preemption and remedies.
@@ -2008,6 +3391,46 @@ components:
       - headline
       - total_nodes
       - url
+    PendingGroup:
+      title: PendingGroup
+      type: object
+      properties:
+        key:
+          type: string
+        title:
+          type: string
+        namespace:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: Null for a cause, which spans namespaces.
+        verdict:
+          type: string
+        cause:
+          anyOf:
+          - type: string
+          - type: 'null'
+        count:
+          type: integer
+        oldest:
+          anyOf:
+          - type: string
+          - type: 'null'
+        example:
+          $ref: '#/components/schemas/Reference'
+        headline:
+          type: string
+          description: The example's.
+      required:
+      - key
+      - title
+      - namespace
+      - verdict
+      - cause
+      - count
+      - oldest
+      - example
+      - headline
     PodReport:
       title: PodReport
       type: object
@@ -2130,6 +3553,50 @@ components:
           default: null
       required: []
       additionalProperties: false
+    QuotaEntry:
+      title: QuotaEntry
+      type: object
+      properties:
+        name:
+          type: string
+        namespace:
+          type: string
+        parent:
+          anyOf:
+          - type: string
+          - type: 'null'
+        depth:
+          type: integer
+        lends:
+          type: boolean
+        resources:
+          type: object
+          additionalProperties:
+            $ref: '#/components/schemas/QuotaLine'
+          description: Empty where `problem` says why nothing could be worked out.
+        borrowed:
+          type: object
+          additionalProperties:
+            type: integer
+          description: What it uses beyond its min.
+        pending_pods:
+          anyOf:
+          - type: integer
+          - type: 'null'
+        problem:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      required:
+      - name
+      - namespace
+      - parent
+      - depth
+      - lends
+      - resources
+      - borrowed
+      - pending_pods
     QuotaLevel:
       title: QuotaLevel
       type: object
@@ -2568,6 +4035,66 @@ components:
       - field
       - before
       - after
+    Sample:
+      title: Sample
+      description: Null is unknown. Stored samples stay readable, so a new field needs
+        a default.
+      type: object
+      properties:
+        at:
+          type: string
+        nodes:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          default: null
+        pending:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          default: null
+        cpu_allocatable:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          default: null
+        cpu_requested:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          default: null
+        memory_allocatable:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          default: null
+        memory_requested:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          default: null
+        batch_cpu_allocatable:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          default: null
+        batch_cpu_requested:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          default: null
+        batch_memory_allocatable:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          default: null
+        batch_memory_requested:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          default: null
+      required:
+      - at
     Setting:
       title: Setting
       type: object
@@ -2748,7 +4275,6 @@ components:
       - amount
     Totals:
       title: Totals
-      description: A sum with an unknown part is itself unknown.
       type: object
       properties:
         nodes:
@@ -2757,18 +4283,59 @@ components:
           type: object
           additionalProperties:
             $ref: '#/components/schemas/ResourceLine'
+        requested_by_class:
+          anyOf:
+          - type: object
+            additionalProperties:
+              type: object
+              additionalProperties:
+                type: integer
+          - type: 'null'
         computed:
           type: object
           additionalProperties:
             $ref: '#/components/schemas/Recomputed'
+        health:
+          $ref: '#/components/schemas/Health'
         agreement:
           $ref: '#/components/schemas/Agreement'
           description: Of pending pods' recorded messages with koordweb's.
+        pods:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          description: Those on nodes, and those that wait for one.
+        pending:
+          anyOf:
+          - type: integer
+          - type: 'null'
+        pending_requests:
+          anyOf:
+          - type: object
+            additionalProperties:
+              type: integer
+          - type: 'null'
+        starting:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          description: Pods that have a node and are still Pending.
+        some_starting:
+          type: array
+          items:
+            type: string
       required:
       - nodes
       - resources
+      - requested_by_class
       - computed
+      - health
       - agreement
+      - pods
+      - pending
+      - pending_requests
+      - starting
+      - some_starting
     Trial:
       title: Trial
       description: One workload of a manifest.

@@ -47,7 +47,8 @@ class StructSchema(AutoSchema):
             OpenApiParameter(name, _path_type(name, self.path_regex), "path", True, _PATH_PARAMETERS.get(name, ""))
             for name in re.findall(r"{(\w+)}", self.path)
         ]
-        return [*parameters, *filter(None, [getattr(self.view, "query", None)])]
+        query = getattr(self.view, "query", None)
+        return [*parameters, query] if query and query().fields else parameters
 
     def get_request_serializer(self) -> Any:
         body = getattr(self.view, "body", None)
