@@ -119,7 +119,10 @@ class Reservation(KubeObject):
         if not (ttl := parse_duration(self.spec.ttl)):
             return None
         created = self.metadata.creation_timestamp
-        return min(filter(None, (created and created + ttl, self.spec.expires)), default=None)
+        try:
+            return min(filter(None, (created and created + ttl, self.spec.expires)), default=None)
+        except OverflowError:
+            return self.spec.expires
 
     def slim(self) -> None:
         self.metadata.slim()

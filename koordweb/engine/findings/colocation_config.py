@@ -119,8 +119,11 @@ def _dropped(installation: Installation, schema: Schema) -> Iterator[Problem]:
         return
     written = as_written(installation.manager_config.get(_KEY, ""))
     layers = [(_KEY, written, schema.document)]
-    entries = next((value for key, value in reversed(written.items()) if key.lower() == "nodeconfigs"), None) or ()
-    layers += [(f"nodeConfigs[{position}]", entry or {}, schema.entry) for position, entry in enumerate(entries)]
+    for key, entries in written.items():
+        if key.lower() == "nodeconfigs" and isinstance(entries, list):
+            layers += [
+                (f"{key}[{at}]", entry, schema.entry) for at, entry in enumerate(entries) if isinstance(entry, dict)
+            ]
     for title, layer, shape in layers:
         if dropped := unknown_fields(layer, shape):
             advice = "Correct or remove the key."

@@ -9,6 +9,8 @@ from koordweb.engine.snapshot import Snapshot
 from koordweb.kube.meta import Unreadable
 from koordweb.kube.policies import ElasticQuota
 
+_QUALIFIERS = {"Pod": " on a node", "NodeResourceTopology": " from koordlet"}
+
 
 def unreadable_on(snapshot: Snapshot, kind: str) -> set[str]:
     """The nodes with an unreadable object of this kind. The empty name stands for objects on no node."""
@@ -34,7 +36,7 @@ def has_metrics(snapshot: Snapshot) -> bool:
 
 
 def has_topologies(snapshot: Snapshot) -> bool:
-    seen = any(ledger.has_topology for ledger in snapshot.ledgers)
+    seen = any(ledger.cpus for ledger in snapshot.ledgers)
     return seen and "NodeResourceTopology" not in snapshot.installation.unread
 
 
@@ -63,7 +65,7 @@ def unchecked(snapshot: Snapshot) -> list[str]:
         ),
     ):
         if not present and kind not in blind:
-            notes.append(f"No {kind} was found{' on a node' * (kind == 'Pod')}, so {subject} were not checked.")
+            notes.append(f"No {kind}{_QUALIFIERS.get(kind, '')} was found, so {subject} were not checked.")
     if knows_settings(installation) and not installation.manager_config:
         notes.append(f"No settings were found in ConfigMap {installation.manager_config_name}, so none were checked.")
     if installation.profiles_assumption and not installation.is_alibaba:

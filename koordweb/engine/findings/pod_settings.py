@@ -1,6 +1,7 @@
 """A pod's class labels and annotations that do not do what they seem to."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from koordweb.engine.findings import ignored
 from koordweb.engine.findings.catalogue import Problem, Target, combined, finding
@@ -27,27 +28,34 @@ _IN_TEMPLATE = "Make the change in its template, and recreate the pod."
 
 
 def check_pod(pod: Pod, installation: Installation) -> Iterator[Finding]:
-    target, metadata = Target.of(pod), pod.metadata
-    for code, problems in (
-        ("class-label-mistyped", [*_class_values(pod), *ignored.misnamed(target, metadata, _CLASS_LABELS)]),
-        (
-            "annotation-ignored",
-            [*_annotations(pod), *ignored.misnamed(target, metadata, _OTHER_LABELS, (*_DOCUMENTS,))],
-        ),
-    ):
+    metadata = pod.metadata
+    of_classes, of_others = list(_class_values(pod)), []
+    if _has_keys_to_check(tuple(metadata.labels), tuple(metadata.annotations)):
+        of_classes += ignored.misnamed(Target.of(pod), metadata, _CLASS_LABELS)
+        of_others = [*_annotations(pod), *ignored.misnamed(Target.of(pod), metadata, _OTHER_LABELS, (*_DOCUMENTS,))]
+    for code, problems in (("class-label-mistyped", of_classes), ("annotation-ignored", of_others)):
         if problems:
             last = problems.pop()
-            yield from combined(code, target, [*problems, last._replace(advice=f"{last.advice} {_IN_TEMPLATE}")])
+            yield from combined(
+                code, Target.of(pod), [*problems, last._replace(advice=f"{last.advice} {_IN_TEMPLATE}")]
+            )
     if metadata.labels.get(keys.QOS_CLASS) == "BE":
         requests = scheduler_requests(pod, installation.scheduler.release.upstream)
         if asked := each_amount({resource: requests.get(resource, 0) for resource in keys.BATCH}):
             yield finding(
                 "be-pod-ordinary-resources",
-                target,
+                Target.of(pod),
                 f"It is labelled BE, so it is the first to be throttled, yet it takes {asked} from ordinary capacity.",
                 f"Ask for {keys.BATCH_CPU} and {keys.BATCH_MEMORY} instead, or match it with a "
                 f"ClusterColocationProfile that sets {classes.BATCH}, which rewrites new pods' requests.",
             )
+
+
+@lru_cache(maxsize=4096)
+def _has_keys_to_check(labels: tuple[str, ...], annotations: tuple[str, ...]) -> bool:
+    """Most pods have none, and a workload's pods all have the same keys."""
+    known = (*_CLASS_LABELS, *_OTHER_LABELS, *_DOCUMENTS)
+    return any(key in known for key in annotations) or any(meant(key, known) for key in (*labels, *annotations))
 
 
 def _class_values(pod: Pod) -> Iterator[Problem]:
@@ -69,8 +77,6 @@ def _no_class(key: str, written: str, known: tuple[str, ...], outcome: str, resp
 def _annotations(pod: Pod) -> Iterator[Problem]:
     """A malformed one is not ignored: it blocks the pod, whose explanation says so."""
     annotations = pod.metadata.annotations
-    if _DOCUMENTS.keys().isdisjoint(annotations):
-        return
     for key, (shape, example) in _DOCUMENTS.items():
         yield from ignored.dropped_fields(annotations, key, shape, example)
     spec = gojson.decode_or_none(annotations.get(keys.RESOURCE_SPEC), ResourceSpec) or ResourceSpec()

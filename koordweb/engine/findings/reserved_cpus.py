@@ -74,15 +74,15 @@ def _double_deduction(account: NodeAccount, target: Target) -> Iterator[Finding]
     )
     advice = f"If they are meant for the same processes, use applyPolicy {RESERVED_CPUS_ONLY}, which deducts nothing."
     mended = msgspec.structs.replace(reservation, apply_policy=RESERVED_CPUS_ONLY)
-    if by_annotation > by_kubelet or any(value for name, value in reserved.items() if name != keys.CPU):
+    reserves_more = by_annotation > by_kubelet or any(value for name, value in reserved.items() if name != keys.CPU)
+    if reserves_more:
         advice = (
             f"applyPolicy {RESERVED_CPUS_ONLY} avoids it, but would also stop deducting what only the annotation "
             "reserves. If they are meant for the same processes, take kubelet's part out of the annotation."
         )
-        left = cpulist.render(ours - kubelets) if reservation.reserved_cpus and kubelets else ""
+        # As a list, since koordlet would pick kubelet's CPUs again for a smaller amount.
+        left = cpulist.render(ours - kubelets) if kubelets & ours else ""
         rest = {name: value for name, value in reservation.resources.items() if name != keys.CPU}
-        if not reservation.reserved_cpus and by_annotation > by_kubelet:
-            rest[keys.CPU] = f"{by_annotation - by_kubelet}m"
         mended = msgspec.structs.replace(reservation, reserved_cpus=left, resources=rest)
     yield finding("double-deduction", target, evidence, advice, _rewritten(target, keys.NODE_RESERVATION, mended))
 

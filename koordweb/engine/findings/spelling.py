@@ -21,7 +21,9 @@ def meant(written: str, known: tuple[str, ...]) -> str:
         return ""
     bare = _bare(written)
     allowed = 2 if len(bare) > _SHORT_NAME else 1
-    near = ((_distance(bare, other), name) for name in known if abs(len(other := _bare(name)) - len(bare)) <= allowed)
+    near = (
+        (_distance(bare, other), name) for name in set(known) if abs(len(other := _bare(name)) - len(bare)) <= allowed
+    )
     (distance, nearest), *others = sorted(near) or [(0, "")]
     return nearest if distance <= allowed and not (others and others[0][0] == distance) else ""
 
