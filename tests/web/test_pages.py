@@ -87,9 +87,9 @@ def test_odd_queries_still_give_the_list(mirrored, visit, query):
 
 
 def test_an_open_page_learns_that_its_pod_has_gone(mirrored, visit):
-    mirrored.change(scene.pod("six", "6"), exists=False).settle()
+    mirrored.change(scene.pod("web-0", "1"), exists=False).settle()
 
-    refreshed = visit("pods/default/six/", headers={"HX-Request": "true"})
+    refreshed = visit("pods/default/web-0/", headers={"HX-Request": "true"})
 
-    assert (visit("pods/default/six/").status_code, refreshed.status_code) == (404, 200)
-    assert "has no Pod default/six" in text(refreshed)
+    assert (visit("pods/default/web-0/").status_code, refreshed.status_code) == (404, 200)
+    assert "has no Pod default/web-0" in text(refreshed)

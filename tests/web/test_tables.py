@@ -6,6 +6,8 @@ import io
 import re
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from koordweb.kube import keys
 from koordweb.web.downloads import neutralised
@@ -13,7 +15,7 @@ from tests.support import scene
 
 GANG = {"gang.scheduling.koordinator.sh/name": "train", "gang.scheduling.koordinator.sh/min-available": "3"}
 QUERIES = {
-    "": 17,
+    "": 15,
     "nodes/": 11,
     "batch/": 10,
     "reservations/": 10,
@@ -66,12 +68,16 @@ def first_column(visit, path):
 
 
 @pytest.mark.parametrize("size", [1, 6])
-def test_list_pages_take_a_fixed_number_of_queries(mirrored, visit, django_assert_num_queries, size):
+def test_list_pages_take_a_fixed_number_of_queries(mirrored, visit, size):
     grow(mirrored, size)
     visit("")
-    for path, expected in QUERIES.items():
-        with django_assert_num_queries(expected, info=path):
+
+    def queries(path):
+        with CaptureQueriesContext(connection) as captured:
             assert visit(path).status_code == 200
+        return len(captured)
+
+    assert {path: queries(path) for path in QUERIES} == QUERIES
 
 
 def test_every_table_of_every_page_downloads(mirrored, visit):
@@ -127,7 +133,7 @@ def test_nodes_are_filtered(mirrored, visit, query, expected):
 
 
 def test_nodes_are_filtered_by_finding(mirrored, visit):
-    code = grow(mirrored, 1).results.findings().filter(node="more-0", severity="error").first().code
+    code = grow(mirrored, 1).results.findings().filter(kind="Node", name="more-0").first().code
 
     assert first_column(visit, f"nodes/?csv=nodes&finding={code}") == ["more-0"]
 
