@@ -1,47 +1,53 @@
-"""Writing a node's annotations, without ever overwriting a change that the operator has not seen."""
+"""Writing a node's annotations: the one path behind the form, the API, bulk edits and undo."""
 
-import hashlib
-import json
-from collections.abc import Mapping
-from contextlib import closing, suppress
+from collections.abc import Collection, Iterable
+from contextlib import closing
 from dataclasses import dataclass
+from typing import get_args, get_type_hints
+
+from django.utils import timezone
 
 from koordweb.accounts.access import Access
 from koordweb.accounts.models import Role
+from koordweb.analysis.results import Results
+from koordweb.edits import audit
+from koordweb.edits.bodies import Wanted, resolve
+from koordweb.edits.errors import NotAllowed, NotWritten, StaleEdit, Unconfirmed, Unsettled, WrongState
+from koordweb.edits.hazards import hazards_of
+from koordweb.edits.impact import Impact, mirrored_node
+from koordweb.edits.models import Change, Target
+from koordweb.edits.reports import Hazard
+from koordweb.edits.texts import Texts, changed, texts_of, versions_of
+from koordweb.edits.values import Limits
 from koordweb.inventory.clusters import source_of
 from koordweb.inventory.models import Cluster
-from koordweb.kube import keys
-from koordweb.sources.base import Conflict, Forbidden, SourceError
+from koordweb.sources.base import Conflict, Forbidden, LiveNode, Rejected, Source, SourceError
 
-EDITABLE = (keys.NODE_RESERVATION, keys.SYSTEM_QOS)
+EVERY_WARNING: tuple[str, ...] = get_args(get_type_hints(Hazard)["code"])
 _ATTEMPTS = 8
-
-
-class EditError(Exception):
-    """Nothing was changed, unless the text says that it may have been."""
-
-
-class NotAllowed(EditError):
-    pass
-
-
-class StaleEdit(EditError):
-    def __init__(self, node: str, current: Mapping[str, str]) -> None:
-        super().__init__(f"Someone changed the annotations of {node} since you read them. Nothing was written.")
-        self.current = current
 
 
 @dataclass(frozen=True)
 class NodeEdit:
     node: str
-    annotations: Mapping[str, str | None]
-    """The new text of each annotation that changes. None removes it."""
-    seen: Mapping[str, str]
-    """For each of them, the `version_of` the text that the edit started from."""
+    wanted: Wanted
+    seen: frozenset[str] | None = None
+    """The `versions_of` the texts that the edit started from. Only a preview can do without."""
+    reason: str = ""
+    confirmed: Collection[str] = ()
+    """The codes of the warnings that the operator accepts."""
+    undoes: Change | None = None
+    target: Target | None = None
+
+    def is_stale(self, current: Texts) -> bool:
+        return not versions_of(texts_of(current, self.wanted)) <= (self.seen or frozenset())
 
 
-def version_of(text: str | None) -> str:
-    return hashlib.sha256(json.dumps(text).encode()).hexdigest()[:32]
+@dataclass(frozen=True)
+class Written:
+    texts: Texts
+    change: Change | None
+    """None when the node was already as asked."""
 
 
 def why_read_only(cluster: Cluster, access: Access) -> str:
@@ -52,34 +58,83 @@ def why_read_only(cluster: Cluster, access: Access) -> str:
     return ""
 
 
-def current_annotations(cluster: Cluster, node: str) -> dict[str, str]:
-    """From the cluster itself, since the mirror may lag behind an edit that was just made."""
-    with closing(source_of(cluster)) as source:
-        return _editable(source.read_node(node).annotations)
-
-
-def apply_node_edit(cluster: Cluster, edit: NodeEdit, access: Access) -> None:
+def require_editor(cluster: Cluster, access: Access) -> None:
     if reason := why_read_only(cluster, access):
         raise NotAllowed(reason)
-    with closing(source_of(cluster)) as source:
-        for _ in range(_ATTEMPTS):
-            try:
-                live = source.read_node(edit.node)
-            except SourceError as error:
-                raise EditError(f"Node {edit.node} could not be read, so nothing was written. {error}") from error
-            if any(version_of(live.annotations.get(key)) != edit.seen[key] for key in edit.annotations):
-                raise StaleEdit(edit.node, _editable(live.annotations))
-            try:
-                # A conflict here is some other change to the Node, such as a heartbeat: look again.
-                with suppress(Conflict):
-                    source.annotate_node(edit.node, edit.annotations, live.resource_version)
-                    return
-            except Forbidden as error:
-                raise NotAllowed(f"{error} Grant koordweb's credentials `patch` on nodes.") from error
-            except SourceError as error:
-                raise EditError(f"{error} The change may or may not have been made: reopen the form to see.") from error
-    raise EditError(f"Node {edit.node} kept changing, so nothing was written. Try again.")
 
 
-def _editable(annotations: Mapping[str, str]) -> dict[str, str]:
-    return {key: annotations[key] for key in EDITABLE if key in annotations}
+def require_confirmed(hazards: Iterable[Hazard], confirmed: Collection[str]) -> list[Hazard]:
+    """Returns those that needed it."""
+    serious = [hazard for hazard in hazards if hazard.needs_confirmation]
+    if any(hazard.code not in confirmed for hazard in serious):
+        raise Unconfirmed(serious)
+    return serious
+
+
+def reversal(change: Change, reason: str = "", confirmed: Collection[str] = ()) -> NodeEdit:
+    """The edit that restores the earlier texts exactly, provided that the node still has the later ones."""
+    if change.outcome != Change.Outcome.APPLIED:
+        raise WrongState(f"{change} cannot be undone: its outcome is {change.outcome}, not applied.")
+    reason = reason or f"Undo of change {change.pk}"
+    return NodeEdit(change.node, change.before, versions_of(change.after), reason, confirmed, change)
+
+
+def apply_node_edit(results: Results, edit: NodeEdit, access: Access) -> Written:
+    require_editor(results.cluster, access)
+    with closing(source_of(results.cluster)) as source:
+        return write(results, source, edit, access.actor)
+
+
+def write(results: Results, source: Source, edit: NodeEdit, actor: str) -> Written:
+    """For a caller that has established the actor's right to write. Raises an `EditError`."""
+    node = mirrored_node(results, edit.node)
+    entry = audit.Entry(results.cluster, edit.node, actor, edit.reason, edit.undoes, edit.target)
+    try:
+        live = source.read_node(edit.node)
+    except SourceError as error:
+        last_seen = texts_of(node.node.metadata.annotations)
+        entry.open(last_seen, resolve(edit.wanted, last_seen, Limits.of(node)))
+        raise entry.failed(_unread(edit.node, error)) from error
+    current = texts_of(live.annotations)
+    texts = resolve(edit.wanted, current, Limits.of(node))
+    if edit.is_stale(current):
+        entry.open(current, texts)
+        raise entry.failed(StaleEdit(edit.node, texts_of(current, texts), texts))
+    if not (patch := changed(current, texts)):
+        return Written(texts, None)
+    impact = Impact.of(node, current, patch, results.installation, timezone.now())
+    accepted = require_confirmed(hazards_of(impact), edit.confirmed)
+    entry.open(current, patch, live.resource_version, accepted)
+    _patch(source, edit, entry, patch, live)
+    return Written(texts, entry.applied())
+
+
+def _patch(source: Source, edit: NodeEdit, entry: audit.Entry, patch: Texts, live: LiveNode) -> None:
+    for _ in range(_ATTEMPTS):
+        try:
+            return source.annotate_node(edit.node, patch, live.resource_version)
+        except Conflict:
+            pass
+        except Forbidden as error:
+            advice = "Nothing was written. Check that koordweb's credentials may `patch` on nodes."
+            raise entry.failed(NotAllowed(f"{error} {advice}")) from error
+        except Rejected as error:
+            raise entry.failed(NotWritten(f"{error} Nothing was written to {edit.node}.")) from error
+        except SourceError as error:
+            doubt = f"{edit.node} may or may not have been changed. The audit log will say once the server answers."
+            raise entry.in_doubt(Unsettled(f"{error} {doubt}")) from error
+        # Something changed the Node. Unless it was these annotations, that is a heartbeat or the like.
+        try:
+            live = source.read_node(edit.node)
+        except SourceError as error:
+            raise entry.failed(_unread(edit.node, error)) from error
+        if edit.is_stale(live.annotations):
+            raise entry.failed(StaleEdit(edit.node, texts_of(live.annotations, patch), patch))
+        if not entry.retry(live.resource_version):
+            break
+    raise entry.failed(NotWritten(f"Node {edit.node} kept changing, so nothing was written. Try again."))
+
+
+def _unread(node: str, error: SourceError) -> NotAllowed | NotWritten:
+    text = f"Node {node} could not be read, so nothing was written. {error}"
+    return NotAllowed(f"{text} Grant `get` on nodes.") if isinstance(error, Forbidden) else NotWritten(text)

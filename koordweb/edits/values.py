@@ -1,90 +1,86 @@
-"""From what an operator types to what Koordinator parses. Kubernetes validates neither annotation."""
+"""From one typed value to what Koordinator parses. Each function raises `ValueError` with the cause."""
 
-import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from koordweb.engine.reports.nodes import NodeReport
-from koordweb.kube import cpulist, keys, quantity
+from koordweb.engine.ledger.cpus import Machine, machine
+from koordweb.engine.ledger.node import NodeObjects
+from koordweb.kube import annotations, cpulist, keys, quantity
 from koordweb.kube.units import humanize
 
+POLICIES = (annotations.DEFAULT_POLICY, annotations.RESERVED_CPUS_ONLY)
 _RESOURCE_NAME = re.compile(r"([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
-
-
-class Refused(ValueError):
-    """Koordinator would ignore or misread this value."""
+_LONGEST_TEXT = 4000
+_MEBIBYTE = 2**20 * quantity.NANO
 
 
 @dataclass(frozen=True)
 class Limits:
-    """What a node has. `cpus` is None when koordlet has reported no topology."""
+    """What a node has. `machine` is None when koordlet has reported no topology."""
 
     node: str
     capacity: Mapping[str, int]
-    cpus: frozenset[int] | None
+    machine: Machine | None
 
     @classmethod
-    def of(cls, report: NodeReport) -> "Limits":
-        cpus = cpulist.parse(report.cpu_detail.all) if report.cpu_detail else None
-        return cls(report.name, {name: line.capacity for name, line in report.resources.items()}, cpus)
+    def of(cls, source: NodeObjects) -> "Limits":
+        status, reported = source.node.status, source.topology.metadata.annotations if source.topology else {}
+        capacity = quantity.amounts(quantity.exact(status.allocatable | status.capacity))
+        return cls(source.node.name, capacity, machine(reported.get(keys.CPU_TOPOLOGY, "")))
 
 
-def clean_cpu_list(typed: str, limits: Limits) -> str:
+def clean_cpu_list(typed: Any, limits: Limits) -> str:
     """Spaces around commas and dashes are harmless typing, although Koordinator would reject them."""
-    text = re.sub(r"\s*([,-])\s*", r"\1", typed.strip()).removesuffix(",")
+    if not isinstance(typed, str) or len(typed) > _LONGEST_TEXT:
+        raise ValueError(f'Write the CPU ids as one string of at most {_LONGEST_TEXT} characters, such as "0-3,8".')
+    text = re.sub(r" ?([,-]) ?", r"\1", " ".join(typed.split())).removesuffix(",")
     try:
         cpus = cpulist.parse(text)
     except ValueError as error:
-        raise Refused(f"{error}. Write a list such as 0-3,8.") from error
+        raise ValueError(f"{error}. Write a list such as 0-3,8.") from error
     if reversed_range := next((item for item in text.split(",") if item and not cpulist.parse(item)), None):
-        raise Refused(f"The range {reversed_range} runs backwards, so it would name no CPU. Put the lower id first.")
-    if limits.cpus is not None and (missing := cpus - limits.cpus):
-        raise Refused(
-            f"{limits.node} has no CPU {cpulist.render(missing)}. Its CPUs are {cpulist.render(limits.cpus)}."
-        )
-    if limits.cpus is None and len(cpus) * 1000 > (capacity := limits.capacity.get(keys.CPU, 0)):
-        raise Refused(f"That is {len(cpus)} CPUs, and {limits.node} has {humanize(keys.CPU, capacity)}.")
+        raise ValueError(f"The range {reversed_range} runs backwards, so it would name no CPU. Put the lower id first.")
+    if limits.machine and (missing := cpus - limits.machine.cpus):
+        present = cpulist.render(limits.machine.cpus)
+        raise ValueError(f"{limits.node} has no CPU {cpulist.render(missing)}. Its CPUs are {present}.")
+    if not limits.machine and len(cpus) * 1000 > (capacity := limits.capacity.get(keys.CPU, 0)):
+        raise ValueError(f"That is {len(cpus)} CPUs, and {limits.node} has {humanize(keys.CPU, capacity)}.")
     return cpulist.render(cpus)
 
 
-def clean_amount(resource: str, typed: str, limits: Limits) -> str:
-    text = typed.strip()
-    if not _RESOURCE_NAME.fullmatch(resource):
-        raise Refused(f"{resource!r} is not a resource name.")
+def clean_amount(resource: str, typed: Any, limits: Limits) -> str:
+    if len(resource) > _LONGEST_TEXT or not _RESOURCE_NAME.fullmatch(resource):
+        raise ValueError(f"{resource[:100]!r} is not a resource name.")
+    if resource in keys.BATCH.values():
+        raise ValueError(f"Koordinator ignores {resource} here. Reserve cpu or memory, and batch falls with it.")
+    text = re.sub(r"(?<=[0-9]) (?=[A-Za-z])", "", " ".join(str(typed)[:100].split()))
     try:
         value = quantity.nanos(text)
     except ValueError as error:
-        raise Refused(f"{error}, so Koordinator would ignore the whole annotation.") from error
+        raise ValueError(f"{error}, so Koordinator would ignore the whole annotation.") from error
     if value < 0:
-        raise Refused(f"{text} is negative, which would add to the node's {resource} instead of reserving it.")
-    if resource == keys.MEMORY and value % quantity.NANO and text.endswith("m"):
-        raise Refused(f"{text} is a fraction of a byte: a small m means a thousandth. Write Mi for mebibytes.")
-    if quantity.round_up(resource, value) > (capacity := limits.capacity.get(resource, 0)):
-        raise Refused(f"{text} is more {resource} than {limits.node} has ({humanize(resource, capacity)}).")
+        raise ValueError(f"{text} is negative, which would add to the node's {resource} instead of reserving it.")
+    if resource in (keys.MEMORY, keys.EPHEMERAL_STORAGE) and text.endswith("m") and 0 < value < _MEBIBYTE:
+        raise ValueError(f"In {text}, the small m means thousandths of a byte. Write Mi for mebibytes.")
+    if resource not in limits.capacity:
+        raise ValueError(f"{limits.node} has no resource named {resource}. It has {', '.join(limits.capacity)}.")
+    if quantity.round_up(resource, value) > (capacity := limits.capacity[resource]):
+        raise ValueError(f"{text} is more {resource} than {limits.node} has ({humanize(resource, capacity)}).")
     return text
 
 
-def written_object(text: str | None) -> dict[str, Any]:
-    """The annotation's JSON object. Empty when it is absent, or beyond repair."""
-    try:
-        written = json.loads(text or "{}")
-        json.dumps(written, allow_nan=False)
-    except (ValueError, RecursionError):
-        return {}
-    return written if isinstance(written, dict) else {}
+def clean_policy(typed: Any, _: Limits) -> str:
+    if not isinstance(typed, str) or typed.strip() not in ("", *POLICIES):
+        raise ValueError(
+            f"{typed!r:.100} is no policy. Write Default or ReservedCPUsOnly: Koordinator takes any other word, "
+            "even `default`, for ReservedCPUsOnly."
+        )
+    return typed.strip()
 
 
-def written_field(written: Mapping[str, Any], name: str) -> Any:
-    """Koordinator matches field names whatever their case, and the last one wins."""
-    return next((value for key, value in reversed(list(written.items())) if key.lower() == name.lower()), None)
-
-
-def rewritten(text: str | None, fields: Mapping[str, Any]) -> str:
-    """The annotation with these fields set, or removed where None. Keys that koordweb does not know survive."""
-    replaced = {name.lower() for name in fields}
-    kept = {key: value for key, value in written_object(text).items() if key.lower() not in replaced}
-    return json.dumps(
-        {name: value for name, value in fields.items() if value is not None} | kept, separators=(",", ":")
-    )
+def clean_flag(typed: Any, _: Limits) -> bool:
+    if not isinstance(typed, bool):
+        raise ValueError("Write true or false, without quotes. Anything else stops koordlet's reports for the node.")
+    return typed

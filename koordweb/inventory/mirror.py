@@ -9,9 +9,10 @@ import msgspec
 from django.db.models import F, QuerySet
 
 from koordweb.inventory.models import Cluster, MirroredObject, NodeMark
-from koordweb.inventory.signals import mirror_changed
+from koordweb.inventory.signals import SeenNode, mirror_changed, nodes_seen
 from koordweb.kube.kinds import KINDS, concerns_koordinator
 from koordweb.kube.meta import KubeObject, Unreadable
+from koordweb.kube.nodes import Node
 from koordweb.sources.feeds import Feed
 
 T = TypeVar("T")
@@ -66,6 +67,7 @@ class Update:
         self._written: list[MirroredObject] = []
         self._removed: list[str] = []
         self._nodes: set[str] = set()
+        nodes = {key: (new, new.metadata.resource_version) for key, new in objects.items() if isinstance(new, Node)}
         for key, found in objects.items():
             digest, node = before.get(key, (None, ""))
             if found is not None and concerns_koordinator(found):
@@ -76,6 +78,17 @@ class Update:
             elif digest is not None:
                 self._removed.append(key)
                 self._nodes.add(node)
+        self._seen = self._compared(nodes) if nodes else []
+
+    def _compared(self, nodes: dict[str, tuple[Node, str]]) -> list[SeenNode]:
+        rewritten = {row.key for row in self._written}
+        stored = {old.name: old for old in restored(self._rows.filter(key__in=rewritten)) if isinstance(old, Node)}
+        seen = []
+        for key, (new, version) in nodes.items():
+            old = stored.get(new.name) if key in rewritten else new
+            before = old.metadata.annotations if old and old.metadata.uid == new.metadata.uid else None
+            seen.append(SeenNode(new.name, version, before, new.metadata.annotations))
+        return seen
 
     def apply(self) -> None:
         """Call inside a transaction."""
@@ -89,6 +102,8 @@ class Update:
         )
         if self._nodes:
             announce(self._cluster, self._nodes - {""})
+        if self._seen:
+            nodes_seen.send(Cluster, cluster=self._cluster, nodes=self._seen)
 
 
 def announce(cluster: Cluster, nodes: Collection[str] = ()) -> None:

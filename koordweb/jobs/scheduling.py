@@ -20,6 +20,11 @@ def request(task: str, subject: object, queue: Queue = Queue.WORK, at: datetime 
         Job.objects.filter(Q(due_at=None) | Q(due_at__gt=at), pk=job.pk).update(due_at=at)
 
 
+def error_of(task: str, subject: object) -> str:
+    """Why the job's last run failed. Empty if it did not."""
+    return Job.objects.filter(task=task, subject=str(subject)).values_list("error", flat=True).first() or ""
+
+
 def dispatch(queue: str) -> None:
     now = timezone.now()
     wanted = Q(due_at__lte=now) | ~Q(holder="")

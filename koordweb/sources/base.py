@@ -14,15 +14,23 @@ class SourceError(Exception):
     retry_after_seconds = 0.0
 
 
-class Forbidden(SourceError):
+class Rejected(SourceError):
+    """The request is known to have had no effect. After any other error, a write may have been made."""
+
+
+class Unreachable(Rejected):
+    """The request was never sent."""
+
+
+class Forbidden(Rejected):
     pass
 
 
-class NotFound(SourceError):
+class NotFound(Rejected):
     pass
 
 
-class Conflict(SourceError):
+class Conflict(Rejected):
     """The object has changed since the version that a write named."""
 
 
@@ -51,6 +59,8 @@ class Identity:
 class LiveNode:
     annotations: dict[str, str]
     resource_version: str
+    managers: dict[str, list[str]] = field(default_factory=dict)
+    """By annotation: the field managers, other than koordweb, that own it."""
 
 
 class Source(Protocol):
@@ -65,6 +75,9 @@ class Source(Protocol):
 
     def annotate_node(self, name: str, annotations: Mapping[str, str | None], resource_version: str) -> None:
         """None removes an annotation. Raises `Conflict` unless the Node is still at that version."""
+
+    def rehearse(self, name: str, annotations: Mapping[str, str | None]) -> None:
+        """Puts the same patch through authorisation and admission, and stores nothing."""
 
     def close(self) -> None:
         """Also ends the lists and watches that other threads are in."""

@@ -10,7 +10,7 @@ import msgspec
 import urllib3
 
 from koordweb import __version__
-from koordweb.sources.base import Conflict, Expired, Forbidden, NotFound, SourceError
+from koordweb.sources.base import Conflict, Expired, Forbidden, NotFound, Rejected, SourceError, Unreachable
 from koordweb.sources.kubeconfig import without_content
 
 _CONNECT_SECONDS = 10
@@ -24,7 +24,8 @@ class Status(msgspec.Struct):
 
     def error(self) -> SourceError:
         # A cursor from the future, as after a restore of etcd, is as useless as an old one.
-        shape = Expired if "Too large resource version" in self.message else _ERRORS.get(self.code, SourceError)
+        shape = _ERRORS.get(self.code, Rejected if 400 <= self.code < 500 else SourceError)
+        shape = Expired if "Too large resource version" in self.message else shape
         return shape(f"The API server answered {self.code}: {self.message[:500].rstrip('.') or 'no reason given'}.")
 
 
@@ -73,7 +74,9 @@ class Connection:
                 raise self._refusal(response)
             yield response
         except (urllib3.exceptions.HTTPError, OSError) as error:
-            raise SourceError(f"The API server at {host} cannot be reached: {error.__cause__ or error}.") from error
+            # A refused connection is one kind of ConnectTimeoutError. Either way, nothing was sent.
+            shape = Unreachable if isinstance(error, urllib3.exceptions.ConnectTimeoutError) else SourceError
+            raise shape(f"The API server at {host} cannot be reached: {error.__cause__ or error}.") from error
         except msgspec.DecodeError as error:
             raise SourceError(f"The API server at {host} sent a reply that cannot be read: {error}.") from error
         finally:
@@ -111,7 +114,7 @@ class Connection:
             # The loader runs credential plugins and lets whatever they raise through.
             except Exception as error:
                 cause = without_content(error)
-                raise SourceError(
+                raise Unreachable(
                     f"Context {self._context} cannot be loaded from {self._kubeconfig}: {cause}"
                 ) from error
         credentials = {setting["key"]: setting["value"] for setting in settings if setting["value"]}

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 import msgspec
 
-from koordweb.kube.meta import KubeObject
+from koordweb.kube.meta import KubeObject, ObjectMeta
 from koordweb.sources.base import Batch, Forbidden, Identity, LiveNode, SourceError
 from koordweb.sources.connection import Connection, Status
 from koordweb.sources.feeds import Feed
@@ -21,6 +21,8 @@ _WATCH_SECONDS = (20, 40)
 """Short, because only a watch that ends on time shows that its connection was still alive."""
 _GRACE_SECONDS = 10
 _WRITE_SECONDS = 15
+_PATCH_QUERY = {"fieldManager": FIELD_MANAGER, "timeout": "10s"}
+"""The timeout bounds how late a patch can still land once its reply has been lost."""
 
 
 class _ListMeta(msgspec.Struct, rename={"resource_version": "resourceVersion", "token": "continue"}):
@@ -40,6 +42,19 @@ class _Event(msgspec.Struct):
 
 class _Version(msgspec.Struct, rename="camel"):
     git_version: str = ""
+
+
+class _ManagedFields(msgspec.Struct, rename={"fields": "fieldsV1"}):
+    manager: str = ""
+    fields: dict[str, dict[str, Any]] = {}
+
+
+class _ManagedMeta(ObjectMeta):
+    managed_fields: list[_ManagedFields] = []
+
+
+class _ManagedNode(msgspec.Struct):
+    metadata: _ManagedMeta
 
 
 class LiveSource:
@@ -76,12 +91,21 @@ class LiveSource:
                 yield from (_event(feed, line) for line in lines if line)
 
     def read_node(self, name: str) -> LiveNode:
-        metadata = self._fetch(KubeObject, _node_path(name), seconds=_WRITE_SECONDS).metadata
-        return LiveNode(metadata.annotations, metadata.resource_version)
+        metadata = self._fetch(_ManagedNode, _node_path(name), seconds=_WRITE_SECONDS).metadata
+        managers: dict[str, list[str]] = {}
+        for entry in metadata.managed_fields:
+            if entry.manager != FIELD_MANAGER:
+                for field in entry.fields.get("f:metadata", {}).get("f:annotations", ()):
+                    managers.setdefault(field.removeprefix("f:"), []).append(entry.manager)
+        return LiveNode(metadata.annotations, metadata.resource_version, managers)
 
     def annotate_node(self, name: str, annotations: Mapping[str, str | None], resource_version: str) -> None:
         patch = {"metadata": {"resourceVersion": resource_version, "annotations": annotations}}
-        self._connection.fetch(_node_path(name), {"fieldManager": FIELD_MANAGER}, patch, _WRITE_SECONDS)
+        self._connection.fetch(_node_path(name), _PATCH_QUERY, patch, _WRITE_SECONDS)
+
+    def rehearse(self, name: str, annotations: Mapping[str, str | None]) -> None:
+        patch = {"metadata": {"annotations": annotations}}
+        self._connection.fetch(_node_path(name), _PATCH_QUERY | {"dryRun": "All"}, patch, _WRITE_SECONDS)
 
     def close(self) -> None:
         self._connection.close()

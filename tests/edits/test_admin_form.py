@@ -1,143 +1,179 @@
-"""The node form, against a real API server."""
+"""The admin's pages, used as a browser without JavaScript would."""
 
-import json
-from itertools import count
+import re
 
 import pytest
 
 from koordweb.analysis.models import NodeResult
+from koordweb.edits.models import Change
 from koordweb.kube import keys
-from koordweb.sources.live import LiveSource
-from tests.support import scene
-from tests.support.mirrored import Mirrored
-from tests.support.programs import free_port
-
-_numbers = count()
+from tests.edits.rig import pinned_pod, reserving
 
 
 class Desk:
-    """An editor with one node's form."""
+    """Someone with a form open. Each press sends what the last page showed, with what they have typed since."""
 
-    def __init__(self, plane, client, annotations=None, user="admin", allow_writes=True):
-        self.plane, self.client, self.name = plane, client, f"node-{next(_numbers)}"
-        node = scene.node(self.name, annotations=annotations)
-        plane.create(node)
-        self.mirrored = Mirrored(kubeconfig=str(plane.kubeconfig(user=user)), allow_writes=allow_writes)
-        self.mirrored.list([node, scene.topology(self.name)]).settle()
-        self.url = f"/admin/analysis/noderesult/{NodeResult.objects.get().pk}/change/"
-        self.opened = client.get(self.url)
+    def __init__(self, client, url, page=None):
+        self.client, self.url, self.page = client, url, page or client.get(url)
 
-    def submit(self, **typed):
-        shown = {field.name: field.value() for field in self.opened.context["form"]}
-        return self.client.post(self.url, {name: value for name, value in (shown | typed).items() if value})
+    def press(self, button, headers=None, **typed):
+        shown = {field.name: field.value() for field in self.page.context["form"]}
+        shown |= dict(re.findall(r'name="(previewed)" value="(\w+)"', self.page.text))
+        sent = {name: value for name, value in (shown | typed | {button: "1"}).items() if value}
+        self.page = self.client.post(self.url, sent, headers=headers)
+        return self.page
 
-    def annotations(self):
-        return self.plane.get("Node", self.name)["metadata"].get("annotations", {})
-
-    def annotate(self, annotations):
-        self.plane.patch("Node", self.name, {"metadata": {"annotations": annotations}})
+    def save(self, **typed):
+        self.press("_preview", **typed)
+        return self.press("_save")
 
 
 @pytest.fixture
-def desk(control_plane, signed_in):
-    return lambda *arguments, role="editor", **options: Desk(control_plane, signed_in(role), *arguments, **options)
+def node_form(signed_in):
+    def opened(rig, role="editor"):
+        return Desk(signed_in(role), f"/admin/analysis/noderesult/{NodeResult.objects.get(key=rig.name).pk}/change/")
+
+    return opened
 
 
-def test_only_the_changed_annotation_is_written_and_unknown_keys_survive(desk):
+def test_only_the_changed_annotation_is_written_and_unknown_keys_survive(rigged, node_form):
     untouched = {"example.com/other": "kept", keys.SYSTEM_QOS: '{ "cpuset": "4, 5" }'}
-    form = desk(untouched | {keys.NODE_RESERVATION: '{"RESERVEDCPUS":"0","note":"why"}'})
+    rig = rigged(untouched | {keys.NODE_RESERVATION: '{"RESERVEDCPUS":"0","note":"why"}'})
+    desk = node_form(rig)
 
-    assert form.submit(reserved_cpus="8, 0 - 3", apply_policy="ReservedCPUsOnly").status_code == 302
-    assert form.annotations() == untouched | {
+    saved = desk.save(reserved_cpus="8, 0 - 3", apply_policy="ReservedCPUsOnly", reason="<b>dpdk</b>")
+
+    assert rig.annotations() == untouched | {
         keys.NODE_RESERVATION: '{"reservedCPUs":"0-3,8","applyPolicy":"ReservedCPUsOnly","note":"why"}'
     }
+    for url in (saved.url, "/admin/edits/change/", f"/admin/edits/change/{Change.objects.get().pk}/change/"):
+        page = desk.client.get(url).text
+        assert "&lt;b&gt;dpdk&lt;/b&gt;" in page and "waiting for koordlet" in page
+
+
+def test_save_writes_only_the_values_that_were_previewed(rig, node_form):
+    desk = node_form(rig)
+
+    assert "Read the preview" in desk.press("_save", reserved_cpus="0").text
+    assert "Read the preview" in desk.press("_save", reserved_cpus="1").text
+    assert "After this edit" in desk.press("_save", {"HX-Request": "true"}).text
+    assert rig.annotations() == {}
+    assert (desk.press("_save").status_code, rig.reserved()) == (302, "1")
+
+
+def test_each_kind_of_warning_needs_its_own_tick(rig, node_form):
+    rig.add(pinned_pod("db", rig.name, "4-5"))
+    desk = node_form(rig)
+
+    assert "Tick each warning" in desk.save(reserved_cpus="0-14").text
+    assert "Tick each warning" in desk.press("_save", confirm=["pinned_overlap"]).text
+    assert rig.annotations() == {}
+    desk.press("_save", confirm=["pinned_overlap", "oversold"])
+    assert rig.reserved() == "0-14"
+
+
+def test_a_refusal_stands_beside_its_field(rig, node_form):
+    cases = [
+        ("reserved_cpu", "1C", "is not a quantity"),
+        ("reserved_memory", "512m", "Write Mi"),
+        ("reserved_cpus", "3-1", "runs backwards"),
+        ("reserved_other", "pods", "name=amount"),
+        ("reserved_other", "pods=111", "more pods than"),
+        ("apply_policy", "default", "valid choice"),
+        ("apply_policy", "ReservedCPUsOnly", "needs something to apply to"),
+        ("system_qos_cpus", "a", "neither a CPU id nor a range"),
+        ("system_qos_exclusive", "", "needs something to apply to"),
+    ]
+    for field, typed, cause in cases:
+        assert cause in node_form(rig).save(**{field: typed}).context["form"].errors[field][0]
+    assert rig.annotations() == {}
 
 
 @pytest.mark.parametrize(
-    ("typed", "cause"),
+    ("typed", "left"),
     [
-        ({"reserved_cpu": "1C"}, "is not a quantity"),
-        ({"reserved_cpu": "-1"}, "is negative"),
-        ({"reserved_cpu": "17"}, "more cpu than"),
-        ({"reserved_memory": "512m"}, "Write Mi"),
-        ({"reserved_cpus": "3-1"}, "runs backwards"),
-        ({"reserved_cpus": "0 1"}, "neither a CPU id nor a range"),
-        ({"reserved_cpus": "14-17"}, "has no CPU 16-17"),
-        ({"reserved_cpus": "0-1", "reserved_cpu": "6"}, "would ignore this"),
-        ({"reserved_cpus": "0", "apply_policy": "default"}, "valid choice"),
-        ({"apply_policy": "ReservedCPUsOnly"}, "needs something to apply to"),
-        ({"reserved_other": "pods"}, "name=amount"),
-        ({"system_qos_cpus": "a"}, "neither a CPU id nor a range"),
+        ({"reserved_cpus": "", "remove_system_qos": "on"}, {}),
+        (
+            {"repair_reservation": "on", "repair_system_qos": "on"},
+            {keys.NODE_RESERVATION: '{"reservedCPUs":"0-1","applyPolicy":"Default"}'},
+        ),
     ],
 )
-def test_what_koordinator_would_misread_is_refused(desk, typed, cause):
-    form = desk()
+def test_broken_annotations_can_be_removed_or_repaired(rigged, node_form, typed, left):
+    rig = rigged(reserving("0, 1") | {keys.SYSTEM_QOS: "{broken"})
+    desk = node_form(rig)
 
-    assert cause in form.submit(**typed).text
-    assert form.annotations() == {}
-
-
-def test_annotations_can_be_emptied_or_removed_even_when_broken(desk):
-    form = desk({keys.NODE_RESERVATION: '{"reservedCPUs":"0"}', keys.SYSTEM_QOS: "{broken"})
-
-    assert "Koordinator ignores this annotation" in form.opened.text
-    form.submit(reserved_cpus="", remove_system_qos="on")
-    assert form.annotations() == {}
+    assert "Koordinator ignores this annotation" in desk.page.text
+    desk.save(**typed)
+    assert rig.annotations() == left
 
 
-def test_a_stale_edit_keeps_the_newer_value_and_shows_both(desk):
-    form = desk()
-    form.annotate({keys.NODE_RESERVATION: '{"reservedCPUs":"0-3"}'})
+def test_a_stale_edit_keeps_the_newer_value_and_shows_both(rig, node_form):
+    desk = node_form(rig)
+    desk.press("_preview", reserved_cpus="6-7")
+    rig.annotate(reserving("10-11"))
 
-    response = form.submit(reserved_cpus="6-7")
+    response = desk.press("_save")
 
-    assert response.status_code == 409
-    assert "0-3" in response.text and "6-7" in response.text
-    assert form.annotations() == {keys.NODE_RESERVATION: '{"reservedCPUs":"0-3"}'}
+    assert (response.status_code, rig.reserved()) == (409, "10-11")
+    assert re.search(r"On the node now.*10-11.*6-7", response.text, re.DOTALL)
 
 
 @pytest.mark.parametrize(
-    ("rival", "status", "cpus"), [("example.com/heartbeat", 302, "1"), (keys.SYSTEM_QOS, 409, "9")]
+    ("allow_writes", "role", "advice"), [(False, "editor", "--allow-writes"), (True, "viewer", "the editor role")]
 )
-def test_a_change_between_the_read_and_the_patch(desk, monkeypatch, rival, status, cpus):
-    form, read_node, rivals = desk(), LiveSource.read_node, [{rival: '{"cpuset":"9"}'}]
+def test_a_read_only_form_previews_and_says_how_to_allow_writes(rigged, node_form, allow_writes, role, advice):
+    rig = rigged(allow_writes=allow_writes)
+    desk = node_form(rig, role)
 
-    def read_then_lose_the_race(source, name):
-        live = read_node(source, name)
-        if rivals:
-            form.annotate(rivals.pop())
-        return live
-
-    monkeypatch.setattr(LiveSource, "read_node", read_then_lose_the_race)
-
-    assert form.submit(system_qos_cpus="1").status_code == status
-    assert json.loads(form.annotations()[keys.SYSTEM_QOS])["cpuset"] == cpus
+    assert advice in desk.page.text and 'name="_save"' not in desk.page.text
+    assert "14 cores" in desk.press("_preview", reserved_cpus="0-1").text
+    assert (desk.press("_save").status_code, rig.annotations()) == (403, {})
 
 
-@pytest.mark.parametrize(
-    ("options", "advice"), [({"allow_writes": False}, "--allow-writes"), ({"role": "viewer"}, "the editor role")]
-)
-def test_a_read_only_form_says_how_to_allow_writes(desk, options, advice):
-    form = desk(**options)
+def test_with_the_server_down_the_typed_values_are_kept(rig, node_form, relay):
+    desk = node_form(rig)
+    relay(rig).close()
 
-    assert advice in form.opened.text
-    assert form.submit(reserved_cpus="0").status_code == 403
-    assert form.annotations() == {}
-
-
-def test_a_refusal_by_rbac_names_the_missing_right(desk, control_plane):
-    control_plane.grant("read-nodes", ["Node"])
-
-    response = desk(user="limited").submit(reserved_cpus="0")
-
-    assert (response.status_code, "`patch` on nodes" in response.text) == (403, True)
-
-
-def test_with_the_server_down_the_typed_values_are_kept(desk, control_plane):
-    form, kubeconfig = desk(), control_plane.kubeconfig()
-    kubeconfig.write_text(kubeconfig.read_text().replace(control_plane.url, f"https://127.0.0.1:{free_port()}"))
-
-    response = form.submit(reserved_cpus="6-7")
+    response = desk.save(reserved_cpus="6-7")
 
     assert response.status_code == 502
     assert "nothing was written" in response.text and 'value="6-7"' in response.text
+
+
+def test_undo_is_one_press_and_only_for_editors_of_that_cluster(rig, signed_in):
+    url = f"/admin/edits/change/{rig.put({'reservedCPUs': '0'})['Koordweb-Change']}/change/"
+    stranger = signed_in("editor", "elsewhere")
+
+    assert (signed_in("viewer").post(url).status_code, stranger.post(url).status_code) == (403, 404)
+    assert rig.name not in stranger.get("/admin/edits/change/").text
+    assert (rig.reserved(), Desk(signed_in("editor"), url).press("_undo").status_code) == ("0", 302)
+    assert rig.annotations() == {}
+
+
+def test_the_action_leads_through_a_preview_to_a_bulk_edit_and_its_undo(rigged, signed_in):
+    rig, client = rigged(nodes=3), signed_in("editor")
+    chosen = list(NodeResult.objects.filter(key__in=rig.names[:2]).values_list("pk", flat=True))
+    page = client.post("/admin/analysis/noderesult/", {"action": "edit_together", "_selected_action": chosen})
+    desk = Desk(client, re.search(r'action="([^"]*bulkedit[^"]*)"', page.text)[1], page)
+
+    assert "2 of 2 nodes would change" in desk.press("_save", reserved_cpus="0").text
+    assert "Nothing has been started" in desk.press("_save", reserved_cpus="1").text
+    started = desk.press("_save").url
+    assert signed_in("viewer").post(started, {"_cancel": "1"}).status_code == 403
+    rig.work()
+    assert [rig.reserved(name) for name in rig.names] == ["1", "1", None]
+
+    Desk(client, started).save()
+    rig.work()
+    assert [rig.reserved(name) for name in rig.names] == [None] * 3
+
+
+def test_mirrored_nodes_cannot_be_added_or_deleted(rig, signed_in):
+    admin, nodes, row = signed_in("admin"), "/admin/analysis/noderesult/", NodeResult.objects.get()
+
+    assert [admin.post(f"{nodes}{path}", {"post": "yes"}).status_code for path in ("add/", f"{row.pk}/delete/")] == [
+        403
+    ] * 2
+    admin.post(nodes, {"action": "delete_selected", "_selected_action": row.pk, "post": "yes"})
+    assert NodeResult.objects.count() == 1

@@ -8,9 +8,11 @@ from itertools import islice
 from typing import Protocol
 
 from koordweb import __version__
+from koordweb.kube.meta import KubeObject
 from koordweb.sources.base import Batch, Expired, Identity, LiveNode, NotFound
 from koordweb.sources.demo.cluster import DemoCluster, as_object, midnight
 from koordweb.sources.demo.install import KUBERNETES_VERSION
+from koordweb.sources.demo.manifests import Manifest
 from koordweb.sources.feeds import Feed
 from koordweb.sources.live import PAGE_SIZE
 
@@ -50,7 +52,7 @@ class DemoSource:
         annotations = {name: edit.annotations for name, edit in edits.items()}
         manifests = iter(() if feed.optional else self._cluster.manifests(feed.kind.name, now, annotations))
         while page := list(islice(manifests, PAGE_SIZE)):
-            yield Batch([(as_object(written), True) for written in page])
+            yield Batch([(_versioned(written, edits), True) for written in page])
         yield Batch(cursor=_cursor(now, edits))
 
     def watch(self, feed: Feed, cursor: str) -> Iterator[Batch]:
@@ -69,7 +71,8 @@ class DemoSource:
                 or (machine.name in edits and edits[machine.name].version > version)
             ]
             for machine in changed:
-                yield Batch([(as_object(m), True) for m in cluster.manifests_on(machine, kind, now, annotations)])
+                manifests = cluster.manifests_on(machine, kind, now, annotations)
+                yield Batch([(_versioned(written, edits), True) for written in manifests])
             cursor = _cursor(now, edits)
             if changed:
                 yield Batch(cursor=cursor)
@@ -85,11 +88,21 @@ class DemoSource:
         merged = {**self.read_node(name).annotations, **annotations}
         self._store.write(name, {key: text for key, text in merged.items() if text is not None}, int(resource_version))
 
+    def rehearse(self, name: str, annotations: Mapping[str, str | None]) -> None:
+        """The demo has no admission control: any node that it has takes any annotation."""
+        self.read_node(name)
+
     def close(self) -> None:
         self._closed.set()
 
     def _edits(self, feed: Feed) -> dict[str, EditedNode]:
         return self._store.read() if feed.kind.name in _EDITABLE else {}
+
+
+def _versioned(written: Manifest, edits: Mapping[str, EditedNode]) -> KubeObject:
+    found = as_object(written)
+    found.metadata.resource_version = str(edits[found.name].version if found.name in edits else 0)
+    return found
 
 
 def _cursor(now: datetime, edits: Mapping[str, EditedNode]) -> str:

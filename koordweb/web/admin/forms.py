@@ -1,134 +1,177 @@
-"""The fields of the two node annotations."""
+"""The fields of the two node annotations. They only gather JSON: `koordweb.edits` judges it."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from django import forms
+from django.http import QueryDict
 
-from koordweb.edits import values
-from koordweb.edits.apply import NodeEdit, version_of
-from koordweb.edits.values import Limits, Refused
-from koordweb.kube import annotations, cpulist, keys, quantity
+from koordweb.edits import bulk
+from koordweb.edits.bodies import Wanted
+from koordweb.edits.errors import Refused
+from koordweb.edits.texts import Texts, digest, texts_of, written_field, written_object
+from koordweb.edits.values import POLICIES
+from koordweb.kube import annotations, keys
 
-_RESERVATION_FIELDS = ("reserved_cpu", "reserved_memory", "reserved_other", "reserved_cpus", "apply_policy")
-_SYSTEM_QOS_FIELDS = ("system_qos_cpus", "system_qos_exclusive")
+_VALUES = {
+    keys.NODE_RESERVATION: {"reserved_cpu", "reserved_memory", "reserved_other", "reserved_cpus", "apply_policy"},
+    keys.SYSTEM_QOS: {"system_qos_cpus", "system_qos_exclusive"},
+}
+_SUFFIXES = {keys.NODE_RESERVATION: "reservation", keys.SYSTEM_QOS: "system_qos"}
+_FIELD_OF = {
+    "resources.cpu": "reserved_cpu",
+    "resources.memory": "reserved_memory",
+    "resources": "reserved_other",
+    "reservedCPUs": "reserved_cpus",
+    "applyPolicy": "apply_policy",
+    "cpuset": "system_qos_cpus",
+    "cpusetExclusive": "system_qos_exclusive",
+    "nodes": "nodes",
+    "selector": "selector",
+}
 
 
 def _text(label: str, help_text: str, longest: int = 100) -> forms.CharField:
-    widget = forms.TextInput({"class": "vTextField"})
+    widget = forms.TextInput({"class": "vTextField", "autocomplete": "off"})
     return forms.CharField(label=label, help_text=help_text, required=False, max_length=longest, widget=widget)
 
 
-class NodeAnnotationsForm(forms.Form):
-    """An annotation is written only if one of its fields was changed."""
+def _box(label: str, help_text: str = "") -> forms.BooleanField:
+    return forms.BooleanField(label=label, help_text=help_text, required=False)
 
-    original = forms.CharField(widget=forms.HiddenInput)
+
+class ReasonForm(forms.Form):
+    reason = _text("Why", "Kept in the audit log, for whoever wonders later.", 500)
+
+    @property
+    def confirmed(self) -> list[str]:
+        """The preview has a box for each kind of warning."""
+        return self.data.getlist("confirm") if isinstance(self.data, QueryDict) else []
+
+    def saves(self, previewed: str) -> bool:
+        """Whether Save was pressed under the preview that `previewed` stands for."""
+        return "_preview" not in self.data and self.data.get("previewed") == previewed
+
+
+class AnnotationFields(ReasonForm):
+    """An annotation is part of the edit only if one of its fields was changed."""
+
     reserved_cpu = _text("CPU", "An amount, such as 2 or 1500m. koordlet then picks the CPU ids.")
     reserved_memory = _text("Memory", "Such as 4Gi.")
     reserved_other = _text("Other resources", "Such as ephemeral-storage=20Gi, with commas between.", 2000)
     reserved_cpus = _text("Reserved CPUs", "CPU ids, such as 0-3,8. Their number takes the place of the amount.", 2000)
     apply_policy = forms.ChoiceField(
-        choices=[(name, name) for name in (annotations.DEFAULT_POLICY, annotations.RESERVED_CPUS_ONLY)],
+        choices=[(name, name) for name in POLICIES],
         help_text="Default also lowers what the scheduler may allocate. ReservedCPUsOnly does not: choose it when "
         "kubelet already reserves the same amount.",
     )
-    remove_reservation = forms.BooleanField(label="Remove the reservation", required=False)
+    remove_reservation = _box("Remove the reservation")
     system_qos_cpus = _text("System QoS CPUs", "CPU ids for pods of QoS class SYSTEM, such as 4-5.", 2000)
-    system_qos_exclusive = forms.BooleanField(
-        label="Exclusive", required=False, help_text="Withholds these CPUs from LSE and LSR pods and the shared pools."
-    )
-    remove_system_qos = forms.BooleanField(label="Remove System QoS", required=False)
+    system_qos_exclusive = _box("Exclusive", "Withholds these CPUs from LSE and LSR pods and the shared pools.")
+    remove_system_qos = _box("Remove System QoS")
 
-    def __init__(self, data: Mapping[str, Any] | None, *, original: Mapping[str, str], limits: Limits) -> None:
-        self._original, self._limits = original, limits
-        self._texts: dict[str, str | None] = {}
-        super().__init__(data, initial=_initial(original))
-
-    @staticmethod
-    def original_in(data: Mapping[str, Any]) -> dict[str, str]:
-        """The annotations as they were when the form was opened."""
-        written = values.written_object(data.get("original"))
-        return {key: text for key, text in written.items() if isinstance(text, str)}
-
-    def clean(self) -> None:
-        if self.errors:
-            return
-        groups = (
-            (keys.NODE_RESERVATION, "remove_reservation", _RESERVATION_FIELDS, self._reservation),
-            (keys.SYSTEM_QOS, "remove_system_qos", _SYSTEM_QOS_FIELDS, self._system_qos),
-        )
-        for key, removal, fields, build in groups:
-            if self.cleaned_data[removal]:
-                self._texts[key] = None
-            elif set(fields).intersection(self.changed_data):
-                text = values.rewritten(self._original.get(key), build())
-                self._texts[key] = None if text == "{}" else text
-
-    def to_edit(self, node: str) -> NodeEdit:
-        changed = {key: text for key, text in self._texts.items() if text != self._original.get(key)}
-        return NodeEdit(node, changed, {key: version_of(self._original.get(key)) for key in changed})
-
-    def _reservation(self) -> dict[str, Any]:
-        limits, policy = self._limits, self.cleaned_data["apply_policy"]
-        cpus = self._checked("reserved_cpus", lambda text: values.clean_cpu_list(text, limits))
-        cpu = self._checked("reserved_cpu", lambda text: values.clean_amount(keys.CPU, text, limits))
-        memory = self._checked("reserved_memory", lambda text: values.clean_amount(keys.MEMORY, text, limits))
-        others = self._checked("reserved_other", self._other_resources) or {}
-        resources = {name: amount for name, amount in {keys.CPU: cpu, keys.MEMORY: memory, **others}.items() if amount}
-        if cpu and cpus and quantity.nanos(cpu) != (count := len(cpulist.parse(cpus))) * quantity.NANO:
-            self.add_error(
-                "reserved_cpu", f"Koordinator would ignore this, and reserve the {count} listed CPUs. Clear one."
-            )
-        reserves = bool(resources or cpus)
-        if (
-            not reserves
-            and not self.errors
-            and set(self.changed_data).intersection(_RESERVATION_FIELDS) == {"apply_policy"}
-        ):
-            self.add_error("apply_policy", "A policy needs something to apply to. Give CPUs or an amount as well.")
-        return {"resources": resources or None, "reservedCPUs": cpus, "applyPolicy": policy if reserves else None}
-
-    def _system_qos(self) -> dict[str, Any]:
-        cpus = self._checked("system_qos_cpus", lambda text: values.clean_cpu_list(text, self._limits))
-        return {"cpuset": cpus, "cpusetExclusive": self.cleaned_data["system_qos_exclusive"] if cpus else None}
-
-    def _other_resources(self, text: str) -> dict[str, str]:
+    def clean_reserved_other(self) -> dict[str, str]:
         resources: dict[str, str] = {}
-        for item in filter(str.strip, text.split(",")):
+        for item in filter(str.strip, self.cleaned_data["reserved_other"].split(",")):
             name, equals, amount = map(str.strip, item.partition("="))
-            if not equals or name in (keys.CPU, keys.MEMORY, *resources):
-                raise Refused(f"Write {item.strip()!r} as name=amount, once, and CPU and memory in their own fields.")
-            resources[name] = values.clean_amount(name, amount, self._limits)
+            if not (equals and amount) or name in (keys.CPU, keys.MEMORY, *resources):
+                raise forms.ValidationError(
+                    f"Write {item.strip()!r} as name=amount, once, and CPU and memory in their own fields."
+                )
+            resources[name] = amount
         return resources
 
-    def _checked(self, field: str, clean: Callable[[str], Any]) -> Any:
-        """None for a field that is empty or refused."""
-        try:
-            return clean(self.cleaned_data[field]) if self.cleaned_data[field] else None
-        except Refused as refusal:
-            self.add_error(field, str(refusal))
-            return None
+    @property
+    def wanted(self) -> Wanted:
+        wanted: dict[str, dict[str, Any] | None] = {}
+        for key, body in ((keys.NODE_RESERVATION, self._reservation()), (keys.SYSTEM_QOS, self._system_qos())):
+            if self.cleaned_data[f"remove_{_SUFFIXES[key]}"]:
+                wanted[key] = None
+            elif self._edited(key) or self.cleaned_data.get(f"repair_{_SUFFIXES[key]}"):
+                wanted[key] = body
+        return wanted
+
+    def refuse(self, refusal: Refused) -> None:
+        for name, problem in refusal.problems.items():
+            field = _FIELD_OF.get(name) or _FIELD_OF.get(name.partition(".")[0])
+            self.add_error(field if field in self.fields else None, problem)
+
+    def _edited(self, key: str) -> set[str]:
+        return _VALUES[key].intersection(self.changed_data)
+
+    # A policy or exclusivity goes when its values are cleared. Changed on its own, it is passed on to be refused.
+    def _reservation(self) -> dict[str, Any]:
+        typed = self.cleaned_data
+        amounts = {keys.CPU: typed["reserved_cpu"], keys.MEMORY: typed["reserved_memory"], **typed["reserved_other"]}
+        body = {
+            "resources": {name: text for name, text in amounts.items() if text},
+            "reservedCPUs": typed["reserved_cpus"],
+        }
+        if any(body.values()) or self._edited(keys.NODE_RESERVATION) == {"apply_policy"}:
+            body["applyPolicy"] = typed["apply_policy"]
+        return body
+
+    def _system_qos(self) -> dict[str, Any]:
+        body = {"cpuset": self.cleaned_data["system_qos_cpus"]}
+        if body["cpuset"] or self._edited(keys.SYSTEM_QOS) == {"system_qos_exclusive"}:
+            body["cpusetExclusive"] = self.cleaned_data["system_qos_exclusive"]
+        return body
 
 
-def _initial(original: Mapping[str, str]) -> dict[str, Any]:
+class NodeAnnotationsForm(AnnotationFields):
+    original = forms.CharField(widget=forms.HiddenInput)
+    repair_reservation = _box("Repair it", "Writes it afresh from these fields, even if you change none.")
+    repair_system_qos = _box("Repair it", "Writes it afresh from these fields, even if you change none.")
+
+    def __init__(self, data: Mapping[str, Any] | None, texts: Texts) -> None:
+        """`texts` are the annotations as they were when the form was opened."""
+        self.texts = texts
+        super().__init__(data, initial=_initial(texts) | {"original": json.dumps(texts)})
+
+    @classmethod
+    def submitted(cls, data: Mapping[str, Any]) -> "NodeAnnotationsForm":
+        written = written_object(data.get("original")) or {}
+        return cls(data, texts_of({key: text for key, text in written.items() if isinstance(text, str)}))
+
+    @property
+    def version(self) -> str:
+        return digest(self.texts, self.wanted)
+
+
+class BulkForm(AnnotationFields):
+    nodes = forms.CharField(
+        required=False, widget=forms.Textarea({"rows": 3}), help_text="Names, with spaces or commas between."
+    )
+    selector = _text("Or a label selector", "As for kubectl, such as pool=web,zone in (a,b).", 2000)
+    wave_size = forms.IntegerField(label="Nodes in a wave", min_value=1, max_value=bulk.LARGEST_WAVE)
+    pause_seconds = forms.IntegerField(label="Seconds between waves", min_value=0, max_value=bulk.LONGEST_PAUSE_SECONDS)
+
+    def __init__(self, data: Mapping[str, Any] | None = None, nodes: str = "") -> None:
+        super().__init__(data, initial=_initial({}) | vars(bulk.Pace()) | {"nodes": nodes})
+
+    def clean_nodes(self) -> list[str]:
+        return str(self.cleaned_data["nodes"]).replace(",", " ").split()
+
+
+def _initial(texts: Texts) -> dict[str, Any]:
     """Values are shown as written, even the ones that Koordinator cannot read, so that they can be repaired."""
-    reservation = values.written_object(original.get(keys.NODE_RESERVATION))
-    system_qos = values.written_object(original.get(keys.SYSTEM_QOS))
-    written = values.written_field(reservation, "resources")
+    reservation = written_object(texts.get(keys.NODE_RESERVATION)) or {}
+    system_qos = written_object(texts.get(keys.SYSTEM_QOS)) or {}
+    written = written_field(reservation, "resources")
     resources = {name: _shown(amount) for name, amount in written.items()} if isinstance(written, dict) else {}
-    trims = _shown(values.written_field(reservation, "applyPolicy")) in ("", annotations.DEFAULT_POLICY)
+    trims = written_field(reservation, "applyPolicy") in (None, "", annotations.DEFAULT_POLICY)
     return {
-        "original": json.dumps(original),
         "reserved_cpu": resources.pop(keys.CPU, ""),
         "reserved_memory": resources.pop(keys.MEMORY, ""),
         "reserved_other": ", ".join(f"{name}={amount}" for name, amount in resources.items()),
-        "reserved_cpus": _shown(values.written_field(reservation, "reservedCPUs")),
+        "reserved_cpus": _shown(written_field(reservation, "reservedCPUs")),
         "apply_policy": annotations.DEFAULT_POLICY if trims else annotations.RESERVED_CPUS_ONLY,
-        "system_qos_cpus": _shown(values.written_field(system_qos, "cpuset")),
-        "system_qos_exclusive": values.written_field(system_qos, "cpusetExclusive") is not False,
+        "system_qos_cpus": _shown(written_field(system_qos, "cpuset")),
+        "system_qos_exclusive": written_field(system_qos, "cpusetExclusive") is not False,
     }
 
 
 def _shown(value: Any) -> str:
-    return "" if value is None else str(value).strip()
+    """On one line, or a browser's input would change it and the field would count as edited."""
+    return "" if value is None else " ".join(str(value).replace("\0", "\ufffd").split())

@@ -1,37 +1,39 @@
 """The admin's form on each node. It patches the cluster; the mirror then follows by itself."""
 
 from typing import Any
+from urllib.parse import urlencode
 
 from django.contrib import admin, messages
 from django.db.models import QuerySet
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.template.response import TemplateResponse
+from django.urls import reverse
 
 from koordweb.accounts.access import access_of
 from koordweb.analysis.models import NodeResult
+from koordweb.analysis.results import Results
 from koordweb.analysis.rows import FORMAT
-from koordweb.edits.apply import (
-    EditError,
-    NotAllowed,
-    StaleEdit,
-    apply_node_edit,
-    current_annotations,
-    why_read_only,
-)
-from koordweb.edits.values import Limits
+from koordweb.edits.apply import NodeEdit, apply_node_edit, require_editor
+from koordweb.edits.errors import EditError, NotWritten, Refused, Unconfirmed
+from koordweb.edits.impact import mirrored_node
+from koordweb.edits.log import annotation_reports
+from koordweb.edits.preview import current_texts, preview_node_edit
+from koordweb.edits.texts import texts_of, versions_of
+from koordweb.engine.reports.cpu_map import cpu_map
 from koordweb.inventory.clusters import visible_clusters
-from koordweb.kube import keys
-from koordweb.sources.base import SourceError
-from koordweb.web.admin.forms import NodeAnnotationsForm
+from koordweb.web.admin.base import ViewOnly, is_fragment, status_of
+from koordweb.web.admin.forms import BulkForm, NodeAnnotationsForm
+
+_READ_FIRST = "Nothing has been written yet. Read the preview, then press Save."
+_CONFIRM_FIRST = "Nothing has been written yet. Tick each warning that you accept, then press Save."
 
 
-class NodeAdmin(admin.ModelAdmin[NodeResult]):
+class NodeAdmin(ViewOnly[NodeResult]):
     list_display = ["name", "cluster", "reservation", "system_qos"]
-    list_filter = ["apply_policy"]
+    list_filter = [("cluster", admin.RelatedOnlyFieldListFilter), "apply_policy"]
     search_fields = ["key"]
     ordering = ["cluster", "key"]
-    actions = None
+    actions = ["edit_together"]
 
     @admin.display(ordering="key")
     def name(self, row: NodeResult) -> str:
@@ -48,73 +50,85 @@ class NodeAdmin(admin.ModelAdmin[NodeResult]):
         clusters = visible_clusters(access_of(request.user)).filter(analysis__format=FORMAT)
         return super().get_queryset(request).filter(cluster__in=clusters).select_related("cluster")
 
-    def has_module_permission(self, request: HttpRequest) -> bool:
-        return request.user.is_active
+    @admin.action(description="Edit the reservation or System QoS of the selected nodes")
+    def edit_together(self, request: HttpRequest, rows: QuerySet[NodeResult]) -> HttpResponse | None:
+        clusters, names = zip(*rows.values_list("cluster__name", "key"), strict=True) if rows.exists() else ((), ())
+        if len(set(clusters)) != 1:
+            messages.error(request, "Select nodes of one cluster: a bulk edit does not span several.")
+            return None
+        results = Results.for_viewer(access_of(request.user), clusters[0])
+        return self.page(request, "bulk_form", results, title="Edit many nodes", form=BulkForm(nodes=" ".join(names)))
 
-    def has_view_permission(self, request: HttpRequest, obj: NodeResult | None = None) -> bool:
-        return request.user.is_active
-
-    def has_add_permission(self, request: HttpRequest) -> bool:
-        return False
-
-    def has_delete_permission(self, request: HttpRequest, obj: NodeResult | None = None) -> bool:
-        return False
+    def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
+        row = self.visible(request, object_id)
+        query = urlencode({"cluster": row.cluster.name, "node": row.key})
+        return redirect(f"{reverse('admin:edits_change_changelist')}?{query}")
 
     def change_view(
         self, request: HttpRequest, object_id: str, form_url: str = "", extra_context: Any = None
     ) -> HttpResponse:
-        row = self.get_object(request, object_id)
-        if row is None:
-            raise Http404("There is no such node.")
+        row = self.visible(request, object_id)
+        results = Results(row.cluster)
         if request.method != "POST":
-            return self._page(request, row, self._opened(request, row))
-        form = NodeAnnotationsForm(
-            request.POST, original=NodeAnnotationsForm.original_in(request.POST), limits=Limits.of(row.report)
-        )
-        if why_read_only(row.cluster, access_of(request.user)):
-            return self._page(request, row, form, status=403)
-        return self._save(request, row, form) if form.is_valid() else self._page(request, row, form)
-
-    def _opened(self, request: HttpRequest, row: NodeResult) -> NodeAnnotationsForm:
-        report = row.report
-        mirrored = {keys.NODE_RESERVATION: report.reservation, keys.SYSTEM_QOS: report.system_qos}
-        original = {key: annotation.text for key, annotation in mirrored.items() if annotation}
-        if not why_read_only(row.cluster, access_of(request.user)):
-            try:
-                original = current_annotations(row.cluster, row.key)
-            except SourceError as error:
-                messages.warning(request, f"{error} These are the values that were last seen.")
-        return NodeAnnotationsForm(None, original=original, limits=Limits.of(report))
-
-    def _save(self, request: HttpRequest, row: NodeResult, form: NodeAnnotationsForm) -> HttpResponse:
-        edit = form.to_edit(row.key)
-        if not edit.annotations:
-            messages.info(request, f"Nothing was changed on {row.key}.")
-            return redirect("node", row.cluster.name, row.key)
+            return self._form_page(request, results, row, self._opened(request, results, row.key))
+        form, shown = NodeAnnotationsForm.submitted(request.POST), dict[str, Any]()
         try:
-            apply_node_edit(row.cluster, edit, access_of(request.user))
-        except StaleEdit as conflict:
-            form.add_error(None, str(conflict))
-            versions = [(key, conflict.current.get(key), text) for key, text in edit.annotations.items()]
-            return self._page(request, row, form, status=409, versions=versions)
+            pressed_save = "_preview" not in request.POST and not is_fragment(request)
+            if pressed_save:
+                require_editor(results.cluster, access_of(request.user))
+            if form.is_valid():
+                edit = NodeEdit(
+                    row.key, form.wanted, versions_of(form.texts), form.cleaned_data["reason"], form.confirmed
+                )
+                if pressed_save and (not edit.wanted or form.saves(form.version)):
+                    if saved := self._save(request, results, edit):
+                        return saved
+                    shown["prompt"] = _CONFIRM_FIRST
+                elif pressed_save:
+                    shown["prompt"] = _READ_FIRST
+                preview, after = preview_node_edit(results, edit, access_of(request.user))
+                return self._form_page(request, results, row, form, preview=preview, map=cpu_map(after), **shown)
+        except Refused as refusal:
+            form.refuse(refusal)
         except EditError as error:
-            form.add_error(None, str(error))
-            return self._page(request, row, form, status=403 if isinstance(error, NotAllowed) else 502)
-        self.log_change(
-            request, row, "; ".join(f"{key}: {text or 'removed'}" for key, text in edit.annotations.items())
-        )
-        messages.success(request, f"{row.key} was patched. Its CPU sets change once koordlet has reported them.")
-        return redirect("node", row.cluster.name, row.key)
+            return self._form_page(request, results, row, form, error)
+        return self._form_page(request, results, row, form)
 
-    def _page(
-        self, request: HttpRequest, row: NodeResult, form: NodeAnnotationsForm, status: int = 200, **more: Any
+    def _opened(self, request: HttpRequest, results: Results, node: str) -> NodeAnnotationsForm:
+        try:
+            texts = current_texts(results, node)
+        except NotWritten as error:
+            messages.warning(request, f"{error} These are the values that were last seen.")
+            texts = texts_of(mirrored_node(results, node).node.metadata.annotations)
+        return NodeAnnotationsForm(None, texts)
+
+    def _save(self, request: HttpRequest, results: Results, edit: NodeEdit) -> HttpResponse | None:
+        """None while a warning is unconfirmed."""
+        try:
+            change = apply_node_edit(results, edit, access_of(request.user)).change if edit.wanted else None
+        except Unconfirmed:
+            return None
+        if change:
+            messages.success(request, f"{edit.node} was patched. Its CPU sets change once koordlet has reported them.")
+        else:
+            messages.info(request, f"Nothing was changed on {edit.node}.")
+        return redirect("node", results.cluster.name, edit.node)
+
+    def _form_page(
+        self,
+        request: HttpRequest,
+        results: Results,
+        row: NodeResult,
+        form: NodeAnnotationsForm,
+        error: EditError | None = None,
+        **shown: Any,
     ) -> HttpResponse:
-        context = self.admin_site.each_context(request) | {
-            "title": f"Reservation and System QoS of {row.key}",
-            "opts": self.opts,
-            "cluster": row.cluster,
-            "node": row.report,
-            "form": form,
-            "read_only": why_read_only(row.cluster, access_of(request.user)),
-        }
-        return TemplateResponse(request, "admin/node_form.html", context | more, status=status)
+        shown = {"form": form, "error": error, "node": row.report} | shown
+        if "preview" not in shown:
+            shown["map"] = cpu_map(mirrored_node(results, row.key))
+        if is_fragment(request):
+            # htmx swaps in no error response, and a conflict is worth showing at once.
+            return self.page(request, "edits/result", results, live=True, **shown)
+        shown["reservation"], shown["system_qos"] = annotation_reports(row.key, form.texts)
+        title = f"Reservation and System QoS of {row.key}"
+        return self.page(request, "node_form", results, status_of(error), title=title, **shown)

@@ -1,0 +1,116 @@
+"""One edit on many nodes."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import msgspec
+from django.db.models import QuerySet
+from django.urls import URLPattern, path
+from msgspec import UNSET, Meta, UnsetType
+from rest_framework.generics import ListAPIView
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.reverse import reverse
+
+from koordweb.api.edit_views import EditView, PreconditionFailed, answer, converted
+from koordweb.api.ordering import same_names
+from koordweb.edits import bulk, progress
+from koordweb.edits.apply import require_editor
+from koordweb.edits.models import BulkEdit
+from koordweb.edits.planning import Plan, plan_edit, plan_undo, preview_plan
+from koordweb.edits.reports import BulkDetail, BulkPreview, BulkReport
+from koordweb.kube import keys
+
+
+class BulkBody(msgspec.Struct, forbid_unknown_fields=True):
+    """Give `nodes` or `selector`. An annotation is replaced by its JSON, removed by null, and untouched if left out."""
+
+    nodes: list[str] = []
+    selector: str = ""
+    reservation: dict[str, Any] | UnsetType | None = UNSET
+    system_qos: dict[str, Any] | UnsetType | None = UNSET
+    wave_size: Annotated[int, Meta(ge=1, le=bulk.LARGEST_WAVE)] = bulk.Pace.wave_size
+    pause_seconds: Annotated[int, Meta(ge=0, le=bulk.LONGEST_PAUSE_SECONDS)] = bulk.Pace.pause_seconds
+
+
+class StartsBulkEdit(EditView):
+    """A POST answers 202. If-Match is optional: given the preview's ETag, it starts exactly that or nothing."""
+
+    response_body = BulkDetail
+    preview_body = BulkPreview
+
+    def start(self, prepare: Callable[[], tuple[Plan, bulk.Pace]]) -> Response:
+        results, options, seen = self.results, self.write_options(), self.if_match()
+        if not options.dry_run:
+            require_editor(results.cluster, self.editor)
+        plan, pace = prepare()
+        if options.dry_run:
+            return answer(preview_plan(results, plan, self.editor), headers={"ETag": f'"{plan.version}"'})
+        if seen is not None and plan.version not in seen:
+            raise PreconditionFailed("The nodes have changed since that preview. Nothing was started: preview again.")
+        started = bulk.start(results.cluster, plan, self.editor, pace, options.reason, options.confirmed)
+        address = reverse("api:bulk-edit", [results.cluster.name, started.pk], request=self.request)
+        return answer(progress.detail_of(started), 202, {"Location": address})
+
+
+class BulkEditList(StartsBulkEdit, ListAPIView[BulkEdit]):
+    """A GET lists `list_item` in pages, newest first."""
+
+    request_body = BulkBody
+    list_item = BulkReport
+    filterset_class = progress.BulkFilter
+    orderings = same_names("id", "at", "actor", "state")
+
+    def get_queryset(self) -> QuerySet[BulkEdit]:
+        return progress.bulk_edits_of(self.results.cluster)
+
+    def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
+        page = self.paginate_queryset(self.filter_queryset(self.get_queryset())) or []
+        return self.get_paginated_response(msgspec.to_builtins(progress.summaries_of(page)))
+
+    def post(self, request: Request, cluster: str) -> Response:
+        return self.start(self._asked)
+
+    def _asked(self) -> tuple[Plan, bulk.Pace]:
+        body = converted(self.json_object(), BulkBody, "body")
+        given = {keys.NODE_RESERVATION: body.reservation, keys.SYSTEM_QOS: body.system_qos}
+        wanted = {key: value for key, value in given.items() if value is not UNSET}
+        return plan_edit(self.results, wanted, body.nodes, body.selector), bulk.Pace(body.wave_size, body.pause_seconds)
+
+
+class BulkEditDetail(EditView):
+    response_body = BulkDetail
+
+    def get(self, request: Request, cluster: str, number: int) -> Response:
+        return answer(progress.detail_of(progress.find_bulk_edit(self.results.cluster, number)))
+
+
+class BulkEditCancel(EditView):
+    """Takes no body."""
+
+    response_body = BulkDetail
+
+    def post(self, request: Request, cluster: str, number: int) -> Response:
+        found = self.results.cluster
+        require_editor(found, self.editor)
+        bulk.cancel(found, progress.find_bulk_edit(found, number), self.editor)
+        return answer(progress.detail_of(progress.find_bulk_edit(found, number)))
+
+
+class BulkEditUndo(StartsBulkEdit):
+    """Takes no body, and starts a bulk edit of its own at the same pace."""
+
+    def post(self, request: Request, cluster: str, number: int) -> Response:
+        def reversed_plan() -> tuple[Plan, bulk.Pace]:
+            original = progress.find_bulk_edit(self.results.cluster, number)
+            return plan_undo(self.results, original), bulk.Pace(original.wave_size, original.pause_seconds)
+
+        return self.start(reversed_plan)
+
+
+in_cluster: list[URLPattern] = [
+    path("bulk-edits/", BulkEditList.as_view(), name="bulk-edits"),
+    path("bulk-edits/<int:number>/", BulkEditDetail.as_view(), name="bulk-edit"),
+    path("bulk-edits/<int:number>/cancel/", BulkEditCancel.as_view(), name="bulk-edit-cancel"),
+    path("bulk-edits/<int:number>/undo/", BulkEditUndo.as_view(), name="bulk-edit-undo"),
+]

@@ -1,0 +1,144 @@
+"""Planning a bulk edit or its undo: what each node would get, and what that would do."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+
+from django.utils import timezone
+
+from koordweb.accounts.access import Access
+from koordweb.analysis.results import Results
+from koordweb.edits import recipes
+from koordweb.edits.apply import why_read_only
+from koordweb.edits.bodies import Wanted, resolve
+from koordweb.edits.errors import Refused, WrongState
+from koordweb.edits.hazards import affected_pods, hazards_of, other_managers
+from koordweb.edits.impact import Impact, mirrored_nodes
+from koordweb.edits.models import BulkEdit, Change
+from koordweb.edits.preview import NOTHING_TO_CHECK, pending_changes, server_check
+from koordweb.edits.reports import BulkPreview, Hazard, PlannedNode, ServerCheck, TopologyGroup
+from koordweb.edits.selection import select_nodes
+from koordweb.edits.texts import Texts, changed, differences, digest, texts_of
+from koordweb.edits.values import Limits
+from koordweb.engine.ledger.cpus import Machine
+from koordweb.engine.ledger.node import NodeObjects
+from koordweb.inventory.clusters import source_of
+from koordweb.kube import cpulist
+from koordweb.sources.base import Source, SourceError
+
+
+@dataclass(frozen=True)
+class Step:
+    before: Texts
+    patch: Texts
+    machine: Machine | None
+    report: PlannedNode
+    undoes: Change | None = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    steps: list[Step]
+    selector: str = ""
+    undoes: BulkEdit | None = None
+    lagging: list[NodeObjects] = field(default_factory=list)
+    """Nodes as the steps take them to be, where the mirror says otherwise."""
+
+    @property
+    def hazards(self) -> list[Hazard]:
+        return [hazard for step in self.steps for hazard in step.report.warnings]
+
+    @property
+    def version(self) -> str:
+        return digest([(s.report.node, s.before, s.patch, [w.code for w in s.report.warnings]) for s in self.steps])
+
+
+def plan_edit(results: Results, wanted: Wanted, names: Collection[str] = (), selector: str = "") -> Plan:
+    """Starts from the mirror. A node that turns out to differ when its turn comes is a conflict."""
+    if not wanted:
+        raise Refused({"annotations": "Say what to set or remove: the reservation, System QoS or both."})
+    steps = []
+    for node in mirrored_nodes(results, select_nodes(results, names, selector)):
+        current, limits = texts_of(node.node.metadata.annotations, wanted), Limits.of(node)
+        try:
+            patch = changed(current, resolve(wanted, current, limits))
+        except Refused as refusal:
+            steps.append(Step(current, {}, limits.machine, PlannedNode(limits.node, [], None, None, [], str(refusal))))
+        else:
+            impact = Impact.of(node, current, patch, results.installation, timezone.now())
+            steps.append(Step(current, patch, limits.machine, _planned(impact, current, patch)))
+    return Plan(steps, " ".join(selector.split()))
+
+
+def plan_undo(results: Results, bulk: BulkEdit) -> Plan:
+    """Covers the nodes that it changed, that still exist and that have not been undone since."""
+    changes = Change.objects.filter(target__bulk=bulk)
+    if bulk.state == BulkEdit.State.RUNNING:
+        raise WrongState(f"{bulk} is still running. Cancel it first.")
+    if unsettled := changes.filter(outcome=Change.Outcome.PENDING).first():
+        raise WrongState(f"It is not yet known whether {unsettled.node} was changed. Try again once that has settled.")
+    if running := bulk.undone_by.filter(state=BulkEdit.State.RUNNING).first():
+        raise WrongState(f"{running} is already undoing it.")
+    standing = changes.filter(outcome=Change.Outcome.APPLIED).exclude(undone_by__outcome=Change.Outcome.APPLIED)
+    by_node, steps, lagging = {change.node: change for change in standing}, [], []
+    for node in mirrored_nodes(results, sorted(by_node)):
+        change = by_node[node.node.name]
+        impact = Impact.of(node, change.after, change.before, results.installation, timezone.now())
+        report = _planned(impact, change.after, change.before)
+        steps.append(Step(change.after, change.before, Limits.of(node).machine, report, change))
+        lagging += [impact.before.source] if impact.before.source is not node else []
+    if not steps:
+        raise WrongState(f"{bulk} has left nothing to undo.")
+    return Plan(steps, undoes=bulk, lagging=lagging)
+
+
+def preview_plan(results: Results, plan: Plan, access: Access) -> BulkPreview:
+    patches = {step.report.node: step.patch for step in plan.steps}
+    with closing(source_of(results.cluster)) as source:
+        checked = list(_groups(plan, source, why_read_only(results.cluster, access)))
+    return BulkPreview(
+        version=plan.version,
+        selected=len(plan.steps),
+        changing=sum(map(bool, patches.values())),
+        refused=sum(step.report.refusal is not None for step in plan.steps),
+        groups=[group for group, _ in checked],
+        pending=pending_changes(results, patches, plan.lagging),
+        warnings=plan.hazards + [hazard for _, owners in checked for hazard in owners],
+        commands=recipes.commands(results.cluster, patches),
+        manifest=recipes.manifest(patches),
+    )
+
+
+def _planned(impact: Impact, before: Texts, patch: Texts) -> PlannedNode:
+    name = impact.after.ledger.name
+    return PlannedNode(
+        name, differences(before, patch), impact.figures, affected_pods(impact), hazards_of(impact), None
+    )
+
+
+def _groups(plan: Plan, source: Source, read_only: str) -> Iterator[tuple[TopologyGroup, list[Hazard]]]:
+    """The API server is asked about one node of each group, and no further once it fails to answer."""
+    alike: dict[object, list[Step]] = defaultdict(list)
+    for step in plan.steps:
+        alike[step.machine and step.machine.cores].append(step)
+    silence = None
+    for steps in alike.values():
+        check, owners = NOTHING_TO_CHECK, []
+        if (sample := next((step for step in steps if step.patch), None)) and not silence:
+            name = sample.report.node
+            try:
+                owners = list(other_managers(name, source.read_node(name).managers, sample.patch))
+                check = server_check(source, name, sample.patch, read_only)
+            except SourceError as error:
+                silence = ServerCheck("unreachable", str(error))
+        yield TopologyGroup(_describe(steps[0].machine), [step.report for step in steps], silence or check), owners
+
+
+def _describe(machine: Machine | None) -> str:
+    if machine is None:
+        return "No topology reported"
+    sockets = len({core.socket for core in machine.cores})
+    counts = {"CPU": len(machine.cpus), "core": len(machine.cores), "socket": sockets, "NUMA zone": len(machine.zones)}
+    sizes = ", ".join(f"{count} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
+    return f"{sizes}; the first core has CPU {cpulist.render(machine.cores[0].cpus)}"

@@ -1,0 +1,33 @@
+"""The same edit for those who would rather make it with kubectl, or keep it in Git."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+import yaml
+
+from koordweb.edits.texts import Texts
+from koordweb.engine.remedies import kubectl
+from koordweb.inventory.models import Cluster
+
+
+def commands(cluster: Cluster, patches: Mapping[str, Texts]) -> list[str]:
+    """Nodes that get the same texts share a command."""
+    sharing: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for node, patch in patches.items():
+        sharing[tuple(f"{key}-" if text is None else f"{key}={text}" for key, text in patch.items())].append(node)
+    context = [f"--context={cluster.name}"] if cluster.origin == Cluster.Origin.LIVE else []
+    return [
+        kubectl.command("annotate", *context, "--overwrite", *(f"node/{node}" for node in nodes), *words)
+        for words, nodes in sharing.items()
+        if words
+    ]
+
+
+def manifest(patches: Mapping[str, Texts]) -> str:
+    """Only what changes, as in a merge patch. On its own, `kubectl apply` would prune what an earlier one set."""
+    documents = [
+        {"apiVersion": "v1", "kind": "Node", "metadata": {"name": node, "annotations": dict(patch)}}
+        for node, patch in patches.items()
+        if patch
+    ]
+    return yaml.safe_dump_all(documents, sort_keys=False, width=10_000)
