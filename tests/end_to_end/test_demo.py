@@ -76,6 +76,7 @@ def test_an_edit_is_picked_up_by_the_demos_koordlet_and_manager(console, page):
     page.get_by_role("link", name="Edit", exact=True).click()
     page.get_by_label("System QoS CPUs").fill("1,25")
     page.get_by_label("Memory").fill("24Gi")
+    expect(page.locator("#result ins").first).to_contain_text("24Gi")
     page.get_by_role("button", name="Save").click()
 
     def reported():

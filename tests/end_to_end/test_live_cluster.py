@@ -137,6 +137,9 @@ def test_the_admin_form_patches_the_node(plane, console, page):
     page.get_by_label("Reserved CPUs").fill("0-1, 8")
     page.get_by_label("Memory").fill("4Gi")
     page.get_by_label("System QoS CPUs").fill("2")
+    expect(page.locator("#result ins").last).to_contain_text('"cpuset":"2"')
+    expect(page.locator("#result")).to_contain_text("A dry run on classes was accepted")
+    page.get_by_label("Why").fill("for the agents")
     page.get_by_role("button", name="Save").click()
 
     expect(page.get_by_role("status")).to_contain_text("classes was patched")
