@@ -149,6 +149,7 @@ paths:
   /api/v1/clusters/{cluster}/findings/:
     get:
       operationId: get_findings
+      description: What is silently broken or wasted, most severe first.
       parameters:
       - in: path
         name: cluster
@@ -217,7 +218,17 @@ paths:
           type: array
           items:
             type: string
-            enum: []
+            enum:
+            - code
+            - -code
+            - kind
+            - -kind
+            - name
+            - -name
+            - node
+            - -node
+            - severity
+            - -severity
       - name: page
         in: query
         schema:
@@ -294,6 +305,7 @@ paths:
   /api/v1/clusters/{cluster}/gangs/:
     get:
       operationId: get_gangs
+      description: Gangs, with how far each has got.
       parameters:
       - in: path
         name: cluster
@@ -317,7 +329,13 @@ paths:
           type: array
           items:
             type: string
-            enum: []
+            enum:
+            - state
+            - -state
+            - waiting
+            - -waiting
+            - name
+            - -name
       - name: page
         in: query
         schema:
@@ -397,6 +415,7 @@ paths:
   /api/v1/clusters/{cluster}/history/:
     get:
       operationId: get_history
+      description: The cluster's totals, every five minutes for seven days.
       parameters:
       - in: path
         name: cluster
@@ -415,7 +434,9 @@ paths:
           type: array
           items:
             type: string
-            enum: []
+            enum:
+            - at
+            - -at
       - name: page
         in: query
         schema:
@@ -489,6 +510,7 @@ paths:
   /api/v1/clusters/{cluster}/history/nodes/{name}/:
     get:
       operationId: get_batch_changes
+      description: A node's last few changes of batch resources, newest first.
       parameters:
       - in: path
         name: cluster
@@ -513,7 +535,15 @@ paths:
           type: array
           items:
             type: string
-            enum: []
+            enum:
+            - at
+            - -at
+            - resource
+            - -resource
+            - before
+            - -before
+            - after
+            - -after
       - name: page
         in: query
         schema:
@@ -527,6 +557,18 @@ paths:
           minimum: 1
           maximum: 1000
           default: 100
+      - in: query
+        name: resource
+        schema:
+          enum:
+          - kubernetes.io/batch-cpu
+          - kubernetes.io/batch-memory
+          type: string
+          x-spec-enum-id: 276b85de1e5816dc
+          minLength: 1
+        description: |-
+          * `kubernetes.io/batch-cpu` - kubernetes.io/batch-cpu
+          * `kubernetes.io/batch-memory` - kubernetes.io/batch-memory
       tags:
       - history
       security:
@@ -582,6 +624,7 @@ paths:
   /api/v1/clusters/{cluster}/history/pods/:
     get:
       operationId: get_past_waits
+      description: Pods that have stopped waiting, and why they waited.
       parameters:
       - in: path
         name: cluster
@@ -605,7 +648,19 @@ paths:
           type: array
           items:
             type: string
-            enum: []
+            enum:
+            - created_at
+            - -created_at
+            - ended_at
+            - -ended_at
+            - node
+            - -node
+            - verdict
+            - -verdict
+            - cause
+            - -cause
+            - name
+            - -name
       - name: page
         in: query
         schema:
@@ -1037,6 +1092,7 @@ paths:
   /api/v1/clusters/{cluster}/pending/groups/:
     get:
       operationId: get_pending_groups
+      description: What has no node, in groups, largest first.
       parameters:
       - in: query
         name: by
@@ -1087,7 +1143,17 @@ paths:
           type: array
           items:
             type: string
-            enum: []
+            enum:
+            - count
+            - -count
+            - oldest
+            - -oldest
+            - key
+            - -key
+            - verdict
+            - -verdict
+            - cause
+            - -cause
       - name: page
         in: query
         schema:
@@ -1426,6 +1492,7 @@ paths:
   /api/v1/clusters/{cluster}/quotas/:
     get:
       operationId: get_quotas
+      description: Elastic quotas, in the order of their tree.
       parameters:
       - in: path
         name: cluster
@@ -1449,7 +1516,11 @@ paths:
           type: array
           items:
             type: string
-            enum: []
+            enum:
+            - name
+            - -name
+            - tree
+            - -tree
       - name: page
         in: query
         schema:
@@ -1712,6 +1783,8 @@ paths:
   /api/v1/clusters/{cluster}/reservations/{name}/pending/:
     get:
       operationId: get_pending_owners
+      description: Why the first few pending pods that the Reservation names as owners
+        do not use it.
       parameters:
       - in: path
         name: cluster
@@ -1736,7 +1809,27 @@ paths:
           type: array
           items:
             type: string
-            enum: []
+            enum:
+            - namespace
+            - -namespace
+            - pod
+            - -pod
+            - outcome
+            - -outcome
+      - in: query
+        name: outcome
+        schema:
+          enum:
+          - usable
+          - refused
+          - unknown
+          type: string
+          x-spec-enum-id: ba836e7b5c546fe0
+          minLength: 1
+        description: |-
+          * `usable` - usable
+          * `refused` - refused
+          * `unknown` - unknown
       - name: page
         in: query
         schema:
@@ -1805,6 +1898,8 @@ paths:
   /api/v1/clusters/{cluster}/search/:
     get:
       operationId: get_search
+      description: 'Nodes, pods, Reservations and quotas by part of their name: the
+        first few of each kind.'
       parameters:
       - in: path
         name: cluster
@@ -1813,6 +1908,22 @@ paths:
           minLength: 1
         description: The cluster's name, which may hold slashes.
         required: true
+      - in: query
+        name: kind
+        schema:
+          enum:
+          - Node
+          - Pod
+          - Reservation
+          - ElasticQuota
+          type: string
+          x-spec-enum-id: 561d8301b6467571
+          minLength: 1
+        description: |-
+          * `Node` - Node
+          * `Pod` - Pod
+          * `Reservation` - Reservation
+          * `ElasticQuota` - ElasticQuota
       - name: ordering
         in: query
         description: What to sort by, with `-` for descending. Unknown values come
@@ -1823,7 +1934,13 @@ paths:
           type: array
           items:
             type: string
-            enum: []
+            enum:
+            - kind
+            - -kind
+            - namespace
+            - -namespace
+            - name
+            - -name
       - name: page
         in: query
         schema:
@@ -1946,6 +2063,7 @@ paths:
   /api/v1/clusters/{cluster}/totals/:
     get:
       operationId: get_totals
+      description: Totals for each value of a node label.
       parameters:
       - in: query
         name: by
@@ -1972,7 +2090,11 @@ paths:
           type: array
           items:
             type: string
-            enum: []
+            enum:
+            - value
+            - -value
+            - nodes
+            - -nodes
       - name: page
         in: query
         schema:
@@ -1986,6 +2108,12 @@ paths:
           minimum: 1
           maximum: 1000
           default: 100
+      - in: query
+        name: value
+        schema:
+          type: string
+          minLength: 1
+        description: Only the group with this value.
       tags:
       - totals
       security:

@@ -16,12 +16,14 @@ from koordweb.analysis.history.pods import PastWait, as_past_wait
 from koordweb.analysis.history.samples import Sample, as_sample
 from koordweb.analysis.results import Results
 from koordweb.analysis.totals import Group, grouped
+from koordweb.api.ordering import same_names
 from koordweb.api.views import ClusterView, ResultList
 from koordweb.engine.reports.findings import Finding
 from koordweb.engine.reports.gangs import GangEntry
 from koordweb.engine.reports.matches import Match
 from koordweb.engine.reports.quota_tree import QuotaEntry
 from koordweb.inventory import routing  # noqa: F401  (registers the `name` converter)
+from koordweb.kube import keys
 
 
 class StructList(ResultList):
@@ -42,7 +44,7 @@ class StructList(ResultList):
     def parameter(self, name: str) -> str:
         given = self.query(data=self.request.query_params)
         given.is_valid(raise_exception=True)
-        return str(given.validated_data[name])
+        return str(given.validated_data.get(name, ""))
 
     def get(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         page = self.paginate_queryset(self.source()) or []
@@ -50,21 +52,30 @@ class StructList(ResultList):
 
 
 class FindingList(StructList):
+    """What is silently broken or wasted, most severe first."""
+
     shape = Finding
+    orderings = same_names("code", "kind", "name", "node", severity="rank")
     rows = staticmethod(Results.findings)
     needs = ("Node", "Pod", "Reservation", "NodeMetric", "NodeResourceTopology", "ConfigMap", "Deployment")
     filterset_class = filters.FindingFilter
 
 
 class QuotaList(StructList):
+    """Elastic quotas, in the order of their tree."""
+
     shape = QuotaEntry
+    orderings = same_names(name="key", tree="position")
     rows = staticmethod(Results.quotas)
     needs = ("ElasticQuota",)
     filterset_class = filters.NameFilter
 
 
 class GangList(StructList):
+    """Gangs, with how far each has got."""
+
     shape = GangEntry
+    orderings = same_names("state", "waiting", name="key")
     rows = staticmethod(Results.gangs)
     needs = ("Pod", "PodGroup")
     filterset_class = filters.GangFilter
@@ -78,14 +89,20 @@ class ConvertedList(StructList):
 
 
 class SampleList(ConvertedList):
+    """The cluster's totals, every five minutes for seven days."""
+
     shape = Sample
+    orderings = same_names("at")
     rows = staticmethod(Results.samples)
     convert = staticmethod(as_sample)
     filterset_class = filters.SampleFilter
 
 
 class PastWaitList(ConvertedList):
+    """Pods that have stopped waiting, and why they waited."""
+
     shape = PastWait
+    orderings = same_names("created_at", "ended_at", "node", "verdict", "cause", name="key")
     rows = staticmethod(Results.past_waits)
     convert = staticmethod(as_past_wait)
     filterset_class = filters.NameFilter
@@ -96,7 +113,10 @@ class _Grouping(fields.Serializer[Any]):
 
 
 class PendingGroupList(StructList):
+    """What has no node, in groups, largest first."""
+
     shape = summaries.PendingGroup
+    orderings = same_names("count", "oldest", key="group", verdict="shape__verdict", cause="shape__cause")
     query = _Grouping
     rows = staticmethod(Results.pending)
     needs = ("Pod", "Reservation")
@@ -112,16 +132,29 @@ class PendingGroupList(StructList):
 class ComputedList(StructList):
     """One that is worked out on request, rather than read from rows."""
 
+    matched: tuple[str, ...]
+    """Its filters: each keeps the items whose field of that name equals it."""
+
+    def paginate_queryset(self, queryset: Any) -> Any:
+        wanted = {name: value for name in self.matched if (value := self.parameter(name))}
+        kept = [item for item in queryset if all(getattr(item, name) == value for name, value in wanted.items())]
+        return super().paginate_queryset(kept)  # type: ignore[arg-type]
+
     def items(self, page: list[Any]) -> list[Any]:
         return page
 
 
 class _Label(fields.Serializer[Any]):
     by = fields.CharField(max_length=317, help_text="A node label's key.")
+    value = fields.CharField(required=False, help_text="Only the group with this value.")
 
 
 class GroupList(ComputedList):
+    """Totals for each value of a node label."""
+
     shape = Group
+    orderings = same_names("value", "nodes")
+    matched = ("value",)
     query = _Label
     needs = ("Node",)
 
@@ -131,10 +164,15 @@ class GroupList(ComputedList):
 
 class _Text(fields.Serializer[Any]):
     q = fields.CharField(max_length=317)
+    kind = fields.ChoiceField(["Node", "Pod", "Reservation", "ElasticQuota"], required=False)
 
 
 class HitList(ComputedList):
+    """Nodes, pods, Reservations and quotas by part of their name: the first few of each kind."""
+
     shape = summaries.Hit
+    orderings = same_names("kind", "namespace", "name")
+    matched = ("kind",)
     query = _Text
     needs = ("Node", "Pod", "Reservation", "ElasticQuota")
 
@@ -142,15 +180,33 @@ class HitList(ComputedList):
         return summaries.search(self.results, self.parameter("q"))
 
 
+class _Resource(fields.Serializer[Any]):
+    resource = fields.ChoiceField(list(keys.BATCH.values()), required=False)
+
+
 class BatchChangeList(ComputedList):
+    """A node's last few changes of batch resources, newest first."""
+
     shape = BatchChange
+    query = _Resource
+    orderings = same_names("at", "resource", "before", "after")
+    matched = ("resource",)
 
     def source(self) -> list[Any]:
         return changes_of(self.results.cluster, self.results.node(self.kwargs["name"]).name)
 
 
+class _Outcome(fields.Serializer[Any]):
+    outcome = fields.ChoiceField(["usable", "refused", "unknown"], required=False)
+
+
 class OwnerList(ComputedList):
+    """Why the first few pending pods that the Reservation names as owners do not use it."""
+
     shape = Match
+    query = _Outcome
+    orderings = same_names("namespace", "pod", "outcome")
+    matched = ("outcome",)
     needs = ("Pod",)
 
     def source(self) -> list[Any]:

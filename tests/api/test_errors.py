@@ -25,6 +25,7 @@ def outcome(response):
     [
         ("GET", "/api/v2/", {}, (404, "not_found")),
         ("GET", "/api/v1/nothing/", {}, (404, "not_found")),
+        ("GET", f"{ROOT}/history/?since=0001-01-01T00:00:00%2B20:00", {}, (400, "invalid")),
         ("DELETE", f"{ROOT}/nodes/", {}, (405, "method_not_allowed")),
         ("GET", f"{ROOT}/", {"headers": {"Accept": "text/csv"}}, (406, "not_acceptable")),
         ("GET", f"{ROOT}/", {"headers": {"Host": "unnamed.invalid"}}, (400, "bad_request")),

@@ -1,7 +1,7 @@
 import pytest
 
 from koordweb.analysis.models import NodeResult
-from tests.api.furnished import DOCUMENT, EXAMPLES, furnished_cluster, names_in
+from tests.api.furnished import DOCUMENT, Furnished
 from tests.support.mirrored import Mirrored
 
 ROOT = "/api/v1/clusters/test"
@@ -12,7 +12,7 @@ def column(api, url, field="name"):
 
 
 def test_every_list_has_a_filter_bounded_pages_and_orderings_that_all_work(api, subtests):
-    furnished_cluster()
+    cluster = Furnished()
     reads = {path: methods["get"] for path, methods in DOCUMENT["paths"].items() if "get" in methods}
     lists = {path: read for path, read in reads.items() if "'results'" in str(read["responses"]["200"])}
     assert len(lists) >= 5
@@ -20,7 +20,7 @@ def test_every_list_has_a_filter_bounded_pages_and_orderings_that_all_work(api, 
     for path, read in lists.items():
         with subtests.test(path):
             parameters = {p["name"]: p["schema"] for p in read["parameters"] if p["in"] == "query"}
-            url, needed = path.format(**names_in(path)), EXAMPLES.get(read["operationId"], {}).get("query", {})
+            url, needed = path.format(**cluster.path_parameters(path)), cluster.example(read).get("query", {})
             whole = api.get(url, needed).json()["count"]
             orderings = parameters["ordering"]["items"]["enum"]
             assert {api.get(url, needed | {"ordering": name}).json()["count"] for name in orderings} == {whole}
@@ -57,3 +57,11 @@ def test_an_unknown_ordering_is_refused_with_the_known_ones(mirrored, api):
 
     assert (response.status_code, response.json()["code"]) == (400, "invalid")
     assert "Use any of node, phase, name" in response.json()["detail"]
+
+
+def test_a_list_that_is_worked_out_on_request_is_filtered_and_ordered_alike(mirrored, api):
+    everything = api.get(f"{ROOT}/search/?q=e").json()["results"]
+    nodes = [hit["name"] for hit in everything if hit["kind"] == "Node"]
+
+    assert 1 < len(nodes) < len(everything)
+    assert column(api, f"{ROOT}/search/?q=e&kind=Node&ordering=-name") == sorted(nodes, reverse=True)

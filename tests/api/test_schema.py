@@ -16,7 +16,7 @@ from schemathesis.specs.openapi.checks import (
 )
 
 from koordweb.accounts.credentials import create_token
-from tests.api.furnished import COMMITTED, DOCUMENT, EXAMPLES, furnished_cluster, names_in
+from tests.api.furnished import COMMITTED, DOCUMENT, Furnished
 from tests.support.programs import ROOT
 
 OPERATIONS = [(method.upper(), path) for path, methods in DOCUMENT["paths"].items() for method in methods]
@@ -57,21 +57,23 @@ def test_the_api_page_lists_every_route():
 @pytest.mark.django_db(transaction=True)
 def test_schemathesis_finds_no_server_error_and_no_mismatch(subtests):
     """Each operation gets one request that must succeed, then made-up ones, valid and invalid, at real objects."""
-    furnished_cluster()
+    cluster = Furnished()
     schema = schemathesis.openapi.from_dict(DOCUMENT)
     schema.app = get_wsgi_application()
     token = {"Authorization": f"Bearer {create_token('schemathesis', 'admin')}"}
     for method, path in OPERATIONS:
         with subtests.test(f"{method} {path}"):
-            exercise(schema[path][method], names_in(path), token)
+            exercise(schema[path][method], cluster, token)
 
 
-def exercise(operation, names, token):
+def exercise(operation, cluster, token):
+    names = cluster.path_parameters(operation.path)
+
     def send(case):
         case.cookies = {}
         return case.call_and_validate(headers=token, checks=CHECKS)
 
-    answer = send(operation.Case(path_parameters=names, **EXAMPLES.get(operation.definition.raw["operationId"], {})))
+    answer = send(operation.Case(path_parameters=names, **cluster.example(operation.definition.raw)))
     assert answer.status_code < 300, answer.text
 
     def generated(mode):

@@ -1,0 +1,125 @@
+"""Each row is a method, a path, its outcomes and perhaps a function that gives the request's body and headers.
+
+The outcomes are for four callers: anonymous, a viewer of `demo`, an editor of `demo`, and an admin of another cluster.
+The names in braces are those of `Furnished`.
+"""
+
+SIGN_IN = "is sent to sign in"
+
+OPEN = (200, 200, 200, 200)
+SIGNED_IN = (SIGN_IN, 200, 200, 200)
+REDIRECTS = (SIGN_IN, 302, 302, 302)
+IN_CLUSTER = (SIGN_IN, 200, 200, 404)
+FORBIDDEN = (SIGN_IN, 403, 403, 403)
+NOT_FOUND = (SIGN_IN, 404, 404, 404)
+API_SIGNED_IN = (401, 200, 200, 200)
+API_IN_CLUSTER = (401, 200, 200, 404)
+
+PAGES, API, NODES = "/clusters/demo", "/api/v1/clusters/demo", "/admin/analysis/noderesult"
+
+
+def form(**fields):
+    return lambda cluster: {"data": fields}
+
+
+def example(operation):
+    """The request that the schema's tests begin with."""
+
+    def options(cluster):
+        given = cluster.example({"operationId": operation})
+        return {"data": given.get("body", ""), "content_type": "application/json", "headers": given.get("headers")}
+
+    return options
+
+
+ROUTES = [
+    # Signing in. OpenID Connect is not configured here.
+    ("GET", "/sign-in/", OPEN),
+    ("GET", "/sign-in/a-wrong-link/", REDIRECTS),
+    ("POST", "/sign-out/", (SIGN_IN,) * 4),
+    ("GET", "/oidc/start/", (404,) * 4),
+    ("GET", "/oidc/callback/", (404,) * 4),
+    ("GET", "/tokens/", SIGNED_IN),
+    ("POST", "/tokens/", (SIGN_IN, 400, 200, 400), form(name="ci", role="editor", cluster="demo")),
+    ("POST", "/tokens/{token}/revoke/", NOT_FOUND),
+    # Pages
+    ("GET", "/", REDIRECTS),
+    ("GET", PAGES + "/", IN_CLUSTER),
+    ("GET", PAGES + "/nodes/", IN_CLUSTER),
+    ("GET", PAGES + "/nodes/{nodes}/", IN_CLUSTER),
+    ("GET", PAGES + "/reservations/", IN_CLUSTER),
+    ("GET", PAGES + "/reservations/{reservation}/", IN_CLUSTER),
+    ("GET", PAGES + "/why-not/", IN_CLUSTER),
+    ("GET", PAGES + "/what-if/", IN_CLUSTER),
+    ("POST", PAGES + "/what-if/", IN_CLUSTER, form(koordinator="v1.7")),
+    ("GET", PAGES + "/batch/", IN_CLUSTER),
+    ("GET", PAGES + "/quotas/", IN_CLUSTER),
+    ("GET", PAGES + "/gangs/", IN_CLUSTER),
+    ("GET", PAGES + "/findings/", IN_CLUSTER),
+    ("GET", PAGES + "/history/", IN_CLUSTER),
+    ("GET", PAGES + "/search/?q=a", IN_CLUSTER),
+    ("GET", PAGES + "/pending/", IN_CLUSTER),
+    ("GET", PAGES + "/pods/{namespace}/{pods}/", IN_CLUSTER),
+    # The API
+    ("GET", "/api/v1/", API_SIGNED_IN),
+    ("GET", "/api/v1/schema/", API_SIGNED_IN),
+    ("GET", "/api/v1/docs/", SIGNED_IN),
+    ("GET", "/api/v1/no-such-route/", (401, 404, 404, 404)),
+    ("GET", "/api/v1/clusters/", API_SIGNED_IN),
+    ("GET", API + "/", API_IN_CLUSTER),
+    ("GET", API + "/nodes/", API_IN_CLUSTER),
+    ("GET", API + "/nodes/{nodes}/", API_IN_CLUSTER),
+    ("GET", API + "/reservations/", API_IN_CLUSTER),
+    ("GET", API + "/reservations/{reservation}/", API_IN_CLUSTER),
+    ("GET", API + "/reservations/{reservation}/pending/", API_IN_CLUSTER),
+    ("GET", API + "/reservations/{reservations}/explanation/", API_IN_CLUSTER),
+    ("GET", API + "/pods/", API_IN_CLUSTER),
+    ("GET", API + "/pods/{namespace}/{pods}/", API_IN_CLUSTER),
+    ("GET", API + "/pods/{namespace}/{pods}/explanation/", API_IN_CLUSTER),
+    ("GET", API + "/pods/{namespace}/{pods}/reservations/{reservation}/", API_IN_CLUSTER),
+    ("GET", API + "/pending/", API_IN_CLUSTER),
+    ("GET", API + "/pending/groups/", API_IN_CLUSTER),
+    ("GET", API + "/findings/", API_IN_CLUSTER),
+    ("GET", API + "/quotas/", API_IN_CLUSTER),
+    ("GET", API + "/gangs/", API_IN_CLUSTER),
+    ("GET", API + "/history/", API_IN_CLUSTER),
+    ("GET", API + "/history/pods/", API_IN_CLUSTER),
+    ("GET", API + "/history/nodes/{nodes}/", API_IN_CLUSTER),
+    ("GET", API + "/totals/?by=zone", API_IN_CLUSTER),
+    ("GET", API + "/search/?q=a", API_IN_CLUSTER),
+    ("POST", API + "/simulate/", API_IN_CLUSTER, example("post_simulate")),
+    # The admin's own pages
+    ("GET", "/admin/", SIGNED_IN),
+    ("GET", "/admin/analysis/", SIGNED_IN),
+    ("GET", "/admin/auth/", NOT_FOUND),
+    ("GET", "/admin/login/", (SIGN_IN,) * 4),
+    ("POST", "/admin/logout/", (SIGN_IN,) * 4),
+    ("GET", "/admin/password_change/", SIGNED_IN),
+    ("GET", "/admin/password_change/done/", SIGNED_IN),
+    ("GET", "/admin/jsi18n/", SIGNED_IN),
+    ("GET", "/admin/autocomplete/?app_label=accounts&model_name=token&field_name=owner", FORBIDDEN),
+    ("GET", "/admin/r/1/1/", NOT_FOUND),
+    ("GET", "/admin/no-such-page/", NOT_FOUND),
+    # Users and tokens, which are for admins of every cluster
+    ("GET", "/admin/auth/user/", FORBIDDEN),
+    ("POST", "/admin/auth/user/add/", FORBIDDEN),
+    ("GET", "/admin/auth/user/{user}/", REDIRECTS),
+    ("GET", "/admin/auth/user/{user}/change/", FORBIDDEN),
+    ("POST", "/admin/auth/user/{user}/change/", FORBIDDEN),
+    ("POST", "/admin/auth/user/{user}/password/", FORBIDDEN),
+    ("GET", "/admin/auth/user/{user}/history/", FORBIDDEN),
+    ("POST", "/admin/auth/user/{user}/delete/", FORBIDDEN),
+    ("GET", "/admin/accounts/token/", FORBIDDEN),
+    ("POST", "/admin/accounts/token/add/", FORBIDDEN),
+    ("GET", "/admin/accounts/token/{token}/", REDIRECTS),
+    ("GET", "/admin/accounts/token/{token}/change/", FORBIDDEN),
+    ("GET", "/admin/accounts/token/{token}/history/", FORBIDDEN),
+    ("POST", "/admin/accounts/token/{token}/delete/", FORBIDDEN),
+    # Nodes in the admin
+    ("GET", NODES + "/", SIGNED_IN),
+    ("POST", NODES + "/add/", FORBIDDEN),
+    ("GET", NODES + "/{node_id}/", REDIRECTS),
+    ("GET", NODES + "/{node_id}/change/", IN_CLUSTER),
+    ("GET", NODES + "/{node_id}/history/", (SIGN_IN, 200, 200, 302)),
+    ("POST", NODES + "/{node_id}/delete/", FORBIDDEN),
+]
