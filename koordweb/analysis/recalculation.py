@@ -26,7 +26,6 @@ from koordweb.engine.ledger.residents import scheduler_requests
 from koordweb.engine.objects import Objects
 from koordweb.engine.reports.findings import Finding
 from koordweb.engine.reports.gangs import gang_entries
-from koordweb.engine.reports.health import health
 from koordweb.engine.reports.quota_tree import quota_entries
 from koordweb.engine.reports.reservations import reservation_report
 from koordweb.engine.snapshot import Snapshot
@@ -108,7 +107,7 @@ def _span_nodes(cluster: Cluster, snapshot: Snapshot, lease: Lease, has_rows: bo
     )
     upstream = installation.scheduler.release.upstream
     asked = [scheduler_requests(pod, upstream) for pod in subjects if isinstance(pod, Pod)] if pods_known else None
-    return cluster_totals(memory_of(cluster).figures(cluster), health(snapshot), agreement(explanations), asked)
+    return cluster_totals(memory_of(cluster).figures(cluster), snapshot, agreement(explanations), asked)
 
 
 def _changed_nodes(cluster: Cluster, since: int, now: datetime) -> set[str]:

@@ -5,9 +5,11 @@ from collections.abc import Iterable
 
 import msgspec
 
+from koordweb.engine.findings import unchecked
 from koordweb.engine.reports.explanations import Agreement
-from koordweb.engine.reports.health import Health
+from koordweb.engine.reports.health import Health, health
 from koordweb.engine.reports.nodes import NodeReport, ResourceLine
+from koordweb.engine.snapshot import Snapshot
 from koordweb.kube import keys
 from koordweb.kube.quantity import Amounts, add_into
 
@@ -64,6 +66,8 @@ class Totals(Sums):
     health: Health
     agreement: Agreement
     """Of pending pods' recorded messages with koordweb's."""
+    findings_unchecked: list[str]
+    """What no finding can speak of, so that having none is no all-clear for it."""
     pods: int | None
     """Those on nodes, and those that wait for one."""
     pending: int | None
@@ -111,7 +115,7 @@ def label_keys(nodes: Iterable[NodeFigures]) -> list[str]:
 
 
 def cluster_totals(
-    nodes: list[NodeFigures], health: Health, agreement: Agreement, waiting: list[Amounts] | None
+    nodes: list[NodeFigures], snapshot: Snapshot, agreement: Agreement, waiting: list[Amounts] | None
 ) -> Totals:
     """`waiting` has the requests of each pod that waits for a node, and is None when pods could not be read."""
     sums, asked = add_up(nodes), dict[str, int]()
@@ -121,7 +125,8 @@ def cluster_totals(
     placed = sum(requests.get(keys.PODS, 0) for requests in (sums.requested_by_class or {}).values())
     return Totals(
         **msgspec.structs.asdict(sums),
-        health=health,
+        health=health(snapshot),
+        findings_unchecked=unchecked(snapshot),
         agreement=agreement,
         pods=None if waiting is None or sums.requested_by_class is None else placed + len(waiting),
         pending=None if waiting is None else len(waiting),

@@ -42,7 +42,7 @@ def run(arguments: argparse.Namespace) -> int:
     objects = Objects(dump.objects)
     if not objects.of(Node):
         raise CommandError(f"{arguments.dump} holds no Nodes. Add `nodes` to the `kubectl get` line that wrote it.")
-    now = arguments.at or dump.captured_at() or datetime.now(UTC)
+    now = (arguments.at or dump.captured_at() or datetime.now(UTC)).astimezone(UTC)
     calculation = calculate(objects, read_installation(objects, koordinator=arguments.koordinator), now)
     world, out_of_time = World.of(calculation.snapshot, objects), time_limit(_SEARCH_SECONDS)
     with _naming(arguments.tried):

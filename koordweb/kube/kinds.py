@@ -14,6 +14,7 @@ from koordweb.kube.meta import KubeObject, NamedAfterNode, ObjectMeta, Unreadabl
 from koordweb.kube.pods import Pod
 from koordweb.kube.reservations import Reservation
 
+_ANY = msgspec.json.Decoder(float_hook=float)
 _IDENTITY = ("name", "namespace", "uid", "resourceVersion")
 
 
@@ -59,18 +60,21 @@ class Kind:
         except msgspec.ValidationError:
             return self.read(stored)
 
-    def _read_untidy(self, raw: bytes | msgspec.Raw) -> KubeObject:
+    def unreadable(self, raw: bytes | msgspec.Raw, problem: str) -> Unreadable:
+        """With as much as can be told of which object it is, and of whose node."""
         written: Any = {}
+        with suppress(msgspec.ValidationError, RecursionError):
+            written = without_nulls(_ANY.decode(raw))
+        name, namespace, uid, version = (_text(written, "metadata", field) for field in _IDENTITY)
+        node = _text(written, "spec", "nodeName") or _text(written, "status", "nodeName")
+        node = name if issubclass(self.shape, NamedAfterNode) else node
+        return Unreadable(ObjectMeta(name, namespace, uid, version), self.name, node, problem)
+
+    def _read_untidy(self, raw: bytes | msgspec.Raw) -> KubeObject:
         try:
-            written = without_nulls(msgspec.json.Decoder(float_hook=float).decode(raw))
-            return msgspec.convert(written, self.shape)
+            return msgspec.convert(without_nulls(_ANY.decode(raw)), self.shape)
         except (msgspec.ValidationError, RecursionError) as error:
-            name, namespace, uid, version = (_text(written, "metadata", f) for f in _IDENTITY)
-            metadata = ObjectMeta(name, namespace, uid, version)
-            node = _text(written, "spec", "nodeName") or _text(written, "status", "nodeName")
-            if issubclass(self.shape, NamedAfterNode):
-                node = metadata.name
-            return Unreadable(metadata, self.name, node, in_plain_words(error))
+            return self.unreadable(raw, in_plain_words(error))
 
 
 def fingerprint(*shapes: Any) -> str:

@@ -31,6 +31,12 @@ class NodeStatus(Slim):
 class Node(NamedAfterNode):
     spec: NodeSpec = part(NodeSpec)
     status: NodeStatus = part(NodeStatus)
+    is_annotated: bool = False
+    """Whether it has any annotation, kept or not. A JSON Patch has to know whether the map exists."""
+
+    def slim(self) -> None:
+        self.is_annotated = self.is_annotated or bool(self.metadata.annotations)
+        self.metadata.slim()
 
     @property
     def ready(self) -> bool:

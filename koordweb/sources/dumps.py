@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
+from unicodedata import normalize
 
 import msgspec
 
@@ -19,6 +20,7 @@ from koordweb.kube.units import humanize
 from koordweb.sources.documents import raw_documents
 
 LARGEST_BYTES = 4 * 1024**3
+_SPELLINGS = {name.lower(): name for name in KINDS}
 
 
 class DumpError(Exception):
@@ -97,6 +99,9 @@ def _collect(dump: Dump, raw: Any, implied_kind: str) -> None:
             _collect(dump, item, name.removesuffix("List"))
         return
     kind = KINDS.get(name)
+    if kind is None and (meant := _SPELLINGS.get("".join(filter(str.isalnum, normalize("NFKC", name))).lower())):
+        dump.objects.append(KINDS[meant].unreadable(raw, f"its kind is written {name!r}"))
+        return
     # Volcano, for one, has a PodGroup of its own.
     if kind is None or (envelope.api_version and envelope.api_version.rpartition("/")[0] != kind.group):
         dump.other_kinds.update(filter(None, [name]))

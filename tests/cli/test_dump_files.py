@@ -75,3 +75,9 @@ def test_a_malformed_object_is_named_and_leaves_its_node_unknown(analyze):
 
 def test_a_time_without_a_zone_is_refused(analyze):
     assert "is not an RFC 3339 time" in analyze(JSON, "--at", "2026-01-01T00:00:00").stderr
+
+
+def test_a_misspelt_kind_is_named_rather_than_dropped(analyze):
+    done = analyze(json.dumps([*ITEMS, scene.pod("odd", "1", on="counted-once") | {"kind": "POD "}]))
+
+    assert "Pod default/odd could not be read: its kind is written 'POD '" in done.stderr

@@ -55,7 +55,7 @@ def test_stored_ledgers_give_the_same_answers(recording):
 @given(recordings)
 def test_leaving_out_the_node_table_changes_nothing_else(recording):
     snapshot, probes = cluster_of(recording).snapshot, probes_of(recording)
-    full = [msgspec.structs.replace(e, nodes=[], preemption=None) for e in answers(snapshot, probes)]
+    full = [msgspec.structs.replace(e, nodes=[], funnel=[], preemption=None) for e in answers(snapshot, probes)]
     assert answers(snapshot, probes, rows=0) == full
     assert {cause.code for explanation in full for cause in explanation.causes} <= CAUSES.keys()
 

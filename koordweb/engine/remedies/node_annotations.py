@@ -12,8 +12,7 @@ _COPIED = "koordlet copies this to the NodeResourceTopology within seconds, and 
 
 def annotating(source: NodeObjects, key: str, value: str, *, code: str, text: str, cost: str) -> Step:
     node, topology = source.node, source.topology
-    # A patch cannot ask whether a map exists, and slimming may have emptied it. Every kubelet annotates its Node.
-    has_map = node.metadata.annotations or node.status.node_info.kubelet_version
+    has_map = node.is_annotated or node.metadata.annotations
     operation = put(value, "metadata", "annotations", key) if has_map else put({key: value}, "metadata", "annotations")
     changes = [patch_of(node, [operation])]
     if key == keys.NODE_RESERVATION and topology and (reported := topology.metadata.annotations):

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 
 import msgspec
+from msgspec.structs import replace
 
 from koordweb.engine.installation import read_installation
 from koordweb.engine.ledger.colocation import Colocation, colocation
@@ -19,6 +20,7 @@ from koordweb.sources.demo.install import installation_manifests
 from koordweb.sources.demo.machines import Machine
 from koordweb.sources.demo.manifests import Manifest, manifest
 from koordweb.sources.demo.policies import policies
+from koordweb.sources.demo.workloads import Tenant, Workload
 
 Edits = Mapping[str, Mapping[str, str]]
 """By node: its annotations, where they have been edited."""
@@ -42,6 +44,7 @@ class DemoCluster:
         # A large demo reports less often, so that playing the cluster leaves the CPU to the console.
         self._report_seconds = min(max(60, node_count // _REPORTS_PER_SECOND), 600)
         self._installed = [*installation_manifests(node_count, self._built), *policies(self.machines, self._built)]
+        self._replicas: dict[str, tuple[Workload, KubeObject]] = {}
         self._installation = read_installation(Objects(map(as_object, self._installed)))
 
     def manifests(self, kind: str, now: datetime, edits: Edits) -> Iterator[Manifest]:
@@ -81,9 +84,8 @@ class DemoCluster:
         """koord-manager rewrites a zone's batch figures only when they move by a tenth, so typical load fixes them."""
         heard = {} if machine.koordlet_is_silent else edits.get(machine.name, machine.annotations)
         topology, tenants = koordlet.topology(machine, heard, self._built), workloads.tenants(machine)
-        pods = (tenant.pod(machine.name, self._epoch) for tenant in tenants)
         typical = koordlet.metric(machine, tenants, 1, now, self._built)
-        figures = self._colocation(self._bare_node(machine, edits), (*pods, typical, topology), now).zones
+        figures = self._colocation(self._bare_node(machine, edits), tenants, (typical, topology), now).zones
         for resource, by_zone in figures.items():
             for zone, figure in zip(topology["zones"], by_zone, strict=True):
                 zone["resources"].append(koordlet.zone_resource(resource, f"{round(figure.computed * 1000)}m"))
@@ -91,8 +93,8 @@ class DemoCluster:
 
     def _node(self, machine: Machine, now: datetime, edits: Edits) -> Manifest:
         node = self._bare_node(machine, edits)
-        others = (found for kind in ("Pod", "NodeMetric") for found in self.manifests_on(machine, kind, now, edits))
-        outcomes = self._colocation(node, others, now).outcomes
+        metrics = self.manifests_on(machine, "NodeMetric", now, edits)
+        outcomes = self._colocation(node, workloads.tenants(machine), metrics, now).outcomes
         published = {name: str(outcome.result) for name, outcome in outcomes.items() if isinstance(outcome, Working)}
         node["status"]["capacity"].update(published)
         node["status"]["allocatable"].update(published)
@@ -120,7 +122,17 @@ class DemoCluster:
             },
         )
 
-    def _colocation(self, node: Manifest, others: Iterable[Manifest], now: datetime) -> Colocation:
+    def _colocation(
+        self, node: Manifest, tenants: list[Tenant], others: Iterable[Manifest], now: datetime
+    ) -> Colocation:
         """The demo's koord-manager."""
-        source = NodeObjects(msgspec.convert(node, Node), Objects(map(as_object, others)), {})
-        return colocation(source, self._installation, now)
+        objects = Objects((*map(self._likeness, tenants), *map(as_object, others)))
+        return colocation(NodeObjects(msgspec.convert(node, Node), objects, {}), self._installation, now)
+
+    def _likeness(self, tenant: Tenant) -> KubeObject:
+        """As much of a pod as koord-manager reads. Building each from its manifest would take most of the time."""
+        workload = tenant.workload
+        if (known := self._replicas.get(workload.app)) is None or known[0] != workload:
+            known = self._replicas[workload.app] = workload, as_object(workload.pod("", self._epoch, "any"))
+        metadata = replace(known[1].metadata, name=tenant.name, annotations=workload.annotations | tenant.annotations)
+        return replace(known[1], metadata=metadata)

@@ -55,9 +55,8 @@ def metric(machine: Machine, tenants: list[Tenant], load: float, reported_at: da
     for tenant in tenants:
         workload, usage = tenant.workload, tenant.usage(load)
         priority = workload.priority_class or (classes.PROD if workload.millicores else classes.BATCH)
-        name = f"{workload.app}-{tenant.suffix}"
         entries.append(
-            {"namespace": workload.namespace, "name": name, "priority": priority, "podUsage": _usage(*usage)}
+            {"namespace": workload.namespace, "name": tenant.name, "priority": priority, "podUsage": _usage(*usage)}
         )
         for part in (0, 1):
             used[part] += usage[part]

@@ -178,6 +178,10 @@ class Tenant:
     busy: float
     annotations: dict[str, str]
 
+    @property
+    def name(self) -> str:
+        return f"{self.workload.app}-{self.suffix}"
+
     def pod(self, node: str, epoch: datetime) -> Manifest:
         return self.workload.pod(self.suffix, epoch - timedelta(hours=self.age_hours), node, self.annotations)
 

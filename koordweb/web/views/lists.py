@@ -19,9 +19,6 @@ class FindingList(ListPage):
     filterset_class = filters.FindingFilter
     table_class = tables.FindingTable
 
-    def content(self, **kwargs: str) -> dict[str, Any]:
-        return super().content() | {"gap": self.results.gap(*self.results.installation.unread)}
-
 
 class QuotaList(ListPage):
     template_name = "quotas.html"

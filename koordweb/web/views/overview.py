@@ -36,7 +36,7 @@ class Overview(ClusterPage):
             "pods_gap": results.gap("Pod"),
             "finding_groups": findings,
             "finding_count": sum(group.count for group in findings),
-            "findings_gap": results.gap(*results.installation.unread),
+            "some_unread": bool(results.installation.unread),
             "unreadable": results.unreadable(),
             "labels": label_keys(figures),
             "label": label,
