@@ -56,7 +56,11 @@ def patched(found: K, operations: Iterable[Operation]) -> K:
             parent.insert(len(parent) if last == "-" else int(last), operation["value"])
         else:
             parent[last] = msgspec.to_builtins(operation["value"])
-    return msgspec.convert(document, type(found))
+    try:
+        return msgspec.convert(document, type(found))
+    except msgspec.ValidationError:
+        # An absurd request can call for an amount that no object may hold. Such a patch changes nothing.
+        return found
 
 
 def merged(changes: Iterable[Change]) -> list[Change]:
