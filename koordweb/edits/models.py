@@ -131,8 +131,8 @@ class Change(Sides):
     objects = ChangeQuerySet.as_manager()
 
     class Meta:
-        verbose_name = "audit entry"
-        verbose_name_plural = "audit log"
+        verbose_name = "audit log entry"
+        verbose_name_plural = "audit log entries"
         ordering = ["-at", "-id"]
         indexes = [
             models.Index(fields=["cluster", "at"], name="changes_by_time"),

@@ -82,7 +82,8 @@ def server_check(source: Source, node: str, patch: Texts, read_only: str) -> Ser
     if read_only:
         return ServerCheck("skipped", "No dry run was sent, since that needs the right to write.")
     try:
-        source.rehearse(node, patch)
+        if not source.rehearse(node, patch):
+            return ServerCheck("skipped", "This cluster has no API server to ask.")
     except SourceError as error:
         is_answer = isinstance(error, Rejected) and not isinstance(error, Unreachable)
         return ServerCheck("refused" if is_answer else "unreachable", str(error))

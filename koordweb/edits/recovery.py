@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from koordweb.edits.audit import FIRST_LOOK, Outcome, settle
 from koordweb.edits.models import Change, Sighting
-from koordweb.edits.texts import changed
+from koordweb.edits.texts import Texts, changed
 from koordweb.inventory.clusters import source_of
 from koordweb.inventory.models import Cluster
 from koordweb.jobs.leases import Lease
@@ -38,6 +38,10 @@ def _verdict(change: Change, source: Source) -> tuple[Change.Outcome, str] | Non
         return Outcome.FAILED, "No patch was sent."
     if Change.objects.filter(**on_node, outcome=Outcome.APPLIED, base_version=change.base_version).exists():
         return Outcome.FAILED, f"{_NO_ANSWER} Another edit replaced that version of the Node, so this one cannot have."
+    if (found := _found_by_the_next_edit(change)) and found.items() <= change.before.items():
+        return Outcome.FAILED, f"{_NO_ANSWER} A later edit found the old value still there."
+    if found and found.items() <= change.after.items():
+        return Outcome.APPLIED, f"{_NO_ANSWER} A later edit found the new value on the node."
     if any(
         seen.follows(change) and not changed(seen.after, change.after) for seen in Sighting.objects.filter(**on_node)
     ):
@@ -56,3 +60,11 @@ def _verdict(change: Change, source: Source) -> tuple[Change.Outcome, str] | Non
     if not changed(live.annotations, change.before):
         return Outcome.FAILED, f"{_NO_ANSWER} The node was found to have the old value still."
     return Outcome.UNKNOWN, f"{_NO_ANSWER} The node now has a third value, so nobody can tell whether it landed."
+
+
+def _found_by_the_next_edit(change: Change) -> Texts:
+    """Without this, a later edit to the same value would pass for proof that this one landed."""
+    applied = Change.objects.filter(cluster=change.cluster, node=change.node, outcome=Outcome.APPLIED)
+    later = applied.filter(origin=Change.Origin.KOORDWEB, sent_at__gt=change.sent_at).order_by("sent_at")
+    shared = ({key: text for key, text in edit.before.items() if key in change.after} for edit in later)
+    return next(filter(None, shared), {})

@@ -76,8 +76,8 @@ class Source(Protocol):
     def annotate_node(self, name: str, annotations: Mapping[str, str | None], resource_version: str) -> None:
         """None removes an annotation. Raises `Conflict` unless the Node is still at that version."""
 
-    def rehearse(self, name: str, annotations: Mapping[str, str | None]) -> None:
-        """Puts the same patch through authorisation and admission, and stores nothing."""
+    def rehearse(self, name: str, annotations: Mapping[str, str | None]) -> bool:
+        """Puts the same patch through authorisation and admission, and stores nothing. False if there are none."""
 
     def close(self) -> None:
         """Also ends the lists and watches that other threads are in."""

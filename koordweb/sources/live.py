@@ -103,9 +103,10 @@ class LiveSource:
         patch = {"metadata": {"resourceVersion": resource_version, "annotations": annotations}}
         self._connection.fetch(_node_path(name), _PATCH_QUERY, patch, _WRITE_SECONDS)
 
-    def rehearse(self, name: str, annotations: Mapping[str, str | None]) -> None:
+    def rehearse(self, name: str, annotations: Mapping[str, str | None]) -> bool:
         patch = {"metadata": {"annotations": annotations}}
         self._connection.fetch(_node_path(name), _PATCH_QUERY | {"dryRun": "All"}, patch, _WRITE_SECONDS)
+        return True
 
     def close(self) -> None:
         self._connection.close()

@@ -129,13 +129,19 @@ def test_a_crash_followed_by_another_edit_is_not_guessed_at(rig, around_patch, w
     assert rig.log("origin", "outcome") == [("koordweb", outcome), ("outside", "applied")]
 
 
-def test_a_crashed_edit_gets_no_credit_for_a_rivals_identical_one(rig, around_patch):
-    around_patch(rig.name, before=sys.exit)
+@pytest.mark.parametrize(
+    ("moment", "heartbeat", "retyped", "outcome"),
+    [("before", None, "0", "failed"), ("before", "1", "0", "failed"), ("after", "1", "5", "applied")],
+)
+def test_a_crashed_edit_is_told_apart_from_the_next_one(rig, around_patch, moment, heartbeat, retyped, outcome):
+    around_patch(rig.name, **{moment: sys.exit})
     with pytest.raises(SystemExit):
         rig.put({"reservedCPUs": "0"})
-    rig.put({"reservedCPUs": "0"})
+    rig.annotate({"example.com/heartbeat": heartbeat})
+    rig.put({"reservedCPUs": retyped})
+    rig.sync()
 
     rig.age_entries(10)
     rig.work()
 
-    assert rig.log("outcome") == [("failed",), ("applied",)]
+    assert rig.log("outcome") == [(outcome,), ("applied",)]

@@ -149,3 +149,9 @@ def test_the_admin_form_patches_the_node(plane, console, page):
         keys.SYSTEM_QOS: {"cpuset": "2", "cpusetExclusive": True},
     }
     eventually(lambda: node(console, "classes")["allocatable"] == {"cpu": 13000, "memory": 60 * scene.GIB})
+
+    plane.patch("Node", "classes", {"metadata": {"annotations": {keys.SYSTEM_QOS: None}}})
+
+    expect(page.get_by_text("made outside koordweb")).to_be_visible()
+    logged = [(entry["origin"], entry["reason"]) for entry in console.api("clusters/prod/changes/")["results"]]
+    assert logged == [("outside", ""), ("koordweb", "for the agents")]

@@ -88,9 +88,8 @@ class DemoSource:
         merged = {**self.read_node(name).annotations, **annotations}
         self._store.write(name, {key: text for key, text in merged.items() if text is not None}, int(resource_version))
 
-    def rehearse(self, name: str, annotations: Mapping[str, str | None]) -> None:
-        """The demo has no admission control: any node that it has takes any annotation."""
-        self.read_node(name)
+    def rehearse(self, name: str, annotations: Mapping[str, str | None]) -> bool:
+        return False
 
     def close(self) -> None:
         self._closed.set()

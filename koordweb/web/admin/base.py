@@ -52,7 +52,8 @@ class ViewOnly(admin.ModelAdmin[M]):
 
     def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
         title = str(self.opts.verbose_name_plural).capitalize()
-        return super().changelist_view(request, {"title": title} | (extra_context or {}))
+        shown = {"title": title, "is_nav_sidebar_enabled": False} | (extra_context or {})
+        return super().changelist_view(request, shown)
 
     def visible(self, request: HttpRequest, object_id: str) -> M:
         if row := self.get_object(request, object_id):

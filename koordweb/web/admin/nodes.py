@@ -19,6 +19,7 @@ from koordweb.edits.impact import mirrored_node
 from koordweb.edits.log import annotation_reports
 from koordweb.edits.preview import current_texts, preview_node_edit
 from koordweb.edits.texts import texts_of, versions_of
+from koordweb.edits.values import POLICIES
 from koordweb.engine.reports.cpu_map import cpu_map
 from koordweb.inventory.clusters import visible_clusters
 from koordweb.web.admin.base import ViewOnly, is_fragment, status_of
@@ -28,9 +29,22 @@ _READ_FIRST = "Nothing has been written yet. Read the preview, then press Save."
 _CONFIRM_FIRST = "Nothing has been written yet. Tick each warning that you accept, then press Save."
 
 
+class PolicyFilter(admin.SimpleListFilter):
+    """Django's own filter would offer a nameless choice for nodes without a reservation."""
+
+    title = "apply policy"
+    parameter_name = "apply_policy"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [(policy, policy) for policy in POLICIES]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[NodeResult]) -> QuerySet[NodeResult]:
+        return queryset.filter(apply_policy=self.value()) if self.value() in POLICIES else queryset
+
+
 class NodeAdmin(ViewOnly[NodeResult]):
     list_display = ["name", "cluster", "reservation", "system_qos"]
-    list_filter = [("cluster", admin.RelatedOnlyFieldListFilter), "apply_policy"]
+    list_filter = [("cluster", admin.RelatedOnlyFieldListFilter), PolicyFilter]
     search_fields = ["key"]
     ordering = ["cluster", "key"]
     actions = ["edit_together"]
