@@ -146,6 +146,712 @@ paths:
           $ref: '#/components/responses/Error404'
         '429':
           $ref: '#/components/responses/Error429'
+  /api/v1/clusters/{cluster}/bulk-edits/:
+    get:
+      operationId: get_bulk_edits
+      description: A GET lists bulk edits, newest first. A POST starts one.
+      parameters:
+      - name: actor
+        in: query
+        schema:
+          type: string
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      - name: ordering
+        in: query
+        description: What to sort by, with `-` for descending. Unknown values come
+          last.
+        style: form
+        explode: false
+        schema:
+          type: array
+          items:
+            type: string
+            enum:
+            - id
+            - -id
+            - at
+            - -at
+            - actor
+            - -actor
+            - state
+            - -state
+      - name: page
+        in: query
+        schema:
+          type: integer
+          minimum: 1
+          default: 1
+      - name: page_size
+        in: query
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 1000
+          default: 100
+      - name: state
+        in: query
+        schema:
+          type: string
+          enum:
+          - running
+          - done
+          - partial
+          - halted
+          - cancelled
+      tags:
+      - bulk-edits
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                - count
+                - next
+                - previous
+                - results
+                properties:
+                  count:
+                    type: integer
+                  next:
+                    type:
+                    - string
+                    - 'null'
+                  previous:
+                    type:
+                    - string
+                    - 'null'
+                  results:
+                    type: array
+                    items:
+                      $ref: '#/components/schemas/BulkReport'
+          description: A page.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '429':
+          $ref: '#/components/responses/Error429'
+    post:
+      operationId: post_bulk_edits
+      description: A GET lists bulk edits, newest first. A POST starts one.
+      parameters:
+      - in: header
+        name: If-Match
+        schema:
+          type: string
+        description: The preview's `ETag`, to start exactly what was previewed or
+          nothing.
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      - in: query
+        name: confirm
+        schema:
+          type: boolean
+        description: Accept the preview's warnings.
+      - in: query
+        name: dry_run
+        schema:
+          type: boolean
+        description: Answer with the preview, and write nothing. A viewer may.
+      - in: query
+        name: reason
+        schema:
+          type: string
+          maxLength: 500
+        description: Why, for the audit log.
+      tags:
+      - bulk-edits
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/BulkBody'
+        required: true
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          headers:
+            ETag:
+              schema:
+                type: string
+              description: A preview's version.
+            Location:
+              schema:
+                type: string
+              description: Where to follow what was started.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/BulkPreview'
+          description: The preview, for a dry run.
+        '202':
+          headers:
+            ETag:
+              schema:
+                type: string
+              description: A preview's version.
+            Location:
+              schema:
+                type: string
+              description: Where to follow what was started.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/BulkDetail'
+          description: It has been started.
+        '400':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EditProblem'
+          description: A parameter or the body cannot be used.
+        '403':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EditProblem'
+          description: The caller's role, or the cluster, does not allow it; or a
+            browser sent no CSRF token.
+        '409':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EditProblem'
+          description: It cannot be done in the present state.
+        '502':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EditProblem'
+          description: The cluster's API server failed. With the code `outcome_unknown`,
+            the write may have been made.
+        '412':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EditProblem'
+          description: '`If-Match` is stale. Nothing was written.'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '413':
+          $ref: '#/components/responses/Error413'
+        '415':
+          $ref: '#/components/responses/Error415'
+        '429':
+          $ref: '#/components/responses/Error429'
+  /api/v1/clusters/{cluster}/bulk-edits/{number}/:
+    get:
+      operationId: get_bulk_edit
+      description: A bulk edit's progress, and each node's result.
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      - in: path
+        name: number
+        schema:
+          type: integer
+          minimum: 0
+        required: true
+      tags:
+      - bulk-edits
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/BulkDetail'
+          description: The answer.
+        '502':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EditProblem'
+          description: The cluster's API server failed. With the code `outcome_unknown`,
+            the write may have been made.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '429':
+          $ref: '#/components/responses/Error429'
+  /api/v1/clusters/{cluster}/bulk-edits/{number}/cancel/:
+    post:
+      operationId: post_bulk_edit_cancel
+      description: Stops a bulk edit. It takes no body.
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      - in: path
+        name: number
+        schema:
+          type: integer
+          minimum: 0
+        required: true
+      tags:
+      - bulk-edits
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/BulkDetail'
+          description: The answer.
+        '400':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EditProblem'
+          description: A parameter or the body cannot be used.
+        '403':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EditProblem'
+          description: The caller's role, or the cluster, does not allow it; or a
+            browser sent no CSRF token.
+        '409':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EditProblem'
+          description: It cannot be done in the present state.
+        '502':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EditProblem'
+          description: The cluster's API server failed. With the code `outcome_unknown`,
+            the write may have been made.
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '413':
+          $ref: '#/components/responses/Error413'
+        '415':
+          $ref: '#/components/responses/Error415'
+        '429':
+          $ref: '#/components/responses/Error429'
+  /api/v1/clusters/{cluster}/bulk-edits/{number}/undo/:
+    post:
+      operationId: post_bulk_edit_undo
+      description: Takes no body, and starts a bulk edit of its own at the same pace.
+      parameters:
+      - in: header
+        name: If-Match
+        schema:
+          type: string
+        description: The preview's `ETag`, to start exactly what was previewed or
+          nothing.
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      - in: query
+        name: confirm
+        schema:
+          type: boolean
+        description: Accept the preview's warnings.
+      - in: query
+        name: dry_run
+        schema:
+          type: boolean
+        description: Answer with the preview, and write nothing. A viewer may.
+      - in: path
+        name: number
+        schema:
+          type: integer
+          minimum: 0
+        required: true
+      - in: query
+        name: reason
+        schema:
+          type: string
+          maxLength: 500
+        description: Why, for the audit log.
+      tags:
+      - bulk-edits
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          headers:
+            ETag:
+              schema:
+                type: string
+              description: A preview's version.
+            Location:
+              schema:
+                type: string
+              description: Where to follow what was started.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/BulkPreview'
+          description: The preview, for a dry run.
+        '202':
+          headers:
+            ETag:
+              schema:
+                type: string
+              description: A preview's version.
+            Location:
+              schema:
+                type: string
+              description: Where to follow what was started.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/BulkDetail'
+          description: It has been started.
+        '400':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EditProblem'
+          description: A parameter or the body cannot be used.
+        '403':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EditProblem'
+          description: The caller's role, or the cluster, does not allow it; or a
+            browser sent no CSRF token.
+        '409':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EditProblem'
+          description: It cannot be done in the present state.
+        '502':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EditProblem'
+          description: The cluster's API server failed. With the code `outcome_unknown`,
+            the write may have been made.
+        '412':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EditProblem'
+          description: '`If-Match` is stale. Nothing was written.'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '413':
+          $ref: '#/components/responses/Error413'
+        '415':
+          $ref: '#/components/responses/Error415'
+        '429':
+          $ref: '#/components/responses/Error429'
+  /api/v1/clusters/{cluster}/changes/:
+    get:
+      operationId: get_changes
+      description: The audit log, newest first.
+      parameters:
+      - name: actor
+        in: query
+        schema:
+          type: string
+      - name: annotation
+        in: query
+        schema:
+          type: string
+          enum:
+          - reservation
+          - system-qos
+      - name: bulk
+        in: query
+        schema:
+          type: number
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      - name: node
+        in: query
+        schema:
+          type: string
+      - name: ordering
+        in: query
+        description: What to sort by, with `-` for descending. Unknown values come
+          last.
+        style: form
+        explode: false
+        schema:
+          type: array
+          items:
+            type: string
+            enum:
+            - id
+            - -id
+            - at
+            - -at
+            - node
+            - -node
+            - actor
+            - -actor
+            - outcome
+            - -outcome
+      - name: origin
+        in: query
+        schema:
+          type: string
+          enum:
+          - koordweb
+          - outside
+      - name: outcome
+        in: query
+        schema:
+          type: string
+          enum:
+          - pending
+          - applied
+          - conflict
+          - failed
+          - unknown
+      - name: page
+        in: query
+        schema:
+          type: integer
+          minimum: 1
+          default: 1
+      - name: page_size
+        in: query
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 1000
+          default: 100
+      - name: since
+        in: query
+        schema:
+          type: string
+          format: date-time
+      - name: until
+        in: query
+        schema:
+          type: string
+          format: date-time
+      tags:
+      - changes
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                - count
+                - next
+                - previous
+                - results
+                properties:
+                  count:
+                    type: integer
+                  next:
+                    type:
+                    - string
+                    - 'null'
+                  previous:
+                    type:
+                    - string
+                    - 'null'
+                  results:
+                    type: array
+                    items:
+                      $ref: '#/components/schemas/ChangeReport'
+          description: A page.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '429':
+          $ref: '#/components/responses/Error429'
+  /api/v1/clusters/{cluster}/changes/{number}/:
+    get:
+      operationId: get_change
+      description: One entry of the audit log.
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      - in: path
+        name: number
+        schema:
+          type: integer
+          minimum: 0
+        required: true
+      tags:
+      - changes
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ChangeReport'
+          description: The answer.
+        '502':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EditProblem'
+          description: The cluster's API server failed. With the code `outcome_unknown`,
+            the write may have been made.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '429':
+          $ref: '#/components/responses/Error429'
+  /api/v1/clusters/{cluster}/changes/{number}/undo/:
+    post:
+      operationId: post_change_undo
+      description: Takes no body, and returns the new audit entry. 409 if the node
+        no longer has what the change wrote.
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      - in: query
+        name: confirm
+        schema:
+          type: boolean
+        description: Accept the preview's warnings.
+      - in: query
+        name: dry_run
+        schema:
+          type: boolean
+        description: Answer with the preview, and write nothing. A viewer may.
+      - in: path
+        name: number
+        schema:
+          type: integer
+          minimum: 0
+        required: true
+      - in: query
+        name: reason
+        schema:
+          type: string
+          maxLength: 500
+        description: Why, for the audit log.
+      tags:
+      - changes
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                anyOf:
+                - $ref: '#/components/schemas/ChangeReport'
+                - $ref: '#/components/schemas/Preview'
+          description: The result, or a preview.
+        '400':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EditProblem'
+          description: A parameter or the body cannot be used.
+        '403':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EditProblem'
+          description: The caller's role, or the cluster, does not allow it; or a
+            browser sent no CSRF token.
+        '409':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EditProblem'
+          description: It cannot be done in the present state.
+        '502':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EditProblem'
+          description: The cluster's API server failed. With the code `outcome_unknown`,
+            the write may have been made.
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '413':
+          $ref: '#/components/responses/Error413'
+        '415':
+          $ref: '#/components/responses/Error415'
+        '429':
+          $ref: '#/components/responses/Error429'
   /api/v1/clusters/{cluster}/findings/:
     get:
       operationId: get_findings
@@ -954,6 +1660,576 @@ paths:
           $ref: '#/components/responses/Error401'
         '404':
           $ref: '#/components/responses/Error404'
+        '429':
+          $ref: '#/components/responses/Error429'
+  /api/v1/clusters/{cluster}/nodes/{name}/reservation/:
+    get:
+      operationId: get_node_reservation
+      description: 'The JSON of `node.koordinator.sh/reservation`: `{}` when absent,
+        and a string when it is no JSON object.'
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      - in: path
+        name: name
+        schema:
+          type: string
+          minLength: 1
+        required: true
+      tags:
+      - nodes
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          headers:
+            ETag:
+              schema:
+                type: string
+              description: The annotation's version.
+            Koordweb-Change:
+              schema:
+                type: string
+              description: The audit entry's number, after a write.
+          content:
+            application/json:
+              schema:
+                anyOf:
+                - type: object
+                - type: string
+          description: The answer.
+        '502':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EditProblem'
+          description: The cluster's API server failed. With the code `outcome_unknown`,
+            the write may have been made.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '429':
+          $ref: '#/components/responses/Error429'
+    put:
+      operationId: put_node_reservation
+      description: 'The JSON of `node.koordinator.sh/reservation`: `{}` when absent,
+        and a string when it is no JSON object.'
+      parameters:
+      - in: header
+        name: If-Match
+        schema:
+          type: string
+        description: The `ETag` of a GET. Only a dry run can do without.
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      - in: query
+        name: confirm
+        schema:
+          type: boolean
+        description: Accept the preview's warnings.
+      - in: query
+        name: dry_run
+        schema:
+          type: boolean
+        description: Answer with the preview, and write nothing. A viewer may.
+      - in: path
+        name: name
+        schema:
+          type: string
+          minLength: 1
+        required: true
+      - in: query
+        name: reason
+        schema:
+          type: string
+          maxLength: 500
+        description: Why, for the audit log.
+      tags:
+      - nodes
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ReservationBody'
+        required: true
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          headers:
+            ETag:
+              schema:
+                type: string
+              description: The annotation's version.
+            Koordweb-Change:
+              schema:
+                type: string
+              description: The audit entry's number, after a write.
+          content:
+            application/json:
+              schema:
+                anyOf:
+                - type: object
+                - type: string
+                - $ref: '#/components/schemas/Preview'
+          description: The result, or a preview.
+        '400':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EditProblem'
+          description: A parameter or the body cannot be used.
+        '403':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EditProblem'
+          description: The caller's role, or the cluster, does not allow it; or a
+            browser sent no CSRF token.
+        '409':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EditProblem'
+          description: It cannot be done in the present state.
+        '502':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EditProblem'
+          description: The cluster's API server failed. With the code `outcome_unknown`,
+            the write may have been made.
+        '412':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EditProblem'
+          description: '`If-Match` is stale. Nothing was written.'
+        '428':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EditProblem'
+          description: '`If-Match` is missing.'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '413':
+          $ref: '#/components/responses/Error413'
+        '415':
+          $ref: '#/components/responses/Error415'
+        '429':
+          $ref: '#/components/responses/Error429'
+    delete:
+      operationId: delete_node_reservation
+      description: 'The JSON of `node.koordinator.sh/reservation`: `{}` when absent,
+        and a string when it is no JSON object.'
+      parameters:
+      - in: header
+        name: If-Match
+        schema:
+          type: string
+        description: The `ETag` of a GET. Only a dry run can do without.
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      - in: query
+        name: confirm
+        schema:
+          type: boolean
+        description: Accept the preview's warnings.
+      - in: query
+        name: dry_run
+        schema:
+          type: boolean
+        description: Answer with the preview, and write nothing. A viewer may.
+      - in: path
+        name: name
+        schema:
+          type: string
+          minLength: 1
+        required: true
+      - in: query
+        name: reason
+        schema:
+          type: string
+          maxLength: 500
+        description: Why, for the audit log.
+      tags:
+      - nodes
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          headers:
+            ETag:
+              schema:
+                type: string
+              description: The annotation's version.
+            Koordweb-Change:
+              schema:
+                type: string
+              description: The audit entry's number, after a write.
+          content:
+            application/json:
+              schema:
+                anyOf:
+                - type: object
+                - type: string
+                - $ref: '#/components/schemas/Preview'
+          description: The result, or a preview.
+        '400':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EditProblem'
+          description: A parameter or the body cannot be used.
+        '403':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EditProblem'
+          description: The caller's role, or the cluster, does not allow it; or a
+            browser sent no CSRF token.
+        '409':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EditProblem'
+          description: It cannot be done in the present state.
+        '502':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EditProblem'
+          description: The cluster's API server failed. With the code `outcome_unknown`,
+            the write may have been made.
+        '412':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EditProblem'
+          description: '`If-Match` is stale. Nothing was written.'
+        '428':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EditProblem'
+          description: '`If-Match` is missing.'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '413':
+          $ref: '#/components/responses/Error413'
+        '415':
+          $ref: '#/components/responses/Error415'
+        '429':
+          $ref: '#/components/responses/Error429'
+  /api/v1/clusters/{cluster}/nodes/{name}/system-qos/:
+    get:
+      operationId: get_node_system_qos
+      description: 'The JSON of `node.koordinator.sh/system-qos-resource`: `{}` when
+        absent, and a string when it is no object.'
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      - in: path
+        name: name
+        schema:
+          type: string
+          minLength: 1
+        required: true
+      tags:
+      - nodes
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          headers:
+            ETag:
+              schema:
+                type: string
+              description: The annotation's version.
+            Koordweb-Change:
+              schema:
+                type: string
+              description: The audit entry's number, after a write.
+          content:
+            application/json:
+              schema:
+                anyOf:
+                - type: object
+                - type: string
+          description: The answer.
+        '502':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EditProblem'
+          description: The cluster's API server failed. With the code `outcome_unknown`,
+            the write may have been made.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '429':
+          $ref: '#/components/responses/Error429'
+    put:
+      operationId: put_node_system_qos
+      description: 'The JSON of `node.koordinator.sh/system-qos-resource`: `{}` when
+        absent, and a string when it is no object.'
+      parameters:
+      - in: header
+        name: If-Match
+        schema:
+          type: string
+        description: The `ETag` of a GET. Only a dry run can do without.
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      - in: query
+        name: confirm
+        schema:
+          type: boolean
+        description: Accept the preview's warnings.
+      - in: query
+        name: dry_run
+        schema:
+          type: boolean
+        description: Answer with the preview, and write nothing. A viewer may.
+      - in: path
+        name: name
+        schema:
+          type: string
+          minLength: 1
+        required: true
+      - in: query
+        name: reason
+        schema:
+          type: string
+          maxLength: 500
+        description: Why, for the audit log.
+      tags:
+      - nodes
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/SystemQosBody'
+        required: true
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          headers:
+            ETag:
+              schema:
+                type: string
+              description: The annotation's version.
+            Koordweb-Change:
+              schema:
+                type: string
+              description: The audit entry's number, after a write.
+          content:
+            application/json:
+              schema:
+                anyOf:
+                - type: object
+                - type: string
+                - $ref: '#/components/schemas/Preview'
+          description: The result, or a preview.
+        '400':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EditProblem'
+          description: A parameter or the body cannot be used.
+        '403':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EditProblem'
+          description: The caller's role, or the cluster, does not allow it; or a
+            browser sent no CSRF token.
+        '409':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EditProblem'
+          description: It cannot be done in the present state.
+        '502':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EditProblem'
+          description: The cluster's API server failed. With the code `outcome_unknown`,
+            the write may have been made.
+        '412':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EditProblem'
+          description: '`If-Match` is stale. Nothing was written.'
+        '428':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EditProblem'
+          description: '`If-Match` is missing.'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '413':
+          $ref: '#/components/responses/Error413'
+        '415':
+          $ref: '#/components/responses/Error415'
+        '429':
+          $ref: '#/components/responses/Error429'
+    delete:
+      operationId: delete_node_system_qos
+      description: 'The JSON of `node.koordinator.sh/system-qos-resource`: `{}` when
+        absent, and a string when it is no object.'
+      parameters:
+      - in: header
+        name: If-Match
+        schema:
+          type: string
+        description: The `ETag` of a GET. Only a dry run can do without.
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      - in: query
+        name: confirm
+        schema:
+          type: boolean
+        description: Accept the preview's warnings.
+      - in: query
+        name: dry_run
+        schema:
+          type: boolean
+        description: Answer with the preview, and write nothing. A viewer may.
+      - in: path
+        name: name
+        schema:
+          type: string
+          minLength: 1
+        required: true
+      - in: query
+        name: reason
+        schema:
+          type: string
+          maxLength: 500
+        description: Why, for the audit log.
+      tags:
+      - nodes
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          headers:
+            ETag:
+              schema:
+                type: string
+              description: The annotation's version.
+            Koordweb-Change:
+              schema:
+                type: string
+              description: The audit entry's number, after a write.
+          content:
+            application/json:
+              schema:
+                anyOf:
+                - type: object
+                - type: string
+                - $ref: '#/components/schemas/Preview'
+          description: The result, or a preview.
+        '400':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EditProblem'
+          description: A parameter or the body cannot be used.
+        '403':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EditProblem'
+          description: The caller's role, or the cluster, does not allow it; or a
+            browser sent no CSRF token.
+        '409':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EditProblem'
+          description: It cannot be done in the present state.
+        '502':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EditProblem'
+          description: The cluster's API server failed. With the code `outcome_unknown`,
+            the write may have been made.
+        '412':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EditProblem'
+          description: '`If-Match` is stale. Nothing was written.'
+        '428':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EditProblem'
+          description: '`If-Match` is missing.'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '413':
+          $ref: '#/components/responses/Error413'
+        '415':
+          $ref: '#/components/responses/Error415'
         '429':
           $ref: '#/components/responses/Error429'
   /api/v1/clusters/{cluster}/pending/:
@@ -2229,6 +3505,23 @@ components:
           schema:
             $ref: '#/components/schemas/Error'
   schemas:
+    AffectedPod:
+      title: AffectedPod
+      type: object
+      properties:
+        kind:
+          type: string
+        namespace:
+          type: string
+        name:
+          type: string
+        effect:
+          type: string
+      required:
+      - kind
+      - namespace
+      - name
+      - effect
     Agreement:
       title: Agreement
       description: Over a cluster's recorded messages.
@@ -2330,6 +3623,201 @@ components:
       - stage
       - code
       - reason
+    BulkBody:
+      title: BulkBody
+      description: Give `nodes` or `selector`. An annotation is replaced by its JSON,
+        removed by null, and untouched if left out.
+      type: object
+      properties:
+        nodes:
+          type: array
+          items:
+            type: string
+          default: []
+        selector:
+          type: string
+          default: ''
+        reservation:
+          anyOf:
+          - type: object
+          - type: 'null'
+        system_qos:
+          anyOf:
+          - type: object
+          - type: 'null'
+        wave_size:
+          type: integer
+          minimum: 1
+          maximum: 500
+          default: 10
+        pause_seconds:
+          type: integer
+          minimum: 0
+          maximum: 3600
+          default: 5
+      required: []
+      additionalProperties: false
+    BulkDetail:
+      title: BulkDetail
+      type: object
+      properties:
+        id:
+          type: integer
+        at:
+          type: string
+        actor:
+          type: string
+        reason:
+          type: string
+        selector:
+          type: string
+        state:
+          enum:
+          - cancelled
+          - done
+          - halted
+          - partial
+          - running
+        detail:
+          type: string
+        finished_at:
+          anyOf:
+          - type: string
+          - type: 'null'
+        wave_size:
+          type: integer
+        pause_seconds:
+          type: integer
+        total:
+          type: integer
+        progress:
+          type: object
+          additionalProperties:
+            type: integer
+          description: How many nodes are in each state.
+        undoes:
+          anyOf:
+          - type: integer
+          - type: 'null'
+        nodes:
+          type: array
+          items:
+            $ref: '#/components/schemas/TargetReport'
+      required:
+      - id
+      - at
+      - actor
+      - reason
+      - selector
+      - state
+      - detail
+      - finished_at
+      - wave_size
+      - pause_seconds
+      - total
+      - progress
+      - undoes
+      - nodes
+    BulkPreview:
+      title: BulkPreview
+      type: object
+      properties:
+        version:
+          type: string
+          description: Differs when the nodes, their annotations or their warnings
+            do.
+        selected:
+          type: integer
+        changing:
+          type: integer
+        refused:
+          type: integer
+        groups:
+          type: array
+          items:
+            $ref: '#/components/schemas/TopologyGroup'
+        pending:
+          anyOf:
+          - type: array
+            items:
+              $ref: '#/components/schemas/VerdictChange'
+          - type: 'null'
+        warnings:
+          type: array
+          items:
+            $ref: '#/components/schemas/Hazard'
+        commands:
+          type: array
+          items:
+            type: string
+        manifest:
+          type: string
+      required:
+      - version
+      - selected
+      - changing
+      - refused
+      - groups
+      - pending
+      - warnings
+      - commands
+      - manifest
+    BulkReport:
+      title: BulkReport
+      type: object
+      properties:
+        id:
+          type: integer
+        at:
+          type: string
+        actor:
+          type: string
+        reason:
+          type: string
+        selector:
+          type: string
+        state:
+          enum:
+          - cancelled
+          - done
+          - halted
+          - partial
+          - running
+        detail:
+          type: string
+        finished_at:
+          anyOf:
+          - type: string
+          - type: 'null'
+        wave_size:
+          type: integer
+        pause_seconds:
+          type: integer
+        total:
+          type: integer
+        progress:
+          type: object
+          additionalProperties:
+            type: integer
+          description: How many nodes are in each state.
+        undoes:
+          anyOf:
+          - type: integer
+          - type: 'null'
+      required:
+      - id
+      - at
+      - actor
+      - reason
+      - selector
+      - state
+      - detail
+      - finished_at
+      - wave_size
+      - pause_seconds
+      - total
+      - progress
+      - undoes
     Cause:
       title: Cause
       type: object
@@ -2372,6 +3860,81 @@ components:
       - kind
       - namespace
       - name
+    ChangeReport:
+      title: ChangeReport
+      description: An entry of the audit log.
+      type: object
+      properties:
+        id:
+          type: integer
+        node:
+          type: string
+        at:
+          type: string
+        origin:
+          enum:
+          - koordweb
+          - outside
+        actor:
+          anyOf:
+          - type: string
+          - type: 'null'
+        reason:
+          type: string
+        diff:
+          type: array
+          items:
+            $ref: '#/components/schemas/Difference'
+        outcome:
+          enum:
+          - applied
+          - conflict
+          - failed
+          - pending
+          - unknown
+        detail:
+          type: string
+        settled_at:
+          anyOf:
+          - type: string
+          - type: 'null'
+        confirmed:
+          type: array
+          items:
+            type: string
+          description: The warnings that the actor accepted.
+        koordlet:
+          anyOf:
+          - enum:
+            - no-topology
+            - reported
+            - superseded
+            - waiting
+          - type: 'null'
+          description: Null unless the change was applied.
+        bulk:
+          anyOf:
+          - type: integer
+          - type: 'null'
+        undoes:
+          anyOf:
+          - type: integer
+          - type: 'null'
+      required:
+      - id
+      - node
+      - at
+      - origin
+      - actor
+      - reason
+      - diff
+      - outcome
+      - detail
+      - settled_at
+      - confirmed
+      - koordlet
+      - bulk
+      - undoes
     Check:
       title: Check
       type: object
@@ -2599,6 +4162,25 @@ components:
       - healthy
       - capacity
       - holders
+    Difference:
+      title: Difference
+      description: One annotation's text on both sides. Null is absent.
+      type: object
+      properties:
+        annotation:
+          type: string
+        before:
+          anyOf:
+          - type: string
+          - type: 'null'
+        after:
+          anyOf:
+          - type: string
+          - type: 'null'
+      required:
+      - annotation
+      - before
+      - after
     Drain:
       title: Drain
       type: object
@@ -2615,6 +4197,49 @@ components:
       - evicted
       - placed
       - stranded
+    EditProblem:
+      title: EditProblem
+      description: The usual error, with whichever of these apply.
+      type: object
+      properties:
+        code:
+          type: string
+        detail:
+          type: string
+        fields:
+          type: object
+          additionalProperties:
+            type: array
+            items:
+              type: string
+          default: {}
+        warnings:
+          type: array
+          items:
+            $ref: '#/components/schemas/Hazard'
+          default: []
+        current:
+          type: object
+          additionalProperties:
+            anyOf:
+            - type: string
+            - type: 'null'
+          default: {}
+        yours:
+          type: object
+          additionalProperties:
+            anyOf:
+            - type: string
+            - type: 'null'
+          default: {}
+        change:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          default: null
+      required:
+      - code
+      - detail
     Error:
       title: Error
       description: 'Some codes add fields: `invalid` has `fields`, or the `document`
@@ -2783,6 +4408,27 @@ components:
       - feed
       - state
       - detail
+    Figures:
+      title: Figures
+      description: Once koordlet and koord-manager have caught up. Null is absent
+        or unknown, never zero.
+      type: object
+      properties:
+        schedulable:
+          type: object
+          additionalProperties:
+            $ref: '#/components/schemas/Shift'
+        pinnable:
+          $ref: '#/components/schemas/Shift'
+        computed:
+          type: object
+          additionalProperties:
+            $ref: '#/components/schemas/Shift'
+          description: Batch and mid.
+      required:
+      - schedulable
+      - pinnable
+      - computed
     Finding:
       title: Finding
       type: object
@@ -2963,6 +4609,29 @@ components:
       - requested_by_class
       - computed
       - value
+    Hazard:
+      title: Hazard
+      type: object
+      properties:
+        code:
+          enum:
+          - double_deduction
+          - field_manager
+          - no_topology
+          - oversold
+          - pinned_overlap
+          - unchecked
+        node:
+          type: string
+        detail:
+          type: string
+        needs_confirmation:
+          type: boolean
+          default: true
+      required:
+      - code
+      - node
+      - detail
     Health:
       title: Health
       type: object
@@ -3559,6 +5228,43 @@ components:
       - oldest
       - example
       - headline
+    PlannedNode:
+      title: PlannedNode
+      type: object
+      properties:
+        node:
+          type: string
+        diff:
+          type: array
+          items:
+            $ref: '#/components/schemas/Difference'
+        amounts:
+          anyOf:
+          - $ref: '#/components/schemas/Figures'
+          - type: 'null'
+        pods:
+          anyOf:
+          - type: array
+            items:
+              $ref: '#/components/schemas/AffectedPod'
+          - type: 'null'
+        warnings:
+          type: array
+          items:
+            $ref: '#/components/schemas/Hazard'
+        refusal:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: Why this node cannot take the edit. One refusal stops the whole
+            edit from starting.
+      required:
+      - node
+      - diff
+      - amounts
+      - pods
+      - warnings
+      - refusal
     PodReport:
       title: PodReport
       type: object
@@ -3642,6 +5348,56 @@ components:
       required:
       - helps
       - detail
+    Preview:
+      title: Preview
+      type: object
+      properties:
+        node:
+          type: string
+        diff:
+          type: array
+          items:
+            $ref: '#/components/schemas/Difference'
+          description: Empty when the node is already as asked.
+        amounts:
+          $ref: '#/components/schemas/Figures'
+        pods:
+          anyOf:
+          - type: array
+            items:
+              $ref: '#/components/schemas/AffectedPod'
+          - type: 'null'
+          description: Null when the node's pods could not be read.
+        pending:
+          anyOf:
+          - type: array
+            items:
+              $ref: '#/components/schemas/VerdictChange'
+          - type: 'null'
+          description: Pending pods whose verdict changes. Null when they could not
+            be compared.
+        warnings:
+          type: array
+          items:
+            $ref: '#/components/schemas/Hazard'
+        server_check:
+          $ref: '#/components/schemas/ServerCheck'
+        commands:
+          type: array
+          items:
+            type: string
+        manifest:
+          type: string
+      required:
+      - node
+      - diff
+      - amounts
+      - pods
+      - pending
+      - warnings
+      - server_check
+      - commands
+      - manifest
     Question:
       title: Question
       description: Give at least one part. As `multipart/form-data`, `manifest` may
@@ -4022,6 +5778,35 @@ components:
       - reported
       - apply_policy
       - amount
+    ReservationBody:
+      title: ReservationBody
+      description: '`node.koordinator.sh/reservation`. Other keys are kept.'
+      type: object
+      properties:
+        resources:
+          anyOf:
+          - type: object
+            additionalProperties:
+              anyOf:
+              - type: string
+              - type: number
+              - type: 'null'
+          - type: 'null'
+          default: null
+        reservedCPUs:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        applyPolicy:
+          anyOf:
+          - enum:
+            - ''
+            - Default
+            - ReservedCPUsOnly
+          - type: 'null'
+          default: null
+      required: []
     ReservationReport:
       title: ReservationReport
       type: object
@@ -4223,6 +6008,22 @@ components:
           default: null
       required:
       - at
+    ServerCheck:
+      title: ServerCheck
+      description: The API server's answer to a dry run of the patch.
+      type: object
+      properties:
+        state:
+          enum:
+          - accepted
+          - refused
+          - skipped
+          - unreachable
+        detail:
+          type: string
+      required:
+      - state
+      - detail
     Setting:
       title: Setting
       type: object
@@ -4381,6 +6182,59 @@ components:
       - problem
       - reported
       - exclusive
+    SystemQosBody:
+      title: SystemQosBody
+      description: '`node.koordinator.sh/system-qos-resource`. Other keys are kept.'
+      type: object
+      properties:
+        cpuset:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        cpusetExclusive:
+          anyOf:
+          - type: boolean
+          - type: 'null'
+          default: null
+      required: []
+    TargetReport:
+      title: TargetReport
+      type: object
+      properties:
+        node:
+          type: string
+        wave:
+          type: integer
+        state:
+          anyOf:
+          - enum:
+            - applied
+            - conflict
+            - failed
+            - pending
+            - unknown
+          - enum:
+            - skipped
+            - unchanged
+            - waiting
+        detail:
+          type: string
+        diff:
+          type: array
+          items:
+            $ref: '#/components/schemas/Difference'
+        change:
+          anyOf:
+          - type: integer
+          - type: 'null'
+      required:
+      - node
+      - wave
+      - state
+      - detail
+      - diff
+      - change
     Term:
       title: Term
       type: object
@@ -4401,6 +6255,24 @@ components:
       required:
       - code
       - amount
+    TopologyGroup:
+      title: TopologyGroup
+      description: Nodes on which a CPU id means the same core, socket and NUMA zone.
+      type: object
+      properties:
+        topology:
+          type: string
+        nodes:
+          type: array
+          items:
+            $ref: '#/components/schemas/PlannedNode'
+        server_check:
+          $ref: '#/components/schemas/ServerCheck'
+          description: Made on one node of the group.
+      required:
+      - topology
+      - nodes
+      - server_check
     Totals:
       title: Totals
       type: object

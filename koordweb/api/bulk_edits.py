@@ -36,8 +36,12 @@ class BulkBody(msgspec.Struct, forbid_unknown_fields=True):
 class StartsBulkEdit(EditView):
     """A POST answers 202. If-Match is optional: given the preview's ETag, it starts exactly that or nothing."""
 
-    response_body = BulkDetail
-    preview_body = BulkPreview
+    shape = BulkDetail
+    preview_shape = BulkPreview
+    success = 202
+    precondition = "The preview's `ETag`, to start exactly what was previewed or nothing."
+    precondition_errors = (412,)
+    answer_headers = {"ETag": "A preview's version.", "Location": "Where to follow what was started."}
 
     def start(self, prepare: Callable[[], tuple[Plan, bulk.Pace]]) -> Response:
         results, options, seen = self.results, self.write_options(), self.if_match()
@@ -54,10 +58,10 @@ class StartsBulkEdit(EditView):
 
 
 class BulkEditList(StartsBulkEdit, ListAPIView[BulkEdit]):
-    """A GET lists `list_item` in pages, newest first."""
+    """A GET lists bulk edits, newest first. A POST starts one."""
 
-    request_body = BulkBody
-    list_item = BulkReport
+    body = BulkBody
+    item_shape = BulkReport
     filterset_class = progress.BulkFilter
     orderings = same_names("id", "at", "actor", "state")
 
@@ -79,16 +83,18 @@ class BulkEditList(StartsBulkEdit, ListAPIView[BulkEdit]):
 
 
 class BulkEditDetail(EditView):
-    response_body = BulkDetail
+    """A bulk edit's progress, and each node's result."""
+
+    shape = BulkDetail
 
     def get(self, request: Request, cluster: str, number: int) -> Response:
         return answer(progress.detail_of(progress.find_bulk_edit(self.results.cluster, number)))
 
 
 class BulkEditCancel(EditView):
-    """Takes no body."""
+    """Stops a bulk edit. It takes no body."""
 
-    response_body = BulkDetail
+    shape = BulkDetail
 
     def post(self, request: Request, cluster: str, number: int) -> Response:
         found = self.results.cluster

@@ -8,6 +8,7 @@ from rest_framework.exceptions import APIException, ParseError
 from rest_framework.response import Response
 
 from koordweb.accounts.access import Access, access_of
+from koordweb.api.schema.edits import EditSchema
 from koordweb.api.views import ClusterView
 from koordweb.edits import errors
 from koordweb.edits.apply import EVERY_WARNING
@@ -63,10 +64,17 @@ class PreconditionFailed(APIException):
 
 
 class EditView(ClusterView):
-    request_body: ClassVar[Any] = None
-    response_body: ClassVar[Any] = None
-    preview_body: ClassVar[Any] = None
+    schema = EditSchema()
+    options_shape, problem_shape = WriteOptions, EditProblem
+    body: ClassVar[Any] = None
+    shape: ClassVar[Any] = None
+    preview_shape: ClassVar[Any] = None
     """What `?dry_run=true` returns instead. Routes that have one take `WriteOptions`."""
+    success: ClassVar[int] = 200
+    precondition: ClassVar[str] = ""
+    """What `If-Match` means here, if anything."""
+    precondition_errors: ClassVar[tuple[int, ...]] = ()
+    answer_headers: ClassVar[dict[str, str]] = {}
     stale_answer: ClassVar[tuple[int, str]] = _ANSWERS[errors.StaleEdit]
 
     @property

@@ -44,8 +44,11 @@ class AnnotationView(EditView):
     """Answers carry an ETag. A write needs If-Match, and names its audit entry in `Koordweb-Change`."""
 
     annotation: ClassVar[str]
-    response_body = AnnotationValue
-    preview_body = Preview
+    shape = AnnotationValue
+    preview_shape = Preview
+    precondition = "The `ETag` of a GET. Only a dry run can do without."
+    precondition_errors = (412, 428)
+    answer_headers = {"ETag": "The annotation's version.", CHANGE_HEADER: "The audit entry's number, after a write."}
     stale_answer = (PreconditionFailed.status_code, PreconditionFailed.default_code)
 
     def get(self, request: Request, cluster: str, name: str) -> Response:
@@ -80,19 +83,23 @@ class AnnotationView(EditView):
 
 
 class NodeReservation(AnnotationView):
+    """The JSON of `node.koordinator.sh/reservation`: `{}` when absent, and a string when it is no JSON object."""
+
     annotation = keys.NODE_RESERVATION
-    request_body = ReservationBody
+    body = ReservationBody
 
 
 class NodeSystemQos(AnnotationView):
+    """The JSON of `node.koordinator.sh/system-qos-resource`: `{}` when absent, and a string when it is no object."""
+
     annotation = keys.SYSTEM_QOS
-    request_body = SystemQosBody
+    body = SystemQosBody
 
 
 class ChangeList(EditView, ListAPIView[Change]):
-    """The audit log in pages of `response_body`, newest first."""
+    """The audit log, newest first."""
 
-    response_body = ChangeReport
+    shape = ChangeReport
     filterset_class = log.ChangeFilter
     orderings = same_names("id", "at", "node", "actor", "outcome")
 
@@ -105,7 +112,9 @@ class ChangeList(EditView, ListAPIView[Change]):
 
 
 class ChangeDetail(EditView):
-    response_body = ChangeReport
+    """One entry of the audit log."""
+
+    shape = ChangeReport
 
     def get(self, request: Request, cluster: str, number: int) -> Response:
         found = self.results.cluster
@@ -115,8 +124,8 @@ class ChangeDetail(EditView):
 class ChangeUndo(EditView):
     """Takes no body, and returns the new audit entry. 409 if the node no longer has what the change wrote."""
 
-    response_body = ChangeReport
-    preview_body = Preview
+    shape = ChangeReport
+    preview_shape = Preview
 
     def post(self, request: Request, cluster: str, number: int) -> Response:
         results, options = self.results, self.write_options()

@@ -4,6 +4,8 @@ The outcomes are for four callers: anonymous, a viewer of `demo`, an editor of `
 The names in braces are those of `Furnished`.
 """
 
+from koordweb.edits.apply import EVERY_WARNING
+
 SIGN_IN = "is sent to sign in"
 
 OPEN = (200, 200, 200, 200)
@@ -14,23 +16,36 @@ FORBIDDEN = (SIGN_IN, 403, 403, 403)
 NOT_FOUND = (SIGN_IN, 404, 404, 404)
 API_SIGNED_IN = (401, 200, 200, 200)
 API_IN_CLUSTER = (401, 200, 200, 404)
+API_EDITORS = (401, 403, 200, 404)
+API_STARTS = (401, 403, 202, 404)
 
 PAGES, API, NODES = "/clusters/demo", "/api/v1/clusters/demo", "/admin/analysis/noderesult"
+CHANGES, BULK = "/admin/edits/change", "/admin/edits/bulkedit"
 
 
 def form(**fields):
     return lambda cluster: {"data": fields}
 
 
-def example(operation):
+def example(operation, **query):
     """The request that the schema's tests begin with."""
 
     def options(cluster):
         given = cluster.example({"operationId": operation})
-        return {"data": given.get("body", ""), "content_type": "application/json", "headers": given.get("headers")}
+        sent = {"data": given.get("body", ""), "headers": given.get("headers"), "content_type": "application/json"}
+        return sent | {"query_params": query or given.get("query")}
 
     return options
 
+
+BULK_FORM = form(
+    apply_policy="Default",
+    system_qos_exclusive="on",
+    selector="kubernetes.io/hostname",
+    reserved_memory="1Gi",
+    wave_size=5,
+    pause_seconds=0,
+)
 
 ROUTES = [
     # Signing in. OpenID Connect is not configured here.
@@ -88,6 +103,25 @@ ROUTES = [
     ("GET", API + "/totals/?by=zone", API_IN_CLUSTER),
     ("GET", API + "/search/?q=a", API_IN_CLUSTER),
     ("POST", API + "/simulate/", API_IN_CLUSTER, example("post_simulate")),
+    # Edits through the API. A viewer may preview.
+    ("GET", API + "/nodes/{nodes}/reservation/", API_IN_CLUSTER),
+    ("PUT", API + "/nodes/{nodes}/reservation/", API_EDITORS, example("put_node_reservation")),
+    ("PUT", API + "/nodes/{nodes}/reservation/", API_IN_CLUSTER, example("put_node_reservation", dry_run="true")),
+    ("DELETE", API + "/nodes/{nodes}/reservation/", API_EDITORS, example("delete_node_reservation")),
+    ("GET", API + "/nodes/{nodes}/system-qos/", API_IN_CLUSTER),
+    ("PUT", API + "/nodes/{nodes}/system-qos/", API_EDITORS, example("put_node_system_qos")),
+    ("DELETE", API + "/nodes/{nodes}/system-qos/", API_EDITORS, example("delete_node_system_qos")),
+    ("GET", API + "/changes/", API_IN_CLUSTER),
+    ("GET", API + "/changes/{changes}/", API_IN_CLUSTER),
+    ("POST", API + "/changes/{changes}/undo/", API_EDITORS, example("post_change_undo")),
+    ("GET", API + "/bulk-edits/", API_IN_CLUSTER),
+    ("POST", API + "/bulk-edits/", API_STARTS, example("post_bulk_edits")),
+    ("GET", API + "/bulk-edits/{bulk-edits}/", API_IN_CLUSTER),
+    ("POST", API + "/bulk-edits/{running}/cancel/", API_EDITORS),
+    ("POST", API + "/bulk-edits/{bulk-edits}/undo/", API_STARTS, example("post_bulk_edit_undo")),
+    # The stranger's own cluster is no way to the records of this one.
+    ("GET", "/api/v1/clusters/other/changes/{changes}/", (401, 404, 404, 404)),
+    ("POST", "/api/v1/clusters/other/bulk-edits/{running}/cancel/", (401, 404, 404, 404)),
     # The admin's own pages
     ("GET", "/admin/", SIGNED_IN),
     ("GET", "/admin/analysis/", SIGNED_IN),
@@ -120,6 +154,23 @@ ROUTES = [
     ("POST", NODES + "/add/", FORBIDDEN),
     ("GET", NODES + "/{node_id}/", REDIRECTS),
     ("GET", NODES + "/{node_id}/change/", IN_CLUSTER),
-    ("GET", NODES + "/{node_id}/history/", (SIGN_IN, 200, 200, 302)),
+    ("GET", NODES + "/{node_id}/history/", (SIGN_IN, 302, 302, 404)),
+    ("POST", NODES + "/{node_id}/change/", (SIGN_IN, 403, 200, 404), form(reserved_cpus="0-1")),
     ("POST", NODES + "/{node_id}/delete/", FORBIDDEN),
+    # The audit log and bulk edits in the admin
+    ("GET", CHANGES + "/", SIGNED_IN),
+    ("POST", CHANGES + "/add/", FORBIDDEN),
+    ("GET", CHANGES + "/{changes}/", REDIRECTS),
+    ("GET", CHANGES + "/{changes}/change/", IN_CLUSTER),
+    ("POST", CHANGES + "/{changes}/change/", (SIGN_IN, 403, 302, 404), form(reason="undo", confirm=EVERY_WARNING)),
+    ("GET", CHANGES + "/{changes}/history/", (SIGN_IN, 200, 200, 302)),
+    ("POST", CHANGES + "/{changes}/delete/", FORBIDDEN),
+    ("GET", BULK + "/", SIGNED_IN),
+    ("GET", BULK + "/add/?cluster=demo", IN_CLUSTER),
+    ("POST", BULK + "/add/?cluster=demo", (SIGN_IN, 403, 200, 404), BULK_FORM),
+    ("GET", BULK + "/{running}/", REDIRECTS),
+    ("GET", BULK + "/{running}/change/", IN_CLUSTER),
+    ("POST", BULK + "/{running}/change/", (SIGN_IN, 403, 302, 404), form(_cancel="")),
+    ("GET", BULK + "/{running}/history/", (SIGN_IN, 200, 200, 302)),
+    ("POST", BULK + "/{running}/delete/", FORBIDDEN),
 ]

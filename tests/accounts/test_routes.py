@@ -5,7 +5,6 @@ from copy import deepcopy
 
 import pytest
 from django.contrib.auth import get_user
-from django.db import transaction
 from django.test import Client
 from django.urls import get_resolver, resolve
 
@@ -13,7 +12,7 @@ from koordweb.accounts.credentials import create_token
 from koordweb.accounts.models import Token
 from koordweb.inventory.models import Cluster
 from tests.accounts.route_table import ROUTES, SIGN_IN
-from tests.api.furnished import Furnished
+from tests.api.furnished import Furnished, rolled_back
 
 _METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
 
@@ -48,7 +47,7 @@ def test_the_table_has_every_route_and_each_of_its_methods():
 @pytest.fixture
 def walk(db, signed_in):
     cluster = Furnished()
-    Cluster.objects.create(name="other", origin="live")
+    Cluster.objects.create(name="other", origin="demo", allow_writes=True)
     viewer, editor, stranger = signed_in("viewer", "demo"), signed_in("editor", "demo"), signed_in("admin", "other")
     create_token("someone's", "viewer", "demo")
     names = cluster.names | {"node_id": cluster.node.pk, "user": get_user(viewer).pk, "token": Token.objects.get().pk}
@@ -59,9 +58,8 @@ def walk(db, signed_in):
     def send(client, method, path, options):
         """It leaves nothing behind, not even a sign-out."""
         cookies = deepcopy(client.cookies)
-        with transaction.atomic():
+        with rolled_back():
             response = getattr(client, method.lower())(path.format(**names), **(options(cluster) if options else {}))
-            transaction.set_rollback(True)
         client.cookies = cookies
         return response
 

@@ -1,19 +1,38 @@
 """The committed schema, and a cluster in which each route has something to answer with."""
 
 import re
+from contextlib import contextmanager
 
 import yaml
+from django.db import transaction
 
+from koordweb.accounts.access import Access
+from koordweb.accounts.models import Role
+from koordweb.edits import bulk
+from koordweb.edits.apply import EVERY_WARNING
+from koordweb.edits.models import Change
+from koordweb.edits.planning import plan_edit
+from koordweb.edits.preview import current_texts
+from koordweb.edits.texts import digest
 from koordweb.inventory.clusters import source_of
 from koordweb.inventory.readers import Page
+from koordweb.kube import keys
 from koordweb.sources.base import Batch
 from koordweb.sources.feeds import feeds_for
 from tests.support import scene
-from tests.support.mirrored import Mirrored
+from tests.support.mirrored import Mirrored, lease_for
 from tests.support.programs import ROOT
 
 COMMITTED = (ROOT / "docs/openapi.yaml").read_text()
 DOCUMENT = yaml.load(COMMITTED, yaml.CSafeLoader)
+
+
+@contextmanager
+def rolled_back():
+    """So that every request meets the same cluster."""
+    with transaction.atomic():
+        yield
+        transaction.set_rollback(True)
 
 
 class Furnished:
@@ -38,17 +57,47 @@ class Furnished:
             "namespace": pod.namespace,
             "pods": pod.name,
         }
+        self._edit()
+
+    def _edit(self):
+        """Leaves a change and a bulk edit that can be undone, and one that can be cancelled."""
+        results, access = self.results, Access("tests", {"": Role.EDITOR})
+        finished, running = (
+            bulk.start(
+                results.cluster, plan_edit(results, wanted, [self.node.key]), access, bulk.Pace(), "", EVERY_WARNING
+            )
+            for wanted in ({keys.NODE_RESERVATION: {"resources": {"memory": size}}} for size in ("3Gi", "5Gi"))
+        )
+        bulk.run_wave(finished, lease_for(finished.pk, "bulk"))
+        self.names |= {
+            "changes": Change.objects.get(target__bulk=finished).pk,
+            "bulk-edits": finished.pk,
+            "running": running.pk,
+        }
 
     def path_parameters(self, path):
         """A `{name}` or `{number}` is of the kind that comes before it."""
         kind = re.search(r"([\w-]+)/({namespace}/)?{(name|number)}", path)
-        return {p: self.names[kind[1] if p in ("name", "number") else p] for p in re.findall(r"{(\w+)}", path)}
+        kind = "running" if path.endswith("/cancel/") else kind and kind[1]
+        return {p: self.names[kind if p in ("name", "number") else p] for p in re.findall(r"{(\w+)}", path)}
 
     def example(self, operation):
         """What a request needs, besides its path, to succeed."""
+        texts, confirm = current_texts(self.results, self.node.key), {"query": {"confirm": "true"}}
+        reservation, system_qos = (
+            confirm | {"headers": {"If-Match": f'"{digest(key, texts[key])}"'}}
+            for key in (keys.NODE_RESERVATION, keys.SYSTEM_QOS)
+        )
         examples = {
             "get_search": {"query": {"q": "a"}},
             "get_totals": {"query": {"by": "kubernetes.io/hostname"}},
             "post_simulate": {"body": {"manifest": scene.pod("tried", "2"), "drain": [self.node.key]}},
+            "put_node_reservation": reservation | {"body": {"reservedCPUs": "0-1"}},
+            "delete_node_reservation": reservation,
+            "put_node_system_qos": system_qos | {"body": {"cpuset": "2-3"}},
+            "delete_node_system_qos": system_qos,
+            "post_change_undo": confirm,
+            "post_bulk_edits": confirm | {"body": {"nodes": [self.node.key], "system_qos": {"cpuset": "2-3"}}},
+            "post_bulk_edit_undo": confirm,
         }
         return examples.get(operation["operationId"], {})

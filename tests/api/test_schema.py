@@ -5,7 +5,9 @@ import pytest
 import schemathesis
 import yaml
 from django.core.management import call_command
+from django.core.signals import request_finished, request_started
 from django.core.wsgi import get_wsgi_application
+from django.db import close_old_connections
 from hypothesis import HealthCheck, Phase, given, settings
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import (
@@ -16,7 +18,7 @@ from schemathesis.specs.openapi.checks import (
 )
 
 from koordweb.accounts.credentials import create_token
-from tests.api.furnished import COMMITTED, DOCUMENT, Furnished
+from tests.api.furnished import COMMITTED, DOCUMENT, Furnished, rolled_back
 from tests.support.programs import ROOT
 
 OPERATIONS = [(method.upper(), path) for path, methods in DOCUMENT["paths"].items() for method in methods]
@@ -54,12 +56,21 @@ def test_the_api_page_lists_every_route():
     assert [route for route in sorted(routes) if route and f"`{route}`" not in page] == []
 
 
-@pytest.mark.django_db(transaction=True)
-def test_schemathesis_finds_no_server_error_and_no_mismatch(subtests):
+@pytest.fixture
+def application(db):
+    """As with Django's test client, a request must not close the connection that holds the test's transaction."""
+    for signal in (request_started, request_finished):
+        signal.disconnect(close_old_connections)
+    yield get_wsgi_application()
+    for signal in (request_started, request_finished):
+        signal.connect(close_old_connections)
+
+
+def test_schemathesis_finds_no_server_error_and_no_mismatch(application, subtests):
     """Each operation gets one request that must succeed, then made-up ones, valid and invalid, at real objects."""
     cluster = Furnished()
     schema = schemathesis.openapi.from_dict(DOCUMENT)
-    schema.app = get_wsgi_application()
+    schema.app = application
     token = {"Authorization": f"Bearer {create_token('schemathesis', 'admin')}"}
     for method, path in OPERATIONS:
         with subtests.test(f"{method} {path}"):
@@ -67,14 +78,19 @@ def test_schemathesis_finds_no_server_error_and_no_mismatch(subtests):
 
 
 def exercise(operation, cluster, token):
-    names = cluster.path_parameters(operation.path)
+    names, example = cluster.path_parameters(operation.path), cluster.example(operation.definition.raw)
 
     def send(case):
-        case.cookies = {}
-        return case.call_and_validate(headers=token, checks=CHECKS)
+        # The real ETag lets made-up bodies past the precondition.
+        case.cookies, case.headers = {}, {**(case.headers or {}), **example.get("headers", {})}
+        with rolled_back():
+            return case.call_and_validate(headers=token, checks=CHECKS)
 
-    answer = send(operation.Case(path_parameters=names, **cluster.example(operation.definition.raw)))
+    answer = send(operation.Case(path_parameters=names, **example))
     assert answer.status_code < 300, answer.text
+    if any(parameter["name"] == "dry_run" for parameter in operation.definition.raw.get("parameters", ())):
+        preview = send(operation.Case(path_parameters=names, **example | {"query": {"dry_run": "true"}}))
+        assert preview.status_code == 200, preview.text
 
     def generated(mode):
         @settings(max_examples=EXAMPLES_PER_MODE, suppress_health_check=list(HealthCheck), phases=[Phase.generate])
