@@ -173,6 +173,7 @@ REST_FRAMEWORK = {
     "DEFAULT_PAGINATION_CLASS": "koordweb.api.pagination.Pages",
     "EXCEPTION_HANDLER": "koordweb.api.errors.handle",
     "DEFAULT_THROTTLE_CLASSES": ["koordweb.api.throttling.CallerThrottle"],
+    "DEFAULT_METADATA_CLASS": "koordweb.api.metadata.WithoutActions",
     "DEFAULT_SCHEMA_CLASS": "koordweb.api.schema.operations.StructSchema",
 }
 SPECTACULAR_SETTINGS = {

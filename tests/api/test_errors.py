@@ -92,3 +92,9 @@ def test_the_rate_limit_is_for_each_caller_and_ends_with_its_minute(api, uncount
     assert other.get("/api/v1/").status_code == 200
     monkeypatch.setattr("time.time", lambda: 4e9 + 61)
     assert api.get("/api/v1/").status_code == 200
+
+
+def test_options_names_the_methods_of_a_route_that_has_no_serializer(mirrored, api):
+    response = api.options(f"{ROOT}/simulate/")
+
+    assert (response.status_code, response["Allow"]) == (200, "POST, OPTIONS")
