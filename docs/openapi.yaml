@@ -6300,6 +6300,12 @@ components:
         agreement:
           $ref: '#/components/schemas/Agreement'
           description: Of pending pods' recorded messages with koordweb's.
+        findings_unchecked:
+          type: array
+          items:
+            type: string
+          description: What no finding can speak of, so that having none is no all-clear
+            for it.
         pods:
           anyOf:
           - type: integer
@@ -6331,6 +6337,7 @@ components:
       - computed
       - health
       - agreement
+      - findings_unchecked
       - pods
       - pending
       - pending_requests
