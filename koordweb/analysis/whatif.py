@@ -59,4 +59,5 @@ def _manifest(written: Any) -> Manifest | None:
     try:
         return read_manifest(read_documents(written))
     except NotDocuments as error:
-        raise BadQuestion("manifest", f"not usable YAML or JSON: {error}") from error
+        hint = ". If it is a Helm template, render it first with helm template" if b"{{" in written else ""
+        raise BadQuestion("manifest", f"not usable YAML or JSON: {error}{hint}") from error

@@ -94,6 +94,8 @@ def _trial(trial: Trial) -> Iterator[RenderableType]:
     yield _Line(f"Tried {trial.kind} {trial.name}: {fit} of {replicas.wanted} would fit", "bold")
     if replicas.limit:
         yield _Line(f"What stops the next one: {replicas.limit}", "dim", indent=2)
+    for warning in trial.warnings:
+        yield _Line(warning, "yellow", indent=2)
     for rewrite in trial.rewrites:
         outcome = "is removed" if rewrite.after is None else f"becomes {rewrite.after}"
         yield _Line(f"{rewrite.field} {outcome} ({rewrite.by})", "dim", indent=2)

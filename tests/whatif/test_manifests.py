@@ -188,6 +188,11 @@ CONTAINER = "/spec/template/spec/containers/0"
         (broken(f"{CONTAINER}/resources/requests/cpu", "2 cores"), "containers[0].resources.requests.cpu", "quantity"),
         (broken(f"{CONTAINER}/resources/limits", {"cpu": "500m"}), "resources.requests.cpu", "more than its limit"),
         (broken(f"{CONTAINER}/resources/request", {}), "resources.request", "no such field"),
+        (broken("/spec/template/spec/nodeSelectors", {}), "spec.template.spec.nodeSelectors", "Write nodeSelector"),
+        (broken("/spec/template/spec/affinity", {"nodeaffinity": {}}), "affinity.nodeaffinity", "Write nodeAffinity"),
+        (broken("/spec/replica", 3), "spec.replica", "Write replicas"),
+        (broken("/spec/tolerations", []), "spec.tolerations", "indentation"),
+        (broken("/spec/template/nodeSelector", {}), "spec.template.nodeSelector", "indentation"),
         (broken(f"{CONTAINER}/limits", {}), "containers[0].limits", "indentation"),
         (broken("/spec/template/spec/containers", []), "spec.template.spec.containers", "at least one"),
         (broken("/spec/template/spec/priorityClassName", "x"), "spec.template.spec.priorityClassName", "koord-batch"),
@@ -212,6 +217,8 @@ def test_a_bad_manifest_names_the_document_the_field_and_the_cause(ask, manifest
         ({"manifests": "x"}, "unknown field `manifests`"),
         ({"manifest": "kind: Pod\n---\nkind: Pod\n\tspec: {}"}, "document 2, line 4"),
         ({"manifest": '{"kind": "Pod",'}, "not usable YAML or JSON"),
+        ({"manifest": "kind: Pod\nspec:\n  {{- include 'x' . }}\n"}, "helm template"),
+        ({"manifest": {"kind": "deployment", "metadata": {"name": "s"}}}, "Write Deployment"),
         ({"manifest": "just words"}, "nothing to schedule"),
         ({"manifest": {"kind": "Service", "metadata": {"name": "s"}}}, "Document 1 (Service s): kind"),
         ({"manifest": "#" * (2 * 1024**2 + 1)}, "larger than 2 MiB"),
@@ -219,6 +226,29 @@ def test_a_bad_manifest_names_the_document_the_field_and_the_cause(ask, manifest
 )
 def test_a_question_that_cannot_be_read(ask, question, words):
     assert words in ask(NODES, 400, **question)["detail"]
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "words"),
+    [
+        (f"{CONTAINER}/resources/requests/cpus", "1", "(probably cpu)"),
+        (f"{CONTAINER}/resources/requests/memory", "512m", "Was Mi or Gi meant?"),
+        ("/spec/template/spec/somethingNewer", True, "somethingNewer is no field"),
+        ("/spec/template/metadata/labels", {keys.QOS_CLASS: "be"}, "which is no class"),
+        ("/spec/template/metadata/labels", {keys.QUOTA_NAME: "team-x"}, "No quota has that name"),
+    ],
+)
+def test_a_likely_slip_is_judged_as_written_with_a_warning(ask, path, value, words):
+    cluster = [*NODES, scene.manifest("ElasticQuota", "team-a", "default", spec={"max": {"cpu": "4"}})]
+
+    [warning] = only(ask(cluster, manifest=broken(path, value)))["warnings"]
+
+    assert words in warning
+    assert only(ask(cluster, manifest=workload("Deployment")))["warnings"] == []
+
+
+def test_a_daemon_set_names_the_nodes_that_it_misses(ask):
+    assert only(ask(NODES, manifest=workload("DaemonSet", "6")))["replicas"]["limit"] == "It does not fit on b."
 
 
 def test_other_kinds_in_a_manifest_are_passed_over_with_a_note(ask):

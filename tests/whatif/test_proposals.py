@@ -46,7 +46,19 @@ def test_an_annotation_that_koordinator_would_ignore_is_pointed_out(ask):
     answer = ask(SITUATIONS, annotations={"classes": {keys.NODE_RESERVATION: '{"resources":{"cpu":"1C"}}'}})
 
     assert answer["nodes"] == []
-    assert answer["notes"][0].startswith("classes: Koordinator ignores this annotation")
+    assert answer["notes"][0].startswith("classes: ") and "ignored whole" in answer["notes"][0]
+
+
+def test_findings_that_an_annotation_would_bring_are_noted(ask):
+    answer = ask(SITUATIONS, annotations={"policy-cpus": {keys.NODE_RESERVATION: {"reservedCPUs": "90-91"}}})
+
+    assert any("90-91" in note for note in answer["notes"])
+
+
+def test_a_misspelt_annotation_is_refused(ask):
+    error = ask(SITUATIONS, 400, annotations={"policy-cpus": {keys.NODE_RESERVATION + "s": "{}"}})
+
+    assert f"Write {keys.NODE_RESERVATION}" in error["detail"]
 
 
 def test_colocation_settings_move_batch_and_the_pods_that_wait_for_it(ask):

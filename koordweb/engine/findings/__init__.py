@@ -25,7 +25,7 @@ from koordweb.engine.reports.nodes import NodeAccount
 from koordweb.engine.snapshot import Snapshot
 from koordweb.kube.pods import Pod
 
-__all__ = ["TITLES", "cluster_findings", "fix_parts", "node_findings", "unchecked", "worst_first"]
+__all__ = ["TITLES", "cluster_findings", "fix_parts", "node_findings", "pod_findings", "unchecked", "worst_first"]
 
 _OF_A_POD = (pod_settings.check_pod, pod_schedulers.check_pod)
 _OF_A_NODE = (node_settings.check, reserved_cpus.check, oversold.check, koordlet.check_node, reservations.check_node)
@@ -52,6 +52,11 @@ def cluster_findings(snapshot: Snapshot) -> list[Finding]:
     own = (found for check in _OF_THE_CLUSTER for found in check(snapshot))
     waiting = (pod for pod in snapshot.objects.of(Pod) if pod.awaits_node)
     return worst_first([*own, *_of_pods(waiting, snapshot.installation)])
+
+
+def pod_findings(pod: Pod, snapshot: Snapshot) -> list[Finding]:
+    """For a pod that is not in the cluster."""
+    return worst_first([*_of_pods([pod], snapshot.installation), *quotas.check_new_pod(pod, snapshot)])
 
 
 def _of_pods(pods: Iterable[Pod], installation: Installation) -> list[Finding]:

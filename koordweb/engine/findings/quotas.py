@@ -18,9 +18,18 @@ from koordweb.kube.quantity import ResourceList, total
 from koordweb.kube.units import humanize
 
 
+def check_new_pod(pod: Pod, snapshot: Snapshot) -> Iterator[Finding]:
+    if profile := _enforcing(snapshot):
+        yield from _unknown_names([(Target.of(pod), pod.metadata.labels)], directory(snapshot, profile))
+
+
+def _enforcing(snapshot: Snapshot) -> Profile | None:
+    profiles = snapshot.installation.profiles.values() if has_quotas(snapshot) else ()
+    return next((profile for profile in profiles if "ElasticQuota" in profile.prefilters), None)
+
+
 def check(snapshot: Snapshot) -> Iterator[Finding]:
-    profile = next((p for p in snapshot.installation.profiles.values() if "ElasticQuota" in p.prefilters), None)
-    if profile is None or not has_quotas(snapshot):
+    if (profile := _enforcing(snapshot)) is None:
         return
     quotas = directory(snapshot, profile)
     yield from _labels(snapshot, quotas)
@@ -50,7 +59,11 @@ def _labels(snapshot: Snapshot, quotas: Directory) -> Iterator[Finding]:
         if not known.issuperset(ledger.quota_labels):
             pods = (pod for pod in ledger.residents if not pod.is_stand_in and not pod.terminating)
             labelled += [(Target("Pod", pod.namespace, pod.name, ledger.name), pod.labels) for pod in pods]
-    names = tuple(quotas.quotas)
+    return _unknown_names(labelled, quotas)
+
+
+def _unknown_names(labelled: list[tuple[Target, dict[str, str]]], quotas: Directory) -> Iterator[Finding]:
+    names, known = tuple(quotas.quotas), {*quotas.quotas, ROOT, ""}
     for target, labels in labelled:
         if (name := labels.get(keys.QUOTA_NAME, "")) in known:
             continue

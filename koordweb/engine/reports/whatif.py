@@ -36,6 +36,8 @@ class Trial(msgspec.Struct):
     requests: Amounts
     replicas: Replicas
     explanation: Explanation
+    warnings: list[str] = []
+    """What is probably not as its author meant it."""
 
 
 class Shift(msgspec.Struct):

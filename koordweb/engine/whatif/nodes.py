@@ -5,12 +5,13 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
+from koordweb.engine.findings import node_findings
 from koordweb.engine.installation import Installation
 from koordweb.engine.koordlet import reported_annotations
 from koordweb.engine.ledger.colocation import Absence, Colocation, colocation
 from koordweb.engine.ledger.node import Ledger, NodeObjects
 from koordweb.engine.ledger.working import Working
-from koordweb.engine.reports import annotations as annotation_reports
+from koordweb.engine.reports.nodes import NodeAccount
 from koordweb.engine.reports.whatif import NodeChange, Shift
 from koordweb.kube import cpulist, keys
 from koordweb.kube.meta import KubeObject
@@ -28,9 +29,10 @@ def after_proposal(
 ) -> Outcome:
     before, problems = colocation(source, current, now), []
     if edits:
+        known = {found.evidence for found in node_findings(NodeAccount(source, current, now))}
         source = _annotated(source, edits)
-        reports = (annotation_reports.reservation_annotation(source), annotation_reports.system_qos_annotation(source))
-        problems = [f"{source.node.name}: {report.problem}" for report in reports if report and report.problem]
+        findings = node_findings(NodeAccount(source, proposed, now))
+        problems = [f"{source.node.name}: {found.evidence}" for found in findings if found.evidence not in known]
     after = colocation(source, proposed, now)
     computed = {name: Shift(_figure(before, name), _figure(after, name)) for name in keys.RECLAIMED}
     # Only what the proposal moves is published anew. The rest keeps whatever lag it has.

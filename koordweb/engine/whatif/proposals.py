@@ -7,13 +7,16 @@ from typing import Any
 from msgspec.structs import replace
 
 from koordweb.engine import releases
+from koordweb.engine.findings.spelling import meant
 from koordweb.engine.installation import Installation, read_installation
 from koordweb.engine.ledger.strategy import InvalidConfig, node_strategy
 from koordweb.engine.snapshot import Snapshot
 from koordweb.engine.whatif.errors import BadQuestion
+from koordweb.kube import keys
 from koordweb.kube.nodes import Node
 
 _COLOCATION = "colocation-config"
+_ANNOTATIONS = (keys.NODE_RESERVATION, keys.SYSTEM_QOS, keys.COLOCATION_STRATEGY, keys.USAGE_THRESHOLDS)
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,9 @@ def check(proposal: Proposal, snapshot: Snapshot) -> None:
         if missing := [name for name in names if name not in snapshot.positions]:
             raise BadQuestion(part, f"the cluster has no node {', '.join(missing[:5])}")
     for name, annotations in proposal.annotations.items():
-        for key in annotations:
+        for key, text in annotations.items():
+            if text is not None and (guess := meant(key, _ANNOTATIONS)):
+                raise BadQuestion(f"annotations.{name}", f"Koordinator reads no annotation {key}. Write {guess}")
             if "koordinator.sh/" not in key:
                 raise BadQuestion(f"annotations.{name}", f"Koordinator reads no annotation {key}")
 

@@ -1,5 +1,7 @@
 """The pods of a workload, and how many of them fit when each counts against the next."""
 
+from itertools import islice
+
 from msgspec.structs import replace
 
 from koordweb.engine import messages
@@ -18,6 +20,7 @@ from koordweb.kube.selectors import untolerated
 from koordweb.kube.storage import PersistentVolumeClaim, StorageClass
 
 MOST_REPLICAS = 1000
+_NODES_NAMED = 5
 _DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
 
 
@@ -79,7 +82,10 @@ def count_fitting(
     scope = snapshot.everyone if one_each is None else one_each
     if one_each is not None and judged.quota is None and not pods[0].spec.reaches_other_nodes:
         cycle = run_cycle(Attempt(pods[0], snapshot, profile, scope), skip=["Coscheduling"], effort=Effort.HURRIED)
-        return Replicas(wanted, cycle.fitting.bit_count(), exact=cycle.passed == cycle.fitting)
+        left = [node.name for _, node in islice(snapshot.each(scope & ~cycle.passed), _NODES_NAMED + 1)]
+        named = ", ".join(left[:_NODES_NAMED]) + (" and more" if left[_NODES_NAMED:] else "")
+        limit = f"It does not fit on {named}." if left else None
+        return Replicas(wanted, cycle.fitting.bit_count(), cycle.passed == cycle.fitting, limit)
 
     # All of them exist from the start, and so all add to their quota's demand.
     snapshot, pods = snapshot.overlay(objects=snapshot.objects.replaced(pods)), pods[:wanted]

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from koordweb.engine import headlines
 from koordweb.engine.attempt import Subject, pod_of
 from koordweb.engine.explain import explain_all
+from koordweb.engine.findings import pod_findings
 from koordweb.engine.ledger.residents import scheduler_requests
 from koordweb.engine.nodesets import NodeSet
 from koordweb.engine.reports.explanations import Blocker, Cause, Explanation
@@ -72,7 +73,9 @@ def run_trials(admitted: list[Admitted], world: World, out_of_time: OutOfTime) -
             count = Replicas(1, {"fits": 1, "blocked": 0}.get(explanation.verdict))
         requests = scheduler_requests(pod_of(each.subjects[0]), snapshot.installation.scheduler.release.upstream)
         work = each.workload
-        yield Trial(work.kind, work.namespace, work.name, each.admission.rewrites, requests, count, explanation)
+        warnings = [*work.warnings, *(found.evidence for pod in pods[:1] for found in pod_findings(pod, snapshot))]
+        rewrites = each.admission.rewrites
+        yield Trial(work.kind, work.namespace, work.name, rewrites, requests, count, explanation, warnings)
 
 
 def _admit(workload: Workload, snapshot: Snapshot) -> Admitted:

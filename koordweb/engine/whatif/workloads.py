@@ -7,7 +7,9 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from koordweb.engine.findings.spelling import meant
 from koordweb.engine.whatif.errors import BadQuestion
+from koordweb.engine.whatif.fields import check_controller, check_pod_spec
 from koordweb.kube import quantity
 from koordweb.kube.errors import in_plain_words
 from koordweb.kube.kinds import KINDS, without_nulls
@@ -54,6 +56,7 @@ class Workload:
     written: Json
     """A pod before admission, or a Reservation."""
     spec_field: str = "spec"
+    warnings: list[str] = field(default_factory=list)
     replicas: int = 1
     claim_templates: list[PersistentVolumeClaim] = field(default_factory=list)
 
@@ -87,6 +90,8 @@ def read_manifest(documents: list[Any]) -> Manifest:
         elif kind in COMPANIONS:
             checked(written, KINDS[kind].shape, label)
             manifest.companions.append(KINDS[kind].read(msgspec.json.encode(written)))
+        elif guess := meant(kind, tuple(API_VERSIONS)):
+            raise BadQuestion("kind", f"there is no kind {kind}. Write {guess}", label)
         else:
             manifest.skipped.append(label)
     if not manifest.workloads:
@@ -132,14 +137,18 @@ def _workload(written: Json, kind: str, document: str) -> Workload:
     if kind in KINDS and kind not in ("Deployment", "DaemonSet"):
         checked(written, KINDS[kind].shape, document)
         spec = written.get("spec", {})
-        _check_pod_spec(spec if kind == "Pod" else spec.get("template", {}).get("spec", {}), spec_field, document)
+        pod_spec = spec if kind == "Pod" else spec.get("template", {}).get("spec", {})
+        warnings = list(check_pod_spec(pod_spec, spec_field, document))
         if kind == "Reservation" and not spec.get("owners"):
             raise BadQuestion("spec.owners", "a Reservation needs at least one", document)
         metadata["namespace"] = namespace
-        return Workload(document, kind, namespace, name, {"metadata": metadata, "spec": spec}, spec_field)
+        return Workload(document, kind, namespace, name, {"metadata": metadata, "spec": spec}, spec_field, warnings)
 
     controller, template = checked(written, _Controller, document).spec, deepcopy(written["spec"]["template"])
-    _check_pod_spec(template.get("spec", {}), spec_field, document)
+    warnings = [
+        *check_controller(written["spec"], document),
+        *check_pod_spec(template.get("spec", {}), spec_field, document),
+    ]
     count_field, count = ("parallelism", controller.parallelism) if kind == "Job" else ("replicas", controller.replicas)
     if count < 0:
         raise BadQuestion(f"spec.{count_field}", "may not be negative", document)
@@ -156,31 +165,6 @@ def _workload(written: Json, kind: str, document: str) -> Workload:
         pod_metadata["labels"] = {"job-name": name, "batch.kubernetes.io/job-name": name} | pod_metadata.get(
             "labels", {}
         )
-    return Workload(document, kind, namespace, name, template, spec_field, count, controller.volume_claim_templates)
-
-
-def _check_pod_spec(spec: Json, at: str, document: str) -> None:
-    """The mistakes that the API server refuses and that would otherwise change the answer silently."""
-    if not spec.get("containers"):
-        raise BadQuestion(f"{at}.containers", "a pod needs at least one", document)
-    for misplaced in {"requests", "limits", "nodeAffinity", "podAffinity", "podAntiAffinity"}.intersection(spec):
-        raise BadQuestion(f"{at}.{misplaced}", "no such field here. Check its indentation", document)
-    for group in ("containers", "initContainers"):
-        for index, container in enumerate(spec.get(group, ())):
-            _check_container(container, f"{at}.{group}[{index}]", document)
-
-
-def _check_container(container: Json, at: str, document: str) -> None:
-    for misplaced in {"requests", "limits", "resource", "nodeSelector", "tolerations", "affinity"}.intersection(
-        container
-    ):
-        raise BadQuestion(f"{at}.{misplaced}", "no such field here. Check its spelling and indentation", document)
-    resources = container.get("resources", {})
-    for unknown in resources.keys() - {"requests", "limits", "claims"}:
-        raise BadQuestion(f"{at}.resources.{unknown}", "no such field. It may have requests and limits", document)
-    requests, limits = (quantity.exact(resources.get(side, {})) for side in ("requests", "limits"))
-    for side, values in (("requests", requests), ("limits", limits)):
-        for name, value in values.items():
-            if value < 0 or value > limits.get(name, value):
-                cause = "may not be negative" if value < 0 else "may not be more than its limit"
-                raise BadQuestion(f"{at}.resources.{side}.{name}", cause, document)
+    return Workload(
+        document, kind, namespace, name, template, spec_field, warnings, count, controller.volume_claim_templates
+    )
