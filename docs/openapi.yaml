@@ -2524,6 +2524,11 @@ paths:
           minLength: 1
         description: The cluster's name, which may hold slashes.
         required: true
+      - name: name
+        in: query
+        schema:
+          type: string
+        description: Contains this, in any case.
       - name: namespace
         in: query
         schema:
@@ -6366,6 +6371,12 @@ components:
           $ref: '#/components/schemas/Replicas'
         explanation:
           $ref: '#/components/schemas/Explanation'
+        warnings:
+          type: array
+          items:
+            type: string
+          default: []
+          description: What is probably not as its author meant it.
       required:
       - kind
       - namespace

@@ -101,6 +101,7 @@ class PendingFilter(filters.FilterSet):  # type: ignore[misc]
 
 
 class PodFilter(filters.FilterSet):  # type: ignore[misc]
+    name = filters.CharFilter("key", "icontains")
     namespace = filters.CharFilter(method="in_namespace")
     node = filters.CharFilter()
     phase = _choice("Phase", "Pending", "Running", "Succeeded", "Failed", "Unknown")

@@ -18,6 +18,7 @@ from koordweb.engine.why_not import why_not
 from koordweb.kube.pods import Pod
 from koordweb.kube.reservations import Reservation
 
+_KUBECTL_KINDS = ("pod", "pods", "node", "nodes", "reservation", "elasticquota")
 MOST_HITS = 25
 MOST_MATCHES = 20
 _OWN_NAME = Concat("kind", Value(" "), "name", output_field=TextField())
@@ -99,6 +100,10 @@ def search(results: Results, text: str) -> list[Hit]:
     """Up to `MOST_HITS` of each kind, with exact names first."""
     if not text:
         return []
+    kind, slash, name = text.partition("/")
+    # kubectl prints pod/web and node/a, but a namespace may have such a name too.
+    if slash and kind.partition(".")[0] in _KUBECTL_KINDS and not results.pods().filter(key__startswith=text).exists():
+        text = name or text
 
     def found(rows: QuerySet[Any], *columns: str) -> list[Any]:
         exact = rows.filter(key=text).values_list("key", *columns)

@@ -62,7 +62,7 @@ def preemption(cycle: Cycle) -> Preemption | None:
         return Preemption(False, "Evicting pods of lower priority would not make room on any node.")
     plugin = found[0].plugin
     if cycle.rejection and plugin != "ElasticQuota":
-        return Preemption(False, f"{plugin} would nominate a node, which does nothing for the quota.", plugin)
+        return Preemption(False, "Evicting pods would free room on a node, but not in its quota.", plugin)
     sure = [opening for opening in found if opening.is_sure]
     nodes = sorted((o.eviction(o.victims()) for o in (sure or found)[:_MOST_SHOWN]), key=lambda e: len(e.victims))
     count = len(nodes[0].victims)

@@ -15,6 +15,7 @@ _SKIPPED = ("svg", "button")
 @dataclass
 class _Cell:
     span: int
+    is_heading: bool = False
     parts: list[str] = field(default_factory=list)
     figures: list[tuple[str, str]] = field(default_factory=list)
     """The exact value and unit of each amount or time in it."""
@@ -43,13 +44,14 @@ class _TableReader(HTMLParser):
         if tag == "tr":
             self.rows.append([])
         elif tag in ("td", "th"):
-            self.rows[-1].append(_Cell(int(given.get("colspan", 1))))
+            self.rows[-1].append(_Cell(int(given.get("colspan", 1)), tag == "th"))
         elif tag in ("data", "time"):
             figure = given.get("value") or given["datetime"], given["title"].partition(" ")[2]
             self.handle_data(" ".join(figure).strip())
             self.rows[-1][-1].figures.append(figure)
             self._skipping = tag
-        elif tag in _SKIPPED:
+        # A row's name stands alone, so that a spreadsheet can look it up.
+        elif tag in _SKIPPED or ("badge" in given.get("class", "") and self.rows[-1][-1].is_heading):
             self._skipping = tag
         elif tag in ("div", "li", "summary"):
             self.handle_data(" ")

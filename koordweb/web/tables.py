@@ -98,6 +98,7 @@ class QuotaTable(tables.Table):  # type: ignore[misc]
     resource = _Column("Resource")
     low = _Column("Min", figure=True)
     high = _Column("Max", figure=True)
+    demand = _Column("Demand", figure=True)
     runtime = _Column("Runtime", figure=True, term="Runtime")
     used = _Column("Used", figure=True)
     share = _Column("Of runtime")

@@ -64,7 +64,7 @@ def rows(response):
 
 
 def first_column(visit, path):
-    return [row[0].split()[0] for row in rows(visit(path))[1:]]
+    return [row[0] for row in rows(visit(path))[1:]]
 
 
 @pytest.mark.parametrize("size", [1, 6])
@@ -141,6 +141,24 @@ def test_nodes_are_filtered_by_finding(mirrored, visit):
 @pytest.mark.parametrize("selector", ["a b", "a in ()x", "!a=b", "a=(", "a/b/c"])
 def test_a_bad_selector_is_named(mirrored, visit, selector):
     assert "is not a selector such as" in visit(f"nodes/?selector={selector}").text
+
+
+def test_a_download_is_refused_rather_than_left_unfiltered(mirrored, visit):
+    response = visit("nodes/?csv=nodes&selector=a b")
+
+    assert (response.status_code, "is not a selector such as" in response.text) == (400, True)
+
+
+def test_a_name_is_found_as_kubectl_prints_it(mirrored, api):
+    hits = api.get("/api/v1/clusters/test/search/?q=node/classes").json()["results"]
+
+    assert (hits[0]["kind"], hits[0]["name"]) == ("Node", "classes")
+
+
+def test_why_not_finds_a_pods_namespace(mirrored, visit):
+    mirrored.change(scene.pod("lone", "1") | {"metadata": {"name": "lone", "namespace": "shop"}}).settle()
+
+    assert "/pods/shop/lone/" in visit("why-not/?pod=lone&reservation=for-web").text
 
 
 def test_a_gang_is_one_entry_whatever_its_members_are(mirrored, api):

@@ -13,7 +13,7 @@ from koordweb.engine.remedies.workloads import Delivery, deliver
 from koordweb.engine.reports.remedies import Change, Remedy
 from koordweb.kube.pods import Pod
 
-_FREE = "It costs nobody else anything."
+_FREE = "It changes nothing for other pods."
 
 
 def remedy(start: Trial, solved: Trial, subject: Subject) -> Remedy:

@@ -48,9 +48,9 @@ def deliver(pod: Pod, change: Change, objects: Objects) -> Delivery:
         return Delivery(note=_recreation(kind, name))
     bodies = (_merge_patch(pod, change.patch, profiles), list(_in_template(pod, change.patch)))
     commands = [kubectl.patch(kind, pod.namespace, name, body) for body in bodies if body]
-    note = f"A pod cannot be changed in this way, so {kind} {name} is, and its pods are replaced."
+    note = f"Pods are immutable, so the command changes {kind} {name}, which then replaces its pods."
     if kind == "ReplicaSet":
-        note = f"A pod cannot be changed in this way, so ReplicaSet {name} is, and this pod is replaced."
+        note = f"Pods are immutable, so the commands change ReplicaSet {name} and replace this pod."
     # A ReplicaSet replaces no pod by itself, and a StatefulSet's rollout waits for the pending one for ever.
     is_stuck = kind in ("ReplicaSet", "StatefulSet")
     return Delivery(commands, note, [kubectl.delete("Pod", pod.namespace, pod.name)] if is_stuck else [])

@@ -52,8 +52,8 @@ def amount(value: float | None, resource: str) -> SafeString:
     if not isinstance(value, int | float):
         return _UNKNOWN
     value = round(value)
-    # A millicore matters on a node, and is noise in a cluster's total.
-    shown = round(value, -2) if resource.endswith("cpu") and abs(value) >= 100_000 else value
+    # A millicore matters in a small amount, and is noise in a large one.
+    shown = round(value, -2) if resource.endswith("cpu") and abs(value) >= 10_000 else value
     written = units.humanize(resource, shown).replace("-", "−")
     markup = '<data value="{}" title="{}">{}</data>' if value else '<data value="{}" title="{}" class="muted">{}</data>'
     return format_html(markup, value, units.spell_out(resource, value), written)

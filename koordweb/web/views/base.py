@@ -58,6 +58,10 @@ class ClusterPage(View):
         page = render_to_string(self.template_name, context, self.request)
         if not self.download:
             return HttpResponse(page)
+        if "filters" in context and (errors := context["filters"].errors):
+            # A page says which filter it left out; a file could not.
+            lines = (f"{name}: {' '.join(causes)}\n" for name, causes in errors.items())
+            return HttpResponse("".join(lines), content_type="text/plain; charset=utf-8", status=400)
         if (response := table_as_csv(page, self.download)) is None:
             raise Missing("This page no longer has that table.")
         return response

@@ -43,6 +43,9 @@ class WhyNot(ClusterPage):
         pod, reservation = self.parameter("pod"), self.parameter("reservation")
         context: dict[str, Any] = {"pod_name": pod, "reservation_name": reservation}
         namespace, _, name = pod.rpartition("/")
+        if pod and not namespace:
+            keys = self.results.pods().filter(key__endswith=f"/{name}").values_list("key", flat=True)[:2]
+            namespace = keys[0].partition("/")[0] if len(keys) == 1 else ""
         try:
             context["match"] = (
                 self.results.why_not(namespace or "default", name, reservation) if pod and reservation else None
