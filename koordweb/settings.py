@@ -147,7 +147,11 @@ TEMPLATES = [
         "DIRS": [_assets / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
-            "builtins": ["koordweb.web.templatetags.figures", "django.templatetags.static"],
+            "builtins": [
+                "koordweb.web.templatetags.figures",
+                "koordweb.web.templatetags.widgets",
+                "django.templatetags.static",
+            ],
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",

@@ -10,6 +10,7 @@ from django.db.models import Q, QuerySet
 from koordweb.analysis.models import FindingResult
 from koordweb.analysis.rows import HEAT_RESOURCES
 from koordweb.analysis.snapshots import memory_of
+from koordweb.engine.causes import CAUSES
 from koordweb.engine.findings import TITLES
 from koordweb.engine.reports.findings import SEVERITIES
 from koordweb.inventory.models import Cluster
@@ -94,7 +95,9 @@ class PendingFilter(filters.FilterSet):  # type: ignore[misc]
     name = filters.CharFilter("name", "icontains", label="Name")
     namespace = filters.CharFilter(label="Namespace")
     verdict = _choice("Verdict", "blocked", "fits", "unknown", field="shape__verdict")
-    cause = filters.CharFilter("shape__cause", label="Cause")
+    cause = filters.CharFilter(
+        "shape__cause", label="Cause", widget=forms.Select(choices=[("", "Any"), *((c, c) for c in sorted(CAUSES))])
+    )
     workload = filters.CharFilter(label="Workload", widget=forms.HiddenInput)
     quota = filters.CharFilter(label="Quota", widget=forms.HiddenInput)
     gang = filters.CharFilter(label="Gang", widget=forms.HiddenInput)

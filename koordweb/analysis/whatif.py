@@ -23,7 +23,9 @@ class NotReady(Exception):
     """Too little of the cluster is known to answer."""
 
 
-class _Question(msgspec.Struct, forbid_unknown_fields=True):
+class Question(msgspec.Struct, forbid_unknown_fields=True):
+    """Give at least one part. As `multipart/form-data`, `manifest` may be a file."""
+
     manifest: Any = None
     annotations: dict[str, dict[str, str | dict[str, Any] | None]] | None = None
     colocation: dict[str, Any] | None = None
@@ -34,7 +36,7 @@ class _Question(msgspec.Struct, forbid_unknown_fields=True):
 def ask(results: Results, written: Any) -> Simulation:
     """Raises `BadQuestion` or `NotReady`."""
     try:
-        question = msgspec.convert(written, _Question)
+        question = msgspec.convert(written, Question)
     except msgspec.ValidationError as error:
         cause, _, place = in_plain_words(error).partition(" at `")
         raise BadQuestion(place.rstrip("`"), f"{cause}. A question may have {_PARTS}") from error

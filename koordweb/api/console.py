@@ -1,5 +1,6 @@
 """Findings, quotas, gangs, history, totals and search."""
 
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -177,7 +178,10 @@ class HitList(ComputedList):
     needs = ("Node", "Pod", "Reservation", "ElasticQuota")
 
     def source(self) -> list[Any]:
-        return summaries.search(self.results, self.parameter("q"))
+        hits = summaries.search(self.results, self.parameter("q"))
+        if any(count >= summaries.MOST_HITS for count in Counter(hit.kind for hit in hits).values()):
+            self.cut_short = "There may be more. Give more of the name."
+        return hits
 
 
 class _Resource(fields.Serializer[Any]):
@@ -210,7 +214,10 @@ class OwnerList(ComputedList):
     needs = ("Pod",)
 
     def source(self) -> list[Any]:
-        return summaries.pending_owners(self.results, self.kwargs["name"])[0]
+        matches, owners = summaries.pending_owners(self.results, self.kwargs["name"])
+        if owners > len(matches):
+            self.cut_short = f"These are the first {len(matches)} of {owners} pods."
+        return matches
 
 
 _ROUTES: tuple[tuple[str, type[ClusterView], str], ...] = (

@@ -6,7 +6,6 @@ import msgspec
 
 from koordweb.analysis.results import Results
 from koordweb.analysis.totals import Totals
-from koordweb.analysis.whatif import _Question
 from koordweb.engine.reports.explanations import Explanation
 
 
@@ -62,10 +61,6 @@ class UnreadablePod(msgspec.Struct):
     namespace: str
     name: str
     problem: str
-
-
-class Question(_Question):
-    """Give at least one part. As `multipart/form-data`, `manifest` may be a file."""
 
 
 def cluster_report(results: Results, url: str) -> ClusterReport:

@@ -18,7 +18,7 @@ from rest_framework.views import APIView
 from koordweb.accounts.access import access_of
 from koordweb.analysis import filters
 from koordweb.analysis.results import Results
-from koordweb.analysis.whatif import ask
+from koordweb.analysis.whatif import Question, ask
 from koordweb.api import serializers, shapes
 from koordweb.api.errors import outside_error
 from koordweb.api.ordering import same_names
@@ -91,13 +91,15 @@ class ResultList(ClusterView, ListAPIView[Any]):
     needs: tuple[str, ...]
     """The kinds without which the list is incomplete."""
     pagination_class = ResultPages
+    cut_short: str | None = None
+    """Set by a list that stopped at a limit of its own."""
 
     def get_queryset(self) -> QuerySet[Any]:
         return self.rows(self.results)
 
     def get_paginated_response(self, data: Any) -> Response:
         response = super().get_paginated_response(data)
-        response.data |= {"as_of": self.results.as_of, "incomplete": self.results.gap(*self.needs) or None}
+        response.data |= {"as_of": self.results.as_of, "incomplete": self.results.gap(*self.needs) or self.cut_short}
         return response
 
 
@@ -209,7 +211,7 @@ class Simulate(ClusterView):
     """What would happen if a manifest were applied, or the cluster changed. It writes nothing, so a viewer may ask."""
 
     shape = Simulation
-    body = shapes.Question
+    body = Question
     errors = (409,)
     parser_classes = (StrictJSONParser, MultiPartParser)
 

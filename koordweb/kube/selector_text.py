@@ -12,7 +12,8 @@ _REQUIREMENT = re.compile(
 
 
 def parse_selector(text: str) -> LabelSelector:
-    return LabelSelector(match_expressions=[_requirement(part) for part in _PARTS.split(text) if part.strip()])
+    parts = _PARTS.split(text) if text.strip() else []
+    return LabelSelector(match_expressions=[_requirement(part) for part in parts])
 
 
 def _requirement(text: str) -> Requirement:
@@ -25,4 +26,4 @@ def _requirement(text: str) -> Requirement:
             values, operator = [], "DoesNotExist" if found["absent"] else "Exists"
         if (requirement := Requirement(found["key"], operator, values)).valid:
             return requirement
-    raise ValueError(f"{text.strip()!r} is not a selector such as zone=a, zone!=a, zone in (a,b), zone or !zone.")
+    raise ValueError(f"{text.strip()!a} is not a selector such as zone=a, zone!=a, zone in (a,b), zone or !zone.")

@@ -171,7 +171,7 @@ def test_selectors_pick_what_the_api_server_picks(rigged):
 def test_a_vague_request_selects_nothing(rig):
     cases = [
         (WANTED, "either node names or a label selector"),
-        ({"selector": "a=b,"} | WANTED, "is no label test"),
+        ({"selector": "a=b,"} | WANTED, "is not a selector"),
         ({"selector": "a=b"} | WANTED, "No node of test"),
         ({"nodes": ["nowhere\0"]} | WANTED, "has no node"),
         ({"nodes": rig.names}, "Say what to set or remove"),

@@ -24,7 +24,7 @@ def test_a_request_is_lowered_to_what_the_roomiest_node_has():
     scene = Scene(node("a"), node("b"), pod("x", "5", on="a"), pod("y", "2750m", on="b"), pod("p", "6"))
     remedy = scene.remedies()["lower-request"]
     assert (remedy.text, remedy.opens) == ("Lower its cpu request from 6 cores to 5.25 cores.", 1)
-    assert remedy.cost == "It changes nothing for other pods. The pod is left with 87% of what it asked for."
+    assert remedy.cost == "It takes nothing from other workloads. The pod is left with 87% of what it asked for."
 
 
 def test_memory_is_lowered_to_whole_mebibytes():

@@ -155,6 +155,14 @@ def test_a_name_is_found_as_kubectl_prints_it(mirrored, api):
     assert (hits[0]["kind"], hits[0]["name"]) == ("Node", "classes")
 
 
+def test_a_search_that_stops_at_its_limit_says_so(mirrored, api, monkeypatch):
+    monkeypatch.setattr("koordweb.analysis.summaries.MOST_HITS", 2)
+
+    many, one = (api.get(f"/api/v1/clusters/test/search/?q={text}").json() for text in ("c", "classes"))
+
+    assert ("may be more" in many["incomplete"], one["incomplete"]) == (True, None)
+
+
 def test_why_not_finds_a_pods_namespace(mirrored, visit):
     mirrored.change(scene.pod("lone", "1") | {"metadata": {"name": "lone", "namespace": "shop"}}).settle()
 

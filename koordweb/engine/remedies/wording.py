@@ -13,7 +13,7 @@ from koordweb.engine.remedies.workloads import Delivery, deliver
 from koordweb.engine.reports.remedies import Change, Remedy
 from koordweb.kube.pods import Pod
 
-_FREE = "It changes nothing for other pods."
+_FREE = "It takes nothing from other workloads."
 
 
 def remedy(start: Trial, solved: Trial, subject: Subject) -> Remedy:

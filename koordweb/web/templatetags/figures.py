@@ -15,10 +15,8 @@ from koordweb.analysis.summaries import PendingGroup
 from koordweb.engine.ledger.strategy import Setting
 from koordweb.engine.reports.explanations import Explanation
 from koordweb.kube import classes, cpulist, keys, units
-from koordweb.web.templatetags import widgets
 
 register = template.Library()
-register.tags.update(widgets.register.tags)
 
 _UNKNOWN = SafeString('<span class="unknown">unknown</span>')
 _TITLES = {
