@@ -15,7 +15,7 @@ from koordweb.kube.errors import in_plain_words
 from koordweb.sources.clock import time_limit
 from koordweb.sources.documents import NotDocuments, read_documents
 
-SECONDS = 20
+SECONDS = 40
 _PARTS = "manifest, annotations, colocation, drain and koordinator"
 
 

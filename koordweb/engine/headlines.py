@@ -10,7 +10,7 @@ from koordweb.kube.units import humanize
 
 def fits(cycle: Cycle) -> str:
     total = len(cycle.attempt.snapshot.ledgers)
-    sentence = f"It fits on {cycle.fitting.bit_count()} of {total} node{'s' * (total != 1)} now"
+    sentence = f"It fits on {cycle.fitting.bit_count():,} of {total:,} node{'s' * (total != 1)} now"
     if traps := (cycle.passed_filter & ~cycle.passed).bit_count():
         return f"{sentence}, but the scheduler may keep trying {traps} others, which fail only once they are chosen."
     return f"{sentence}."
@@ -33,7 +33,13 @@ def blocked(cycle: Cycle) -> str:
         else CAUSES[code]
     )
     count, total = (nodes & intended).bit_count(), intended.bit_count()
-    where = f"{count} of the {total} nodes" if count < total else f"all {total} nodes" if total > 1 else "the only node"
+    where = (
+        f"{count:,} of the {total:,} nodes"
+        if count < total
+        else f"all {total:,} nodes"
+        if total > 1
+        else "the only node"
+    )
     clause = f"{phrase} on {where}" + ("" if intended == cycle.attempt.snapshot.everyone else " that it may use")
     node, is_nearest = near_miss(cycle, intended)
     lacks = list(dict.fromkeys(map(_lack, node.blockers)))

@@ -62,7 +62,7 @@ def test_an_old_message_is_shown_beside_todays_with_its_age(mirrored, read):
     assert re.search(
         rf"6 Insufficient cpu\..*{message} differs Unschedulable since \d+ d ago", read("pods/default/old/")
     )
-    assert "For 0 of 1 pending pod, koordweb's own calculation gives the reasons" in read("")
+    assert "For 0 of 1 pending pod with a scheduler's message, koordweb's own calculation gives the same" in read("")
 
 
 def test_batch_at_zero_names_the_reclaim_line_and_the_pods_above_it(mirrored, read):

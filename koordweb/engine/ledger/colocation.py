@@ -1,7 +1,9 @@
 """What koord-manager would publish for a node, or why it would publish nothing."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import cached_property, partial
 
 import msgspec
 
@@ -33,10 +35,18 @@ class Colocation:
     use: NodeUse | None = field(default=None, repr=False)
     stale_at: datetime | None = None
     """When the outcomes change by the passing of time alone."""
-    zones: dict[str, list[ZoneBatch]] = field(default_factory=dict)
+    per_zone: Callable[[str], list[ZoneBatch]] | None = field(default=None, repr=False, compare=False)
+
+    @cached_property
+    def zones(self) -> dict[str, list[ZoneBatch]]:
+        """Dearer than all the rest, and not always wanted."""
+        return {name: self.per_zone(resource) for resource, name in keys.BATCH.items()} if self.per_zone else {}
 
 
-def colocation(source: NodeObjects, installation: Installation, now: datetime) -> Colocation:
+def colocation(
+    source: NodeObjects, installation: Installation, now: datetime, use: NodeUse | None = None
+) -> Colocation:
+    """`use` may be given from an earlier answer for the same objects and release."""
     needed = (*SETTINGS_KINDS, "NodeMetric", "Pod")
     if gap := next((source.gaps[kind] for kind in needed if kind in source.gaps), None):
         return _absent(Absence("unknown", gap), installation)
@@ -62,14 +72,14 @@ def colocation(source: NodeObjects, installation: Installation, now: datetime) -
         return _absent(absence, installation, strategy, stale_at)
 
     release = installation.manager.release
-    use = node_use(source, status, status.node_metric, release)
+    use = use or node_use(source, status, status.node_metric, release)
     ratio = normalization_ratio(source, installation)
     no_prediction = Absence("no-prediction", "The NodeMetric predicts nothing reclaimable from prod pods.")
     outcomes: dict[str, Working | Absence] = {
         **{name: batch_working(r, source.node, use, strategy, ratio, release) for r, name in keys.BATCH.items()},
         **{name: mid_working(r, use, strategy, release) or no_prediction for r, name in keys.MID.items()},
     }
-    zones = {name: zone_batch(r, source.topology, use, strategy, ratio, release) for r, name in keys.BATCH.items()}
+    zones = partial(zone_batch, topology=source.topology, use=use, strategy=strategy, ratio=ratio, release=release)
     return Colocation(outcomes | _switched_off(installation), strategy, use, stale_at, zones)
 
 

@@ -27,12 +27,14 @@ class Contributor:
     zones: tuple[int, ...] = ()
 
     def charge(self, resource: str, policy: str) -> int:
-        request = self.request.get(resource, 0)
+        usage = None if self.usage is None else self.usage.get(resource, 0)
+        return self.charge_for(self.request.get(resource, 0), usage, resource, policy)
+
+    def charge_for(self, request: int, usage: int | None, resource: str, policy: str) -> int:
         if policy == "request":
             return request
-        if self.usage is None:
+        if usage is None:
             return 0 if policy == "maxUsageRequest" else request
-        usage = self.usage.get(resource, 0)
         if policy == "maxUsageRequest":
             return max(request, usage)
         return request if self.exclusive_cpus and resource == "cpu" else usage

@@ -1,7 +1,6 @@
 """Batch resources per NUMA zone, which koord-manager writes into the NodeResourceTopology."""
 
 import math
-from dataclasses import replace
 
 import msgspec
 
@@ -69,7 +68,7 @@ def _charge(pod: Contributor, resource: str, policy: str, position: int, count: 
     own = [zone for zone in pod.zones if 0 <= zone < count]
     if own and position not in own:
         return 0
-    request = {resource: _share(pod.request.get(resource, 0), len(own) or count)}
+    request = _share(pod.request.get(resource, 0), len(own) or count)
     # Unlike the node's figure, a zone's counts a pod without a metric under every policy.
-    usage = request if pod.usage is None else {resource: _share(pod.usage.get(resource, 0), len(own) or count)}
-    return replace(pod, request=request, usage=usage).charge(resource, policy)
+    usage = request if pod.usage is None else _share(pod.usage.get(resource, 0), len(own) or count)
+    return pod.charge_for(request, usage, resource, policy)

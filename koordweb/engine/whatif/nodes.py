@@ -33,7 +33,8 @@ def after_proposal(
         source = _annotated(source, edits)
         findings = node_findings(NodeAccount(source, proposed, now))
         problems = [f"{source.node.name}: {found.evidence}" for found in findings if found.evidence not in known]
-    after = colocation(source, proposed, now)
+    same_use = not edits and proposed.manager.release == current.manager.release
+    after = colocation(source, proposed, now, before.use if same_use else None)
     computed = {name: Shift(_figure(before, name), _figure(after, name)) for name in keys.RECLAIMED}
     # Only what the proposal moves is published anew. The rest keeps whatever lag it has.
     moved = {
