@@ -45,6 +45,8 @@ def signed_in(db):
 
 
 def pytest_sessionfinish(session):
+    if hasattr(session.config, "workerinput"):
+        return
     skipped = session.config.pluginmanager.get_plugin("terminalreporter").stats.get("skipped")
     if skipped and os.environ.get("KOORDWEB_FORBID_SKIPS"):
         print(f"\n{len(skipped)} tests were skipped, and KOORDWEB_FORBID_SKIPS is set.")

@@ -57,7 +57,9 @@ def listen(host: str, port: int) -> socket.socket:
 def serve_until_stopped(listener: socket.socket) -> None:
     application = get_wsgi_application()
     spare_the_collector()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A shell starts a background job with SIGINT ignored.
+    for ending in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(ending, signal.default_int_handler)
     options: dict[str, Any] = {
         "threads": _THREADS,
         "max_request_body_size": _LARGEST_REQUEST_BYTES,

@@ -12,7 +12,7 @@ def fits(cycle: Cycle) -> str:
     total = len(cycle.attempt.snapshot.ledgers)
     sentence = f"It fits on {cycle.fitting.bit_count():,} of {total:,} node{'s' * (total != 1)} now"
     if traps := (cycle.passed_filter & ~cycle.passed).bit_count():
-        return f"{sentence}, but the scheduler may keep trying {traps} others, which fail only once they are chosen."
+        return f"{sentence}, but the scheduler may keep choosing {traps} more, and then fail there."
     return f"{sentence}."
 
 

@@ -62,7 +62,7 @@ def test_lists_hold_the_cluster(console, page):
     }
 
     assert counts == {"nodes": 6, "reservations": 2, "pods": 8, "pending": 4}
-    expect(page.get_by_role("link", name="6 Nodes")).to_be_visible()
+    expect(page.get_by_role("link", name="6 Nodes", exact=True)).to_be_visible()
     expect(page.locator(".age")).to_have_text(re.compile(r"Updated \d+ s ago"))
 
 
