@@ -29,13 +29,35 @@ _STATUS_SET_APART = ("Pod", "PersistentVolumeClaim", "PersistentVolume", "Deploy
 class ControlPlane:
     """User `admin` may do anything; user `limited` only what `grant` allows."""
 
-    def __init__(self, folder, url):
-        self.folder, self.url = folder, url
+    def __init__(self, folder, url, etcd_url, commands, stack):
+        self.folder, self.url, self.etcd_url = folder, url, etcd_url
+        self._commands, self._stack = commands, stack
+        self.processes = {}
+        """The latest `Popen` of `etcd` and of `apiserver`."""
         self.certificate = folder / "certs" / "apiserver.crt"
         self.http = requests.Session()
         self.http.trust_env = False
         self.http.verify = str(self.certificate)
         self.http.headers["Authorization"] = f"Bearer {_TOKENS['admin']}"
+
+    def start(self, name):
+        process = self._stack.enter_context(running(self._commands[name], self.folder / f"{name}.log"))
+        # Nothing here is worth a graceful stop, which takes the API server many seconds.
+        self._stack.callback(process.kill)
+        self.processes[name] = process
+
+    def start_apiserver(self, seconds=120):
+        self.start("apiserver")
+        eventually(lambda: self.http.get(self.url + "/readyz", timeout=5).ok, seconds, errors=(OSError,))
+
+    def kill_apiserver(self):
+        self.processes["apiserver"].kill()
+        self.processes["apiserver"].wait()
+
+    def restart_apiserver(self, seconds=120):
+        """On the same port, with the same certificate and data."""
+        self.kill_apiserver()
+        self.start_apiserver(seconds)
 
     def kubeconfig(self, context="test", user="admin"):
         path = self.folder / f"kubeconfig-{user}-{context.replace('/', '-')}"
@@ -121,7 +143,8 @@ class ControlPlane:
 
 
 @contextmanager
-def started_control_plane(folder, crds=tuple(CUSTOM_KINDS)):
+def started_control_plane(folder, crds=tuple(CUSTOM_KINDS), etcd_flags=None, apiserver_flags=None):
+    """Flags are given by name, without dashes in front, and win over the usual ones."""
     etcd, apiserver = program("etcd"), program("kube-apiserver")
     client_url, peer_url, port = f"http://127.0.0.1:{free_port()}", f"http://127.0.0.1:{free_port()}", free_port()
     key, tokens = folder / "service-account.key", folder / "tokens.csv"
@@ -139,6 +162,7 @@ def started_control_plane(folder, crds=tuple(CUSTOM_KINDS)):
         "listen-peer-urls": peer_url,
         "initial-advertise-peer-urls": peer_url,
         "initial-cluster": f"default={peer_url}",
+        **(etcd_flags or {}),
     }
     apiserver_flags = {
         "etcd-servers": client_url,
@@ -154,14 +178,16 @@ def started_control_plane(folder, crds=tuple(CUSTOM_KINDS)):
         "service-account-signing-key-file": key,
         "service-account-issuer": "koordweb-tests",
         "disable-admission-plugins": _NO_CONTROLLERS,
+        **(apiserver_flags or {}),
+    }
+    commands = {
+        name: [path, *(f"--{flag}={value}" for flag, value in flags.items())]
+        for name, path, flags in (("etcd", etcd, etcd_flags), ("apiserver", apiserver, apiserver_flags))
     }
     with ExitStack() as stack:
-        for name, path, flags in (("etcd", etcd, etcd_flags), ("apiserver", apiserver, apiserver_flags)):
-            command = [path, *(f"--{flag}={value}" for flag, value in flags.items())]
-            # Nothing here is worth a graceful stop, which takes the API server many seconds.
-            stack.callback(stack.enter_context(running(command, folder / f"{name}.log")).kill)
-        plane = ControlPlane(folder, f"https://127.0.0.1:{port}")
-        eventually(lambda: plane.http.get(plane.url + "/readyz", timeout=5).ok, 120, errors=(OSError,))
+        plane = ControlPlane(folder, f"https://127.0.0.1:{port}", client_url, commands, stack)
+        plane.start("etcd")
+        plane.start_apiserver()
         eventually(lambda: plane.get("Namespace", "default"))
         for kind in crds:
             plane.install_crd(kind)
