@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 TOOLS := $(or $(KOORDWEB_TOOLS),.tools)
 
-.PHONY: run test lint schema tools lock
+.PHONY: run test lint bench schema tools lock
 
 run: .venv/.runtime
 	$(BIN)/koordweb serve $(ARGS)
@@ -17,13 +17,17 @@ lint: .venv/.dev
 	$(BIN)/python -m mypy
 	$(BIN)/lint-imports
 
+bench: .venv/.dev
+	$(BIN)/python -m benchmarks $(ARGS)
+
 schema: .venv/.dev
 	$(BIN)/python manage.py spectacular --settings tests.settings --validate --fail-on-warn --file docs/openapi.yaml
 
 # The real programs that tests use, apart from Chromium. Needs micromamba.
 tools:
 	micromamba create --yes --quiet --prefix $(abspath $(TOOLS)) --override-channels --channel conda-forge \
-		'kubernetes-server=1.34' 'kubernetes-client=1.34' etcd redis-server postgresql docker-compose
+		'kubernetes-server=1.34' 'kubernetes-client=1.34' etcd redis-server postgresql docker-compose \
+		kubernetes-helm prometheus
 
 # Needs uv.
 LOCK := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml

@@ -1,0 +1,1 @@
+"""What machines ask: probes, and metrics for Prometheus."""

@@ -1,0 +1,111 @@
+"""Gauges, read from stored results at each scrape. What is not known has no series."""
+
+from collections import Counter
+from collections.abc import Iterator
+from datetime import datetime
+
+from django.urls import reverse
+from django.utils import timezone
+from prometheus_client import CollectorRegistry, Gauge
+
+from koordweb import __version__
+from koordweb.accounts.access import Access
+from koordweb.analysis.results import Results
+from koordweb.analysis.summaries import finding_groups, pending_groups
+from koordweb.engine.findings.catalogue import RULES
+from koordweb.inventory.clusters import visible_clusters
+from koordweb.inventory.models import FeedState
+from koordweb.kube import keys
+from koordweb.kube.units import spell_out
+
+GAUGES = {
+    "cluster_info": ("Always 1. Its url is that of the cluster's overview.", "origin", "url"),
+    "cluster_ready": ("Whether the first sync and recalculation have finished.",),
+    "sync_age_seconds": ("Since the mirror was last known to be current.",),
+    "results_age_seconds": ("Since the results were last known to be current.",),
+    "sync_errors": ("Feeds that are failing or forbidden now, and jobs whose last run failed.", "reason"),
+    "nodes": ("Nodes in the cluster.",),
+    "pending_pods": ("Pods that wait for a node.",),
+    "pending_pods_by_cause": ("Pods that wait for a node, by verdict and main cause.", "verdict", "cause"),
+    "oldest_pending_pod_age_seconds": ("Since the oldest of them was created.", "verdict", "cause"),
+    "findings": ("Objects that have a finding.", "code", "severity"),
+    "findings_unchecked": ("Subjects that no finding can speak of, for lack of data.",),
+    "reserved_idle": ("Capacity that Reservations hold and no pod uses.", "resource", "unit"),
+}
+"""The help text, then the labels besides `cluster`."""
+_UNITS = {"millicores": ("core", 1000), "bytes": ("byte", 1), "": ("integer", 1)}
+"""As kube-state-metrics has them."""
+
+Sample = tuple[str, float, tuple[str, ...]]
+
+
+def registry_for(access: Access, origin: str) -> CollectorRegistry:
+    """`origin` is the scheme and host that links begin with."""
+    registry, now = CollectorRegistry(), timezone.now()
+    Gauge("koordweb_build_info", "Always 1.", ["version"], registry=registry).labels(__version__).set(1)
+    gauges = {
+        name: Gauge(f"koordweb_{name}", summary, ["cluster", *labels], registry=registry)
+        for name, (summary, *labels) in GAUGES.items()
+    }
+    for cluster in visible_clusters(access):
+        url = origin + reverse("overview", kwargs={"cluster": cluster.name})
+        gauges["cluster_info"].labels(cluster.name, cluster.origin, url).set(1)
+        for name, value, labels in _samples(Results(cluster), now):
+            gauges[name].labels(cluster.name, *labels).set(value)
+    return registry
+
+
+def _samples(results: Results, now: datetime) -> Iterator[Sample]:
+    yield "cluster_ready", results.analysis is not None, ()
+    yield from _sync(results, now)
+    if results.analysis is None:
+        return
+    totals = results.analysis.totals
+    if not results.gap("Node"):
+        yield "nodes", totals.nodes, ()
+    if totals.pending is not None:
+        yield "pending_pods", totals.pending, ()
+        yield from _pending(results, now)
+    yield "findings_unchecked", len(totals.findings_unchecked), ()
+    yield from _findings(results, complete=not totals.findings_unchecked)
+    if not results.gap("Reservation", "Pod", "Node"):
+        yield from _idle(results)
+
+
+def _sync(results: Results, now: datetime) -> Iterator[Sample]:
+    for name, time in (("sync_age_seconds", results.cluster.synced_at), ("results_age_seconds", results.as_of)):
+        if time:
+            yield name, _age(time, now), ()
+    if results.feeds:
+        for state in (FeedState.State.FAILING, FeedState.State.FORBIDDEN):
+            yield "sync_errors", sum(feed.state == state for feed in results.shown_feeds), (state.value,)
+    yield "sync_errors", len(results.job_errors), ("job",)
+
+
+def _pending(results: Results, now: datetime) -> Iterator[Sample]:
+    for group in pending_groups(results.pending().filter(kind="Pod"), "cause"):
+        labels = group["shape__verdict"], group["shape__cause"]
+        yield "pending_pods_by_cause", group["count"], labels
+        if group["oldest"]:
+            yield "oldest_pending_pod_age_seconds", _age(group["oldest"], now), labels
+
+
+def _findings(results: Results, complete: bool) -> Iterator[Sample]:
+    counts = {(code, str(severity)): 0 for code, (severity, _) in RULES.items() if complete}
+    counts |= {(group.code, group.severity): group.count for group in finding_groups(results)}
+    return (("findings", count, labels) for labels, count in counts.items())
+
+
+def _idle(results: Results) -> Iterator[Sample]:
+    idle = Counter({keys.CPU: 0, keys.MEMORY: 0})
+    for row in results.reservations().filter(phase="Available").only("body"):
+        if row.report.idle is None:
+            return
+        idle.update(row.report.idle)
+    for resource, amount in idle.items():
+        unit, divisor = _UNITS[spell_out(resource, amount).partition(" ")[2]]
+        yield "reserved_idle", amount / divisor, (resource, unit)
+
+
+def _age(time: datetime, now: datetime) -> float:
+    return max(0, round((now - time).total_seconds(), 3))
