@@ -2,27 +2,22 @@
 
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
-from urllib.parse import urlsplit
 
 import django_stubs_ext
-import environ
-from django.core.exceptions import ImproperlyConfigured
 
+from koordweb import environment
 from koordweb.accounts.provider import configured_provider
-from koordweb.environment import data_folder, private_file, secret_key, whole_number
+from koordweb.environment import whole_number
 
 django_stubs_ext.monkeypatch()
-env = environ.Env()
 
-DATA_DIR = data_folder()
-SECRET_KEY = env.str("KOORDWEB_SECRET_KEY", "") or secret_key(DATA_DIR)
-PUBLIC_URL = env.str("KOORDWEB_URL", "").rstrip("/")
-_public = urlsplit(PUBLIC_URL)
-if PUBLIC_URL and (_public.scheme not in ("http", "https") or not _public.hostname):
-    raise ImproperlyConfigured("KOORDWEB_URL must be an address such as https://koordweb.example.com.")
+DATA_DIR = environment.data_folder()
+SECRET_KEY = environment.secret_key(DATA_DIR)
+PRINT_LINK = environment.switch("KOORDWEB_PRINT_LINK", True)
+_public = environment.public_url()
+PUBLIC_URL = _public.geturl()
 
-NAMED_HOSTS = [*env.list("KOORDWEB_ALLOWED_HOSTS", default=[]), *filter(None, [_public.hostname])]
+NAMED_HOSTS = [*environment.host_names(), *filter(None, [_public.hostname])]
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *NAMED_HOSTS]
 CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"] if PUBLIC_URL else []
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = _public.scheme == "https"
@@ -42,24 +37,10 @@ DATA_UPLOAD_MAX_MEMORY_SIZE = 16 * 1024**2
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000
 API_REQUESTS_PER_MINUTE = whole_number("KOORDWEB_API_REQUESTS_PER_MINUTE", 12_000, lowest=1)
 
-if _database_url := env.str("DATABASE_URL", ""):
-    _database: dict[str, Any] = env.db_url_config(_database_url)
-else:
-    _database = {"ENGINE": "django.db.backends.sqlite3", "NAME": private_file(DATA_DIR / "koordweb.sqlite3")}
-if not _database.get("ENGINE", "").endswith(("sqlite3", "postgresql")):
-    raise ImproperlyConfigured("DATABASE_URL must begin with postgres://, or be unset for SQLite.")
-if _database["ENGINE"].endswith("sqlite3"):
-    _database["OPTIONS"] = {
-        "timeout": 20,
-        "transaction_mode": "IMMEDIATE",
-        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA journal_size_limit=67108864",
-    }
-DATABASES = {"default": _database | {"CONN_MAX_AGE": 300, "CONN_HEALTH_CHECKS": True}}
+DATABASES = {"default": environment.database(DATA_DIR) | {"CONN_MAX_AGE": 300, "CONN_HEALTH_CHECKS": True}}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
-REDIS_URL = env.str("REDIS_URL", "")
-if REDIS_URL and urlsplit(REDIS_URL).scheme not in ("redis", "rediss"):
-    raise ImproperlyConfigured("REDIS_URL must begin with redis:// or rediss://.")
+REDIS_URL = environment.redis_url()
 CELERY_BROKER_URL = REDIS_URL or "memory://localhost"
 CELERY_BROKER_TRANSPORT_OPTIONS = {} if REDIS_URL else {"polling_interval": 0.05}
 CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
@@ -91,6 +72,7 @@ INSTALLED_APPS = [
     "koordweb.edits",
 ]
 MIDDLEWARE = [
+    "koordweb.monitoring.middleware.probes_and_metrics",
     "koordweb.api.middleware.one_error_shape",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
@@ -193,6 +175,7 @@ SPECTACULAR_SETTINGS = {
 
 TIME_ZONE = "UTC"
 USE_I18N = False
+LOGGING_CONFIG = "koordweb.logs.configure"
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,

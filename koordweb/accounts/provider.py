@@ -1,6 +1,5 @@
 """The OpenID Connect provider, as the environment describes it. The settings import this, so it uses no models."""
 
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -10,7 +9,7 @@ from urllib.parse import urlsplit
 import msgspec
 from django.core.exceptions import ImproperlyConfigured
 
-from koordweb.environment import whole_number
+from koordweb import environment
 
 _PREFIX = "KOORDWEB_OIDC_"
 _REQUIRED = ("ISSUER", "CLIENT_ID", "CLIENT_SECRET", "ROLES")
@@ -73,12 +72,12 @@ def configured_provider() -> Provider | None:
         algorithm=algorithm,
         groups_claim=_read("GROUPS_CLAIM", "groups"),
         roles=_mapping(_read("ROLES")),
-        trust=timedelta(days=whole_number(f"{_PREFIX}TRUST_DAYS", 7, lowest=1, highest=3650)),
+        trust=timedelta(days=environment.whole_number(f"{_PREFIX}TRUST_DAYS", 7, lowest=1, highest=3650)),
     )
 
 
 def _read(name: str, default: str = "") -> str:
-    return os.environ.get(_PREFIX + name, "").strip() or default
+    return environment.text(_PREFIX + name, default)
 
 
 def _mapping(text: str) -> _Mapping:
