@@ -1,14 +1,15 @@
-"""`koordweb analyze`: the engine on a file, with no database."""
+"""`koordweb analyze`: the engine on a dump, with no database."""
 
 import argparse
 import gc
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import UTC
 
 import msgspec
 
+from koordweb.cli.dumps import read_and_report
 from koordweb.cli.errors import CommandError
 from koordweb.engine.cluster import calculate
 from koordweb.engine.explain import agreement, explain_all, waiting
@@ -21,11 +22,11 @@ from koordweb.engine.whatif.errors import BadQuestion
 from koordweb.engine.whatif.trials import admit, run_trials
 from koordweb.engine.whatif.workloads import Manifest, read_manifest
 from koordweb.engine.world import World
-from koordweb.kube.nodes import Node
 from koordweb.kube.units import printable
 from koordweb.sources.clock import time_limit
 from koordweb.sources.documents import LARGEST_MANIFEST_BYTES, NotDocuments, read_documents
-from koordweb.sources.dumps import DumpError, read_dump, read_file
+from koordweb.sources.dumps import DumpError
+from koordweb.sources.dumps.files import read_start
 
 _SEARCH_SECONDS = 60
 """For remedies and for counting replicas. Verdicts are always given."""
@@ -34,16 +35,15 @@ _SEARCH_SECONDS = 60
 def run(arguments: argparse.Namespace) -> int:
     # The process is short-lived, and collecting among millions of fresh objects doubles the time.
     gc.disable()
-    with _naming(arguments.dump):
-        dump = read_dump(arguments.dump)
+    if [*arguments.dump, arguments.tried].count("-") > 1:
+        raise CommandError("Standard input can be read only once. Give `-` for one file at most.")
     manifest = _manifest(arguments.tried) if arguments.tried else Manifest()
-    for unreadable in dump.unreadable:
-        print(f"koordweb: {arguments.dump}: {printable(str(unreadable))}", file=sys.stderr)
-    objects = Objects(dump.objects)
-    if not objects.of(Node):
-        raise CommandError(f"{arguments.dump} holds no Nodes. Add `nodes` to the `kubectl get` line that wrote it.")
-    now = (arguments.at or dump.captured_at() or datetime.now(UTC)).astimezone(UTC)
-    calculation = calculate(objects, read_installation(objects, koordinator=arguments.koordinator), now)
+    dump = read_and_report(arguments.dump)
+    objects, now = Objects(dump.objects), (arguments.at or dump.captured_at).astimezone(UTC)
+    installation = read_installation(
+        objects, unread=dump.unread, api_version=dump.api_version, koordinator=arguments.koordinator
+    )
+    calculation = calculate(objects, installation, now)
     world, out_of_time = World.of(calculation.snapshot, objects), time_limit(_SEARCH_SECONDS)
     with _naming(arguments.tried):
         tried = list(run_trials(*admit(manifest, world), out_of_time))
@@ -56,7 +56,6 @@ def run(arguments: argparse.Namespace) -> int:
     status = int(any(finding.severity in failing for finding in findings))
 
     if arguments.output == "json":
-        skipped = [str(unreadable) for unreadable in dump.unreadable]
         report = {
             "at": now,
             "nodes": calculation.nodes,
@@ -65,20 +64,22 @@ def run(arguments: argparse.Namespace) -> int:
             "findings": findings,
             "findings_unchecked": gaps,
             "agreement": agreement(pending),
-            "skipped": skipped,
+            "skipped": [bad.problem for bad in dump.bad_objects],
+            "dump": dump.report(),
         }
         sys.stdout.buffer.write(msgspec.json.encode(report) + b"\n")
         return status
     # rich takes a while to import, and JSON has no use for it.
     from koordweb.cli.terminal import print_report
 
-    print_report(len(calculation.nodes), pending, calculation.nodes[0].assumptions, now, tried, findings, gaps)
+    assumptions = [*dump.assumptions, *calculation.nodes[0].assumptions]
+    print_report(len(calculation.nodes), pending, assumptions, now, tried, findings, gaps, list(dump.unread.values()))
     return status
 
 
 def _manifest(path: str) -> Manifest:
     with _naming(path):
-        manifest = read_manifest(read_documents(bytes(read_file(path, LARGEST_MANIFEST_BYTES))))
+        manifest = read_manifest(read_documents(read_start(path, LARGEST_MANIFEST_BYTES + 1)))
     for label in manifest.skipped:
         print(f"koordweb: {path}: {printable(label)} is nothing that koordweb schedules", file=sys.stderr)
     return manifest

@@ -1,6 +1,7 @@
 """Arguments of the `koordweb` command."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -10,13 +11,17 @@ from pathlib import Path
 
 from koordweb import __version__
 from koordweb.cli.errors import CommandError
+from koordweb.cli.variables import parse_arguments
 
 DEMO_NODES = 24
 MOST_DEMO_NODES = 10_000
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Redirected output on Windows has a narrow encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    arguments = parse_arguments(_parser(), argv)
     module, function = arguments.handler.split(":")
     try:
         return getattr(import_module(f"koordweb.cli.{module}"), function)(arguments) or 0
@@ -45,7 +50,8 @@ def _parser() -> argparse.ArgumentParser:
     command("serve", "serve:run", "run the console, with its workers", clusters, release, data, address)
 
     analyze = command("analyze", "analyze:run", "explain the pending pods in a dump, with no database", release)
-    analyze.add_argument("dump", metavar="DUMP", help="JSON or YAML from `kubectl get`, gzipped or not; - is stdin")
+    summary = "an export, or JSON or YAML from kubectl: a file, a folder, gzip, zip or tar; - is standard input"
+    analyze.add_argument("dump", nargs="+", metavar="PATH", help=summary)
     analyze.add_argument("--try", dest="tried", metavar="FILE", help="also judge the workloads in this manifest")
     analyze.add_argument("--at", type=_time, metavar="TIME", help="judge at this RFC 3339 time (default: the dump's)")
     analyze.add_argument("-o", "--output", choices=("text", "json"), default="text", help="default: text")
@@ -63,6 +69,13 @@ def _parser() -> argparse.ArgumentParser:
     worker = command("worker", "services:worker", "run a Celery worker on REDIS_URL", data)
     worker.add_argument("queue", choices=("sync", "work"), help="sync follows clusters; work does everything else")
     command("beat", "services:beat", "run Celery beat on REDIS_URL", data)
+    command(
+        "health", "health:run", "exit with status 1 unless this container's server, worker or beat is well", address
+    )
+    backup = command("backup", "backup:run_backup", "copy the SQLite database, even while koordweb runs", data)
+    backup.add_argument("file", metavar="FILE", help="a new file; - is standard output")
+    restore = command("restore", "backup:run_restore", "replace the SQLite database with a backup", data)
+    restore.add_argument("file", metavar="FILE", help="from `koordweb backup`; - is standard input")
     return parser
 
 

@@ -33,11 +33,14 @@ def print_report(
     tried: Sequence[Trial],
     findings: list[Finding],
     unchecked: list[str],
+    missing: Sequence[str] = (),
 ) -> None:
     console = Console(markup=False, emoji=False, highlight=False)
     counts = (f"{sum(e.verdict == verdict for e in pending)} {verdict}" for verdict in _STYLES)
     tally = f"{len(pending)} pending: {', '.join(counts)}" if pending else "nothing pending"
     console.print(_Line(f"{_counted(node_count, 'node')} at {now:%Y-%m-%d %H:%M:%S %Z}; {tally}", "bold"))
+    for gap in missing:
+        console.print(_Line(f"Incomplete: {gap}", "yellow"))
     for down in (finding for finding in findings if finding.code == "component-down"):
         console.print(_Line(down.evidence, _SEVERITY_STYLES[down.severity]))
     for assumption in dict.fromkeys((*assumptions, *(text for e in pending for text in e.assumptions))):

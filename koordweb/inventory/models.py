@@ -1,4 +1,7 @@
+from datetime import datetime
+
 from django.db import models
+from django.utils import timezone
 
 
 class Cluster(models.Model):
@@ -19,9 +22,14 @@ class Cluster(models.Model):
     api_version = models.CharField(max_length=100, blank=True)
     revision = models.BigIntegerField(default=0, help_text="Rises with every change to the mirror.")
     synced_at = models.DateTimeField(null=True, help_text="When the mirror was last known to be current.")
+    captured_at = models.DateTimeField(null=True, help_text="When a dump was taken. Null for other clusters.")
 
     def __str__(self) -> str:
         return self.name
+
+    def now(self) -> datetime:
+        """The time at which it is judged."""
+        return self.captured_at or timezone.now()
 
 
 class FeedState(models.Model):

@@ -18,6 +18,7 @@ FORMS = {
     "utf-8 with a BOM": YAML.encode("utf-8-sig"),
     "yaml with bare timestamps": YAML.replace("updateTime: '", "updateTime: ").replace("+00:00'", "Z").encode(),
     "yaml documents": yaml.safe_dump_all(json.loads(JSON)["items"]).encode(),
+    "appended yaml": (YAML + YAML).encode(),
     "a bare array": json.dumps(ITEMS).encode(),
     "nulls": JSON.replace('"labels": {}', '"labels": null').encode(),
 }
@@ -51,7 +52,7 @@ def test_standard_input(analyze):
         pytest.param("", "holds no Kubernetes objects", id="empty"),
         pytest.param(JSON[:5000], "cut short", id="cut json"),
         pytest.param(gzip.compress(JSON.encode())[:200], "cannot be read", id="cut gzip"),
-        pytest.param(YAML + YAML, "put `---` between", id="appended"),
+        pytest.param(YAML[: YAML.index("\n- ", 2000) + 1], "cut short", id="cut yaml"),
         pytest.param(BOMB, "aliases expand too far", id="aliases"),
         pytest.param("a: " + "[" * 200 + "]" * 200, "nests deeper", id="deep yaml"),
         pytest.param("[" * 100_000, "not usable", id="deep json"),

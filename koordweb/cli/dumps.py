@@ -1,0 +1,24 @@
+"""Reading a dump for a command."""
+
+import sys
+from collections.abc import Sequence
+
+from koordweb.cli.errors import CommandError
+from koordweb.kube.units import printable
+from koordweb.sources.dumps import Dump, DumpError, read_dump
+
+_MOST_NAMED = 50
+
+
+def read_and_report(paths: Sequence[str]) -> Dump:
+    """What was left out goes to standard error."""
+    try:
+        dump = read_dump(paths)
+    except DumpError as error:
+        raise CommandError(printable(str(error))) from error
+    for left_out in (dump.bad_objects, dump.skipped_files):
+        for skipped in left_out[:_MOST_NAMED]:
+            print(f"koordweb: {printable(str(skipped))}", file=sys.stderr)
+        if more := len(left_out[_MOST_NAMED:]):
+            print(f"koordweb: and {more:,} more, which `analyze -o json` lists", file=sys.stderr)
+    return dump

@@ -1,0 +1,150 @@
+"""The one reader of dumps: files, folders and archives of API objects, as kubectl or `koordweb export` wrote them."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import chain
+from typing import IO
+
+import msgspec
+
+from koordweb.kube.meta import KubeObject
+from koordweb.kube.nodes import Node
+from koordweb.sources.dumps.coverage import Coverage, Standing, assumptions_of, coverage_of
+from koordweb.sources.dumps.files import File, Unpacker
+from koordweb.sources.dumps.gathering import Gathering, Skipped
+from koordweb.sources.dumps.json_items import Listing, json_items
+from koordweb.sources.dumps.limits import DumpError, NotDocuments
+from koordweb.sources.dumps.text import as_utf8, without_logs
+from koordweb.sources.dumps.yaml_json import yaml_as_json
+
+__all__ = ["Dump", "DumpError", "DumpReport", "Skipped", "Standing", "read_dump", "read_streams"]
+
+Progress = Callable[[int], None]
+
+_JSON = re.compile(rb'\s*(?:Warning: .*\s+)*(?:\[\s*)*(?:\{\s*(?:["}]|\Z)|\]|\Z)')
+_API_OBJECTS = re.compile(rb"""(?:\s|#.*|---|[-\[{"'])*+(?:apiVersion|kind|items|metadata)\b""")
+_DATA_NAME = re.compile(r"\.(?:json|jsonl|ndjson|yaml|yml)(?:\.gz)?\Z", re.IGNORECASE)
+_LOGS_NAME = re.compile(r"(?:[/\\:]logs\.txt|\.log)\Z")
+_HEAD_BYTES = 64 * 1024
+
+
+class DumpReport(msgspec.Struct):
+    """What a dump could not tell."""
+
+    missing: dict[str, str] = {}
+    """By kind, why the dump cannot answer for it. Answers that need such a kind are unknown."""
+    assumptions: list[str] = []
+    """What was taken for granted, such as that a kind of which the dump has none is empty."""
+    bad_objects: list[Skipped] = []
+    """Objects that could not be read."""
+    skipped_files: list[Skipped] = []
+    """Files that hold no API objects."""
+
+
+@dataclass(frozen=True)
+class Dump:
+    by_kind: dict[str, list[KubeObject]]
+    """With an `Unreadable` for each malformed object."""
+    captured_at: datetime
+    api_version: str
+    """The API server's, which only an export records."""
+    coverage: dict[str, Coverage]
+    assumptions: list[str]
+    bad_objects: list[Skipped]
+    skipped_files: list[Skipped]
+
+    @property
+    def objects(self) -> Iterator[KubeObject]:
+        return chain.from_iterable(self.by_kind.values())
+
+    @property
+    def unread(self) -> dict[str, str]:
+        """As the engine takes it: why each kind cannot be relied on."""
+        return {kind: found.detail for kind, found in self.coverage.items() if found.standing is Standing.MISSING}
+
+    def report(self) -> DumpReport:
+        return DumpReport(self.unread, self.assumptions, self.bad_objects, self.skipped_files)
+
+
+def read_dump(paths: Sequence[str], progress: Progress = lambda _: None) -> Dump:
+    """`-` is standard input. `progress` hears how many bytes have been read."""
+    return _read(paths, chain.from_iterable(map(Unpacker(progress).of_path, paths)))
+
+
+def read_streams(streams: Sequence[tuple[str, IO[bytes]]], progress: Progress = lambda _: None) -> Dump:
+    unpacker = Unpacker(progress)
+    return _read([name for name, _ in streams], (file for named in streams for file in unpacker.of_stream(*named)))
+
+
+def _read(names: Sequence[str], files: Iterable[File]) -> Dump:
+    gathered, skipped, doubts = Gathering(), [], list[str]()
+    for file in files:
+        if problem := file.passed_over or _read_file(file, gathered, doubts):
+            skipped.append(Skipped(file.name, f"skipped, as {problem}"))
+    shown = ["standard input" if name == "-" else name for name in names]
+    subject = ", ".join(shown[:3]) + (f" and {len(shown) - 3} more" if shown[3:] else "")
+    if not gathered.recognised:
+        raise DumpError(
+            f"{subject} holds no Kubernetes objects{f' ({skipped[0]})' if skipped else ''}. "
+            "Give what `koordweb export`, or `kubectl get` with -o json or -o yaml, wrote."
+        )
+    coverage = coverage_of(gathered)
+    if not any(isinstance(found, Node) for found in gathered.objects["Node"].values()):
+        missing = coverage["Node"].standing is Standing.MISSING
+        advice = coverage["Node"].detail if missing else "Add `nodes` to the `kubectl get` line that wrote it."
+        raise DumpError(f"{subject} holds no Nodes. {gathered.bad_objects[0] if gathered.seen['Node'] else advice}")
+    capture = max(gathered.captures, key=lambda found: found.at, default=None)
+    captured_at = capture.at if capture else gathered.newest.time
+    if captured_at is None:
+        doubts.append("The dump holds no timestamp, so it is taken to be from the time when it was read.")
+    return Dump(
+        by_kind={kind: list(objects.values()) for kind, objects in gathered.objects.items()},
+        captured_at=(captured_at or datetime.now(UTC)).astimezone(UTC),
+        api_version=capture.api_server_version if capture else "",
+        coverage=coverage,
+        assumptions=[*assumptions_of(gathered, coverage), *doubts[:10]],
+        bad_objects=gathered.bad_objects,
+        skipped_files=skipped,
+    )
+
+
+def _read_file(file: File, gathered: Gathering, doubts: list[str]) -> str:
+    """Returns why the file is of no use, if it is not. One that was meant to hold objects and is broken ends all."""
+    if _LOGS_NAME.search(file.name):
+        return "it holds logs"
+    recognised, bad, head, last = gathered.recognised, len(gathered.bad_objects), b"", b""
+    entry = None
+
+    def watched(chunks: Iterable[bytes]) -> Iterator[bytes]:
+        nonlocal last
+        for chunk in chunks:
+            last = chunk[-1:] or last
+            yield chunk
+
+    try:
+        chunks = as_utf8(file.chunks)
+        first = next(chunks)
+        head, text = first[:_HEAD_BYTES], chain([first], chunks)
+        if b"\0" in head and not _API_OBJECTS.match(head):
+            return "it is not text"
+        is_json = _JSON.match(head)
+        for entry in json_items(text if is_json else yaml_as_json(watched(without_logs(text)), is_dump=True)):
+            gathered.add(file.name, entry)
+    except NotDocuments as error:
+        is_data = _DATA_NAME.search(file.name) and not re.search(r"[/:]\._[^/]*\Z", file.name)
+        if is_data or gathered.recognised > recognised or _API_OBJECTS.match(head):
+            raise DumpError(
+                f"{file.name} is not usable JSON or YAML: {error}. If it was cut short, export it again."
+            ) from error
+        del gathered.bad_objects[bad:]
+        return f"it is not usable JSON or YAML: {error}"
+    if gathered.recognised == recognised:
+        del gathered.bad_objects[bad:]
+        return "it holds no API objects" if head.strip() else "it is empty"
+    if last not in (b"", b"\n") and not (isinstance(entry, Listing) and entry.is_closed):
+        doubts.append(
+            f"{file.name} ends in the middle of a line. It is taken to be whole, but may have been cut short."
+        )
+    return ""

@@ -1,0 +1,142 @@
+"""Which kinds a dump can answer for. A plain List cannot tell a kind that was left out from one that is empty."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from enum import Enum
+from typing import TypeVar
+
+from koordweb.kube import keys
+from koordweb.kube.components import Component, DaemonSet, Deployment
+from koordweb.kube.kinds import KINDS
+from koordweb.kube.meta import KubeObject
+from koordweb.kube.nodes import Node, NodeMetric
+from koordweb.kube.pods import Pod
+from koordweb.kube.quantity import nanos
+from koordweb.kube.storage import PersistentVolumeClaim
+from koordweb.sources.dumps.gathering import Gathering
+
+K = TypeVar("K", bound=KubeObject)
+
+_CLUSTER_INFO_LISTS = {"Node", "Event", "ReplicationController", "Pod"}
+_USE_EXPORT = "Use `koordweb export`."
+
+
+class Standing(Enum):
+    HELD = "held"
+    NOT_INSTALLED = "not installed"
+    ASSUMED_EMPTY = "assumed empty"
+    MISSING = "missing"
+
+
+@dataclass(frozen=True)
+class Coverage:
+    standing: Standing
+    detail: str = ""
+
+
+def coverage_of(gathered: Gathering) -> dict[str, Coverage]:
+    """By kind."""
+    coverage = {
+        name: Coverage(Standing.HELD)
+        if gathered.seen[name] or name in gathered.lists
+        else Coverage(Standing.ASSUMED_EMPTY, "The dump has none, so the cluster is taken to have none.")
+        for name in KINDS
+    }
+    if gathered.captures:
+        return coverage | _as_recorded(gathered)
+    lacking = {name for name, found in coverage.items() if found.standing is Standing.ASSUMED_EMPTY}
+    for name, sign in _signs(gathered, lacking):
+        plural = KINDS[name].plural
+        coverage[name] = _missing(f"The dump has no {plural}, although {sign}. Add {plural} to it.")
+    if gathered.lists.keys() >= _CLUSTER_INFO_LISTS:
+        coverage |= _of_cluster_info(gathered, lacking)
+    for (name, _), finished in gathered.pages.items():
+        if name in KINDS and not finished:
+            coverage[name] = _missing(f"The dump lacks the last page of the {KINDS[name].plural}. {_USE_EXPORT}")
+    return coverage
+
+
+def assumptions_of(gathered: Gathering, coverage: dict[str, Coverage]) -> Iterator[str]:
+    if empty := [KINDS[name].plural for name, found in coverage.items() if found.standing is Standing.ASSUMED_EMPTY]:
+        yield f"The dump has none of these, so the cluster is taken to have none: {', '.join(empty)}."
+    if gathered.captures or coverage["Pod"].standing is not Standing.HELD:
+        return
+    namespaces = {namespace for namespace, _ in gathered.objects["Pod"]}
+    if len(namespaces) == 1 and _has_kubelets(gathered):
+        yield f"All the dump's pods are in {min(namespaces)}. Without -A, kubectl leaves out the rest."
+
+
+def _missing(detail: str) -> Coverage:
+    return Coverage(Standing.MISSING, detail)
+
+
+def _as_recorded(gathered: Gathering) -> dict[str, Coverage]:
+    lists = [entry for entry in max(gathered.captures, key=lambda c: c.at).lists if not entry.optional]
+    coverage = {}
+    for name, kind in KINDS.items():
+        own = [entry for entry in lists if entry.kind == name]
+        failed = next((entry for entry in own if entry.state in ("forbidden", "failed")), None)
+        # Another file may make up for it.
+        if gathered.seen[name] and (not own or (failed and len(own) == 1)):
+            coverage[name] = Coverage(Standing.HELD)
+        elif failed:
+            coverage[name] = _missing(f"The {failed.name} could not be read. {failed.detail}")
+        elif not own:
+            coverage[name] = _missing(f"The koordweb that wrote this export did not read {kind.plural}. Export again.")
+        elif all(entry.state == "absent" for entry in own):
+            coverage[name] = Coverage(Standing.NOT_INSTALLED, own[0].detail)
+        else:
+            coverage[name] = Coverage(Standing.HELD)
+    return coverage
+
+
+def _of_cluster_info(gathered: Gathering, lacking: set[str]) -> dict[str, Coverage]:
+    coverage = {}
+    # With ConfigMaps, someone has added what it leaves out.
+    if "ConfigMap" in lacking:
+        for name in lacking:
+            coverage[name] = _missing(f"`kubectl cluster-info dump` leaves out {KINDS[name].plural}. {_USE_EXPORT}")
+    # Its lists do not name their namespaces. Every cluster has four, of which kube-public and kube-node-lease are bare.
+    lengths = gathered.lists["Pod"]
+    if (len(lengths) < 4 or lengths.count(0) < 2) and gathered.seen["Pod"] == sum(lengths):
+        coverage["Pod"] = _missing(
+            f"`kubectl cluster-info dump` wrote the pods of only {len(lengths)} of the namespaces, "
+            "so nodes look emptier than they are. Give it --all-namespaces, or use `koordweb export`."
+        )
+    return coverage
+
+
+def _signs(gathered: Gathering, lacking: set[str]) -> Iterator[tuple[str, str]]:
+    """Kinds that the cluster evidently has. Without kubelets it is a model, in which anything may be absent."""
+    if not _has_kubelets(gathered):
+        return
+    running = [pod for pod in _of(gathered, Pod) if pod.status.phase == "Running"]
+    claims = _of(gathered, PersistentVolumeClaim)
+    components: list[Component] = [*_of(gathered, Deployment), *_of(gathered, DaemonSet)]
+    batch = (nanos(node.status.allocatable.get(keys.BATCH_CPU, 0)) for node in _of(gathered, Node))
+    signs: dict[str, tuple[str, Iterable[object]]] = {
+        "Pod": ("its nodes run kubelets", [True]),
+        "NodeMetric": (
+            "koordlet runs or nodes offer batch-cpu",
+            [*batch, *(c.status.number_ready for c in components)],
+        ),
+        "ConfigMap": ("Koordinator is installed", [*components, *_of(gathered, NodeMetric)]),
+        "NodeResourceTopology": (
+            "running pods are pinned to CPUs",
+            ('"cpuset"' in pod.metadata.annotations.get(keys.RESOURCE_STATUS, "") for pod in running),
+        ),
+        "PersistentVolumeClaim": (
+            "running pods use claims",
+            (volume.claim_name(pod.name) for pod in running for volume in pod.spec.volumes),
+        ),
+        "PersistentVolume": ("claims are bound", (claim.spec.volume_name for claim in claims)),
+    }
+    yield from ((name, sign) for name, (sign, evidence) in signs.items() if name in lacking and any(evidence))
+
+
+def _has_kubelets(gathered: Gathering) -> bool:
+    return any(node.status.node_info.kubelet_version for node in _of(gathered, Node))
+
+
+def _of(gathered: Gathering, shape: type[K]) -> list[K]:
+    return [found for found in gathered.objects[shape.__name__].values() if isinstance(found, shape)]
