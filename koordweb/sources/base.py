@@ -54,6 +54,11 @@ class Identity:
     """Differs when the same name has come to mean another cluster, whose cursors are not ours."""
     version: str
 
+    def agrees_with(self, fingerprint: str) -> bool:
+        """A fingerprint lacks its last word when that may not be read, which does not make it another cluster's."""
+        words = zip(self.fingerprint.split(), fingerprint.split(), strict=False)
+        return bool(fingerprint) and all(ours == theirs for ours, theirs in words)
+
 
 @dataclass(frozen=True)
 class LiveNode:
@@ -66,7 +71,8 @@ class LiveNode:
 class Source(Protocol):
     def identify(self) -> Identity: ...
 
-    def list(self, feed: Feed) -> Iterator[Batch]: ...
+    def list(self, feed: Feed) -> Iterator[Batch]:
+        """Asked again after an error, the iterator goes on from the page that failed, or ends without a cursor."""
 
     def watch(self, feed: Feed, cursor: str) -> Iterator[Batch]:
         """Yields an empty batch once connected, and ends after a while."""

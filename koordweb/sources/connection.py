@@ -8,38 +8,48 @@ from urllib.parse import urlencode
 
 import msgspec
 import urllib3
+from urllib3 import exceptions
 
 from koordweb import __version__
 from koordweb.sources.base import Conflict, Expired, Forbidden, NotFound, Rejected, SourceError, Unreachable
-from koordweb.sources.kubeconfig import without_content
+from koordweb.sources.credentials import Login, credentials_of
 
 _CONNECT_SECONDS = 10
 _LONGEST_RETRY_AFTER_SECONDS = 60
 _ERRORS: dict[int, type[SourceError]] = {403: Forbidden, 404: NotFound, 409: Conflict, 410: Expired}
 
 
+class _Details(msgspec.Struct, rename="camel"):
+    retry_after_seconds: float = 0
+
+
 class Status(msgspec.Struct):
     code: int = 0
     message: str = ""
+    details: _Details | None = None
 
     def error(self) -> SourceError:
         # A cursor from the future, as after a restore of etcd, is as useless as an old one.
         shape = _ERRORS.get(self.code, Rejected if 400 <= self.code < 500 else SourceError)
         shape = Expired if "Too large resource version" in self.message else shape
-        return shape(f"The API server answered {self.code}: {self.message[:500].rstrip('.') or 'no reason given'}.")
+        error = shape(f"The API server answered {self.code}: {self.message[:500].rstrip('.') or 'no reason given'}.")
+        if self.details:
+            error.retry_after_seconds = min(self.details.retry_after_seconds, _LONGEST_RETRY_AFTER_SECONDS)
+        return error
 
 
 class Connection:
     def __init__(self, kubeconfig: str, context: str) -> None:
-        self._kubeconfig, self._context = kubeconfig, context
+        self._credentials, self._context = credentials_of(kubeconfig, context), context
         self._lock = threading.Lock()
-        self._client: Any = None
+        self._login: Login | None = None
+        self._pool = urllib3.PoolManager()
         self._open: set[urllib3.BaseHTTPResponse] = set()
         self._closed = False
 
     @property
     def address(self) -> str:
-        return str(self._signed_in()[0].configuration.host)
+        return _host(self._login or self._credentials.login())
 
     def fetch(self, path: str, query: Mapping[str, Any] | None = None, patch: Any = None, seconds: float = 60) -> bytes:
         with self.stream(path, query, patch, seconds) as response:
@@ -50,80 +60,92 @@ class Connection:
         self, path: str, query: Mapping[str, Any] | None = None, patch: Any = None, seconds: float = 60
     ) -> Iterator[urllib3.BaseHTTPResponse]:
         """A GET, or a merge patch. `seconds` is the longest silence that is put up with."""
-        client, headers = self._signed_in()
-        host = client.configuration.host.rstrip("/")
-        if patch is not None:
-            headers["Content-Type"] = "application/merge-patch+json"
-        if not (query or {}).get("watch"):
-            headers["Accept-Encoding"] = "gzip"
-        response = None
+        login, query = self._credentials.login(), {name: value for name, value in (query or {}).items() if value}
+        server, response = f"The API server at {_host(login)}", None
         try:
-            response = client.rest_client.pool_manager.request(
-                "GET" if patch is None else "PATCH",
-                f"{host}{path}?{urlencode({name: value for name, value in (query or {}).items() if value})}",
-                body=None if patch is None else msgspec.json.encode(patch),
-                headers=headers,
-                timeout=urllib3.Timeout(connect=_CONNECT_SECONDS, read=seconds),
-                retries=False,
-                preload_content=False,
-            )
-            self._open.add(response)
+            response = self._send(login, path, query, patch, seconds)
+            if response.status == 401 and (renewed := self._credentials.instead_of(login)) is not login:
+                self._finish(response)
+                response = self._send(renewed, path, query, patch, seconds)
             if self._closed:
                 raise SourceError("The connection was closed.")
             if response.status != 200:
                 raise self._refusal(response)
             yield response
-        except (urllib3.exceptions.HTTPError, OSError) as error:
+        except exceptions.ReadTimeoutError as error:
+            raise SourceError(f"{server} has gone silent: nothing came within the time allowed.") from error
+        except (exceptions.HTTPError, OSError) as error:
+            if response is not None:
+                raise SourceError(f"{server} was lost: its reply was cut short.") from error
             # A refused connection is one kind of ConnectTimeoutError. Either way, nothing was sent.
-            shape = Unreachable if isinstance(error, urllib3.exceptions.ConnectTimeoutError) else SourceError
-            raise shape(f"The API server at {host} cannot be reached: {error.__cause__ or error}.") from error
+            shape = Unreachable if isinstance(error, exceptions.ConnectTimeoutError) else SourceError
+            raise shape(f"{server} cannot be reached: {error.__cause__ or error}.") from error
         except msgspec.DecodeError as error:
-            raise SourceError(f"The API server at {host} sent a reply that cannot be read: {error}.") from error
+            raise SourceError(f"{server} sent a reply that cannot be read: {error}.") from error
         finally:
             if response is not None:
-                self._open.discard(response)
-                response.close()
-                response.release_conn()
+                self._finish(response)
 
     def close(self) -> None:
         self._closed = True
         for response in list(self._open):
             with suppress(OSError, ValueError, RuntimeError):
                 response.shutdown()
-        if self._client is not None:
-            self._client.rest_client.pool_manager.clear()
+        self._pool.clear()
+
+    def _send(
+        self, login: Login, path: str, query: Mapping[str, Any], patch: Any, seconds: float
+    ) -> urllib3.BaseHTTPResponse:
+        headers = {"Accept": "application/json", "User-Agent": f"koordweb/{__version__}", **login.headers}
+        if patch is not None:
+            headers["Content-Type"] = "application/merge-patch+json"
+        if "watch" not in query:
+            headers["Accept-Encoding"] = "gzip"
+        response = self._pool_for(login).request(
+            "GET" if patch is None else "PATCH",
+            f"{_host(login)}{path}?{urlencode(query)}",
+            body=None if patch is None else msgspec.json.encode(patch),
+            headers=headers,
+            timeout=urllib3.Timeout(connect=_CONNECT_SECONDS, read=seconds),
+            retries=False,
+            preload_content=False,
+        )
+        self._open.add(response)
+        return response
+
+    def _finish(self, response: urllib3.BaseHTTPResponse) -> None:
+        self._open.discard(response)
+        response.close()
+        response.release_conn()
+
+    def _pool_for(self, login: Login) -> urllib3.PoolManager:
+        """A pool's connections keep the certificate that they were made with."""
+        from kubernetes.client.rest import RESTClientObject
+
+        with self._lock:
+            if self._closed:
+                raise Unreachable("The connection was closed.")
+            before, self._login = self._login, login
+            if before is not login:
+                self._pool.clear()
+                self._pool = RESTClientObject(login.configuration).pool_manager
+            if before and _host(before) != _host(login):
+                # It may be another cluster, which the caller has to find out.
+                raise Unreachable(f"Context {self._context} now names another server, {_host(login)}.")
+            return self._pool
 
     def _refusal(self, response: urllib3.BaseHTTPResponse) -> SourceError:
-        message = ""
+        status = Status()
         with suppress(msgspec.DecodeError):
-            message = msgspec.json.decode(response.read(1 << 16), type=Status).message
+            status = msgspec.json.decode(response.read(1 << 16), type=Status)
+        status.code = response.status
         if response.status == 401:
-            # The client never rereads a rotated token, or reruns a credential plugin, by itself.
-            self._client = None
-            message = f"it does not accept the credentials of context {self._context}. Renew them"
-        error = Status(response.status, message).error()
-        if (wait := response.headers.get("Retry-After", "")).isdecimal():
-            error.retry_after_seconds = min(int(wait), _LONGEST_RETRY_AFTER_SECONDS)
-        return error
+            status.message = f"it does not accept the credentials of context {self._context}. Renew them"
+        with suppress(exceptions.InvalidHeader, ValueError):
+            if wait := response.headers.get("Retry-After"):
+                status.details = _Details(urllib3.Retry().parse_retry_after(wait))
+        return status.error()
 
-    def _signed_in(self) -> tuple[Any, dict[str, str]]:
-        with self._lock:
-            try:
-                client = self._client = self._client or self._load()
-                settings = client.configuration.auth_settings().values()
-            # The loader runs credential plugins and lets whatever they raise through.
-            except Exception as error:
-                cause = without_content(error)
-                raise Unreachable(
-                    f"Context {self._context} cannot be loaded from {self._kubeconfig}: {cause}"
-                ) from error
-        credentials = {setting["key"]: setting["value"] for setting in settings if setting["value"]}
-        return client, {"Accept": "application/json", "User-Agent": f"koordweb/{__version__}", **credentials}
 
-    def _load(self) -> Any:
-        from kubernetes import client, config  # slow to import, and the demo never needs it
-
-        configuration = client.Configuration()
-        config.load_kube_config(self._kubeconfig, self._context, configuration, persist_config=False)  # type: ignore[no-untyped-call]
-        configuration.connection_pool_maxsize = 32
-        return client.ApiClient(configuration)
+def _host(login: Login) -> str:
+    return str(login.configuration.host).rstrip("/")

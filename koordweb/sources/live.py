@@ -1,7 +1,9 @@
 """A live cluster: paged lists, watches and the one write that koordweb makes."""
 
 import random
-from collections.abc import Iterator, Mapping
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -9,7 +11,7 @@ from urllib.parse import quote
 import msgspec
 
 from koordweb.kube.meta import KubeObject, ObjectMeta
-from koordweb.sources.base import Batch, Forbidden, Identity, LiveNode, SourceError
+from koordweb.sources.base import Batch, Forbidden, Identity, LiveNode, NotFound, SourceError
 from koordweb.sources.connection import Connection, Status
 from koordweb.sources.feeds import Feed
 
@@ -23,6 +25,7 @@ _GRACE_SECONDS = 10
 _WRITE_SECONDS = 15
 _PATCH_QUERY = {"fieldManager": FIELD_MANAGER, "timeout": "10s"}
 """The timeout bounds how late a patch can still land once its reply has been lost."""
+_WRONG_ADDRESS = "Is the address, with its path, an API server's?"
 
 
 class _ListMeta(msgspec.Struct, rename={"resource_version": "resourceVersion", "token": "continue"}):
@@ -38,6 +41,9 @@ class _Page(msgspec.Struct):
 class _Event(msgspec.Struct):
     type: str
     object: msgspec.Raw
+
+
+_EVENT = msgspec.json.Decoder(_Event)
 
 
 class _Version(msgspec.Struct, rename="camel"):
@@ -63,22 +69,20 @@ class LiveSource:
 
     def identify(self) -> Identity:
         version, uids = "", []
+        try:
+            with suppress(Forbidden):
+                version = self._fetch(_Version, "/version", seconds=_GRACE_SECONDS).git_version
+        except NotFound as error:
+            raise SourceError(f"{self._connection.address} has no /version. {_WRONG_ADDRESS}") from error
         with suppress(Forbidden):
-            version = self._fetch(_Version, "/version").git_version
-        with suppress(Forbidden):
-            page = self._fetch(_Page, "/api/v1/namespaces", {"fieldSelector": "metadata.name=kube-system"})
+            query = {"fieldSelector": "metadata.name=kube-system"}
+            page = self._fetch(_Page, "/api/v1/namespaces", query, seconds=2 * _GRACE_SECONDS)
             uids = [msgspec.json.decode(item, type=KubeObject).metadata.uid for item in page.items or ()]
         return Identity(" ".join((self._connection.address, *uids)), version)
 
     def list(self, feed: Feed) -> Iterator[Batch]:
-        token = ""
-        while True:
-            page = self._fetch(_Page, feed.path, {**_selectors(feed), "limit": PAGE_SIZE, "continue": token})
-            token = page.metadata.token
-            changes = [(feed.kind.read(item), True) for item in page.items or ()]
-            yield Batch(changes, "" if token else page.metadata.resource_version)
-            if not token:
-                return
+        query = _selectors(feed) | {"limit": PAGE_SIZE}
+        return _Pages(feed, lambda token: self._fetch(_Page, feed.path, query | {"continue": token}))
 
     def watch(self, feed: Feed, cursor: str) -> Iterator[Batch]:
         seconds = random.randint(*_WATCH_SECONDS)
@@ -88,7 +92,9 @@ class LiveSource:
             unfinished = b""
             while chunk := response.read1(1 << 18):
                 *lines, unfinished = (unfinished + chunk).split(b"\n")
-                yield from (_event(feed, line) for line in lines if line)
+                yield from _events(feed, lines)
+            if unfinished.strip():
+                raise SourceError("The API server's reply was cut short in the middle of an event.")
 
     def read_node(self, name: str) -> LiveNode:
         metadata = self._fetch(_ManagedNode, _node_path(name), seconds=_WRITE_SECONDS).metadata
@@ -115,18 +121,59 @@ class LiveSource:
         try:
             return msgspec.json.decode(self._connection.fetch(path, query, seconds=seconds), type=shape)
         except msgspec.DecodeError as error:
-            raise SourceError(
-                f"The reply to {path} cannot be read: {error}. Is the address an API server's?"
-            ) from error
+            if "truncated" in str(error):
+                raise SourceError(f"The API server's reply to {path} was cut short.") from error
+            raise SourceError(f"The reply to {path} cannot be read: {error}. {_WRONG_ADDRESS}") from error
 
 
-def _event(feed: Feed, line: bytes) -> Batch:
-    event = msgspec.json.decode(line, type=_Event)
-    if event.type == "ERROR":
-        raise msgspec.json.decode(event.object, type=Status).error()
-    found = feed.kind.read(event.object)
-    changes = [] if event.type == "BOOKMARK" else [(found, event.type != "DELETED")]
-    return Batch(changes, found.metadata.resource_version)
+class _Pages(Iterator[Batch]):
+    """The API server prepares each page while the one before is decoded. A page that fails can be asked for again."""
+
+    def __init__(self, feed: Feed, fetch: Callable[[str], _Page]) -> None:
+        self._feed, self._fetch = feed, fetch
+        self._token: str | None = ""
+        self._ahead: Future[_Page] | None = None
+
+    def __next__(self) -> Batch:
+        if self._token is None:
+            raise StopIteration
+        ahead, self._ahead = self._ahead, None
+        page = ahead.result() if ahead else self._fetch(self._token)
+        token = page.metadata.token
+        ahead = self._fetch_ahead(token) if token else None
+        changes = [(self._feed.kind.read(item), True) for item in page.items or ()]
+        self._token, self._ahead = token or None, ahead
+        return Batch(changes, "" if token else page.metadata.resource_version)
+
+    def _fetch_ahead(self, token: str) -> Future[_Page]:
+        future: Future[_Page] = Future()
+
+        def fetch() -> None:
+            try:
+                future.set_result(self._fetch(token))
+            except Exception as error:
+                future.set_exception(error)
+
+        # An executor's thread would hold up the end of the process.
+        threading.Thread(target=fetch, name=f"fetch {self._feed.name}", daemon=True).start()
+        return future
+
+
+def _events(feed: Feed, lines: Iterable[bytes]) -> Iterator[Batch]:
+    """One batch, if there is anything to tell, and then any error that followed it."""
+    changes, cursor, failure = [], "", None
+    for event in map(_EVENT.decode, filter(None, lines)):
+        if event.type == "ERROR":
+            failure = msgspec.json.decode(event.object, type=Status).error()
+            break
+        found = feed.kind.read(event.object)
+        cursor = found.metadata.resource_version or cursor
+        if event.type != "BOOKMARK":
+            changes.append((found, event.type != "DELETED"))
+    if changes or cursor:
+        yield Batch(changes, cursor)
+    if failure:
+        raise failure
 
 
 def _selectors(feed: Feed) -> dict[str, Any]:
