@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import signal
 
 from django.conf import settings
 
@@ -39,11 +38,11 @@ def beat(arguments: argparse.Namespace) -> None:
     _start_on_redis(arguments)
     from koordweb.jobs.models import Queue
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     workers.run_beat(workers.celery_app(Queue.values))
 
 
 def _start_on_redis(arguments: argparse.Namespace) -> None:
+    workers.end_on_signals()
     os.environ["CELERY_SKIP_CHECKS"] = "1"
     start_django(arguments)
     if not settings.REDIS_URL:

@@ -1,26 +1,35 @@
 """Celery workers: alone on Redis, or as children of `koordweb serve` with a beat of their own."""
 
+import logging
 import multiprocessing
 import os
+import signal
+import sys
 import threading
+import time
 import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from multiprocessing.process import BaseProcess
-from typing import Any
+from typing import Any, NoReturn
 
 import django
 from celery import Celery, signals
 from celery.exceptions import SecurityWarning
-from django.db import DatabaseError
 
 from koordweb.cli.webserver import spare_the_collector
+from koordweb.sources.exec_plugin import end_plugins
+
+logger = logging.getLogger(__name__)
 
 _SLOTS = 128
 """Threads start only as they are needed. Each cluster keeps one busy, and the tick needs another."""
 _BEAT_SCHEDULER = "celery.beat:Scheduler"
-_STOP_SECONDS = 3.0
-_RESTART_SECONDS = 2.0
+_WIND_DOWN_SECONDS = 2.0
+_STOP_SECONDS = 1.0
+_RESTART_SECONDS = 1.0
+_SWITCH_SECONDS = 0.001
+"""A page arrives in many small reads, and each waits this long for the thread that is decoding or writing."""
 
 
 def celery_app(queues: Iterable[str] = ()) -> Celery:
@@ -39,43 +48,77 @@ def celery_app(queues: Iterable[str] = ()) -> Celery:
 def run_beat(app: Celery) -> None:
     from celery.beat import Service
 
-    Service(app, max_interval=1, scheduler_cls=_BEAT_SCHEDULER).start()  # type: ignore[arg-type]
+    from koordweb.jobs.tasks import TICK_SECONDS
+
+    Service(app, max_interval=TICK_SECONDS, scheduler_cls=_BEAT_SCHEDULER).start()  # type: ignore[arg-type]
+
+
+def end_on_signals() -> None:
+    """A shell starts a background job with SIGINT ignored."""
+    for ending in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(ending, lambda *_: _end())
 
 
 def run_worker(app: Celery, queue: str) -> None:
-    from koordweb.jobs.leases import stopping
+    from koordweb.jobs.tasks import look_for_requests
 
-    signals.worker_shutting_down.connect(lambda **_: stopping.set(), weak=False)
-    signals.worker_ready.connect(lambda **_: spare_the_collector(), weak=False)
+    def ready(**_: Any) -> None:
+        spare_the_collector()
+        _in_background(look_for_requests, queue)
+
+    signals.worker_ready.connect(ready, weak=False)
+    signals.worker_shutting_down.connect(lambda **_: _in_background(_wind_down), weak=False)
+    sys.setswitchinterval(_SWITCH_SECONDS)
     options: dict[str, Any] = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True, "quiet": True}
     app.Worker(queues=[queue], hostname=f"{queue}@{os.getpid()}", pool="threads", concurrency=_SLOTS, **options).start()
+
+
+def _wind_down() -> None:
+    """Celery would wait for every task, and for the broker. The database may not answer either."""
+    from koordweb.jobs.tasks import wind_down
+
+    _in_background(wind_down, _WIND_DOWN_SECONDS).join(_WIND_DOWN_SECONDS + _STOP_SECONDS)
+    _end()
+
+
+def _end() -> NoReturn:
+    """Ending abruptly loses nothing: no cursor is committed ahead of its rows."""
+    end_plugins()
+    os._exit(0)
+
+
+def _in_background(function: Callable[..., object], *arguments: object) -> threading.Thread:
+    thread = threading.Thread(target=function, args=arguments, daemon=True)
+    thread.start()
+    return thread
 
 
 def _child(queue: str) -> None:
     # Ctrl-C reaches the whole process group, and only the parent should act on it.
     if hasattr(os, "setpgrp"):
         os.setpgrp()
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    _in_background(_end_with_parent)
     os.environ["CELERY_SKIP_CHECKS"] = "1"
     django.setup()
     app = celery_app([queue])
-    signals.worker_ready.connect(
-        lambda **_: threading.Thread(target=run_beat, args=[app], daemon=True).start(), weak=False
-    )
-    signals.worker_shutting_down.connect(lambda **_: os._exit(0), weak=False)
+    signals.worker_ready.connect(lambda **_: _in_background(run_beat, app), weak=False)
+    # The next `serve` revokes this one's leases, so there is nothing to wind down.
+    signals.worker_shutting_down.connect(lambda **_: _end(), weak=False)
     run_worker(app, queue)
 
 
 def _end_with_parent() -> None:
-    """Ending abruptly loses nothing: every transaction holds whole rows with their cursor."""
     if parent := multiprocessing.parent_process():
         parent.join()
-        os._exit(0)
+        _end()
 
 
 @contextmanager
 def embedded_workers(queues: Iterable[str]) -> Iterator[None]:
     """One child process for each queue, restarted if it dies."""
+    from koordweb.jobs.outages import outages_reported
+    from koordweb.jobs.scheduling import revoke_leases
+
     context, done = multiprocessing.get_context("spawn"), threading.Event()
 
     def start(queue: str) -> BaseProcess:
@@ -84,27 +127,26 @@ def embedded_workers(queues: Iterable[str]) -> Iterator[None]:
         return child
 
     def supervise() -> None:
-        from koordweb.jobs.scheduling import revoke_leases
-
         while not done.wait(_RESTART_SECONDS):
             for queue, child in children.items():
                 if not child.is_alive():
-                    print(
-                        f"koordweb: the {queue} worker ended with status {child.exitcode}; restarting it.", flush=True
-                    )
-                    with suppress(DatabaseError):
+                    logger.warning("The %s worker ended with status %s; restarting it.", queue, child.exitcode)
+                    with outages_reported():
                         revoke_leases(queue)
-                    children[queue] = start(queue)
+                    if not done.is_set():
+                        children[queue] = start(queue)
 
     children = {queue: start(queue) for queue in queues}
-    supervisor = threading.Thread(target=supervise, daemon=True)
-    supervisor.start()
+    supervisor = _in_background(supervise)
     try:
         yield
     finally:
         done.set()
-        supervisor.join(_STOP_SECONDS)
+        supervisor.join(_STOP_SECONDS / 4)
         for child in children.values():
+            child.terminate()
+        deadline = time.monotonic() + _STOP_SECONDS
+        for child in children.values():
+            child.join(max(deadline - time.monotonic(), 0))
             child.kill()
-        for child in children.values():
-            child.join(_STOP_SECONDS)
+            child.join(_STOP_SECONDS / 2)

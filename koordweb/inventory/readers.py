@@ -1,16 +1,16 @@
-"""A thread for each feed: it lists, then watches, and tells the writer what it sees."""
+"""The threads that talk to a cluster: one asks which cluster it is, and one for each feed lists and then watches."""
 
 import logging
-import queue
-import random
 import threading
 import time
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 from django.db import connection
 
+from koordweb.inventory.inbox import Events, Inbox, Page, Trouble
 from koordweb.inventory.models import FeedState
+from koordweb.jobs.backoff import Backoff, jittered
+from koordweb.jobs.outages import report
 from koordweb.sources.base import Batch, Expired, Forbidden, NotFound, Source, SourceError
 from koordweb.sources.feeds import Feed
 
@@ -18,99 +18,125 @@ logger = logging.getLogger(__name__)
 State = FeedState.State
 
 RECHECK_SECONDS = 10.0
-"""How often a forbidden or missing kind is asked for again."""
-_LONGEST_BACKOFF_SECONDS = 15.0
-_SHORTEST_WATCH_SECONDS = 1.0
+"""How often a forbidden or missing kind is asked for again, and how long one that was readable is given to return."""
+_SHORTEST_WATCH_SECONDS = 0.5
+_STEADY_WATCH_SECONDS = 10.0
 
 
-@dataclass(frozen=True)
-class Page:
-    feed: Feed
-    batch: Batch
-    first: bool
-
-
-@dataclass(frozen=True)
-class Events:
-    feed: Feed
-    batch: Batch
-
-
-@dataclass(frozen=True)
-class Trouble:
-    feed: Feed
-    state: FeedState.State
-    detail: str
-
-
-News = Page | Events | Trouble
-
-
-class Reader(threading.Thread):
-    def __init__(
-        self, source: Source, feed: Feed, cursor: str, outbox: "queue.Queue[News]", stop: threading.Event
-    ) -> None:
-        super().__init__(name=f"read {feed.name}", daemon=True)
-        self._source, self._feed, self._cursor = source, feed, cursor
-        self._outbox, self._stopped = outbox, stop
-        self._failures = 0
+class _Retrying(threading.Thread):
+    def __init__(self, name: str, source: Source, inbox: Inbox) -> None:
+        super().__init__(name=name, daemon=True)
+        self._source, self._inbox, self._retries = source, inbox, Backoff()
 
     def run(self) -> None:
         try:
-            while not self._stopped.wait(self._attempt()):
+            while not self._inbox.closed.wait(self._attempt()):
                 pass
         finally:
             connection.close()
 
     def _attempt(self) -> float:
-        """Follows the feed until its watch ends, and returns how long to wait before going on."""
-        started = time.monotonic()
+        """Returns how long to wait before the next."""
+        raise NotImplementedError
+
+    def _failed(self, error: Exception, feeds: list[Feed]) -> float:
+        if not isinstance(error, SourceError) and not self._inbox.closed.is_set() and not report(error):
+            logger.error("%s failed", self.name, exc_info=error)
+        for feed in feeds:
+            self._inbox.put(Trouble(feed, State.FAILING, str(error) or repr(error)))
+        return self._retries.pause(at_least=getattr(error, "retry_after_seconds", 0))
+
+
+class Identifier(_Retrying):
+    """Asks at the start and after every failure, since what comes back at an address may be another cluster."""
+
+    def __init__(self, cluster: str, source: Source, feeds: list[Feed], inbox: Inbox) -> None:
+        super().__init__(f"{cluster}: identifying", source, inbox)
+        self._without_readers = feeds
+        self._wanted = threading.Event()
+        self._wanted.set()
+
+    def ask_again(self) -> None:
+        self._wanted.set()
+
+    def _attempt(self) -> float:
+        if not self._wanted.is_set():
+            return 1
+        self._wanted.clear()
+        try:
+            self._inbox.put(self._source.identify())
+        except Exception as error:
+            self._wanted.set()
+            return self._failed(error, self._without_readers)
+        self._without_readers = []
+        self._retries.reset()
+        return 1
+
+
+class Reader(_Retrying):
+    def __init__(self, cluster: str, source: Source, feed: Feed, cursor: str, inbox: Inbox) -> None:
+        super().__init__(f"{cluster}: reading {feed.name}", source, inbox)
+        self._feed, self._cursor = feed, cursor
+        self._pages: Iterator[tuple[int, Batch]] | None = None
+        self._relists = Backoff()
+        self._was_watched = bool(cursor)
+        self._refused_since: float | None = None
+
+    def _attempt(self) -> float:
         try:
             if not self._cursor:
                 self._list()
-            self._watch()
+            if self._cursor and not self._inbox.closed.is_set():
+                self._watch()
         except Expired:
             # Deletions during the gap are never replayed; only a fresh list reveals them.
-            self._cursor = ""
-            return self._backoff()
-        except NotFound:
-            return self._unavailable(State.ABSENT, "The cluster does not serve this kind: its CRD is not installed.")
-        except Forbidden as error:
-            return self._unavailable(State.FORBIDDEN, f"{error} Grant list and watch on {self._feed.kind.plural}.")
+            self._cursor, self._pages = "", None
+            self._inbox.put(Trouble(self._feed, State.LISTING, ""))
+            return self._relists.pause()
+        except (NotFound, Forbidden) as error:
+            return self._refused(error)
         except Exception as error:
-            if not isinstance(error, SourceError) and not self._stopped.is_set():
-                logger.exception("reading %s failed", self._feed.name)
-            self._send(Trouble(self._feed, State.FAILING, str(error)))
-            return max(self._backoff(), getattr(error, "retry_after_seconds", 0))
-        self._failures = 0
-        return started + _SHORTEST_WATCH_SECONDS - time.monotonic()
+            return self._failed(error, [self._feed])
+        return 0
 
     def _list(self) -> None:
-        for number, batch in enumerate(self._source.list(self._feed)):
-            if not self._send(Page(self._feed, batch, first=not number)):
+        self._pages = self._pages or enumerate(self._source.list(self._feed))
+        for number, batch in self._pages:
+            if not self._inbox.put(Page(self._feed, batch, first=not number)):
                 return
             self._cursor = batch.cursor
+            self._retries.reset()
+        self._pages = None
+        if not self._cursor:
+            raise SourceError("The list ended with no version to watch from.")
 
     def _watch(self) -> None:
-        for batch in () if self._stopped.is_set() else self._source.watch(self._feed, self._cursor):
-            if not self._send(Events(self._feed, batch)):
-                return
-            self._cursor = batch.cursor or self._cursor
+        started, start = time.monotonic(), self._cursor
+        try:
+            for batch in self._source.watch(self._feed, start):
+                if not self._inbox.put(Events(self._feed, batch)):
+                    return
+                self._cursor = batch.cursor or self._cursor
+                self._was_watched, self._refused_since = True, None
+        finally:
+            lasted = time.monotonic() - started
+            if self._cursor != start or lasted > _STEADY_WATCH_SECONDS:
+                self._retries.reset()
+                self._relists.reset()
+        if self._cursor == start and lasted < _SHORTEST_WATCH_SECONDS:
+            raise SourceError("The watch ended as soon as it began. Check any proxy in front of the API server.")
 
-    def _unavailable(self, state: FeedState.State, detail: str) -> float:
-        self._send(Trouble(self._feed, state, detail))
+    def _refused(self, error: NotFound | Forbidden) -> float:
+        self._refused_since = self._refused_since or time.monotonic()
+        if self._was_watched and time.monotonic() - self._refused_since < RECHECK_SECONDS:
+            # An API server that has just started may not know its roles and CRDs yet. That is no reason to drop rows.
+            return min(self._failed(error, [self._feed]), RECHECK_SECONDS / 2)
+        if isinstance(error, NotFound):
+            state, detail = State.ABSENT, "The cluster does not serve this kind: its CRD is not installed."
+        else:
+            state, detail = State.FORBIDDEN, f"{error} Grant list and watch on {self._feed.kind.plural}."
+        self._inbox.put(Trouble(self._feed, state, detail))
         # A kind that may be listed but not watched would otherwise be listed in full at every check.
-        listed, self._cursor = bool(self._cursor), ""
-        return RECHECK_SECONDS * (6 if listed and state == State.FORBIDDEN else 1)
-
-    def _backoff(self) -> float:
-        self._failures += 1
-        return min(0.25 * 2.0 ** min(self._failures, 10), _LONGEST_BACKOFF_SECONDS) * random.uniform(0.5, 1)
-
-    def _send(self, news: News) -> bool:
-        """Waits for room in the queue. False once the sync has stopped."""
-        while not self._stopped.is_set():
-            with suppress(queue.Full):
-                self._outbox.put(news, timeout=0.2)
-                return True
-        return False
+        only_listed = state == State.FORBIDDEN and self._cursor and not self._was_watched
+        self._cursor, self._pages, self._was_watched = "", None, False
+        return jittered(RECHECK_SECONDS * (6 if only_listed else 1))

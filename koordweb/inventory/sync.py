@@ -1,44 +1,44 @@
 """Following one cluster for a slice of time."""
 
-import queue
-import threading
 import time
-from contextlib import suppress
+from contextlib import closing
 
 from koordweb.inventory import mirror
+from koordweb.inventory.inbox import Inbox, Page, Trouble
 from koordweb.inventory.models import Cluster, FeedState
-from koordweb.inventory.readers import News, Page, Reader, Trouble
+from koordweb.inventory.readers import Identifier, Reader
 from koordweb.inventory.writer import Writer
 from koordweb.jobs.leases import Lease, stopping
 from koordweb.kube.components import Deployment
-from koordweb.sources.base import Source, SourceError
+from koordweb.sources.base import Identity, Source
 from koordweb.sources.feeds import Feed, feeds_for
 
 SLICE_SECONDS = 300.0
 _HEARTBEAT_SECONDS = 2.0
-_GATHER_SECONDS = 0.1
-"""Watch events that arrive this close together share a transaction."""
-_QUEUE_LENGTH = 32
 _CONFIGURATION = ("active", "origin", "kubeconfig", "demo_nodes")
 
 
-def follow(cluster: Cluster, source: Source, lease: Lease, seconds: float = SLICE_SECONDS) -> bool:
-    """Returns whether the cluster was reached. Only the end of the process cuts a list short."""
-    writer, feeds, stop = Writer(cluster, lease), _feeds(cluster), threading.Event()
+def follow(cluster: Cluster, source: Source, lease: Lease, seconds: float = SLICE_SECONDS) -> None:
+    """This thread never waits for the cluster, so it keeps the lease and can stop. A list outlasts the slice."""
+    writer, feeds, reading = Writer(cluster, lease), _feeds(cluster), False
     writer.expect(feeds)
-    try:
-        writer.adopt(source.identify())
-    except SourceError as error:
-        writer.write(Trouble(feed, FeedState.State.FAILING, str(error)) for feed in feeds)
-        return False
-    inbox: queue.Queue[News] = queue.Queue(_QUEUE_LENGTH)
-    for feed in feeds:
-        Reader(source, feed, writer.states[feed.name].cursor, inbox, stop).start()
-    try:
+    with closing(Inbox()) as inbox:
+        identifier = Identifier(cluster.name, source, feeds, inbox)
+        identifier.start()
         ends_at, next_heartbeat = time.monotonic() + seconds, 0.0
         while not stopping.is_set() and (time.monotonic() < ends_at or writer.in_a_list):
-            news = _gather(inbox)
+            items = inbox.take(seconds=0.5)
+            news = [item for item in items if not isinstance(item, Identity)]
             writer.write(news)
+            for identity in (item for item in items if isinstance(item, Identity)):
+                if reading and not identity.agrees_with(cluster.fingerprint):
+                    return
+                writer.adopt(identity)
+                for feed in () if reading else feeds:
+                    Reader(cluster.name, source, feed, writer.states[feed.name].cursor, inbox).start()
+                reading = True
+            if reading and any(isinstance(item, Trouble) and item.state == FeedState.State.FAILING for item in news):
+                identifier.ask_again()
             if any(item.feed.kind.shape is Deployment for item in news) and (wanted := _feeds(cluster)) != feeds:
                 # The ConfigMaps are elsewhere. Nothing is calculated until the next slice has listed them.
                 writer.expect({*feeds, *wanted})
@@ -47,10 +47,7 @@ def follow(cluster: Cluster, source: Source, lease: Lease, seconds: float = SLIC
                 writer.heartbeat()
                 next_heartbeat = time.monotonic() + _HEARTBEAT_SECONDS
                 if not _configured_as_before(cluster):
-                    break
-    finally:
-        stop.set()
-    return True
+                    return
 
 
 def _feeds(cluster: Cluster) -> list[Feed]:
@@ -60,13 +57,3 @@ def _feeds(cluster: Cluster) -> list[Feed]:
 
 def _configured_as_before(cluster: Cluster) -> bool:
     return Cluster.objects.filter(pk=cluster.pk, **{name: getattr(cluster, name) for name in _CONFIGURATION}).exists()
-
-
-def _gather(inbox: "queue.Queue[News]") -> list[News]:
-    news: list[News] = []
-    with suppress(queue.Empty):
-        news.append(inbox.get(timeout=0.5))
-        until = time.monotonic() + _GATHER_SECONDS
-        while not isinstance(news[-1], Page) and len(news) < mirror.ROWS_PER_TRANSACTION:
-            news.append(inbox.get(timeout=max(0, until - time.monotonic())))
-    return news

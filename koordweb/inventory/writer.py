@@ -8,8 +8,8 @@ from typing import Any
 from django.utils import timezone
 
 from koordweb.inventory import mirror
+from koordweb.inventory.inbox import Events, News, Page, Trouble
 from koordweb.inventory.models import Cluster, FeedState
-from koordweb.inventory.readers import Events, News, Page, Trouble
 from koordweb.jobs.leases import Lease
 from koordweb.kube.kinds import KINDS
 from koordweb.kube.meta import KubeObject
@@ -21,6 +21,8 @@ State = FeedState.State
 
 
 class Writer:
+    """After an error its `states` may be ahead of the database, so it must not be used again."""
+
     def __init__(self, cluster: Cluster, lease: Lease) -> None:
         self._cluster, self._lease = cluster, lease
         self.states = {state.name: state for state in cluster.feeds.all()}
@@ -35,14 +37,18 @@ class Writer:
 
     def adopt(self, identity: Identity) -> None:
         cluster = self._cluster
-        if (identity.fingerprint, identity.version) == (cluster.fingerprint, cluster.api_version):
+        same = identity.agrees_with(cluster.fingerprint)
+        known = (identity.fingerprint, identity.version[:100])
+        if same:
+            known = (max(known[0], cluster.fingerprint, key=len), known[1] or cluster.api_version)
+        if known == (cluster.fingerprint, cluster.api_version):
             return
         with self._lease.writing():
-            if identity.fingerprint != cluster.fingerprint:
+            if not same:
                 for state in self.states.values():
                     self._save(state, cursor="", complete=False, state=State.LISTING, detail="", objects_listed=0)
-            fields = {"fingerprint": identity.fingerprint, "api_version": identity.version[:100]}
-            Cluster.objects.filter(pk=cluster.pk).update(**fields)
+            cluster.fingerprint, cluster.api_version = known
+            cluster.save(update_fields=["fingerprint", "api_version"])
             mirror.announce(cluster)
 
     def expect(self, feeds: Iterable[Feed]) -> None:
@@ -86,11 +92,12 @@ class Writer:
         with self._lease.writing():
             if with_data and with_data <= self._current:
                 Cluster.objects.filter(pk=self._cluster.pk).update(synced_at=timezone.now())
+                self._lease.clear_error()
 
     def _events(self, feed: Feed, batches: list[Batch]) -> None:
-        for chunk in mirror.chunked(batches):
-            cursor = next((batch.cursor for batch in reversed(chunk) if batch.cursor), self.states[feed.name].cursor)
-            self._commit(feed, _by_key(chunk), cursor=cursor, state=State.WATCHING, detail="")
+        for run in _transactions(batches):
+            cursor = next((batch.cursor for batch in reversed(run) if batch.cursor), self.states[feed.name].cursor)
+            self._commit(feed, _by_key(run), cursor=cursor, state=State.WATCHING, detail="")
         self._current.add(feed.name)
 
     def _page(self, page: Page) -> None:
@@ -108,18 +115,18 @@ class Writer:
 
     def _trouble(self, trouble: Trouble) -> None:
         feed, detail = trouble.feed, trouble.detail.replace("\0", "")
-        state = self.states[feed.name]
-        self._listed.pop(feed.name, None)
-        if (
-            state.state != trouble.state
-            and not feed.optional
-            and (trouble.state != State.FAILING or feed.kind.name == "Node")
-        ):
+        self._current.discard(feed.name)
+        if trouble.state == State.LISTING:
+            self._commit(feed, {}, state=State.LISTING, detail="", cursor="", objects_listed=0)
+            return
+        # When the whole API server fails, the first feed speaks for the rest.
+        speakers = self.states.values() if trouble.state == State.FAILING else [self.states[feed.name]]
+        if not feed.optional and all(state.optional or state.state != trouble.state for state in speakers):
             logger.warning("%s: %s: %s", self._cluster, feed.name, detail)
         if trouble.state == State.FAILING:
-            self._current.discard(feed.name)
             self._commit(feed, {}, state=State.FAILING, detail=detail)
             return
+        self._listed.pop(feed.name, None)
         # A kind that the cluster lacks is known to be empty. One that is forbidden is unknown.
         self._commit(feed, {}, state=trouble.state, detail=detail, cursor="", complete=trouble.state == State.ABSENT)
         self._sweep(feed.name, feed.kind.name, keep=set())
@@ -148,6 +155,19 @@ class Writer:
         for name, value in fields.items():
             setattr(row, name, value)
         row.save(update_fields=list(fields))
+
+
+def _transactions(batches: list[Batch]) -> list[list[Batch]]:
+    """Divided only between batches, where there is a cursor to commit."""
+    runs: list[list[Batch]] = []
+    rows = 0
+    for batch in batches:
+        rows += len(batch.changes)
+        if not runs or rows > mirror.ROWS_PER_TRANSACTION:
+            runs.append([])
+            rows = len(batch.changes)
+        runs[-1].append(batch)
+    return runs
 
 
 def _by_key(batches: Iterable[Batch]) -> dict[str, KubeObject | None]:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
@@ -22,7 +22,7 @@ class LeaseLost(Exception):
     """Another worker has taken the job over."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Lease:
     job: Job
 
@@ -47,11 +47,33 @@ class Lease:
     def writing(self) -> Iterator[None]:
         """A transaction that commits only if the lease is still ours. It locks the job's row until then."""
         with transaction.atomic():
+            if connection.vendor == "postgresql":
+                # A worker that freezes, or whose host is lost, would otherwise keep that lock for hours.
+                with connection.cursor() as cursor:
+                    cursor.execute(f"SET LOCAL idle_in_transaction_session_timeout = '{LEASE.seconds}s'")
             self.renew()
             yield
 
-    def release(self, error: str = "", pause: timedelta | None = None) -> None:
-        self._held().update(holder="", error=error, busy_until=timezone.now() + pause if pause else None)
+    def take_request(self) -> bool:
+        """Whether the job has fallen due again, in which case this lease is for that run too."""
+        now = timezone.now()
+        due = self._held().filter(due_at__lte=now)
+        # Reading first keeps SQLite's one write lock free.
+        return due.exists() and bool(due.update(due_at=None, error="", busy_until=now + LEASE))
+
+    def clear_error(self) -> None:
+        """For a long job, once it is past whatever made its last run fail."""
+        if self.job.error:
+            self._held().update(error="")
+            self.job.error = ""
+
+    def give_back(self, error: str = "", pause: timedelta | None = None) -> None:
+        """Release a job that is unfinished, so that it runs again."""
+        now = timezone.now()
+        self._held().update(holder="", error=error, due_at=now, busy_until=now + pause if pause else None)
+
+    def release(self) -> None:
+        self._held().update(holder="", error="", busy_until=None)
 
     def _held(self) -> QuerySet[Job]:
         return Job.objects.filter(pk=self.job.pk, holder=self.job.holder)

@@ -3,7 +3,8 @@
 from datetime import datetime, timedelta
 
 from celery import current_app
-from django.db.models import Q
+from django.db import connection, transaction
+from django.db.models import Case, F, Q, Value, When
 from django.utils import timezone
 
 from koordweb.jobs.models import Job, Queue
@@ -15,14 +16,28 @@ _TIME_IN_BROKER = timedelta(seconds=10)
 def request(task: str, subject: object, queue: Queue = Queue.WORK, at: datetime | None = None) -> None:
     """Have the job run no later than `at`. Requests coalesce, and one made while it runs makes it run again."""
     at = at or timezone.now()
-    job, created = Job.objects.get_or_create(task=task, subject=str(subject), defaults={"queue": queue, "due_at": at})
-    if not created:
-        Job.objects.filter(Q(due_at=None) | Q(due_at__gt=at), pk=job.pk).update(due_at=at)
+    row = Job.objects.filter(task=task, subject=str(subject))
+    sooner = Case(When(due_at__lt=at, then=F("due_at")), default=Value(at))
+    with transaction.atomic(savepoint=False):
+        # The row is locked even when it is due already, so that no run starts before the caller's changes show.
+        if Job.objects.filter(pk__in=row.select_for_update(skip_locked=True)).update(due_at=sooner):
+            return
+        if not Job.objects.get_or_create(task=task, subject=str(subject), defaults={"queue": queue, "due_at": at})[1]:
+            # Its worker is writing, and may be waiting for rows that the caller has locked.
+            transaction.on_commit(lambda: row.update(due_at=sooner))
 
 
 def error_of(task: str, subject: object) -> str:
     """Why the job's last run failed. Empty if it did not."""
     return Job.objects.filter(task=task, subject=str(subject)).values_list("error", flat=True).first() or ""
+
+
+def any_requested(queue: str) -> bool:
+    """Whether a due job has yet to be sent. Asked several times a second, when the ORM would be most of the cost."""
+    query = f"SELECT 1 FROM {Job._meta.db_table} WHERE queue = %s AND due_at <= %s AND busy_until IS NULL LIMIT 1"
+    with connection.cursor() as cursor:
+        cursor.execute(query, [queue, connection.ops.adapt_datetimefield_value(timezone.now())])
+        return cursor.fetchone() is not None
 
 
 def dispatch(queue: str) -> None:

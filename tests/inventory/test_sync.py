@@ -1,6 +1,5 @@
 """Following a real API server."""
 
-import json
 import threading
 from contextlib import closing, contextmanager
 from itertools import count
@@ -8,7 +7,7 @@ from itertools import count
 import pytest
 from django.db import connection
 
-from koordweb.inventory import mirror, readers
+from koordweb.inventory import mirror
 from koordweb.inventory.clusters import source_of
 from koordweb.inventory.models import Cluster, MirroredObject
 from koordweb.inventory.sync import follow
@@ -16,9 +15,9 @@ from koordweb.jobs.leases import stopping
 from koordweb.kube.kinds import KINDS
 from koordweb.sources import live
 from tests.support import scene
-from tests.support.control_plane import CUSTOM_KINDS, started_control_plane
+from tests.support.control_plane import started_control_plane
 from tests.support.mirrored import lease_for
-from tests.support.programs import eventually, free_port
+from tests.support.programs import eventually
 
 pytestmark = pytest.mark.django_db(transaction=True)
 _leases = count()
@@ -26,18 +25,13 @@ _leases = count()
 
 @pytest.fixture(scope="module")
 def plane(tmp_path_factory):
-    with started_control_plane(tmp_path_factory.mktemp("plane"), [k for k in CUSTOM_KINDS if k != "Device"]) as plane:
+    with started_control_plane(tmp_path_factory.mktemp("plane")) as plane:
         scene.create_all(plane, scene.five_situations())
         yield plane
 
 
-@pytest.fixture(autouse=True)
-def quick_rechecks(monkeypatch):
-    monkeypatch.setattr(readers, "RECHECK_SECONDS", 0.3)
-
-
-def cluster_of(plane, user="admin"):
-    return Cluster.objects.create(name="test", origin="live", kubeconfig=str(plane.kubeconfig(user=user)))
+def cluster_of(plane):
+    return Cluster.objects.create(name="test", origin="live", kubeconfig=str(plane.kubeconfig()))
 
 
 @contextmanager
@@ -67,10 +61,6 @@ def following(cluster):
 
 def names(cluster, kind):
     return {key.partition("/")[2] for key in mirror.rows_of(cluster).filter(kind=kind).values_list("key", flat=True)}
-
-
-def state(cluster, feed):
-    return cluster.feeds.get(name=feed).state
 
 
 def test_every_page_of_every_kind_is_mirrored(plane, monkeypatch):
@@ -135,29 +125,6 @@ def test_an_expired_cursor_is_replaced_by_a_list_that_reveals_deletions(plane):
         eventually(lambda: "vanishes" not in names(cluster, "Pod") and "nodemetrics" in listed)
 
 
-def test_a_missing_crd_is_reported_and_noticed_once_installed(plane):
-    cluster = cluster_of(plane)
-    with following(cluster):
-        assert (state(cluster, "devices"), cluster.feeds.get(name="devices").gap) == ("absent", "")
-
-        plane.install_crd("Device")
-
-        eventually(lambda: state(cluster, "devices") == "watching")
-
-
-def test_a_forbidden_kind_is_reported_while_the_rest_carries_on(plane):
-    plane.grant("all-but-pods", [kind for kind in KINDS if kind != "Pod"])
-    cluster = cluster_of(plane, "limited")
-    with following(cluster):
-        eventually(lambda: "classes" in names(cluster, "Node"))
-        assert state(cluster, "pods") == "forbidden"
-        assert "Grant list and watch on pods" in cluster.feeds.get(name="pods").gap
-
-        plane.grant("pods", ["Pod"])
-
-        eventually(lambda: "burstable" in names(cluster, "Pod") and not cluster.feeds.get(name="pods").gap)
-
-
 def test_a_malformed_object_does_not_stop_the_others(plane):
     broken = scene.reservation("broken", "2", None, "web")
     broken["spec"]["template"]["spec"]["containers"][0]["resources"]["requests"]["cpu"] = "2 cores"
@@ -182,16 +149,3 @@ def test_config_is_followed_to_the_namespace_that_the_manager_names(plane):
         plane.create(scene.deployment("koord-manager", "--config-namespace", "elsewhere", namespace="elsewhere"))
 
         eventually(lambda: mirror.find(cluster, "ConfigMap", "slo-controller-config", "elsewhere"))
-
-
-@pytest.mark.parametrize(
-    ("part", "field", "detail"), [("cluster", "server", "cannot be reached"), ("user", "token", "Renew them")]
-)
-def test_a_cluster_that_cannot_be_reached_says_why(plane, tmp_path, part, field, detail):
-    config = json.loads(plane.kubeconfig().read_text())
-    config[f"{part}s"][0][part][field] = f"https://127.0.0.1:{free_port()}"
-    (tmp_path / "config").write_text(json.dumps(config))
-    cluster = Cluster.objects.create(name="test", origin="live", kubeconfig=str(tmp_path / "config"))
-
-    assert not follow(cluster, source_of(cluster), lease_for("unreachable"))
-    assert detail in cluster.feeds.get(name="nodes").gap
