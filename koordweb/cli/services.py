@@ -6,7 +6,7 @@ import os
 from django.conf import settings
 
 from koordweb.cli import accounts, workers
-from koordweb.cli.django_setup import database, start_django
+from koordweb.cli.django_setup import database, require_broker, start_django
 from koordweb.cli.errors import CommandError
 from koordweb.cli.webserver import listen, serve_until_stopped
 
@@ -47,3 +47,4 @@ def _start_on_redis(arguments: argparse.Namespace) -> None:
     start_django(arguments)
     if not settings.REDIS_URL:
         raise CommandError("Separate workers need a broker. Set REDIS_URL, or use `koordweb serve`, which needs none.")
+    require_broker()

@@ -17,6 +17,7 @@ import django
 from celery import Celery, signals
 from celery.exceptions import SecurityWarning
 
+from koordweb.cli.django_setup import require_broker
 from koordweb.cli.webserver import spare_the_collector
 from koordweb.sources.exec_plugin import end_plugins
 
@@ -119,6 +120,7 @@ def embedded_workers(queues: Iterable[str]) -> Iterator[None]:
     from koordweb.jobs.outages import outages_reported
     from koordweb.jobs.scheduling import revoke_leases
 
+    require_broker()
     context, done = multiprocessing.get_context("spawn"), threading.Event()
 
     def start(queue: str) -> BaseProcess:
