@@ -61,6 +61,10 @@ def _bound_members(snapshot: Snapshot) -> dict[str, dict[Membership, int]]:
     for member, count in snapshot.totals(_memberships).items():
         if count:
             members[member.gang][member] = count
+    for gang, declared in members.items():
+        if len(declared) > 1:
+            # Members that disagree: no object shows which the scheduler saw first, so the most common speaks.
+            members[gang] = dict(sorted(declared.items(), key=lambda item: (-item[1], repr(item[0]))))
     return members
 
 

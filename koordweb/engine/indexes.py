@@ -1,4 +1,8 @@
-"""Indexes over the ledgers. Each can be patched for a few changed nodes, which is what makes overlays cheap."""
+"""Indexes over the ledgers.
+
+For a few changed nodes each can be *patched*, which is quick and makes overlays cheap, or *renewed*, which gives just
+what building it again would and makes the next snapshot cheap.
+"""
 
 from bisect import bisect_left
 from collections import defaultdict
@@ -7,19 +11,31 @@ from copy import copy
 from typing import TypeVar
 
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.nodesets import NodeSet, node_set, union
+from koordweb.engine.nodesets import NodeSet, first, node_set, union
 
 H = TypeVar("H", bound=Hashable)
 Changes = list[tuple[int, Ledger, Ledger]]
 """Each changed node's position, with its ledger before and after."""
+Placed = Iterable[tuple[int, Ledger]]
+"""Ledgers with their positions."""
 
 
-def build_groups(ledgers: Iterable[tuple[int, Ledger]], keys_of: Callable[[Ledger], Iterable[H]]) -> dict[H, NodeSet]:
-    groups: dict[H, list[int]] = defaultdict(list)
+def renew_groups(
+    groups: dict[H, NodeSet], outdated: NodeSet, ledgers: Placed, keys_of: Callable[[Ledger], Iterable[H]]
+) -> dict[H, NodeSet]:
+    """`ledgers` are those of the outdated nodes that can have a key. Groups are in the order of their first nodes."""
+    found: dict[H, list[int]] = defaultdict(list)
     for position, ledger in ledgers:
         for key in keys_of(ledger):
-            groups[key].append(position)
-    return {key: node_set(positions) for key, positions in groups.items()}
+            found[key].append(position)
+    fresh = {key: node_set(positions) for key, positions in found.items()}
+    if not groups:
+        return fresh
+    if fresh == {key: part for key, nodes in groups.items() if (part := nodes & outdated)}:
+        return groups
+    kept = ~outdated
+    merged = {key: nodes & kept | fresh.pop(key, 0) for key, nodes in groups.items()} | fresh
+    return dict(sorted((group for group in merged.items() if group[1]), key=lambda group: first(group[1])))
 
 
 def patch_groups(
@@ -38,23 +54,27 @@ def patch_groups(
     return patched
 
 
-def build_totals(ledgers: Iterable[Ledger], terms_of: Callable[[Ledger], Iterable[tuple[H, int]]]) -> dict[H, int]:
-    totals: dict[H, int] = {}
-    for ledger in ledgers:
-        for key, amount in terms_of(ledger):
-            totals[key] = totals.get(key, 0) + amount
-    return totals
+class Totals(dict[H, int]):
+    """Sums by key. A key is there for as long as some node has a term for it, even of zero."""
 
+    def __init__(self, sums: Mapping[H, int], terms: Mapping[H, int]) -> None:
+        super().__init__(sums)
+        self._terms = dict(terms)
 
-def patch_totals(
-    totals: Mapping[H, int], changes: Changes, terms_of: Callable[[Ledger], Iterable[tuple[H, int]]]
-) -> dict[H, int]:
-    patched = dict(totals)
-    for _, before, after in changes:
-        for ledger, sign in ((before, -1), (after, 1)):
-            for key, amount in terms_of(ledger):
-                patched[key] = patched.get(key, 0) + sign * amount
-    return patched
+    def changed(
+        self, gone: Iterable[Ledger], come: Iterable[Ledger], terms_of: Callable[[Ledger], Iterable[tuple[H, int]]]
+    ) -> "Totals[H]":
+        result = Totals(self, self._terms)
+        for ledgers, sign in ((come, 1), (gone, -1)):
+            for ledger in ledgers:
+                for key, amount in terms_of(ledger):
+                    result[key] = result.get(key, 0) + sign * amount
+                    result._terms[key] = result._terms.get(key, 0) + sign
+        return result
+
+    def without_leftovers(self) -> "Totals[H]":
+        kept = {key: count for key, count in self._terms.items() if count}
+        return Totals({key: self[key] for key in kept}, kept)
 
 
 class Levels:
@@ -63,28 +83,43 @@ class Levels:
     _STRIDE = 32
 
     def __init__(self, amounts: Iterable[int | None]) -> None:
-        ranked = sorted((amount, position) for position, amount in enumerate(amounts) if amount is not None)
-        self._amounts = [amount for amount, _ in ranked]
-        self._positions = [position for _, position in ranked]
-        self._prefixes = [0]
-        for start in range(0, len(ranked), self._STRIDE):
-            self._prefixes.append(self._prefixes[-1] | node_set(self._positions[start : start + self._STRIDE]))
+        self._by_position = list(amounts)
+        known = {position: amount for position, amount in enumerate(self._by_position) if amount is not None}
+        self._positions = sorted(known, key=known.__getitem__)
+        self._amounts = sorted(known.values())
+        self._prefixes, bits = [0], bytearray(len(self._by_position) // 8 + 1)
+        for start in range(0, len(known), self._STRIDE):
+            for position in self._positions[start : start + self._STRIDE]:
+                bits[position >> 3] |= 1 << (position & 7)
+            self._prefixes.append(int.from_bytes(bits, "little"))
         self._outdated: NodeSet = 0
         self._patches: dict[int, NodeSet] = {}
 
     def below(self, amount: int) -> NodeSet:
         count = bisect_left(self._amounts, amount)
         whole = count // self._STRIDE
-        nodes = self._prefixes[whole] | node_set(self._positions[whole * self._STRIDE : count])
+        if count == len(self._amounts):
+            nodes = self._prefixes[-1]
+        else:
+            nodes = self._prefixes[whole] | node_set(self._positions[whole * self._STRIDE : count])
         if not self._outdated:
             return nodes
         return nodes & ~self._outdated | union(patch for level, patch in self._patches.items() if level < amount)
 
     def roomiest(self, nodes: NodeSet) -> int | None:
         """The position of one of these nodes that has the most, by the amounts before any patch."""
-        block = bisect_left(self._prefixes, True, key=lambda prefix: not nodes & self._prefixes[-1] & ~prefix)
+        ranked_nodes = nodes & self._prefixes[-1]
+        block = bisect_left(self._prefixes, True, key=lambda prefix: ranked_nodes & prefix == ranked_nodes)
         ranked = self._positions[max(0, block - 1) * self._STRIDE : block * self._STRIDE]
         return next((position for position in reversed(ranked) if nodes >> position & 1), None)
+
+    def top(self, nodes: NodeSet, count: int) -> NodeSet:
+        """Some of these nodes, among which are the `count` that have the most, and all that tie with them."""
+        ranked = nodes & self._prefixes[-1] & ~self._outdated
+        block = bisect_left(self._prefixes, True, key=lambda prefix: (ranked & ~prefix).bit_count() < count)
+        if not block:
+            return nodes
+        return nodes & ~(ranked & self.below(self._amounts[(block - 1) * self._STRIDE]))
 
     def patched(self, amounts: Mapping[int, int | None]) -> "Levels":
         changed, result = node_set(amounts), copy(self)
@@ -94,3 +129,10 @@ class Levels:
             if amount is not None:
                 result._patches[amount] = result._patches.get(amount, 0) | 1 << position
         return result
+
+    def renewed(self, amounts: Mapping[int, int | None]) -> "Levels":
+        """For levels that have not been patched."""
+        by_position = list(self._by_position)
+        for position, amount in amounts.items():
+            by_position[position] = amount
+        return self if by_position == self._by_position else Levels(by_position)

@@ -141,6 +141,19 @@ def _pod_clues(pod: ObjectMeta) -> list[_Clue]:
     return [*pod.labels.items(), *(("", name) for name in ("", pod.name, *(o.name for o in pod.owner_references)))]
 
 
+def strained(snapshot: Snapshot) -> NodeSet:
+    """The only nodes on which matching a Reservation can leave a pod less room than others have."""
+    return snapshot.where(_is_strained)
+
+
+def _is_strained(ledger: Ledger) -> bool:
+    return any(
+        hold.remaining(resource) < 0 or not 0 <= hold.allocated.get(resource, 0) <= hold.occupies.get(resource, 0)
+        for hold in ledger.holds
+        for resource in {*hold.occupies, *hold.allocatable, *hold.allocated, *hold.held_back}
+    )
+
+
 def has_holds(ledger: Ledger) -> bool:
     return bool(ledger.holds)
 
@@ -162,7 +175,7 @@ def _remark(hold: Hold, ledger: Ledger, affinity: ReservationAffinity | None, ex
     if hold.unschedulable and not tolerant:
         return UNSCHEDULABLE
     if affinity:
-        if taints := untolerated(hold.taints, affinity.tolerations):
+        if hold.taints and (taints := untolerated(hold.taints, affinity.tolerations)):
             return f"had untolerated taint {{{taints[0].key}: {taints[0].value}}}"
         if not selects(affinity, hold.name, ledger.labels | hold.labels):
             return NO_AFFINITY

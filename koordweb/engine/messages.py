@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 from koordweb.engine.cycle import Cycle
-from koordweb.engine.nodesets import NodeSet
-from koordweb.engine.outcomes import Stage
+from koordweb.engine.nodesets import NodeSet, members
+from koordweb.engine.outcomes import EVERY_NODE, Stage
 from koordweb.engine.plugins.per_node import BY_RESERVATION
 
 NO_NODES = "no nodes available to schedule pods"
@@ -70,16 +70,19 @@ def _reservation_items(cycle: Cycle) -> list[str]:
 
 def _node_reasons(cycle: Cycle) -> Counter[str]:
     """For each reason that is the node's fault, how many matched Reservations it keeps the pod from."""
-    counts = Counter[str]()
-    for position, holds in cycle.attempt.matching.matched.items():
-        if cycle.rejection:
-            reasons = [cycle.rejection.outcome.reason]
-        elif cycle.candidates >> position & 1:
-            reasons = [by.outcome.reason for by, nodes in cycle.first_failures if nodes >> position & 1]
-        else:
-            reasons = [narrowed_reason(cycle)] if cycle.attempt.upstream.counts_narrowed_nodes else []
-        of_node = [reason for reason in reasons if not reason.startswith(BY_RESERVATION)]
-        if (rest := len(holds) - (len(reasons) - len(of_node))) > 0:
-            for reason in of_node:
+    matched, counts = cycle.attempt.matching.matched, Counter[str]()
+    alike: list[tuple[NodeSet, list[str]]] = [(cycle.attempt.matching.nodes, [])]
+    if cycle.rejection:
+        causes = [(EVERY_NODE, cycle.rejection.outcome.reason)]
+    else:
+        causes = [(nodes, by.outcome.reason) for by, nodes in cycle.first_failures]
+        causes += [(~cycle.candidates, narrowed_reason(cycle))] if cycle.attempt.upstream.counts_narrowed_nodes else []
+    for refused, reason in causes:
+        split = (((nodes & refused, [*said, reason]), (nodes & ~refused, said)) for nodes, said in alike)
+        alike = [part for parts in split for part in parts if part[0]]
+    for nodes, reasons in alike:
+        if of_node := [reason for reason in reasons if not reason.startswith(BY_RESERVATION)]:
+            rest = sum(max(0, len(matched[position]) - (len(reasons) - len(of_node))) for position in members(nodes))
+            for reason in of_node if rest else ():
                 counts[reason] += rest
     return counts

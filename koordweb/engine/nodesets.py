@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 NodeSet = int
+_FEW = 16
+"""Below this many members, picking each out is quicker than spelling the whole number."""
 
 
 def node_set(positions: Iterable[int]) -> NodeSet:
@@ -15,6 +17,11 @@ def node_set(positions: Iterable[int]) -> NodeSet:
 
 
 def members(nodes: NodeSet) -> Iterator[int]:
+    if nodes.bit_count() < _FEW:
+        while nodes > 0:
+            yield (position := first(nodes))
+            nodes ^= 1 << position
+        return
     bits = bin(nodes)[:1:-1]
     position = bits.find("1")
     while position >= 0:

@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from operator import attrgetter
 from typing import Any, TypeVar, cast
 
 from koordweb.kube.kinds import KINDS
-from koordweb.kube.meta import KubeObject
+from koordweb.kube.meta import KubeObject, Unreadable
 
 K = TypeVar("K", bound=KubeObject)
 T = TypeVar("T")
+_ORDER = attrgetter("metadata.namespace", "metadata.name")
 
 
 class Objects:
@@ -17,7 +19,7 @@ class Objects:
     def __init__(self, objects: Iterable[KubeObject] = ()) -> None:
         self._by_shape: dict[type[KubeObject], dict[tuple[str, str], KubeObject]] = defaultdict(dict)
         self._indexes: dict[type[KubeObject], dict[Hashable, Any]] = {}
-        for found in sorted(objects, key=lambda o: (o.metadata.namespace, o.metadata.name)):
+        for found in sorted(objects, key=_ORDER):
             self._by_shape[type(found)][_key(found)] = found
 
     def of(self, shape: type[K]) -> list[K]:
@@ -49,11 +51,12 @@ class Objects:
         return result
 
     def by_node(self) -> dict[str, "Objects"]:
-        grouped: dict[str, list[KubeObject]] = defaultdict(list)
-        for found in self:
-            if found.node:
-                grouped[found.node].append(found)
-        return {node: Objects(members) for node, members in sorted(grouped.items())}
+        grouped: dict[str, Objects] = defaultdict(Objects)
+        for shape, members in self._by_shape.items():
+            for key, found in members.items():
+                if node := found.node:
+                    grouped[node]._by_shape[shape][key] = found
+        return dict(sorted(grouped.items()))
 
     def __iter__(self) -> Iterator[KubeObject]:
         for members in self._by_shape.values():
@@ -62,4 +65,5 @@ class Objects:
 
 def _key(found: KubeObject) -> tuple[str, str]:
     # Only `Unreadable` has a kind of its own, and two of them may share a name.
-    return found.namespace, getattr(found, "kind", "") + found.name
+    meta = found.metadata
+    return meta.namespace, found.kind + meta.name if isinstance(found, Unreadable) else meta.name

@@ -99,10 +99,17 @@ class Refusal:
     """A function is called only for the nodes that are shown."""
     levels: Levels | None = None
     """Ranks the nodes by their room, so that the nearest miss is found without visiting each."""
+    is_yes_or_no: bool = False
+    """No node is nearer to passing than another: its evidence never has amounts."""
     summary: str = ""
     """The reason in the wording that all releases share, where that differs."""
     unsaid: bool = False
     """The plugin has already failed these nodes for another reason, and stops before this one."""
+
+    @property
+    def has_amounts(self) -> bool:
+        """False where the evidence is known to have none, which spares working it out to rank a node."""
+        return bool(self.evidence.amounts) if isinstance(self.evidence, Evidence) else not self.is_yes_or_no
 
     def evidence_on(self, ledger: Ledger) -> Evidence:
         return self.evidence if isinstance(self.evidence, Evidence) else self.evidence(ledger)

@@ -1,15 +1,18 @@
 """Whether evicting pods of lower priority would make room, and where."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
 from koordweb.engine.attempt import Attempt
 from koordweb.engine.cycle import Cycle, Effort, run_cycle
+from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.occupancy import without_residents
 from koordweb.engine.ledger.residents import Resident
 from koordweb.engine.nodesets import NodeSet, union
 from koordweb.engine.outcomes import Reference, Stage
+from koordweb.engine.plugins.node_resources_fit import short_after_evictions
 from koordweb.engine.quotas import DEFAULT, directory
 from koordweb.engine.reports.explanations import Eviction, Preemption
 from koordweb.engine.snapshot import Snapshot
@@ -17,6 +20,8 @@ from koordweb.kube import keys
 
 _MOST_SHOWN = 5
 _LOAD_CODES = ("load-over-threshold", "metric-expired")
+_HELD_BY = {"not-enough-cpus": "pin", "insufficient-devices": "devices", "reservation-too-small": "assigned_to"}
+"""Blockers that only the eviction of a pod with this attribute can lift."""
 _PRIORITY_GATES = ("PriorityTransformer", "PreemptionPolicyTransformer")
 
 
@@ -104,7 +109,26 @@ def _worth_trying(cycle: Cycle) -> NodeSet:
     lasting = union(
         refusal.nodes for refusal in refusals if not refusal.preemption_helps or refusal.code in _LOAD_CODES
     )
-    return (cycle.attempt.snapshot.everyone if cycle.rejection else cycle.candidates) & ~lasting
+    attempt = cycle.attempt
+    nodes = (attempt.snapshot.everyone if cycle.rejection else cycle.candidates) & ~lasting
+    by_code: dict[str, NodeSet] = defaultdict(int)
+    for refusal in (
+        by.outcome for by in cycle.refusals if by.outcome.stage == Stage.FILTER and by.outcome.nodes & nodes
+    ):
+        by_code[refusal.code] |= refusal.nodes
+        if refusal.code == "insufficient-resource":
+            nodes &= ~short_after_evictions(attempt, refusal.nodes, refusal.reason.removeprefix("Insufficient "))
+    # With another Reservation short of the node's room, evicting any pod may help.
+    by_code["reservation-too-small"] &= ~by_code["insufficient-beside-reservations"]
+    for code, attribute in _HELD_BY.items():
+        if by_code[code] & nodes:
+            levels = attempt.snapshot.levels(_lowest_priority, attribute)
+            nodes &= ~by_code[code] | levels.below(attempt.pod.spec.priority or 0)
+    return nodes
+
+
+def _lowest_priority(ledger: Ledger, attribute: str) -> int | None:
+    return min((pod.priority for pod in ledger.residents if getattr(pod, attribute)), default=None)
 
 
 def _could_cover(cycle: Cycle, position: int, victims: list[Resident]) -> bool:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.residents import scheduler_requests
@@ -164,20 +165,19 @@ class QuotaTree:
 
 def _bound(ledger: Ledger, quotas: Assignment, upstream: Upstream) -> Iterator[tuple[tuple[str, str, str], int]]:
     """An overlay moves usage only: a pod that it places or evicts was in demand before, and stays there."""
-    sums: dict[tuple[str, str], Amounts] = defaultdict(dict)
+    asked: dict[tuple[str, bool, bool, bool], list[Amounts]] = defaultdict(list)
     for is_present, pods in ((True, ledger.residents), (False, ledger.evicted)):
         for pod in (pod for pod in pods if not pod.is_stand_in):
             name, requests = quotas.quota_of(pod.namespace, pod.labels), pod.requests
             if pod.variants:
                 written = pod.stock_requests(pod_level=upstream.counts_pod_level_resources, resized=False)
                 requests = keys.with_current_names(written)
-            if not pod.is_simulated:
-                add_into(sums[_DEMAND, name], requests)
-            if is_present:
-                add_into(sums[_USED, name], requests)
-            if is_present and pod.labels.get(keys.PREEMPTIBLE) == "false":
-                add_into(sums[_PROTECTED, name], requests)
-    return (((*key, resource), amount) for key, summed in sums.items() for resource, amount in summed.items())
+            is_protected = is_present and pod.labels.get(keys.PREEMPTIBLE) == "false"
+            asked[name, not pod.is_simulated, is_present, is_protected].append(requests)
+    for (name, *counts), parts in asked.items():
+        summed = total(parts)
+        for measure in compress((_DEMAND, _USED, _PROTECTED), counts):
+            yield from (((measure, name, resource), amount) for resource, amount in summed.items())
 
 
 def _pending(pods: list[Pod], quotas: Assignment, upstream: Upstream) -> dict[str, Amounts]:

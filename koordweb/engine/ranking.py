@@ -7,11 +7,12 @@ from itertools import islice
 from koordweb.engine import messages
 from koordweb.engine.causes import intended_nodes
 from koordweb.engine.cycle import By, Cycle
-from koordweb.engine.nodesets import NodeSet, members
+from koordweb.engine.nodesets import NodeSet, members, node_set
 from koordweb.engine.outcomes import Evidence, Refusal, Rejection, Stage
 from koordweb.engine.reports.explanations import Blocker, NodeVerdict
 
 _MOST_COMPARED = 32
+_SAMPLED = 4
 
 
 def nearest_nodes(cycle: Cycle, limit: int) -> list[NodeVerdict]:
@@ -22,7 +23,9 @@ def nearest_nodes(cycle: Cycle, limit: int) -> list[NodeVerdict]:
         if (wanted := limit - len(chosen)) <= 0:
             break
         if any(by.outcome.nodes & tier for by in cycle.refusals):
-            chosen += heapq.nsmallest(wanted, members(tier), key=lambda position: _distance(cycle, position))
+            chosen += heapq.nsmallest(
+                wanted, members(_contenders(cycle, tier, wanted)), key=lambda position: _distance(cycle, position)
+            )
         else:
             chosen += islice(members(tier), wanted)
     return [_verdict(cycle, position) for position in chosen]
@@ -31,12 +34,13 @@ def nearest_nodes(cycle: Cycle, limit: int) -> list[NodeVerdict]:
 def near_miss(cycle: Cycle, among: NodeSet) -> tuple[NodeVerdict, bool]:
     """One of these nodes with the fewest blockers, and whether it is surely their nearest. Many are only sampled."""
     tier = next(tier & among for tier in _tiers(cycle) if tier & among)
-    sample = list(islice(members(tier), _MOST_COMPARED))
-    for refusal in (by.outcome for by in cycle.refusals) if tier.bit_count() > len(sample) else ():
+    are_few = tier.bit_count() <= _MOST_COMPARED
+    sample = list(islice(members(tier), _MOST_COMPARED if are_few else _SAMPLED))
+    for refusal in () if are_few else (by.outcome for by in cycle.refusals):
         if refusal.levels and (roomiest := refusal.levels.roomiest(refusal.nodes & tier)) is not None:
             sample.append(roomiest)
     nearest = min(sample, key=lambda position: _distance(cycle, position))
-    return _verdict(cycle, nearest), tier.bit_count() <= _MOST_COMPARED
+    return _verdict(cycle, nearest), are_few
 
 
 def rejection_blocker(by: By[Rejection]) -> Blocker:
@@ -63,6 +67,22 @@ def _tiers(cycle: Cycle) -> Iterator[NodeSet]:
     yield from (tier & ~reached for tier in tiers)
 
 
+def _contenders(cycle: Cycle, tier: NodeSet, wanted: int) -> NodeSet:
+    """Of the nodes that differ only in how much of one thing they have, the roomiest are the nearest."""
+    if tier.bit_count() <= wanted:
+        return tier
+    alike = [tier & ~cycle.attempt.matching.corrected]
+    for by in cycle.refusals:
+        alike = [part for nodes in alike for part in (nodes & by.outcome.nodes, nodes & ~by.outcome.nodes) if part]
+    for nodes in (nodes for nodes in alike if nodes.bit_count() > wanted):
+        varying = [by.outcome for by in cycle.refusals if by.outcome.nodes & nodes and by.outcome.has_amounts]
+        if not varying:
+            tier &= ~nodes | node_set(islice(members(nodes), wanted))
+        elif len(varying) == 1 and varying[0].levels:
+            tier &= ~nodes | varying[0].levels.top(nodes, wanted)
+    return tier
+
+
 def _refusals(cycle: Cycle, position: int) -> Iterator[tuple[By[Refusal], Evidence]]:
     ledger = cycle.attempt.snapshot.ledgers[position]
     for by in cycle.refusals:
@@ -72,10 +92,12 @@ def _refusals(cycle: Cycle, position: int) -> Iterator[tuple[By[Refusal], Eviden
 
 def _distance(cycle: Cycle, position: int) -> float:
     """A blocker without amounts counts as missing the whole request."""
-    return sum(
-        min((amount.short / max(amount.asked, 1) for amount in evidence.amounts), default=1.0)
-        for _, evidence in _refusals(cycle, position)
-    )
+    ledger, distance = cycle.attempt.snapshot.ledgers[position], 0.0
+    for by in cycle.refusals:
+        if by.outcome.nodes >> position & 1:
+            amounts = by.outcome.evidence_on(ledger).amounts if by.outcome.has_amounts else ()
+            distance += min([amount.short / max(amount.asked, 1) for amount in amounts], default=1.0)
+    return distance
 
 
 def _blocker(plugin: str, outcome: Refusal | Rejection, evidence: Evidence) -> Blocker:

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from copy import copy
 from datetime import datetime
-from typing import Any, TypeVar
+from operator import attrgetter
+from typing import Any, NamedTuple, TypeVar, cast
 
 from koordweb.engine import indexes
-from koordweb.engine.indexes import Changes, Levels
+from koordweb.engine.indexes import Changes, Levels, Totals
 from koordweb.engine.installation import Installation
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.nodesets import NodeSet, members, node_set, union
@@ -15,6 +16,15 @@ from koordweb.kube.selectors import LabelSelector, NodeSelector, NodeSelectorTer
 
 T = TypeVar("T")
 H = TypeVar("H", bound=Hashable)
+_GENERATIONS_KEPT = 8
+
+
+class _Legacy(NamedTuple):
+    """An earlier snapshot's indexes, and how its ledgers differ from ours."""
+
+    indexes: dict[Hashable, Any]
+    changes: Changes
+    outdated: NodeSet
 
 
 class Snapshot:
@@ -25,15 +35,37 @@ class Snapshot:
     """
 
     def __init__(self, ledgers: Iterable[Ledger], objects: Objects, installation: Installation, now: datetime) -> None:
-        self.ledgers = sorted(ledgers, key=lambda ledger: ledger.name)
+        self.ledgers = sorted(ledgers, key=attrgetter("name"))
         self.objects = objects
         self.installation = installation
         self.now = now
         self.positions = {ledger.name: position for position, ledger in enumerate(self.ledgers)}
         self.everyone: NodeSet = (1 << len(self.ledgers)) - 1
         self._indexes: dict[Hashable, Any] = {}
+        self._renewable: dict[Hashable, Any] = {}
+        self._legacies: list[_Legacy] = []
         self._parent: Snapshot | None = None
         self._changed: list[int] = []
+
+    def successor(
+        self, ledgers: Iterable[Ledger], objects: Objects, installation: Installation, now: datetime
+    ) -> "Snapshot":
+        """A new snapshot that renews this one's indexes for the ledgers that are not the very same objects."""
+        result = Snapshot(ledgers, objects, installation, now)
+        if self._parent is not None or result.positions != self.positions:
+            return result
+        pairs = enumerate(zip(self.ledgers, result.ledgers, strict=True))
+        replaced = {position: before for position, (before, after) in pairs if before is not after}
+        taken: set[Hashable] = set()
+        for known, changes, _ in (_Legacy(self._renewable, [], 0), *self._legacies[: _GENERATIONS_KEPT - 1]):
+            earlier = replaced | {position: before for position, before, _ in changes}
+            # Another thread may be adding to it.
+            known = {key: index for key, index in known.copy().items() if key not in taken}
+            if known and len(earlier) <= len(self.ledgers) // 2:
+                taken.update(known)
+                differences = [(at, earlier[at], result.ledgers[at]) for at in sorted(earlier)]
+                result._legacies.append(_Legacy(known, differences, node_set(earlier)))
+        return result
 
     def overlay(self, ledgers: Iterable[Ledger] = (), objects: Objects | None = None) -> "Snapshot":
         """This snapshot with some nodes' ledgers, or its other objects, replaced. Indexes are patched, not rebuilt."""
@@ -42,7 +74,7 @@ class Snapshot:
         for position, ledger in changed.items():
             result.ledgers[position] = ledger
         result.objects = objects or self.objects
-        result._indexes, result._parent, result._changed = {}, self, list(changed)
+        result._indexes, result._renewable, result._parent, result._changed = {}, {}, self, list(changed)
         return result
 
     def index(self, build: Callable[..., T], *arguments: Hashable) -> T:
@@ -60,13 +92,21 @@ class Snapshot:
         among: Callable[["Snapshot"], NodeSet] | None = None,
     ) -> dict[H, NodeSet]:
         """Nodes by each key in `keys_of(ledger, *arguments)`. `among` may name the only nodes that can have any."""
+        if (known := self._renewable.get((keys_of, arguments))) is not None:
+            return cast(dict[H, NodeSet], known)
 
         def keys(ledger: Ledger) -> Iterable[H]:
             return keys_of(ledger, *arguments)
 
+        def renew(root: Snapshot, groups: dict[H, NodeSet], outdated: NodeSet) -> dict[H, NodeSet]:
+            return indexes.renew_groups(
+                groups, outdated, root.each(outdated & among(root) if among else outdated), keys
+            )
+
         return self._inherited(
             (keys_of, arguments),
-            lambda root: indexes.build_groups(root.each(among(root)) if among else enumerate(root.ledgers), keys),
+            lambda root: renew(root, {}, root.everyone),
+            lambda root, groups, legacy: renew(root, groups, legacy.outdated),
             lambda groups, changes: indexes.patch_groups(groups, changes, keys),
         )
 
@@ -76,10 +116,17 @@ class Snapshot:
 
     def levels(self, amount_of: Callable[..., int | None], *arguments: Hashable) -> Levels:
         """Nodes ranked by `amount_of(ledger, *arguments)`."""
+        if (known := self._renewable.get((amount_of, arguments))) is not None:
+            return cast(Levels, known)
+
+        def amounts(changes: Changes) -> dict[int, int | None]:
+            return {position: amount_of(after, *arguments) for position, _, after in changes}
+
         return self._inherited(
             (amount_of, arguments),
-            lambda root: Levels(amount_of(ledger, *arguments) for ledger in root.ledgers),
-            lambda levels, changes: levels.patched({at: amount_of(after, *arguments) for at, _, after in changes}),
+            lambda root: Levels([amount_of(ledger, *arguments) for ledger in root.ledgers]),
+            lambda _, levels, legacy: levels.renewed(amounts(legacy.changes)),
+            lambda levels, changes: levels.patched(amounts(changes)),
         )
 
     def totals(self, terms_of: Callable[..., Iterable[tuple[H, int]]], *arguments: Hashable) -> dict[H, int]:
@@ -88,24 +135,38 @@ class Snapshot:
         def terms(ledger: Ledger) -> Iterable[tuple[H, int]]:
             return terms_of(ledger, *arguments)
 
+        def patch(totals: Totals[H], changes: Changes) -> Totals[H]:
+            return totals.changed((before for _, before, _ in changes), (after for _, _, after in changes), terms)
+
         return self._inherited(
             (terms_of, arguments),
-            lambda root: indexes.build_totals(root.ledgers, terms),
-            lambda totals, changes: indexes.patch_totals(totals, changes, terms),
+            lambda root: Totals[H]({}, {}).changed((), root.ledgers, terms),
+            lambda _, totals, legacy: patch(totals, legacy.changes).without_leftovers(),
+            patch,
         )
 
-    def _inherited(self, key: Hashable, build: Callable[["Snapshot"], T], patch: Callable[[T, Changes], T]) -> T:
-        """Patch the index of the nearest ancestor that has it. The root builds what nobody has."""
+    def _inherited(
+        self,
+        key: Hashable,
+        build: Callable[["Snapshot"], T],
+        renew: Callable[["Snapshot", T, _Legacy], T],
+        patch: Callable[[T, Changes], T],
+    ) -> T:
+        """Patch the index of the nearest ancestor that has it. The root renews or builds what nobody has."""
         source, changed = self, set[int]()
-        while key not in source._indexes and source._parent is not None:
+        while key not in source._renewable and source._parent is not None:
             changed.update(source._changed)
             source = source._parent
-        if key not in source._indexes:
-            source._indexes[key] = build(source)
-        result: T = source._indexes[key]
+        if key not in source._renewable:
+            if legacy := next((legacy for legacy in source._legacies if key in legacy.indexes), None):
+                known = legacy.indexes[key]
+                source._renewable[key] = renew(source, known, legacy) if legacy.changes else known
+            else:
+                source._renewable[key] = build(source)
+        result: T = source._renewable[key]
         if changed:
             result = patch(result, [(at, source.ledgers[at], self.ledgers[at]) for at in sorted(changed)])
-            self._indexes[key] = result
+        self._renewable[key] = result
         return result
 
     def each(self, nodes: NodeSet) -> Iterator[tuple[int, Ledger]]:

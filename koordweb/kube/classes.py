@@ -1,5 +1,7 @@
 """A pod's Koordinator priority class and QoS class, and how each was arrived at."""
 
+from functools import lru_cache
+
 import msgspec
 
 from koordweb.kube import keys
@@ -27,23 +29,26 @@ class Classes(msgspec.Struct, frozen=True, gc=False):
 
 
 def classify(pod: Pod) -> Classes:
-    labels = pod.metadata.labels
-    kubernetes_qos = pod.status.qos_class or _kubernetes_qos(pod)
-    qos_label, priority_label = labels.get(keys.QOS_CLASS), labels.get(keys.PRIORITY_CLASS)
+    labels, kubernetes_qos = pod.metadata.labels, pod.status.qos_class or _kubernetes_qos(pod)
+    return _classes(kubernetes_qos, labels.get(keys.QOS_CLASS), labels.get(keys.PRIORITY_CLASS), pod.spec.priority)
+
+
+@lru_cache(maxsize=1024)
+def _classes(kubernetes_qos: str, qos_label: str | None, priority_label: str | None, priority: int | None) -> Classes:
     labelled_qos = qos_label if qos_label in QOS_CLASSES else None
     qos = labelled_qos or _DEFAULT_QOS.get(kubernetes_qos, "LS")
     if priority_label is not None:
         # Even a misspelt label hides spec.priority.
         explicit, origin = priority_label if priority_label in PRIORITY_BANDS.values() else None, "label"
     else:
-        explicit, origin = PRIORITY_BANDS.get((pod.spec.priority or 0) // 1000), "priority"
+        explicit, origin = PRIORITY_BANDS.get((priority or 0) // 1000), "priority"
     return Classes(
         priority_class=explicit or (BATCH if qos == "BE" else PROD),
         priority_origin=origin if explicit else "default",
         qos_class=qos,
         qos_origin="label" if labelled_qos else "default",
         kubernetes_qos=kubernetes_qos,
-        priority=pod.spec.priority,
+        priority=priority,
         ignored_priority_label=None if explicit else priority_label,
         ignored_qos_label=None if labelled_qos else qos_label,
     )

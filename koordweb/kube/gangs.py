@@ -10,6 +10,7 @@ from koordweb.kube.meta import ObjectMeta
 
 _POD_GROUP = "pod-group.scheduling.sigs.k8s.io"
 _GANG = "gang.scheduling.koordinator.sh/"
+_NAME_LABEL, _NAME_ANNOTATION = f"{_POD_GROUP}/name", _GANG + "name"
 ONCE_SATISFIED, WAITING_AND_RUNNING = "once-satisfied", "waiting-and-running"
 _MATCH_POLICIES = (ONCE_SATISFIED, WAITING_AND_RUNNING, "only-waiting")
 
@@ -33,7 +34,7 @@ def membership(pod: ObjectMeta) -> Membership | None:
     labels, annotations = pod.labels, pod.annotations
     if name := labels.get(_POD_GROUP):
         return Membership(f"{pod.namespace}/{name}")
-    if not (name := labels.get(f"{_POD_GROUP}/name") or annotations.get(_GANG + "name")):
+    if not (name := labels.get(_NAME_LABEL) or annotations.get(_NAME_ANNOTATION)):
         return None
     minimum = labels.get(f"{_POD_GROUP}/min-available") or annotations.get(_GANG + "min-available", "")
     is_number = re.fullmatch(r"[+-]?[0-9]{1,9}", minimum)

@@ -146,7 +146,8 @@ class PodSpec(Slim):
         return bool(self.topology_spread_constraints or self.affinity_terms or self.anti_affinity_terms)
 
     def slim(self) -> None:
-        self.volumes = [volume for volume in self.volumes if volume != Volume(volume.name)]
+        if self.volumes:
+            self.volumes = [volume for volume in self.volumes if volume != Volume(volume.name)]
         for container in (*self.containers, *self.init_containers):
             if container.ports:
                 container.ports = [port for port in container.ports if port.host_port > 0]
@@ -197,7 +198,10 @@ class Pod(KubeObject):
         return not self.spec.node_name and not self.finished and self.metadata.deletion_timestamp is None
 
     def condition(self, name: str) -> Condition | None:
-        return next((condition for condition in self.status.conditions if condition.type == name), None)
+        for condition in self.status.conditions:
+            if condition.type == name:
+                return condition
+        return None
 
     def slim(self) -> None:
         self.metadata.slim()

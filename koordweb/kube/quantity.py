@@ -2,9 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from fractions import Fraction
 from functools import lru_cache
-from math import ceil
 from typing import Annotated
 
 from msgspec import Meta
@@ -18,6 +16,10 @@ PATTERN = (
 _SYNTAX = re.compile(PATTERN)
 _DECIMAL_EXPONENTS = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
 _BINARY_SUFFIXES = ("Ki", "Mi", "Gi", "Ti", "Pi", "Ei")
+_NANOS_PER_SUFFIX = {
+    **{suffix: 10 ** (9 + exponent) for suffix, exponent in _DECIMAL_EXPONENTS.items()},
+    **{suffix: NANO * 1024**power for power, suffix in enumerate(_BINARY_SUFFIXES, 1)},
+}
 
 Quantity = (
     Annotated[str, Meta(pattern=PATTERN)]
@@ -38,17 +40,24 @@ def nanos(quantity: str | float) -> int:
     found = _SYNTAX.match(str(quantity))
     if not found:
         raise ValueError(f"{quantity!r} is not a quantity such as 500m, 2 or 4Gi")
-    suffix = found[2] or ""
-    if suffix in _BINARY_SUFFIXES:
-        scale = Fraction(1024 ** (_BINARY_SUFFIXES.index(suffix) + 1))
-    else:
-        scale = Fraction(10) ** (_DECIMAL_EXPONENTS[suffix] if suffix in _DECIMAL_EXPONENTS else int(suffix[1:]))
-    value = Fraction(found[1]) * scale * NANO
-    return ceil(value) if value >= 0 else -ceil(-value)
+    number, suffix = found.groups("")
+    whole, _, fraction = number.partition(".")
+    scale, exponent = _NANOS_PER_SUFFIX.get(suffix), -len(fraction)
+    if scale is None:
+        scale, exponent = NANO, exponent + int(suffix[1:])
+    value = int(whole + fraction) * scale
+    if exponent >= 0:
+        return int(value * 10**exponent)
+    size = -int(-abs(value) // 10**-exponent)
+    return size if value >= 0 else -size
 
 
 def exact(resources: Mapping[str, str | float]) -> Exact:
-    return {name: nanos(quantity) for name, quantity in resources.items()}
+    # These run for every container and metric, and a loop is much quicker than a comprehension before Python 3.12.
+    result = {}
+    for name, quantity in resources.items():
+        result[name] = nanos(quantity)
+    return result
 
 
 def nanos_per_unit(resource: str) -> int:
@@ -57,12 +66,15 @@ def nanos_per_unit(resource: str) -> int:
 
 def round_up(resource: str, value_nanos: int) -> int:
     """Whole millicores for `cpu`, whole units otherwise, rounded away from zero."""
-    unit = nanos_per_unit(resource)
+    unit = NANOS_PER_MILLI if resource == "cpu" else NANO
     return -(-value_nanos // unit) if value_nanos >= 0 else value_nanos // unit
 
 
 def amounts(resources: Exact) -> Amounts:
-    return {name: round_up(name, value) for name, value in resources.items()}
+    result = {}
+    for name, value in resources.items():
+        result[name] = round_up(name, value)
+    return result
 
 
 def canonical(resource: str, amount: int) -> str:
@@ -85,5 +97,6 @@ def add_into(target: dict[str, int], other: Mapping[str, int], sign: int = 1) ->
 def total(parts: Iterable[Mapping[str, int]]) -> dict[str, int]:
     result: dict[str, int] = {}
     for part in parts:
-        add_into(result, part)
+        for name, value in part.items():
+            result[name] = result.get(name, 0) + value
     return result

@@ -9,24 +9,30 @@ from koordweb.kube.quantity import Exact, add_into, exact, total
 
 def pod_requests(pod: Pod, *, sidecars: bool = True, pod_level: bool = True, resized: bool = False) -> Exact:
     """The flags select among the formulas that releases of Kubernetes and Koordinator use."""
-    result = _combine(pod, _resized_requests(pod) if resized else _spec_requests, sidecars=sidecars)
-    if pod_level and pod.spec.resources:
-        result |= {name: value for name, value in exact(pod.spec.resources.requests).items() if _is_pod_level(name)}
-    add_into(result, exact(pod.spec.overhead))
+    spec, status = pod.spec, pod.status
+    is_resized = resized and (status.container_statuses or status.init_container_statuses)
+    result = _combine(pod, _resized_requests(pod) if is_resized else _spec_requests, sidecars)
+    if pod_level and spec.resources:
+        result |= {name: value for name, value in exact(spec.resources.requests).items() if _is_pod_level(name)}
+    if spec.overhead:
+        add_into(result, exact(spec.overhead))
     return result
 
 
 def pod_limits(pod: Pod, *, pod_level: bool = True) -> Exact:
     """Summed like requests, so a container without a limit adds nothing. Overhead raises only a limit that is set."""
-    result = _combine(pod, lambda container: exact(container.resources.limits), sidecars=True)
+    result = _combine(pod, lambda container: exact(container.resources.limits), True)
     if pod_level and pod.spec.resources:
         result |= {name: value for name, value in exact(pod.spec.resources.limits).items() if _is_pod_level(name)}
     add_into(result, {name: value for name, value in exact(pod.spec.overhead).items() if result.get(name)})
     return result
 
 
-def _combine(pod: Pod, of: Callable[[Container], Exact], *, sidecars: bool) -> Exact:
-    running = total(map(of, pod.spec.containers))
+def _combine(pod: Pod, of: Callable[[Container], Exact], sidecars: bool) -> Exact:
+    containers = pod.spec.containers
+    running = of(containers[0]) if len(containers) == 1 else total(map(of, containers))
+    if not pod.spec.init_containers:
+        return running
     started: Exact = {}
     peak: Exact = {}
     for container in pod.spec.init_containers:

@@ -24,13 +24,17 @@ _DOCUMENTS = {
     keys.NUMA_TOPOLOGY_SPEC: (NumaTopologySpec, '{"numaTopologyPolicy":"SingleNUMANode"}'),
     keys.RESERVATION_AFFINITY: (ReservationAffinity, '{"reservationSelector":{"tier":"web"}}'),
 }
+_PLAIN_QOS = {None, *classes.QOS_CLASSES} - {"BE"}
 _IN_TEMPLATE = "Make the change in its template, and recreate the pod."
 
 
 def check_pod(pod: Pod, installation: Installation) -> Iterator[Finding]:
     metadata = pod.metadata
+    labels, has_keys_to_check = metadata.labels, _has_keys_to_check(tuple(metadata.labels), tuple(metadata.annotations))
+    if not has_keys_to_check and labels.get(keys.QOS_CLASS) in _PLAIN_QOS and keys.PRIORITY_CLASS not in labels:
+        return
     of_classes, of_others = list(_class_values(pod)), []
-    if _has_keys_to_check(tuple(metadata.labels), tuple(metadata.annotations)):
+    if has_keys_to_check:
         of_classes += ignored.misnamed(Target.of(pod), metadata, _CLASS_LABELS)
         of_others = [*_annotations(pod), *ignored.misnamed(Target.of(pod), metadata, _OTHER_LABELS, (*_DOCUMENTS,))]
     for code, problems in (("class-label-mistyped", of_classes), ("annotation-ignored", of_others)):

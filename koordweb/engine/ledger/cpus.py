@@ -25,6 +25,7 @@ class Machine(msgspec.Struct, frozen=True, gc=False):
     cores: tuple[Core, ...]
     cpus: frozenset[int]
     zones: dict[int, frozenset[int]]
+    cpu_list: str
 
     def in_zone(self, zone: int) -> frozenset[int]:
         return self.zones.get(zone, frozenset())
@@ -59,7 +60,7 @@ def machine(topology_json: str) -> Machine | None:
         zone: frozenset(i for i, cpu in details.items() if cpu.node == zone)
         for zone in {c.node for c in details.values()}
     }
-    return Machine(tuple(cores), frozenset(details), zones)
+    return Machine(tuple(cores), frozenset(details), zones, cpulist.render(details))
 
 
 class Pin(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -103,11 +104,19 @@ class CpuLedger(msgspec.Struct, gc=False):
         pinned = frozenset[int]().union(*(pin.cpus for pin in pins))
         if self.usable_counts and pinned == cpulist.parse_or_empty(self.pinned):
             return self
-        free = self.machine.cpus - cpulist.parse_or_empty(self.reserved) - pinned
-        usable = {policy: len(self.machine.usable(free, policy)) for policy in ("", FULL_CORES, SPREAD)}
-        return msgspec.structs.replace(
-            self, pinned=cpulist.render(pinned), free=cpulist.render(free), usable_counts=usable
+        return CpuLedger(
+            self.topology_json, self.sources, self.reserved, *_left(self.topology_json, self.reserved, pinned)
         )
+
+
+@lru_cache(maxsize=1024)
+def _left(topology_json: str, reserved: str, pinned: frozenset[int]) -> tuple[str, str, dict[str, int]]:
+    """The pinned and free lists, and the usable counts. Many nodes of one type have the same."""
+    found = machine(topology_json)
+    assert found is not None, "a CpuLedger is built only from a valid topology"
+    free = found.cpus - cpulist.parse_or_empty(reserved) - pinned
+    usable = {policy: len(found.usable(free, policy)) for policy in ("", FULL_CORES, SPREAD)}
+    return cpulist.render(pinned), cpulist.render(free), usable
 
 
 def kubelet_policy(topology: NodeResourceTopology | None) -> KubeletCpuPolicy:

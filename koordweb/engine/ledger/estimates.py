@@ -63,10 +63,10 @@ def _factors(pod: Pod, arguments: LoadArguments, release: Release) -> Percents:
 
 
 def _seconds(pod: Pod, which: str, configured: int, arguments: LoadArguments) -> int:
+    if not arguments.allow_customize_estimation:
+        return configured
     custom = pod.metadata.annotations.get(f"{_CUSTOM}seconds-{which}", "")
-    return (
-        int(custom) if arguments.allow_customize_estimation and re.fullmatch(r"\+?[0-9]{1,18}", custom) else configured
-    )
+    return int(custom) if re.fullmatch(r"\+?[0-9]{1,18}", custom) else configured
 
 
 def _since(pod: Pod, name: str) -> float | None:

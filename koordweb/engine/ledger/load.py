@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import timedelta
 
 import msgspec
@@ -104,11 +103,14 @@ def _amounts(resources: ResourceList) -> Amounts:
     return amounts(exact(resources))
 
 
-@dataclass(frozen=True, slots=True)
-class _Tenant:
+class _Tenant(msgspec.Struct, gc=False):
     pod: Pod
-    usage: Amounts
+    reported: ResourceList
     reported_as_prod: bool
+
+    @property
+    def usage(self) -> Amounts:
+        return _amounts(self.reported)
 
 
 class _Meter:
@@ -181,12 +183,13 @@ class _Meter:
     def _tenants(self) -> Iterator[_Tenant]:
         entries = {(entry.namespace, entry.name): entry for entry in self.metric.status.pods_metric}
         for pod in self.pods:
-            entry = entries.get((pod.namespace, pod.name))
-            usage = _amounts(entry.pod_usage.resources) if entry else {}
-            yield _Tenant(pod, usage, entry is not None and entry.priority == classes.PROD)
+            if entry := entries.get((pod.metadata.namespace, pod.metadata.name)):
+                yield _Tenant(pod, entry.pod_usage.resources, entry.priority == classes.PROD)
+            else:
+                yield _Tenant(pod, {}, False)
 
     def _is_fresh(self, tenant: _Tenant, reported: NodeUsage) -> bool:
-        if not tenant.usage or self.reported_at is None:
+        if not tenant.reported or self.reported_at is None:
             return True
         scoring = self.arguments.aggregated
         kind = "" if self.release.tunes_load_estimates else scoring.score_aggregation_type
@@ -200,4 +203,5 @@ class _Meter:
         return estimate(pod, classes.classify(pod).priority_class, self.arguments, self.release)
 
     def _excess(self, tenant: _Tenant) -> Amounts:
-        return {r: max(0, expected - tenant.usage.get(r, 0)) for r, expected in self._estimate(tenant.pod).items()}
+        usage = tenant.usage
+        return {r: max(0, expected - usage.get(r, 0)) for r, expected in self._estimate(tenant.pod).items()}

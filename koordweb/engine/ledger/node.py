@@ -1,6 +1,6 @@
 """The ledger: all that the scheduler's plugins need of one node."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import msgspec
 
@@ -20,7 +20,7 @@ from koordweb.kube.quantity import Amounts
 from koordweb.kube.selectors import Taint
 
 
-@dataclass(frozen=True)
+@dataclass
 class NodeObjects:
     """A node and the objects that belong to it."""
 
@@ -28,6 +28,11 @@ class NodeObjects:
     objects: Objects
     gaps: dict[str, str]
     """By kind: why some of this node's objects may be missing."""
+    pods: list[Pod] = field(init=False)
+    """Those that have not finished."""
+
+    def __post_init__(self) -> None:
+        self.pods = [pod for pod in self.objects.of(Pod) if not pod.finished]
 
     @classmethod
     def gather(cls, name: str, objects: Objects, installation: Installation) -> "NodeObjects | None":
@@ -43,10 +48,6 @@ class NodeObjects:
     @property
     def topology(self) -> NodeResourceTopology | None:
         return self.objects.get(NodeResourceTopology, self.node.name)
-
-    @property
-    def pods(self) -> list[Pod]:
-        return [pod for pod in self.objects.of(Pod) if not pod.finished]
 
 
 class Ledger(msgspec.Struct, omit_defaults=True, gc=False):

@@ -65,16 +65,14 @@ def resident(pod: Pod, upstream: Upstream) -> Resident:
     spec, metadata = pod.spec, pod.metadata
     written = written_requests(pod, upstream)
     record = Resident(
-        namespace=metadata.namespace,
-        name=metadata.name,
-        requests=keys.with_current_names(written),
-        labels=metadata.labels,
-        priority=spec.priority or 0,
-        ports=tuple(port for container in spec.containers for port in container.ports),
-        anti_affinity=tuple(spec.anti_affinity_terms),
-        terminating=metadata.deletion_timestamp is not None,
-        gang=membership(metadata),
+        metadata.namespace, metadata.name, keys.with_current_names(written), metadata.labels, spec.priority or 0
     )
+    record.terminating, record.gang = metadata.deletion_timestamp is not None, membership(metadata)
+    for container in spec.containers:
+        if container.ports:
+            record.ports += tuple(container.ports)
+    if spec.affinity:
+        record.anti_affinity = tuple(spec.anti_affinity_terms)
     if (
         spec.resources
         or pod.status.container_statuses

@@ -2,8 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -24,6 +24,8 @@ RATIO_LABELS = {
     "mid-static-cpu-reserved-ratio": "midStaticCPUReservedPercent",
     "mid-static-memory-reserved-ratio": "midStaticMemoryReservedPercent",
 }
+_RATIO_KEYS = tuple(keys.NODE + label for label in RATIO_LABELS)
+_CONFIG = "colocation-config"
 
 
 class _AggregatePolicy(Slim):
@@ -127,9 +129,13 @@ class InvalidConfig(ValueError):
 
 def colocation_document(installation: Installation) -> Any:
     """Raises InvalidConfig."""
-    schema = Schema.of(installation.manager.release)
+    return _document(Schema.of(installation.manager.release), installation.manager_config.get(_CONFIG) or "{}")
+
+
+@lru_cache(maxsize=16)
+def _document(schema: Schema, text: str) -> Any:
     try:
-        document = gojson.decode(installation.manager_config.get("colocation-config") or "{}", schema.document)
+        document = gojson.decode(text, schema.document)
     except gojson.Malformed as error:
         raise InvalidConfig(str(error)) from error
     if fault := schema.fault(document):
@@ -138,9 +144,31 @@ def colocation_document(installation: Installation) -> Any:
 
 
 def node_strategy(node: Node, installation: Installation) -> Strategy:
-    schema, document = Schema.of(installation.manager.release), colocation_document(installation)
+    """Nodes with the same layers share one, so callers must not change it. Raises InvalidConfig."""
+    schema, text = Schema.of(installation.manager.release), installation.manager_config.get(_CONFIG) or "{}"
+    entries, meta = _document(schema, text).nodeConfigs, node.metadata
+    entry = first_match(entries, "nodeSelector", node)
+    position = None if entry is None else entries.index(entry)
+    override, ratios = meta.annotations.get(keys.COLOCATION_STRATEGY), tuple(map(meta.labels.get, _RATIO_KEYS))
+    return _layered(schema, text, installation.manager_config_name, position, override, ratios)
+
+
+@lru_cache(maxsize=256)
+def _layered(
+    schema: Schema, text: str, config_name: str, entry: int | None, override: str | None, ratios: tuple[str | None, ...]
+) -> Strategy:
+    document = _document(schema, text)
+    layers = [(f"ConfigMap {config_name}", schema.values(document))]
+    # An invalid entry loses its values, yet still hides the entries after it.
+    if entry is not None and not schema.fault(matched := document.nodeConfigs[entry]):
+        layers.append((f"nodeConfigs entry {matched.name!r}", schema.values(matched)))
+    if own := gojson.decode_or_none(override, schema.strategy):
+        layers.append((f"annotation {keys.COLOCATION_STRATEGY}", schema.values(own)))
+    for label, name, ratio in zip(_RATIO_KEYS, RATIO_LABELS.values(), ratios, strict=True):
+        if ratio and RATIO.fullmatch(ratio):
+            layers.append((f"label {label}", {name: min(int(float(ratio) * 100), 2**63 - 1)}))
     settings = {name: Setting(field.default, "default") for name, field in schema.fields.items() if field.in_formula}
-    for origin, values in _layers(node, document, schema, installation.manager_config_name):
+    for origin, values in layers:
         settings |= {name: Setting(value, origin) for name, value in values.items() if name in settings}
     return Strategy(settings, enabled=bool(document.enable and settings["enable"].value))
 
@@ -152,16 +180,3 @@ def first_match(entries: list[Any], selector_field: str, node: Node) -> Any:
         if selector is not None and selector.matches(node.metadata.labels) and selector.valid:
             return entry
     return None
-
-
-def _layers(node: Node, document: Any, schema: Schema, config_name: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    yield f"ConfigMap {config_name}", schema.values(document)
-    entry = first_match(document.nodeConfigs, "nodeSelector", node)
-    # An invalid entry loses its values, yet still hides the entries after it.
-    if entry is not None and not schema.fault(entry):
-        yield f"nodeConfigs entry {entry.name!r}", schema.values(entry)
-    if override := gojson.decode_or_none(node.metadata.annotations.get(keys.COLOCATION_STRATEGY), schema.strategy):
-        yield f"annotation {keys.COLOCATION_STRATEGY}", schema.values(override)
-    for label, name in RATIO_LABELS.items():
-        if RATIO.fullmatch(ratio := node.metadata.labels.get(keys.NODE + label, "")):
-            yield f"label {keys.NODE}{label}", {name: min(int(float(ratio) * 100), 2**63 - 1)}

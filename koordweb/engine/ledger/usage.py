@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import msgspec
+
 from koordweb.engine.ledger.node import NodeObjects
 from koordweb.engine.releases import Release
 from koordweb.kube import classes, gojson, keys
@@ -13,8 +15,7 @@ from koordweb.kube.requests import pod_requests
 _LOW_CLASSES = (classes.BATCH, classes.FREE)
 
 
-@dataclass(frozen=True, slots=True)
-class Contributor:
+class Contributor(msgspec.Struct, frozen=True, gc=False):
     """A live pod, or a metric that outlived its pod, whose priority class is above batch."""
 
     namespace: str
@@ -72,15 +73,16 @@ def node_use(source: NodeObjects, status: NodeMetricStatus, reported: NodeUsage,
     for pod in source.pods:
         if pod.phase not in ("Running", "Pending"):
             continue
-        entry, found = metrics.pop((pod.namespace, pod.name), None), classes.classify(pod)
+        meta = pod.metadata
+        entry, found = metrics.pop((meta.namespace, meta.name), None), classes.classify(pod)
         if found.priority_class not in _LOW_CLASSES:
             request = pod_requests(pod, sidecars=release.counts_sidecars, pod_level=release.counts_sidecars)
             usage = exact(entry.pod_usage.resources) if entry else None
-            placed = gojson.decode_or_none(pod.metadata.annotations.get(keys.RESOURCE_STATUS), ResourceStatus)
+            placed = gojson.decode_or_none(meta.annotations.get(keys.RESOURCE_STATUS), ResourceStatus)
             zones = tuple(zone.node for zone in placed.numa_node_resources) if placed else ()
             is_lse = found.qos_class == "LSE"
             contributors.append(
-                Contributor(pod.namespace, pod.name, found.priority_class, request, usage, is_lse, zones=zones)
+                Contributor(meta.namespace, meta.name, found.priority_class, request, usage, is_lse, zones=zones)
             )
     contributors += [
         Contributor(entry.namespace, entry.name, entry.priority, {}, exact(entry.pod_usage.resources), live=False)

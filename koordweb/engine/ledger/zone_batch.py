@@ -44,10 +44,10 @@ def zone_batch(
     policy, figures = batch_policy(resource, strategy), []
     system = 0 if policy == "request" else use.system(resource, use.high_host_classes(release))
     overhead = _share(max(system, use.reserved(resource)), len(zones))
-    for position, (name, offered) in enumerate(zones):
+    charges = _charges(use.contributors, resource, policy, len(zones))
+    for (name, offered), pods in zip(zones, charges, strict=True):
         capacity = offered.get(resource, 0)
         margin = percent_of(resource, capacity, 100 - strategy[f"{resource}ReclaimThresholdPercent"])
-        pods = sum(_charge(pod, resource, policy, position, len(zones)) for pod in use.contributors)
         nanos = max(0, capacity - margin - overhead - pods)
         if (cap := strategy[CAP_SETTINGS[resource]]) is not None:
             nanos = min(nanos, percent_of(resource, capacity, cap))
@@ -64,11 +64,18 @@ def _share(nanos: int, parts: int) -> int:
     return math.ceil(float(-(-nanos // NANOS_PER_MILLI)) / parts) * NANOS_PER_MILLI
 
 
-def _charge(pod: Contributor, resource: str, policy: str, position: int, count: int) -> int:
-    own = [zone for zone in pod.zones if 0 <= zone < count]
-    if own and position not in own:
-        return 0
-    request = _share(pod.request.get(resource, 0), len(own) or count)
-    # Unlike the node's figure, a zone's counts a pod without a metric under every policy.
-    usage = request if pod.usage is None else _share(pod.usage.get(resource, 0), len(own) or count)
-    return pod.charge_for(request, usage, resource, policy)
+def _charges(pods: list[Contributor], resource: str, policy: str, count: int) -> list[int]:
+    """For each zone. A pod that was not given zones is spread over all of them."""
+    charges, everywhere = [0] * count, 0
+    for pod in pods:
+        own = [zone for zone in pod.zones if 0 <= zone < count] if pod.zones else ()
+        parts = len(own) or count
+        request = _share(pod.request.get(resource, 0), parts)
+        # Unlike the node's figure, a zone's counts a pod without a metric under every policy.
+        usage = request if pod.usage is None else _share(pod.usage.get(resource, 0), parts)
+        charge = pod.charge_for(request, usage, resource, policy)
+        if not own:
+            everywhere += charge
+        for zone in set(own) if own else ():
+            charges[zone] += charge
+    return [charge + everywhere for charge in charges]

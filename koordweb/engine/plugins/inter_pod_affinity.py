@@ -64,6 +64,7 @@ def _anti_affinity(attempt: Attempt) -> Iterator[Refusal]:
             "pod-anti-affinity",
             "node(s) didn't match pod anti-affinity rules",
             preemption_helps=True,
+            is_yes_or_no=True,
             evidence=lambda ledger: _naming(selected_in_domain(snapshot, query, key, ledger), fact),
         )
 
@@ -90,9 +91,13 @@ def _repelled(attempt: Attempt) -> Iterator[Outcome]:
             "repelled-by-pod",
             "node(s) didn't satisfy existing pods anti-affinity rules",
             preemption_helps=True,
+            is_yes_or_no=True,
             evidence=lambda node: _naming(bearers(owned, nodes & snapshot.by_label(key)[node.labels[key]]), fact),
         )
 
+    clues = snapshot.groups(_repelled_labels)
+    if None not in clues and clues.keys().isdisjoint(pod.labels.items()):
+        return
     for owned, nodes in snapshot.groups(_repelling_terms).items():
         namespace, term = owned.value
         if term.label_selector is None or not term.label_selector.matches(pod.labels):
@@ -105,6 +110,12 @@ def _repelled(attempt: Attempt) -> Iterator[Outcome]:
 
 def _repelling_terms(ledger: Ledger) -> set[_OwnedTerm]:
     return {Keyed((pod.namespace, term)) for pod in ledger.residents for term in pod.anti_affinity}
+
+
+def _repelled_labels(ledger: Ledger) -> set[tuple[str, str] | None]:
+    """For each term, one label that a pod must have to be repelled by it. None for a term that names none."""
+    selectors = (term.label_selector for pod in ledger.residents for term in pod.anti_affinity)
+    return {min(selector.match_labels.items(), default=None) for selector in selectors if selector}
 
 
 def _query(attempt: Attempt, term: PodAffinityTerm) -> PodQuery:

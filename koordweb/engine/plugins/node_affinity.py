@@ -28,6 +28,6 @@ def judge(attempt: Attempt) -> Iterator[Outcome]:
     enforced = snapshot.everyone & ~snapshot.selected(added) if added else 0
     yield Refusal(enforced, "scheduler-node-affinity", "node(s) didn't match scheduler-enforced node affinity")
     reason = "node(s) didn't match Pod's node affinity/selector"
-    yield from Refusal(snapshot.everyone & ~attempt.selected, "node-affinity", reason, evidence=evidence).after(
-        enforced
-    )
+    yield from Refusal(
+        snapshot.everyone & ~attempt.selected, "node-affinity", reason, evidence=evidence, is_yes_or_no=True
+    ).after(enforced)

@@ -13,6 +13,8 @@ _ANY_ADDRESS = ("", "0.0.0.0")
 
 
 def judge(attempt: Attempt) -> Iterator[Outcome]:
+    if not any(container.ports for container in (*attempt.pod.spec.containers, *attempt.pod.spec.init_containers)):
+        return
     wanted, snapshot = resident(attempt.pod, attempt.upstream).host_ports(attempt.upstream), attempt.snapshot
     if not wanted:
         return

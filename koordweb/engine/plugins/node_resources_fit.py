@@ -4,9 +4,11 @@ from collections.abc import Iterator
 
 from koordweb.engine.attempt import Attempt
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.nodesets import node_set
+from koordweb.engine.matching import strained
+from koordweb.engine.nodesets import NodeSet, node_set
 from koordweb.engine.outcomes import Evidence, Outcome, Refusal, Shortfall
 from koordweb.engine.releases import Upstream
+from koordweb.engine.snapshot import Snapshot
 from koordweb.kube import keys
 from koordweb.kube.quantity import Amounts, total
 
@@ -35,10 +37,13 @@ def _shortage(attempt: Attempt, resource: str, asked: int) -> Iterator[Refusal]:
         return Shortfall.of(resource, asked, allocatable.get(resource, 0), requested.get(resource, 0))
 
     levels = snapshot.levels(_free, resource, stock)
-    short = levels.below(asked) & ~matching.corrected
-    short |= node_set(
-        at for at, ledger in snapshot.each(matching.corrected & attempt.scope) if shortfall(ledger).short > 0
-    )
+    short = levels.below(asked)
+    if matching.corrected:
+        doubtful = matching.corrected & attempt.scope & (short | strained(snapshot) | node_set(matching.adoptable))
+        short &= ~matching.corrected
+        short |= node_set(at for at, ledger in snapshot.each(doubtful) if shortfall(ledger).short > 0)
+    if not short:
+        return
     hopeless = 0
     if attempt.upstream.oversized_request_is_unresolvable and resource != keys.PODS:
         hopeless = short & snapshot.levels(_allocatable, resource, stock).below(asked)
@@ -52,6 +57,25 @@ def _shortage(attempt: Attempt, resource: str, asked: int) -> Iterator[Refusal]:
             levels=levels,
             evidence=lambda ledger: Evidence(amounts=[shortfall(ledger)]),
         )
+
+
+def short_of(snapshot: Snapshot, resource: str, asked: int) -> NodeSet:
+    """As koord-scheduler sees them for a pod that owns no Reservation."""
+    return snapshot.levels(_free, resource, None).below(asked)
+
+
+def short_after_evictions(attempt: Attempt, nodes: NodeSet, resource: str) -> NodeSet:
+    """Those of the nodes that would still lack the resource with every pod of lower priority gone."""
+    stock, priority = None if attempt.profile.is_koordinator else attempt.upstream, attempt.pod.spec.priority or 0
+    levels = attempt.snapshot.levels(_free_after_evictions, resource, stock, priority)
+    return nodes & levels.below(attempt.requests[resource]) & ~attempt.matching.corrected
+
+
+def _free_after_evictions(ledger: Ledger, resource: str, stock: Upstream | None, priority: int) -> int | None:
+    if ledger.has_variants:
+        return None
+    freed = [pod.requests.get(resource, 0) for pod in ledger.residents if pod.priority < priority]
+    return _free(ledger, resource, stock) + sum(amount for amount in freed if amount > 0)
 
 
 def _books(ledger: Ledger, stock: Upstream | None) -> tuple[Amounts, Amounts]:

@@ -1,13 +1,13 @@
 """For rules that are worked out node by node, or for each set of like nodes: gathers their failures into refusals."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cache
 
 from koordweb.engine.attempt import Attempt
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.nodesets import NodeSet, union
+from koordweb.engine.nodesets import NodeSet, first, members, union
 from koordweb.engine.outcomes import NO_EVIDENCE, Evidence, Refusal, Stage
 
 BY_RESERVATION = "Reservation(s) "
@@ -27,30 +27,47 @@ class Failure:
         return replace(self, reason=BY_RESERVATION + self.reason, preemption_helps=True)
 
 
-def refusals(attempt: Attempt, failures_by_nodes: Iterable[tuple[NodeSet, list[Failure]]]) -> Iterator[Refusal]:
-    groups: dict[tuple[str, Stage, bool, int], list[tuple[NodeSet, Failure]]] = defaultdict(list)
+_Found = tuple[NodeSet, Failure, int]
+"""With its place among the failures of those nodes."""
+
+
+def refusals(
+    attempt: Attempt,
+    failures_by_nodes: Iterable[tuple[NodeSet, list[Failure]]],
+    failures_on: Callable[[Ledger], list[Failure]] | None = None,
+) -> Iterator[Refusal]:
+    """Give `failures_on` where like nodes have the same failures, in the same order, but evidence of their own."""
+    groups: dict[tuple[str, Stage, bool, int], list[_Found]] = defaultdict(list)
     for nodes, failures in failures_by_nodes:
-        repeats = Counter[str]()
-        for failure in failures:
-            repeats[failure.reason] += 1
-            key = failure.reason, failure.stage, failure.preemption_helps, repeats[failure.reason]
-            groups[key].append((nodes, failure))
+        reasons = [failure.reason for failure in failures]
+        for place, failure in enumerate(failures):
+            key = failure.reason, failure.stage, failure.preemption_helps, reasons[:place].count(failure.reason)
+            groups[key].append((nodes, failure, place))
     for found in groups.values():
-        first = found[0][1]
+        example = found[0][1]
         yield Refusal(
-            union(nodes for nodes, _ in found),
-            first.code,
-            first.reason,
-            stage=first.stage,
-            preemption_helps=first.preemption_helps,
-            evidence=_lookup(attempt, found),
-            summary=first.summary,
+            union(nodes for nodes, _, _ in found),
+            example.code,
+            example.reason,
+            stage=example.stage,
+            preemption_helps=example.preemption_helps,
+            evidence=_lookup(attempt, found, failures_on),
+            summary=example.summary,
         )
 
 
-def _lookup(attempt: Attempt, found: list[tuple[NodeSet, Failure]]) -> Callable[[Ledger], Evidence]:
+def _lookup(
+    attempt: Attempt, found: list[_Found], failures_on: Callable[[Ledger], list[Failure]] | None
+) -> Callable[[Ledger], Evidence]:
     @cache
-    def by_name() -> dict[str, Evidence]:
-        return {ledger.name: failure.evidence for nodes, failure in found for _, ledger in attempt.snapshot.each(nodes)}
+    def by_position() -> dict[int, _Found]:
+        return {position: entry for entry in found for position in members(entry[0])}
 
-    return lambda ledger: by_name()[ledger.name]
+    def evidence(ledger: Ledger) -> Evidence:
+        position = attempt.snapshot.positions[ledger.name]
+        nodes, failure, place = by_position()[position]
+        if failures_on and position != first(nodes):
+            failure = failures_on(attempt.snapshot.ledgers[position])[place]
+        return failure.evidence
+
+    return evidence

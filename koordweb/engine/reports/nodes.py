@@ -1,5 +1,6 @@
 """A node's figures, and the working behind them."""
 
+from collections import defaultdict
 from datetime import datetime
 
 import msgspec
@@ -18,9 +19,9 @@ from koordweb.engine.reports.cpu_map import CpuMap, cpu_map
 from koordweb.engine.reports.devices import DeviceReport, device_reports
 from koordweb.engine.reports.pods import PodReport, pod_report
 from koordweb.engine.reports.reservations import ReservationReport, reservation_report
-from koordweb.kube import cpulist, keys
+from koordweb.kube import keys
 from koordweb.kube.classes import classify
-from koordweb.kube.quantity import Amounts, add_into, amounts, exact, round_up
+from koordweb.kube.quantity import Amounts, amounts, exact, round_up, total
 from koordweb.kube.reservations import Reservation
 
 _MAIN = (keys.CPU, keys.MEMORY)
@@ -172,14 +173,11 @@ class NodeAccount:
         ]
 
     def _by_class(self) -> dict[str, Amounts]:
-        requests = {(r.namespace, r.name): r.requests for r in self.ledger.residents if not r.is_stand_in}
-        by_class: dict[str, Amounts] = {}
-        for pod in self.source.pods:
-            add_into(
-                by_class.setdefault(classify(pod).priority_class, {}),
-                requests[pod.namespace, pod.name] | {keys.PODS: 1},
-            )
-        return by_class
+        members: dict[str, list[Amounts]] = defaultdict(list)
+        # Residents begin with the pods, in their order.
+        for pod, resident in zip(self.source.pods, self.ledger.residents, strict=False):
+            members[classify(pod).priority_class].append(resident.requests)
+        return {name: total(requests) | {keys.PODS: len(requests)} for name, requests in members.items()}
 
     def _reclaimed(self, name: str, outcome: Working | Absence) -> Reclaimed:
         published = self.ledger.published.get(name)
@@ -222,4 +220,4 @@ def _line(
 
 def _cpu_detail(cpus: CpuLedger, pods_known: bool) -> CpuDetail:
     pinned = cpus.pinned if pods_known else None
-    return CpuDetail(cpulist.render(cpus.machine.cpus), cpus.sources, pinned, cpus.machine.threads_per_core)
+    return CpuDetail(cpus.machine.cpu_list, cpus.sources, pinned, cpus.machine.threads_per_core)

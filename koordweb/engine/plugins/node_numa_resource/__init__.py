@@ -94,13 +94,15 @@ def _counted(attempt: Attempt, want: Want, nodes: NodeSet) -> Refusal:
         assert ledger.cpus is not None, "only a node with a topology is counted"
         return too_few_cpus(ledger.cpus, want.count, ledger.cpus.usable_counts[want.required])
 
+    levels = attempt.snapshot.levels(_usable_count, want.required)
     return Refusal(
-        nodes & attempt.snapshot.levels(_usable_count, want.required).below(want.count),
+        nodes & levels.below(want.count),
         "not-enough-cpus",
         NOT_ENOUGH,
         stage=Stage.FILTER if want.required else Stage.RESERVE,
         preemption_helps=bool(want.required),
         evidence=evidence,
+        levels=levels,
     )
 
 

@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 
 from koordweb.engine.attempt import Attempt
+from koordweb.engine.keyed import Keyed
 from koordweb.engine.ledger.holds import Hold
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.nodesets import NodeSet, node_set, union
+from koordweb.engine.matching import strained
+from koordweb.engine.nodesets import NodeSet, first, members, node_set, union
 from koordweb.engine.outcomes import Evidence, Narrowing, Outcome, Refusal, Rejection, Shortfall, Stage
+from koordweb.engine.plugins.node_resources_fit import short_of
 from koordweb.engine.plugins.per_node import Failure, refusals
 from koordweb.engine.plugins.reservation import room
 from koordweb.engine.plugins.reservation.placement import judge_placement
@@ -25,15 +28,42 @@ def judge(attempt: Attempt) -> Iterator[Outcome]:
         yield _confinement(attempt, unseen=union(gap.nodes for gap in gaps) & attempt.snapshot.everyone)
     modern = attempt.release.filters_optional_reservations
     if not attempt.reservation and (not matching.ignores if modern else matching.affinity):
-        nodes = attempt.snapshot.each(matching.nodes & attempt.scope)
-        yield from refusals(attempt, ((1 << at, _failures(attempt, n, matching.matched[at])) for at, n in nodes))
+        yield from _tested(attempt)
     doomed = node_set(
         position
-        for position, holds in matching.matched.items()
-        if any(hold.terminating for hold in holds)
+        for position in members(matching.nodes and matching.nodes & attempt.snapshot.where(_has_terminating))
+        if any(hold.terminating for hold in matching.matched[position])
         and any(h.terminating for h in room.preferences(attempt, position)[:1])
     )
     yield Refusal(doomed, "reservation-terminating", "target reservation is terminating", stage=Stage.RESERVE)
+
+
+def _has_terminating(ledger: Ledger) -> bool:
+    return any(hold.terminating for hold in ledger.holds)
+
+
+def _tested(attempt: Attempt) -> Iterator[Refusal]:
+    """Where the node has room to spare and one Reservation, that Reservation's amounts alone decide."""
+    snapshot, matching = attempt.snapshot, attempt.matching
+    if not (nodes := matching.nodes & attempt.scope):
+        return
+
+    def failures_on(ledger: Ledger) -> list[Failure]:
+        return _failures(attempt, ledger, matching.matched[snapshot.positions[ledger.name]])
+
+    batches = []
+    if nodes.bit_count() > 1:
+        tight = (short_of(snapshot, r, attempt.requests.get(r, 0)) for r in {*room.ALWAYS_COMPARED, *attempt.requests})
+        roomy = nodes & ~union(tight) & ~strained(snapshot)
+        batches = [same for alike in snapshot.groups(_only_hold).values() if (same := alike & roomy)]
+    batches += [1 << position for position in members(nodes & ~union(batches))]
+    tested = ((batch, failures_on(snapshot.ledgers[first(batch)])) for batch in sorted(batches, key=first))
+    yield from refusals(attempt, tested, failures_on)
+
+
+def _only_hold(ledger: Ledger) -> list[Keyed[object]]:
+    holds = ledger.holds if len(ledger.holds) == 1 else ()
+    return [Keyed((h.policy, h.allocatable, h.allocated, h.held_back, len(h.assigned))) for h in holds]
 
 
 def _confinement(attempt: Attempt, unseen: NodeSet) -> Narrowing | Rejection:

@@ -11,7 +11,7 @@ from koordweb.kube import keys
 from koordweb.kube.quantity import Amounts
 
 NO_MATCH = "node(s) no reservations match reservation affinity"
-_ALWAYS_COMPARED = (keys.CPU, keys.MEMORY, keys.EPHEMERAL_STORAGE)
+ALWAYS_COMPARED = (keys.CPU, keys.MEMORY, keys.EPHEMERAL_STORAGE)
 
 
 def reference(hold: Hold) -> Reference:
@@ -26,7 +26,7 @@ def is_tried(attempt: Attempt, hold: Hold, required: bool) -> bool:
 def node_test(attempt: Attempt, ledger: Ledger, matched: list[Hold], hold: Hold | None) -> list[Shortfall]:
     """The node's unreserved room plus what this one Reservation has left. Several are never pooled."""
     release, returned = attempt.release, {}
-    for resource in dict.fromkeys((*_ALWAYS_COMPARED, *attempt.requests)):
+    for resource in dict.fromkeys((*ALWAYS_COMPARED, *attempt.requests)):
         given = sum(m.allocated.get(resource, 0) - m.counted_once(release).get(resource, 0) for m in matched)
         left = hold.remaining(resource) if hold else 0
         returned[resource] = given + (max(0, left) if release.hides_reservation_overflow else left)
@@ -44,7 +44,7 @@ def room_test(attempt: Attempt, ledger: Ledger, returned: Amounts) -> list[Short
             ledger.allocatable.get(resource, 0),
             ledger.requested.get(resource, 0) - returned.get(resource, 0),
         )
-        for resource in dict.fromkeys((*_ALWAYS_COMPARED, *attempt.requests))
+        for resource in dict.fromkeys((*ALWAYS_COMPARED, *attempt.requests))
     )
     return [shortfall for shortfall in shortfalls if shortfall.short > 0]
 
