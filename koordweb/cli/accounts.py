@@ -40,6 +40,6 @@ def sign_in_advice() -> str:
     """A link until the administrator has used one. After that none is printed unasked, since logs get shared."""
     from koordweb.accounts.credentials import administrator
 
-    if administrator().last_login is None:
+    if settings.PRINT_LINK and administrator().last_login is None:
         return f"Sign in with this link, which works once: {new_link(console_url())}"
     return "For a new sign-in link, run `koordweb login-link`."
