@@ -59,7 +59,10 @@ class StoredLedger(Result):
     body = models.BinaryField()
 
     class Meta(Result.Meta):
-        indexes = [models.Index(fields=["cluster", "stale_at"], name="ledgers_by_staleness")]
+        indexes = [
+            models.Index(fields=["cluster", "stale_at"], name="ledgers_by_staleness"),
+            models.Index(fields=["cluster", "digest"], name="ledger_digests"),
+        ]
 
 
 class NodeResult(Result):
@@ -83,6 +86,7 @@ class NodeResult(Result):
 
     class Meta(Result.Meta):
         verbose_name = "node"
+        indexes = [models.Index(fields=["cluster", "digest"], name="node_digests")]
 
     @cached_property
     def report(self) -> NodeReport:

@@ -10,7 +10,7 @@ import msgspec
 from django.db.models import Q
 
 from koordweb.analysis import rows
-from koordweb.analysis.history.batch import record_batch_changes
+from koordweb.analysis.history.batch import BatchRecorder
 from koordweb.analysis.history.demo import invent_past
 from koordweb.analysis.history.pods import record_waits
 from koordweb.analysis.history.samples import record_sample
@@ -107,7 +107,7 @@ def _span_nodes(cluster: Cluster, snapshot: Snapshot, lease: Lease, has_rows: bo
     )
     upstream = installation.scheduler.release.upstream
     asked = [scheduler_requests(pod, upstream) for pod in subjects if isinstance(pod, Pod)] if pods_known else None
-    return cluster_totals(memory_of(cluster).figures(cluster), snapshot, agreement(explanations), asked)
+    return cluster_totals(*memory_of(cluster).figures_and_sums(cluster), snapshot, agreement(explanations), asked)
 
 
 def _changed_nodes(cluster: Cluster, since: int, now: datetime) -> set[str]:
@@ -127,24 +127,25 @@ def _all_nodes(cluster: Cluster) -> set[str]:
 
 
 def _rebuild(cluster: Cluster, names: list[str], installation: Installation, lease: Lease, now: datetime) -> None:
-    accounts, reservations = [], []
-    for name, objects in Objects(mirror.restored(mirror.rows_of(cluster).filter(node__in=names))).by_node().items():
+    nodes, history, reservations = rows.NodeRows(cluster.pk, names), BatchRecorder(cluster, names, now), []
+    findings = {name: list[Finding]() for name in names}
+    for name, found in mirror.on_nodes(cluster, names):
+        objects = Objects(found)
         if account := account_for(name, objects, installation, now):
-            accounts.append(account)
+            nodes.add(account)
+            history.note(account)
             reservations += account.reservations()
+            findings[name] = node_findings(account)
         else:
             reservations += [reservation_report(orphan, installation) for orphan in objects.of(Reservation)]
     lease.renew()
-    findings = {name: list[Finding]() for name in names} | {
-        account.ledger.name: node_findings(account) for account in accounts
-    }
     replace(
         lease,
-        *rows.node_rows(cluster.pk, names, accounts),
+        *nodes.replacements(),
         rows.reservation_rows(cluster.pk, names, reservations),
         rows.finding_rows(cluster.pk, findings),
     )
-    record_batch_changes(cluster, names, accounts, lease, now, nodes_known="Node" not in installation.unread)
+    history.write(lease, nodes_known="Node" not in installation.unread)
 
 
 def _renewing(lease: Lease, items: Iterable[T]) -> Iterator[T]:

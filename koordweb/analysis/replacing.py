@@ -7,6 +7,7 @@ from django.db.models import QuerySet
 
 from koordweb.analysis.models import Result
 from koordweb.inventory.mirror import chunked, digest_of
+from koordweb.inventory.upserts import upsert
 from koordweb.jobs.leases import Lease
 
 R = TypeVar("R", bound=Result)
@@ -21,19 +22,17 @@ class Replacement(Generic[R]):
         stored = dict(scope.values_list("key", "digest"))
         digests = {key: digest_of(msgspec.msgpack.encode(columns)) for key, columns in wanted.items()}
         self._gone = [key for key in stored if key not in wanted]
+        self._fields = list(next(iter(wanted.values()), ()))
         self._changed = [
-            scope.model(cluster_id=cluster_id, key=key, digest=digest, **wanted[key])
+            (cluster_id, key, digest, *map(wanted[key].__getitem__, self._fields))
             for key, digest in digests.items()
             if stored.get(key) != digest
         ]
-        self._fields = ["digest", *next(iter(wanted.values()), ())]
 
     def write(self, lease: Lease) -> None:
         for rows in chunked(self._changed):
             with lease.writing():
-                self._scope.bulk_create(
-                    rows, update_conflicts=True, unique_fields=["cluster", "key"], update_fields=self._fields
-                )
+                upsert(self._scope.model, ("cluster", "key"), ("digest", *self._fields), rows)
 
     def prune(self, lease: Lease) -> None:
         for gone in chunked(self._gone):

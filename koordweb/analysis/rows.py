@@ -50,16 +50,23 @@ _CORES_PER_UNIT = {keys.CPU: 1 / 1000, keys.MEMORY: 1 / (4 * 1024**3), "gpu": 8,
 """For ranking Reservations by what they leave idle. Batch and mid count as what they are made from."""
 
 
-def node_rows(cluster_id: int, names: list[str], accounts: Iterable[NodeAccount]) -> list[Replacement[Any]]:
-    ledgers, nodes = {}, {}
-    for account in accounts:
-        report = account.report()
-        ledgers[report.name] = {"stale_at": account.colocation.stale_at, "body": _encode(account.ledger)}
-        nodes[report.name] = _node_columns(report)
-    return [
-        Replacement(StoredLedger.objects.filter(cluster=cluster_id, key__in=names), cluster_id, ledgers),
-        Replacement(NodeResult.objects.filter(cluster=cluster_id, key__in=names), cluster_id, nodes),
-    ]
+class NodeRows:
+    """The ledgers and reports of some nodes. Those that are not added have gone."""
+
+    def __init__(self, cluster_id: int, names: list[str]) -> None:
+        self._cluster_id, self._names = cluster_id, names
+        self._wanted: dict[type[StoredLedger | NodeResult], dict[str, Columns]] = {StoredLedger: {}, NodeResult: {}}
+
+    def add(self, account: NodeAccount) -> None:
+        name = account.ledger.name
+        self._wanted[StoredLedger][name] = {"stale_at": account.colocation.stale_at, "body": _encode(account.ledger)}
+        self._wanted[NodeResult][name] = _node_columns(account.report())
+
+    def replacements(self) -> list[Replacement[Any]]:
+        return [
+            Replacement(model.objects.filter(cluster=self._cluster_id, key__in=self._names), self._cluster_id, wanted)
+            for model, wanted in self._wanted.items()
+        ]
 
 
 def reservation_rows(cluster_id: int, nodes: list[str], reports: Iterable[ReservationReport]) -> Replacement[Any]:

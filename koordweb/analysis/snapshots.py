@@ -1,16 +1,15 @@
 """Each process keeps a cluster's ledgers in memory, and rereads only those that have changed."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from typing import Any, Generic, TypeVar
 
 import msgspec
 from django.db.models import QuerySet
-from django.utils import timezone
 
 from koordweb.analysis.models import Analysis, NodeResult, StoredLedger
-from koordweb.analysis.totals import NodeFigures
+from koordweb.analysis.totals import NodeFigures, RunningSums, Sums
 from koordweb.engine.installation import Installation
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.objects import Objects
@@ -28,18 +27,26 @@ _LEDGER = msgspec.json.Decoder(Ledger)
 class _DecodedRows(Generic[T]):
     def __init__(self, decode: Callable[..., T], *columns: str) -> None:
         self._decode, self._columns = decode, columns
-        self._known: dict[int, tuple[int, T]] = {}
+        self._versions: set[tuple[int, int]] = set()
+        self._known: dict[int, T] = {}
 
-    def refresh(self, rows: QuerySet[Any]) -> list[T]:
-        digests = dict(rows.values_list("pk", "digest"))
-        known = {pk: found for pk, found in self._known.items() if digests.get(pk) == found[0]}
-        for chunk in mirror.chunked(digests.keys() - known.keys()):
+    def refresh(self, rows: QuerySet[Any]) -> tuple[list[T], list[T]]:
+        """What has gone or been replaced, and what has come."""
+        versions = set(rows.values_list("pk", "digest"))
+        come = {
+            (pk, digest): self._decode(*columns)
+            for chunk in mirror.chunked(sorted(pk for pk, _ in versions - self._versions))
             for pk, digest, *columns in rows.model.objects.filter(pk__in=chunk).values_list(
                 "pk", "digest", *self._columns
-            ):
-                known[pk] = digest, self._decode(*columns)
-        self._known = known
-        return [value for _, value in known.values()]
+            )
+        }
+        gone = [self._known.pop(pk) for pk, _ in self._versions - versions]
+        self._versions = self._versions & versions | come.keys()
+        self._known.update((pk, value) for (pk, _), value in come.items())
+        return gone, list(come.values())
+
+    def __iter__(self) -> Iterator[T]:
+        return iter(self._known.values())
 
 
 class ClusterMemory:
@@ -50,28 +57,42 @@ class ClusterMemory:
         self._unplaced: _DecodedRows[KubeObject] = _DecodedRows(mirror.restore, "kind", "body", "unreadable")
         self._unreadable: _DecodedRows[KubeObject] = _DecodedRows(mirror.restore, "kind", "body", "unreadable")
         self._shared: dict[Any, Any] = {}
-        self._latest: tuple[str, Snapshot] | None = None
+        self._sums = RunningSums()
+        self._objects: Objects | None = None
+        self._latest: Snapshot | None = None
+        self._generation = ""
 
     def load(self, cluster: Cluster, installation: Installation, now: datetime) -> Snapshot:
         rows = mirror.rows_of(cluster)
         with self._lock:
-            ledgers = self._ledgers.refresh(StoredLedger.objects.filter(cluster=cluster))
-            objects = self._unplaced.refresh(rows.filter(node="")) + self._unreadable.refresh(
+            latest, objects, self._objects = self._latest, self._objects, None
+            self._ledgers.refresh(StoredLedger.objects.filter(cluster=cluster))
+            self._shared.clear()
+            changes = self._unplaced.refresh(rows.filter(node="")) + self._unreadable.refresh(
                 rows.filter(unreadable=True)
             )
-            self._shared.clear()
-        return Snapshot(ledgers, Objects(objects), installation, now)
+            if objects is None or any(changes):
+                objects = Objects((*self._unplaced, *self._unreadable))
+            self._objects = objects
+            self._latest = (latest.successor if latest else Snapshot)(self._ledgers, objects, installation, now)
+            self._generation = ""
+            return self._latest
 
     def figures(self, cluster: Cluster) -> list[NodeFigures]:
+        return self.figures_and_sums(cluster)[0]
+
+    def figures_and_sums(self, cluster: Cluster) -> tuple[list[NodeFigures], Sums]:
         with self._lock:
-            return self._figures.refresh(NodeResult.objects.filter(cluster=cluster))
+            gone, come = self._figures.refresh(NodeResult.objects.filter(cluster=cluster))
+            return list(self._figures), self._sums.add(come).add(gone, -1).sums()
 
     def snapshot(self, cluster: Cluster, analysis: Analysis) -> Snapshot:
         with self._lock:
-            now = timezone.now()
-            if not self._latest or self._latest[0] != analysis.generation or now - self._latest[1].now > _OLDEST_CLOCK:
-                self._latest = analysis.generation, self.load(cluster, analysis.installation, now)
-            return self._latest[1]
+            now, latest = cluster.now(), self._latest
+            if latest is None or self._generation != analysis.generation or now - latest.now > _OLDEST_CLOCK:
+                latest = self.load(cluster, analysis.installation, now)
+                self._generation = analysis.generation
+            return latest
 
     def _ledger(self, body: bytes) -> Ledger:
         """Replicas have equal labels and requests, and like machines equal topologies: one copy of each will do."""

@@ -1,25 +1,35 @@
 from datetime import timedelta
+from time import monotonic
 from typing import Any
 
 from django.utils import timezone
 
 from koordweb.analysis.recalculation import recalculate
 from koordweb.inventory.models import Cluster
-from koordweb.jobs.leases import Lease
+from koordweb.jobs.leases import Lease, stopping
 from koordweb.jobs.scheduling import request
 from koordweb.jobs.tasks import job
 
 RECALCULATE = "koordweb.recalculate"
-_CLOCK_PERIOD = timedelta(seconds=30)
-"""Metrics go stale with no event to say so."""
+_CLOCK_SECONDS = (30, 60)
+"""The range of the wait for a pass that nothing asked for. Metrics go stale with no event to say so."""
+_IDLE_SHARE = 0.005
+_SHORTEST_PASS_SECONDS = 0.5
+"""Changes that come one after another share a pass."""
 
 
 def request_recalculation(cluster: Cluster, **_: Any) -> None:
     request(RECALCULATE, cluster.pk)
 
 
-@job(RECALCULATE)
+@job(RECALCULATE, about=Cluster)
 def recalculation(lease: Lease) -> None:
-    if cluster := Cluster.objects.filter(pk=lease.subject, active=True).first():
-        recalculate(cluster, lease, timezone.now())
-        request(RECALCULATE, cluster.pk, at=timezone.now() + _CLOCK_PERIOD)
+    if (cluster := Cluster.objects.filter(pk=lease.subject, active=True).first()) is None:
+        return
+    started = monotonic()
+    recalculate(cluster, lease, cluster.now())
+    took = monotonic() - started
+    if cluster.captured_at is None:
+        seconds = min(max(took / _IDLE_SHARE, _CLOCK_SECONDS[0]), _CLOCK_SECONDS[1])
+        request(RECALCULATE, cluster.pk, at=timezone.now() + timedelta(seconds=seconds))
+    stopping.wait(_SHORTEST_PASS_SECONDS - took)

@@ -1,9 +1,10 @@
 """Sums over nodes."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import msgspec
+from msgspec.structs import astuple, fields
 
 from koordweb.engine.findings import unchecked
 from koordweb.engine.reports.explanations import Agreement
@@ -11,7 +12,7 @@ from koordweb.engine.reports.health import Health, health
 from koordweb.engine.reports.nodes import NodeReport, ResourceLine
 from koordweb.engine.snapshot import Snapshot
 from koordweb.kube import keys
-from koordweb.kube.quantity import Amounts, add_into
+from koordweb.kube.quantity import Amounts, total
 
 _STARTING_NAMED = 50
 
@@ -77,29 +78,74 @@ class Totals(Sums):
     some_starting: list[str]
 
 
+class RunningSums:
+    """Nodes can be taken out again, so that a change to a few does not have all added up anew."""
+
+    def __init__(self) -> None:
+        self._nodes = self._unclassed = 0
+        self._lines: dict[str, list[_Column]] = defaultdict(lambda: [_Column() for _ in fields(ResourceLine)])
+        self._computed: dict[str, _Column] = defaultdict(_Column)
+        self._by_class: dict[tuple[str, str], _Column] = defaultdict(_Column)
+        self._unknown = Counter[str]()
+
+    def add(self, nodes: Iterable[NodeFigures], sign: int = 1) -> "RunningSums":
+        lines, computed = defaultdict[str, list[ResourceLine]](list), defaultdict[str, list[int | None]](list)
+        by_class = defaultdict[tuple[str, str], list[int | None]](list)
+        for node in nodes:
+            self._nodes += sign
+            self._unclassed += sign * (node.by_class is None)
+            for name in node.unknown:
+                self._unknown[name] += sign
+            for name, line in node.resources.items():
+                lines[name].append(line)
+            for name, amount in node.computed.items():
+                computed[name].append(amount)
+            for name, requests in (node.by_class or {}).items():
+                for resource, asked in requests.items():
+                    by_class[name, resource].append(asked)
+        for name, rows in lines.items():
+            for column, values in zip(self._lines[name], zip(*map(astuple, rows), strict=True), strict=True):
+                column.add(values, sign)
+        for name, amounts in computed.items():
+            self._computed[name].add(amounts, sign)
+        for key, amounts in by_class.items():
+            self._by_class[key].add(amounts, sign)
+        return self
+
+    def sums(self) -> Sums:
+        by_class: dict[str, Amounts] = defaultdict(dict)
+        for (name, resource), column in sorted(self._by_class.items()):
+            if column.count:
+                by_class[name][resource] = column.total
+        return Sums(
+            nodes=self._nodes,
+            resources={
+                name: ResourceLine(*(None if column.unknown else column.total for column in self._lines[name]))  # type: ignore[arg-type]
+                for name in sorted(self._lines, key=_main_first)
+                if self._lines[name][0].count
+            },
+            requested_by_class=None if self._unclassed else dict(by_class),
+            computed={
+                name: Recomputed(None if self._unknown[name] else column.total, column.count - column.unknown)
+                for name, column in self._computed.items()
+                if column.count
+            },
+        )
+
+
+class _Column(msgspec.Struct):
+    total: int = 0
+    count: int = 0
+    unknown: int = 0
+
+    def add(self, values: Sequence[int | None], sign: int) -> None:
+        self.total += sign * sum(filter(None, values))
+        self.count += sign * len(values)
+        self.unknown += sign * values.count(None)
+
+
 def add_up(nodes: Iterable[NodeFigures]) -> Sums:
-    lines: dict[str, list[tuple[int | None, ...]]] = defaultdict(list)
-    computed: dict[str, list[int]] = defaultdict(list)
-    by_class: dict[str, Amounts] = defaultdict(dict)
-    unknown, count, classes_known = set[str](), 0, True
-    for node in nodes:
-        count, classes_known = count + 1, classes_known and node.by_class is not None
-        unknown.update(node.unknown)
-        for name, line in node.resources.items():
-            lines[name].append(msgspec.structs.astuple(line))
-        for name, amount in node.computed.items():
-            computed[name] += () if amount is None else (amount,)
-        for name, requests in (node.by_class or {}).items():
-            add_into(by_class[name], requests)
-    sums = {name: [None if None in c else sum(c) for c in zip(*rows, strict=True)] for name, rows in lines.items()}
-    return Sums(
-        nodes=count,
-        resources={name: ResourceLine(*sums[name]) for name in sorted(sums, key=_main_first)},  # type: ignore[arg-type]
-        requested_by_class=dict(by_class) if classes_known else None,
-        computed={
-            name: Recomputed(None if name in unknown else sum(found), len(found)) for name, found in computed.items()
-        },
-    )
+    return RunningSums().add(nodes).sums()
 
 
 def grouped(nodes: Iterable[NodeFigures], label: str) -> list[Group]:
@@ -115,12 +161,10 @@ def label_keys(nodes: Iterable[NodeFigures]) -> list[str]:
 
 
 def cluster_totals(
-    nodes: list[NodeFigures], snapshot: Snapshot, agreement: Agreement, waiting: list[Amounts] | None
+    nodes: list[NodeFigures], sums: Sums, snapshot: Snapshot, agreement: Agreement, waiting: list[Amounts] | None
 ) -> Totals:
     """`waiting` has the requests of each pod that waits for a node, and is None when pods could not be read."""
-    sums, asked = add_up(nodes), dict[str, int]()
-    for requests in waiting or ():
-        add_into(asked, requests)
+    asked = total(waiting or ())
     starting = sorted(name for node in nodes for name in node.starting)
     placed = sum(requests.get(keys.PODS, 0) for requests in (sums.requested_by_class or {}).values())
     return Totals(

@@ -1,15 +1,17 @@
 """Reading and writing the mirrored objects."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from itertools import islice
-from typing import TypeVar
+from itertools import islice, starmap
+from typing import NamedTuple, TypeVar
 
 import msgspec
 from django.db.models import F, QuerySet
 
 from koordweb.inventory.models import Cluster, MirroredObject, NodeMark
 from koordweb.inventory.signals import SeenNode, mirror_changed, nodes_seen
+from koordweb.inventory.upserts import upsert
 from koordweb.kube.kinds import KINDS, concerns_koordinator
 from koordweb.kube.meta import KubeObject, Unreadable
 from koordweb.kube.nodes import Node
@@ -18,6 +20,7 @@ from koordweb.sources.feeds import Feed
 T = TypeVar("T")
 
 ROWS_PER_TRANSACTION = 500
+_NODES_PER_QUERY = 100
 
 
 def chunked(items: Iterable[T], size: int = ROWS_PER_TRANSACTION) -> Iterator[list[T]]:
@@ -46,6 +49,15 @@ def restored(rows: QuerySet[MirroredObject]) -> list[KubeObject]:
     return [restore(*columns) for columns in rows.values_list("kind", "body", "unreadable")]
 
 
+def on_nodes(cluster: Cluster, names: Iterable[str]) -> Iterator[tuple[str, list[KubeObject]]]:
+    """Each named node's objects, if it has any. Decoding a node at a time keeps them in the CPU's cache."""
+    for chunk in chunked(names, _NODES_PER_QUERY):
+        stored = defaultdict(list)
+        for node, *columns in rows_of(cluster).filter(node__in=chunk).values_list("node", "kind", "body", "unreadable"):
+            stored[node].append(columns)
+        yield from ((node, list(starmap(restore, stored[node]))) for node in sorted(stored))
+
+
 def find(cluster: Cluster, kind: str, name: str, namespace: str = "") -> KubeObject | None:
     return next(iter(restored(rows_of(cluster).filter(kind=kind, key=key_of(namespace, name)))), None)
 
@@ -53,6 +65,18 @@ def find(cluster: Cluster, kind: str, name: str, namespace: str = "") -> KubeObj
 def column_text(text: str) -> str:
     """A custom resource may hold any text at any length. PostgreSQL takes no NUL, nor a long value in an index."""
     return text[:253].replace("\0", "\ufffd")
+
+
+class _Row(NamedTuple):
+    cluster: int
+    kind: str
+    key: str
+    feed: str
+    node: str
+    phase: str
+    unreadable: bool
+    digest: int
+    body: bytes
 
 
 class Update:
@@ -64,17 +88,18 @@ class Update:
         self._rows = rows_of(cluster).filter(kind=feed.kind.name)
         stored = self._rows.filter(key__in=objects).values_list("key", "digest", "node")
         before = {key: (digest, node) for key, digest, node in stored}
-        self._written: list[MirroredObject] = []
+        self._written: list[_Row] = []
         self._removed: list[str] = []
         self._nodes: set[str] = set()
         nodes = {key: (new, new.metadata.resource_version) for key, new in objects.items() if isinstance(new, Node)}
+        kind, feed_name = feed.kind.name, feed.name
         for key, found in objects.items():
             digest, node = before.get(key, (None, ""))
             if found is not None and concerns_koordinator(found):
-                row = _row(cluster, feed, key, found)
+                row = _Row(cluster.pk, kind, key, feed_name, *_columns(found))
                 if row.digest != digest:
                     self._written.append(row)
-                    self._nodes |= {node, row.node}
+                    self._nodes.update((node, row.node))
             elif digest is not None:
                 self._removed.append(key)
                 self._nodes.add(node)
@@ -94,12 +119,7 @@ class Update:
         """Call inside a transaction."""
         if self._removed:
             self._rows.filter(key__in=self._removed).delete()
-        MirroredObject.objects.bulk_create(
-            self._written,
-            update_conflicts=True,
-            unique_fields=["cluster", "kind", "key"],
-            update_fields=["feed", "node", "phase", "unreadable", "digest", "body"],
-        )
+        upsert(MirroredObject, _Row._fields[:3], _Row._fields[3:], self._written)
         if self._nodes:
             announce(self._cluster, self._nodes - {""})
         if self._seen:
@@ -111,27 +131,12 @@ def announce(cluster: Cluster, nodes: Collection[str] = ()) -> None:
     clusters = Cluster.objects.filter(pk=cluster.pk)
     clusters.update(revision=F("revision") + 1)
     revision = clusters.values_list("revision", flat=True).get()
-    NodeMark.objects.bulk_create(
-        [NodeMark(cluster_id=cluster.pk, node=node, revision=revision) for node in nodes],
-        update_conflicts=True,
-        unique_fields=["cluster", "node"],
-        update_fields=["revision"],
-    )
+    upsert(NodeMark, ("cluster", "node"), ("revision",), [(cluster.pk, node, revision) for node in sorted(nodes)])
     mirror_changed.send(Cluster, cluster=cluster)
 
 
-def _row(cluster: Cluster, feed: Feed, key: str, found: KubeObject) -> MirroredObject:
+def _columns(found: KubeObject) -> tuple[str, str, bool, int, bytes]:
     # Without its resourceVersion, an object whose slim content is the same is no change.
     found.metadata.resource_version = ""
     body = msgspec.json.encode(found)
-    return MirroredObject(
-        cluster_id=cluster.pk,
-        kind=feed.kind.name,
-        key=key,
-        feed=feed.name,
-        node=column_text(found.node),
-        phase=column_text(found.phase),
-        unreadable=isinstance(found, Unreadable),
-        digest=digest_of(body),
-        body=body,
-    )
+    return column_text(found.node), column_text(found.phase), isinstance(found, Unreadable), digest_of(body), body

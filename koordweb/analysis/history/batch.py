@@ -1,15 +1,17 @@
 """Each node's last few changes of batch resources, with the term that moved and the pod behind it."""
 
-from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
 import msgspec
+from django.db.models import TextField
+from django.db.models.functions import Cast
 
 from koordweb.analysis.models import BatchHistory
 from koordweb.engine.ledger.colocation import Absence
 from koordweb.engine.reports.nodes import NodeAccount
 from koordweb.inventory.models import Cluster
+from koordweb.inventory.upserts import upsert
 from koordweb.jobs.leases import Lease
 from koordweb.kube import keys
 from koordweb.kube.quantity import round_up
@@ -48,40 +50,41 @@ def changes_of(cluster: Cluster, node: str) -> list[BatchChange]:
     return msgspec.convert(stored or [], list[BatchChange])
 
 
-def record_batch_changes(
-    cluster: Cluster, names: list[str], accounts: Iterable[NodeAccount], lease: Lease, now: datetime, nodes_known: bool
-) -> None:
-    """Small drifts add up against the baseline until together they are notable."""
-    stored = {row.node: row for row in BatchHistory.objects.filter(cluster=cluster, node__in=names)}
-    changed = []
-    for account in accounts:
-        row = stored.pop(account.ledger.name, None) or BatchHistory(node=account.ledger.name, baseline={}, changes=[])
-        if _advance(row, account, now):
-            changed.append(
-                BatchHistory(cluster_id=cluster.pk, node=row.node, baseline=row.baseline, changes=row.changes)
-            )
-    # The rows that are left over belong to nodes that have gone, unless nodes cannot be read at all.
-    gone = [row.pk for row in stored.values()] if nodes_known else []
-    if changed or gone:
-        with lease.writing():
-            BatchHistory.objects.filter(pk__in=gone).delete()
-            BatchHistory.objects.bulk_create(
-                changed, update_conflicts=True, unique_fields=["cluster", "node"], update_fields=["baseline", "changes"]
-            )
+class BatchRecorder:
+    """For some nodes. Small drifts add up against the baseline until together they are notable."""
+
+    def __init__(self, cluster: Cluster, names: list[str], now: datetime) -> None:
+        self._cluster, self._now, self._rows = cluster, now, BatchHistory.objects.filter(cluster=cluster)
+        texts = (Cast(column, TextField()) for column in ("baseline", "changes"))
+        self._stored = {node: rest for node, *rest in self._rows.filter(node__in=names).values_list("node", *texts)}
+        self._changed: list[tuple[Any, ...]] = []
+
+    def note(self, account: NodeAccount) -> None:
+        name = account.ledger.name
+        baselines, changes = map(msgspec.json.decode, self._stored.pop(name, ("{}", "[]")))
+        if _advance(baselines, changes, account, self._now):
+            self._changed.append((self._cluster.pk, name, baselines, changes[:MOST_CHANGES]))
+
+    def write(self, lease: Lease, nodes_known: bool) -> None:
+        """The nodes that were not noted have gone, unless nodes cannot be read at all."""
+        gone = list(self._stored) if nodes_known else []
+        if self._changed or gone:
+            with lease.writing():
+                self._rows.filter(node__in=gone).delete()
+                upsert(BatchHistory, ("cluster", "node"), ("baseline", "changes"), self._changed)
 
 
-def _advance(row: BatchHistory, account: NodeAccount, now: datetime) -> bool:
+def _advance(baselines: dict[str, Baseline], changes: list[Any], account: NodeAccount, now: datetime) -> bool:
     advanced = False
     for resource, name in keys.BATCH.items():
-        outcome, before = account.colocation.outcomes[name], row.baseline.get(resource)
+        outcome, before = account.colocation.outcomes[name], baselines.get(resource)
         if isinstance(outcome, Absence) and outcome.state == "unknown":
             continue
         result = None if isinstance(outcome, Absence) else outcome.result
         if before is None or _is_notable(resource, before["result"], result):
-            row.baseline[resource], advanced = baseline_of(account, resource), True
+            baselines[resource], advanced = baseline_of(account, resource), True
             if before is not None:
-                change = describe(resource, before, row.baseline[resource], now)
-                row.changes = [msgspec.to_builtins(change), *row.changes][:MOST_CHANGES]
+                changes.insert(0, msgspec.to_builtins(describe(resource, before, baselines[resource], now)))
     return advanced
 
 
