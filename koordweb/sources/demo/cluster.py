@@ -1,6 +1,6 @@
 """The demo cluster at any moment: a function of its size, its epoch, the time and the edits made to it."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 
 import msgspec
@@ -37,7 +37,10 @@ def midnight(now: datetime) -> datetime:
 
 
 class DemoCluster:
-    def __init__(self, node_count: int, epoch: datetime) -> None:
+    def __init__(
+        self, node_count: int, epoch: datetime, tenants: Callable[[Machine], list[Tenant]] = workloads.tenants
+    ) -> None:
+        self._tenants = tenants
         self.machines = [Machine(index) for index in range(node_count)]
         self._epoch = epoch.replace(microsecond=0)
         self._built = self._epoch - timedelta(days=90)
@@ -61,11 +64,11 @@ class DemoCluster:
             case "Node":
                 return [self._node(machine, now, edits)]
             case "Pod":
-                return [tenant.pod(machine.name, self._epoch) for tenant in workloads.tenants(machine)]
+                return [tenant.pod(machine.name, self._epoch) for tenant in self._tenants(machine)]
             case "NodeMetric":
                 at = self.last_report(machine, now)
                 load = koordlet.load_at(machine, at)
-                return [koordlet.metric(machine, workloads.tenants(machine), load, at, self._built)]
+                return [koordlet.metric(machine, self._tenants(machine), load, at, self._built)]
             case "NodeResourceTopology":
                 return [self._topology(machine, now, edits)] if machine.has_topology else []
             case "Device":
@@ -83,7 +86,7 @@ class DemoCluster:
     def _topology(self, machine: Machine, now: datetime, edits: Edits) -> Manifest:
         """koord-manager rewrites a zone's batch figures only when they move by a tenth, so typical load fixes them."""
         heard = {} if machine.koordlet_is_silent else edits.get(machine.name, machine.annotations)
-        topology, tenants = koordlet.topology(machine, heard, self._built), workloads.tenants(machine)
+        topology, tenants = koordlet.topology(machine, heard, self._built), self._tenants(machine)
         typical = koordlet.metric(machine, tenants, 1, now, self._built)
         figures = self._colocation(self._bare_node(machine, edits), tenants, (typical, topology), now).zones
         for resource, by_zone in figures.items():
@@ -94,7 +97,7 @@ class DemoCluster:
     def _node(self, machine: Machine, now: datetime, edits: Edits) -> Manifest:
         node = self._bare_node(machine, edits)
         metrics = self.manifests_on(machine, "NodeMetric", now, edits)
-        outcomes = self._colocation(node, workloads.tenants(machine), metrics, now).outcomes
+        outcomes = self._colocation(node, self._tenants(machine), metrics, now).outcomes
         published = {name: str(outcome.result) for name, outcome in outcomes.items() if isinstance(outcome, Working)}
         node["status"]["capacity"].update(published)
         node["status"]["allocatable"].update(published)

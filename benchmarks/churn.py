@@ -1,0 +1,86 @@
+"""Pods that come and go, and how long a change takes to show in the API meanwhile."""
+
+import random
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime
+from itertools import count
+
+from benchmarks.bulk import filled_pod
+from benchmarks.cluster import Cluster
+from benchmarks.figures import Report, drift, p95
+from benchmarks.store import Store
+from koordweb.sources.demo.manifests import Manifest
+from koordweb.sources.demo.workloads import Workload
+from tests.support.console import Console
+from tests.support.control_plane import ControlPlane
+
+CHANGES_PER_SECOND = 200
+_BEATS_PER_SECOND = 10
+_LIFE_SECONDS = 10
+_POLL_SECONDS = 0.1
+_PATIENCE_SECONDS = 120
+_SMALL = Workload("platform", "churn", 20, 32)
+
+
+@contextmanager
+def churning(cluster: Cluster, plane: ControlPlane) -> Iterator[Callable[[], float]]:
+    """Half the changes put a pod on a random node, and half take one off. Yields the rate that has been kept so far."""
+    store, chance, done = Store(plane), random.Random(0), threading.Event()
+    per_beat, numbers, beats = CHANGES_PER_SECOND // _BEATS_PER_SECOND // 2, count(), [0]
+
+    def pods(how_many: int) -> list[Manifest]:
+        nodes = (machine.name for machine in chance.choices(cluster.demo.machines, k=how_many))
+        return [filled_pod(_SMALL.pod(str(next(numbers)), datetime.now(UTC).replace(microsecond=0), n)) for n in nodes]
+
+    def run() -> None:
+        while not done.wait(max(0, started + beats[0] / _BEATS_PER_SECOND - time.monotonic())):
+            alive.extend(born := pods(per_beat))
+            store.write(born, [alive.popleft() for _ in born])
+            beats[0] += 1
+
+    alive = deque(pods(per_beat * _BEATS_PER_SECOND * _LIFE_SECONDS))
+    store.write(alive)
+    started, thread = time.monotonic(), threading.Thread(target=run, daemon=True)
+    thread.start()
+    try:
+        yield lambda: 2 * per_beat * beats[0] / (time.monotonic() - started)
+    finally:
+        done.set()
+        thread.join()
+        store.write(deleted=alive)
+
+
+def measure_delays(cluster: Cluster, plane: ControlPlane, console: Console, seconds: float, report: Report) -> None:
+    """From a pod's creation until a list has it: the mirror's, a node's figures, and a verdict."""
+    store, chance, ends_at = Store(plane), random.Random(1), time.monotonic() + seconds
+    delays: dict[str, list[float]] = {"the list of pods": [], "its node's figures": [], "its verdict": []}
+
+    def wait_for(name: str, path: str, text: str, since: float) -> None:
+        while text not in str(console.api(f"clusters/test/{path}")["results"]):
+            if time.monotonic() > since + _PATIENCE_SECONDS:
+                raise RuntimeError(f"{text} never reached {path}")
+            time.sleep(_POLL_SECONDS)
+        delays[name].append(time.monotonic() - since)
+
+    for number in count():
+        # A pause keeps the probes from falling into step with the passes.
+        time.sleep(chance.random())
+        if time.monotonic() > ends_at and number >= 2:
+            break
+        node, workload = chance.choice(cluster.demo.machines).name, replace(_SMALL, app=f"probe-{number}")
+        bound, unbound = workload.pod("bound", cluster.now, node), workload.pod("unbound", cluster.now)
+        bound["status"]["phase"] = "Pending"
+        store.write([bound, unbound])
+        since = time.monotonic()
+        wait_for("the list of pods", f"pods/?node={node}", f"{workload.app}-bound", since)
+        wait_for("its node's figures", f"nodes/?name={node}", f"{workload.app}-bound", since)
+        wait_for("its verdict", f"pending/?name={workload.app}-unbound", f"{workload.app}-unbound", since)
+        store.write(deleted=[bound, unbound])
+    for name, found in delays.items():
+        note = f"{len(found)} probes; last third over first: {drift(found):.2f}"
+        report.add(f"a new pod reaching {name}: p95", p95(found), "s", 2, note)

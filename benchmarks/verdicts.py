@@ -1,0 +1,101 @@
+"""One pod's verdict and message, against a failed attempt of the real kube-scheduler on the same nodes."""
+
+import statistics
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import msgspec
+import requests
+from prometheus_client.parser import text_string_to_metric_families
+
+from benchmarks.bulk import filled_pod
+from benchmarks.cluster import Cluster
+from benchmarks.figures import Report, timed
+from benchmarks.listing import pages
+from benchmarks.store import Store
+from koordweb.engine.cluster import calculate
+from koordweb.engine.explain import explain, waiting
+from koordweb.engine.installation import read_installation
+from koordweb.engine.objects import Objects
+from koordweb.engine.snapshot import Snapshot
+from koordweb.kube.kinds import concerns_koordinator
+from koordweb.kube.pods import Pod
+from koordweb.sources.demo.cluster import as_object
+from koordweb.sources.demo.manifests import Manifest
+from tests.support.control_plane import ControlPlane
+from tests.support.programs import eventually, free_port, program, running
+
+_ATTEMPTS = "scheduler_scheduling_attempt_duration_seconds"
+_MOST_PROBES = 50
+
+
+class _Page(msgspec.Struct):
+    items: list[msgspec.Raw]
+
+
+def measure(cluster: Cluster, plane: ControlPlane, folder: Path, report: Report) -> None:
+    snapshot = _snapshot(cluster, plane)
+    stock = (replace(shape, spec=shape.spec | {"schedulerName": "default-scheduler"}) for shape in cluster.shapes)
+    candidates = (filled_pod(shape.pod("stock", cluster.now)) for shape in stock)
+    probes = [pod for pod in candidates if _is_hopeless(pod, snapshot)][:_MOST_PROBES]
+    peer = 1000 * _failed_attempt_seconds(plane, probes, folder)
+    report.add("kube-scheduler: mean failed attempt", peer, "ms", note=f"{len(probes)} pods")
+
+    pods = [pod for pod in map(as_object, probes) if isinstance(pod, Pod)]
+    shapes = [pod for pod in waiting(snapshot) if isinstance(pod, Pod) and pod.name.endswith("-p0")]
+    snapshot = snapshot.overlay(objects=snapshot.objects.replaced(pods))
+    for name, judged in (("the same pods", pods), ("every pending shape", shapes)):
+        for pod in judged:
+            explain(pod, snapshot, rows=0)
+        # An overlay forgets a gang's round, which is an answer and not an index.
+        times = [1000 * timed(partial(explain, pod, snapshot.overlay(), rows=0)) for pod in judged]
+        note = f"mean {statistics.mean(times):.1f} ms, slowest {max(times):.1f} ms"
+        report.add(f"verdict, {name}, over kube-scheduler", statistics.mean(times) / peer, "x", 0.5, note)
+
+
+def _snapshot(cluster: Cluster, plane: ControlPlane) -> Snapshot:
+    found = (feed.kind.read(i) for feed, page in pages(plane) for i in msgspec.json.decode(page, type=_Page).items)
+    objects = Objects(filter(concerns_koordinator, found))
+    installation = read_installation(objects, api_version=plane.call("GET", "/version")["gitVersion"])
+    return calculate(objects, installation, cluster.now).snapshot
+
+
+def _is_hopeless(manifest: Manifest, snapshot: Snapshot) -> bool:
+    """So that kube-scheduler neither binds nor evicts anything."""
+    pod = as_object(manifest)
+    assert isinstance(pod, Pod)
+    answer = explain(pod, snapshot, rows=1)
+    return answer.verdict == "blocked" and not (answer.preemption and answer.preemption.nodes)
+
+
+def _failed_attempt_seconds(plane: ControlPlane, probes: list[Manifest], folder: Path) -> float:
+    port, store = free_port(), Store(plane)
+    flags = {
+        "kubeconfig": plane.kubeconfig(),
+        "leader-elect": "false",
+        "bind-address": "127.0.0.1",
+        "secure-port": port,
+        "cert-dir": folder / "scheduler",
+        "authorization-always-allow-paths": "/metrics",
+    }
+    http = requests.Session()
+    http.trust_env = False
+
+    def failures(at_least: int) -> tuple[float, float] | None:
+        text = http.get(f"https://127.0.0.1:{port}/metrics", verify=folder / "scheduler/kube-scheduler.crt").text
+        samples = (sample for family in text_string_to_metric_families(text) for sample in family.samples)
+        found = {sample.name: sample.value for sample in samples if sample.labels.get("result") == "unschedulable"}
+        count = found.get(f"{_ATTEMPTS}_count", 0)
+        return (found[f"{_ATTEMPTS}_sum"], count) if count >= at_least else None
+
+    command = [program("kube-scheduler"), *(f"--{flag}={value}" for flag, value in flags.items())]
+    with running(command, folder / "scheduler.log"):
+        # Its first attempt copies the whole cache, and is not counted.
+        store.write(probes[:1])
+        warm_seconds, warm_count = eventually(lambda: failures(1), 600, (OSError,))
+        for count, probe in enumerate(probes[1:], 1):
+            store.write([probe])
+            seconds, attempts = eventually(partial(failures, warm_count + count))
+    store.write(deleted=probes)
+    return float((seconds - warm_seconds) / (attempts - warm_count))
