@@ -31,7 +31,14 @@ VARIABLES = (
 )
 """With those of `cli.variables`, which stand for options, these are all that koordweb reads."""
 _ENCODE = "Percent-encode any / ? # or @ in the password."
-_CONNECT_SECONDS = 10
+_PATIENCE = {
+    "connect_timeout": 5,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 30_000,
+}
+"""With PostgreSQL, so that a server that stops answering is an error and not a hung thread."""
 
 
 def text(variable: str, default: str = "") -> str:
@@ -90,7 +97,7 @@ def database(folder: Path) -> dict[str, Any]:
         raise malformed from None
     if "@" in parts.path + parts.fragment or not (config.get("NAME") or "service" in config.get("OPTIONS", {})):
         raise malformed
-    return config | {"OPTIONS": {"connect_timeout": _CONNECT_SECONDS, **config.get("OPTIONS", {})}}
+    return config | {"OPTIONS": _PATIENCE | config.get("OPTIONS", {})}
 
 
 def redis_url() -> str:

@@ -12,3 +12,4 @@ urlpatterns = [
     path("tokens/<int:pk>/revoke/", tokens.revoke, name="revoke-token"),
     path("", include("koordweb.web.urls")),
 ]
+handler500 = "koordweb.web.unavailable.server_error"
