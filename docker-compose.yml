@@ -1,33 +1,71 @@
-# koordweb on PostgreSQL and Redis. docs/running.md explains the variables.
+# koordweb on PostgreSQL and Redis. docs/deploying.md explains the variables.
 #
 #   export POSTGRES_PASSWORD=$(openssl rand -hex 16)
-#   docker compose up --build
+#   docker compose up --build --wait
+#   docker compose exec web koordweb login-link
 
 x-koordweb: &koordweb
   build: .
   image: koordweb:local
   init: true
   restart: unless-stopped
-  environment:
+  read_only: true
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  environment: &settings
     DATABASE_URL: postgres://koordweb:${POSTGRES_PASSWORD:?Choose a password of letters and digits}@postgres:5432/koordweb
     REDIS_URL: redis://redis:6379/0
     KOORDWEB_DATA_DIR: /data
     KOORDWEB_URL: ${KOORDWEB_URL:-http://127.0.0.1:8000}
+    KOORDWEB_PRINT_LINK: "false"
     KUBECONFIG: /kube/config
+    # These are passed on from the shell, or from .env.
+    KOORDWEB_CONTEXTS:
+    KOORDWEB_DEMO:
+    KOORDWEB_ALLOW_WRITES:
+    KOORDWEB_KOORDINATOR:
+    KOORDWEB_SECRET_KEY:
+    KOORDWEB_ALLOWED_HOSTS:
+    KOORDWEB_PROXIES:
+    KOORDWEB_HSTS_SECONDS:
+    KOORDWEB_API_REQUESTS_PER_MINUTE:
+    KOORDWEB_OIDC_ISSUER:
+    KOORDWEB_OIDC_CLIENT_ID:
+    KOORDWEB_OIDC_CLIENT_SECRET:
+    KOORDWEB_OIDC_ROLES:
+    KOORDWEB_OIDC_GROUPS_CLAIM:
+    KOORDWEB_OIDC_SCOPES:
+    KOORDWEB_OIDC_ALGORITHM:
+    KOORDWEB_OIDC_NAME:
+    KOORDWEB_OIDC_TRUST_DAYS:
   volumes:
     - data:/data
+    # On disk, since an upload is spooled there.
+    - /tmp
     - ${KOORDWEB_KUBECONFIG:-/dev/null}:/kube/config:ro
   depends_on:
     setup:
       condition: service_completed_successfully
     redis:
       condition: service_healthy
+  healthcheck:
+    test: [CMD, koordweb, health]
+    interval: 10s
+    timeout: 10s
+    start_period: 60s
+
+x-background: &background
+  <<: *koordweb
+  environment:
+    <<: *settings
+    KOORDWEB_HEARTBEAT_FILE: /tmp/heartbeat
 
 services:
   setup:
     <<: *koordweb
     command: koordweb setup ${KOORDWEB_SETUP_ARGS:-}
     restart: "no"
+    healthcheck: {disable: true}
     depends_on:
       postgres:
         condition: service_healthy
@@ -39,15 +77,15 @@ services:
       - 127.0.0.1:8000:8000
 
   sync:
-    <<: *koordweb
+    <<: *background
     command: koordweb worker sync
 
   worker:
-    <<: *koordweb
+    <<: *background
     command: koordweb worker work
 
   beat:
-    <<: *koordweb
+    <<: *background
     command: koordweb beat
 
   postgres:

@@ -10,7 +10,7 @@ from pathlib import Path
 from koordweb.cli.errors import CommandError
 from koordweb.cli.variables import HEARTBEAT_FILE
 
-SILENCE_SECONDS = 30
+_SILENCE_SECONDS = 60
 _LOOPBACK = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
@@ -45,9 +45,9 @@ def _heartbeat_file() -> Path | None:
 
 def _silence(path: Path) -> str:
     with suppress(OSError):
-        if time.time() - path.stat().st_mtime < SILENCE_SECONDS:
+        if time.time() - path.stat().st_mtime < _SILENCE_SECONDS:
             return ""
-    return f"No task has been sent or run in the last {SILENCE_SECONDS} s. Check Redis, and that beat is running."
+    return f"No task has been sent or run in the last {_SILENCE_SECONDS} s. Check Redis, and that beat is running."
 
 
 def _unready(host: str, port: int) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psycopg
 
-from tests.support.console import KOORDWEB, Console, environment
+from tests.support.console import KOORDWEB, Console, environment, koordweb
 from tests.support.programs import ROOT, eventually, free_port, program, running
 
 _PASSWORD = "test"
@@ -81,9 +81,20 @@ def composed(folder, kubeconfig, setup_arguments):
                 word = word.replace(theirs, here)
             return str(whole.get(word, word))
 
+        settings = {}
         for name in sorted(ours, key=lambda name: name != "setup"):
-            env = environment(**{key: local(value) for key, value in ours[name]["environment"].items()})
-            process = stack.enter_context(running(map(local, ours[name]["command"]), log, env=env))
+            whole["/tmp/heartbeat"] = folder / f"{name}.heartbeat"
+            given = {key: local(value) for key, value in ours[name]["environment"].items() if value is not None}
+            settings[name] = environment(KOORDWEB_PORT=port, **given)
+            process = stack.enter_context(running(map(local, ours[name]["command"]), log, env=settings[name]))
             if name == "setup":
                 assert process.wait(120) == 0, log.read_text()
-        yield Console(f"http://127.0.0.1:{port}", env, log)
+        console = Console(f"http://127.0.0.1:{port}", settings["web"], log)
+        for name in ours.keys() - {"setup"}:
+            wait_until_healthy(ours[name]["healthcheck"]["test"][1:], settings[name])
+        yield console
+
+
+def wait_until_healthy(command, env):
+    assert command[0] == "koordweb"
+    eventually(lambda: koordweb(*command[1:], env=env).returncode == 0)
