@@ -27,7 +27,7 @@ from koordweb.kube.units import printable
 from koordweb.logs import without_credentials
 
 _PREFIX = "KOORDWEB_"
-_MIGRATION_LOCK = int.from_bytes(b"koordweb")
+_ADVISORY_LOCK = int.from_bytes(b"koordweb")
 _BROKER_SECONDS = 5
 
 
@@ -70,8 +70,8 @@ def require_broker() -> None:
 @contextmanager
 def database() -> Iterator[None]:
     """Brings the schema up to date first. Commands that start together take turns."""
-    with _explaining_database_errors():
-        with _turn_to_migrate():
+    with _explaining_database_errors(), _alone_on_postgresql():
+        with folder_lock("migrate", wait_seconds=600):
             refuse_later_release(MigrationRecorder(connection).applied_migrations(), "this database")
             call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
         yield
@@ -85,14 +85,13 @@ def refuse_later_release(applied: Iterable[tuple[str, str]], database: str) -> N
 
 
 @contextmanager
-def _turn_to_migrate() -> Iterator[None]:
-    if connection.vendor == "sqlite":
-        with folder_lock("migrate", wait_seconds=600):
-            yield
+def _alone_on_postgresql() -> Iterator[None]:
+    """Pods share a database but no folder. The lock ends with its connection."""
+    if connection.vendor != "postgresql":
+        yield
         return
-    # Pods share a database but no folder. The lock ends with its connection.
     with closing(connection.copy()) as holder, holder.cursor() as cursor:
-        cursor.execute("SELECT pg_advisory_lock(%s)", [_MIGRATION_LOCK])
+        cursor.execute("SELECT pg_advisory_lock(%s)", [_ADVISORY_LOCK])
         yield
 
 
