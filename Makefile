@@ -9,7 +9,7 @@ run: .venv/.runtime
 	$(BIN)/koordweb serve $(ARGS)
 
 test: .venv/.dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
