@@ -5,12 +5,13 @@ import os
 import shutil
 import tempfile
 
+from koordweb.cli.variables import HEARTBEAT_FILE, OPTIONS
+from koordweb.environment import VARIABLES
+
 _folder = tempfile.mkdtemp(prefix="koordweb-tests-")
 atexit.register(shutil.rmtree, _folder, ignore_errors=True)
-_SETTINGS = ("URL", "SECRET_KEY", "ALLOWED_HOSTS", "PROXIES", "HSTS_", "API_", "OIDC_")
-for _name in list(os.environ):
-    if _name.startswith(("DATABASE_URL", "REDIS_URL", *(f"KOORDWEB_{setting}" for setting in _SETTINGS))):
-        del os.environ[_name]
+for _name in (*VARIABLES, *OPTIONS.values(), HEARTBEAT_FILE):
+    os.environ.pop(_name, None)
 os.environ.update(KOORDWEB_DATA_DIR=_folder, KUBECONFIG=f"{_folder}/no-kubeconfig")
 
 from koordweb.settings import *  # noqa: E402, F403

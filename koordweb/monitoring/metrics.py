@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from django.urls import reverse
-from django.utils import timezone
 from prometheus_client import CollectorRegistry, Gauge
 
 from koordweb import __version__
@@ -41,7 +40,7 @@ Sample = tuple[str, float, tuple[str, ...]]
 
 def registry_for(access: Access, origin: str) -> CollectorRegistry:
     """`origin` is the scheme and host that links begin with."""
-    registry, now = CollectorRegistry(), timezone.now()
+    registry = CollectorRegistry()
     Gauge("koordweb_build_info", "Always 1.", ["version"], registry=registry).labels(__version__).set(1)
     gauges = {
         name: Gauge(f"koordweb_{name}", summary, ["cluster", *labels], registry=registry)
@@ -50,14 +49,15 @@ def registry_for(access: Access, origin: str) -> CollectorRegistry:
     for cluster in visible_clusters(access):
         url = origin + reverse("overview", kwargs={"cluster": cluster.name})
         gauges["cluster_info"].labels(cluster.name, cluster.origin, url).set(1)
-        for name, value, labels in _samples(Results(cluster), now):
+        for name, value, labels in _samples(Results(cluster), cluster.now()):
             gauges[name].labels(cluster.name, *labels).set(value)
     return registry
 
 
 def _samples(results: Results, now: datetime) -> Iterator[Sample]:
     yield "cluster_ready", results.analysis is not None, ()
-    yield from _sync(results, now)
+    if results.cluster.captured_at is None:
+        yield from _sync(results, now)
     if results.analysis is None:
         return
     totals = results.analysis.totals

@@ -1,0 +1,156 @@
+"""Settings come from the environment, and a wrong one is refused in a sentence."""
+
+import os
+import re
+import runpy
+import socket
+
+import pytest
+from django.core.exceptions import ImproperlyConfigured
+
+from koordweb import environment as settings
+from koordweb.cli.main import _parser
+from koordweb.cli.variables import HEARTBEAT_FILE, OPTIONS, parse_arguments
+from tests.support.compose import services
+from tests.support.console import environment, koordweb
+from tests.support.programs import ROOT
+
+EVERY = {*settings.VARIABLES, *OPTIONS.values(), HEARTBEAT_FILE}
+
+
+def parsed(monkeypatch, line, **variables):
+    for name, value in variables.items():
+        monkeypatch.setenv(f"KOORDWEB_{name}", value)
+    return parse_arguments(_parser(), line.split())
+
+
+@pytest.fixture
+def closed_port():
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield held.getsockname()[1]
+
+
+def test_the_table_has_every_variable_that_the_code_names_and_no_other():
+    table = re.findall(r"^\| `([A-Z_]+)`", (ROOT / "docs/running.md").read_text(), re.MULTILINE)
+    code = "".join(path.read_text() for path in (ROOT / "koordweb").rglob("*.py"))
+
+    assert sorted(table) == sorted({*EVERY, "KUBECONFIG"})
+    assert set(re.findall(r"\bKOORDWEB_[A-Z_]*[A-Z]\b", code)) - {"KOORDWEB_OIDC"} <= EVERY
+
+
+def test_compose_passes_on_every_setting_and_checks_every_service():
+    defined = services()
+    fixed = {"KOORDWEB_HOST", "KOORDWEB_PORT", "KOORDWEB_KUBECONFIG"}
+
+    assert defined["sync"]["environment"].keys() >= EVERY - fixed
+    assert [name for name, service in defined.items() if "test" not in service["healthcheck"]] == ["setup"]
+
+
+def test_variables_stand_for_the_options_of_serve(monkeypatch):
+    variables = {"HOST": "::1", "PORT": "9", "CONTEXTS": "a, b", "ALLOW_WRITES": "True", "KOORDINATOR": "v1.7"}
+    line = "serve --host ::1 --port 9 --context a --context b --allow-writes --koordinator v1.7 --demo --kubeconfig k"
+
+    assert parsed(monkeypatch, "serve", **variables, DEMO="yes", KUBECONFIG="k") == _parser().parse_args(line.split())
+
+
+def test_an_option_wins_even_when_it_repeats_the_default(monkeypatch):
+    arguments = parsed(monkeypatch, "serve --port 8000 --context c", PORT="9", CONTEXTS="a,b", DEMO="50")
+
+    assert (arguments.port, arguments.context, arguments.demo) == (8000, ["c"], 50)
+
+
+def test_false_and_the_port_that_kubernetes_injects_change_nothing(monkeypatch):
+    arguments = parsed(monkeypatch, "serve", PORT="tcp://10.96.0.9:80", ALLOW_WRITES="false", DEMO="0", HOST="")
+
+    assert arguments == _parser().parse_args(["serve"])
+
+
+@pytest.mark.parametrize(("name", "value"), [("PORT", "70000"), ("ALLOW_WRITES", "maybe"), ("DEMO", "many")])
+def test_a_wrong_option_names_its_variable(monkeypatch, capsys, name, value):
+    with pytest.raises(SystemExit, match="2"):
+        parsed(monkeypatch, "serve", **{name: value})
+
+    assert re.fullmatch(rf"koordweb: KOORDWEB_{name}: '{value}' is n.*\.\n", capsys.readouterr().err)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("DATABASE_URL", "me:hunter2@db/name"),
+        ("DATABASE_URL", "postgres://me:hunter2/x@db/name"),
+        ("DATABASE_URL", "postgres://me:12/hunter2@db/name"),
+        ("DATABASE_URL", "postgres://me:hunter2@db:port/name"),
+        ("DATABASE_URL", "postgres://me:hunter2@[db/name"),
+        ("DATABASE_URL", "postgres://me:hunter2@db"),
+        ("REDIS_URL", "redis://:hunter2#x@cache/0"),
+        ("REDIS_URL", "redis://:hunter2@cache/first"),
+        ("REDIS_URL", "redis://[cache"),
+        ("KOORDWEB_URL", "koordweb.example.com"),
+        ("KOORDWEB_URL", "https://koordweb.example.com:https"),
+        ("KOORDWEB_URL", "https://me:hunter2@koordweb.example.com"),
+        ("KOORDWEB_URL", "https://[koordweb"),
+        ("KOORDWEB_ALLOWED_HOSTS", "a.example.com,b.example.com:8000"),
+        ("KOORDWEB_PROXIES", "-1"),
+        ("KOORDWEB_PRINT_LINK", "never"),
+    ],
+)
+def test_a_malformed_setting_is_named_without_its_password(monkeypatch, name, value):
+    monkeypatch.setenv(name, value)
+
+    with pytest.raises(ImproperlyConfigured, match=f"^{name}") as refusal:
+        runpy.run_path(ROOT / "koordweb/settings.py")
+
+    assert "hunter2" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("line", "variables", "words"),
+    [
+        ("web --port 0", {"DATABASE_URL": "postgres://me:hunter2@127.0.0.1:{port}/k"}, "The database cannot be used"),
+        ("login-link", {"DATABASE_URL": "postgres://127.0.0.1:{port}/k?colour=red"}, "The database cannot be used"),
+        ("worker work", {"REDIS_URL": "redis://:hunter2@127.0.0.1:{port}"}, "Redis cannot be used"),
+        ("token list", {"KOORDWEB_DATA_DIR": "{folder}/file/data"}, "The data folder cannot be used"),
+        ("beat", {"KOORDWEB_HEARTBEAT_FILE": "{folder}/none/file"}, "KOORDWEB_HEARTBEAT_FILE must name"),
+    ],
+)
+def test_a_command_stops_with_one_sentence(tmp_path, closed_port, line, variables, words):
+    (tmp_path / "file").touch()
+    given = {name: value.format(port=closed_port, folder=tmp_path) for name, value in variables.items()}
+
+    done = koordweb(*line.split(), env=environment(**{"KOORDWEB_DATA_DIR": tmp_path} | given))
+
+    assert (done.returncode, done.stderr.count("\n"), words in done.stderr) == (2, 1, True), done.stderr
+    assert "hunter2" not in done.stderr
+
+
+def test_a_misspelt_variable_is_pointed_out_and_those_of_kubernetes_are_not(tmp_path):
+    injected = {"KOORDWEB_SERVICE_HOST": "10.96.0.9", "KOORDWEB_SERVICE_PORT": 80, "KOORDWEB_PORT_80_TCP_PORT": 80}
+    injected |= {"KOORDWEB_PORT": "tcp://10.96.0.9:80", "KOORDWEB_DB_PORT": "tcp://10.96.0.8:5432"}
+    env = environment(KOORDWEB_ALOW_WRITES="true", KOORDWEB_REDIS_URL="redis://cache", **injected)
+
+    assert koordweb("backup", tmp_path / "backup", "--data-dir", tmp_path, env=env).stderr.splitlines()[:-1] == [
+        "koordweb: KOORDWEB_ALOW_WRITES is ignored. Did you mean KOORDWEB_ALLOW_WRITES?",
+        "koordweb: KOORDWEB_REDIS_URL is ignored. Did you mean REDIS_URL?",
+    ]
+
+
+def test_the_secret_key_is_made_once_on_a_volume_without_links(tmp_path, monkeypatch):
+    def unsupported(*_):
+        raise PermissionError
+
+    monkeypatch.setattr(os, "link", unsupported)
+
+    assert settings.secret_key(tmp_path) == settings.secret_key(tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["secret-key"]
+
+
+def test_the_health_check_fails_for_a_silent_worker_and_a_missing_server(tmp_path, closed_port):
+    heartbeat = tmp_path / "heartbeat"
+    heartbeat.touch()
+    env = environment(KOORDWEB_HEARTBEAT_FILE=heartbeat)
+    assert koordweb("health", env=env).returncode == 0
+
+    os.utime(heartbeat, (0, 0))
+
+    assert koordweb("health", env=env).returncode == koordweb("health", "--port", closed_port).returncode == 1
