@@ -61,6 +61,7 @@ paths:
           enum:
           - live
           - demo
+          - dump
       - name: page
         in: query
         schema:
@@ -114,6 +115,71 @@ paths:
           $ref: '#/components/responses/Error404'
         '429':
           $ref: '#/components/responses/Error429'
+    post:
+      operationId: post_clusters
+      description: Uploads a dump, as a form or as the whole body. A job makes it
+        a read-only cluster.
+      parameters:
+      - in: query
+        name: name
+        schema:
+          type: string
+        description: The cluster's name, for a dump sent as the whole body.
+      tags:
+      - clusters
+      requestBody:
+        content:
+          multipart/form-data:
+            schema:
+              type: object
+              properties:
+                name:
+                  type: string
+                  description: 'Default: after the first file. A name has up to 100
+                    letters, digits, dots, dashes and underscores, and begins with
+                    a letter or digit.'
+                file:
+                  type: string
+                  format: binary
+                  description: The dump. Several files make one cluster.
+              required:
+              - file
+          application/octet-stream:
+            schema:
+              type: string
+              format: binary
+        required: true
+      security:
+      - token: []
+      - session: []
+      responses:
+        '202':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ClusterReport'
+          description: The new cluster. Ask its `url` until it is `ready`, or `dump`
+            has an `error`.
+        '409':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+          description: The name is taken.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '403':
+          $ref: '#/components/responses/Error403'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '413':
+          $ref: '#/components/responses/Error413'
+        '415':
+          $ref: '#/components/responses/Error415'
+        '429':
+          $ref: '#/components/responses/Error429'
   /api/v1/clusters/{cluster}/:
     get:
       operationId: get_cluster
@@ -144,6 +210,39 @@ paths:
           $ref: '#/components/responses/Error401'
         '404':
           $ref: '#/components/responses/Error404'
+        '429':
+          $ref: '#/components/responses/Error429'
+    delete:
+      operationId: delete_cluster
+      description: Deletes a cluster that came from a dump.
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      tags:
+      - clusters
+      security:
+      - token: []
+      - session: []
+      responses:
+        '204':
+          description: It is gone.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '403':
+          $ref: '#/components/responses/Error403'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '413':
+          $ref: '#/components/responses/Error413'
+        '415':
+          $ref: '#/components/responses/Error415'
         '429':
           $ref: '#/components/responses/Error429'
   /api/v1/clusters/{cluster}/bulk-edits/:
@@ -850,6 +949,41 @@ paths:
           $ref: '#/components/responses/Error413'
         '415':
           $ref: '#/components/responses/Error415'
+        '429':
+          $ref: '#/components/responses/Error429'
+  /api/v1/clusters/{cluster}/dump/:
+    get:
+      operationId: get_dump
+      description: What a dump cannot answer for, what was assumed, and every file
+        and object that was left out.
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      tags:
+      - dump
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DumpReport'
+          description: The answer.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '409':
+          $ref: '#/components/responses/Error409'
         '429':
           $ref: '#/components/responses/Error429'
   /api/v1/clusters/{cluster}/findings/:
@@ -3977,6 +4111,7 @@ components:
           type: string
         origin:
           type: string
+          description: '`live`, `demo` or `dump`.'
         writable:
           type: boolean
         ready:
@@ -4011,7 +4146,17 @@ components:
           type: array
           items:
             type: string
-          description: Failing jobs, and up to 20 objects that could not be decoded.
+          description: Why it is stale or was not imported, failing jobs, and up to
+            20 objects that could not be decoded.
+        captured_at:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: The time at which a dump is judged.
+        dump:
+          anyOf:
+          - $ref: '#/components/schemas/ImportReport'
+          - type: 'null'
       required:
       - name
       - url
@@ -4025,6 +4170,8 @@ components:
       - totals
       - kinds
       - problems
+      - captured_at
+      - dump
     ComponentHealth:
       title: ComponentHealth
       type: object
@@ -4202,6 +4349,38 @@ components:
       - evicted
       - placed
       - stranded
+    DumpReport:
+      title: DumpReport
+      description: What a dump could not tell.
+      type: object
+      properties:
+        missing:
+          type: object
+          additionalProperties:
+            type: string
+          default: {}
+          description: By kind, why the dump cannot answer for it. Answers that need
+            such a kind are unknown.
+        assumptions:
+          type: array
+          items:
+            type: string
+          default: []
+          description: What was taken for granted, such as that a kind of which the
+            dump has none is empty.
+        bad_objects:
+          type: array
+          items:
+            $ref: '#/components/schemas/Skipped'
+          default: []
+          description: Objects that could not be read.
+        skipped_files:
+          type: array
+          items:
+            $ref: '#/components/schemas/Skipped'
+          default: []
+          description: Files that hold no API objects.
+      required: []
     EditProblem:
       title: EditProblem
       description: The usual error, with whichever of these apply.
@@ -4403,7 +4582,8 @@ components:
           type: string
         state:
           type: string
-          description: '`listing`, `watching`, `absent`, `forbidden` or `failing`.'
+          description: '`listing`, `watching`, `absent`, `forbidden` or `failing`;
+            in a dump `held`, `absent`, `empty` or `missing`.'
         detail:
           anyOf:
           - type: string
@@ -4695,6 +4875,47 @@ components:
       required:
       - kind
       - cpus
+    ImportReport:
+      title: ImportReport
+      type: object
+      properties:
+        state:
+          type: string
+          description: '`receiving`, `waiting`, `reading`, `storing`, `done` or `failed`.'
+        percent:
+          type: integer
+        error:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: Why it failed. Nothing of it was kept.
+        files:
+          type: array
+          items:
+            type: string
+        uploaded_by:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: Null for a dump that `--from` named.
+        assumptions:
+          type: array
+          items:
+            type: string
+        bad_objects:
+          type: integer
+          description: How many. The cluster's `dump/` lists them.
+        skipped_files:
+          type: integer
+      required:
+      - state
+      - percent
+      - error
+      - files
+      - uploaded_by
+      - assumptions
+      - bad_objects
+      - skipped_files
     Links:
       title: Links
       type: object
@@ -6136,6 +6357,18 @@ components:
           - type: 'null'
           default: null
       required: []
+    Skipped:
+      title: Skipped
+      description: A file or an object that a dump's answers leave out.
+      type: object
+      properties:
+        file:
+          type: string
+        problem:
+          type: string
+      required:
+      - file
+      - problem
     Stranded:
       title: Stranded
       type: object

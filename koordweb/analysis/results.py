@@ -40,9 +40,10 @@ from koordweb.engine.reports.reservations import ReservationReport
 from koordweb.engine.snapshot import Snapshot
 from koordweb.engine.why_not import why_not
 from koordweb.engine.world import World
-from koordweb.inventory import mirror
+from koordweb.inventory import mirror, staleness
 from koordweb.inventory.clusters import SYNC, visible_clusters
-from koordweb.inventory.models import Cluster, FeedState, MirroredObject
+from koordweb.inventory.dumps.uploads import IMPORT
+from koordweb.inventory.models import Cluster, DumpImport, FeedState, MirroredObject
 from koordweb.jobs.models import Job
 from koordweb.kube.kinds import KINDS
 from koordweb.kube.meta import KubeObject, Unreadable
@@ -79,7 +80,23 @@ class Results:
     def installation(self) -> Installation:
         if self.analysis:
             return self.analysis.installation
-        return read_installation(Objects(), unread=dict.fromkeys(KINDS, NOT_READY))
+        return read_installation(Objects(), unread=dict.fromkeys(KINDS, self.why_not_imported or NOT_READY))
+
+    @cached_property
+    def dump(self) -> DumpImport | None:
+        return self.cluster.dump if self.cluster.origin == Cluster.Origin.DUMP else None
+
+    @property
+    def why_not_imported(self) -> str:
+        """While this is set, the mirror may hold part of a dump."""
+        if self.dump is None or self.dump.state == DumpImport.State.DONE:
+            return ""
+        return f"The dump was not imported. {self.dump.error}" if self.dump.error else "The dump is being imported."
+
+    @property
+    def is_final(self) -> bool:
+        """Whether nothing can change any more, so that a page need not refresh."""
+        return self.dump is not None and (self.analysis is not None or self.dump.state == DumpImport.State.FAILED)
 
     def gap(self, *kinds: str) -> str:
         """Why a list of these kinds would be incomplete. Empty when it is whole."""
@@ -94,7 +111,7 @@ class Results:
 
     @property
     def stale(self) -> bool:
-        return self.as_of is not None and timezone.now() - self.as_of > STALE_AFTER
+        return not self.dump and self.as_of is not None and timezone.now() - self.as_of > STALE_AFTER
 
     @cached_property
     def feeds(self) -> list[FeedState]:
@@ -107,27 +124,21 @@ class Results:
     @property
     def troubled_feeds(self) -> list[FeedState]:
         """When the whole API server fails, one feed speaks for the rest."""
-        troubled = [feed for feed in self.shown_feeds if feed.detail]
+        troubled = [feed for feed in self.shown_feeds if feed.detail and feed.state != FeedState.State.EMPTY]
         failing = [feed for feed in troubled if feed.state == FeedState.State.FAILING]
         return [feed for feed in troubled if feed not in failing[1:]]
 
     @property
     def why_stale(self) -> str:
-        by_state = {feed.state: feed for feed in self.feeds}
-        if failing := by_state.get(FeedState.State.FAILING):
-            return failing.detail
-        if listing := by_state.get(FeedState.State.LISTING):
-            return f"The {listing.name} are being listed again."
-        if self.cluster.synced_at and timezone.now() - self.cluster.synced_at < STALE_AFTER:
-            return "The cluster is being followed, but recalculation is behind."
-        return "No worker is following the cluster. Check that koordweb's workers and beat are running."
+        synced_at = self.cluster.synced_at
+        followed = synced_at is not None and timezone.now() - synced_at < STALE_AFTER
+        return staleness.why_stale(self.feeds, followed=followed)
 
     @property
     def assumptions(self) -> list[str]:
         found = self.installation
-        return [
-            text for text in (found.scheduler.assumption, found.manager.assumption, found.profiles_assumption) if text
-        ]
+        of_releases = (found.scheduler.assumption, found.manager.assumption, found.profiles_assumption)
+        return [*(self.dump.report.assumptions if self.dump else ()), *filter(None, of_releases)]
 
     @property
     def nodes_done(self) -> int:
@@ -136,10 +147,12 @@ class Results:
 
     @cached_property
     def job_errors(self) -> list[str]:
-        jobs = Job.objects.filter(task__in=(SYNC, RECALCULATE), subject=str(self.cluster.pk)).exclude(error="")
+        jobs = Job.objects.filter(task__in=(SYNC, IMPORT, RECALCULATE), subject=str(self.cluster.pk)).exclude(error="")
         return [f"{task} failed, and is being retried: {error}" for task, error in jobs.values_list("task", "error")]
 
     def unreadable(self, limit: int = 20) -> list[str]:
+        if self.dump:
+            return list(map(str, self.dump.report.bad_objects[:limit]))
         return list(map(str, mirror.restored(mirror.rows_of(self.cluster).filter(unreadable=True)[:limit])))
 
     def nodes(self) -> QuerySet[NodeResult]:
@@ -169,7 +182,7 @@ class Results:
         return TotalsSample.objects.filter(cluster=self.cluster).order_by("-at")
 
     def past_waits(self) -> QuerySet[PodRecord]:
-        return ended_waits(self.cluster, timezone.now())
+        return ended_waits(self.cluster, self.cluster.now())
 
     def figures(self) -> list[NodeFigures]:
         return memory_of(self.cluster).figures(self.cluster) if self.analysis else []
@@ -183,7 +196,7 @@ class Results:
         }
 
     def get(self, shape: type[K], name: str, namespace: str = "") -> K:
-        found = mirror.find(self.cluster, shape.__name__, name, namespace)
+        found = None if self.why_not_imported else mirror.find(self.cluster, shape.__name__, name, namespace)
         if not isinstance(found, shape):
             raise self._missing(shape.__name__, name, namespace, found)
         return found
@@ -191,7 +204,7 @@ class Results:
     def node(self, name: str) -> NodeDetail:
         """Worked out on request, since the pods behind each term are too many to store."""
         objects = self._objects_on([name]).get(name, Objects())
-        account = account_for(name, objects, self.installation, timezone.now())
+        account = account_for(name, objects, self.installation, self.cluster.now())
         if account is None or self.analysis is None:
             raise self._missing("Node", name)
         return account.detail()
@@ -206,7 +219,7 @@ class Results:
 
     def snapshot(self) -> Snapshot:
         if self.analysis is None:
-            return Snapshot([], Objects(), self.installation, timezone.now())
+            return Snapshot([], Objects(), self.installation, self.cluster.now())
         return memory_of(self.cluster).snapshot(self.cluster, self.analysis)
 
     def world(self) -> World:
@@ -236,4 +249,5 @@ class Results:
         if isinstance(found, Unreadable):
             return Missing(f"{found}.")
         named = f"{kind} {namespace}/{name}" if namespace else f"{kind} {name}"
-        return Missing(self.gap(kind) or f"{self.cluster} has no {named}. It may have been deleted.")
+        guess = "" if self.dump else " It may have been deleted."
+        return Missing(self.gap(kind) or f"{self.cluster} has no {named}.{guess}")

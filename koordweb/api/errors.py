@@ -19,6 +19,8 @@ from rest_framework.response import Response
 
 from koordweb.analysis.whatif import NotReady
 from koordweb.engine.whatif.errors import BadQuestion
+from koordweb.inventory.dumps.uploads import WHO_MAY_UPLOAD
+from koordweb.sources.dumps.limits import LARGEST_FILE_BYTES, size
 
 MEANINGS = {
     400: "A parameter or the body cannot be used.",
@@ -52,6 +54,20 @@ def outside_error(status: int) -> dict[str, str]:
         500: ("server_error", "koordweb failed, and its log says why. If this was a write, check whether it was made."),
     }
     code, detail = known.get(status) or (HTTPStatus(status).name.lower(), f"{HTTPStatus(status).phrase}.")
+    return {"code": code, "detail": detail}
+
+
+def upload_error(status: int) -> dict[str, str]:
+    """For an upload that is refused by its headers alone."""
+    code, detail = {
+        401: ("not_authenticated", "A large upload needs a valid token or sign-in."),
+        403: ("permission_denied", WHO_MAY_UPLOAD),
+        413: (
+            "too_large",
+            f"The upload is larger than {size(LARGEST_FILE_BYTES)}. Compress it, or use `koordweb export`.",
+        ),
+        503: ("database_unavailable", "The database did not say in time who you are. Try again."),
+    }[status]
     return {"code": code, "detail": detail}
 
 

@@ -7,6 +7,7 @@ import msgspec
 from koordweb.analysis.results import Results
 from koordweb.analysis.totals import Totals
 from koordweb.engine.reports.explanations import Explanation
+from koordweb.inventory.models import DumpImport
 
 
 class Links(msgspec.Struct):
@@ -26,14 +27,30 @@ class FeedReport(msgspec.Struct):
     kind: str
     feed: str
     state: str
-    """`listing`, `watching`, `absent`, `forbidden` or `failing`."""
+    """`listing`, `watching`, `absent`, `forbidden` or `failing`; in a dump `held`, `absent`, `empty` or `missing`."""
     detail: str | None
+
+
+class ImportReport(msgspec.Struct):
+    state: str
+    """`receiving`, `waiting`, `reading`, `storing`, `done` or `failed`."""
+    percent: int
+    error: str | None
+    """Why it failed. Nothing of it was kept."""
+    files: list[str]
+    uploaded_by: str | None
+    """Null for a dump that `--from` named."""
+    assumptions: list[str]
+    bad_objects: int
+    """How many. The cluster's `dump/` lists them."""
+    skipped_files: int
 
 
 class ClusterReport(msgspec.Struct):
     name: str
     url: str
     origin: str
+    """`live`, `demo` or `dump`."""
     writable: bool
     ready: bool
     """Whether the first sync and calculation have finished."""
@@ -47,7 +64,10 @@ class ClusterReport(msgspec.Struct):
     totals: Totals | None
     kinds: list[FeedReport]
     problems: list[str]
-    """Failing jobs, and up to 20 objects that could not be decoded."""
+    """Why it is stale or was not imported, failing jobs, and up to 20 objects that could not be decoded."""
+    captured_at: datetime | None
+    """The time at which a dump is judged."""
+    dump: ImportReport | None
 
 
 class PendingEntry(Explanation, kw_only=True):
@@ -66,6 +86,8 @@ class UnreadablePod(msgspec.Struct):
 def cluster_report(results: Results, url: str) -> ClusterReport:
     cluster, analysis, installation = results.cluster, results.analysis, results.installation
     components = {"scheduler": installation.scheduler, "manager": installation.manager} if analysis else {}
+    dump = results.dump
+    causes = [results.why_stale if results.stale else "", dump.error if dump else ""]
     return ClusterReport(
         name=cluster.name,
         url=url,
@@ -81,5 +103,20 @@ def cluster_report(results: Results, url: str) -> ClusterReport:
         },
         totals=analysis.totals if analysis and not results.gap("Node") else None,
         kinds=[FeedReport(feed.kind, feed.name, feed.state, feed.detail or None) for feed in results.shown_feeds],
-        problems=results.job_errors + results.unreadable(),
+        problems=[*filter(None, causes), *results.job_errors, *results.unreadable()],
+        captured_at=cluster.captured_at,
+        dump=_import_report(dump) if dump else None,
+    )
+
+
+def _import_report(dump: DumpImport) -> ImportReport:
+    return ImportReport(
+        state=dump.state,
+        percent=dump.percent,
+        error=dump.error or None,
+        files=dump.files,
+        uploaded_by=dump.actor or None,
+        assumptions=dump.report.assumptions,
+        bad_objects=len(dump.report.bad_objects),
+        skipped_files=len(dump.report.skipped_files),
     )

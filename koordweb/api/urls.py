@@ -8,6 +8,7 @@ app_name = "api"
 
 _in_cluster = [
     path("", views.ClusterDetail.as_view(), name="cluster"),
+    path("dump/", views.DumpDetail.as_view(), name="dump"),
     path("nodes/", views.NodeList.as_view(), name="nodes"),
     path("nodes/<name:name>/", views.NodeDetail.as_view(), name="node"),
     path("reservations/", views.ReservationList.as_view(), name="reservations"),

@@ -7,6 +7,7 @@ from django.core.files.uploadedfile import UploadedFile
 from django.db.models import QuerySet
 from django.http import QueryDict
 from django_filters import CharFilter, ChoiceFilter, FilterSet
+from drf_spectacular.utils import OpenApiParameter, OpenApiResponse, extend_schema
 from rest_framework.exceptions import NotFound
 from rest_framework.generics import GenericAPIView, ListAPIView
 from rest_framework.parsers import MultiPartParser
@@ -18,12 +19,14 @@ from rest_framework.views import APIView
 from koordweb.accounts.access import access_of
 from koordweb.analysis import filters
 from koordweb.analysis.results import Results
-from koordweb.analysis.whatif import Question, ask
+from koordweb.analysis.whatif import NotReady, Question, ask
 from koordweb.api import serializers, shapes
-from koordweb.api.errors import outside_error
+from koordweb.api.dumps import UPLOAD_BODY, WholeBody, receive_upload
+from koordweb.api.errors import Error, outside_error
 from koordweb.api.ordering import same_names
 from koordweb.api.pagination import ResultPages
 from koordweb.api.parsers import StrictJSONParser
+from koordweb.api.schema.components import typed
 from koordweb.engine.reports import nodes as node_reports
 from koordweb.engine.reports.explanations import Explanation
 from koordweb.engine.reports.matches import Match
@@ -31,9 +34,11 @@ from koordweb.engine.reports.pods import PodReport
 from koordweb.engine.reports.reservations import ReservationReport
 from koordweb.engine.reports.whatif import Simulation
 from koordweb.inventory.clusters import visible_clusters
+from koordweb.inventory.dumps import uploads
 from koordweb.inventory.models import Cluster
 from koordweb.kube.pods import Pod
 from koordweb.kube.reservations import Reservation
+from koordweb.sources.dumps import DumpReport
 
 
 class Root(APIView):
@@ -61,6 +66,7 @@ class ClusterFilter(FilterSet):  # type: ignore[misc]
 class ClusterList(ListAPIView[Cluster]):
     """The clusters that the caller may see."""
 
+    parser_classes = (MultiPartParser, WholeBody)
     shape = shapes.ClusterReport
     filterset_class = ClusterFilter
     orderings = same_names("name", "origin")
@@ -68,6 +74,23 @@ class ClusterList(ListAPIView[Cluster]):
 
     def get_queryset(self) -> QuerySet[Cluster]:
         return visible_clusters(access_of(self.request.user))
+
+    @extend_schema(
+        description="Uploads a dump, as a form or as the whole body. A job makes it a read-only cluster.",
+        parameters=[
+            OpenApiParameter("name", str, description="The cluster's name, for a dump sent as the whole body.")
+        ],
+        request=UPLOAD_BODY,
+        responses={
+            202: OpenApiResponse(
+                typed(shape), "The new cluster. Ask its `url` until it is `ready`, or `dump` has an `error`."
+            ),
+            409: OpenApiResponse(typed(Error), "The name is taken."),
+        },
+    )
+    def post(self, request: Request) -> Response:
+        report = self.get_serializer(receive_upload(request)).data
+        return Response(report, 202, headers={"Location": report["url"]})
 
 
 class ClusterView(GenericAPIView[Any]):
@@ -84,6 +107,27 @@ class ClusterDetail(ClusterView):
 
     def get(self, request: Request, cluster: str) -> Response:
         return Response(self.get_serializer(self.results.cluster).data)
+
+    @extend_schema(
+        description="Deletes a cluster that came from a dump.", responses={204: OpenApiResponse(None, "It is gone.")}
+    )
+    def delete(self, request: Request, cluster: str) -> Response:
+        uploads.delete(access_of(request.user), self.results.cluster)
+        return Response(status=204)
+
+
+class DumpDetail(ClusterView):
+    """What a dump cannot answer for, what was assumed, and every file and object that was left out."""
+
+    shape = DumpReport
+    errors = (409,)
+
+    def get(self, request: Request, cluster: str) -> Response:
+        if self.results.dump is None:
+            raise NotFound(f"{cluster} is not a dump.")
+        if self.results.why_not_imported:
+            raise NotReady(self.results.why_not_imported)
+        return Response(msgspec.to_builtins(self.results.dump.report))
 
 
 class ResultList(ClusterView, ListAPIView[Any]):

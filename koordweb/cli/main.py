@@ -59,6 +59,12 @@ def _parser() -> argparse.ArgumentParser:
     summary = "exit with status 1 if there is a finding this severe, or worse: info, warning or error"
     analyze.add_argument("--fail-on", choices=("info", "warning", "error"), metavar="SEVERITY", help=summary)
 
+    export = command("export", "export:run", "write what koordweb needs of a cluster to one file, without its secrets")
+    export.add_argument("--kubeconfig", type=Path, metavar="FILE", help="default: $KUBECONFIG, or ~/.kube/config")
+    export.add_argument("--context", metavar="NAME", help="default: the current one")
+    summary = "gzipped if it ends in .gz, such as cluster.json.gz; - is standard output"
+    export.add_argument("-o", "--output", required=True, metavar="FILE", help=summary)
+
     link = command("login-link", "accounts:login_link", "print a new one-time sign-in link", data)
     link.add_argument("--url", help="the console's address (default: where it last served)")
 
@@ -116,6 +122,8 @@ def _cluster_options() -> argparse.ArgumentParser:
     add("--kubeconfig", type=Path, metavar="FILE", help="default: $KUBECONFIG, or ~/.kube/config")
     add("--context", action="append", default=[], metavar="NAME", help="follow this context (default: the current one)")
     add("--demo", nargs="?", type=_nodes, const=DEMO_NODES, metavar="NODES", help=f"show the demo ({DEMO_NODES} nodes)")
+    summary = "show this dump as a read-only cluster; several paths make one, and repeating the option makes several"
+    add("--from", dest="dumps", action="append", nargs="+", default=[], metavar="PATH", help=summary)
     add("--allow-writes", action="store_true", help="let editors change node annotations in live clusters")
     return options
 

@@ -22,7 +22,9 @@ def run(arguments: argparse.Namespace) -> None:
     clusters, notes = chosen_clusters(arguments)
     with folder_lock("serve", wait_seconds=1), listen(arguments.host, arguments.port) as listener:
         with database():
-            register(clusters)
+            notes += register(clusters)
+            # They may hold every object of a dump.
+            clusters.clear()
             for queue in Queue.values:
                 revoke_leases(queue)
             advice = accounts.sign_in_advice()

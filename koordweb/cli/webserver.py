@@ -4,6 +4,8 @@ import gc
 import json
 import signal
 import socket
+from functools import partial
+from http import HTTPStatus
 from typing import Any
 
 from django.conf import settings
@@ -14,6 +16,7 @@ from waitress.task import ErrorTask
 
 from koordweb.cli.accounts import remember_address
 from koordweb.cli.errors import CommandError
+from koordweb.cli.large_uploads import UploadAwareParser
 
 _THREADS = 8
 _LARGEST_REQUEST_BYTES = 64 * 1024**2
@@ -24,11 +27,11 @@ class _Refusal(ErrorTask):
     """What waitress refuses by itself, in the API's shape. The path may be unread, so pages get the same."""
 
     def execute(self) -> None:
-        from koordweb.api.errors import outside_error
+        from koordweb.api.errors import outside_error, upload_error
 
         error = self.request.error  # type: ignore[attr-defined]
-        body = json.dumps(outside_error(error.code)).encode()
-        self.status, self.content_length = f"{error.code} {error.reason}", len(body)
+        body = json.dumps((upload_error if hasattr(error, "is_of_upload") else outside_error)(error.code)).encode()
+        self.status, self.content_length = f"{error.code} {HTTPStatus(error.code).phrase}", len(body)
         self.response_headers = [("Content-Type", "application/json"), ("Connection", "close")]
         self.close_on_finish = True
         self.write(body)
@@ -36,6 +39,7 @@ class _Refusal(ErrorTask):
 
 class _Channel(HTTPChannel):
     error_task_class = _Refusal
+    parser_class = UploadAwareParser
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -63,6 +67,7 @@ def serve_until_stopped(listener: socket.socket) -> None:
     options: dict[str, Any] = {
         "threads": _THREADS,
         "max_request_body_size": _LARGEST_REQUEST_BYTES,
+        "recv_bytes": 256 * 1024,
         "ident": "koordweb",
     }
     # A proxy may pass the prefix on or strip it: waitress takes both.
@@ -73,6 +78,8 @@ def serve_until_stopped(listener: socket.socket) -> None:
         options["url_scheme"] = "https"
     server: Any = create_server(application, sockets=[listener], **options)
     server.channel_class = _Channel
+    # waitress would wait five seconds for a busy thread, and the whole stop must take less.
+    server.task_dispatcher.shutdown = partial(server.task_dispatcher.shutdown, timeout=2)
     server.run()
 
 

@@ -51,6 +51,8 @@ class Written:
 
 
 def why_read_only(cluster: Cluster, access: Access) -> str:
+    if cluster.origin == Cluster.Origin.DUMP:
+        return f"{cluster.name} is a dump, so it is read-only. A preview gives the command for the real cluster."
     if not access.allows(Role.EDITOR, cluster.name):
         return f"You may view {cluster.name} but not edit it. Ask an administrator for the editor role."
     if not cluster.allow_writes:

@@ -5,8 +5,6 @@ from collections.abc import Collection, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 
-from django.utils import timezone
-
 from koordweb.accounts.access import Access
 from koordweb.analysis.results import Results
 from koordweb.edits import recipes
@@ -66,7 +64,7 @@ def plan_edit(results: Results, wanted: Wanted, names: Collection[str] = (), sel
         except Refused as refusal:
             steps.append(Step(current, {}, limits.machine, PlannedNode(limits.node, [], None, None, [], str(refusal))))
         else:
-            impact = Impact.of(node, current, patch, results.installation, timezone.now())
+            impact = Impact.of(node, current, patch, results.installation, results.cluster.now())
             steps.append(Step(current, patch, limits.machine, _planned(impact, current, patch)))
     return Plan(steps, " ".join(selector.split()))
 
@@ -84,7 +82,7 @@ def plan_undo(results: Results, bulk: BulkEdit) -> Plan:
     by_node, steps, lagging = {change.node: change for change in standing}, [], []
     for node in mirrored_nodes(results, sorted(by_node)):
         change = by_node[node.node.name]
-        impact = Impact.of(node, change.after, change.before, results.installation, timezone.now())
+        impact = Impact.of(node, change.after, change.before, results.installation, results.cluster.now())
         report = _planned(impact, change.after, change.before)
         steps.append(Step(change.after, change.before, Limits.of(node).machine, report, change))
         lagging += [impact.before.source] if impact.before.source is not node else []

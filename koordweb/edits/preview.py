@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Mapping
 from contextlib import closing
 
-from django.utils import timezone
-
 from koordweb.accounts.access import Access
 from koordweb.analysis.results import Missing, Results
 from koordweb.edits import recipes
@@ -60,7 +58,7 @@ def preview_node_edit(results: Results, edit: NodeEdit, access: Access) -> tuple
             raise StaleEdit(edit.node, texts_of(current, texts), texts)
         patch = changed(current, texts)
         check = check or server_check(source, edit.node, patch, why_read_only(results.cluster, access))
-    impact, patches = Impact.of(node, current, patch, results.installation, timezone.now()), {edit.node: patch}
+    impact, patches = Impact.of(node, current, patch, results.installation, results.cluster.now()), {edit.node: patch}
     preview = Preview(
         node=edit.node,
         diff=differences(current, patch),

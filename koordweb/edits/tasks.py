@@ -11,7 +11,7 @@ from koordweb.jobs.scheduling import request
 from koordweb.jobs.tasks import job
 
 
-@job(SETTLE)
+@job(SETTLE, about=Cluster)
 def settle_changes(lease: Lease) -> None:
     if cluster := Cluster.objects.filter(pk=lease.subject).first():
         # A cluster that is not being served is not contacted either. Its entries wait for its return.
@@ -20,7 +20,7 @@ def settle_changes(lease: Lease) -> None:
         attribute_sightings(cluster, lease)
 
 
-@job(RUN)
+@job(RUN, about=BulkEdit)
 def bulk_edit(lease: Lease) -> None:
     if bulk := BulkEdit.objects.filter(pk=lease.subject, state=BulkEdit.State.RUNNING).first():
         run_wave(bulk, lease)

@@ -1,13 +1,18 @@
 from datetime import datetime
+from functools import cached_property
 
+import msgspec
 from django.db import models
 from django.utils import timezone
+
+from koordweb.sources.dumps import DumpReport
 
 
 class Cluster(models.Model):
     class Origin(models.TextChoices):
         LIVE = "live"
         DEMO = "demo"
+        DUMP = "dump"
 
     name = models.CharField(max_length=253, unique=True)
     origin = models.CharField(max_length=10, choices=Origin)
@@ -33,7 +38,7 @@ class Cluster(models.Model):
 
 
 class FeedState(models.Model):
-    """How far one list and watch has got."""
+    """How far one list and watch has got, or what a dump has of one kind."""
 
     class State(models.TextChoices):
         LISTING = "listing"
@@ -41,6 +46,9 @@ class FeedState(models.Model):
         ABSENT = "absent", "Not installed"
         FORBIDDEN = "forbidden"
         FAILING = "failing"
+        HELD = "held", "In the dump"
+        EMPTY = "empty", "Assumed empty"
+        MISSING = "missing"
 
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="feeds")
     name = models.CharField(max_length=150)
@@ -68,6 +76,8 @@ class FeedState(models.Model):
         """Why answers that need this feed cannot be given. Empty when they can."""
         if self.complete or self.optional:
             return ""
+        if self.state == self.State.MISSING:
+            return self.detail
         if self.state == self.State.LISTING:
             return f"The {self.name} have not been listed yet."
         return f"The {self.name} could not be read. {self.detail}"
@@ -123,3 +133,59 @@ class DemoEdit(models.Model):
 
     def __str__(self) -> str:
         return self.node
+
+
+class DumpImport(models.Model):
+    """Where a dump's cluster came from, and how far it has got. An upload's mirror is the user's data, not a cache."""
+
+    class State(models.TextChoices):
+        RECEIVING = "receiving", "Arriving"
+        WAITING = "waiting", "Waiting for a worker"
+        READING = "reading"
+        STORING = "storing"
+        DONE = "done", "Imported"
+        FAILED = "failed"
+        DELETED = "deleted"
+
+    cluster = models.OneToOneField(Cluster, models.CASCADE, primary_key=True, related_name="dump")
+    is_upload = models.BooleanField(help_text="False for one that --from named.")
+    actor = models.TextField(blank=True)
+    files = models.JSONField()
+    state = models.CharField(max_length=10, choices=State, default=State.RECEIVING)
+    touched_at = models.DateTimeField(default=timezone.now, help_text="When its latest part arrived.")
+    attempts = models.PositiveSmallIntegerField(default=0)
+    total = models.BigIntegerField(default=0, help_text="Bytes uploaded.")
+    object_count = models.PositiveIntegerField(default=0)
+    done = models.BigIntegerField(default=0, help_text="Bytes while reading, objects while storing.")
+    key = models.BinaryField(default=b"", help_text="Opens its parts. Erased when the import ends.")
+    error = models.TextField(blank=True)
+    report_json = models.BinaryField(default=b"{}")
+
+    def __str__(self) -> str:
+        return f"the import of {self.cluster}"
+
+    @property
+    def percent(self) -> int:
+        """Reading and storing count for half each."""
+        if self.state == self.State.READING:
+            return min(50, 50 * self.done // max(self.total, 1))
+        if self.state == self.State.STORING:
+            return min(99, 50 + 50 * self.done // max(self.object_count, 1))
+        return 100 if self.state == self.State.DONE else 0
+
+    @cached_property
+    def report(self) -> DumpReport:
+        return msgspec.json.decode(self.report_json, type=DumpReport)
+
+
+class UploadPart(models.Model):
+    upload = models.ForeignKey(DumpImport, models.CASCADE, related_name="parts", db_index=False)
+    file = models.PositiveIntegerField()
+    number = models.PositiveIntegerField()
+    content = models.BinaryField(help_text="Compressed and encrypted.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["upload", "file", "number"], name="one_row_per_part")]
+
+    def __str__(self) -> str:
+        return f"part {self.number} of file {self.file}"

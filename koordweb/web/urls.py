@@ -2,7 +2,7 @@ from django.contrib.auth import views as auth
 from django.urls import path
 
 from koordweb.inventory.routing import under_cluster
-from koordweb.web.views import history, lists, nodes, overview, pending, reservations, sign_in, whatif
+from koordweb.web.views import dumps, history, lists, nodes, overview, pending, reservations, sign_in, whatif
 
 _in_cluster = [
     path("", overview.Overview.as_view(), name="overview"),
@@ -17,6 +17,7 @@ _in_cluster = [
     path("gangs/", lists.GangList.as_view(), name="gangs"),
     path("findings/", lists.FindingList.as_view(), name="findings"),
     path("history/", history.History.as_view(), name="history"),
+    path("dump/", dumps.AboutDump.as_view(), name="dump"),
     path("search/", lists.Search.as_view(), name="search"),
     path("pending/", pending.PendingList.as_view(), name="pending"),
     path("pods/<name:namespace>/<name:name>/", pending.PodPage.as_view(), name="pod"),
@@ -27,5 +28,7 @@ urlpatterns = [
     path("sign-in/", auth.LoginView.as_view(template_name="sign_in.html"), name="sign-in"),
     path("sign-in/<name:secret>/", sign_in.by_link, name="sign-in-link"),
     path("sign-out/", auth.LogoutView.as_view(), name="sign-out"),
+    path("dumps/", dumps.Dumps.as_view(), name="dumps"),
+    path("dumps/<name:cluster>/delete/", dumps.DeleteDump.as_view(), name="delete-dump"),
     *under_cluster(_in_cluster),
 ]

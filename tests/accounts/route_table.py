@@ -75,6 +75,17 @@ ROUTES = [
     ("GET", PAGES + "/search/?q=a", IN_CLUSTER),
     ("GET", PAGES + "/pending/", IN_CLUSTER),
     ("GET", PAGES + "/pods/{namespace}/{pods}/", IN_CLUSTER),
+    # Dumps. None of these callers has a role in every cluster, or in the dump.
+    ("GET", "/dumps/", SIGNED_IN),
+    ("POST", "/dumps/", FORBIDDEN),
+    ("GET", "/clusters/dump/dump/", NOT_FOUND),
+    ("GET", "/dumps/dump/delete/", NOT_FOUND),
+    ("POST", "/dumps/dump/delete/", NOT_FOUND),
+    ("POST", "/dumps/demo/delete/", (SIGN_IN, 403, 403, 404)),
+    ("POST", "/api/v1/clusters/", (401, 403, 403, 403)),
+    ("GET", "/api/v1/clusters/dump/dump/", (401, 404, 404, 404)),
+    ("DELETE", "/api/v1/clusters/dump/", (401, 404, 404, 404)),
+    ("DELETE", API + "/", (401, 403, 403, 404)),
     # The API
     ("GET", "/api/v1/", API_SIGNED_IN),
     ("GET", "/api/v1/schema/", API_SIGNED_IN),

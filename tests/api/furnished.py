@@ -1,5 +1,6 @@
 """The committed schema, and a cluster in which each route has something to answer with."""
 
+import json
 import re
 from contextlib import contextmanager
 
@@ -15,11 +16,12 @@ from koordweb.edits.planning import plan_edit
 from koordweb.edits.preview import current_texts
 from koordweb.edits.texts import digest
 from koordweb.inventory.clusters import source_of
-from koordweb.inventory.readers import Page
+from koordweb.inventory.inbox import Page
 from koordweb.kube import keys
 from koordweb.sources.base import Batch
 from koordweb.sources.feeds import feeds_for
 from tests.support import scene
+from tests.support.dumps import imported
 from tests.support.mirrored import Mirrored, lease_for
 from tests.support.programs import ROOT
 
@@ -58,6 +60,8 @@ class Furnished:
             "pods": pod.name,
         }
         self._edit()
+        self.dump = json.dumps(scene.five_situations()).encode()
+        imported("dump", self.dump)
 
     def _edit(self):
         """Leaves a change and a bulk edit that can be undone, and one that can be cancelled."""
@@ -75,8 +79,10 @@ class Furnished:
             "running": running.pk,
         }
 
-    def path_parameters(self, path):
+    def path_parameters(self, method, path):
         """A `{name}` or `{number}` is of the kind that comes before it."""
+        if path.endswith("/dump/") or (method.upper() == "DELETE" and path.endswith("{cluster}/")):
+            return {"cluster": "dump"}
         kind = re.search(r"([\w-]+)/({namespace}/)?{(name|number)}", path)
         kind = "running" if path.endswith("/cancel/") else kind and kind[1]
         return {p: self.names[kind if p in ("name", "number") else p] for p in re.findall(r"{(\w+)}", path)}
@@ -89,6 +95,7 @@ class Furnished:
             for key in (keys.NODE_RESERVATION, keys.SYSTEM_QOS)
         )
         examples = {
+            "post_clusters": {"query": {"name": "new"}, "body": self.dump, "media_type": "application/octet-stream"},
             "get_search": {"query": {"q": "a"}},
             "get_totals": {"query": {"by": "kubernetes.io/hostname"}},
             "post_simulate": {"body": {"manifest": scene.pod("tried", "2"), "drain": [self.node.key]}},

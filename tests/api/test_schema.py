@@ -78,7 +78,10 @@ def test_schemathesis_finds_no_server_error_and_no_mismatch(application, subtest
 
 
 def exercise(operation, cluster, token):
-    names, example = cluster.path_parameters(operation.path), cluster.example(operation.definition.raw)
+    names, example = (
+        cluster.path_parameters(operation.method, operation.path),
+        cluster.example(operation.definition.raw),
+    )
 
     def send(case):
         # The real ETag lets made-up bodies past the precondition.

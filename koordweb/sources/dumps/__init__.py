@@ -11,6 +11,7 @@ import msgspec
 
 from koordweb.kube.meta import KubeObject
 from koordweb.kube.nodes import Node
+from koordweb.kube.units import printable
 from koordweb.sources.dumps.coverage import Coverage, Standing, assumptions_of, coverage_of
 from koordweb.sources.dumps.files import File, Unpacker
 from koordweb.sources.dumps.gathering import Gathering, Skipped
@@ -70,19 +71,21 @@ class Dump:
 
 def read_dump(paths: Sequence[str], progress: Progress = lambda _: None) -> Dump:
     """`-` is standard input. `progress` hears how many bytes have been read."""
-    return _read(paths, chain.from_iterable(map(Unpacker(progress).of_path, paths)))
+    unpacker = Unpacker(progress)
+    return _read(paths, chain.from_iterable(map(unpacker.of_path, paths)), unpacker.report)
 
 
 def read_streams(streams: Sequence[tuple[str, IO[bytes]]], progress: Progress = lambda _: None) -> Dump:
     unpacker = Unpacker(progress)
-    return _read([name for name, _ in streams], (file for named in streams for file in unpacker.of_stream(*named)))
+    files = (file for named in streams for file in unpacker.of_stream(*named))
+    return _read([name for name, _ in streams], files, unpacker.report)
 
 
-def _read(names: Sequence[str], files: Iterable[File]) -> Dump:
-    gathered, skipped, doubts = Gathering(), [], list[str]()
+def _read(names: Sequence[str], files: Iterable[File], still_working: Callable[[], None]) -> Dump:
+    gathered, skipped, doubts = Gathering(still_working), [], list[str]()
     for file in files:
         if problem := file.passed_over or _read_file(file, gathered, doubts):
-            skipped.append(Skipped(file.name, f"skipped, as {problem}"))
+            skipped.append(Skipped(printable(file.name), f"skipped, as {problem}"))
     shown = ["standard input" if name == "-" else name for name in names]
     subject = ", ".join(shown[:3]) + (f" and {len(shown) - 3} more" if shown[3:] else "")
     if not gathered.recognised:
@@ -144,7 +147,5 @@ def _read_file(file: File, gathered: Gathering, doubts: list[str]) -> str:
         del gathered.bad_objects[bad:]
         return "it holds no API objects" if head.strip() else "it is empty"
     if last not in (b"", b"\n") and not (isinstance(entry, Listing) and entry.is_closed):
-        doubts.append(
-            f"{file.name} ends in the middle of a line. It is taken to be whole, but may have been cut short."
-        )
+        doubts.append(f"{printable(file.name)} ends in mid-line. It is taken to be whole, but may have been cut short.")
     return ""

@@ -54,6 +54,9 @@ class Unpacker:
     def of_stream(self, name: str, file: IO[bytes]) -> Iterator[File]:
         return self._unpack(_Stream(name, file, self._count_read), 0)
 
+    def report(self) -> None:
+        self._progress(self._read)
+
     def _of_folder(self, folder: str) -> Iterator[File]:
         with _naming(folder):
             entries = sorted(Path(folder).iterdir())
@@ -121,6 +124,7 @@ class Unpacker:
 
     def _count_file(self, name: str) -> None:
         self._files += 1
+        self.report()
         if self._files > limits.MOST_FILES:
             raise DumpError(f"{name} is one more than the {limits.MOST_FILES:,} files that a dump may have. {SMALLER}")
 
@@ -128,10 +132,11 @@ class Unpacker:
         self._read += count
         if self._read > limits.LARGEST_FILE_BYTES:
             raise _too_large(name)
-        self._progress(self._read)
+        self.report()
 
     def _count_unpacked(self, name: str, count: int) -> None:
         self._unpacked += count
+        self.report()
         if self._unpacked > limits.LARGEST_UNPACKED_BYTES:
             raise DumpError(f"{name} unpacks to more than {size(limits.LARGEST_UNPACKED_BYTES)}. {SMALLER}")
         if self._unpacked > max(_FREE_EXPANSION_BYTES, self._read * limits.MOST_EXPANSION):

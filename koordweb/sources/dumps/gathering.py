@@ -1,6 +1,7 @@
 """Gathering the items of many files into one set of slim objects."""
 
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, cast
 from unicodedata import normalize
@@ -10,6 +11,7 @@ import msgspec
 from koordweb.kube.errors import in_plain_words
 from koordweb.kube.kinds import KINDS, Kind, concerns_koordinator
 from koordweb.kube.meta import KubeObject, Unreadable
+from koordweb.kube.units import printable
 from koordweb.sources.dumps import limits
 from koordweb.sources.dumps.capture import CAPTURE_KEY, FORMAT, FORMAT_KEY, Capture, NewestTime
 from koordweb.sources.dumps.json_items import Item, Listing
@@ -36,7 +38,8 @@ class _ListMeta(msgspec.Struct, rename={"version": "resourceVersion", "token": "
 
 
 class Gathering:
-    def __init__(self) -> None:
+    def __init__(self, still_working: Callable[[], None]) -> None:
+        self._still_working = still_working
         self.objects: dict[str, dict[tuple[str, str], KubeObject]] = defaultdict(dict)
         """By kind, then by namespace and name."""
         self.seen: Counter[str] = Counter()
@@ -55,6 +58,7 @@ class Gathering:
 
     def add(self, file: str, entry: Item | Listing) -> None:
         self._items += 1
+        self._still_working()
         if self._items > limits.MOST_OBJECTS:
             raise DumpError(f"{file} makes the dump hold more than {limits.MOST_OBJECTS:,} objects. {SMALLER}")
         if isinstance(entry, Listing):
@@ -119,7 +123,7 @@ class Gathering:
             known[key] = _later(other, found)
 
     def _skip(self, file: str, problem: str) -> None:
-        self.bad_objects.append(Skipped(file, problem[:1000]))
+        self.bad_objects.append(Skipped(printable(file), printable(problem[:1000])))
         if len(self.bad_objects) > limits.MOST_BAD_OBJECTS:
             raise DumpError(
                 f"{file} makes more than {limits.MOST_BAD_OBJECTS:,} objects unreadable. "

@@ -88,7 +88,7 @@ def _item(raw: memoryview) -> Item | None:
         return Item(raw, known[2].decode(), known[1].decode())
     try:
         head = _HEAD.decode(raw)
-    except (msgspec.ValidationError, UnicodeError):
+    except (msgspec.DecodeError, UnicodeError):
         return Item(raw, "", "")
     kind = head.kind or ""
     return None if head.items and (kind.endswith("List") or not kind) else Item(raw, kind, head.api_version or "")

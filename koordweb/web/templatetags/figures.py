@@ -104,13 +104,13 @@ def cpu_count(cpus: str) -> int:
 
 
 @register.filter
-def since(time: datetime | None) -> SafeString:
-    return _time(time, units.humanize_span(timezone.now() - time)) if time else _UNKNOWN
+def since(time: datetime | None, now: datetime | None = None) -> SafeString:
+    return _time(time, units.humanize_span((now or timezone.now()) - time)) if time else _UNKNOWN
 
 
 @register.filter
-def relative(time: datetime) -> SafeString:
-    span = time - timezone.now()
+def relative(time: datetime, now: datetime | None = None) -> SafeString:
+    span = time - (now or timezone.now())
     return _time(
         time, f"in {units.humanize_span(span)}" if span.total_seconds() > 0 else f"{units.humanize_span(-span)} ago"
     )

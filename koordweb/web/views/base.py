@@ -43,7 +43,7 @@ class ClusterPage(View):
             self.results = Results.for_viewer(self.access, kwargs.pop("cluster"))
             context |= {"cluster": self.results.cluster, "results": self.results}
             if self.results.analysis is None:
-                return render(request, "first_sync.html", context)
+                return render(request, "importing.html" if self.results.dump else "first_sync.html", context)
             context |= {"gap": self.results.gap(*self.needs), "totals": self.results.analysis.totals}
             return self.answer(context | self.content(**kwargs))
         except Missing as missing:

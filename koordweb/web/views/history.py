@@ -1,8 +1,6 @@
 from datetime import timedelta
 from typing import Any
 
-from django.utils import timezone
-
 from koordweb.analysis.filters import NameFilter
 from koordweb.analysis.history.samples import SAMPLED, as_sample
 from koordweb.analysis.results import Results
@@ -24,7 +22,7 @@ class History(ListPage):
 
     def content(self, **kwargs: str) -> dict[str, Any]:
         span = self.parameter("span") if self.parameter("span") in _SPANS else "24h"
-        end = timezone.now()
+        end = self.results.cluster.now()
         start = end - _SPANS[span]
         samples = [as_sample(row) for row in self.results.samples().filter(at__gte=start).order_by("at")]
         charts = [

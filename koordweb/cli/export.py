@@ -1,0 +1,97 @@
+"""`koordweb export`: a cluster into one file, with no database."""
+
+import argparse
+import gc
+import gzip
+import os
+import signal
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, nullcontext
+from pathlib import Path
+from time import monotonic
+from typing import IO, Any, cast
+
+from koordweb.cli.contexts import chosen_contexts
+from koordweb.cli.errors import CommandError
+from koordweb.kube.units import printable
+from koordweb.sources.base import SourceError
+from koordweb.sources.dumps.capture import Listed
+from koordweb.sources.export import write_export
+from koordweb.sources.feeds import Feed
+from koordweb.sources.kubeconfig import find_kubeconfig
+from koordweb.sources.live import LiveSource
+
+
+def run(arguments: argparse.Namespace) -> None:
+    gc.freeze()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    path = arguments.output
+    try:
+        kubeconfig = find_kubeconfig(arguments.kubeconfig)
+        if kubeconfig is None:
+            raise CommandError("No kubeconfig was found. Name one with --kubeconfig.")
+        (context,) = chosen_contexts(kubeconfig, [arguments.context] if arguments.context else [])
+        with _destination(path) as file, closing(LiveSource(kubeconfig.location, context)) as source:
+            _say(f"Exporting {context}")
+            zipped = gzip.GzipFile("", "wb", 6, file) if path.lower().endswith(".gz") else nullcontext(file)
+            with zipped as out:
+                capture = write_export(source, context, cast(Any, out), _Progress())
+    except SourceError as error:
+        raise CommandError(printable(f"{error} No export was written.")) from error
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise CommandError(f"{path} cannot be written: {error.strerror}. Choose another -o.") from error
+    for bad in capture.unreadable:
+        _say(str(bad))
+    _say(f"Wrote {'standard output' if path == '-' else path}, captured at {capture.at:%Y-%m-%d %H:%M:%S} UTC.")
+    if lacking := [one.name for one in capture.lists if one.state in ("forbidden", "failed") and not one.optional]:
+        _say(f"It is incomplete. Answers that need these will be unknown: {', '.join(lacking)}.")
+
+
+@contextmanager
+def _destination(name: str) -> Iterator[IO[bytes]]:
+    """A file appears whole or not at all, and for its owner alone."""
+    if name == "-":
+        yield sys.stdout.buffer
+        return
+    path = Path(name)
+    if path.exists() and not path.is_file():
+        with path.open("wb") as special:
+            yield special
+        return
+    path = path.resolve()
+    descriptor, draft = tempfile.mkstemp(".part", f".{path.name[:100]}.", path.parent)
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            yield file
+            file.flush()
+            os.fsync(descriptor)
+        Path(draft).replace(path)
+    finally:
+        Path(draft).unlink(missing_ok=True)
+
+
+class _Progress:
+    """A terminal has one line for each list. A log gets another every few seconds."""
+
+    def __init__(self) -> None:
+        self._due = monotonic() + 5
+
+    def __call__(self, feed: Feed, count: int, outcome: Listed | None) -> None:
+        line = f"  {feed.name}: {count:,}"
+        if outcome is None and sys.stderr.isatty():
+            print(line, end="\r", file=sys.stderr, flush=True)
+        elif outcome is None and monotonic() > self._due:
+            _say(f"{line} so far")
+            self._due = monotonic() + 5
+        elif outcome and (count or not feed.optional):
+            _say(f"  {feed.name}: {outcome.state}. {outcome.detail}" if outcome.detail else line)
+        elif outcome and sys.stderr.isatty():
+            print(" " * len(line), end="\r", file=sys.stderr, flush=True)
+
+
+def _say(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)

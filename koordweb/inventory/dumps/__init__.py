@@ -1,0 +1,1 @@
+"""Clusters that come from dumps: receiving an upload, importing it, and removing it."""
