@@ -1,6 +1,7 @@
 """What all slim objects share."""
 
 from datetime import datetime
+from functools import lru_cache
 from typing import Annotated, Any
 
 import msgspec
@@ -44,9 +45,12 @@ class ObjectMeta(Slim):
 
     def slim(self) -> None:
         if self.annotations:
-            self.annotations = {
-                key: value for key, value in self.annotations.items() if any(part in key for part in _KEPT_ANNOTATIONS)
-            }
+            self.annotations = {key: self.annotations[key] for key in filter(_is_kept, self.annotations)}
+
+
+@lru_cache(maxsize=1024)
+def _is_kept(annotation: str) -> bool:
+    return any(part in annotation for part in _KEPT_ANNOTATIONS)
 
 
 class Condition(Slim):

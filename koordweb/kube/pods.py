@@ -10,6 +10,9 @@ from koordweb.kube.quantity import ResourceList
 from koordweb.kube.selectors import LabelSelector, NodeSelector, Toleration
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_CONDITIONS = frozenset({"PodScheduled", "Initialized", "PodResizePending"})
+_WITH_READY = _CONDITIONS | {"Ready"}
+"""Readiness flaps, and matters only to a pod that stands in for a Reservation."""
 
 
 class Resources(Slim):
@@ -148,7 +151,7 @@ class PodSpec(Slim):
     def slim(self) -> None:
         if self.volumes:
             self.volumes = [volume for volume in self.volumes if volume != Volume(volume.name)]
-        for container in (*self.containers, *self.init_containers):
+        for container in self.containers + self.init_containers:
             if container.ports:
                 container.ports = [port for port in container.ports if port.host_port > 0]
 
@@ -206,10 +209,7 @@ class Pod(KubeObject):
     def slim(self) -> None:
         self.metadata.slim()
         self.spec.slim()
-        # Readiness flaps, and matters only to a pod that stands in for a Reservation.
-        ready = ("Ready",) if keys.OPERATING_MODE in self.metadata.labels else ()
-        kept = ("PodScheduled", "Initialized", "PodResizePending", *ready)
-        status = self.status
+        status, kept = self.status, _WITH_READY if keys.OPERATING_MODE in self.metadata.labels else _CONDITIONS
         status.conditions = [condition for condition in status.conditions if condition.type in kept]
         status.container_statuses = _resized(status.container_statuses, self.spec.containers)
         status.init_container_statuses = _resized(status.init_container_statuses, self.spec.init_containers)
