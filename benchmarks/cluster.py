@@ -8,11 +8,12 @@ from datetime import datetime, timedelta
 
 from benchmarks.bulk import filled_node, filled_pod
 from koordweb.kube import classes, keys
+from koordweb.kube.gojson import compact
 from koordweb.kube.kinds import KINDS
 from koordweb.sources.demo import workloads
 from koordweb.sources.demo.cluster import DemoCluster
 from koordweb.sources.demo.machines import GENERAL, LATENCY, POOL_LABEL, Machine
-from koordweb.sources.demo.manifests import Manifest, compact
+from koordweb.sources.demo.manifests import Manifest
 from koordweb.sources.demo.workloads import EXECUTOR, MATCHER, PAYMENTS, TRAINER, Tenant, Workload
 
 PODS_PER_NODE = 30

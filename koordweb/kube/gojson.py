@@ -5,6 +5,7 @@ alone, and one value of the wrong type spoils the whole document.
 """
 
 import json
+from collections.abc import Mapping
 from functools import cache, lru_cache
 from typing import Any, TypeVar, cast
 
@@ -38,6 +39,26 @@ def decode_or_none(text: str | None, shape: type[T]) -> T | None:
         return decode(text, shape) if text else None
     except Malformed:
         return None
+
+
+def as_written(text: str | None) -> dict[str, Any]:
+    """A JSON object with all its keys. Empty for anything else."""
+    try:
+        document = json.loads(text or "{}")
+    except (ValueError, RecursionError):
+        return {}
+    return document if isinstance(document, dict) else {}
+
+
+def with_fields(text: str | None, fields: Mapping[str, Any]) -> str:
+    """A JSON object with these fields set, whatever their case was, or removed where None."""
+    replaced = {name.lower() for name in fields}
+    kept = {name: value for name, value in as_written(text).items() if name.lower() not in replaced}
+    return compact(kept | {name: value for name, value in fields.items() if value is not None})
+
+
+def compact(value: Any) -> str:
+    return json.dumps(value, separators=(",", ":"))
 
 
 @lru_cache(maxsize=4096)

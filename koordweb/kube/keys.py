@@ -76,6 +76,11 @@ _CURRENT_NAMES = {
 }
 
 
+def may_name_reclaimed(json_text: str) -> bool:
+    """Whether some JSON could name a batch or mid resource, however it is escaped."""
+    return "batch-" in json_text or "mid-" in json_text or "\\u" in json_text
+
+
 def with_current_names(resources: dict[str, V]) -> dict[str, V]:
     """koord-scheduler renames deprecated resources, unless the new name is already there."""
     if _CURRENT_NAMES.keys().isdisjoint(resources):

@@ -75,6 +75,49 @@ def test_an_overlay_answers_like_a_snapshot_built_anew(seed, random):
     assert cluster.snapshot.ledgers == b.Cluster(*generated.objects).snapshot.ledgers
 
 
+@settings(max_examples=30)
+@given(recordings, st.randoms(use_true_random=True))
+def test_a_successor_answers_like_a_snapshot_built_anew(recording, random):
+    items, probes = list(recording["cluster"]["items"]), probes_of(recording)
+    snapshot = cluster_of(recording).snapshot
+    for _ in range(3):
+        answers(snapshot, random.sample(probes, len(probes) // 2))
+        for gone in random.sample([item for item in items if item["kind"] not in ("Node", "Deployment")], 1):
+            items.remove(gone)
+        anew = cluster_of(recording, items).snapshot
+        kept = [old if old == new else new for old, new in zip(snapshot.ledgers, anew.ledgers, strict=True)]
+        snapshot = snapshot.successor(kept, anew.objects, anew.installation, anew.now)
+    assert answers(snapshot, probes) == answers(anew, probes)
+
+
+def test_a_successor_looks_again_only_at_the_ledgers_that_changed():
+    snapshot, seen = b.Cluster(*map(b.node, "abcd")).snapshot, []
+
+    def pods(ledger):
+        seen.append(ledger.name)
+        return len(ledger.residents)
+
+    snapshot.levels(pods)
+    seen.clear()
+    for name in "bc":
+        changed = b.Cluster(b.node(name), b.pod("p", on=name)).snapshot.ledgers[0]
+        ledgers = [changed if ledger.name == name else ledger for ledger in snapshot.ledgers]
+        snapshot = snapshot.successor(ledgers, snapshot.objects, snapshot.installation, snapshot.now)
+
+    assert (snapshot.levels(pods).below(1), seen) == (snapshot.named("ad"), ["b", "c"])
+
+
+@settings(max_examples=15)
+@given(st.randoms(use_true_random=True), st.integers(1, 40))
+def test_a_short_node_table_is_the_start_of_the_whole_one(random, rows):
+    nodes = [b.node(f"n{i:03}", str(random.randint(1, 9)), labels={"pool": random.choice("ab")}) for i in range(120)]
+    snapshot = b.Cluster(*nodes).snapshot
+    probes = [b.pod("p", "10"), b.pod("q", "10", nodeSelector={"pool": "a"}), b.pod("r", "1", nodeSelector={"x": "y"})]
+    assert [e.nodes for e in answers(snapshot, probes, rows)] == [
+        e.nodes[:rows] for e in answers(snapshot, probes, 120)
+    ]
+
+
 amounts = st.none() | st.integers(-5, 50)
 
 

@@ -3,12 +3,18 @@
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
+from msgspec.structs import replace
 
 from koordweb.analysis import whatif
 from koordweb.engine.koordlet import pick_cpus
 from koordweb.engine.ledger.cpus import machine
+from koordweb.engine.snapshot import Snapshot
+from koordweb.engine.whatif.proposals import Proposal
+from koordweb.engine.whatif.simulate import simulate
+from koordweb.engine.world import World
 from koordweb.kube import cpulist, keys
 from koordweb.sources.demo.machines import Pool, topology_json
+from tests.engine.test_recordings import RECORDINGS, cluster_of, load, offered
 from tests.support import scene
 
 SITUATIONS = scene.five_situations()[len(scene.installation()) :]
@@ -158,3 +164,21 @@ def test_without_pods_there_is_no_answer(mirrored, api):
 @pytest.mark.parametrize(("count", "cpus"), [(3, "0-1,8"), (8, "0-3,8-11"), (10, "0-4,8-12"), (17, "")])
 def test_koordlet_picks_whole_sockets_then_cores(count, cpus):
     assert cpulist.render(pick_cpus(machine(topology_json(Pool("test", 16, 64))), count)) == cpus
+
+
+@pytest.mark.parametrize("path", [path for path in RECORDINGS if path.name.startswith(("batch-", "mid-", "mixed-001"))])
+def test_colocation_settings_give_the_same_from_a_ledgers_sums_as_from_its_objects(path):
+    recording = load(path)
+    probes = [manifest for probe in recording["probes"] for manifest in offered(probe)]
+    cluster = cluster_of(recording, [*recording["cluster"]["items"], *probes])
+    bare = [replace(ledger, manager_inputs=None) for ledger in cluster.snapshot.ledgers]
+    slow = Snapshot(bare, cluster.snapshot.objects, cluster.installation, cluster.now)
+    settings = {"enable": True, "cpuReclaimThresholdPercent": 95, "memoryCalculatePolicy": "maxUsageRequest"}
+
+    answers = [
+        simulate(World.of(snapshot, cluster.objects), Proposal(colocation=settings), None)
+        for snapshot in (cluster.snapshot, slow)
+    ]
+
+    assert any(ledger.manager_inputs for ledger in cluster.snapshot.ledgers)
+    assert answers[0] == answers[1]

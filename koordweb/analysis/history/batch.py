@@ -95,12 +95,12 @@ def _is_notable(resource: str, before: int | None, after: int | None) -> bool:
 
 
 def baseline_of(account: NodeAccount, resource: str) -> Baseline:
-    outcome, use = account.colocation.outcomes[keys.BATCH[resource]], account.colocation.use
+    outcome = account.colocation.outcomes[keys.BATCH[resource]]
     if isinstance(outcome, Absence):
         return {"result": None, "absent": outcome.detail}
     pods = {
         f"{pod.namespace}/{pod.name}": [round_up(resource, pod.charge(resource, outcome.policy)), pod.usage is not None]
-        for pod in (use.contributors if use else ())
+        for pod in account.colocation.contributors
     }
     return {"result": outcome.result, "terms": {term.code: term.amount for term in outcome.terms}, "pods": pods}
 

@@ -6,7 +6,7 @@ from typing import Any
 from koordweb.engine.findings import commands, ignored
 from koordweb.engine.findings.catalogue import Problem, Target, combined, finding
 from koordweb.engine.findings.coverage import is_whole, knows_settings
-from koordweb.engine.findings.spelling import as_written, unknown_fields, with_guess
+from koordweb.engine.findings.spelling import unknown_fields, with_guess
 from koordweb.engine.findings.wording import listed, quoted
 from koordweb.engine.installation import Installation
 from koordweb.engine.ledger.normalization import NormalizationConfig
@@ -14,6 +14,7 @@ from koordweb.engine.ledger.strategy import InvalidConfig, Schema, colocation_do
 from koordweb.engine.nodesets import NodeSet
 from koordweb.engine.reports.findings import Finding
 from koordweb.engine.snapshot import Snapshot
+from koordweb.kube.gojson import as_written
 from koordweb.kube.selectors import LabelSelector
 
 _KEY = "colocation-config"

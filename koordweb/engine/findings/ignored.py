@@ -5,9 +5,10 @@ from typing import Any
 
 from koordweb.engine.findings import commands
 from koordweb.engine.findings.catalogue import Problem, Target
-from koordweb.engine.findings.spelling import as_written, misspelt_keys, unknown_fields
+from koordweb.engine.findings.spelling import misspelt_keys, unknown_fields
 from koordweb.engine.findings.wording import listed, quoted
 from koordweb.kube import gojson
+from koordweb.kube.gojson import as_written
 from koordweb.kube.meta import ObjectMeta
 
 

@@ -1,6 +1,5 @@
 """Names that were probably meant to be others."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from difflib import SequenceMatcher
@@ -45,15 +44,6 @@ def with_guess(written: str, known: Iterable[str]) -> str:
 def misspelt_keys(written: Mapping[str, str], known: tuple[str, ...]) -> Iterator[tuple[str, str]]:
     """Each key that stands in the place of a known one, and that one."""
     return ((key, guess) for key in written if (guess := meant(key, known)) and guess not in written)
-
-
-def as_written(text: str) -> dict[str, Any]:
-    """A JSON object with all its keys. Empty for anything else."""
-    try:
-        document = json.loads(text)
-    except (ValueError, RecursionError):
-        return {}
-    return document if isinstance(document, dict) else {}
 
 
 def unknown_fields(written: Mapping[str, Any], shape: Any) -> list[str]:

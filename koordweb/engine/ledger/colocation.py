@@ -1,24 +1,26 @@
 """What koord-manager would publish for a node, or why it would publish nothing."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from functools import cached_property, partial
+from functools import cached_property
+from typing import NamedTuple
 
 import msgspec
 
 from koordweb.engine.installation import SETTINGS_KINDS, Installation
 from koordweb.engine.ledger.batch import batch_working
+from koordweb.engine.ledger.budgets import ManagerInputs
 from koordweb.engine.ledger.mid import mid_working
 from koordweb.engine.ledger.node import NodeObjects
 from koordweb.engine.ledger.normalization import normalization_ratio
-from koordweb.engine.ledger.strategy import InvalidConfig, Strategy, node_strategy
-from koordweb.engine.ledger.usage import NodeUse, node_use
+from koordweb.engine.ledger.strategy import InvalidConfig, Strategy, strategy_for
+from koordweb.engine.ledger.usage import budgets_of, contributors_of
 from koordweb.engine.ledger.working import Working
 from koordweb.engine.ledger.zone_batch import ZoneBatch, zone_batch
 from koordweb.kube import keys
+from koordweb.kube.nodes import NodeMetricStatus
 
 _LONGEST_DEGRADE_MINUTES = 100 * 365 * 24 * 60
+_LONGEST_DEGRADE = timedelta(minutes=_LONGEST_DEGRADE_MINUTES)
 
 
 class Absence(msgspec.Struct, frozen=True, gc=False):
@@ -27,67 +29,76 @@ class Absence(msgspec.Struct, frozen=True, gc=False):
     detail: str
 
 
-@dataclass(frozen=True)
+Outcomes = dict[str, Working | Absence]
+"""For each batch and mid resource."""
+_NO_PREDICTION = Absence("no-prediction", "The NodeMetric predicts nothing reclaimable from prod pods.")
+
+
 class Colocation:
-    outcomes: dict[str, Working | Absence]
-    """For each batch and mid resource."""
-    strategy: Strategy | None = None
-    use: NodeUse | None = field(default=None, repr=False)
-    stale_at: datetime | None = None
-    """When the outcomes change by the passing of time alone."""
-    per_zone: Callable[[str], list[ZoneBatch]] | None = field(default=None, repr=False, compare=False)
+    def __init__(self, source: NodeObjects, installation: Installation, now: datetime) -> None:
+        node, status = source.node, source.metric.status if source.metric else NodeMetricStatus()
+        release, self._topology = installation.manager.release, source.topology
+        self.contributors = contributors_of(source, status, release) if status.node_metric else []
+        self.inputs = ManagerInputs(
+            gap=next((source.gaps[kind] for kind in (*SETTINGS_KINDS, "NodeMetric", "Pod") if kind in source.gaps), ""),
+            own_strategy=node.metadata.annotations.get(keys.COLOCATION_STRATEGY),
+            reported_at=status.update_time,
+            budgets=budgets_of(node, status, usage, self.contributors, release)
+            if (usage := status.node_metric)
+            else {},
+            ratio=normalization_ratio(source, installation),
+        )
+        self.outcomes, self.strategy, self.stale_at = decide(self.inputs, node.metadata.labels, installation, now)
 
     @cached_property
     def zones(self) -> dict[str, list[ZoneBatch]]:
         """Dearer than all the rest, and not always wanted."""
-        return {name: self.per_zone(resource) for resource, name in keys.BATCH.items()} if self.per_zone else {}
+        return {
+            name: zone_batch(resource, self._topology, self.contributors, self.inputs, self.strategy)
+            for resource, name in keys.BATCH.items()
+            if self.strategy and isinstance(self.outcomes[name], Working)
+        }
 
 
-def colocation(
-    source: NodeObjects, installation: Installation, now: datetime, use: NodeUse | None = None
-) -> Colocation:
-    """`use` may be given from an earlier answer for the same objects and release."""
-    needed = (*SETTINGS_KINDS, "NodeMetric", "Pod")
-    if gap := next((source.gaps[kind] for kind in needed if kind in source.gaps), None):
-        return _absent(Absence("unknown", gap), installation)
+class Decision(NamedTuple):
+    outcomes: Outcomes
+    strategy: Strategy | None = None
+    stale_at: datetime | None = None
+    """When the outcomes change by the passing of time alone."""
+
+
+def decide(inputs: ManagerInputs, labels: dict[str, str], installation: Installation, now: datetime) -> Decision:
+    def absent(state: str, detail: str) -> Outcomes:
+        return {**dict.fromkeys(keys.RECLAIMED, Absence(state, detail)), **_switched_off(installation)}
+
+    if inputs.gap:
+        return Decision(absent("unknown", inputs.gap))
     try:
-        strategy = node_strategy(source.node, installation)
+        strategy = strategy_for(labels, inputs.own_strategy, installation)
     except InvalidConfig as error:
         detail = f"colocation-config is invalid ({error}). koord-manager keeps its last good one, which cannot be read."
-        return _absent(Absence("unknown", detail), installation)
+        return Decision(absent("unknown", detail))
     if not strategy.enabled:
-        return _absent(Absence("disabled", "Colocation is switched off for this node."), installation, strategy)
-
-    status = source.metric.status if source.metric else None
-    if status is None or status.update_time is None:
-        return _absent(Absence("no-metric", "koordlet has reported no NodeMetric."), installation, strategy)
+        return Decision(absent("disabled", "Colocation is switched off for this node."), strategy)
+    if inputs.reported_at is None:
+        return Decision(absent("no-metric", "koordlet has reported no NodeMetric."), strategy)
     minutes = max(-_LONGEST_DEGRADE_MINUTES, min(strategy["degradeTimeMinutes"], _LONGEST_DEGRADE_MINUTES))
-    left = timedelta(minutes=minutes) - (now - status.update_time)
+    left = timedelta(minutes=minutes) - (now - inputs.reported_at)
     if left < timedelta(0):
         detail = f"The NodeMetric is more than {minutes} minutes old. Check koordlet on this node."
-        return _absent(Absence("stale", detail), installation, strategy)
-    stale_at = now + min(left, timedelta(minutes=_LONGEST_DEGRADE_MINUTES))
-    if status.node_metric is None:
-        absence = Absence("unknown", "The NodeMetric has no usage, so koord-manager leaves the node as it was.")
-        return _absent(absence, installation, strategy, stale_at)
+        return Decision(absent("stale", detail), strategy)
+    stale_at = now + min(left, _LONGEST_DEGRADE)
+    if not inputs.budgets:
+        detail = "The NodeMetric has no usage, so koord-manager leaves the node as it was."
+        return Decision(absent("unknown", detail), strategy, stale_at)
 
-    release = installation.manager.release
-    use = use or node_use(source, status, status.node_metric, release)
-    ratio = normalization_ratio(source, installation)
-    no_prediction = Absence("no-prediction", "The NodeMetric predicts nothing reclaimable from prod pods.")
-    outcomes: dict[str, Working | Absence] = {
-        **{name: batch_working(r, source.node, use, strategy, ratio, release) for r, name in keys.BATCH.items()},
-        **{name: mid_working(r, use, strategy, release) or no_prediction for r, name in keys.MID.items()},
-    }
-    zones = partial(zone_batch, topology=source.topology, use=use, strategy=strategy, ratio=ratio, release=release)
-    return Colocation(outcomes | _switched_off(installation), strategy, use, stale_at, zones)
-
-
-def _absent(
-    absence: Absence, installation: Installation, strategy: Strategy | None = None, stale_at: datetime | None = None
-) -> Colocation:
-    outcomes: dict[str, Working | Absence] = dict.fromkeys(keys.RECLAIMED, absence)
-    return Colocation(outcomes | _switched_off(installation), strategy, stale_at=stale_at)
+    outcomes: Outcomes = {}
+    for resource, name in keys.BATCH.items():
+        outcomes[name] = batch_working(resource, inputs.budgets[resource], strategy, inputs.ratio)
+    for resource, name in keys.MID.items():
+        mid = mid_working(resource, inputs.budgets[resource], strategy, installation.manager.release)
+        outcomes[name] = mid or _NO_PREDICTION
+    return Decision(outcomes | _switched_off(installation), strategy, stale_at)
 
 
 def _switched_off(installation: Installation) -> dict[str, Absence]:

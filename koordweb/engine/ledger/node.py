@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import msgspec
 
 from koordweb.engine.installation import Installation
+from koordweb.engine.ledger.budgets import ManagerInputs
 from koordweb.engine.ledger.cpus import CpuLedger, Pin
 from koordweb.engine.ledger.devices import DeviceLedger
 from koordweb.engine.ledger.holds import Hold
@@ -88,6 +89,8 @@ class Ledger(msgspec.Struct, omit_defaults=True, gc=False):
     """The quotas that its pods name, so that a mistyped one is found without looking at every pod."""
     reporting: Reporting | None = None
     """None where no koordlet can be expected to report."""
+    manager_inputs: ManagerInputs | None = None
+    """Set where new batch and mid figures can be put straight into this ledger, with nothing else to follow."""
     evicted: list[Resident] = []
     """Those that an overlay has taken off the node."""
 

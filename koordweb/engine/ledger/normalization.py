@@ -43,7 +43,7 @@ def normalization_ratio(source: NodeObjects, installation: Installation) -> floa
         gojson.decode_or_none(installation.manager_config.get("cpu-normalization-config"), NormalizationConfig)
         or NormalizationConfig()
     )
-    entry: _Layer = first_match(config.node_configs, "node_selector", source.node) or _Layer()
+    entry: _Layer = first_match(config.node_configs, "node_selector", source.node.metadata.labels) or _Layer()
     label = source.node.metadata.labels.get(keys.NORMALIZATION_ENABLED)
     configured = config.enable if entry.enable is None else entry.enable
     enabled = configured if label is None else GO_BOOLEANS.get(label)

@@ -144,12 +144,15 @@ def _document(schema: Schema, text: str) -> Any:
 
 
 def node_strategy(node: Node, installation: Installation) -> Strategy:
+    return strategy_for(node.metadata.labels, node.metadata.annotations.get(keys.COLOCATION_STRATEGY), installation)
+
+
+def strategy_for(labels: dict[str, str], override: str | None, installation: Installation) -> Strategy:
     """Nodes with the same layers share one, so callers must not change it. Raises InvalidConfig."""
     schema, text = Schema.of(installation.manager.release), installation.manager_config.get(_CONFIG) or "{}"
-    entries, meta = _document(schema, text).nodeConfigs, node.metadata
-    entry = first_match(entries, "nodeSelector", node)
-    position = None if entry is None else entries.index(entry)
-    override, ratios = meta.annotations.get(keys.COLOCATION_STRATEGY), tuple(map(meta.labels.get, _RATIO_KEYS))
+    entries = _document(schema, text).nodeConfigs
+    entry = first_match(entries, "nodeSelector", labels)
+    position, ratios = None if entry is None else entries.index(entry), tuple(map(labels.get, _RATIO_KEYS))
     return _layered(schema, text, installation.manager_config_name, position, override, ratios)
 
 
@@ -173,10 +176,10 @@ def _layered(
     return Strategy(settings, enabled=bool(document.enable and settings["enable"].value))
 
 
-def first_match(entries: list[Any], selector_field: str, node: Node) -> Any:
+def first_match(entries: list[Any], selector_field: str, labels: dict[str, str]) -> Any:
     """An entry without a selector matches nothing, and one with a malformed selector is passed over."""
     for entry in entries:
         selector: LabelSelector | None = getattr(entry, selector_field)
-        if selector is not None and selector.matches(node.metadata.labels) and selector.valid:
+        if selector is not None and selector.matches(labels) and selector.valid:
             return entry
     return None

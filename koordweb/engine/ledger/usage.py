@@ -1,14 +1,15 @@
 """What koord-manager knows of a node's use: the inputs that batch and mid resources share."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
 
 import msgspec
 
+from koordweb.engine.ledger.budgets import Budget
 from koordweb.engine.ledger.node import NodeObjects
 from koordweb.engine.releases import Release
 from koordweb.kube import classes, gojson, keys
-from koordweb.kube.annotations import ResourceStatus, node_reservation
-from koordweb.kube.nodes import NodeMetricStatus, NodeUsage
+from koordweb.kube.annotations import ResourceStatus, ThirdPartyAllocations, node_reservation
+from koordweb.kube.nodes import Node, NodeMetricStatus, NodeUsage
 from koordweb.kube.quantity import Exact, exact, total
 from koordweb.kube.requests import pod_requests
 
@@ -41,33 +42,7 @@ class Contributor(msgspec.Struct, frozen=True, gc=False):
         return request if self.exclusive_cpus and resource == "cpu" else usage
 
 
-@dataclass(frozen=True)
-class NodeUse:
-    capacity: Exact
-    allocatable: Exact
-    annotated: Exact
-    """The node reservation, whatever its apply policy."""
-    status: NodeMetricStatus
-    reported: NodeUsage
-    contributors: list[Contributor]
-
-    def kubelet_reserved(self, resource: str) -> int:
-        return max(0, self.capacity.get(resource, 0) - self.allocatable.get(resource, 0))
-
-    def reserved(self, resource: str) -> int:
-        return max(self.kubelet_reserved(resource), self.annotated.get(resource, 0))
-
-    def system(self, resource: str, host_classes: set[str]) -> int:
-        applications = (app.usage for app in self.status.host_application_metric if app.priority in host_classes)
-        return total(exact(usage.resources) for usage in (self.reported.system_usage, *applications)).get(resource, 0)
-
-    def high_host_classes(self, release: Release) -> set[str]:
-        if release.counts_unclassed_host_applications:
-            return {app.priority for app in self.status.host_application_metric}.difference(_LOW_CLASSES)
-        return {classes.PROD, classes.MID}
-
-
-def node_use(source: NodeObjects, status: NodeMetricStatus, reported: NodeUsage, release: Release) -> NodeUse:
+def contributors_of(source: NodeObjects, status: NodeMetricStatus, release: Release) -> list[Contributor]:
     metrics = {(entry.namespace, entry.name): entry for entry in status.pods_metric}
     contributors = []
     for pod in source.pods:
@@ -89,8 +64,50 @@ def node_use(source: NodeObjects, status: NodeMetricStatus, reported: NodeUsage,
         for entry in metrics.values()
         if entry.priority not in _LOW_CLASSES
     ]
-    node = source.node
-    annotated = node_reservation(node.metadata.annotations).amount()
-    return NodeUse(
-        exact(node.status.capacity), exact(node.status.allocatable), annotated, status, reported, contributors
-    )
+    return contributors
+
+
+def budgets_of(
+    node: Node, status: NodeMetricStatus, reported: NodeUsage, contributors: list[Contributor], release: Release
+) -> dict[str, Budget]:
+    def system(is_counted: Callable[[str], bool]) -> Exact:
+        applications = (app.usage for app in status.host_application_metric if is_counted(app.priority))
+        return total(exact(usage.resources) for usage in (reported.system_usage, *applications))
+
+    annotations, unclassed = node.metadata.annotations, release.counts_unclassed_host_applications
+    capacity, allocatable = exact(node.status.capacity), exact(node.status.allocatable)
+    annotated, used = node_reservation(annotations).amount(), exact(reported.node_usage.resources)
+    high = system(lambda name: name not in _LOW_CLASSES if unclassed else name in (classes.PROD, classes.MID))
+    prod, prediction = system(classes.PROD.__eq__), exact(status.prod_reclaimable_metric.resource.resources)
+    others = gojson.decode_or_none(annotations.get(keys.THIRD_PARTY_ALLOCATIONS), ThirdPartyAllocations)
+    taken = total(exact(a.resources) for a in (others.allocations if others else ()) if a.priority == classes.BATCH)
+    budgets = {}
+    for resource, batch_resource in keys.BATCH.items():
+        charges, prod_requests = _charges(contributors, resource)
+        budgets[resource] = Budget(
+            capacity=capacity.get(resource, 0),
+            allocatable=allocatable.get(resource, 0),
+            annotated=annotated.get(resource, 0),
+            system=high.get(resource, 0),
+            prod_system=prod.get(resource, 0),
+            charges=charges,
+            pod_count=len(contributors),
+            prod_requests=prod_requests,
+            prediction=prediction.get(resource, 0) if prediction else None,
+            unused=capacity.get(resource, 0) - used[resource] if used.keys() >= keys.BATCH.keys() else 0,
+            third_party=taken.get(batch_resource, 0),
+        )
+    return budgets
+
+
+def _charges(contributors: list[Contributor], resource: str) -> tuple[dict[str, int], int]:
+    """The sum under each policy, and prod pods' requests."""
+    by_usage = by_larger = by_request = prod_requests = 0
+    for pod in contributors:
+        request, usage = pod.request.get(resource, 0), None if pod.usage is None else pod.usage.get(resource, 0)
+        by_usage += pod.charge_for(request, usage, resource, "usage")
+        by_larger += pod.charge_for(request, usage, resource, "maxUsageRequest")
+        by_request += request
+        if pod.priority_class == classes.PROD:
+            prod_requests += request
+    return {"usage": by_usage, "maxUsageRequest": by_larger, "request": by_request}, prod_requests

@@ -5,10 +5,10 @@ import math
 import msgspec
 
 from koordweb.engine.ledger.batch import CAP_SETTINGS, batch_policy
+from koordweb.engine.ledger.budgets import ManagerInputs
 from koordweb.engine.ledger.strategy import Strategy
-from koordweb.engine.ledger.usage import Contributor, NodeUse
+from koordweb.engine.ledger.usage import Contributor
 from koordweb.engine.ledger.working import percent_of
-from koordweb.engine.releases import Release
 from koordweb.kube import keys
 from koordweb.kube.nodes import NodeResourceTopology
 from koordweb.kube.quantity import NANO, NANOS_PER_MILLI, exact, nanos_per_unit, round_up
@@ -31,20 +31,18 @@ def is_normal_gap(published: float | None, computed: float, strategy: Strategy) 
 def zone_batch(
     resource: str,
     topology: NodeResourceTopology | None,
-    use: NodeUse,
+    contributors: list[Contributor],
+    inputs: ManagerInputs,
     strategy: Strategy,
-    ratio: float,
-    release: Release,
 ) -> list[ZoneBatch]:
     zones = [
         (z.name, exact({r.name: r.allocatable for r in z.resources})) for z in (topology.zones if topology else ())
     ]
     if not any(keys.CPU in offered or keys.MEMORY in offered for _, offered in zones):
         return []
-    policy, figures = batch_policy(resource, strategy), []
-    system = 0 if policy == "request" else use.system(resource, use.high_host_classes(release))
-    overhead = _share(max(system, use.reserved(resource)), len(zones))
-    charges = _charges(use.contributors, resource, policy, len(zones))
+    policy, budget, figures = batch_policy(resource, strategy), inputs.budgets[resource], []
+    overhead = _share(max(0 if policy == "request" else budget.system, budget.reserved), len(zones))
+    charges = _charges(contributors, resource, policy, len(zones))
     for (name, offered), pods in zip(zones, charges, strict=True):
         capacity = offered.get(resource, 0)
         margin = percent_of(resource, capacity, 100 - strategy[f"{resource}ReclaimThresholdPercent"])
@@ -53,7 +51,7 @@ def zone_batch(
             nanos = min(nanos, percent_of(resource, capacity, cap))
         computed = nanos / nanos_per_unit(resource)
         if resource == keys.CPU:
-            computed = int(round_up(resource, nanos) * 1000 * max(ratio, 1)) / 1000
+            computed = int(round_up(resource, nanos) * 1000 * max(inputs.ratio, 1)) / 1000
         published = offered[keys.BATCH[resource]] / NANO if keys.BATCH[resource] in offered else None
         figures.append(ZoneBatch(name, published, computed, is_normal_gap(published, computed, strategy)))
     return figures

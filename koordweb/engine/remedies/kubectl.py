@@ -6,8 +6,8 @@ An object is always written `kind/name`, and an option `--name=value`, so that n
 import shlex
 from typing import Any
 
-from koordweb.engine.remedies.patches import compact
 from koordweb.engine.reports.remedies import Change
+from koordweb.kube.gojson import compact
 from koordweb.kube.kinds import KINDS
 
 

@@ -4,8 +4,7 @@ Whatever a slim object has, the full one has at the same path, volumes and ports
 values are therefore set with `add`, which does not mind whether the field was there.
 """
 
-import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any, TypeVar
 
 import msgspec
@@ -71,18 +70,3 @@ def merged(changes: Iterable[Change]) -> list[Change]:
         earlier = by_object[key].patch if key in by_object else []
         by_object[key] = change if change.delete else Change(*key, patch=earlier + change.patch)
     return list(by_object.values())
-
-
-def with_fields(annotation: str | None, fields: Mapping[str, Any]) -> str:
-    """A JSON annotation with these fields set, or removed where None. Go reads field names whatever their case."""
-    try:
-        written = json.loads(annotation or "{}")
-    except (ValueError, RecursionError):
-        written = None
-    replaced = {name.lower() for name in fields}
-    kept = {k: v for k, v in written.items() if k.lower() not in replaced} if isinstance(written, dict) else {}
-    return compact(kept | {name: value for name, value in fields.items() if value is not None})
-
-
-def compact(value: Any) -> str:
-    return json.dumps(value, separators=(",", ":"))

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from datetime import datetime
+from functools import cached_property
 
 import msgspec
 
 from koordweb.engine.installation import Installation
 from koordweb.engine.ledger.build import build_ledger
-from koordweb.engine.ledger.colocation import Absence, Colocation, colocation
+from koordweb.engine.ledger.colocation import Absence, Colocation
 from koordweb.engine.ledger.cpus import CpuLedger, ReservedCpus
 from koordweb.engine.ledger.node import Ledger, NodeObjects
 from koordweb.engine.ledger.strategy import Setting
@@ -115,8 +116,16 @@ class NodeAccount:
     def __init__(self, source: NodeObjects, installation: Installation, now: datetime) -> None:
         self.source = source
         self.installation = installation
-        self.ledger: Ledger = build_ledger(source, installation)
-        self.colocation: Colocation = colocation(source, installation, now)
+        self.colocation = Colocation(source, installation, now)
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        ledger, annotations = build_ledger(self.source, self.installation), self.source.node.metadata.annotations
+        is_renamed = keys.with_current_names(ledger.published) != ledger.published
+        settings = (annotations.get(key, "") for key in (keys.NODE_RESERVATION, keys.USAGE_THRESHOLDS))
+        if not is_renamed and not any(map(keys.may_name_reclaimed, settings)):
+            ledger.manager_inputs = self.colocation.inputs
+        return ledger
 
     def report(self) -> NodeReport:
         source, ledger, cpus = self.source, self.ledger, self.ledger.cpus
@@ -189,7 +198,7 @@ class NodeAccount:
         return Reclaimed("computed", None, published, outcome.result, outcome.policy, outcome.terms, is_normal, zones)
 
     def _batch_charges(self) -> list[BatchCharge]:
-        outcomes, use = self.colocation.outcomes, self.colocation.use
+        outcomes = self.colocation.outcomes
         policies = {r: found.policy for r, name in keys.BATCH.items() if isinstance(found := outcomes[name], Working)}
         return [
             BatchCharge(
@@ -198,7 +207,7 @@ class NodeAccount:
                 "lingering" if not pod.live else "no-metric" if pod.usage is None else "metric",
                 {resource: round_up(resource, pod.charge(resource, policy)) for resource, policy in policies.items()},
             )
-            for pod in (use.contributors if use and policies else ())
+            for pod in (self.colocation.contributors if policies else ())
         ]
 
 

@@ -1,14 +1,15 @@
 """One node under a proposal, once koordlet and koord-manager have caught up with it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
 from datetime import datetime
+from typing import TypeVar
 
 from msgspec.structs import replace
 
 from koordweb.engine.findings import node_findings
 from koordweb.engine.installation import Installation
 from koordweb.engine.koordlet import reported_annotations
-from koordweb.engine.ledger.colocation import Absence, Colocation, colocation
+from koordweb.engine.ledger.colocation import Absence, Outcomes, decide
 from koordweb.engine.ledger.node import Ledger, NodeObjects
 from koordweb.engine.ledger.working import Working
 from koordweb.engine.reports.nodes import NodeAccount
@@ -16,34 +17,52 @@ from koordweb.engine.reports.whatif import NodeChange, Shift
 from koordweb.kube import cpulist, keys
 from koordweb.kube.meta import KubeObject
 
+V = TypeVar("V")
 
-@dataclass(frozen=True)
+
 class Outcome:
-    source: NodeObjects
-    computed: dict[str, Shift]
-    problems: list[str]
+    def __init__(self, before: NodeAccount, after: NodeAccount) -> None:
+        self._before, self._after = before, after
+        self.computed, moved = _compared(before.colocation.outcomes, after.colocation.outcomes)
+        self.source = _published(after.source, moved) if moved else after.source
+
+    def problems(self) -> list[str]:
+        """The findings that the edits bring."""
+        if self._after.source is self._before.source:
+            return []
+        known, name = {found.evidence for found in node_findings(self._before)}, self.source.node.name
+        return [f"{name}: {found.evidence}" for found in node_findings(self._after) if found.evidence not in known]
 
 
 def after_proposal(
     source: NodeObjects, edits: dict[str, str | None], current: Installation, proposed: Installation, now: datetime
 ) -> Outcome:
-    before, problems = colocation(source, current, now), []
-    if edits:
-        known = {found.evidence for found in node_findings(NodeAccount(source, current, now))}
-        source = _annotated(source, edits)
-        findings = node_findings(NodeAccount(source, proposed, now))
-        problems = [f"{source.node.name}: {found.evidence}" for found in findings if found.evidence not in known]
-    same_use = not edits and proposed.manager.release == current.manager.release
-    after = colocation(source, proposed, now, before.use if same_use else None)
-    computed = {name: Shift(_figure(before, name), _figure(after, name)) for name in keys.RECLAIMED}
-    # Only what the proposal moves is published anew. The rest keeps whatever lag it has.
-    moved = {
-        name: shift.after
-        for name, shift in computed.items()
-        if shift.before != shift.after
-        and not (isinstance(outcome := after.outcomes[name], Absence) and outcome.state in ("unknown", "plugin-off"))
-    }
-    return Outcome(_published(source, moved) if moved else source, computed, problems)
+    edited = _annotated(source, edits) if edits else source
+    return Outcome(NodeAccount(source, current, now), NodeAccount(edited, proposed, now))
+
+
+def under_settings(
+    ledger: Ledger, current: Installation, proposed: Installation, now: datetime
+) -> tuple[Ledger, dict[str, Shift]]:
+    """The same as `after_proposal` gives where only colocation settings change, without the node's objects."""
+    inputs = ledger.manager_inputs
+    assert inputs is not None, "only a ledger that has them is passed"
+    computed, moved = _compared(*(decide(inputs, ledger.labels, side, now).outcomes for side in (current, proposed)))
+    if not moved:
+        return ledger, computed
+    published, allocatable = _with(ledger.published, moved), _with(ledger.allocatable, moved)
+    return replace(ledger, published=published, allocatable=allocatable), computed
+
+
+def _compared(before: Outcomes, after: Outcomes) -> tuple[dict[str, Shift], dict[str, int | None]]:
+    """Each figure, and those that are published anew. What the proposal does not move keeps whatever lag it has."""
+    computed, moved = {}, {}
+    for name, outcome in after.items():
+        computed[name] = shift = Shift(_figure(before[name]), _figure(outcome))
+        is_left = isinstance(outcome, Absence) and outcome.state in ("unknown", "plugin-off")
+        if shift.before != shift.after and not is_left:
+            moved[name] = shift.after
+    return computed, moved
 
 
 def node_change(before: Ledger, after: Ledger, computed: dict[str, Shift], drained: bool) -> NodeChange | None:
@@ -67,8 +86,7 @@ def _pinnable(ledger: Ledger) -> int | None:
     return len(cpulist.parse_or_empty(ledger.cpus.free)) if ledger.cpus else None
 
 
-def _figure(found: Colocation, name: str) -> int | None:
-    outcome = found.outcomes[name]
+def _figure(outcome: Working | Absence) -> int | None:
     return outcome.result if isinstance(outcome, Working) else None
 
 
@@ -84,9 +102,10 @@ def _annotated(source: NodeObjects, edits: dict[str, str | None]) -> NodeObjects
 
 def _published(source: NodeObjects, figures: dict[str, int | None]) -> NodeObjects:
     status = source.node.status
-    capacity, allocatable = (
-        {name: value for name, value in {**side, **figures}.items() if value is not None}
-        for side in (status.capacity, status.allocatable)
-    )
+    capacity, allocatable = _with(status.capacity, figures), _with(status.allocatable, figures)
     node = replace(source.node, status=replace(status, capacity=capacity, allocatable=allocatable))
     return NodeObjects(node, source.objects.replaced([node]), source.gaps)
+
+
+def _with(resources: Mapping[str, V], figures: dict[str, int | None]) -> dict[str, V | int]:
+    return {name: value for name, value in {**resources, **figures}.items() if value is not None}

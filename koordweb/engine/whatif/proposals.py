@@ -1,6 +1,5 @@
 """A proposed change to the cluster: checking it, and the settings that it would leave."""
 
-import json
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +12,7 @@ from koordweb.engine.ledger.strategy import InvalidConfig, node_strategy
 from koordweb.engine.snapshot import Snapshot
 from koordweb.engine.whatif.errors import BadQuestion
 from koordweb.kube import keys
+from koordweb.kube.gojson import with_fields
 from koordweb.kube.nodes import Node
 
 _COLOCATION = "colocation-config"
@@ -65,13 +65,8 @@ def _with_colocation(installation: Installation, settings: dict[str, Any]) -> In
             raise BadQuestion(
                 f"colocation.{name}", f"{release} calculates with no such setting. It has {', '.join(known)}"
             )
-    try:
-        current = dict(json.loads(installation.manager_config.get(_COLOCATION) or "{}"))
-    except (ValueError, TypeError, RecursionError):
-        current = {}
-    replaced = {name.lower() for name in settings}
-    document = {name: value for name, value in current.items() if str(name).lower() not in replaced} | settings
-    proposed = replace(installation, manager_config=installation.manager_config | {_COLOCATION: json.dumps(document)})
+    document = with_fields(installation.manager_config.get(_COLOCATION), settings)
+    proposed = replace(installation, manager_config=installation.manager_config | {_COLOCATION: document})
     try:
         node_strategy(Node(), proposed)
     except InvalidConfig as error:

@@ -2,6 +2,9 @@
 
 from collections import Counter
 
+import msgspec
+
+from koordweb.engine.attempt import Subject, pod_of
 from koordweb.engine.explain import explain_all, waiting
 from koordweb.engine.ledger.build import build_ledger
 from koordweb.engine.ledger.node import Ledger
@@ -9,12 +12,15 @@ from koordweb.engine.reports.whatif import NodeChange, Shift, Simulation, Verdic
 from koordweb.engine.snapshot import Snapshot
 from koordweb.engine.whatif import proposals
 from koordweb.engine.whatif.drain import drain
-from koordweb.engine.whatif.nodes import after_proposal, node_change
+from koordweb.engine.whatif.nodes import after_proposal, node_change, under_settings
 from koordweb.engine.whatif.proposals import Proposal
 from koordweb.engine.whatif.trials import admit, run_trials
 from koordweb.engine.whatif.workloads import Manifest
 from koordweb.engine.world import OutOfTime, World, never
 from koordweb.kube import keys
+from koordweb.kube.gangs import membership
+from koordweb.kube.pods import Pod
+from koordweb.kube.policies import ElasticQuota
 
 _NODES_AT_A_TIME = 100
 _SAME_CONFIGURATION = "The scheduler's and the manager's configuration and flags are taken to stay as they are."
@@ -32,7 +38,8 @@ def simulate(world: World, proposal: Proposal, manifest: Manifest | None, out_of
         result.pending = None
         after = _apply(proposal, world, result, out_of_time)
         if result.stopped_early is None:
-            result.pending = _verdict_changes(world.snapshot, after.snapshot, out_of_time)
+            subjects = _affected(proposal, world.snapshot)
+            result.pending = _verdict_changes(subjects, world.snapshot, after.snapshot, out_of_time)
             if result.pending is None:
                 result.stopped_early = "Time ran out while pending pods were being compared."
     if manifest and result.stopped_early is None:
@@ -58,6 +65,12 @@ def _apply(proposal: Proposal, world: World, result: Simulation, out_of_time: Ou
     names = list(snapshot.positions) if everywhere else sorted({*proposal.annotations, *drained})
     ledgers: dict[str, Ledger] = {}
     edited = {}
+    if _moves_only_reclaimed(proposal, snapshot):
+        for before in (ledger for ledger in snapshot.ledgers if ledger.manager_inputs):
+            after, computed = under_settings(before, snapshot.installation, installation, snapshot.now)
+            ledgers[before.name] = after
+            result.nodes += filter(None, [node_change(before, after, computed, drained=False)])
+        names = [name for name in names if name not in ledgers]
     for start in range(0, len(names), _NODES_AT_A_TIME):
         if start and out_of_time():
             result.stopped_early = f"Time ran out after {start:,} of {len(names):,} nodes. Nothing else was worked out."
@@ -71,7 +84,8 @@ def _apply(proposal: Proposal, world: World, result: Simulation, out_of_time: Ou
             if name in drained:
                 edited[name] = outcome.source.objects
             result.nodes += filter(None, [node_change(before, after, outcome.computed, name in drained)])
-            result.notes += outcome.problems
+            result.notes += outcome.problems()
+    result.nodes.sort(key=lambda change: change.name)
     result.gained = _gained(result.nodes)
     result.notes += [_SAME_CONFIGURATION] if proposal.koordinator else []
 
@@ -99,8 +113,32 @@ def _gained(changes: list[NodeChange]) -> dict[str, int]:
     return dict(gained)
 
 
-def _verdict_changes(before: Snapshot, after: Snapshot, out_of_time: OutOfTime) -> list[VerdictChange] | None:
-    subjects, changes = waiting(before), []
+def _moves_only_reclaimed(proposal: Proposal, snapshot: Snapshot) -> bool:
+    """Whether it changes nothing but batch and mid resources, on which no load threshold hangs."""
+    is_alone = not (proposal.annotations or proposal.drain or proposal.koordinator)
+    return is_alone and not _names_reclaimed([p.arguments.load for p in snapshot.installation.profiles.values()])
+
+
+def _affected(proposal: Proposal, snapshot: Snapshot) -> list[Subject]:
+    """Batch and mid matter to those who ask for them, to their gangs, and where a quota or threshold names them."""
+    subjects = waiting(snapshot)
+    is_plain = all(ledger.manager_inputs for ledger in snapshot.ledgers) and _moves_only_reclaimed(proposal, snapshot)
+    if not is_plain or _names_reclaimed(snapshot.objects.of(ElasticQuota)):
+        return subjects
+    asking = [subject for subject in subjects if _names_reclaimed(pod_of(subject).spec)]
+    if any(membership(s.metadata) or (isinstance(s, Pod) and s.status.nominated_node_name) for s in asking):
+        return subjects
+    return asking
+
+
+def _names_reclaimed(settings: object) -> bool:
+    return keys.may_name_reclaimed(msgspec.json.encode(settings).decode())
+
+
+def _verdict_changes(
+    subjects: list[Subject], before: Snapshot, after: Snapshot, out_of_time: OutOfTime
+) -> list[VerdictChange] | None:
+    changes = []
     for old, new in zip(explain_all(subjects, before, rows=0), explain_all(subjects, after, rows=0), strict=True):
         if out_of_time():
             return None

@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from koordweb.engine.installation import read_installation
-from koordweb.engine.ledger.colocation import Colocation, colocation
+from koordweb.engine.ledger.colocation import Colocation
 from koordweb.engine.ledger.node import NodeObjects
 from koordweb.engine.ledger.working import Working
 from koordweb.engine.objects import Objects
@@ -130,7 +130,7 @@ class DemoCluster:
     ) -> Colocation:
         """The demo's koord-manager."""
         objects = Objects((*map(self._likeness, tenants), *map(as_object, others)))
-        return colocation(NodeObjects(msgspec.convert(node, Node), objects, {}), self._installation, now)
+        return Colocation(NodeObjects(msgspec.convert(node, Node), objects, {}), self._installation, now)
 
     def _likeness(self, tenant: Tenant) -> KubeObject:
         """As much of a pod as koord-manager reads. Building each from its manifest would take most of the time."""

@@ -8,8 +8,9 @@ import yaml
 from koordweb.engine.installation import SCHEDULER_CONFIG
 from koordweb.engine.releases import NEWEST
 from koordweb.kube.components import COMPONENT_LABEL, DEFAULT_NAMESPACE, MANAGER, SCHEDULER
+from koordweb.kube.gojson import compact
 from koordweb.sources.demo.machines import LATENCY, POOL_LABEL
-from koordweb.sources.demo.manifests import Manifest, compact, manifest
+from koordweb.sources.demo.manifests import Manifest, manifest
 from koordweb.sources.demo.workloads import NAMESPACES, PRIORITIES
 
 KUBERNETES_VERSION = "v1.34.3"

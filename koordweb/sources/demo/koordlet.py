@@ -6,8 +6,9 @@ from datetime import datetime
 
 from koordweb.engine.koordlet import reported_annotations
 from koordweb.kube import classes, keys
+from koordweb.kube.gojson import compact
 from koordweb.sources.demo.machines import LATENCY, WHOLE_GPU, Machine, topology_json
-from koordweb.sources.demo.manifests import GIB, Manifest, compact, manifest
+from koordweb.sources.demo.manifests import GIB, Manifest, manifest
 from koordweb.sources.demo.workloads import Tenant
 
 _SYSTEM_MILLICORES, _SYSTEM_BYTES = 700, 3 * GIB

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from koordweb.kube import keys
-from koordweb.sources.demo.manifests import compact
+from koordweb.kube.gojson import compact
 
 POOL_LABEL = "example.com/pool"
 WHOLE_GPU = {

@@ -1,6 +1,5 @@
 """Builders for the demo's API objects."""
 
-import json
 import uuid
 import zlib
 from datetime import datetime
@@ -14,10 +13,6 @@ from koordweb.kube.kinds import KINDS
 Manifest = dict[str, Any]
 MIB = 1024**2
 GIB = 1024**3
-
-
-def compact(value: Any) -> str:
-    return json.dumps(value, separators=(",", ":"))
 
 
 def uid_of(kind: str, name: str) -> str:

@@ -6,8 +6,9 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from koordweb.kube import classes, keys
+from koordweb.kube.gojson import compact
 from koordweb.sources.demo.machines import GENERAL, LATENCY, POOL_LABEL, RACK, Machine, Pool
-from koordweb.sources.demo.manifests import Manifest, compact
+from koordweb.sources.demo.manifests import Manifest
 from koordweb.sources.demo.workloads import CHECKOUT, EXECUTOR, MATCHER, PAYMENTS, TRAINER, Booking, Workload, must_use
 
 

@@ -6,8 +6,9 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from koordweb.kube import classes, cpulist, keys
+from koordweb.kube.gojson import compact
 from koordweb.sources.demo.machines import COMPUTE, GENERAL, LATENCY, WHOLE_GPU, Machine
-from koordweb.sources.demo.manifests import MIB, Manifest, compact, manifest, pod_spec, resources, template_hash, uid_of
+from koordweb.sources.demo.manifests import MIB, Manifest, manifest, pod_spec, resources, template_hash, uid_of
 
 GPU = "nvidia.com/gpu"
 QUOTA = "quota.scheduling.koordinator.sh/"
