@@ -122,9 +122,13 @@ class Results:
         return [feed for feed in self.feeds if not feed.optional]
 
     @property
+    def missing_feeds(self) -> list[FeedState]:
+        return [feed for feed in self.feeds if feed.state == FeedState.State.MISSING]
+
+    @property
     def troubled_feeds(self) -> list[FeedState]:
         """When the whole API server fails, one feed speaks for the rest."""
-        troubled = [feed for feed in self.shown_feeds if feed.detail and feed.state != FeedState.State.EMPTY]
+        troubled = [feed for feed in self.shown_feeds if feed.detail and not self.dump]
         failing = [feed for feed in troubled if feed.state == FeedState.State.FAILING]
         return [feed for feed in troubled if feed not in failing[1:]]
 

@@ -13,6 +13,7 @@ _ITEM = re.compile(r"\+?0*([0-9]{1,10})(?:-\+?0*([0-9]{1,10}))?")
 def parse(text: str) -> frozenset[int]:
     """One bad item rejects the list. A reversed range is accepted and adds nothing."""
     cpus: set[int] = set()
+    ranges = []
     for item in text.split(",") if text else ():
         found = _ITEM.fullmatch(item)
         if not found or int(found[1]) >= 2**31:
@@ -22,7 +23,12 @@ def parse(text: str) -> frozenset[int]:
         elif int(found[2]) > HIGHEST_RANGE_END:
             raise ValueError(f"the range {item} ends above {HIGHEST_RANGE_END}")
         else:
-            cpus.update(range(int(found[1]), int(found[2]) + 1))
+            ranges.append((int(found[1]), int(found[2]) + 1))
+    # An annotation has room for tens of thousands of ranges, so what they share is added once.
+    reached = 0
+    for start, stop in sorted(ranges):
+        cpus.update(range(max(start, reached), stop))
+        reached = max(reached, stop)
     return frozenset(cpus)
 
 

@@ -4,15 +4,15 @@ import re
 
 from koordweb.kube.selectors import LabelSelector, Requirement
 
-_PARTS = re.compile(r",(?![^()]*\))")
+_PARTS = re.compile(r"(?:\A|,)((?:\([^()]*+\)|[^,])*+)")
 _REQUIREMENT = re.compile(
-    r"\s*(?:(?P<absent>!)\s*)?(?P<key>[^\s=!(),]+)"
-    r"(?:\s*(?P<sign>==|=|!=)\s*(?P<value>[^\s=!(),]*)|\s+(?P<word>in|notin)\s*\((?P<values>[^()]*)\))?\s*"
+    r"\s*+(?:(?P<absent>!)\s*+)?(?P<key>[^\s=!(),]+)"
+    r"(?:\s*+(?P<sign>==|=|!=)\s*+(?P<value>[^\s=!(),]*)|\s+(?P<word>in|notin)\s*+\((?P<values>[^()]*)\))?\s*+"
 )
 
 
 def parse_selector(text: str) -> LabelSelector:
-    parts = _PARTS.split(text) if text.strip() else []
+    parts = _PARTS.findall(text) if text.strip() else []
     return LabelSelector(match_expressions=[_requirement(part) for part in parts])
 
 

@@ -63,3 +63,11 @@ def test_a_paged_reply_needs_its_last_page():
 def test_yaml_that_ends_in_mid_line_raises_a_doubt_unless_its_list_is_closed():
     assert "cut short" in str(read(b"kind: Node\nmetadata:\n  name: node-1").assumptions)
     assert "cut short" not in str(read(YAML.rstrip()).assumptions)
+
+
+def test_kinds_that_are_not_read_are_named():
+    theirs = scene.manifest("PodGroup", "job", "default") | {"apiVersion": "scheduling.volcano.sh/v1beta1"}
+
+    dump = read(as_json([*ITEMS, theirs, scene.manifest("Pdo", "typo")]))
+
+    assert dump.assumptions[-1].endswith("does not read: Pdo, PodGroup of scheduling.volcano.sh/v1beta1.")

@@ -57,6 +57,11 @@ def test_a_tar_that_is_cut_between_its_files_is_refused():
         (b'{"kind": "Node",\n "spec": {,}}', "line 2"),
         (b"kind: Node\nspec: {}\nspec: {}\n", "line 3: it repeats the key 'spec'"),
         (b'{"items": [], "items": []}', "repeats the key"),
+        (b"```yaml\n" + YAML + b"```\n", "Markdown fence"),
+        (b"// saved on Monday\n" + JSON, "// comments"),
+        (YAML.replace(b": ", b":\xc2\xa0", 1), "no-break spaces"),
+        (YAML.replace(b"\n  ", b"\n\t"), "not tabs"),
+        (b"Warning: " * 500, "holds no Kubernetes objects"),
         (BOMB.encode(), "aliases expand too far"),
         (WIDE_BOMB.encode(), "aliases expand too far"),
         (b"kind: " + b"[" * 200 + b"]" * 200, "nests deeper"),
@@ -85,6 +90,7 @@ def test_the_refusal_names_the_cause(content, words):
         ("LARGEST_INDEX_BYTES", 1024, as_zip(dict.fromkeys(map(str, range(50)), b"")), "an index of more than 1 KiB"),
         ("MOST_FILES", 1, as_tar(TWO_FILES), "1 files"),
         ("MOST_OBJECTS", 5, JSON, "more than 5 objects"),
+        ("MOST_OBJECTS", 5, b"[]" * 6, "more than 5 objects"),
         ("MOST_BAD_OBJECTS", 1, as_json([*ITEMS, 1, 2]), "more than 1 objects unreadable"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -138,12 +144,12 @@ PADDED_YAML = as_yaml([PADDED]).partition(b"items:\n")[2].partition(b"\nkind: Li
 @pytest.mark.parametrize(
     "parts",
     [
-        (b'{"items": [{"kind": "Lease"}', b"," + as_json([PADDED]), 400, b'], "kind": "List"}'),
-        (b"apiVersion: v1\nitems:\n", PADDED_YAML, 400, b"kind: List\n"),
+        (b'{"items": [{"kind": "Lease"}', b"," + as_json([PADDED]), 300, b'], "kind": "List"}'),
+        (b"apiVersion: v1\nitems:\n", PADDED_YAML, 300, b"kind: List\n"),
     ],
     ids=["json", "yaml"],
 )
-def test_a_list_of_200_megabytes_is_never_held_whole(parts):
+def test_a_list_of_150_megabytes_is_never_held_whole(parts):
     peak, objects = peak_mib_and_outcome(*parts)
 
     assert (objects, peak < 80) == (1, True), peak

@@ -11,7 +11,7 @@ from django.test import Client
 from django.utils import timezone
 
 from koordweb.accounts.credentials import create_token
-from koordweb.analysis.models import Analysis
+from koordweb.analysis.models import Analysis, NodeResult
 from koordweb.inventory import mirror
 from koordweb.inventory.clusters import NamedDump, Registration, register
 from koordweb.inventory.dumps import importing, parts, uploads
@@ -82,6 +82,14 @@ def test_every_page_of_a_dump_opens(signed_in):
     }
 
 
+def test_the_edit_form_says_why_a_dump_is_read_only(signed_in):
+    imported("prod", JSON)
+
+    page = signed_in("editor").get(f"/admin/analysis/noderesult/{NodeResult.objects.first().pk}/change/")
+
+    assert "prod is a dump, so it is read-only" in page.text
+
+
 def test_the_body_may_be_the_dump_itself(admin):
     as_curl_sends_it = {"data": JSON, "content_type": "application/x-www-form-urlencoded"}
 
@@ -114,13 +122,14 @@ def test_what_was_left_out_is_listed_as_text(admin, signed_in):
     assert admin.get(API + "pods/default/six/explanation/").json()["verdict"] == "unknown"
 
 
-def test_a_missing_kind_makes_lists_incomplete_rather_than_empty(admin):
+def test_a_missing_kind_makes_lists_incomplete_rather_than_empty(admin, signed_in):
     node = scene.node("a")
     node["status"]["nodeInfo"] = {"kubeletVersion": "v1.31.4"}
     imported("prod", as_json([node]))
 
     assert "The dump has no pods" in admin.get(API + "pending/").json()["incomplete"]
     assert admin.get(API).json()["totals"]["pending"] is None
+    assert "need these are unknown: pods." in signed_in("viewer").get("/clusters/prod/").text
 
 
 def test_a_failed_import_keeps_only_its_error_and_frees_its_name(admin, signed_in):

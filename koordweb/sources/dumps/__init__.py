@@ -15,7 +15,7 @@ from koordweb.kube.units import printable
 from koordweb.sources.dumps.coverage import Coverage, Standing, assumptions_of, coverage_of
 from koordweb.sources.dumps.files import File, Unpacker
 from koordweb.sources.dumps.gathering import Gathering, Skipped
-from koordweb.sources.dumps.json_items import Listing, json_items
+from koordweb.sources.dumps.json_items import Listing, items_of
 from koordweb.sources.dumps.limits import DumpError, NotDocuments
 from koordweb.sources.dumps.text import as_utf8, without_logs
 from koordweb.sources.dumps.yaml_json import yaml_as_json
@@ -24,7 +24,7 @@ __all__ = ["Dump", "DumpError", "DumpReport", "Skipped", "Standing", "read_dump"
 
 Progress = Callable[[int], None]
 
-_JSON = re.compile(rb'\s*(?:Warning: .*\s+)*(?:\[\s*)*(?:\{\s*(?:["}]|\Z)|\]|\Z)')
+_JSON = re.compile(rb'\s*+(?:Warning: .*+\s*+)*+(?:\[\s*+)*+(?:\{\s*(?:["}]|\Z)|\]|\Z)')
 _API_OBJECTS = re.compile(rb"""(?:\s|#.*|---|[-\[{"'])*+(?:apiVersion|kind|items|metadata)\b""")
 _DATA_NAME = re.compile(r"\.(?:json|jsonl|ndjson|yaml|yml)(?:\.gz)?\Z", re.IGNORECASE)
 _LOGS_NAME = re.compile(r"(?:[/\\:]logs\.txt|\.log)\Z")
@@ -133,7 +133,7 @@ def _read_file(file: File, gathered: Gathering, doubts: list[str]) -> str:
         if b"\0" in head and not _API_OBJECTS.match(head):
             return "it is not text"
         is_json = _JSON.match(head)
-        for entry in json_items(text if is_json else yaml_as_json(watched(without_logs(text)), is_dump=True)):
+        for entry in items_of(text if is_json else yaml_as_json(watched(without_logs(text)), is_dump=True)):
             gathered.add(file.name, entry)
     except NotDocuments as error:
         is_data = _DATA_NAME.search(file.name) and not re.search(r"[/:]\._[^/]*\Z", file.name)

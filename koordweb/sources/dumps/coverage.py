@@ -59,6 +59,8 @@ def coverage_of(gathered: Gathering) -> dict[str, Coverage]:
 def assumptions_of(gathered: Gathering, coverage: dict[str, Coverage]) -> Iterator[str]:
     if empty := [KINDS[name].plural for name, found in coverage.items() if found.standing is Standing.ASSUMED_EMPTY]:
         yield f"The dump has none of these, so the cluster is taken to have none: {', '.join(empty)}."
+    if gathered.other_kinds:
+        yield f"Passed over, as kinds that koordweb does not read: {', '.join(sorted(gathered.other_kinds))}."
     if gathered.captures or coverage["Pod"].standing is not Standing.HELD:
         return
     namespaces = {namespace for namespace, _ in gathered.objects["Pod"]}

@@ -18,6 +18,7 @@ from koordweb.sources.dumps.json_items import Item, Listing
 from koordweb.sources.dumps.limits import SMALLER, DumpError, size
 
 _SPELLINGS = {name.lower(): name for name in KINDS}
+_MOST_OTHER_KINDS = 30
 _VIEWS = ("Table", "PartialObjectMetadata", "Status")
 """Replies that stand in for objects."""
 
@@ -48,6 +49,7 @@ class Gathering:
         """The lengths of the lists that name their kind, as a PodList does."""
         self.pages: dict[tuple[str, str | None], bool] = {}
         """By kind and resourceVersion, whether a list's last page has come."""
+        self.other_kinds: set[str] = set()
         self.captures: list[Capture] = []
         self.bad_objects: list[Skipped] = []
         self.newest = NewestTime()
@@ -80,6 +82,8 @@ class Gathering:
         self.newest.see(raw, found)
         if kind and found:
             self._keep(file, kind.name, found)
+        elif name not in _VIEWS and len(self.other_kinds) < _MOST_OTHER_KINDS:
+            self.other_kinds.add(printable(f"{name} of {api_version}" if kind else name)[:80])
 
     def _add_list(self, file: str, listing: Listing) -> None:
         fields = listing.fields

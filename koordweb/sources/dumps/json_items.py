@@ -51,7 +51,7 @@ class _Head(msgspec.Struct, rename="camel"):
 _HEAD = msgspec.json.Decoder(_Head)
 
 
-def json_items(chunks: Iterable[bytes]) -> Iterator[Item | Listing]:
+def items_of(chunks: Iterable[bytes]) -> Iterator[Item | Listing]:
     """Documents may follow one another."""
     text = _Cursor(chunks)
     try:
@@ -73,6 +73,8 @@ def _entry(text: "_Cursor", depth: int) -> Iterator[Item | Listing]:
     if first == b"[":
         for _ in text.members(b"]"):
             yield from _entry(text, depth + 1)
+        # So that even empty arrays count towards the limit on objects.
+        yield Listing("", 0, {}, is_closed=False)
     elif (raw := text.value()) is not None and (item := _item(raw)):
         text.skip(raw)
         yield item
@@ -111,7 +113,7 @@ def _list(text: "_Cursor", depth: int) -> Iterator[Item | Listing]:
                 continue
             fields[key], kind = b"", _text(fields, "kind")
             for found in _entry(text, depth):
-                count += 1
+                count += isinstance(found, Item)
                 if isinstance(found, Listing) or found.kind:
                     yield found
                 elif kind or deferred > limits.MOST_OBJECTS:

@@ -30,6 +30,13 @@ _TEXT_FIELDS = frozenset(
     | {"claimName", "volumeName"}
 )
 _TEXT_VALUE_WITHIN = frozenset({"taints", "tolerations", "env"})
+_SLIPS = {
+    rb"^```": "; remove the Markdown fence (```) around it",
+    rb"^[ \t]*//": "; neither JSON nor YAML has // comments",
+    rb"^ *\t": "; YAML is indented with spaces, not tabs",
+    rb"\xc2\xa0": "; it has no-break spaces, as copying from a web page leaves: retype them as spaces",
+}
+"""What the parser's own words would not explain."""
 
 
 def yaml_as_json(chunks: Iterable[bytes], *, is_dump: bool = False) -> Iterator[bytes]:
@@ -41,7 +48,8 @@ def yaml_as_json(chunks: Iterable[bytes], *, is_dump: bool = False) -> Iterator[
     try:
         yield from converter.documents()
     except yaml.MarkedYAMLError as error:
-        raise converter.fault(str(error.problem), error.problem_mark) from error
+        cause = next((text for slip, text in _SLIPS.items() if re.search(slip, converter.head, re.MULTILINE)), "")
+        raise converter.fault(f"{error.problem}{cause}", error.problem_mark) from error
     except yaml.YAMLError as error:
         raise NotDocuments(f"it is not text in UTF-8 or UTF-16 ({' '.join(str(error).split()[:12])})") from error
     except (RecursionError, UnicodeError) as error:
@@ -53,6 +61,7 @@ class _Converter:
         self._chunks, self._is_dump = iter(chunks), is_dump
         self._anchors: dict[str, tuple[Any, int]] = {}
         self._document = self._aliased = self._object_bytes = self._unparsed = 0
+        self.head = b""
         self._next = _Parser(self).get_event
 
     def read(self, wanted: int = 0) -> bytes:
@@ -61,6 +70,7 @@ class _Converter:
             raise self._too_large(None)
         chunk = next(filter(None, self._chunks), b"")
         self._unparsed += len(chunk)
+        self.head = self.head or chunk[:65536]
         # Files that were joined keep their byte order marks.
         return chunk.replace(b"\n\xef\xbb\xbf", b"\n")
 
