@@ -48,7 +48,7 @@ def measure(cluster: Cluster, plane: ControlPlane, folder: Path, report: Report)
     for name, judged in (("the same pods", pods), ("every pending shape", shapes)):
         for pod in judged:
             explain(pod, snapshot, rows=0)
-        # An overlay forgets a gang's round, which is an answer and not an index.
+        # An overlay forgets a gang's round and a pod's Reservations, which are answers and not indexes.
         times = [1000 * timed(partial(explain, pod, snapshot.overlay(), rows=0)) for pod in judged]
         note = f"mean {statistics.mean(times):.1f} ms, slowest {max(times):.1f} ms"
         report.add(f"verdict, {name}, over kube-scheduler", statistics.mean(times) / peer, "x", 0.5, note)

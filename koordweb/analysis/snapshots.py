@@ -1,8 +1,10 @@
 """Each process keeps a cluster's ledgers in memory, and rereads only those that have changed."""
 
+import gc
 import threading
 from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
+from time import monotonic
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -21,6 +23,9 @@ from koordweb.kube.meta import KubeObject
 T = TypeVar("T")
 
 _OLDEST_CLOCK = timedelta(seconds=10)
+_TIDY_SECONDS = 10
+_UNUSED_SECONDS = 3600
+"""After which a cluster is dropped from memory. It may have been deleted, or be a dump that nobody looks at."""
 _LEDGER = msgspec.json.Decoder(Ledger)
 
 
@@ -105,8 +110,24 @@ class ClusterMemory:
         return ledger
 
 
-_memories: dict[int, ClusterMemory] = {}
+class _Memories:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._used: dict[int, tuple[float, ClusterMemory]] = {}
+        self._tidied_at = monotonic()
+
+    def of(self, cluster: Cluster) -> ClusterMemory:
+        with self._lock:
+            now = monotonic()
+            memory = self._used[cluster.pk][1] if cluster.pk in self._used else ClusterMemory()
+            self._used[cluster.pk] = now, memory
+            if now - self._tidied_at > _TIDY_SECONDS:
+                self._used = {pk: used for pk, used in self._used.items() if now - used[0] < _UNUSED_SECONDS}
+                self._tidied_at = now
+                # A retired snapshot is a cycle that holds megabytes in few tracked objects, which the collector is
+                # slow to notice.
+                gc.collect()
+            return memory
 
 
-def memory_of(cluster: Cluster) -> ClusterMemory:
-    return _memories.setdefault(cluster.pk, ClusterMemory())
+memory_of = _Memories().of

@@ -113,6 +113,8 @@ class Attempt:
         An object that belongs to a node casts doubt on that node alone, unless the rule is `spreading` across nodes.
         """
         snapshot, unread = self.snapshot, self.snapshot.installation.unread
+        if not unread and not snapshot.objects.of(Unreadable):
+            return []
         kinds = tuple(kind for kind in kinds if kind != "Reservation" or self.profile.is_koordinator)
         return [
             *(Unchecked(unread[kind], voids=True) for kind in kinds if kind in unread),

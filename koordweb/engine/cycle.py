@@ -76,15 +76,17 @@ def _collect(cycle: Cycle, skip: Collection[str], effort: Effort) -> None:
     attempt, profile = cycle.attempt, cycle.attempt.profile
     general = list(beyond_plugins(attempt))
     cycle.unchecked += general
+    undermined = {plugin for doubt in general for plugin in doubt.undermines}
     for plugin in profile.plugins:
-        if plugin in skip or plugin in HARMLESS or any(plugin in doubt.undermines for doubt in general):
+        if plugin in skip or plugin in HARMLESS or plugin in undermined:
             continue
         if effort == Effort.HURRIED and not attempt.scope:
             return
         if plugin not in PLUGINS:
             cycle.unchecked.append(Unchecked(f"The scheduler runs plugin {plugin}, which koordweb does not model."))
             continue
-        outcomes = list(PLUGINS[plugin](attempt))
+        if not (outcomes := list(PLUGINS[plugin](attempt))):
+            continue
         void = union(doubt.nodes for doubt in outcomes if isinstance(doubt, Unchecked) and doubt.voids)
         for outcome in outcomes:
             match outcome:

@@ -34,7 +34,7 @@ def explain_all(subjects: Iterable[Subject], snapshot: Snapshot, rows: int = NEA
     subjects = list(subjects)
     new_members: dict[str, list[Pod]] = defaultdict(list)
     for pod in subjects:
-        if isinstance(pod, Pod) and _is_new(pod, snapshot) and (member := membership(pod.metadata)):
+        if isinstance(pod, Pod) and (member := membership(pod.metadata)) and _is_new(pod, snapshot):
             new_members[member.gang].append(pod)
     judged: dict[Hashable, Judgement] = {}
     views: dict[str, Snapshot] = {}
@@ -60,7 +60,8 @@ def agreement(explanations: Iterable[Explanation]) -> Agreement:
 
 
 def _is_new(subject: Subject, snapshot: Snapshot) -> bool:
-    return isinstance(subject, Pod) and snapshot.objects.get(Pod, subject.name, subject.namespace) != subject
+    known = snapshot.objects.get(Pod, subject.metadata.name, subject.metadata.namespace)
+    return known is not subject and isinstance(subject, Pod) and known != subject
 
 
 def _with(snapshot: Snapshot, created: Iterable[Subject]) -> Snapshot:

@@ -51,7 +51,7 @@ def gang_names(snapshot: Snapshot) -> list[str]:
 def _unbound_members(pods: list[Pod]) -> dict[str, list[tuple[Membership, Pod]]]:
     members = defaultdict(list)
     for pod in pods:
-        if not pod.node and not pod.finished and (member := membership(pod.metadata)):
+        if (member := membership(pod.metadata)) and not pod.node and not pod.finished:
             members[member.gang].append((member, pod))
     return members
 

@@ -6,12 +6,12 @@ what building it again would and makes the next snapshot cheap.
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from copy import copy
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.nodesets import NodeSet, first, node_set, union
+from koordweb.engine.nodesets import NodeSet, first, members, node_set, union
 
 H = TypeVar("H", bound=Hashable)
 Changes = list[tuple[int, Ledger, Ledger]]
@@ -113,13 +113,11 @@ class Levels:
         ranked = self._positions[max(0, block - 1) * self._STRIDE : block * self._STRIDE]
         return next((position for position in reversed(ranked) if nodes >> position & 1), None)
 
-    def top(self, nodes: NodeSet, count: int) -> NodeSet:
-        """Some of these nodes, among which are the `count` that have the most, and all that tie with them."""
-        ranked = nodes & self._prefixes[-1] & ~self._outdated
-        block = bisect_left(self._prefixes, True, key=lambda prefix: (ranked & ~prefix).bit_count() < count)
-        if not block:
-            return nodes
-        return nodes & ~(ranked & self.below(self._amounts[(block - 1) * self._STRIDE]))
+    def amounts(self, nodes: NodeSet) -> Iterator[tuple[int, int]]:
+        """By position, for those of these nodes that have a limit."""
+        by_position: list[Any] = self._by_position
+        yield from ((at, by_position[at]) for at in members(nodes & self._prefixes[-1] & ~self._outdated))
+        yield from ((at, level) for level, patch in self._patches.items() for at in members(patch & nodes))
 
     def patched(self, amounts: Mapping[int, int | None]) -> "Levels":
         changed, result = node_set(amounts), copy(self)

@@ -21,3 +21,6 @@ class Keyed(Generic[T]):
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Keyed) and self._json == other._json
+
+    def __lt__(self, other: "Keyed[T]") -> bool:
+        return self._json < other._json

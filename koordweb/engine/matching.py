@@ -4,10 +4,12 @@ from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from koordweb.engine.keyed import Keyed
 from koordweb.engine.ledger.holds import Hold, hold_of
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.residents import Resident, stand_in
 from koordweb.engine.nodesets import NodeSet, node_set, union
+from koordweb.engine.outcomes import EVERY_NODE
 from koordweb.engine.releases import Release
 from koordweb.engine.snapshot import Snapshot
 from koordweb.kube import gojson, keys
@@ -70,21 +72,32 @@ class Matching:
 
 
 def match_reservations(pod: Pod, requests: Amounts, snapshot: Snapshot, examined: NodeSet, scope: NodeSet) -> Matching:
+    """The result is shared: a search for a smaller request asks the same again and again."""
+    nodes = examined & snapshot.where(has_holds) & (EVERY_NODE if pod.spec.reaches_other_nodes else scope)
+    if nodes.bit_count() <= 1:
+        return _match(snapshot, pod.metadata, requests, nodes)
+    compared = requests if keys.EXACT_MATCH in pod.metadata.annotations else {}
+    return snapshot.index(_match_once, Keyed((pod.metadata, compared)), nodes)
+
+
+def _match_once(snapshot: Snapshot, pod: Keyed[tuple[ObjectMeta, Amounts]], nodes: NodeSet) -> Matching:
+    return _match(snapshot, *pod.value, nodes)
+
+
+def _match(snapshot: Snapshot, pod: ObjectMeta, requests: Amounts, nodes: NodeSet) -> Matching:
     release = snapshot.installation.scheduler.release
     try:
-        affinity, exact_names = wishes(pod.metadata.annotations, release)
+        affinity, exact_names = wishes(pod.annotations, release)
     except gojson.Malformed as error:
         return Matching(error=str(error))
-    ignores = release.knows_reservation_options and pod.metadata.labels.get(keys.RESERVATION_IGNORED) == "true"
-    result, nodes = Matching(affinity, ignores), snapshot.where(has_holds)
+    ignores = release.knows_reservation_options and pod.labels.get(keys.RESERVATION_IGNORED) == "true"
+    result = Matching(affinity, ignores)
     if not ignores:
         by_clue = snapshot.groups(_owner_clues)
-        nodes = union(by_clue.get(clue, 0) for clue in _pod_clues(pod.metadata))
-    if not pod.spec.reaches_other_nodes:
-        nodes &= scope
-    for position, ledger in snapshot.each(examined & nodes):
+        nodes &= union(by_clue.get(clue, 0) for clue in _pod_clues(pod))
+    for position, ledger in snapshot.each(nodes):
         for hold in ledger.holds:
-            if not (ignores or _accepts(hold, pod.metadata)):
+            if not (ignores or _accepts(hold, pod)):
                 continue
             if hold.unmatchable:
                 if hold.once and hold.assigned and release.may_match_used_reservations:

@@ -99,6 +99,8 @@ class Refusal:
     """A function is called only for the nodes that are shown."""
     levels: Levels | None = None
     """Ranks the nodes by their room, so that the nearest miss is found without visiting each."""
+    asked: int = 0
+    """Of what `levels` measures."""
     is_yes_or_no: bool = False
     """No node is nearer to passing than another: its evidence never has amounts."""
     summary: str = ""

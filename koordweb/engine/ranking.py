@@ -23,9 +23,8 @@ def nearest_nodes(cycle: Cycle, limit: int) -> list[NodeVerdict]:
         if (wanted := limit - len(chosen)) <= 0:
             break
         if any(by.outcome.nodes & tier for by in cycle.refusals):
-            chosen += heapq.nsmallest(
-                wanted, members(_contenders(cycle, tier, wanted)), key=lambda position: _distance(cycle, position)
-            )
+            distances = _distances(cycle, tier)
+            chosen += heapq.nsmallest(wanted, distances, key=distances.__getitem__)
         else:
             chosen += islice(members(tier), wanted)
     return [_verdict(cycle, position) for position in chosen]
@@ -39,8 +38,8 @@ def near_miss(cycle: Cycle, among: NodeSet) -> tuple[NodeVerdict, bool]:
     for refusal in () if are_few else (by.outcome for by in cycle.refusals):
         if refusal.levels and (roomiest := refusal.levels.roomiest(refusal.nodes & tier)) is not None:
             sample.append(roomiest)
-    nearest = min(sample, key=lambda position: _distance(cycle, position))
-    return _verdict(cycle, nearest), are_few
+    distances = _distances(cycle, node_set(sample))
+    return _verdict(cycle, min(sample, key=distances.__getitem__)), are_few
 
 
 def rejection_blocker(by: By[Rejection]) -> Blocker:
@@ -67,22 +66,6 @@ def _tiers(cycle: Cycle) -> Iterator[NodeSet]:
     yield from (tier & ~reached for tier in tiers)
 
 
-def _contenders(cycle: Cycle, tier: NodeSet, wanted: int) -> NodeSet:
-    """Of the nodes that differ only in how much of one thing they have, the roomiest are the nearest."""
-    if tier.bit_count() <= wanted:
-        return tier
-    alike = [tier & ~cycle.attempt.matching.corrected]
-    for by in cycle.refusals:
-        alike = [part for nodes in alike for part in (nodes & by.outcome.nodes, nodes & ~by.outcome.nodes) if part]
-    for nodes in (nodes for nodes in alike if nodes.bit_count() > wanted):
-        varying = [by.outcome for by in cycle.refusals if by.outcome.nodes & nodes and by.outcome.has_amounts]
-        if not varying:
-            tier &= ~nodes | node_set(islice(members(nodes), wanted))
-        elif len(varying) == 1 and varying[0].levels:
-            tier &= ~nodes | varying[0].levels.top(nodes, wanted)
-    return tier
-
-
 def _refusals(cycle: Cycle, position: int) -> Iterator[tuple[By[Refusal], Evidence]]:
     ledger = cycle.attempt.snapshot.ledgers[position]
     for by in cycle.refusals:
@@ -90,14 +73,21 @@ def _refusals(cycle: Cycle, position: int) -> Iterator[tuple[By[Refusal], Eviden
             yield by, by.outcome.evidence_on(ledger)
 
 
-def _distance(cycle: Cycle, position: int) -> float:
-    """A blocker without amounts counts as missing the whole request."""
-    ledger, distance = cycle.attempt.snapshot.ledgers[position], 0.0
-    for by in cycle.refusals:
-        if by.outcome.nodes >> position & 1:
-            amounts = by.outcome.evidence_on(ledger).amounts if by.outcome.has_amounts else ()
-            distance += min([amount.short / max(amount.asked, 1) for amount in amounts], default=1.0)
-    return distance
+def _distances(cycle: Cycle, among: NodeSet) -> dict[int, float]:
+    """By position, the shares of the request that are missing. A blocker without amounts counts as all of it."""
+    attempt, distances = cycle.attempt, dict.fromkeys(members(among), 0.0)
+    for refusal in (by.outcome for by in cycle.refusals):
+        if not (nodes := refusal.nodes & among):
+            continue
+        if refusal.levels:
+            for position, level in refusal.levels.amounts(nodes & ~attempt.matching.corrected):
+                distances[position] += (refusal.asked - level) / max(refusal.asked, 1)
+            nodes &= attempt.matching.corrected
+        has_amounts = refusal.has_amounts
+        for position, ledger in attempt.snapshot.each(nodes):
+            amounts = refusal.evidence_on(ledger).amounts if has_amounts else ()
+            distances[position] += min(a.short / max(a.asked, 1) for a in amounts) if amounts else 1
+    return distances
 
 
 def _blocker(plugin: str, outcome: Refusal | Rejection, evidence: Evidence) -> Blocker:

@@ -130,7 +130,9 @@ def _checks(
             "exact", f"they agree exactly in {_listed(exact_names)}", is_exact, f"asks for {asked}", f"holds {held}"
         )
     if ledger and profile:
-        yield from _node_checks(Attempt(pod, snapshot, profile), hold, ledger, affinity is not None)
+        yield from _node_checks(
+            Attempt(pod, snapshot, profile, snapshot.named([ledger.name])), hold, ledger, affinity is not None
+        )
 
 
 def _affinity_checks(
@@ -195,7 +197,7 @@ def _node_checks(attempt: Attempt, hold: Hold, ledger: Ledger, required: bool) -
     short = room.node_test(attempt, ledger, matched, hold)
     test = "the pod fits in what the Reservation and its node have left"
     yield Check("room-on-node", test, not short, asked, f"with its node, {_lacks(short)}" if short else left, short)
-    cycle = run_cycle(attempt.on(attempt.snapshot))
+    cycle = run_cycle(attempt)
     others = [by for by in cycle.refusals if by.outcome.nodes >> position & 1 and by.plugin != "Reservation"]
     reasons = [f"{by.outcome.reason} ({by.plugin})" for by in cycle.rejections] + [
         f"{by.outcome.reason} ({by.plugin})" for by in others

@@ -7,7 +7,7 @@ import msgspec
 from koordweb.engine.findings import commands
 from koordweb.engine.findings.catalogue import Problem, Target, combined, finding
 from koordweb.engine.findings.wording import listed, quoted
-from koordweb.engine.ledger.cpus import kubelet_policy
+from koordweb.engine.ledger.deductions import double_deduction, node_reserved_cpus
 from koordweb.engine.ledger.residents import Resident
 from koordweb.engine.reports.annotations import reservation_annotation, system_qos_annotation
 from koordweb.engine.reports.findings import Finding
@@ -15,7 +15,7 @@ from koordweb.engine.reports.health import KOORDLET
 from koordweb.engine.reports.nodes import NodeAccount
 from koordweb.kube import annotations, cpulist, gojson, keys
 from koordweb.kube.annotations import RESERVED_CPUS_ONLY, PodCpuAllocation, SystemQos
-from koordweb.kube.quantity import ResourceList, amounts, exact
+from koordweb.kube.quantity import amounts
 from koordweb.kube.units import humanize
 
 _NAMES = {keys.NODE_RESERVATION: "the node reservation", keys.SYSTEM_QOS: "System QoS"}
@@ -40,34 +40,19 @@ def _written(account: NodeAccount) -> dict[str, frozenset[int]]:
     }
 
 
-def _node_reserved(account: NodeAccount) -> frozenset[int]:
-    """Given only an amount, koordlet picks the ids."""
-    reservation, sets = annotations.node_reservation(account.source.node.metadata.annotations), account.ledger.cpus
-    picked = sets.sources.reservation if sets and reservation.amount().get(keys.CPU) else ""
-    return cpulist.parse_or_empty(reservation.reserved_cpus or picked)
-
-
 def _rewritten(target: Target, key: str, value: msgspec.Struct) -> str:
     return commands.annotate(target, key, msgspec.json.encode(value).decode())
 
 
 def _double_deduction(account: NodeAccount, target: Target) -> Iterator[Finding]:
-    node = account.source.node
-    reservation = annotations.node_reservation(node.metadata.annotations)
-    reserved = amounts(reservation.amount())
-    raw = gojson.decode_or_none(node.metadata.annotations.get(keys.RAW_ALLOCATABLE), ResourceList) or {}
-    capacity, allocatable = (amounts(exact(r)) for r in (node.status.capacity, node.status.allocatable | raw))
-    by_kubelet, by_annotation = capacity.get(keys.CPU, 0) - allocatable.get(keys.CPU, 0), reserved.get(keys.CPU, 0)
-    if not reservation.trims_allocatable or by_kubelet <= 0 or by_annotation <= 0:
+    if (found := double_deduction(account.source, account.ledger.cpus)) is None:
         return
-    kubelets = cpulist.parse_or_empty(kubelet_policy(account.source.topology).reserved_cpus)
-    ours = _node_reserved(account)
-    if kubelets & ours:
-        sign = f"Both name CPUs {cpulist.render(kubelets & ours)}."
-    elif by_kubelet == by_annotation and not (kubelets and reservation.reserved_cpus):
-        sign = "The amounts are equal, so they are probably meant for the same CPUs."
-    else:
-        return
+    by_kubelet, by_annotation, shared = found
+    reservation = annotations.node_reservation(account.source.node.metadata.annotations)
+    reserved, ours = amounts(reservation.amount()), node_reserved_cpus(account.source, account.ledger.cpus)
+    sign = "The amounts are equal, so they are probably meant for the same CPUs."
+    if shared:
+        sign = f"Both name CPUs {cpulist.render(shared)}."
     evidence = (
         f"kubelet takes {humanize(keys.CPU, by_kubelet)} off allocatable, and the node reservation, under the Default "
         f"policy, takes off another {humanize(keys.CPU, by_annotation)}. {sign}"
@@ -81,7 +66,7 @@ def _double_deduction(account: NodeAccount, target: Target) -> Iterator[Finding]
             "reserves. If they are meant for the same processes, take kubelet's part out of the annotation."
         )
         # As a list, since koordlet would pick kubelet's CPUs again for a smaller amount.
-        left = cpulist.render(ours - kubelets) if kubelets & ours else ""
+        left = cpulist.render(ours - shared) if shared else ""
         rest = {name: value for name, value in reservation.resources.items() if name != keys.CPU}
         mended = msgspec.structs.replace(reservation, reserved_cpus=left, resources=rest)
     yield finding("double-deduction", target, evidence, advice, _rewritten(target, keys.NODE_RESERVATION, mended))
@@ -110,7 +95,7 @@ def _nonexistent(account: NodeAccount, target: Target) -> Iterator[Problem]:
 def _pinned(account: NodeAccount) -> Iterator[Problem]:
     """Against what the Node asks for, so that the clash shows before koordlet has passed it on."""
     exclusive = annotations.system_qos(account.source.node.metadata.annotations).exclusive
-    aside = {keys.NODE_RESERVATION: _node_reserved(account)}
+    aside = {keys.NODE_RESERVATION: node_reserved_cpus(account.source, account.ledger.cpus)}
     aside[keys.SYSTEM_QOS] = _written(account)[keys.SYSTEM_QOS] if exclusive else frozenset()
     for holder, cpus in _holders(account):
         if clashes := [f"{cpulist.render(cpus & ids)} ({_NAMES[key]})" for key, ids in aside.items() if cpus & ids]:

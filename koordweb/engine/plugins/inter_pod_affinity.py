@@ -98,10 +98,9 @@ def _repelled(attempt: Attempt) -> Iterator[Outcome]:
     clues = snapshot.groups(_repelled_labels)
     if None not in clues and clues.keys().isdisjoint(pod.labels.items()):
         return
-    for owned, nodes in snapshot.groups(_repelling_terms).items():
-        namespace, term = owned.value
-        if term.label_selector is None or not term.label_selector.matches(pod.labels):
-            continue
+    terms = snapshot.groups(_repelling_terms)
+    for owned in sorted(o for o in terms if (selector := o.value[1].label_selector) and selector.matches(pod.labels)):
+        (namespace, term), nodes = owned.value, terms[owned]
         if _selects_namespaces(term) and (gaps := _namespace_gaps(attempt)):
             yield from (Unchecked(gap.text, domains_of(snapshot, term.topology_key, nodes)) for gap in gaps)
         elif (covered := _namespaces(attempt, term, namespace)) is None or pod.namespace in covered:

@@ -73,7 +73,9 @@ def _overloaded(attempt: Attempt, resource: str, asked: int, mode: str, nodes: N
         )
 
     reason = f"node(s) {resource} {'aggregated ' if mode == 'aggregated' else ''}usage exceed threshold"
-    return Refusal(nodes, "load-over-threshold", reason, preemption_helps=True, evidence=evidence, levels=levels)
+    return Refusal(
+        nodes, "load-over-threshold", reason, preemption_helps=True, evidence=evidence, levels=levels, asked=asked
+    )
 
 
 def _limits(ledger: Ledger, profile: str, is_prod: bool) -> Limits | None:

@@ -55,6 +55,7 @@ def _shortage(attempt: Attempt, resource: str, asked: int) -> Iterator[Refusal]:
             reason or f"Insufficient {resource}",
             preemption_helps=helps,
             levels=levels,
+            asked=asked,
             evidence=lambda ledger: Evidence(amounts=[shortfall(ledger)]),
         )
 

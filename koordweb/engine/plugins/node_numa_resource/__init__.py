@@ -103,6 +103,7 @@ def _counted(attempt: Attempt, want: Want, nodes: NodeSet) -> Refusal:
         preemption_helps=bool(want.required),
         evidence=evidence,
         levels=levels,
+        asked=want.count,
     )
 
 
