@@ -18,7 +18,7 @@ def setup(arguments: argparse.Namespace) -> None:
 
     clusters, notes = chosen_clusters(arguments)
     with database():
-        register(clusters)
+        notes += register(clusters)
         print(*notes, accounts.sign_in_advice(), sep="\n")
 
 

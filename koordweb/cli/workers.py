@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 
 import django
 from celery import Celery, signals
-from celery.exceptions import SecurityWarning
+from celery.exceptions import CPendingDeprecationWarning, SecurityWarning
 
 from koordweb.cli.django_setup import require_broker
 from koordweb.cli.webserver import spare_the_collector
@@ -42,6 +42,8 @@ def celery_app(queues: Iterable[str] = ()) -> Celery:
     signals.setup_logging.connect(lambda **_: None, weak=False)
     # Its warning about root advises a --uid option that koordweb does not have.
     warnings.filterwarnings("ignore", category=SecurityWarning)
+    # Its advice on losing Redis is about late acknowledgement, which leases make needless.
+    warnings.filterwarnings("ignore", category=CPendingDeprecationWarning)
     app.conf.beat_schedule = beat_schedule(queues)
     return app
 

@@ -1,4 +1,4 @@
-"""Telling a database that cannot serve from a mistake in the code, and saying so without the database."""
+"""Telling a database or broker that cannot serve from a mistake in the code, and saying so without either."""
 
 import logging
 import sqlite3
@@ -10,6 +10,7 @@ from pathlib import Path
 
 from django.conf import settings
 from django.db import Error, InterfaceError, OperationalError, connection
+from kombu.exceptions import OperationalError as BrokerError
 
 logger = logging.getLogger(__name__)
 
@@ -22,6 +23,7 @@ class Outage(Enum):
     DOWN = "koordweb cannot reach its database. Check that the database is running."
     BUSY = "koordweb's database is locked. Look for another program that holds a transaction open in it."
     FULL = "koordweb cannot write to its database: the disk is full, read-only or failing. Free some space on it."
+    BROKER = "koordweb cannot reach Redis, so no job can start. Check that Redis is running."
 
 
 _SQLITE_CODES = {
@@ -40,6 +42,8 @@ _logged_at: dict[Outage, float] = {}
 
 
 def outage_behind(error: BaseException | None) -> Outage | None:
+    if isinstance(error, BrokerError):
+        return Outage.BROKER
     if not isinstance(error, Error):
         return None
     cause = error.__cause__
@@ -76,7 +80,7 @@ def outages_reported() -> Iterator[None]:
     """For work that will be tried again anyway, with a new connection."""
     try:
         yield
-    except Error as error:
+    except (Error, BrokerError) as error:
         if not report(error):
             raise
         connection.close()
@@ -84,4 +88,4 @@ def outages_reported() -> Iterator[None]:
 
 def _marker(outage: Outage) -> Path:
     """An empty file, which even a full disk usually has room for."""
-    return settings.DATA_DIR / f"database-{outage.name.lower()}"
+    return settings.DATA_DIR / f"outage-{outage.name.lower()}"

@@ -10,7 +10,6 @@ from typing import Any
 from celery import shared_task
 from django.db import close_old_connections
 from django.db.models import Model
-from kombu.exceptions import OperationalError as BrokerError
 
 from koordweb.jobs.backoff import Backoff
 from koordweb.jobs.leases import Lease, LeaseLost, stopping
@@ -36,7 +35,8 @@ def tick(queue: str) -> None:
     """Revives the jobs whose worker, message or pause has come to an end."""
     close_old_connections()
     if not stopping.is_set():
-        _dispatch(queue)
+        with outages_reported():
+            dispatch(queue)
 
 
 def beat_schedule(queues: Iterable[str]) -> dict[str, dict[str, Any]]:
@@ -52,7 +52,7 @@ def look_for_requests(queue: str) -> None:
         try:
             with outages_reported():
                 if any_requested(queue):
-                    _dispatch(queue)
+                    dispatch(queue)
         except Exception:
             logger.exception("looking for %s jobs failed", queue)
             close_old_connections()
@@ -108,14 +108,6 @@ def wind_down(seconds: float) -> None:
     with outages_reported():
         for lease in list(_held):
             lease.give_back()
-
-
-def _dispatch(queue: str) -> None:
-    try:
-        with outages_reported():
-            dispatch(queue)
-    except BrokerError as error:
-        logger.warning("The broker cannot be reached, so %s jobs are waiting: %s", queue, error)
 
 
 def _asked_again(lease: Lease) -> bool:
