@@ -3,7 +3,9 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from koordweb.inventory.models import Cluster
 from koordweb.jobs import scheduling
+from koordweb.jobs.backoff import LONGEST_SECONDS, Backoff
 from koordweb.jobs.leases import Lease, LeaseLost
 from koordweb.jobs.models import Job
 from koordweb.jobs.tasks import perform
@@ -81,3 +83,43 @@ def test_a_failed_job_keeps_its_error_and_runs_again_after_a_pause(tick, monkeyp
     let_time_run_out()
     perform(lambda lease: None, Lease.claim(*tick()))
     assert Job.objects.get().error == ""
+
+
+def test_the_log_names_the_cluster_whose_job_failed(monkeypatch, caplog):
+    monkeypatch.setattr("koordweb.jobs.tasks.close_old_connections", lambda: None)
+    cluster = Cluster.objects.create(name="prod")
+
+    perform(lambda lease: 1 / 0, lease_for(cluster.pk), about=Cluster)
+
+    assert caplog.messages == ["prod: test failed"]
+
+
+def test_a_job_asked_for_while_it_runs_runs_again_without_the_broker(tick):
+    runs = []
+
+    def work(lease):
+        runs.append(lease.job.holder)
+        scheduling.request("test", "a", at=timezone.now() + timedelta(hours=len(runs) // 3))
+
+    perform(work, lease_for("a"))
+
+    assert (len(runs), len(set(runs)), tick(), Job.objects.get().holder) == (3, 1, [], "")
+
+
+def test_workers_see_a_request_once_it_is_due_and_until_it_is_sent(tick):
+    scheduling.request("test", "a", at=timezone.now() + timedelta(hours=1))
+    assert not scheduling.any_requested("work")
+
+    scheduling.request("test", "a")
+    assert scheduling.any_requested("work") and not scheduling.any_requested("sync")
+    tick()
+    assert not scheduling.any_requested("work")
+
+
+def test_pauses_grow_to_a_limit_with_jitter_and_honour_a_longer_wish():
+    backoff = Backoff()
+    pauses = [backoff.pause() for _ in range(30)]
+
+    assert pauses[0] < pauses[2] < pauses[4]
+    assert LONGEST_SECONDS / 2 <= min(pauses[5:]) < max(pauses) <= LONGEST_SECONDS
+    assert len(set(pauses)) == 30 and backoff.pause(at_least=60) >= 60

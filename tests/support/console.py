@@ -24,6 +24,14 @@ def koordweb(*arguments, env=None, **options):
     return subprocess.run(command, capture_output=True, text=True, env=env or environment(), timeout=120, **options)
 
 
+def processes():
+    listing = subprocess.run(
+        ["ps", "-A", "-ww", "-o", "pid=,ppid=,stat=,args="], capture_output=True, text=True, check=True
+    )
+    rows = (line.split(maxsplit=3) for line in listing.stdout.splitlines())
+    return {int(pid): (int(parent), command) for pid, parent, state, command in rows if not state.startswith("Z")}
+
+
 class Console:
     def __init__(self, url, env, log, process=None):
         self.url, self.env, self.log, self.process = url, env, log, process
