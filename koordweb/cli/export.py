@@ -25,7 +25,8 @@ from koordweb.sources.live import LiveSource
 
 
 def run(arguments: argparse.Namespace) -> None:
-    gc.freeze()
+    # The process is short-lived, and collections would only rescan the objects that it has listed.
+    gc.disable()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     path = arguments.output
     try:

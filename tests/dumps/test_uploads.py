@@ -17,7 +17,7 @@ from koordweb.inventory.clusters import NamedDump, Registration, register
 from koordweb.inventory.dumps import importing, parts, uploads
 from koordweb.inventory.models import Cluster, DumpImport, MirroredObject, UploadPart
 from koordweb.jobs.models import Job
-from tests.dumps.samples import ITEMS, JSON, SECRET, as_json, as_yaml, as_zip, read
+from tests.dumps.samples import CAPTURED, ITEMS, JSON, SECRET, as_json, as_yaml, as_zip, read
 from tests.support import scene
 from tests.support.dumps import ADMIN, imported, run_import, uploaded
 
@@ -166,6 +166,7 @@ def test_half_an_import_shows_nothing_and_the_next_worker_finishes_it(admin, sig
 
     dies_after_the_pods(cluster.pk)
 
+    assert Cluster.objects.get().now() == CAPTURED
     progress = admin.get(API).json()["dump"]
     assert progress["state"] == "storing" and 50 < progress["percent"] < 100
     assert f'value="{progress["percent"]}"' in signed_in("viewer").get("/clusters/prod/").text
@@ -183,6 +184,7 @@ def test_an_import_that_kills_every_worker_fails(admin, dies_after_the_pods):
     run_import(cluster.pk)
 
     assert "cut off 3 times" in admin.get(API).json()["dump"]["error"]
+    assert Cluster.objects.get().captured_at is None
     assert not MirroredObject.objects.exists() and not UploadPart.objects.exists()
 
 

@@ -73,6 +73,10 @@ def advance(lease: Lease) -> None:
 def store(cluster: Cluster, dump: Dump, writing: Callable[[int], AbstractContextManager[Any]]) -> None:
     """`writing` opens each transaction, and hears how many objects are in."""
     stored = 0
+    with writing(stored):
+        # First, because a recalculation reads the cluster's row some time before it looks for feeds.
+        times = {"captured_at": dump.captured_at, "synced_at": dump.captured_at}
+        Cluster.objects.filter(pk=cluster.pk).update(api_version=printable(dump.api_version)[:100], **times)
     for name, objects in dump.by_kind.items():
         for chunk in mirror.chunked(objects):
             update = mirror.Update(cluster, Feed(KINDS[name]), {mirror.key_of(o.namespace, o.name): o for o in chunk})
@@ -90,8 +94,6 @@ def store(cluster: Cluster, dump: Dump, writing: Callable[[int], AbstractContext
                 complete=coverage.standing is not Standing.MISSING,
                 objects_listed=len(dump.by_kind.get(name, ())),
             )
-        times = {"captured_at": dump.captured_at, "synced_at": dump.captured_at}
-        Cluster.objects.filter(pk=cluster.pk).update(api_version=printable(dump.api_version)[:100], **times)
         report = msgspec.json.encode(dump.report())
         DumpImport.objects.filter(pk=cluster.pk).update(state=State.DONE, key=b"", report_json=report)
         mirror.announce(cluster)
@@ -132,6 +134,7 @@ def _unfinished(upload: DumpImport) -> QuerySet[DumpImport]:
 def _fail(upload: DumpImport, lease: Lease, error: str) -> None:
     with lease.writing():
         _unfinished(upload).update(state=State.FAILED, error=error, key=b"")
+        Cluster.objects.filter(pk=upload.pk).update(captured_at=None, synced_at=None, api_version="")
     _clear(upload, lease)
 
 
