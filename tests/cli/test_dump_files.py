@@ -1,4 +1,4 @@
-"""`koordweb analyze` on files as people bring them."""
+"""`koordweb analyze` on files. tests/dumps has every form and refusal."""
 
 import gzip
 import json
@@ -11,18 +11,6 @@ from tests.support.console import koordweb
 
 ITEMS = scene.five_situations()
 JSON = json.dumps({"apiVersion": "v1", "items": ITEMS, "kind": "List"}, indent=2)
-YAML = yaml.safe_dump(json.loads(JSON))
-FORMS = {
-    "gzip": gzip.compress(JSON.encode()),
-    "utf-16 with CRLF": JSON.replace("\n", "\r\n").encode("utf-16"),
-    "utf-8 with a BOM": YAML.encode("utf-8-sig"),
-    "yaml with bare timestamps": YAML.replace("updateTime: '", "updateTime: ").replace("+00:00'", "Z").encode(),
-    "yaml documents": yaml.safe_dump_all(json.loads(JSON)["items"]).encode(),
-    "appended yaml": (YAML + YAML).encode(),
-    "a bare array": json.dumps(ITEMS).encode(),
-    "nulls": JSON.replace('"labels": {}', '"labels": null').encode(),
-}
-BOMB = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 12))
 
 
 @pytest.fixture
@@ -34,36 +22,23 @@ def analyze(tmp_path):
     return run
 
 
-@pytest.mark.parametrize("form", FORMS)
-def test_each_form_gives_the_clean_result(analyze, form):
+def test_a_folder_a_file_and_standard_input_together_give_the_clean_result(analyze, tmp_path):
     clean = json.loads(analyze(JSON).stdout)
+    (tmp_path / "folder").mkdir()
+    (tmp_path / "folder/first.yaml").write_text(yaml.safe_dump_all(json.loads(JSON)["items"][:8]))
+    (tmp_path / "second.gz").write_bytes(gzip.compress(json.dumps(ITEMS[8:16]).encode()))
+
+    done = koordweb("analyze", "folder", "second.gz", "-", "-o", "json", input=json.dumps(ITEMS[16:]), cwd=tmp_path)
 
     assert len(clean["pending"]) == 4
-    assert json.loads(analyze(FORMS[form]).stdout) == clean
+    assert json.loads(done.stdout) == clean
 
 
-def test_standard_input(analyze):
-    assert koordweb("analyze", "-", "-o", "json", input=JSON).stdout == analyze(JSON).stdout
-
-
-@pytest.mark.parametrize(
-    ("content", "words"),
-    [
-        pytest.param("", "holds no Kubernetes objects", id="empty"),
-        pytest.param(JSON[:5000], "cut short", id="cut json"),
-        pytest.param(gzip.compress(JSON.encode())[:200], "cannot be read", id="cut gzip"),
-        pytest.param(YAML[: YAML.index("\n- ", 2000) + 1], "cut short", id="cut yaml"),
-        pytest.param(BOMB, "aliases expand too far", id="aliases"),
-        pytest.param("a: " + "[" * 200 + "]" * 200, "nests deeper", id="deep yaml"),
-        pytest.param("[" * 100_000, "not usable", id="deep json"),
-        pytest.param(json.dumps(scene.pod("alone", "1")), "holds no Nodes", id="no nodes"),
-    ],
-)
-def test_a_file_that_cannot_be_used_is_named_with_the_cause(analyze, content, words):
-    done = analyze(content)
+def test_a_file_that_cannot_be_used_is_named_with_the_cause(analyze):
+    done = analyze(JSON[:5000])
 
     assert (done.returncode, done.stdout) == (2, "")
-    assert "dump" in done.stderr and words in done.stderr
+    assert "dump is not usable" in done.stderr and "cut short" in done.stderr
 
 
 def test_a_malformed_object_is_named_and_leaves_its_node_unknown(analyze):

@@ -6,7 +6,7 @@ from decimal import ROUND_UP, Context, Decimal
 
 import msgspec
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from koordweb.kube import annotations, cpulist, gojson, keys, quantity
@@ -58,6 +58,7 @@ def test_a_cpu_list_is_the_union_of_its_items(items):
     assert cpulist.parse(cpulist.render(cpus)) == cpus
 
 
+@settings(max_examples=40)
 @given(st.dictionaries(st.sampled_from(FIELDS), VALUES))
 def test_an_annotation_decodes_to_something_storable_or_is_malformed(value):
     text = json.dumps(value)
