@@ -28,7 +28,7 @@ from koordweb.logs import without_credentials
 
 _PREFIX = "KOORDWEB_"
 _ADVISORY_LOCK = int.from_bytes(b"koordweb")
-_BROKER_SECONDS = 5
+_BROKER_SECONDS = 3
 
 
 def start_django(arguments: argparse.Namespace, connect: bool = True) -> None:
@@ -72,8 +72,10 @@ def database() -> Iterator[None]:
     """Brings the schema up to date first. Commands that start together take turns."""
     with _explaining_database_errors(), _alone_on_postgresql():
         with folder_lock("migrate", wait_seconds=600):
-            refuse_later_release(MigrationRecorder(connection).applied_migrations(), "this database")
-            call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+            applied = MigrationRecorder(connection).applied_migrations()
+            refuse_later_release(applied, "this database")
+            if MigrationLoader(None).disk_migrations.keys() - applied.keys():
+                call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
         yield
 
 
