@@ -14,6 +14,7 @@ OPTIONS = {
     "--kubeconfig": "KOORDWEB_KUBECONFIG",
     "--context": "KOORDWEB_CONTEXTS",
     "--demo": "KOORDWEB_DEMO",
+    "--from": "KOORDWEB_FROM",
     "--allow-writes": "KOORDWEB_ALLOW_WRITES",
     "--koordinator": "KOORDWEB_KOORDINATOR",
 }
@@ -53,7 +54,8 @@ def _set_for(
 def _value(option: argparse.Action, text: str) -> Any:
     convert = option.type if callable(option.type) else str
     if isinstance(option.default, list):
-        return [convert(part.strip()) for part in text.split(",") if part.strip()]
+        values = [convert(part.strip()) for part in text.split(",") if part.strip()]
+        return [[value] for value in values] if option.nargs == "+" else values
     if option.nargs == 0:
         return truth(text)
     if option.nargs == "?":

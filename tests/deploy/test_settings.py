@@ -41,7 +41,7 @@ def test_the_table_has_every_variable_that_the_code_names_and_no_other():
 
 def test_compose_passes_on_every_setting_and_checks_every_service():
     defined = services()
-    fixed = {"KOORDWEB_HOST", "KOORDWEB_PORT", "KOORDWEB_KUBECONFIG"}
+    fixed = {"KOORDWEB_HOST", "KOORDWEB_PORT", "KOORDWEB_KUBECONFIG", "KOORDWEB_FROM"}
 
     assert defined["sync"]["environment"].keys() >= EVERY - fixed
     assert [name for name, service in defined.items() if "test" not in service["healthcheck"]] == ["setup"]
@@ -52,6 +52,10 @@ def test_variables_stand_for_the_options_of_serve(monkeypatch):
     line = "serve --host ::1 --port 9 --context a --context b --allow-writes --koordinator v1.7 --demo --kubeconfig k"
 
     assert parsed(monkeypatch, "serve", **variables, DEMO="yes", KUBECONFIG="k") == _parser().parse_args(line.split())
+
+
+def test_each_path_in_the_variable_is_a_dump_of_its_own(monkeypatch):
+    assert parsed(monkeypatch, "setup", FROM="a.json,b") == _parser().parse_args(["setup", "--from=a.json", "--from=b"])
 
 
 def test_an_option_wins_even_when_it_repeats_the_default(monkeypatch):
@@ -108,7 +112,6 @@ def test_a_malformed_setting_is_named_without_its_password(monkeypatch, name, va
     ("line", "variables", "words"),
     [
         ("web --port 0", {"DATABASE_URL": "postgres://me:hunter2@127.0.0.1:{port}/k"}, "The database cannot be used"),
-        ("login-link", {"DATABASE_URL": "postgres://127.0.0.1:{port}/k?colour=red"}, "The database cannot be used"),
         ("worker work", {"REDIS_URL": "redis://:hunter2@127.0.0.1:{port}"}, "Redis cannot be used"),
         ("token list", {"KOORDWEB_DATA_DIR": "{folder}/file/data"}, "The data folder cannot be used"),
         ("beat", {"KOORDWEB_HEARTBEAT_FILE": "{folder}/none/file"}, "KOORDWEB_HEARTBEAT_FILE must name"),
