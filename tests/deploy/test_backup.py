@@ -6,8 +6,15 @@ from contextlib import closing
 
 import pytest
 
+from koordweb.cli import backup as backup_commands
+from koordweb.cli.main import main
 from tests.support.console import KOORDWEB, environment, koordweb, serving
 from tests.support.keepsakes import Keepsakes, edit_a_node
+
+
+def token_names(folder):
+    with closing(sqlite3.connect(folder / "koordweb.sqlite3")) as database:
+        return [name for (name,) in database.execute("SELECT name FROM accounts_token")]
 
 
 @pytest.fixture(scope="module")
@@ -26,15 +33,22 @@ def backed_up(tmp_path_factory):
     return folder, keepsakes, refusal
 
 
+@pytest.fixture
+def in_process(tmp_path, monkeypatch, capsys):
+    """Runs `backup` or `restore` on the test's folder, without the cost of a new process."""
+    monkeypatch.setattr(backup_commands, "_sqlite_file", lambda *_: tmp_path / "koordweb.sqlite3")
+    return lambda *arguments: (main(list(map(str, arguments))), capsys.readouterr().err)
+
+
 def test_a_restore_is_refused_while_the_server_runs(backed_up):
     assert (backed_up[2].returncode, "Another koordweb is using" in backed_up[2].stderr) == (2, True)
 
 
-def test_a_backup_is_private_and_overwrites_nothing(backed_up):
+def test_a_backup_is_private_and_overwrites_nothing(backed_up, in_process):
     folder = backed_up[0]
 
     assert (folder / "backup").stat().st_mode & 0o077 == 0
-    assert "exists already" in koordweb("backup", folder / "backup", "--data-dir", folder / "data").stderr
+    assert "exists already" in in_process("backup", folder / "backup")[1]
 
 
 def test_a_restore_over_a_damaged_database_brings_back_accounts_tokens_the_audit_log_and_history(backed_up):
@@ -46,7 +60,7 @@ def test_a_restore_over_a_damaged_database_brings_back_accounts_tokens_the_audit
 
     with serving(folder, "--demo", 4) as console:
         keepsakes.assert_found_in(console)
-        assert "too-late" not in console.run("token", "list")
+    assert "too-late" not in token_names(folder / "data")
     assert next((folder / "data").glob("koordweb-replaced-*.sqlite3")).read_bytes().startswith(b"damaged")
 
 
@@ -57,7 +71,7 @@ def test_a_backup_can_be_piped_into_a_restore_elsewhere(backed_up, tmp_path):
     backup = run("backup", "-", "--data-dir", backed_up[0] / "data").stdout
     run("restore", "-", "--data-dir", tmp_path, input=backup)
 
-    assert b"editor" in run("token", "list", "--data-dir", tmp_path).stdout
+    assert "editor" in token_names(tmp_path)
 
 
 def from_a_later_release(path):
@@ -73,15 +87,15 @@ def from_a_later_release(path):
         (from_a_later_release, "A later release"),
     ],
 )
-def test_a_bad_backup_replaces_nothing(backed_up, tmp_path, spoil, words):
+def test_a_bad_backup_replaces_nothing(backed_up, tmp_path, in_process, spoil, words):
     backup, database = tmp_path / "backup", tmp_path / "koordweb.sqlite3"
     backup.write_bytes((backed_up[0] / "backup").read_bytes())
     database.write_bytes(b"the present one")
     spoil(backup)
 
-    done = koordweb("restore", backup, "--data-dir", tmp_path)
+    status, said = in_process("restore", backup)
 
-    assert (done.returncode, words in done.stderr) == (2, True), done.stderr
+    assert (status, words in said) == (2, True), said
     assert database.read_bytes() == b"the present one"
 
 

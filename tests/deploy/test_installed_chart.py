@@ -160,11 +160,13 @@ def test_separate_pods_migrate_together_edit_a_node_and_come_back_from_pg_dump(p
         server = f"postgres://koordweb@127.0.0.1:{servers.enter_context(postgresql(tmp_path / 'postgres.log'))}"
         broker = f"redis://127.0.0.1:{servers.enter_context(redis(tmp_path / 'redis.log'))}/0"
         plane.create(scene.manifest("Namespace", "separate"))
-        secret = {"metadata": {"name": "ours"}, "stringData": {"uri": f"{server}/koordweb\n"}}
-        plane.call("POST", "/api/v1/namespaces/separate/secrets", secret)
+        secret = {"uri": f"{server}/koordweb\n", "config": plane.kubeconfig("other").read_text()}
+        plane.call("POST", "/api/v1/namespaces/separate/secrets", {"metadata": {"name": "ours"}, "stringData": secret})
         values = {"database": {"existingSecret": "ours", "key": "uri"}, "redis": {"url": broker}}
+        values["kubeconfig"] = {"existingSecret": "ours", "contexts": ["other"]}
         install(plane, "separate", values | {"secretKey": {"value": "k" * 50}, "allowWrites": True})
         web, *others = (Pod(plane, "separate", f"koordweb{part}", tmp_path) for part in ("", "-sync", "-work", "-beat"))
+        assert [pod.spec["automountServiceAccountToken"] for pod in (web, *others)] == [True, True, True, False]
 
         with ExitStack() as stack:
             inits = [(pod, init) for pod in (web, *others) for init in pod.spec["initContainers"]]
@@ -173,7 +175,9 @@ def test_separate_pods_migrate_together_edit_a_node_and_come_back_from_pg_dump(p
             for pod in others:
                 stack.enter_context(running(pod.command(pod.main), pod.log, env=pod.env(pod.main)))
             console = started(web, stack)
-            console.wait_until_ready("local")
+            for cluster in ("local", "other"):
+                console.wait_until_ready(cluster)
+                assert console.api(f"clusters/{cluster}/nodes/")["count"] == 6
             for pod in others:
                 wait_until_healthy(pod.main["readinessProbe"]["exec"]["command"], pod.env(pod.main))
 

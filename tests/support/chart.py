@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import subprocess
 from pathlib import Path
 
@@ -44,10 +45,12 @@ class Pod:
         self._plane, self._core = plane, f"/api/v1/namespaces/{namespace}"
         self.spec = plane.get("Deployment", deployment, namespace)["spec"]["template"]["spec"]
         self.main, self.port, self.log = self.spec["containers"][0], free_port(), folder / f"{deployment}.log"
-        self._root = folder / deployment
+        # One pod stores the kubeconfig's path for the others, so what is read-only must be in one place for all.
+        self._places = {_SERVICE_ACCOUNT: f"{folder}{_SERVICE_ACCOUNT}"}
         volumes = {volume["name"]: volume for volume in self.spec["volumes"]}
-        self._mounts = tuple(mount["mountPath"] for mount in self.main["volumeMounts"])
         for mount in self.main["volumeMounts"]:
+            root = folder if mount.get("readOnly") else folder / deployment
+            self._places[mount["mountPath"]] = f"{root}{mount['mountPath']}"
             self._mount(mount["mountPath"], self._files(volumes[mount["name"]]))
         if self.spec["automountServiceAccountToken"]:
             request = f"{self._core}/serviceaccounts/{self.spec['serviceAccountName']}/token"
@@ -66,8 +69,8 @@ class Pod:
     def _value(self, entry):
         if reference := entry.get("valueFrom", {}).get("secretKeyRef"):
             return self._secret(reference["name"], reference["key"])
-        value = entry.get("value", "")
-        return ":".join(f"{self._root}{part}" if part.startswith(self._mounts) else part for part in value.split(":"))
+        mounts = "|".join(self._places)
+        return re.sub(rf"(?<![^:])({mounts})", lambda found: self._places[found[0]], entry.get("value", ""))
 
     def _secret(self, name, key):
         return base64.b64decode(self._plane.call("GET", f"{self._core}/secrets/{name}")["data"][key]).decode()
@@ -80,8 +83,8 @@ class Pod:
         return {}
 
     def _mount(self, path, files):
-        folder = Path(f"{self._root}{path}")
+        folder = Path(self._places[path])
         folder.mkdir(parents=True, exist_ok=True)
         for name, text in files.items():
             text = text.replace("https://kubernetes.default.svc", self._plane.url)
-            (folder / name).write_text(text.replace(_SERVICE_ACCOUNT, f"{self._root}{_SERVICE_ACCOUNT}"))
+            (folder / name).write_text(text.replace(_SERVICE_ACCOUNT, self._places[_SERVICE_ACCOUNT]))
