@@ -37,6 +37,9 @@ Amounts = dict[str, int]
 @lru_cache(maxsize=16384)
 def nanos(quantity: str | float) -> int:
     """Like Kubernetes, rounds anything finer than a billionth away from zero."""
+    if isinstance(quantity, float) and 0 < abs(quantity) < 1 / NANO:
+        # Its exponent may have more digits than a quantity's.
+        return 1 if quantity > 0 else -1
     found = _SYNTAX.match(str(quantity))
     if not found:
         raise ValueError(f"{quantity!r} is not a quantity such as 500m, 2 or 4Gi")

@@ -6,7 +6,7 @@ from decimal import ROUND_UP, Context, Decimal
 
 import msgspec
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from koordweb.kube import annotations, cpulist, gojson, keys, quantity
@@ -41,7 +41,8 @@ def test_a_quantity_is_exact(number, suffix):
     assert quantity.nanos(number + suffix) == wide.to_integral(wide.multiply(Decimal(number), SCALES[suffix] * 10**9))
 
 
-@given(st.text("0123456789+-.eEmKi _\n٣", max_size=8) | st.floats(min_value=1e-99) | st.integers())
+@given(st.text("0123456789+-.eEmKi _\n٣", max_size=8) | st.floats() | st.integers())
+@example(1e-134)
 def test_whatever_decodes_as_a_quantity_can_be_counted(written):
     with contextlib.suppress(msgspec.ValidationError):
         amount = quantity.nanos(msgspec.convert(written, quantity.Quantity))
