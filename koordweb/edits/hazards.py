@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from koordweb.edits.impact import Impact, Side
 from koordweb.edits.reports import AffectedPod, Hazard
+from koordweb.engine.ledger.deductions import double_deduction, node_reserved_cpus
 from koordweb.engine.ledger.residents import Resident
 from koordweb.kube import annotations, cpulist, gojson, keys
-from koordweb.kube.quantity import amounts, exact
 from koordweb.kube.units import humanize
 
 _NAMED = 5
@@ -67,18 +67,15 @@ def _pinned_in_the_way(impact: Impact) -> list[AffectedPod]:
 
 
 def _double_deduction(impact: Impact) -> Iterator[Hazard]:
-    before, after, node = impact.before, impact.after, impact.after.ledger.name
+    before, after = (double_deduction(side.source, side.ledger.cpus) for side in (impact.before, impact.after))
+    if after is None or after == before:
+        return
+    if after.cpus and not (added := after.cpus - (before.cpus if before else frozenset())):
+        return
+    node, amount = impact.after.ledger.name, humanize(keys.CPU, after.annotation_millicores)
+    what = f"CPU {cpulist.render(added)}" if after.cpus else f"the same {amount}"
     advice = "Under apply policy Default that is taken off allocatable twice. ReservedCPUsOnly avoids it."
-    if twice := _deducted_twice(after) - _deducted_twice(before):
-        yield Hazard(
-            "double_deduction", node, f"kubelet already reserves CPU {cpulist.render(twice)} of {node}. {advice}"
-        )
-    elif not _kubelet_cpus(after) and _trimmed_cpu(after) != _trimmed_cpu(before):
-        # kubelet names no ids here, so an equal amount is the only sign that the same CPUs are meant.
-        capacity = amounts(exact(after.source.node.status.capacity)).get(keys.CPU, 0)
-        if 0 < _trimmed_cpu(after) == capacity - after.ledger.published.get(keys.CPU, 0):
-            amount = humanize(keys.CPU, _trimmed_cpu(after))
-            yield Hazard("double_deduction", node, f"kubelet already reserves the same {amount} of {node}. {advice}")
+    yield Hazard("double_deduction", node, f"kubelet already reserves {what} of {node}. {advice}")
 
 
 def _overselling(impact: Impact) -> Iterator[Hazard]:
@@ -116,24 +113,7 @@ def _system_qos(side: Side) -> annotations.SystemQos:
     return annotations.system_qos(side.source.node.metadata.annotations)
 
 
-def _reserved_cpus(side: Side) -> frozenset[int]:
-    """Given only an amount, koordlet picks the ids."""
-    written = annotations.node_reservation(side.source.node.metadata.annotations).reserved_cpus
-    return cpulist.parse_or_empty(written or (side.ledger.cpus.sources.reservation if side.ledger.cpus else ""))
-
-
 def _withheld(side: Side) -> frozenset[int]:
     system = _system_qos(side)
-    return _reserved_cpus(side) | cpulist.parse_or_empty(system.cpuset if system.exclusive else "")
-
-
-def _kubelet_cpus(side: Side) -> frozenset[int]:
-    return cpulist.parse_or_empty(side.ledger.cpus.sources.kubelet if side.ledger.cpus else "")
-
-
-def _trimmed_cpu(side: Side) -> int:
-    return side.ledger.published.get(keys.CPU, 0) - side.ledger.allocatable.get(keys.CPU, 0)
-
-
-def _deducted_twice(side: Side) -> frozenset[int]:
-    return _reserved_cpus(side) & _kubelet_cpus(side) if _trimmed_cpu(side) else frozenset()
+    reserved = node_reserved_cpus(side.source, side.ledger.cpus)
+    return reserved | cpulist.parse_or_empty(system.cpuset if system.exclusive else "")

@@ -45,7 +45,8 @@ def _rewritten(target: Target, key: str, value: msgspec.Struct) -> str:
 
 
 def _double_deduction(account: NodeAccount, target: Target) -> Iterator[Finding]:
-    if (found := double_deduction(account.source, account.ledger.cpus)) is None:
+    found = double_deduction(account.source, account.ledger.cpus)
+    if found is None or found.kubelet_millicores <= 0:
         return
     by_kubelet, by_annotation, shared = found
     reservation = annotations.node_reservation(account.source.node.metadata.annotations)

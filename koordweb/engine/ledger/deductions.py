@@ -28,7 +28,7 @@ def double_deduction(source: NodeObjects, sets: CpuLedger | None) -> DoubleDeduc
     raw = gojson.decode_or_none(node.metadata.annotations.get(keys.RAW_ALLOCATABLE), ResourceList) or {}
     sides = (exact(node.status.capacity), exact(node.status.allocatable | raw), reservation.amount())
     capacity, allocatable, by_annotation = (amounts(side).get(keys.CPU, 0) for side in sides)
-    if not reservation.trims_allocatable or capacity <= allocatable or by_annotation <= 0:
+    if not reservation.trims_allocatable or by_annotation <= 0:
         return None
     kubelets = cpulist.parse_or_empty(kubelet_policy(source.topology).reserved_cpus)
     found = DoubleDeduction(capacity - allocatable, by_annotation, kubelets & node_reserved_cpus(source, sets))
