@@ -129,8 +129,7 @@ def _all_nodes(cluster: Cluster) -> set[str]:
 def _rebuild(cluster: Cluster, names: list[str], installation: Installation, lease: Lease, now: datetime) -> None:
     nodes, history, reservations = rows.NodeRows(cluster.pk, names), BatchRecorder(cluster, names, now), []
     findings = {name: list[Finding]() for name in names}
-    for name, found in mirror.on_nodes(cluster, names):
-        objects = Objects(found)
+    for name, objects in mirror.on_nodes(cluster, names):
         if account := account_for(name, objects, installation, now):
             nodes.add(account)
             history.note(account)

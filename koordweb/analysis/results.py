@@ -241,10 +241,7 @@ class Results:
         return why_not(*found, self.world())
 
     def _objects_on(self, names: Collection[str]) -> dict[str, Objects]:
-        rows = mirror.rows_of(self.cluster)
-        return Objects(
-            o for chunk in mirror.chunked(names) for o in mirror.restored(rows.filter(node__in=chunk))
-        ).by_node()
+        return dict(mirror.on_nodes(self.cluster, names))
 
     def _when_ready(self, rows: QuerySet[Any]) -> QuerySet[Any]:
         return rows.order_by("key") if self.analysis else rows.none()

@@ -3,7 +3,7 @@
 import argparse
 import gc
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from datetime import UTC
 
@@ -12,16 +12,17 @@ import msgspec
 from koordweb.cli.dumps import read_and_report
 from koordweb.cli.errors import CommandError
 from koordweb.engine.cluster import calculate
-from koordweb.engine.explain import agreement, explain_all, waiting
+from koordweb.engine.explain import NEAREST_NODES, agreement, explain_all, waiting
 from koordweb.engine.findings import cluster_findings, unchecked, worst_first
 from koordweb.engine.installation import read_installation
 from koordweb.engine.objects import Objects
 from koordweb.engine.remedies import advise_all
+from koordweb.engine.reports.explanations import Explanation
 from koordweb.engine.reports.findings import SEVERITIES
 from koordweb.engine.whatif.errors import BadQuestion
 from koordweb.engine.whatif.trials import admit, run_trials
 from koordweb.engine.whatif.workloads import Manifest, read_manifest
-from koordweb.engine.world import World
+from koordweb.engine.world import OutOfTime, World
 from koordweb.kube.units import printable
 from koordweb.sources.clock import time_limit
 from koordweb.sources.documents import LARGEST_MANIFEST_BYTES, NotDocuments, read_documents
@@ -43,19 +44,17 @@ def run(arguments: argparse.Namespace) -> int:
     installation = read_installation(
         objects, unread=dump.unread, api_version=dump.api_version, koordinator=arguments.koordinator
     )
-    calculation = calculate(objects, installation, now)
-    world, out_of_time = World.of(calculation.snapshot, objects), time_limit(_SEARCH_SECONDS)
+    as_json = arguments.output == "json"
+    calculation = calculate(objects, installation, now, reported=as_json)
+    snapshot = calculation.snapshot
+    world, out_of_time = World.of(snapshot, objects), time_limit(_SEARCH_SECONDS)
     with _naming(arguments.tried):
         tried = list(run_trials(*admit(manifest, world), out_of_time))
-    subjects = waiting(world.snapshot)
-    answers = zip(explain_all(subjects, world.snapshot), advise_all(subjects, world, out_of_time), strict=True)
-    pending = [explanation.advised(advice) for explanation, advice in answers] + [trial.explanation for trial in tried]
-    findings = worst_first([*calculation.node_findings, *cluster_findings(calculation.snapshot)])
-    gaps = unchecked(calculation.snapshot)
-    failing = SEVERITIES[SEVERITIES.index(arguments.fail_on) :] if arguments.fail_on else ()
-    status = int(any(finding.severity in failing for finding in findings))
+    findings = worst_first([*calculation.node_findings, *cluster_findings(snapshot)])
+    gaps, of_tried = unchecked(snapshot), [trial.explanation for trial in tried]
 
-    if arguments.output == "json":
+    if as_json:
+        pending = _explained(world, out_of_time, NEAREST_NODES, id) + of_tried
         report = {
             "at": now,
             "nodes": calculation.nodes,
@@ -67,14 +66,30 @@ def run(arguments: argparse.Namespace) -> int:
             "skipped": [bad.problem for bad in dump.bad_objects],
             "dump": dump.report(),
         }
-        sys.stdout.buffer.write(msgspec.json.encode(report) + b"\n")
-        return status
-    # rich takes a while to import, and JSON has no use for it.
-    from koordweb.cli.terminal import print_report
+        sys.stdout.buffer.writelines((msgspec.json.encode(report), b"\n"))
+    else:
+        # rich takes a while to import, and JSON has no use for it.
+        from koordweb.cli.terminal import MOST_NODES, entry_of, print_report
 
-    assumptions = [*dump.assumptions, *calculation.nodes[0].assumptions]
-    print_report(len(calculation.nodes), pending, assumptions, now, tried, findings, gaps, list(dump.unread.values()))
-    return status
+        pending = _explained(world, out_of_time, MOST_NODES, entry_of) + of_tried
+        assumptions, missing = [*dump.assumptions, *installation.release_assumptions], list(dump.unread.values())
+        print_report(len(snapshot.ledgers), pending, assumptions, now, tried, findings, gaps, missing)
+    failing = SEVERITIES[SEVERITIES.index(arguments.fail_on) :] if arguments.fail_on else ()
+    return int(any(finding.severity in failing for finding in findings))
+
+
+def _explained(
+    world: World, out_of_time: OutOfTime, rows: int, entry_of: Callable[[Explanation], Hashable]
+) -> list[Explanation]:
+    """Of those that share an entry in the report, only the first gets its remedies."""
+    subjects, firsts = waiting(world.snapshot), dict[Hashable, int]()
+    explanations = list(explain_all(subjects, world.snapshot, rows))
+    for at, explanation in enumerate(explanations):
+        firsts.setdefault(entry_of(explanation), at)
+    advice = advise_all((subjects[at] for at in firsts.values()), world, out_of_time)
+    for at, found in zip(firsts.values(), list(advice), strict=True):
+        explanations[at] = explanations[at].advised(found)
+    return explanations
 
 
 def _manifest(path: str) -> Manifest:

@@ -1,7 +1,7 @@
 """The report that `koordweb analyze` prints for people."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
@@ -20,7 +20,7 @@ from koordweb.engine.reports.quotas import QuotaReport
 from koordweb.engine.reports.whatif import Trial
 from koordweb.kube.units import humanize, humanize_span, printable
 
-_MOST_NAMES, _MOST_NODES, _MOST_FINDINGS = 4, 3, 10
+_MOST_NAMES, MOST_NODES, _MOST_FINDINGS = 4, 3, 10
 _SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "info": "bold cyan"}
 _STYLES = {"blocked": "bold red", "unknown": "bold yellow", "fits": "bold green"}
 
@@ -104,11 +104,16 @@ def _trial(trial: Trial) -> Iterator[RenderableType]:
         yield _Line(f"{rewrite.field} {outcome} ({rewrite.by})", "dim", indent=2)
 
 
-def _group(explanations: list[Explanation], now: datetime) -> Iterator[RenderableType]:
+def entry_of(explanation: Explanation) -> Hashable:
     """Pods with the same answer, such as a gang's, share one entry."""
-    alike: dict[tuple[str, str | None], list[Explanation]] = defaultdict(list)
+    message = None if explanation.gang else explanation.message
+    return explanation.verdict, explanation.cause, explanation.headline, message
+
+
+def _group(explanations: list[Explanation], now: datetime) -> Iterator[RenderableType]:
+    alike: dict[Hashable, list[Explanation]] = defaultdict(list)
     for explanation in explanations:
-        alike[explanation.headline, None if explanation.gang else explanation.message].append(explanation)
+        alike[entry_of(explanation)].append(explanation)
     for same in alike.values():
         names = [f"{e.namespace}/{e.name}" if e.namespace else f"{e.kind} {e.name}" for e in same[:_MOST_NAMES]]
         more = f" and {len(same) - len(names)} more" if len(same) > len(names) else ""
@@ -130,7 +135,7 @@ def _remedies(explanation: Explanation) -> Iterator[RenderableType]:
 def _details(explanation: Explanation, now: datetime) -> Iterator[str]:
     if explanation.verdict == "blocked":
         yield from (_blocker(rejection) for rejection in explanation.rejections)
-        yield from (_node(node) for node in explanation.nodes[:_MOST_NODES] if node.blockers)
+        yield from (_node(node) for node in explanation.nodes[:MOST_NODES] if node.blockers)
         if explanation.quota and explanation.cause in ("quota-exceeded", "quota-min-exceeded"):
             yield from _quota(explanation.quota)
     yield from (f"Not checked: {text}" for text in explanation.unchecked)

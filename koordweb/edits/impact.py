@@ -18,16 +18,13 @@ from koordweb.inventory import mirror
 from koordweb.kube import cpulist, keys
 from koordweb.kube.nodes import Node
 
-_NODES_AT_A_TIME = 100
-
 
 def mirrored_nodes(results: Results, names: Collection[str]) -> Iterator[NodeObjects]:
     """Leaves out the names that the mirror lacks."""
     if results.analysis is None:
         raise NotReady(NOT_READY)
-    for chunk in mirror.chunked(names, _NODES_AT_A_TIME):
-        found = Objects(mirror.restored(mirror.rows_of(results.cluster).filter(node__in=chunk))).by_node()
-        yield from filter(None, (NodeObjects.gather(name, own, results.installation) for name, own in found.items()))
+    found = mirror.on_nodes(results.cluster, names)
+    yield from filter(None, (NodeObjects.gather(name, own, results.installation) for name, own in found))
 
 
 def mirrored_node(results: Results, name: str) -> NodeObjects:

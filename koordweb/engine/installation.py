@@ -61,6 +61,10 @@ class Installation(msgspec.Struct, frozen=True):
         relabelled = label if self.scheduler.release.reads_scheduler_name_label else None
         return relabelled or pod.spec.scheduler_name or DEFAULT_SCHEDULER
 
+    @property
+    def release_assumptions(self) -> list[str]:
+        return [running.assumption for running in (self.scheduler, self.manager) if running.assumption]
+
     def manager_runs(self, plugin: str) -> bool:
         if self.manager_plugins is None:
             return True

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from functools import cached_property
 from operator import attrgetter
 from typing import Any, TypeVar, cast
 
@@ -50,6 +51,7 @@ class Objects:
             result._by_shape[shape] = {key: kept for key in sorted(merged) if (kept := merged[key]) is not None}
         return result
 
+    @cached_property
     def by_node(self) -> dict[str, "Objects"]:
         grouped: dict[str, Objects] = defaultdict(Objects)
         for shape, members in self._by_shape.items():

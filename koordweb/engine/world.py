@@ -29,14 +29,7 @@ class World:
     @classmethod
     def of(cls, snapshot: Snapshot, objects: Objects) -> "World":
         """For objects that are all at hand."""
-        by_node: dict[str, Objects] = {}
-
-        def lookup(names: Collection[str]) -> Mapping[str, Objects]:
-            if not by_node:
-                by_node.update(objects.by_node())
-            return {name: by_node[name] for name in names if name in by_node}
-
-        return cls(snapshot, lookup)
+        return cls(snapshot, lambda names: {name: objects.by_node[name] for name in names if name in objects.by_node})
 
     def nodes(self, names: Collection[str]) -> dict[str, NodeObjects]:
         """A node that has gone since the snapshot was taken is left out."""

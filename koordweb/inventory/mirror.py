@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeVar
 import msgspec
 from django.db.models import F, QuerySet
 
+from koordweb.engine.objects import Objects
 from koordweb.inventory.models import Cluster, MirroredObject, NodeMark
 from koordweb.inventory.signals import SeenNode, mirror_changed, nodes_seen
 from koordweb.inventory.upserts import upsert
@@ -49,13 +50,13 @@ def restored(rows: QuerySet[MirroredObject]) -> list[KubeObject]:
     return [restore(*columns) for columns in rows.values_list("kind", "body", "unreadable")]
 
 
-def on_nodes(cluster: Cluster, names: Iterable[str]) -> Iterator[tuple[str, list[KubeObject]]]:
+def on_nodes(cluster: Cluster, names: Iterable[str]) -> Iterator[tuple[str, Objects]]:
     """Each named node's objects, if it has any. Decoding a node at a time keeps them in the CPU's cache."""
     for chunk in chunked(names, _NODES_PER_QUERY):
         stored = defaultdict(list)
         for node, *columns in rows_of(cluster).filter(node__in=chunk).values_list("node", "kind", "body", "unreadable"):
             stored[node].append(columns)
-        yield from ((node, list(starmap(restore, stored[node]))) for node in sorted(stored))
+        yield from ((node, Objects(starmap(restore, stored[node]))) for node in sorted(stored))
 
 
 def find(cluster: Cluster, kind: str, name: str, namespace: str = "") -> KubeObject | None:

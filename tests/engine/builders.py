@@ -159,4 +159,4 @@ class Cluster:
         return row.reasons
 
     def detail(self, name="a"):
-        return account_for(name, self.objects.by_node()[name], self.installation, self.now).detail()
+        return account_for(name, self.objects.by_node[name], self.installation, self.now).detail()

@@ -43,7 +43,7 @@ def answers(manifests):
     snapshot = calculate(objects, installation, NOW).snapshot
     subjects = waiting(snapshot)
     explanations = list(explain_all(subjects, snapshot))
-    accounts = list(filter(None, (account_for(n, own, installation, NOW) for n, own in objects.by_node().items())))
+    accounts = list(filter(None, (account_for(n, own, installation, NOW) for n, own in objects.by_node.items())))
     advice = list(advise_all(subjects, World.of(snapshot, objects)))
     spanning = (cluster_findings(snapshot), quota_entries(snapshot), gang_entries(snapshot, explanations))
     msgspec.json.encode((explanations, advice, spanning, [(a.detail(), node_findings(a)) for a in accounts]))

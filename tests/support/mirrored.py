@@ -6,8 +6,8 @@ from django.utils import timezone
 
 from koordweb.analysis.recalculation import recalculate
 from koordweb.analysis.results import Results
+from koordweb.inventory.inbox import Events, Page, Trouble
 from koordweb.inventory.models import Cluster, FeedState
-from koordweb.inventory.readers import Events, Page, Trouble
 from koordweb.inventory.writer import Writer
 from koordweb.jobs.leases import Lease
 from koordweb.jobs.models import Job

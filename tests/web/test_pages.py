@@ -38,7 +38,9 @@ def test_old_data_is_called_stale_with_the_cause(mirrored, visit):
     mirrored.trouble("Node", "failing", "The API server cannot be reached.").settle()
     Cluster.objects.update(synced_at=timezone.now() - timedelta(minutes=5))
 
-    assert "This data is 5 min old. The API server cannot be reached." in text(visit("nodes/"))
+    assert "This data is 5 min old. The nodes are not being followed. The API server cannot be reached." in text(
+        visit("nodes/")
+    )
 
 
 def test_the_first_sync_shows_its_progress(visit):

@@ -155,9 +155,7 @@ class NodeAccount:
             computed={name: resource.computed for name, resource in reclaimed.items()},
             reclaimed=reclaimed,
             unknown=source.gaps,
-            assumptions=[
-                c.assumption for c in (self.installation.scheduler, self.installation.manager) if c.assumption
-            ],
+            assumptions=self.installation.release_assumptions,
         )
 
     def detail(self) -> NodeDetail:
