@@ -107,6 +107,8 @@ def _child(queue: str) -> None:
     signals.worker_ready.connect(lambda **_: _in_background(run_beat, app), weak=False)
     # The next `serve` revokes this one's leases, so there is nothing to wind down.
     signals.worker_shutting_down.connect(lambda **_: _end(), weak=False)
+    # Celery's own handlers would announce each child's end on the terminal.
+    signals.worker_ready.connect(lambda **_: end_on_signals(), weak=False)
     run_worker(app, queue)
 
 

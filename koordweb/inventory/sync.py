@@ -4,7 +4,7 @@ import time
 from contextlib import closing
 
 from koordweb.inventory import mirror
-from koordweb.inventory.inbox import Inbox, Page, Trouble
+from koordweb.inventory.inbox import Events, Inbox, News, Page, Trouble
 from koordweb.inventory.models import Cluster, FeedState
 from koordweb.inventory.readers import Identifier, Reader
 from koordweb.inventory.writer import Writer
@@ -14,7 +14,7 @@ from koordweb.sources.base import Identity, Source
 from koordweb.sources.feeds import Feed, feeds_for
 
 SLICE_SECONDS = 300.0
-_HEARTBEAT_SECONDS = 2.0
+_HEARTBEAT_SECONDS = 3.0
 _CONFIGURATION = ("active", "origin", "kubeconfig", "demo_nodes")
 
 
@@ -39,7 +39,7 @@ def follow(cluster: Cluster, source: Source, lease: Lease, seconds: float = SLIC
                 reading = True
             if reading and any(isinstance(item, Trouble) and item.state == FeedState.State.FAILING for item in news):
                 identifier.ask_again()
-            if any(item.feed.kind.shape is Deployment for item in news) and (wanted := _feeds(cluster)) != feeds:
+            if any(map(_changes_deployments, news)) and (wanted := _feeds(cluster)) != feeds:
                 # The ConfigMaps are elsewhere. Nothing is calculated until the next slice has listed them.
                 writer.expect({*feeds, *wanted})
                 ends_at = 0
@@ -48,6 +48,10 @@ def follow(cluster: Cluster, source: Source, lease: Lease, seconds: float = SLIC
                 next_heartbeat = time.monotonic() + _HEARTBEAT_SECONDS
                 if not _configured_as_before(cluster):
                     return
+
+
+def _changes_deployments(item: News) -> bool:
+    return item.feed.kind.shape is Deployment and (not isinstance(item, Events) or bool(item.batch.changes))
 
 
 def _feeds(cluster: Cluster) -> list[Feed]:

@@ -33,10 +33,11 @@ def error_of(task: str, subject: object) -> str:
 
 
 def any_requested(queue: str) -> bool:
-    """Whether a due job has yet to be sent. Asked several times a second, when the ORM would be most of the cost."""
-    query = f"SELECT 1 FROM {Job._meta.db_table} WHERE queue = %s AND due_at <= %s AND busy_until IS NULL LIMIT 1"
+    """Whether a due job is waiting to be sent. Asked so often that the ORM would be most of the cost."""
+    waiting = "queue = %s AND holder = '' AND due_at <= %s AND (busy_until IS NULL OR busy_until < %s)"
+    now = connection.ops.adapt_datetimefield_value(timezone.now())
     with connection.cursor() as cursor:
-        cursor.execute(query, [queue, connection.ops.adapt_datetimefield_value(timezone.now())])
+        cursor.execute(f"SELECT 1 FROM {Job._meta.db_table} WHERE {waiting} LIMIT 1", [queue, now, now])
         return cursor.fetchone() is not None
 
 

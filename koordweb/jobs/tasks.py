@@ -13,6 +13,7 @@ from django.db.models import Model
 
 from koordweb.jobs.backoff import Backoff
 from koordweb.jobs.leases import Lease, LeaseLost, stopping
+from koordweb.jobs.models import Queue
 from koordweb.jobs.outages import outages_reported, report
 from koordweb.jobs.scheduling import any_requested, dispatch
 
@@ -20,11 +21,12 @@ logger = logging.getLogger(__name__)
 Work = Callable[[Lease], None]
 
 TICK = "koordweb.tick"
-TICK_SECONDS = 3.0
-_LOOK_SECONDS = 0.2
+TICK_SECONDS = 5.0
+_LOOK_SECONDS: dict[str, float] = {Queue.WORK: 0.2, Queue.SYNC: 1.0}
+"""A sync is started once, and then keeps itself going."""
 _LINGER_SECONDS = 0.5
 """A job that is asked for again this soon stays in the process that has its state in memory."""
-_LINGER_STEP_SECONDS = 0.025
+_LINGER_STEP_SECONDS = 0.05
 
 _held: set[Lease] = set()
 _pauses: defaultdict[int, Backoff] = defaultdict(lambda: Backoff(scale=4))
@@ -32,7 +34,7 @@ _pauses: defaultdict[int, Backoff] = defaultdict(lambda: Backoff(scale=4))
 
 @shared_task(name=TICK)
 def tick(queue: str) -> None:
-    """Revives the jobs whose worker, message or pause has come to an end."""
+    """Revives the jobs whose worker has let their lease run out."""
     close_old_connections()
     if not stopping.is_set():
         with outages_reported():
@@ -48,7 +50,7 @@ def beat_schedule(queues: Iterable[str]) -> dict[str, dict[str, Any]]:
 
 def look_for_requests(queue: str) -> None:
     """Runs in a thread of every worker, so that a new request does not wait for a tick."""
-    while not stopping.wait(_LOOK_SECONDS):
+    while not stopping.is_set():
         try:
             with outages_reported():
                 if any_requested(queue):
@@ -57,6 +59,7 @@ def look_for_requests(queue: str) -> None:
             logger.exception("looking for %s jobs failed", queue)
             close_old_connections()
             stopping.wait(TICK_SECONDS)
+        stopping.wait(_LOOK_SECONDS[queue])
 
 
 def job(name: str, about: type[Model] | None = None) -> Callable[[Work], Work]:

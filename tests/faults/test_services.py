@@ -94,6 +94,20 @@ def test_postgresql_restarted(services, plane):
     services.converges()
 
 
+def test_a_change_commits_and_is_not_forgotten_while_the_recalculation_is_writing(services, plane):
+    def pods():
+        return services.console.api("clusters/prod/")["totals"]["pods"]
+
+    before = pods()
+    with psycopg.connect(services.database) as connection:
+        connection.execute("SELECT 1 FROM jobs_job WHERE task = 'koordweb.recalculate' FOR UPDATE")
+        name = add_pod(plane)
+        eventually(lambda: services.has_pod(name))
+
+    # Sooner than the pass that the clock would bring anyway.
+    eventually(lambda: pods() == before + 1, seconds=25)
+
+
 def test_a_worker_that_freezes_is_taken_over_and_then_cannot_write(services, plane):
     first = services.processes["sync"]
     services.start("second", "worker", "sync")

@@ -106,7 +106,7 @@ def test_a_job_asked_for_while_it_runs_runs_again_without_the_broker(tick):
     assert (len(runs), len(set(runs)), tick(), Job.objects.get().holder) == (3, 1, [], "")
 
 
-def test_workers_see_a_request_once_it_is_due_and_until_it_is_sent(tick):
+def test_workers_see_a_request_once_it_is_due_and_again_if_its_message_is_lost(tick):
     scheduling.request("test", "a", at=timezone.now() + timedelta(hours=1))
     assert not scheduling.any_requested("work")
 
@@ -114,6 +114,8 @@ def test_workers_see_a_request_once_it_is_due_and_until_it_is_sent(tick):
     assert scheduling.any_requested("work") and not scheduling.any_requested("sync")
     tick()
     assert not scheduling.any_requested("work")
+    let_time_run_out()
+    assert scheduling.any_requested("work")
 
 
 def test_pauses_grow_to_a_limit_with_jitter_and_honour_a_longer_wish():
