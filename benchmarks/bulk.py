@@ -10,8 +10,9 @@ _CONDITIONS = ("PodReadyToStartContainers", "Initialized", "Ready", "ContainersR
 
 def filled_pod(pod: Manifest) -> Manifest:
     metadata, spec, status = pod["metadata"], pod["spec"], pod["status"]
-    at, digest = metadata["creationTimestamp"], hashlib.sha256(metadata["name"].encode()).hexdigest()
-    app, volume = metadata["labels"]["app"], f"kube-api-access-{digest[:5]}"
+    app, at = metadata["labels"]["app"], metadata["creationTimestamp"]
+    digest = hashlib.sha256(app.encode()).hexdigest()
+    volume = f"kube-api-access-{digest[:5]}"
     probe = {"httpGet": {"path": "/healthz", "port": 8080, "scheme": "HTTP"}, "periodSeconds": 10, "timeoutSeconds": 1}
     container = spec["containers"][0]
     container |= {
@@ -49,7 +50,7 @@ def filled_pod(pod: Manifest) -> Manifest:
                 "state": {"running": {"startedAt": at}},
                 "image": container["image"],
                 "imageID": f"registry.example.com/{app}@sha256:{digest[::-1]}",
-                "containerID": f"containerd://{digest}",
+                "containerID": f"containerd://{metadata['uid']}{digest[:28]}",
                 "resources": container["resources"],
                 "allocatedResources": container["resources"]["requests"],
             }

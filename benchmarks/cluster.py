@@ -5,6 +5,7 @@ import random
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import cache
 
 from benchmarks.bulk import filled_node, filled_pod
 from koordweb.kube import classes, keys
@@ -28,20 +29,19 @@ _GANG = "gang.scheduling.koordinator.sh/"
 class Cluster:
     def __init__(self, nodes: int, now: datetime) -> None:
         self.nodes, self.now = nodes, now.replace(microsecond=0)
+        self.tenants = cache(self._tenants)
         self.demo = DemoCluster(nodes, self.now, self.tenants)
         self.shapes = [_waiting(number) for number in range(nodes // _NODES_PER_SHAPE)]
 
-    def tenants(self, machine: Machine) -> list[Tenant]:
+    def _tenants(self, machine: Machine) -> list[Tenant]:
         chance, tenants = random.Random(machine.index), workloads.tenants(machine)
         services = [tenant for tenant in tenants if _is_service(tenant)]
         dropped = {tenant.suffix for tenant in services[: max(0, len(tenants) - PODS_PER_NODE)]}
         extra = [replace(services[0], suffix=f"{services[0].suffix}x{n}") for n in range(PODS_PER_NODE - len(tenants))]
+        kept = [replace(tenant, age_hours=48) for tenant in (*tenants, *extra) if tenant.suffix not in dropped]
+        variants = self.nodes // _NODES_PER_VARIANT
         return [
-            replace(tenant, workload=_variant(tenant.workload, chance.randrange(self.nodes // _NODES_PER_VARIANT)))
-            if _is_service(tenant)
-            else tenant
-            for tenant in (*tenants, *extra)
-            if tenant.suffix not in dropped
+            replace(t, workload=_variant(t.workload, chance.randrange(variants))) if _is_service(t) else t for t in kept
         ]
 
     def manifests(self, kind: str) -> Iterator[Manifest]:

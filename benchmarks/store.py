@@ -13,6 +13,7 @@ from pathlib import Path
 
 import msgspec
 import requests
+from requests.adapters import HTTPAdapter, Retry
 
 from benchmarks import protobuf
 from benchmarks.cluster import Cluster
@@ -31,6 +32,8 @@ class Store:
     def __init__(self, plane: ControlPlane) -> None:
         self._url, self._http = f"{plane.etcd_url}/v3/kv/txn", requests.Session()
         self._http.trust_env = False
+        # etcd answers 503 when the disk stalls, and these transactions may be repeated.
+        self._http.mount("http://", HTTPAdapter(max_retries=Retry(5, allowed_methods=None, status_forcelist=[503])))
 
     def write(self, created: Iterable[Manifest] = (), deleted: Iterable[Manifest] = ()) -> None:
         self._send({"requestDeleteRange": {"key": _text(_key(manifest))}} for manifest in deleted)
@@ -53,12 +56,12 @@ def loaded(cluster: Cluster, folder: Path) -> Iterator[ControlPlane]:
             started_control_plane(folder / "scratch", (), roomy, {"watch-cache": "false"}) as scratch,
             ThreadPoolExecutor(1) as background,
         ):
-            loading = background.submit(lambda: None)
+            loader, loading = _Loader(plane, scratch), background.submit(lambda: None)
             for kind in KINDS:
                 manifests = cluster.manifests(kind)
                 while batch := list(islice(manifests, _PER_BATCH)):
                     loading.result()
-                    loading = background.submit(_load, kind, batch, plane, scratch)
+                    loading = background.submit(loader.load, kind, batch)
             loading.result()
         # A list at this version is answered once the API server's cache has caught up, which takes a later event.
         newest = plane.call("GET", "/api/v1/pods", params={"limit": 1})["metadata"]["resourceVersion"]
@@ -68,16 +71,48 @@ def loaded(cluster: Cluster, folder: Path) -> Iterator[ControlPlane]:
         yield plane
 
 
-def _load(kind: str, manifests: list[Manifest], plane: ControlPlane, scratch: ControlPlane) -> None:
-    if kind not in _AS_PROTOBUF:
-        Store(plane).write(manifests)
-        return
-    # The scratch API server does the encoding. It lists in the order of its keys.
-    Store(scratch).write(manifests)
-    reply = scratch.http.get(scratch.url + scratch.path(kind), headers={"Accept": protobuf.MEDIA_TYPE})
-    reply.raise_for_status()
-    Store(scratch).write(deleted=manifests)
-    Store(plane).put(zip(sorted(map(_key, manifests)), protobuf.stored_items(reply.content, kind), strict=True))
+class _Loader:
+    """A scratch API server encodes one object of each form. The others differ from it only in names of equal length."""
+
+    def __init__(self, plane: ControlPlane, scratch: ControlPlane) -> None:
+        self._store, self._scratch = Store(plane), scratch
+        self._examples: dict[int, tuple[list[bytes], bytes]] = {}
+
+    def load(self, kind: str, manifests: list[Manifest]) -> None:
+        if kind not in _AS_PROTOBUF:
+            self._store.write(manifests)
+            return
+        named = [(manifest, _names(manifest)) for manifest in manifests]
+        forms = [hash(_renamed(msgspec.json.encode(m), names, [b"?" * len(n) for n in names])) for m, names in named]
+        new = {form: m for form, m in zip(forms, manifests, strict=True) if form not in self._examples}
+        in_order = sorted(new, key=lambda form: _key(new[form]))
+        for form, value in zip(in_order, self._encoded(kind, list(new.values())), strict=True):
+            self._examples[form] = _names(new[form]), value
+        examples = (self._examples[form] for form in forms)
+        self._store.put(
+            (_key(manifest), _renamed(value, old, names))
+            for (manifest, names), (old, value) in zip(named, examples, strict=True)
+        )
+
+    def _encoded(self, kind: str, manifests: list[Manifest]) -> Iterator[bytes]:
+        """In the order of their keys."""
+        scratch = self._scratch
+        Store(scratch).write(manifests)
+        reply = scratch.http.get(scratch.url + scratch.path(kind), headers={"Accept": protobuf.MEDIA_TYPE})
+        reply.raise_for_status()
+        Store(scratch).write(deleted=manifests)
+        return protobuf.stored_items(reply.content, kind)
+
+
+def _names(manifest: Manifest) -> list[bytes]:
+    names = manifest["metadata"]["name"], manifest["metadata"]["uid"], manifest["spec"].get("nodeName")
+    return [name.encode() for name in names if name]
+
+
+def _renamed(content: bytes, old: list[bytes], new: list[bytes]) -> bytes:
+    for names in zip(old, new, strict=True):
+        content = content.replace(*names)
+    return content
 
 
 def _key(manifest: Manifest) -> bytes:

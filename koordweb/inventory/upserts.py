@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import msgspec
 from django.db import connection, models
 
 _COPY_FROM_ROWS = 100
@@ -37,4 +38,6 @@ def upsert(
 
 
 def _for_database(field: "models.Field[Any, Any]", value: Any) -> Any:
+    if isinstance(field, models.JSONField):
+        return msgspec.json.encode(value).decode()
     return field.get_db_prep_save(value, connection) if isinstance(field, _CONVERTED) else value
