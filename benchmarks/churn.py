@@ -3,26 +3,26 @@
 import random
 import threading
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import UTC, datetime
 from itertools import count
 
+from benchmarks import protobuf
 from benchmarks.bulk import filled_pod
 from benchmarks.cluster import Cluster
 from benchmarks.figures import Report, drift, p95
-from benchmarks.store import Store
+from benchmarks.store import Store, key_of, names_of, renamed
 from koordweb.sources.demo.manifests import Manifest
 from koordweb.sources.demo.workloads import Workload
 from tests.support.console import Console
 from tests.support.control_plane import ControlPlane
 
 CHANGES_PER_SECOND = 200
-_BEATS_PER_SECOND = 10
-_LIFE_SECONDS = 10
-_POLL_SECONDS = 0.1
+_BEATS_PER_SECOND = 5
+_LIFE_SECONDS = 3
+_POLL_SECONDS = 0.2
 _PATIENCE_SECONDS = 120
 _SMALL = Workload("platform", "churn", 20, 32)
 
@@ -33,18 +33,24 @@ def churning(cluster: Cluster, plane: ControlPlane) -> Iterator[Callable[[], flo
     store, chance, done = Store(plane), random.Random(0), threading.Event()
     per_beat, numbers, beats = CHANGES_PER_SECOND // _BEATS_PER_SECOND // 2, count(), [0]
 
-    def pods(how_many: int) -> list[Manifest]:
-        nodes = (machine.name for machine in chance.choices(cluster.demo.machines, k=how_many))
-        return [filled_pod(_SMALL.pod(str(next(numbers)), datetime.now(UTC).replace(microsecond=0), n)) for n in nodes]
+    def pod() -> Manifest:
+        return _SMALL.pod(f"{next(numbers):08}", cluster.now, chance.choice(cluster.demo.machines).name)
+
+    def create(how_many: int) -> None:
+        alive.extend(born := [pod() for _ in range(how_many)])
+        store.put((key_of(made), renamed(encoded, names_of(example), names_of(made))) for made in born)
 
     def run() -> None:
         while not done.wait(max(0, started + beats[0] / _BEATS_PER_SECOND - time.monotonic())):
-            alive.extend(born := pods(per_beat))
-            store.write(born, [alive.popleft() for _ in born])
+            create(per_beat)
+            store.write(deleted=[alive.popleft() for _ in range(per_beat)])
             beats[0] += 1
 
-    alive = deque(pods(per_beat * _BEATS_PER_SECOND * _LIFE_SECONDS))
+    alive = deque([example := filled_pod(pod())])
     store.write(alive)
+    path = plane.path("Pod", example["metadata"]["name"], _SMALL.namespace)
+    encoded = plane.http.get(plane.url + path, headers={"Accept": protobuf.MEDIA_TYPE}).content
+    create(per_beat * _BEATS_PER_SECOND * _LIFE_SECONDS)
     started, thread = time.monotonic(), threading.Thread(target=run, daemon=True)
     thread.start()
     try:
@@ -56,12 +62,12 @@ def churning(cluster: Cluster, plane: ControlPlane) -> Iterator[Callable[[], flo
 
 
 def measure_delays(cluster: Cluster, plane: ControlPlane, console: Console, seconds: float, report: Report) -> None:
-    """From a pod's creation until a list has it: the mirror's, a node's figures, and a verdict."""
+    """From a pod's creation until the API has it: first what is worked out on request, then the stored lists."""
     store, chance, ends_at = Store(plane), random.Random(1), time.monotonic() + seconds
-    delays: dict[str, list[float]] = {"the list of pods": [], "its node's figures": [], "its verdict": []}
+    delays: dict[str, list[float]] = defaultdict(list)
 
     def wait_for(name: str, path: str, text: str, since: float) -> None:
-        while text not in str(console.api(f"clusters/test/{path}")["results"]):
+        while text not in str(console.api(f"clusters/test/{path}")):
             if time.monotonic() > since + _PATIENCE_SECONDS:
                 raise RuntimeError(f"{text} never reached {path}")
             time.sleep(_POLL_SECONDS)
@@ -78,8 +84,9 @@ def measure_delays(cluster: Cluster, plane: ControlPlane, console: Console, seco
         store.write([bound, unbound])
         since = time.monotonic()
         wait_for("the list of pods", f"pods/?node={node}", f"{workload.app}-bound", since)
-        wait_for("its node's figures", f"nodes/?name={node}", f"{workload.app}-bound", since)
-        wait_for("its verdict", f"pending/?name={workload.app}-unbound", f"{workload.app}-unbound", since)
+        wait_for("its node's detail", f"nodes/{node}/", f"{workload.app}-bound", since)
+        wait_for("the list of nodes", f"nodes/?name={node}", f"{workload.app}-bound", since)
+        wait_for("the pending list", f"pending/?name={workload.app}-unbound", f"{workload.app}-unbound", since)
         store.write(deleted=[bound, unbound])
     for name, found in delays.items():
         note = f"{len(found)} probes; last third over first: {drift(found):.2f}"

@@ -36,8 +36,8 @@ class Store:
         self._http.mount("http://", HTTPAdapter(max_retries=Retry(5, allowed_methods=None, status_forcelist=[503])))
 
     def write(self, created: Iterable[Manifest] = (), deleted: Iterable[Manifest] = ()) -> None:
-        self._send({"requestDeleteRange": {"key": _text(_key(manifest))}} for manifest in deleted)
-        self.put((_key(manifest), msgspec.json.encode(manifest)) for manifest in created)
+        self._send({"requestDeleteRange": {"key": _text(key_of(manifest))}} for manifest in deleted)
+        self.put((key_of(manifest), msgspec.json.encode(manifest)) for manifest in created)
 
     def put(self, values: Iterable[tuple[bytes, bytes]]) -> None:
         self._send({"requestPut": {"key": _text(key), "value": _text(value)}} for key, value in values)
@@ -82,15 +82,15 @@ class _Loader:
         if kind not in _AS_PROTOBUF:
             self._store.write(manifests)
             return
-        named = [(manifest, _names(manifest)) for manifest in manifests]
-        forms = [hash(_renamed(msgspec.json.encode(m), names, [b"?" * len(n) for n in names])) for m, names in named]
+        named = [(manifest, names_of(manifest)) for manifest in manifests]
+        forms = [hash(renamed(msgspec.json.encode(m), names, [b"?" * len(n) for n in names])) for m, names in named]
         new = {form: m for form, m in zip(forms, manifests, strict=True) if form not in self._examples}
-        in_order = sorted(new, key=lambda form: _key(new[form]))
+        in_order = sorted(new, key=lambda form: key_of(new[form]))
         for form, value in zip(in_order, self._encoded(kind, list(new.values())), strict=True):
-            self._examples[form] = _names(new[form]), value
+            self._examples[form] = names_of(new[form]), value
         examples = (self._examples[form] for form in forms)
         self._store.put(
-            (_key(manifest), _renamed(value, old, names))
+            (key_of(manifest), renamed(value, old, names))
             for (manifest, names), (old, value) in zip(named, examples, strict=True)
         )
 
@@ -104,18 +104,18 @@ class _Loader:
         return protobuf.stored_items(reply.content, kind)
 
 
-def _names(manifest: Manifest) -> list[bytes]:
+def names_of(manifest: Manifest) -> list[bytes]:
     names = manifest["metadata"]["name"], manifest["metadata"]["uid"], manifest["spec"].get("nodeName")
     return [name.encode() for name in names if name]
 
 
-def _renamed(content: bytes, old: list[bytes], new: list[bytes]) -> bytes:
+def renamed(content: bytes, old: list[bytes], new: list[bytes]) -> bytes:
     for names in zip(old, new, strict=True):
         content = content.replace(*names)
     return content
 
 
-def _key(manifest: Manifest) -> bytes:
+def key_of(manifest: Manifest) -> bytes:
     kind, metadata = KINDS[manifest["kind"]], manifest["metadata"]
     group = kind.group if kind.name in CUSTOM_KINDS else ""
     parts = (group, "minions" if kind.name == "Node" else kind.plural, metadata.get("namespace"), metadata["name"])

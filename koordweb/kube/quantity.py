@@ -37,6 +37,9 @@ Amounts = dict[str, int]
 @lru_cache(maxsize=16384)
 def nanos(quantity: str | float) -> int:
     """Like Kubernetes, rounds anything finer than a billionth away from zero."""
+    if isinstance(quantity, str) and quantity.isascii() and quantity.isdigit() and len(quantity) <= 40:
+        # As every pod's measured memory is written. No two are alike, so the cache does not help.
+        return int(quantity) * NANO
     if isinstance(quantity, float) and 0 < abs(quantity) < 1 / NANO:
         # Its exponent may have more digits than a quantity's.
         return 1 if quantity > 0 else -1
