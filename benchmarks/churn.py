@@ -1,6 +1,7 @@
 """Pods that come and go, and how long a change takes to show in the API meanwhile."""
 
 import random
+import statistics
 import threading
 import time
 from collections import defaultdict, deque
@@ -22,7 +23,7 @@ from tests.support.control_plane import ControlPlane
 CHANGES_PER_SECOND = 200
 _BEATS_PER_SECOND = 5
 _LIFE_SECONDS = 3
-_POLL_SECONDS = 0.2
+_POLL_SECONDS = 0.25
 _PATIENCE_SECONDS = 120
 _SMALL = Workload("platform", "churn", 20, 32)
 
@@ -66,13 +67,6 @@ def measure_delays(cluster: Cluster, plane: ControlPlane, console: Console, seco
     store, chance, ends_at = Store(plane), random.Random(1), time.monotonic() + seconds
     delays: dict[str, list[float]] = defaultdict(list)
 
-    def wait_for(name: str, path: str, text: str, since: float) -> None:
-        while text not in str(console.api(f"clusters/test/{path}")):
-            if time.monotonic() > since + _PATIENCE_SECONDS:
-                raise RuntimeError(f"{text} never reached {path}")
-            time.sleep(_POLL_SECONDS)
-        delays[name].append(time.monotonic() - since)
-
     for number in count():
         # A pause keeps the probes from falling into step with the passes.
         time.sleep(chance.random())
@@ -82,12 +76,24 @@ def measure_delays(cluster: Cluster, plane: ControlPlane, console: Console, seco
         bound, unbound = workload.pod("bound", cluster.now, node), workload.pod("unbound", cluster.now)
         bound["status"]["phase"] = "Pending"
         store.write([bound, unbound])
-        since = time.monotonic()
-        wait_for("the list of pods", f"pods/?node={node}", f"{workload.app}-bound", since)
-        wait_for("its node's detail", f"nodes/{node}/", f"{workload.app}-bound", since)
-        wait_for("the list of nodes", f"nodes/?name={node}", f"{workload.app}-bound", since)
-        wait_for("the pending list", f"pending/?name={workload.app}-unbound", f"{workload.app}-unbound", since)
+        since, on_node, pending = time.monotonic(), bound["metadata"]["name"], unbound["metadata"]["name"]
+        awaited = {
+            "the list of pods": (f"pods/?node={node}", on_node),
+            "its node's detail": (f"nodes/{node}/", on_node),
+            "the list of nodes": (f"nodes/?name={node}", on_node),
+            "the pending list": (f"pending/?name={pending}", pending),
+        }
+        while awaited:
+            time.sleep(_POLL_SECONDS)
+            for name, (path, text) in list(awaited.items()):
+                if text in str(console.api(f"clusters/test/{path}")):
+                    delays[name].append(time.monotonic() - since)
+                    del awaited[name]
+            if time.monotonic() > since + _PATIENCE_SECONDS:
+                raise RuntimeError(f"A new pod never reached {', '.join(awaited)}")
         store.write(deleted=[bound, unbound])
-    for name, found in delays.items():
-        note = f"{len(found)} probes; last third over first: {drift(found):.2f}"
+    for name, found in sorted(delays.items()):
+        note = (
+            f"{len(found)} probes, median {statistics.median(found):.1f} s; last third over first: {drift(found):.2f}"
+        )
         report.add(f"a new pod reaching {name}: p95", p95(found), "s", 2, note)

@@ -82,9 +82,9 @@ def database(folder: Path) -> dict[str, Any]:
     url = text("DATABASE_URL")
     engine = environ.Env.DB_SCHEMES.get(url.partition("://")[0] if url else "sqlite", "")
     if engine.endswith("sqlite3"):
-        pragmas = "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA journal_size_limit=67108864;"
         # A checkpoint waits for the disk, and by default a busy pass would make several a second.
-        " PRAGMA wal_autocheckpoint=10000"
+        settings = ("journal_mode=WAL", "synchronous=NORMAL", "journal_size_limit=67108864", "wal_autocheckpoint=10000")
+        pragmas = "; ".join(f"PRAGMA {setting}" for setting in settings)
         return {
             "ENGINE": engine,
             "NAME": environ.Env.db_url_config(url)["NAME"] if url else private_file(folder / "koordweb.sqlite3"),

@@ -28,7 +28,6 @@ from koordweb.engine.reports.findings import Finding
 from koordweb.engine.reports.gangs import gang_entries
 from koordweb.engine.reports.quota_tree import quota_entries
 from koordweb.engine.reports.reservations import reservation_report
-from koordweb.engine.snapshot import Snapshot
 from koordweb.inventory import mirror
 from koordweb.inventory.models import Cluster, FeedState, NodeMark
 from koordweb.jobs.leases import Lease
@@ -39,6 +38,8 @@ T = TypeVar("T")
 
 _NODES_PER_CHUNK = 100
 _RENEW_SECONDS = 5
+_LONGEST_UNEXPLAINED_SECONDS = 3
+"""When many nodes have changed, a new pending pod does not wait for all of them."""
 
 
 def installation_of(cluster: Cluster, feeds: Iterable[FeedState]) -> Installation:
@@ -48,7 +49,7 @@ def installation_of(cluster: Cluster, feeds: Iterable[FeedState]) -> Installatio
 
 
 def recalculate(cluster: Cluster, lease: Lease, now: datetime) -> bool:
-    """`cluster` must be freshly read: whatever the mirror gains after its `revision` is left to the next pass.
+    """`cluster` must be freshly read: the results are sure to include its `revision`, and may include more.
 
     Returns False, having done nothing, while some kind is neither listed nor known to be unavailable.
     """
@@ -59,18 +60,21 @@ def recalculate(cluster: Cluster, lease: Lease, now: datetime) -> bool:
     settings_json = msgspec.json.encode(installation, order="deterministic")
     analyses = Analysis.objects.filter(cluster=cluster)
     last = analyses.filter(format=rows.FORMAT, revision__gte=0).first()
-    if last and bytes(last.installation_json) == settings_json:
-        names = _changed_nodes(cluster, last.revision, now)
+    same_settings = last is not None and bytes(last.installation_json) == settings_json
+    if same_settings:
+        names = _changed_nodes(cluster, now)
     else:
         names = _all_nodes(cluster)
         with lease.writing():
             # Should this pass die, the next must not take the ledgers for those of the last settings.
             analyses.update(revision=-1)
+    has_rows, explained_at = analyses.filter(format=rows.FORMAT).exists(), monotonic()
     for chunk in mirror.chunked(sorted(names), _NODES_PER_CHUNK):
+        if same_settings and monotonic() - explained_at > _LONGEST_UNEXPLAINED_SECONDS:
+            _span_nodes(cluster, installation, lease, now, has_rows)
+            explained_at = monotonic()
         _rebuild(cluster, chunk, installation, lease, now)
-
-    snapshot = memory_of(cluster).load(cluster, installation, now)
-    totals = _span_nodes(cluster, snapshot, lease, has_rows=analyses.filter(format=rows.FORMAT).exists())
+    totals = _span_nodes(cluster, installation, lease, now, has_rows)
     outcome = {
         "format": rows.FORMAT,
         "generation": uuid.uuid4().hex,
@@ -81,7 +85,6 @@ def recalculate(cluster: Cluster, lease: Lease, now: datetime) -> bool:
     }
     with lease.writing():
         Analysis.objects.update_or_create(cluster=cluster, defaults=outcome)
-        NodeMark.objects.filter(cluster=cluster, revision__lte=cluster.revision).delete()
         if cluster.origin == Cluster.Origin.DEMO and not TotalsSample.objects.filter(cluster=cluster).exists():
             invent_past(cluster, totals, installation, now)
         if cluster.synced_at and "Node" not in installation.unread:
@@ -89,9 +92,10 @@ def recalculate(cluster: Cluster, lease: Lease, now: datetime) -> bool:
     return True
 
 
-def _span_nodes(cluster: Cluster, snapshot: Snapshot, lease: Lease, has_rows: bool) -> Totals:
+def _span_nodes(cluster: Cluster, installation: Installation, lease: Lease, now: datetime, has_rows: bool) -> Totals:
     """Whatever may change when any node does. `has_rows` is whether the stored results can be read."""
-    installation, subjects = snapshot.installation, waiting(snapshot)
+    snapshot = memory_of(cluster).load(cluster, installation, now)
+    subjects = waiting(snapshot)
     explanations = list(_renewing(lease, explain_all(subjects, snapshot, rows=0)))
     pods_known = "Pod" not in installation.unread
     if has_rows and pods_known:
@@ -110,8 +114,8 @@ def _span_nodes(cluster: Cluster, snapshot: Snapshot, lease: Lease, has_rows: bo
     return cluster_totals(*memory_of(cluster).figures_and_sums(cluster), snapshot, agreement(explanations), asked)
 
 
-def _changed_nodes(cluster: Cluster, since: int, now: datetime) -> set[str]:
-    marked = NodeMark.objects.filter(cluster=cluster, revision__gt=since).values_list("node", flat=True)
+def _changed_nodes(cluster: Cluster, now: datetime) -> set[str]:
+    marked = NodeMark.objects.filter(cluster=cluster).values_list("node", flat=True)
     stale = StoredLedger.objects.filter(cluster=cluster, stale_at__lt=now).values_list("key", flat=True)
     return {*marked, *stale}
 
@@ -120,6 +124,7 @@ def _all_nodes(cluster: Cluster) -> set[str]:
     """Those that have results too, since they may have gone."""
     return {
         *mirror.rows_of(cluster).filter(Q(kind="Node") | Q(kind="Reservation")).values_list("node", flat=True),
+        *NodeMark.objects.filter(cluster=cluster).values_list("node", flat=True),
         *StoredLedger.objects.filter(cluster=cluster).values_list("key", flat=True),
         *NodeResult.objects.filter(cluster=cluster).values_list("key", flat=True),
         *ReservationResult.objects.filter(cluster=cluster).values_list("node", flat=True),
@@ -127,6 +132,7 @@ def _all_nodes(cluster: Cluster) -> set[str]:
 
 
 def _rebuild(cluster: Cluster, names: list[str], installation: Installation, lease: Lease, now: datetime) -> None:
+    revision = Cluster.objects.values_list("revision", flat=True).get(pk=cluster.pk)
     nodes, history, reservations = rows.NodeRows(cluster.pk, names), BatchRecorder(cluster, names, now), []
     findings = {name: list[Finding]() for name in names}
     for name, objects in mirror.on_nodes(cluster, names):
@@ -145,6 +151,11 @@ def _rebuild(cluster: Cluster, names: list[str], installation: Installation, lea
         rows.finding_rows(cluster.pk, findings),
     )
     history.write(lease, nodes_known="Node" not in installation.unread)
+    with lease.writing():
+        # A mark that the sync has locked is about to be raised. To wait for it could deadlock with the sync.
+        met = NodeMark.objects.filter(cluster=cluster, node__in=names, revision__lte=revision)
+        done = list(met.select_for_update(skip_locked=True).values_list("pk", flat=True))
+        NodeMark.objects.filter(pk__in=done).delete()
 
 
 def _renewing(lease: Lease, items: Iterable[T]) -> Iterator[T]:

@@ -123,3 +123,33 @@ def test_replicas_share_one_stored_explanation(mirrored):
     replicas = mirrored.settle().results.pending().filter(name__startswith="replica")
 
     assert (len(replicas), len({row.shape_key for row in replicas})) == (3, 1)
+
+
+def test_a_change_during_a_pass_is_rebuilt_once(mirrored, monkeypatch):
+    rebuilt, account_for = [], recalculation.account_for
+
+    def changing_both(name, *rest):
+        rebuilt.append(name)
+        for node in ("classes", "system-qos") if len(rebuilt) == 1 else ():
+            mirrored.change(scene.pod(f"late-on-{node}", "1", on=node))
+        return account_for(name, *rest)
+
+    monkeypatch.setattr(recalculation, "_NODES_PER_CHUNK", 1)
+    monkeypatch.setattr(recalculation, "account_for", changing_both)
+    mirrored.change(scene.pod("a", "1", on="classes")).change(scene.pod("b", "1", on="system-qos")).settle().settle()
+
+    assert rebuilt == ["classes", "system-qos", "classes"]
+
+
+def test_a_new_pod_is_explained_before_a_long_pass_ends(mirrored, monkeypatch):
+    listed, account_for = [], recalculation.account_for
+
+    def looking(*arguments):
+        listed.append(mirrored.results.pending().filter(name="new").exists())
+        return account_for(*arguments)
+
+    monkeypatch.setattr(recalculation, "_LONGEST_UNEXPLAINED_SECONDS", -1)
+    monkeypatch.setattr(recalculation, "account_for", looking)
+    mirrored.change(scene.pod("a", "1", on="classes")).change(scene.pod("new", "1")).settle()
+
+    assert listed == [True]
