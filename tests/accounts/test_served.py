@@ -44,7 +44,7 @@ def test_single_sign_on_a_token_and_the_api_browser_work_with_nothing_from_elsew
         token = page.locator("#secret").inner_text()
 
         page.goto(f"{url}/api/v1/docs/")
-        page.get_by_text("/api/v1/clusters/", exact=True).click()
+        page.get_by_role("button", name="GET /api/v1/clusters/", exact=True).click()
         page.get_by_role("button", name="Try it out").click()
         page.get_by_role("button", name="Execute").click()
         expect(page.locator(".live-responses-table")).to_contain_text(f"{url}/api/v1/clusters/demo/", timeout=30_000)

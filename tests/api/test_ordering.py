@@ -20,7 +20,7 @@ def test_every_list_has_a_filter_bounded_pages_and_orderings_that_all_work(api, 
     for path, read in lists.items():
         with subtests.test(path):
             parameters = {p["name"]: p["schema"] for p in read["parameters"] if p["in"] == "query"}
-            url, needed = path.format(**cluster.path_parameters(path)), cluster.example(read).get("query", {})
+            url, needed = path.format(**cluster.path_parameters("GET", path)), cluster.example(read).get("query", {})
             whole = api.get(url, needed).json()["count"]
             orderings = parameters["ordering"]["items"]["enum"]
             assert {api.get(url, needed | {"ordering": name}).json()["count"] for name in orderings} == {whole}
