@@ -38,10 +38,10 @@ lock:
 .venv/.runtime: requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "koordweb needs Python 3.11 or later: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
-	$(PIP) install --requirement requirements.txt
+	$(PIP) install $(PIP_FLAGS) --requirement requirements.txt
 	$(PIP) install --no-deps --editable .
 	touch $@
 
 .venv/.dev: .venv/.runtime requirements-dev.txt
-	$(PIP) install --requirement requirements-dev.txt
+	$(PIP) install $(PIP_FLAGS) --requirement requirements-dev.txt
 	touch $@

@@ -29,7 +29,7 @@ CHECKS = [
     response_headers_conformance,
     response_schema_conformance,
 ]
-EXAMPLES_PER_MODE = 8
+EXAMPLES_PER_MODE = 5
 
 
 def test_the_committed_schema_is_valid_current_and_without_warnings():

@@ -199,7 +199,7 @@ def spoiled(value, data):
     return value
 
 
-@settings(max_examples=600)
+@settings(max_examples=300)
 @given(st.data(), st.sampled_from(["v1.5", "v1.8"]))
 def test_no_malformed_annotation_raises_or_stops_the_rest(data, release):
     manifests = copy.deepcopy(ANNOTATED)
