@@ -27,7 +27,7 @@ def account_for(name: str, objects: Objects, installation: Installation, now: da
 
 
 def calculate(objects: Objects, installation: Installation, now: datetime, *, reported: bool = True) -> Calculation:
-    """Without `reported`, `nodes` is left empty, which saves a fifth of the time."""
+    """Without `reported`, `nodes` is left empty, and no time goes on them."""
     reports, ledgers, findings = [], [], []
     for name, own in objects.by_node.items():
         if account := account_for(name, own, installation, now):
