@@ -63,17 +63,21 @@ def churning(cluster: Cluster, plane: ControlPlane) -> Iterator[Callable[[], flo
 
 
 def measure_delays(cluster: Cluster, plane: ControlPlane, console: Console, seconds: float, report: Report) -> None:
-    """From a pod's creation until the API has it: first what is worked out on request, then the stored lists."""
+    """From a pod's creation until the API has it: first what is worked out on request, then the stored lists.
+
+    Each probe's pending pod has to be near the next probe's bound one, whose coming so changes its verdict.
+    """
     store, chance, ends_at = Store(plane), random.Random(1), time.monotonic() + seconds
     delays: dict[str, list[float]] = defaultdict(list)
-
+    follower = None
     for number in count():
         # A pause keeps the probes from falling into step with the passes.
         time.sleep(chance.random())
         if time.monotonic() > ends_at and number >= 2:
             break
         node, workload = chance.choice(cluster.demo.machines).name, replace(_SMALL, app=f"probe-{number}")
-        bound, unbound = workload.pod("bound", cluster.now, node), workload.pod("unbound", cluster.now)
+        bound = workload.pod("bound", cluster.now, node)
+        unbound = replace(workload, spec=_near(f"probe-{number + 1}")).pod("unbound", cluster.now)
         bound["status"]["phase"] = "Pending"
         store.write([bound, unbound])
         since, on_node, pending = time.monotonic(), bound["metadata"]["name"], unbound["metadata"]["name"]
@@ -81,8 +85,11 @@ def measure_delays(cluster: Cluster, plane: ControlPlane, console: Console, seco
             "the list of pods": (f"pods/?node={node}", on_node),
             "its node's detail": (f"nodes/{node}/", on_node),
             "the list of nodes": (f"nodes/?name={node}", on_node),
-            "the pending list": (f"pending/?name={pending}", pending),
+            "the pending list": (f"pending/?name={pending}&verdict=blocked", pending),
         }
+        if follower:
+            waited = follower["metadata"]["name"]
+            awaited["another pod's verdict"] = f"pending/?name={waited}&verdict=fits", waited
         while awaited:
             time.sleep(_POLL_SECONDS)
             for name, (path, text) in list(awaited.items()):
@@ -91,9 +98,16 @@ def measure_delays(cluster: Cluster, plane: ControlPlane, console: Console, seco
                     del awaited[name]
             if time.monotonic() > since + _PATIENCE_SECONDS:
                 raise RuntimeError(f"A new pod never reached {', '.join(awaited)}")
-        store.write(deleted=[bound, unbound])
+        store.write(deleted=[bound, follower] if follower else [bound])
+        follower = unbound
+    store.write(deleted=[unbound])
     for name, found in sorted(delays.items()):
         note = (
             f"{len(found)} probes, median {statistics.median(found):.1f} s; last third over first: {drift(found):.2f}"
         )
         report.add(f"a new pod reaching {name}: p95", p95(found), "s", 2, note)
+
+
+def _near(app: str) -> Manifest:
+    term = {"topologyKey": "topology.kubernetes.io/zone", "labelSelector": {"matchLabels": {"app": app}}}
+    return {"affinity": {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}}

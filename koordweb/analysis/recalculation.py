@@ -24,10 +24,12 @@ from koordweb.engine.findings import cluster_findings, node_findings
 from koordweb.engine.installation import SETTINGS_KINDS, Installation, read_installation
 from koordweb.engine.ledger.residents import scheduler_requests
 from koordweb.engine.objects import Objects
+from koordweb.engine.reports.explanations import Explanation
 from koordweb.engine.reports.findings import Finding
 from koordweb.engine.reports.gangs import gang_entries
 from koordweb.engine.reports.quota_tree import quota_entries
 from koordweb.engine.reports.reservations import reservation_report
+from koordweb.engine.snapshot import Snapshot
 from koordweb.inventory import mirror
 from koordweb.inventory.models import Cluster, FeedState, NodeMark
 from koordweb.jobs.leases import Lease
@@ -38,8 +40,10 @@ T = TypeVar("T")
 
 _NODES_PER_CHUNK = 100
 _RENEW_SECONDS = 5
-_LONGEST_UNEXPLAINED_SECONDS = 3
+_LONGEST_UNEXPLAINED_SECONDS = 1.5
 """When many nodes have changed, a new pending pod does not wait for all of them."""
+_FEW_NODES = 20
+"""Fewer than this, having changed during a pass, wait for the next."""
 
 
 def installation_of(cluster: Cluster, feeds: Iterable[FeedState]) -> Installation:
@@ -61,19 +65,15 @@ def recalculate(cluster: Cluster, lease: Lease, now: datetime) -> bool:
     analyses = Analysis.objects.filter(cluster=cluster)
     last = analyses.filter(format=rows.FORMAT, revision__gte=0).first()
     same_settings = last is not None and bytes(last.installation_json) == settings_json
+    has_rows = analyses.filter(format=rows.FORMAT).exists()
     if same_settings:
-        names = _changed_nodes(cluster, now)
+        _catch_up(cluster, installation, lease, now)
     else:
-        names = _all_nodes(cluster)
         with lease.writing():
             # Should this pass die, the next must not take the ledgers for those of the last settings.
             analyses.update(revision=-1)
-    has_rows, explained_at = analyses.filter(format=rows.FORMAT).exists(), monotonic()
-    for chunk in mirror.chunked(sorted(names), _NODES_PER_CHUNK):
-        if same_settings and monotonic() - explained_at > _LONGEST_UNEXPLAINED_SECONDS:
-            _span_nodes(cluster, installation, lease, now, has_rows)
-            explained_at = monotonic()
-        _rebuild(cluster, chunk, installation, lease, now)
+        for chunk in mirror.chunked(sorted(_all_nodes(cluster)), _NODES_PER_CHUNK):
+            _rebuild(cluster, chunk, installation, lease, now)
     totals = _span_nodes(cluster, installation, lease, now, has_rows)
     outcome = {
         "format": rows.FORMAT,
@@ -92,14 +92,33 @@ def recalculate(cluster: Cluster, lease: Lease, now: datetime) -> bool:
     return True
 
 
+def _catch_up(cluster: Cluster, installation: Installation, lease: Lease, now: datetime) -> None:
+    """Rebuilds the nodes that have changed, and for a while those that change meanwhile, which saves them a pass."""
+    stale = StoredLedger.objects.filter(cluster=cluster, stale_at__lt=now).values_list("key", flat=True)
+    names = list(dict.fromkeys((*_marked_nodes(cluster), *stale)))
+    explain_at = ends_at = monotonic() + _LONGEST_UNEXPLAINED_SECONDS
+    for chunk in mirror.chunked(names, _NODES_PER_CHUNK):
+        if monotonic() > explain_at:
+            _explain_pending(cluster, memory_of(cluster).load(cluster, installation, now), lease, has_rows=True)
+            explain_at = monotonic() + _LONGEST_UNEXPLAINED_SECONDS
+        _rebuild(cluster, chunk, installation, lease, now)
+    while monotonic() < ends_at and len(names := _marked_nodes(cluster)) >= _FEW_NODES:
+        _rebuild(cluster, names[:_NODES_PER_CHUNK], installation, lease, now)
+
+
+def _explain_pending(cluster: Cluster, snapshot: Snapshot, lease: Lease, has_rows: bool) -> list[Explanation]:
+    subjects = waiting(snapshot)
+    explanations = list(_renewing(lease, explain_all(subjects, snapshot, rows=0)))
+    if has_rows and "Pod" not in snapshot.installation.unread:
+        record_waits(cluster, explanations, lease, snapshot.now)
+    replace(lease, *rows.pending_rows(cluster.pk, zip(subjects, explanations, strict=True)))
+    return explanations
+
+
 def _span_nodes(cluster: Cluster, installation: Installation, lease: Lease, now: datetime, has_rows: bool) -> Totals:
     """Whatever may change when any node does. `has_rows` is whether the stored results can be read."""
     snapshot = memory_of(cluster).load(cluster, installation, now)
-    subjects = waiting(snapshot)
-    explanations = list(_renewing(lease, explain_all(subjects, snapshot, rows=0)))
-    pods_known = "Pod" not in installation.unread
-    if has_rows and pods_known:
-        record_waits(cluster, explanations, lease, snapshot.now)
+    explanations = _explain_pending(cluster, snapshot, lease, has_rows)
     unbound = (reservation_report(r, installation) for r in snapshot.objects.of(Reservation))
     replace(
         lease,
@@ -107,24 +126,22 @@ def _span_nodes(cluster: Cluster, installation: Installation, lease: Lease, now:
         rows.finding_rows(cluster.pk, {"": cluster_findings(snapshot)}),
         rows.quota_rows(cluster.pk, quota_entries(snapshot)),
         rows.gang_rows(cluster.pk, gang_entries(snapshot, explanations)),
-        *rows.pending_rows(cluster.pk, zip(subjects, explanations, strict=True)),
     )
-    upstream = installation.scheduler.release.upstream
-    asked = [scheduler_requests(pod, upstream) for pod in subjects if isinstance(pod, Pod)] if pods_known else None
-    return cluster_totals(*memory_of(cluster).figures_and_sums(cluster), snapshot, agreement(explanations), asked)
+    upstream, pods = installation.scheduler.release.upstream, (s for s in waiting(snapshot) if isinstance(s, Pod))
+    asked = None if "Pod" in installation.unread else [scheduler_requests(pod, upstream) for pod in pods]
+    return cluster_totals(memory_of(cluster).figures(cluster), snapshot, agreement(explanations), asked)
 
 
-def _changed_nodes(cluster: Cluster, now: datetime) -> set[str]:
-    marked = NodeMark.objects.filter(cluster=cluster).values_list("node", flat=True)
-    stale = StoredLedger.objects.filter(cluster=cluster, stale_at__lt=now).values_list("key", flat=True)
-    return {*marked, *stale}
+def _marked_nodes(cluster: Cluster) -> list[str]:
+    """Those that have waited longest first."""
+    return list(NodeMark.objects.filter(cluster=cluster).order_by("revision", "node").values_list("node", flat=True))
 
 
 def _all_nodes(cluster: Cluster) -> set[str]:
     """Those that have results too, since they may have gone."""
     return {
         *mirror.rows_of(cluster).filter(Q(kind="Node") | Q(kind="Reservation")).values_list("node", flat=True),
-        *NodeMark.objects.filter(cluster=cluster).values_list("node", flat=True),
+        *_marked_nodes(cluster),
         *StoredLedger.objects.filter(cluster=cluster).values_list("key", flat=True),
         *NodeResult.objects.filter(cluster=cluster).values_list("key", flat=True),
         *ReservationResult.objects.filter(cluster=cluster).values_list("node", flat=True),

@@ -189,7 +189,7 @@ class Results:
         return ended_waits(self.cluster, self.cluster.now())
 
     def figures(self) -> list[NodeFigures]:
-        return memory_of(self.cluster).figures(self.cluster) if self.analysis else []
+        return memory_of(self.cluster).figures(self.cluster, self.analysis.generation) if self.analysis else []
 
     def suggestions(self) -> dict[str, list[str]]:
         """Some names to offer in a form."""

@@ -1,6 +1,5 @@
 """Each process keeps a cluster's ledgers in memory, and rereads only those that have changed."""
 
-import gc
 import threading
 from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
@@ -11,7 +10,7 @@ import msgspec
 from django.db.models import QuerySet
 
 from koordweb.analysis.models import Analysis, NodeResult, StoredLedger
-from koordweb.analysis.totals import NodeFigures, RunningSums, Sums
+from koordweb.analysis.totals import NodeFigures
 from koordweb.engine.installation import Installation
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.objects import Objects
@@ -23,7 +22,6 @@ from koordweb.kube.meta import KubeObject
 T = TypeVar("T")
 
 _OLDEST_CLOCK = timedelta(seconds=10)
-_TIDY_SECONDS = 10
 _UNUSED_SECONDS = 3600
 """After which a cluster is dropped from memory. It may have been deleted, or be a dump that nobody looks at."""
 _LEDGER = msgspec.json.Decoder(Ledger)
@@ -56,16 +54,15 @@ class _DecodedRows(Generic[T]):
 
 class ClusterMemory:
     def __init__(self) -> None:
-        self._lock = threading.RLock()
+        self._lock, self._figures_lock = threading.RLock(), threading.Lock()
         self._ledgers: _DecodedRows[Ledger] = _DecodedRows(self._ledger, "body")
         self._figures = _DecodedRows(msgspec.json.Decoder(NodeFigures).decode, "figures_json")
         self._unplaced: _DecodedRows[KubeObject] = _DecodedRows(mirror.restore, "kind", "body", "unreadable")
         self._unreadable: _DecodedRows[KubeObject] = _DecodedRows(mirror.restore, "kind", "body", "unreadable")
         self._shared: dict[Any, Any] = {}
-        self._sums = RunningSums()
         self._objects: Objects | None = None
         self._latest: Snapshot | None = None
-        self._generation = ""
+        self._generation = self._figures_generation = ""
 
     def load(self, cluster: Cluster, installation: Installation, now: datetime) -> Snapshot:
         rows = mirror.rows_of(cluster)
@@ -83,13 +80,13 @@ class ClusterMemory:
             self._generation = ""
             return self._latest
 
-    def figures(self, cluster: Cluster) -> list[NodeFigures]:
-        return self.figures_and_sums(cluster)[0]
-
-    def figures_and_sums(self, cluster: Cluster) -> tuple[list[NodeFigures], Sums]:
-        with self._lock:
-            gone, come = self._figures.refresh(NodeResult.objects.filter(cluster=cluster))
-            return list(self._figures), self._sums.add(come).add(gone, -1).sums()
+    def figures(self, cluster: Cluster, generation: str = "") -> list[NodeFigures]:
+        """As they stand, unless they were last read for this very `generation`."""
+        with self._figures_lock:
+            if not generation or generation != self._figures_generation:
+                self._figures.refresh(NodeResult.objects.filter(cluster=cluster))
+                self._figures_generation = generation
+            return list(self._figures)
 
     def snapshot(self, cluster: Cluster, analysis: Analysis) -> Snapshot:
         with self._lock:
@@ -114,19 +111,13 @@ class _Memories:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._used: dict[int, tuple[float, ClusterMemory]] = {}
-        self._tidied_at = monotonic()
 
     def of(self, cluster: Cluster) -> ClusterMemory:
         with self._lock:
             now = monotonic()
             memory = self._used[cluster.pk][1] if cluster.pk in self._used else ClusterMemory()
+            self._used = {pk: used for pk, used in self._used.items() if now - used[0] < _UNUSED_SECONDS}
             self._used[cluster.pk] = now, memory
-            if now - self._tidied_at > _TIDY_SECONDS:
-                self._used = {pk: used for pk, used in self._used.items() if now - used[0] < _UNUSED_SECONDS}
-                self._tidied_at = now
-                # A retired snapshot is a cycle that holds megabytes in few tracked objects, which the collector is
-                # slow to notice.
-                gc.collect()
             return memory
 
 

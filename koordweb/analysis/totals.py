@@ -1,7 +1,9 @@
 """Sums over nodes."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import Any
 
 import msgspec
 from msgspec.structs import astuple, fields
@@ -15,32 +17,40 @@ from koordweb.kube import keys
 from koordweb.kube.quantity import Amounts, total
 
 _STARTING_NAMED = 50
+_NOTHING = (0,) * len(fields(ResourceLine))
+
+
+class _Layout(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """What a node's amounts stand for: a line for each resource, the computed ones, then the requests by class."""
+
+    resources: tuple[str, ...]
+    computed: tuple[str, ...]
+    by_class: tuple[tuple[str, str], ...] | None
+    unknown: tuple[str, ...]
+    """The batch and mid resources that could not be worked out."""
 
 
 class NodeFigures(msgspec.Struct, gc=False):
-    """The part of a node's report that sums, selectors and groupings need."""
+    """The part of a node's report that sums, selectors and groupings need. Like nodes add up column by column."""
 
     name: str
     labels: dict[str, str]
-    resources: dict[str, ResourceLine]
-    by_class: dict[str, Amounts] | None
-    computed: dict[str, int | None]
-    unknown: list[str]
-    """The batch and mid resources that could not be worked out."""
-    starting: list[str]
+    layout: _Layout
+    amounts: tuple[int | None, ...]
+    starting: tuple[str, ...]
 
     @classmethod
     def of(cls, report: NodeReport) -> "NodeFigures":
-        unknown = [name for name, resource in report.reclaimed.items() if resource.state == "unknown"]
-        return cls(
-            report.name,
-            report.labels,
-            report.resources,
-            report.requested_by_class,
-            report.computed,
-            unknown,
-            report.starting,
+        classes = report.requested_by_class
+        asked = {(name, r): amount for name, requests in (classes or {}).items() for r, amount in requests.items()}
+        by_class = tuple(sorted(asked))
+        unknown = tuple(name for name, resource in report.reclaimed.items() if resource.state == "unknown")
+        layout = _Layout(
+            tuple(report.resources), tuple(report.computed), None if classes is None else by_class, unknown
         )
+        lines = chain.from_iterable(map(astuple, report.resources.values()))
+        amounts = (*lines, *report.computed.values(), *map(asked.get, by_class))
+        return cls(report.name, report.labels, layout, amounts, tuple(report.starting))
 
 
 class Recomputed(msgspec.Struct):
@@ -78,74 +88,41 @@ class Totals(Sums):
     some_starting: list[str]
 
 
-class RunningSums:
-    """Nodes can be taken out again, so that a change to a few does not have all added up anew."""
-
-    def __init__(self) -> None:
-        self._nodes = self._unclassed = 0
-        self._lines: dict[str, list[_Column]] = defaultdict(lambda: [_Column() for _ in fields(ResourceLine)])
-        self._computed: dict[str, _Column] = defaultdict(_Column)
-        self._by_class: dict[tuple[str, str], _Column] = defaultdict(_Column)
-        self._unknown = Counter[str]()
-
-    def add(self, nodes: Iterable[NodeFigures], sign: int = 1) -> "RunningSums":
-        lines, computed = defaultdict[str, list[ResourceLine]](list), defaultdict[str, list[int | None]](list)
-        by_class = defaultdict[tuple[str, str], list[int | None]](list)
-        for node in nodes:
-            self._nodes += sign
-            self._unclassed += sign * (node.by_class is None)
-            for name in node.unknown:
-                self._unknown[name] += sign
-            for name, line in node.resources.items():
-                lines[name].append(line)
-            for name, amount in node.computed.items():
-                computed[name].append(amount)
-            for name, requests in (node.by_class or {}).items():
-                for resource, asked in requests.items():
-                    by_class[name, resource].append(asked)
-        for name, rows in lines.items():
-            for column, values in zip(self._lines[name], zip(*map(astuple, rows), strict=True), strict=True):
-                column.add(values, sign)
-        for name, amounts in computed.items():
-            self._computed[name].add(amounts, sign)
-        for key, amounts in by_class.items():
-            self._by_class[key].add(amounts, sign)
-        return self
-
-    def sums(self) -> Sums:
-        by_class: dict[str, Amounts] = defaultdict(dict)
-        for (name, resource), column in sorted(self._by_class.items()):
-            if column.count:
-                by_class[name][resource] = column.total
-        return Sums(
-            nodes=self._nodes,
-            resources={
-                name: ResourceLine(*(None if column.unknown else column.total for column in self._lines[name]))  # type: ignore[arg-type]
-                for name in sorted(self._lines, key=_main_first)
-                if self._lines[name][0].count
-            },
-            requested_by_class=None if self._unclassed else dict(by_class),
-            computed={
-                name: Recomputed(None if self._unknown[name] else column.total, column.count - column.unknown)
-                for name, column in self._computed.items()
-                if column.count
-            },
-        )
-
-
-class _Column(msgspec.Struct):
-    total: int = 0
-    count: int = 0
-    unknown: int = 0
-
-    def add(self, values: Sequence[int | None], sign: int) -> None:
-        self.total += sign * sum(filter(None, values))
-        self.count += sign * len(values)
-        self.unknown += sign * values.count(None)
-
-
 def add_up(nodes: Iterable[NodeFigures]) -> Sums:
-    return RunningSums().add(nodes).sums()
+    alike: dict[_Layout, list[tuple[int | None, ...]]] = defaultdict(list)
+    for node in nodes:
+        alike[node.layout].append(node.amounts)
+    lines: dict[str, list[int | None]] = {}
+    computed: dict[str, tuple[int, int]] = {}
+    asked = Counter[tuple[str, str]]()
+    for layout, rows in alike.items():
+        columns: Iterator[Any] = zip(*rows, strict=True)
+        for name in layout.resources:
+            so_far = zip(lines.get(name, _NOTHING), islice(columns, len(_NOTHING)), strict=True)
+            lines[name] = [_plus(amount, column) for amount, column in so_far]
+        for name in layout.computed:
+            (amount, count), known = computed.get(name, (0, 0)), [part for part in next(columns) if part is not None]
+            computed[name] = amount + sum(known), count + len(known)
+        for key, column in zip(layout.by_class or (), columns, strict=True):
+            asked[key] += sum(column)
+    by_class: dict[str, Amounts] = {}
+    for (name, resource), amount in sorted(asked.items()):
+        by_class.setdefault(name, {})[resource] = amount
+    unknown = {name for layout in alike for name in layout.unknown}
+    return Sums(
+        nodes=sum(map(len, alike.values())),
+        resources={name: ResourceLine(*lines[name]) for name in sorted(lines, key=_main_first)},  # type: ignore[arg-type]
+        requested_by_class=None if any(layout.by_class is None for layout in alike) else by_class,
+        computed={name: Recomputed(None if name in unknown else sums, n) for name, (sums, n) in computed.items()},
+    )
+
+
+def _plus(amount: Any, column: Iterable[Any]) -> int | None:
+    try:
+        return int(sum(column, amount))
+    except TypeError:
+        # One of them is unknown.
+        return None
 
 
 def grouped(nodes: Iterable[NodeFigures], label: str) -> list[Group]:
@@ -157,14 +134,14 @@ def grouped(nodes: Iterable[NodeFigures], label: str) -> list[Group]:
 
 
 def label_keys(nodes: Iterable[NodeFigures]) -> list[str]:
-    return [key for key, _ in Counter(key for node in nodes for key in node.labels).most_common(200)]
+    return [key for key, _ in Counter(chain.from_iterable(node.labels for node in nodes)).most_common(200)]
 
 
 def cluster_totals(
-    nodes: list[NodeFigures], sums: Sums, snapshot: Snapshot, agreement: Agreement, waiting: list[Amounts] | None
+    nodes: list[NodeFigures], snapshot: Snapshot, agreement: Agreement, waiting: list[Amounts] | None
 ) -> Totals:
     """`waiting` has the requests of each pod that waits for a node, and is None when pods could not be read."""
-    asked = total(waiting or ())
+    sums, asked = add_up(nodes), total(waiting or ())
     starting = sorted(name for node in nodes for name in node.starting)
     placed = sum(requests.get(keys.PODS, 0) for requests in (sums.requested_by_class or {}).values())
     return Totals(

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from koordweb.engine.keyed import Keyed
 from koordweb.engine.ledger.holds import Hold, hold_of
@@ -16,7 +17,7 @@ from koordweb.kube import gojson, keys
 from koordweb.kube.meta import ObjectMeta
 from koordweb.kube.pods import Pod
 from koordweb.kube.quantity import Amounts, add_into
-from koordweb.kube.reservations import ExactMatch, Reservation, ReservationAffinity
+from koordweb.kube.reservations import ExactMatch, Owner, Reservation, ReservationAffinity
 from koordweb.kube.selectors import CORDON, LabelSelector, untolerated
 
 NAMED = "exactly matches the requested reservation name"
@@ -26,6 +27,7 @@ UNSCHEDULABLE = "is unschedulable"
 INEXACT = "is not exact matched"
 _ITEM_ORDER = (NAMED, OTHER_NAME, NO_AFFINITY, UNSCHEDULABLE, INEXACT)
 _Clue = tuple[str, str]
+_Owners = Keyed[list[Owner]]
 
 
 @dataclass
@@ -53,6 +55,7 @@ class Matching:
         """The nodes whose totals this pod sees differently from everyone else."""
         return self.nodes | node_set(self.adoptable)
 
+    @cached_property
     def remarks(self) -> list[tuple[str, int]]:
         counts = Counter(remark for _, remark in self.owned if remark)
         return [(remark, counts[remark]) for remark in dict.fromkeys((*_ITEM_ORDER, *sorted(counts))) if counts[remark]]
@@ -71,40 +74,47 @@ class Matching:
         return requested | {keys.PODS: ledger.requested[keys.PODS] - len(holds) - len(adoptable)}
 
 
+class _Claim(NamedTuple):
+    """All that matching needs of a pod. Pods of different shapes often have the same."""
+
+    accepted_by: frozenset[_Owners]
+    ignores: bool
+    wishes: Keyed[tuple[ReservationAffinity | None, list[str], Amounts]]
+
+
 def match_reservations(pod: Pod, requests: Amounts, snapshot: Snapshot, examined: NodeSet, scope: NodeSet) -> Matching:
     """The result is shared: a search for a smaller request asks the same again and again."""
-    nodes = examined & snapshot.where(has_holds) & (EVERY_NODE if pod.spec.reaches_other_nodes else scope)
-    if nodes.bit_count() <= 1:
-        return _match(snapshot, pod.metadata, requests, nodes)
-    compared = requests if keys.EXACT_MATCH in pod.metadata.annotations else {}
-    return snapshot.index(_match_once, Keyed((pod.metadata, compared)), nodes)
-
-
-def _match_once(snapshot: Snapshot, pod: Keyed[tuple[ObjectMeta, Amounts]], nodes: NodeSet) -> Matching:
-    return _match(snapshot, *pod.value, nodes)
-
-
-def _match(snapshot: Snapshot, pod: ObjectMeta, requests: Amounts, nodes: NodeSet) -> Matching:
-    release = snapshot.installation.scheduler.release
+    release, metadata = snapshot.installation.scheduler.release, pod.metadata
     try:
-        affinity, exact_names = wishes(pod.annotations, release)
+        affinity, exact_names = wishes(metadata.annotations, release)
     except gojson.Malformed as error:
         return Matching(error=str(error))
-    ignores = release.knows_reservation_options and pod.labels.get(keys.RESERVATION_IGNORED) == "true"
-    result = Matching(affinity, ignores)
-    if not ignores:
+    nodes = examined & snapshot.where(has_holds) & (EVERY_NODE if pod.spec.reaches_other_nodes else scope)
+    ignores = release.knows_reservation_options and metadata.labels.get(keys.RESERVATION_IGNORED) == "true"
+    if nodes and not ignores:
         by_clue = snapshot.groups(_owner_clues)
-        nodes &= union(by_clue.get(clue, 0) for clue in _pod_clues(pod))
+        nodes &= union(by_clue.get(clue, 0) for clue in _pod_clues(metadata))
+    if not nodes:
+        return Matching(affinity, ignores)
+    near = () if ignores else (owners for owners, having in snapshot.groups(_owner_lists).items() if having & nodes)
+    accepted_by = frozenset(owners for owners in near if any(owner.accepts(metadata) for owner in owners.value))
+    claim = _Claim(accepted_by, ignores, Keyed((affinity, exact_names, requests if exact_names else {})))
+    return snapshot.index(_match, claim, nodes) if nodes.bit_count() > 1 else _match(snapshot, claim, nodes)
+
+
+def _match(snapshot: Snapshot, claim: _Claim, nodes: NodeSet) -> Matching:
+    release, (affinity, exact_names, requests) = snapshot.installation.scheduler.release, claim.wishes.value
+    result = Matching(affinity, claim.ignores)
     for position, ledger in snapshot.each(nodes):
         for hold in ledger.holds:
-            if not (ignores or _accepts(hold, pod)):
+            if not (claim.ignores or Keyed(hold.owners) in claim.accepted_by):
                 continue
             if hold.unmatchable:
                 if hold.once and hold.assigned and release.may_match_used_reservations:
                     result.closing.append(hold)
                 continue
             remark = ""
-            if not ignores:
+            if not claim.ignores:
                 remark = _remark(hold, ledger, affinity, is_exact(hold, requests, exact_names), release)
                 result.owned.append((hold, remark))
             if remark in ("", NAMED):
@@ -134,8 +144,8 @@ def match_running_pods(reservation: Reservation, snapshot: Snapshot, examined: N
     return result
 
 
-def _accepts(hold: Hold, pod: ObjectMeta) -> bool:
-    return any(owner.accepts(pod) for owner in hold.owners)
+def _owner_lists(ledger: Ledger) -> set[_Owners]:
+    return {Keyed(hold.owners) for hold in ledger.holds}
 
 
 def _owner_clues(ledger: Ledger) -> set[_Clue]:

@@ -62,7 +62,7 @@ def _reservation_items(cycle: Cycle) -> list[str]:
     rejection = cycle.rejection and cycle.rejection.outcome
     if (matching.affinity is None and not matching.owned) or (rejection and rejection.stage == Stage.BEFORE_PRE_FILTER):
         return []
-    items = matching.remarks()
+    items = list(matching.remarks)
     if cycle.attempt.release.knows_reservation_options and not matching.ignores:
         items += [(f"for node reason that {reason}", count) for reason, count in sorted(_node_reasons(cycle).items())]
     return [f"{count} {BY_RESERVATION}{text}" for text, count in (*items, ("matched owner total", len(matching.owned)))]

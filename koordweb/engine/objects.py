@@ -21,7 +21,8 @@ class Objects:
         self._by_shape: dict[type[KubeObject], dict[tuple[str, str], KubeObject]] = defaultdict(dict)
         self._indexes: dict[type[KubeObject], dict[Hashable, Any]] = {}
         for found in sorted(objects, key=_ORDER):
-            self._by_shape[type(found)][_key(found)] = found
+            shape = type(found)
+            self._by_shape[shape][_key(found) if shape is Unreadable else _ORDER(found)] = found
 
     def of(self, shape: type[K]) -> list[K]:
         return cast(list[K], list(self._by_shape.get(shape, {}).values()))

@@ -15,7 +15,7 @@ from koordweb.engine.snapshot import Snapshot
 from koordweb.kube import gojson, keys
 from koordweb.kube.pods import Pod
 from koordweb.kube.policies import ElasticQuota
-from koordweb.kube.quantity import NANO, Amounts, ResourceList, add_into, amounts, exact, total
+from koordweb.kube.quantity import NANO, Amounts, ResourceList, add_into, amounts, amounts_of, total
 
 ROOT, DEFAULT, SYSTEM = "koordinator-root-quota", "koordinator-default-quota", "koordinator-system-quota"
 BUILT_IN = (DEFAULT, SYSTEM)
@@ -36,9 +36,9 @@ class Quota:
     @classmethod
     def of(cls, found: ElasticQuota) -> "Quota":
         labels = found.metadata.labels
-        low, high = (keys.with_current_names(amounts(exact(bound))) for bound in (found.spec.min, found.spec.max))
+        low, high = (keys.with_current_names(amounts_of(bound)) for bound in (found.spec.min, found.spec.max))
         written = gojson.decode_or_none(found.metadata.annotations.get(keys.QUOTA + "shared-weight"), ResourceList)
-        weight = amounts(exact(written or {}))
+        weight = amounts_of(written or {})
         parent = labels.get(keys.QUOTA + "parent") or ROOT
         lends = labels.get(keys.QUOTA + "allow-lent-resource") != "false"
         return cls(found.name, found.namespace, parent, low, high, weight if any(weight.values()) else high, lends)
@@ -112,7 +112,7 @@ class QuotaTree:
             self._own[measure, name][resource] = amount
         for name, asked in snapshot.objects.index(Pod, _pending, quotas.assignment, release.upstream).items():
             add_into(self._own[_DEMAND, name], asked)
-        self.cluster_total = dict(snapshot.totals(_allocatable))
+        self.cluster_total = dict(snapshot.totals(lasting_allocatable))
         """What the root divides: all nodes' allocatable, less what the built-in quotas use."""
         add_into(self.cluster_total, total(self.used(name) for name in BUILT_IN), -1)
         self._wants: dict[str, Amounts] = {}
@@ -188,5 +188,5 @@ def _pending(pods: list[Pod], quotas: Assignment, upstream: Upstream) -> dict[st
     return demand
 
 
-def _allocatable(ledger: Ledger) -> list[tuple[str, int]]:
+def lasting_allocatable(ledger: Ledger) -> list[tuple[str, int]]:
     return [] if ledger.terminating else list(ledger.allocatable.items())

@@ -1,7 +1,6 @@
 """The ledgers of all nodes, with what spans them and indexes built as plugins ask for them."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from copy import copy
 from datetime import datetime
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar, cast
@@ -69,7 +68,7 @@ class Snapshot:
 
     def overlay(self, ledgers: Iterable[Ledger] = (), objects: Objects | None = None) -> "Snapshot":
         """This snapshot with some nodes' ledgers, or its other objects, replaced. Indexes are patched, not rebuilt."""
-        result, changed = copy(self), {self.positions[ledger.name]: ledger for ledger in ledgers}
+        result, changed = self._copy(), {self.positions[ledger.name]: ledger for ledger in ledgers}
         result.ledgers = list(self.ledgers)
         for position, ledger in changed.items():
             result.ledgers[position] = ledger
@@ -81,7 +80,11 @@ class Snapshot:
         """`build(snapshot, *arguments)`, worked out once. Each overlay works it out again, so keep it cheap."""
         key = (build, arguments)
         if key not in self._indexes:
-            self._indexes[key] = build(self, *arguments)
+            # A result may refer to the snapshot that it was given. With this one that would be a cycle, holding
+            # megabytes in too few objects for the collector to notice.
+            twin = self._copy()
+            twin._indexes = self._indexes.copy()
+            self._indexes[key] = build(twin, *arguments)
         result: T = self._indexes[key]
         return result
 
@@ -167,6 +170,11 @@ class Snapshot:
         if changed:
             result = patch(result, [(at, source.ledgers[at], self.ledgers[at]) for at in sorted(changed)])
         self._renewable[key] = result
+        return result
+
+    def _copy(self) -> "Snapshot":
+        result = object.__new__(Snapshot)
+        vars(result).update(vars(self))
         return result
 
     def each(self, nodes: NodeSet) -> Iterator[tuple[int, Ledger]]:

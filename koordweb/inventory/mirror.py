@@ -43,7 +43,7 @@ def rows_of(cluster: Cluster) -> QuerySet[MirroredObject]:
 
 
 def restore(kind: str, body: bytes | memoryview, unreadable: bool) -> KubeObject:
-    return msgspec.json.decode(body, type=Unreadable) if unreadable else KINDS[kind].restore(bytes(body))
+    return msgspec.json.decode(body, type=Unreadable) if unreadable else KINDS[kind].restore(body)
 
 
 def restored(rows: QuerySet[MirroredObject]) -> list[KubeObject]:

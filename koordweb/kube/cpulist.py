@@ -41,5 +41,10 @@ def parse_or_empty(text: str) -> frozenset[int]:
 
 def render(cpus: Iterable[int]) -> str:
     """Ascending, with each run of two or more written as a range."""
-    runs = ([cpu for _, cpu in run] for _, run in groupby(enumerate(sorted(set(cpus))), lambda pair: pair[1] - pair[0]))
+    return _rendered(frozenset(cpus))
+
+
+@lru_cache(maxsize=256)
+def _rendered(cpus: frozenset[int]) -> str:
+    runs = ([cpu for _, cpu in run] for _, run in groupby(enumerate(sorted(cpus)), lambda pair: pair[1] - pair[0]))
     return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)

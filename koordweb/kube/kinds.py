@@ -53,12 +53,12 @@ class Kind:
         found.metadata.namespace = (found.namespace or "default") if self.namespaced else ""
         return found
 
-    def restore(self, stored: bytes) -> KubeObject:
+    def restore(self, stored: bytes | memoryview) -> KubeObject:
         """An object that was read, and so made slim, before it was stored."""
         try:
             return self._decoder.decode(stored)
         except msgspec.ValidationError:
-            return self.read(stored)
+            return self.read(bytes(stored))
 
     def unreadable(self, raw: bytes | msgspec.Raw, problem: str) -> Unreadable:
         """With as much as can be told of which object it is, and of whose node."""

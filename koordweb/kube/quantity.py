@@ -10,10 +10,11 @@ from msgspec import Meta
 NANO = 10**9
 NANOS_PER_MILLI = 10**6
 
-PATTERN = (
-    r"\A\s*([+-]?(?:[0-9]{1,40}(?:\.[0-9]{0,40})?|\.[0-9]{1,40}))([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?\s*\Z"
-)
-_SYNTAX = re.compile(PATTERN)
+_GRAMMAR = r"\s*([+-]?(?:[0-9]{1,40}(?:\.[0-9]{0,40})?|\.[0-9]{1,40}))([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?\s*\Z"
+_USUAL = r"[0-9]{1,40}(?:m|[KMG]i|n|)\Z"
+PATTERN = rf"\A(?:{_USUAL}|{_GRAMMAR})"
+"""Every quantity of every object is checked against it. Trying the usual spellings first halves the time."""
+_SYNTAX = re.compile(_GRAMMAR)
 _DECIMAL_EXPONENTS = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
 _BINARY_SUFFIXES = ("Ki", "Mi", "Gi", "Ti", "Pi", "Ei")
 _NANOS_PER_SUFFIX = {
@@ -81,6 +82,19 @@ def amounts(resources: Exact) -> Amounts:
     for name, value in resources.items():
         result[name] = round_up(name, value)
     return result
+
+
+def amounts_of(resources: Mapping[str, str | float]) -> Amounts:
+    """Each rounded by itself, so not for quantities that are yet to be added up."""
+    result = {}
+    for name, quantity in resources.items():
+        result[name] = _amount(name, quantity)
+    return result
+
+
+@lru_cache(maxsize=16384)
+def _amount(resource: str, quantity: str | float) -> int:
+    return round_up(resource, nanos(quantity))
 
 
 def canonical(resource: str, amount: int) -> str:

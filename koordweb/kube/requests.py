@@ -4,11 +4,21 @@ from collections.abc import Callable
 
 from koordweb.kube import keys
 from koordweb.kube.pods import Container, Pod
-from koordweb.kube.quantity import Exact, add_into, exact, total
+from koordweb.kube.quantity import Exact, ResourceList, add_into, exact, total
+
+
+def plain_requests(pod: Pod) -> ResourceList | None:
+    """Most pods have one container and nothing else that counts, and every formula gives what it wrote."""
+    spec = pod.spec
+    if spec.init_containers or spec.resources or spec.overhead or pod.status.container_statuses:
+        return None
+    return spec.containers[0].resources.requests if len(spec.containers) == 1 else None
 
 
 def pod_requests(pod: Pod, *, sidecars: bool = True, pod_level: bool = True, resized: bool = False) -> Exact:
     """The flags select among the formulas that releases of Kubernetes and Koordinator use."""
+    if (plain := plain_requests(pod)) is not None:
+        return exact(plain)
     spec, status = pod.spec, pod.status
     is_resized = resized and (status.container_statuses or status.init_container_statuses)
     result = _combine(pod, _resized_requests(pod) if is_resized else _spec_requests, sidecars)

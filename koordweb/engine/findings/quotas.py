@@ -1,14 +1,15 @@
 """Quota labels that name no quota, and quotas that cannot keep their word."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from koordweb.engine.findings import commands, ignored
 from koordweb.engine.findings.catalogue import Problem, Target, combined, finding
 from koordweb.engine.findings.coverage import has_quotas, is_whole
 from koordweb.engine.findings.spelling import meant, with_guess
 from koordweb.engine.findings.wording import amount, listed, quoted
+from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.profiles import Profile
-from koordweb.engine.quotas import BUILT_IN, DEFAULT, ROOT, Directory, Quota, directory, quota_tree
+from koordweb.engine.quotas import BUILT_IN, DEFAULT, ROOT, Directory, Quota, directory, lasting_allocatable, quota_tree
 from koordweb.engine.reports.findings import Finding
 from koordweb.engine.snapshot import Snapshot
 from koordweb.kube import keys
@@ -54,7 +55,8 @@ def _target(quota: Quota) -> Target:
 
 def _labels(snapshot: Snapshot, quotas: Directory) -> Iterator[Finding]:
     known = {*quotas.quotas, ROOT, ""}
-    labelled = [(Target.of(p), p.metadata.labels) for p in snapshot.objects.of(Pod) if p.awaits_node]
+    astray = (pod for pod in snapshot.objects.of(Pod) if pod.metadata.labels.get(keys.QUOTA_NAME, "") not in known)
+    labelled = [(Target.of(pod), pod.metadata.labels) for pod in astray if pod.awaits_node]
     for ledger in snapshot.ledgers:
         if not known.issuperset(ledger.quota_labels):
             pods = (pod for pod in ledger.residents if not pod.is_stand_in and not pod.terminating)
@@ -107,17 +109,20 @@ def _oversold_cluster(snapshot: Snapshot, profile: Profile, quotas: Directory) -
     if not snapshot.ledgers or "MultiQuotaTree" in profile.gates or not is_whole(snapshot, "Node"):
         return
     promised = total(quota.min for quota in top)
-    live = [ledger for ledger in snapshot.ledgers if not ledger.terminating]
-    pool = {r: sum(ledger.allocatable.get(r, 0) for ledger in live) for r in promised}
+    pool, used = snapshot.totals(lasting_allocatable), snapshot.totals(_pod_requests)
     source = "the nodes' allocatable is"
     # The tree looks at every pod, so it is built only if the pods outside all quotas could matter.
-    if any(pool[r] - sum(each.pod_requests.get(r, 0) for each in snapshot.ledgers) < promised[r] for r in promised):
+    if any(pool.get(r, 0) - used.get(r, 0) < promised[r] for r in promised):
         pool = quota_tree(snapshot, profile).cluster_total
         source = "the nodes' allocatable, less what pods outside all quotas use, is"
     if short := [quota for quota in top if any(low and promised[r] > pool.get(r, 0) for r, low in quota.min.items())]:
         # The root may have no object, so the finding goes on the quota with the most to lose.
         largest = max(short, key=lambda quota: (quota.min.get(keys.CPU, 0), quota.name))
         yield from _oversold(_target(largest), top, pool, source)
+
+
+def _pod_requests(ledger: Ledger) -> Iterable[tuple[str, int]]:
+    return ledger.pod_requests.items()
 
 
 def _oversold(target: Target, siblings: list[Quota], pool: dict[str, int], source: str) -> list[Finding]:

@@ -10,7 +10,7 @@ from koordweb.engine.ledger.occupancy import settled
 from koordweb.engine.ledger.reporting import reporting
 from koordweb.engine.ledger.residents import reserve_pod, resident, stand_in
 from koordweb.kube.nodes import Device
-from koordweb.kube.quantity import amounts, exact
+from koordweb.kube.quantity import amounts_of
 from koordweb.kube.reservations import Reservation
 from koordweb.kube.storage import CSINode, VolumeAttachment
 
@@ -37,7 +37,7 @@ def build_ledger(source: NodeObjects, installation: Installation) -> Ledger:
     unsettled = Ledger(
         name=node.name,
         labels=node.metadata.labels,
-        published=amounts(exact(node.status.allocatable)),
+        published=amounts_of(node.status.allocatable),
         allocatable=allocatable,
         pod_requests={},
         requested={},

@@ -10,7 +10,7 @@ from koordweb.kube import annotations, cpulist, gojson, keys
 from koordweb.kube.annotations import CpuTopology, KubeletCpuPolicy, PodCpuAllocation, ResourceSpec, ResourceStatus
 from koordweb.kube.meta import ObjectMeta
 from koordweb.kube.nodes import NodeResourceTopology
-from koordweb.kube.quantity import Amounts, add_into, amounts, exact
+from koordweb.kube.quantity import Amounts, add_into, amounts_of
 
 FULL_CORES, SPREAD = "FullPCPUs", "SpreadByPCPUs"
 
@@ -136,7 +136,7 @@ def pin_of(holder: ObjectMeta) -> Pin | None:
         return None
     zones: dict[int, Amounts] = {}
     for entry in status.numa_node_resources:
-        add_into(zones.setdefault(entry.node, {}), amounts(exact(entry.resources)))
+        add_into(zones.setdefault(entry.node, {}), amounts_of(entry.resources))
     return Pin(cpulist.render(cpus), zones) if cpus or zones else None
 
 

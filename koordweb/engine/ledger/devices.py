@@ -7,7 +7,7 @@ import msgspec
 from koordweb.kube import gojson, keys
 from koordweb.kube.meta import Slim
 from koordweb.kube.nodes import Device, Node
-from koordweb.kube.quantity import Amounts, ResourceList, amounts, exact
+from koordweb.kube.quantity import Amounts, ResourceList, amounts_of
 
 _PARTITION_POLICY = keys.NODE + "gpu-partition-policy"
 
@@ -51,4 +51,4 @@ def held_shares(annotations: Mapping[str, str]) -> tuple[Share, ...]:
 
 
 def _share(kind: str, minor: int, resources: ResourceList) -> Share:
-    return Share(kind, minor, keys.with_current_names(amounts(exact(resources))))
+    return Share(kind, minor, keys.with_current_names(amounts_of(resources)))

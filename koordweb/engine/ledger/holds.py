@@ -9,7 +9,7 @@ from koordweb.engine.releases import Release
 from koordweb.kube import gojson, keys
 from koordweb.kube.annotations import node_reservation
 from koordweb.kube.pods import Pod
-from koordweb.kube.quantity import Amounts, amounts, exact, total
+from koordweb.kube.quantity import Amounts, amounts, amounts_of, total
 from koordweb.kube.reservations import Owner, Reservation, RestrictedOptions
 from koordweb.kube.selectors import Taint
 
@@ -70,7 +70,7 @@ class Hold(msgspec.Struct, omit_defaults=True, gc=False):
 
 def hold_of(reservation: Reservation, stand_in: Resident, release: Release) -> Hold:
     spec, metadata = reservation.spec, reservation.metadata
-    allocatable = amounts(exact(reservation.status.allocatable)) if reservation.node else stand_in.requests
+    allocatable = amounts_of(reservation.status.allocatable) if reservation.node else stand_in.requests
     accounted, unmatchable = sorted(allocatable), fault_in(spec.owners)
     if spec.allocate_policy == RESTRICTED and (text := metadata.annotations.get(keys.RESTRICTED_OPTIONS)):
         try:

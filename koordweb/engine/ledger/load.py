@@ -14,7 +14,7 @@ from koordweb.kube.annotations import Percents
 from koordweb.kube.meta import Slim
 from koordweb.kube.nodes import Node, NodeMetric, NodeUsage
 from koordweb.kube.pods import Pod
-from koordweb.kube.quantity import Amounts, ResourceList, add_into, amounts, exact, total
+from koordweb.kube.quantity import Amounts, ResourceList, add_into, amounts_of, total
 from koordweb.kube.reservations import parse_duration
 
 _FROM_PROFILE = "the scheduler's configuration"
@@ -65,7 +65,7 @@ def node_load(
 ) -> NodeLoad:
     annotations, meter = node.metadata.annotations, _Meter(metric, pods, arguments, release)
     own = gojson.decode_or_none(annotations.get(keys.USAGE_THRESHOLDS), NodeThresholds) or NodeThresholds()
-    totals = allocatable | _amounts(gojson.decode_or_none(annotations.get(keys.RAW_ALLOCATABLE), ResourceList) or {})
+    totals = allocatable | amounts_of(gojson.decode_or_none(annotations.get(keys.RAW_ALLOCATABLE), ResourceList) or {})
 
     def limits(mode: str, on_node: Percents, configured: Percents, over: Aggregated | None = None) -> Limits | None:
         thresholds = on_node or configured
@@ -99,10 +99,6 @@ def _ceiling(percent: int, whole: int) -> int:
     return next(passing, guess)
 
 
-def _amounts(resources: ResourceList) -> Amounts:
-    return amounts(exact(resources))
-
-
 class _Tenant(msgspec.Struct, gc=False):
     pod: Pod
     reported: ResourceList
@@ -110,7 +106,7 @@ class _Tenant(msgspec.Struct, gc=False):
 
     @property
     def usage(self) -> Amounts:
-        return _amounts(self.reported)
+        return amounts_of(self.reported)
 
 
 class _Meter:
@@ -127,7 +123,7 @@ class _Meter:
             return None
         if mode == "prod":
             return self._prod_load(reported)
-        base = _amounts(reported.node_usage.resources)
+        base = amounts_of(reported.node_usage.resources)
         if over is not None:
             found = self._aggregate(reported, over.usage_aggregation_type, over.usage_aggregated_duration)
             if found is None:
@@ -153,7 +149,7 @@ class _Meter:
 
     def _prod_load(self, reported: NodeUsage) -> Amounts:
         tuned = self.release.tunes_load_estimates
-        load = _amounts(reported.system_usage.resources) if tuned and self.arguments.prod_usage_include_sys else {}
+        load = amounts_of(reported.system_usage.resources) if tuned and self.arguments.prod_usage_include_sys else {}
         for tenant in self._tenants():
             if classes.classify(tenant.pod).priority_class != classes.PROD:
                 continue
@@ -170,7 +166,7 @@ class _Meter:
         for entry in reported.aggregated_node_usages:
             with suppress(ValueError):
                 usage = entry.usage.get(kind)
-                by_span[parse_duration(entry.duration)] = _amounts(usage.resources) if usage else {}
+                by_span[parse_duration(entry.duration)] = amounts_of(usage.resources) if usage else {}
         if wanted := parse_duration(duration):
             return by_span.get(wanted) or None
         if not self.release.estimates_load:
@@ -178,7 +174,7 @@ class _Meter:
         if not by_span and not self.release.tunes_load_estimates:
             return None
         longest = max((span for span, usage in by_span.items() if usage), default=None)
-        return _amounts(reported.node_usage.resources) if longest is None else by_span[longest]
+        return amounts_of(reported.node_usage.resources) if longest is None else by_span[longest]
 
     def _tenants(self) -> Iterator[_Tenant]:
         entries = {(entry.namespace, entry.name): entry for entry in self.metric.status.pods_metric}

@@ -9,8 +9,8 @@ from koordweb.kube import gojson, keys
 from koordweb.kube.gangs import Membership, membership
 from koordweb.kube.meta import ObjectMeta
 from koordweb.kube.pods import Pod, PodAffinityTerm, Port, Volume
-from koordweb.kube.quantity import Amounts, amounts, exact
-from koordweb.kube.requests import pod_requests
+from koordweb.kube.quantity import Amounts, amounts, amounts_of
+from koordweb.kube.requests import plain_requests, pod_requests
 from koordweb.kube.reservations import ObjectReference, Reservation
 
 HIGHEST_PRIORITY = 2**31 - 1
@@ -53,6 +53,8 @@ class Resident(msgspec.Struct, omit_defaults=True, gc=False):
 
 
 def written_requests(pod: Pod, upstream: Upstream) -> Amounts:
+    if (plain := plain_requests(pod)) is not None:
+        return amounts_of(plain)
     resized = upstream.counts_resized_requests and bool(pod.spec.node_name)
     return amounts(pod_requests(pod, pod_level=upstream.counts_pod_level_resources, resized=resized))
 
@@ -118,7 +120,7 @@ def reserve_pod(reservation: Reservation) -> Pod:
 
 def stand_in(reservation: Reservation, upstream: Upstream) -> Resident:
     record = resident(reserve_pod(reservation), upstream)
-    record.requests = record.requests | amounts(exact(reservation.status.allocatable))
+    record.requests = record.requests | amounts_of(reservation.status.allocatable)
     record.stands_for = reservation.metadata.uid or reservation.name
     record.is_stand_in, record.gang, record.variants = True, None, None
     return record

@@ -29,17 +29,13 @@ class Contributor(msgspec.Struct, frozen=True, gc=False):
     zones: tuple[int, ...] = ()
 
     def charge(self, resource: str, policy: str) -> int:
-        usage = None if self.usage is None else self.usage.get(resource, 0)
-        return self.charge_for(self.request.get(resource, 0), usage, resource, policy)
-
-    def charge_for(self, request: int, usage: int | None, resource: str, policy: str) -> int:
         if policy == "request":
-            return request
-        if usage is None:
-            return 0 if policy == "maxUsageRequest" else request
+            return self.request.get(resource, 0)
+        if self.usage is None:
+            return 0 if policy == "maxUsageRequest" else self.request.get(resource, 0)
         if policy == "maxUsageRequest":
-            return max(request, usage)
-        return request if self.exclusive_cpus and resource == "cpu" else usage
+            return max(self.request.get(resource, 0), self.usage.get(resource, 0))
+        return (self.request if self.exclusive_cpus and resource == "cpu" else self.usage).get(resource, 0)
 
 
 def contributors_of(source: NodeObjects, status: NodeMetricStatus, release: Release) -> list[Contributor]:
@@ -53,8 +49,7 @@ def contributors_of(source: NodeObjects, status: NodeMetricStatus, release: Rele
         if found.priority_class not in _LOW_CLASSES:
             request = pod_requests(pod, sidecars=release.counts_sidecars, pod_level=release.counts_sidecars)
             usage = exact(entry.pod_usage.resources) if entry else None
-            placed = gojson.decode_or_none(meta.annotations.get(keys.RESOURCE_STATUS), ResourceStatus)
-            zones = tuple(zone.node for zone in placed.numa_node_resources) if placed else ()
+            zones = _zones(meta.annotations) if meta.annotations else ()
             is_lse = found.qos_class == "LSE"
             contributors.append(
                 Contributor(meta.namespace, meta.name, found.priority_class, request, usage, is_lse, zones=zones)
@@ -65,6 +60,11 @@ def contributors_of(source: NodeObjects, status: NodeMetricStatus, release: Rele
         if entry.priority not in _LOW_CLASSES
     ]
     return contributors
+
+
+def _zones(annotations: dict[str, str]) -> tuple[int, ...]:
+    placed = gojson.decode_or_none(annotations.get(keys.RESOURCE_STATUS), ResourceStatus)
+    return tuple(zone.node for zone in placed.numa_node_resources) if placed else ()
 
 
 def budgets_of(
@@ -104,9 +104,9 @@ def _charges(contributors: list[Contributor], resource: str) -> tuple[dict[str, 
     """The sum under each policy, and prod pods' requests."""
     by_usage = by_larger = by_request = prod_requests = 0
     for pod in contributors:
-        request, usage = pod.request.get(resource, 0), None if pod.usage is None else pod.usage.get(resource, 0)
-        by_usage += pod.charge_for(request, usage, resource, "usage")
-        by_larger += pod.charge_for(request, usage, resource, "maxUsageRequest")
+        request = pod.request.get(resource, 0)
+        by_usage += pod.charge(resource, "usage")
+        by_larger += pod.charge(resource, "maxUsageRequest")
         by_request += request
         if pod.priority_class == classes.PROD:
             prod_requests += request

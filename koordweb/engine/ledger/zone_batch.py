@@ -68,12 +68,12 @@ def _charges(pods: list[Contributor], resource: str, policy: str, count: int) ->
     for pod in pods:
         own = [zone for zone in pod.zones if 0 <= zone < count] if pod.zones else ()
         parts = len(own) or count
-        request = _share(pod.request.get(resource, 0), parts)
         # Unlike the node's figure, a zone's counts a pod without a metric under every policy.
-        usage = request if pod.usage is None else _share(pod.usage.get(resource, 0), parts)
-        charge = pod.charge_for(request, usage, resource, policy)
-        if not own:
-            everywhere += charge
-        for zone in set(own) if own else ():
-            charges[zone] += charge
+        # A share grows with the whole, so only the amount that the policy picks need be divided.
+        whole = pod.charge(resource, "request" if pod.usage is None else policy)
+        if own:
+            for zone in set(own):
+                charges[zone] += _share(whole, parts)
+        else:
+            everywhere += _share(whole, parts)
     return [charge + everywhere for charge in charges]

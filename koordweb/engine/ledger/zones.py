@@ -11,7 +11,7 @@ from koordweb.engine.ledger.cpus import CpuLedger
 from koordweb.engine.releases import Release
 from koordweb.kube import cpulist, gojson, keys
 from koordweb.kube.nodes import Node, NodeResourceTopology
-from koordweb.kube.quantity import Amounts, amounts, exact
+from koordweb.kube.quantity import Amounts, amounts_of
 
 Zones = dict[int, Amounts]
 BEST_EFFORT, RESTRICTED_ZONES, SINGLE_ZONE = "BestEffort", "Restricted", "SingleNUMANode"
@@ -47,7 +47,7 @@ def zone_totals(
     for zone in topology.zones:
         if zone.type != "Node" or not (found := re.fullmatch(r"node-([0-9]{1,2})", zone.name)):
             continue
-        offered = amounts(exact({resource.name: resource.allocatable for resource in zone.resources}))
+        offered = amounts_of({resource.name: resource.allocatable for resource in zone.resources})
         if sets and offered.get(keys.CPU) and release.deducts_reserved_cpus_from_zones:
             offered[keys.CPU] -= 1000 * len(cpulist.parse_or_empty(sets.reserved) & sets.machine.in_zone(int(found[1])))
         # A topology with ratios of its own reports totals that are already multiplied.

@@ -11,7 +11,7 @@ from koordweb.engine.remedies.templates import spec_of, spec_path
 from koordweb.engine.reports.remedies import Operation
 from koordweb.kube import keys
 from koordweb.kube.pods import Container, Pod, Resources
-from koordweb.kube.quantity import Amounts, amounts, canonical, exact, nanos, round_up
+from koordweb.kube.quantity import Amounts, amounts, amounts_of, canonical, nanos, round_up
 from koordweb.kube.requests import pod_requests
 
 MEBIBYTE = 1 << 20
@@ -103,5 +103,5 @@ def _set(subject: Subject, part: _Part, resource: str, amount: int) -> Iterator[
     quantity, block = quantity_of(resource, amount), (*spec_path(subject), *path, "resources")
     if resource in resources.requests:
         yield put(quantity, *block, "requests", resource)
-    if resource in resources.limits and amounts(exact(resources.limits))[resource] <= max(before, amount):
+    if resource in resources.limits and amounts_of(resources.limits)[resource] <= max(before, amount):
         yield put(quantity, *block, "limits", resource)

@@ -22,7 +22,7 @@ from koordweb.engine.reports.pods import PodReport, pod_report
 from koordweb.engine.reports.reservations import ReservationReport, reservation_report
 from koordweb.kube import keys
 from koordweb.kube.classes import classify
-from koordweb.kube.quantity import Amounts, amounts, exact, round_up, total
+from koordweb.kube.quantity import Amounts, amounts_of, round_up, total
 from koordweb.kube.reservations import Reservation
 
 _MAIN = (keys.CPU, keys.MEMORY)
@@ -132,7 +132,7 @@ class NodeAccount:
         pods_known = "Pod" not in source.gaps
         all_known = pods_known and "Reservation" not in source.gaps
         reclaimed = {name: self._reclaimed(name, outcome) for name, outcome in self.colocation.outcomes.items()}
-        capacity = keys.with_current_names(amounts(exact(source.node.status.capacity)))
+        capacity = keys.with_current_names(amounts_of(source.node.status.capacity))
         published = keys.with_current_names(ledger.published)
         in_use = sorted(
             name for name in {*published, *ledger.requested} if published.get(name) or ledger.requested.get(name)
