@@ -18,7 +18,6 @@ from koordweb.analysis.models import Analysis, NodeResult, ReservationResult, St
 from koordweb.analysis.replacing import replace
 from koordweb.analysis.snapshots import memory_of
 from koordweb.analysis.totals import Totals, cluster_totals
-from koordweb.engine.cluster import account_for
 from koordweb.engine.explain import agreement, explain_all, waiting
 from koordweb.engine.findings import cluster_findings, node_findings
 from koordweb.engine.installation import SETTINGS_KINDS, Installation, read_installation
@@ -27,6 +26,7 @@ from koordweb.engine.objects import Objects
 from koordweb.engine.reports.explanations import Explanation
 from koordweb.engine.reports.findings import Finding
 from koordweb.engine.reports.gangs import gang_entries
+from koordweb.engine.reports.nodes import NodeAccount
 from koordweb.engine.reports.quota_tree import quota_entries
 from koordweb.engine.reports.reservations import reservation_report
 from koordweb.engine.snapshot import Snapshot
@@ -109,9 +109,10 @@ def _catch_up(cluster: Cluster, installation: Installation, lease: Lease, now: d
 def _explain_pending(cluster: Cluster, snapshot: Snapshot, lease: Lease, has_rows: bool) -> list[Explanation]:
     subjects = waiting(snapshot)
     explanations = list(_renewing(lease, explain_all(subjects, snapshot, rows=0)))
+    shapes, members = rows.pending_rows(cluster.pk, zip(subjects, explanations, strict=True))
     if has_rows and "Pod" not in snapshot.installation.unread:
-        record_waits(cluster, explanations, lease, snapshot.now)
-    replace(lease, *rows.pending_rows(cluster.pk, zip(subjects, explanations, strict=True)))
+        record_waits(cluster, explanations, members.differing, lease, snapshot.now)
+    replace(lease, shapes, members)
     return explanations
 
 
@@ -150,23 +151,26 @@ def _all_nodes(cluster: Cluster) -> set[str]:
 
 def _rebuild(cluster: Cluster, names: list[str], installation: Installation, lease: Lease, now: datetime) -> None:
     revision = Cluster.objects.values_list("revision", flat=True).get(pk=cluster.pk)
-    nodes, history, reservations = rows.NodeRows(cluster.pk, names), BatchRecorder(cluster, names, now), []
+    memory, history, reservations = memory_of(cluster), BatchRecorder(cluster, names, now), []
+    ledgers, ledger_columns, node_columns = {}, {}, {}
     findings = {name: list[Finding]() for name in names}
-    for name, objects in mirror.on_nodes(cluster, names):
-        if account := account_for(name, objects, installation, now):
-            nodes.add(account)
-            history.note(account)
-            reservations += account.reservations()
-            findings[name] = node_findings(account)
-        else:
+    for source, objects in memory.tenancies.read(cluster, names, installation):
+        if source is None:
             reservations += [reservation_report(orphan, installation) for orphan in objects.of(Reservation)]
-    lease.renew()
+            continue
+        name, account = source.node.name, NodeAccount(source, installation, now)
+        ledgers[name], ledger_columns[name] = account.ledger, rows.ledger_columns(account)
+        node_columns[name], findings[name] = rows.node_columns(account.report()), node_findings(account)
+        history.note(account)
+        reservations += account.reservations()
     replace(
         lease,
-        *nodes.replacements(),
+        ledger_rows := rows.node_rows(StoredLedger, cluster.pk, names, ledger_columns),
+        rows.node_rows(NodeResult, cluster.pk, names, node_columns),
         rows.reservation_rows(cluster.pk, names, reservations),
         rows.finding_rows(cluster.pk, findings),
     )
+    memory.expect({digest: ledgers[name] for name, digest in ledger_rows.digests.items()})
     history.write(lease, nodes_known="Node" not in installation.unread)
     with lease.writing():
         # A mark that the sync has locked is about to be raised. To wait for it could deadlock with the sync.

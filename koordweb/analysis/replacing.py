@@ -1,17 +1,22 @@
 """Writing only the result rows that differ."""
 
+from collections import deque
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 import msgspec
 from django.db.models import QuerySet
 
 from koordweb.analysis.models import Result
-from koordweb.inventory.mirror import chunked, digest_of
+from koordweb.inventory.mirror import ROWS_PER_TRANSACTION, chunked, digest_of
 from koordweb.inventory.upserts import upsert
 from koordweb.jobs.leases import Lease
 
 R = TypeVar("R", bound=Result)
 Columns = dict[str, Any]
+_Step = tuple[int, Callable[[], object]]
+"""How many rows it touches, and what does it."""
 
 
 class Replacement(Generic[R]):
@@ -20,29 +25,35 @@ class Replacement(Generic[R]):
     def __init__(self, scope: QuerySet[R], cluster_id: int, wanted: dict[str, Columns]) -> None:
         self._scope = scope
         stored = dict(scope.values_list("key", "digest"))
-        digests = {key: digest_of(msgspec.msgpack.encode(columns)) for key, columns in wanted.items()}
+        self.digests = {key: digest_of(msgspec.msgpack.encode(columns)) for key, columns in wanted.items()}
         self._gone = [key for key in stored if key not in wanted]
         self._fields = list(next(iter(wanted.values()), ()))
         self._changed = [
             (cluster_id, key, digest, *map(wanted[key].__getitem__, self._fields))
-            for key, digest in digests.items()
+            for key, digest in self.digests.items()
             if stored.get(key) != digest
         ]
 
-    def write(self, lease: Lease) -> None:
-        for rows in chunked(self._changed):
-            with lease.writing():
-                upsert(self._scope.model, ("cluster", "key"), ("digest", *self._fields), rows)
+    @property
+    def differing(self) -> list[str]:
+        """The keys of the rows that are to come, change or go."""
+        return [str(row[1]) for row in self._changed] + self._gone
 
-    def prune(self, lease: Lease) -> None:
+    def writes(self) -> Iterator[_Step]:
+        for rows in chunked(self._changed):
+            yield len(rows), partial(upsert, self._scope.model, ("cluster", "key"), ("digest", *self._fields), rows)
+
+    def prunings(self) -> Iterator[_Step]:
         for gone in chunked(self._gone):
-            with lease.writing():
-                self._scope.filter(key__in=gone).delete()
+            yield len(gone), self._scope.filter(key__in=gone).delete
 
 
 def replace(lease: Lease, *replacements: Replacement[Any]) -> None:
     """Later replacements may refer to earlier ones' rows, so they are written after them and pruned before them."""
-    for replacement in replacements:
-        replacement.write(lease)
-    for replacement in reversed(replacements):
-        replacement.prune(lease)
+    steps = deque(step for replacement in replacements for step in replacement.writes())
+    steps += (step for replacement in reversed(replacements) for step in replacement.prunings())
+    while steps:
+        room = ROWS_PER_TRANSACTION
+        with lease.writing():
+            while steps and (room := room - steps[0][0]) >= 0:
+                steps.popleft()[1]()

@@ -50,23 +50,15 @@ _CORES_PER_UNIT = {keys.CPU: 1 / 1000, keys.MEMORY: 1 / (4 * 1024**3), "gpu": 8,
 """For ranking Reservations by what they leave idle. Batch and mid count as what they are made from."""
 
 
-class NodeRows:
-    """The ledgers and reports of some nodes. Those that are not added have gone."""
+def ledger_columns(account: NodeAccount) -> Columns:
+    return {"stale_at": account.colocation.stale_at, "body": _encode(account.ledger)}
 
-    def __init__(self, cluster_id: int, names: list[str]) -> None:
-        self._cluster_id, self._names = cluster_id, names
-        self._wanted: dict[type[StoredLedger | NodeResult], dict[str, Columns]] = {StoredLedger: {}, NodeResult: {}}
 
-    def add(self, account: NodeAccount) -> None:
-        name = account.ledger.name
-        self._wanted[StoredLedger][name] = {"stale_at": account.colocation.stale_at, "body": _encode(account.ledger)}
-        self._wanted[NodeResult][name] = _node_columns(account.report())
-
-    def replacements(self) -> list[Replacement[Any]]:
-        return [
-            Replacement(model.objects.filter(cluster=self._cluster_id, key__in=self._names), self._cluster_id, wanted)
-            for model, wanted in self._wanted.items()
-        ]
+def node_rows(
+    model: type[StoredLedger | NodeResult], cluster_id: int, names: list[str], wanted: dict[str, Columns]
+) -> Replacement[Any]:
+    """The named nodes that are not `wanted` have gone."""
+    return Replacement(model.objects.filter(cluster=cluster_id, key__in=names), cluster_id, wanted)
 
 
 def reservation_rows(cluster_id: int, nodes: list[str], reports: Iterable[ReservationReport]) -> Replacement[Any]:
@@ -84,11 +76,16 @@ def reservation_rows(cluster_id: int, nodes: list[str], reports: Iterable[Reserv
     return Replacement(ReservationResult.objects.filter(cluster=cluster_id, node__in=nodes), cluster_id, wanted)
 
 
+def pending_key(explanation: Explanation) -> str:
+    return f"{explanation.kind}/{explanation.namespace}/{explanation.name}"
+
+
 def pending_rows(cluster_id: int, explained: Iterable[tuple[Subject, Explanation]]) -> list[Replacement[Any]]:
+    """Of the shapes, and of their members."""
     shape_keys: dict[bytes, str] = {}
     shapes, members = {}, {}
     for subject, explanation in explained:
-        key = f"{explanation.kind}/{explanation.namespace}/{explanation.name}"
+        key = pending_key(explanation)
         body = _encode(msgspec.structs.replace(explanation, name="", created_at=None, recorded=None))
         # Named after its first member, a shape keeps its key when its figures move, so its members are not rewritten.
         if shape_keys.setdefault(body, key) == key:
@@ -157,7 +154,7 @@ def _encode(value: Any) -> bytes:
     return msgspec.json.encode(value)
 
 
-def _node_columns(report: NodeReport) -> Columns:
+def node_columns(report: NodeReport) -> Columns:
     amounts = {
         **{f"allocatable_{name}": report.allocatable[name] for name in (keys.CPU, keys.MEMORY)},
         **{f"free_{name}": report.resources[name].free for name in (keys.CPU, keys.MEMORY)},

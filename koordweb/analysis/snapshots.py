@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
+from sys import intern
 from time import monotonic
 from typing import Any, Generic, TypeVar
 
@@ -10,9 +11,11 @@ import msgspec
 from django.db.models import QuerySet
 
 from koordweb.analysis.models import Analysis, NodeResult, StoredLedger
+from koordweb.analysis.tenancies import Tenancies
 from koordweb.analysis.totals import NodeFigures
 from koordweb.engine.installation import Installation
 from koordweb.engine.ledger.node import Ledger
+from koordweb.engine.ledger.sharing import share
 from koordweb.engine.objects import Objects
 from koordweb.engine.snapshot import Snapshot
 from koordweb.inventory import mirror
@@ -32,21 +35,23 @@ class _DecodedRows(Generic[T]):
         self._decode, self._columns = decode, columns
         self._versions: set[tuple[int, int]] = set()
         self._known: dict[int, T] = {}
+        self.expected: dict[int, T] = {}
+        """By digest, values that need not be read and decoded if the next refresh finds them."""
 
-    def refresh(self, rows: QuerySet[Any]) -> tuple[list[T], list[T]]:
-        """What has gone or been replaced, and what has come."""
-        versions = set(rows.values_list("pk", "digest"))
-        come = {
-            (pk, digest): self._decode(*columns)
-            for chunk in mirror.chunked(sorted(pk for pk, _ in versions - self._versions))
-            for pk, digest, *columns in rows.model.objects.filter(pk__in=chunk).values_list(
-                "pk", "digest", *self._columns
-            )
-        }
-        gone = [self._known.pop(pk) for pk, _ in self._versions - versions]
-        self._versions = self._versions & versions | come.keys()
+    def refresh(self, rows: QuerySet[Any]) -> bool:
+        """Whether anything has changed."""
+        versions, expected, self.expected = set(rows.values_list("pk", "digest")), self.expected, {}
+        gone, wanted = self._versions - versions, versions - self._versions
+        come = {(pk, digest): expected[digest] for pk, digest in wanted if digest in expected}
+        for chunk in mirror.chunked(sorted(pk for pk, _ in wanted - come.keys())):
+            stored = rows.model.objects.filter(pk__in=chunk).values_list("pk", "digest", *self._columns)
+            come.update(((pk, digest), self._decode(*columns)) for pk, digest, *columns in stored)
+        for pk, _ in gone:
+            del self._known[pk]
+        self._versions -= gone
+        self._versions.update(come)
         self._known.update((pk, value) for (pk, _), value in come.items())
-        return gone, list(come.values())
+        return bool(gone or come)
 
     def __iter__(self) -> Iterator[T]:
         return iter(self._known.values())
@@ -55,23 +60,28 @@ class _DecodedRows(Generic[T]):
 class ClusterMemory:
     def __init__(self) -> None:
         self._lock, self._figures_lock = threading.RLock(), threading.Lock()
-        self._ledgers: _DecodedRows[Ledger] = _DecodedRows(self._ledger, "body")
+        self._ledgers: _DecodedRows[Ledger] = _DecodedRows(_ledger, "body")
         self._figures = _DecodedRows(msgspec.json.Decoder(NodeFigures).decode, "figures_json")
         self._unplaced: _DecodedRows[KubeObject] = _DecodedRows(mirror.restore, "kind", "body", "unreadable")
         self._unreadable: _DecodedRows[KubeObject] = _DecodedRows(mirror.restore, "kind", "body", "unreadable")
-        self._shared: dict[Any, Any] = {}
         self._objects: Objects | None = None
         self._latest: Snapshot | None = None
         self._generation = self._figures_generation = ""
+        self.tenancies = Tenancies()
+
+    def expect(self, ledgers: dict[int, Ledger]) -> None:
+        """By their rows' digests, ledgers that this process has just stored."""
+        with self._lock:
+            self._ledgers.expected.update(ledgers)
 
     def load(self, cluster: Cluster, installation: Installation, now: datetime) -> Snapshot:
         rows = mirror.rows_of(cluster)
         with self._lock:
             latest, objects, self._objects = self._latest, self._objects, None
             self._ledgers.refresh(StoredLedger.objects.filter(cluster=cluster))
-            self._shared.clear()
-            changes = self._unplaced.refresh(rows.filter(node="")) + self._unreadable.refresh(
-                rows.filter(unreadable=True)
+            changes = (
+                self._unplaced.refresh(rows.filter(node="")),
+                self._unreadable.refresh(rows.filter(unreadable=True)),
             )
             if objects is None or any(changes):
                 objects = Objects((*self._unplaced, *self._unreadable))
@@ -96,15 +106,14 @@ class ClusterMemory:
                 self._generation = analysis.generation
             return latest
 
-    def _ledger(self, body: bytes) -> Ledger:
-        """Replicas have equal labels and requests, and like machines equal topologies: one copy of each will do."""
-        ledger, shared = _LEDGER.decode(body), self._shared
-        for resident in ledger.residents:
-            resident.labels = shared.setdefault(tuple(resident.labels.items()), resident.labels)
-            resident.requests = shared.setdefault(tuple(resident.requests.items()), resident.requests)
-        if cpus := ledger.cpus:
-            cpus.topology_json = shared.setdefault(cpus.topology_json, cpus.topology_json)
-        return ledger
+
+def _ledger(body: bytes) -> Ledger:
+    ledger = _LEDGER.decode(body)
+    for resident in ledger.residents:
+        share(resident)
+    if ledger.cpus:
+        ledger.cpus.topology_json = intern(ledger.cpus.topology_json)
+    return ledger
 
 
 class _Memories:

@@ -112,7 +112,7 @@ def search(results: Results, text: str) -> list[Hit]:
     pods = {
         key: f"was pending until {ended:%Y-%m-%d %H:%M} UTC" for key, ended in found(results.past_waits(), "ended_at")
     }
-    waits = results.pods().filter(node="")
+    waits = results.pods().filter(phase="Pending", node="")
     for key, phase, node in (*found(waits, "phase", "node"), *found(results.pods(), "phase", "node")):
         pods[key] = f"{phase} on {node}" if node else phase
     hits = [

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import chain, islice
 from typing import Any
 
@@ -20,7 +21,7 @@ _STARTING_NAMED = 50
 _NOTHING = (0,) * len(fields(ResourceLine))
 
 
-class _Layout(msgspec.Struct, frozen=True, array_like=True, gc=False):
+class _Layout(msgspec.Struct, frozen=True, cache_hash=True, array_like=True, gc=False):
     """What a node's amounts stand for: a line for each resource, the computed ones, then the requests by class."""
 
     resources: tuple[str, ...]
@@ -28,6 +29,11 @@ class _Layout(msgspec.Struct, frozen=True, array_like=True, gc=False):
     by_class: tuple[tuple[str, str], ...] | None
     unknown: tuple[str, ...]
     """The batch and mid resources that could not be worked out."""
+
+
+@lru_cache(maxsize=4096)
+def _one_copy(layout: _Layout) -> _Layout:
+    return layout
 
 
 class NodeFigures(msgspec.Struct, gc=False):
@@ -38,6 +44,9 @@ class NodeFigures(msgspec.Struct, gc=False):
     layout: _Layout
     amounts: tuple[int | None, ...]
     starting: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        self.layout = _one_copy(self.layout)
 
     @classmethod
     def of(cls, report: NodeReport) -> "NodeFigures":

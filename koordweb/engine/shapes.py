@@ -26,7 +26,7 @@ def shape(subject: Subject, snapshot: Snapshot) -> bytes:
         subject.spec,
         subject.status.qos_class,
     )
-    return msgspec.json.encode((parts, meta.name if singular else ""), order="deterministic")
+    return msgspec.json.encode((parts, meta.name if singular else ""))
 
 
 def _pods_named(ledger: Ledger) -> set[str]:

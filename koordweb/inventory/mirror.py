@@ -3,7 +3,7 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from itertools import islice, starmap
+from itertools import islice
 from typing import NamedTuple, TypeVar
 
 import msgspec
@@ -22,6 +22,8 @@ T = TypeVar("T")
 
 ROWS_PER_TRANSACTION = 500
 _NODES_PER_QUERY = 100
+StoredRow = tuple[int, str, bytes | memoryview, bool]
+"""Its digest, and the arguments of `restore`."""
 
 
 def chunked(items: Iterable[T], size: int = ROWS_PER_TRANSACTION) -> Iterator[list[T]]:
@@ -50,13 +52,18 @@ def restored(rows: QuerySet[MirroredObject]) -> list[KubeObject]:
     return [restore(*columns) for columns in rows.values_list("kind", "body", "unreadable")]
 
 
-def on_nodes(cluster: Cluster, names: Iterable[str]) -> Iterator[tuple[str, Objects]]:
-    """Each named node's objects, if it has any. Decoding a node at a time keeps them in the CPU's cache."""
+def rows_on_nodes(cluster: Cluster, names: Iterable[str]) -> Iterator[tuple[str, list[StoredRow]]]:
+    """Each named node's rows, if it has any."""
     for chunk in chunked(names, _NODES_PER_QUERY):
         stored = defaultdict(list)
-        for node, *columns in rows_of(cluster).filter(node__in=chunk).values_list("node", "kind", "body", "unreadable"):
-            stored[node].append(columns)
-        yield from ((node, Objects(starmap(restore, stored[node]))) for node in sorted(stored))
+        for row in rows_of(cluster).filter(node__in=chunk).values_list("node", "digest", "kind", "body", "unreadable"):
+            stored[row[0]].append(row[1:])
+        yield from sorted(stored.items())
+
+
+def on_nodes(cluster: Cluster, names: Iterable[str]) -> Iterator[tuple[str, Objects]]:
+    """Decoding a node at a time keeps its objects in the CPU's cache."""
+    return ((node, Objects([restore(*row[1:]) for row in rows])) for node, rows in rows_on_nodes(cluster, names))
 
 
 def find(cluster: Cluster, kind: str, name: str, namespace: str = "") -> KubeObject | None:

@@ -1,6 +1,6 @@
 """Names of the labels, annotations and resources that Koordinator gives meaning to."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
 V = TypeVar("V")
@@ -76,9 +76,9 @@ _CURRENT_NAMES = {
 }
 
 
-def may_name_reclaimed(json_text: str) -> bool:
-    """Whether some JSON could name a batch or mid resource, however it is escaped."""
-    return "batch-" in json_text or "mid-" in json_text or "\\u" in json_text
+def any_reclaimed(resources: Iterable[str]) -> bool:
+    """Whether a batch or mid resource is among them, by its current name or a deprecated one."""
+    return any(_CURRENT_NAMES.get(name, name) in RECLAIMED for name in resources)
 
 
 def with_current_names(resources: dict[str, V]) -> dict[str, V]:

@@ -77,9 +77,11 @@ def test_stored_results_equal_the_engine_on_all_objects_at_once(mirrored):
 
 
 def test_only_the_changed_node_is_rebuilt(mirrored, monkeypatch):
-    rebuilt, account_for = [], recalculation.account_for
+    rebuilt, account_for = [], recalculation.NodeAccount
     monkeypatch.setattr(
-        recalculation, "account_for", lambda name, *rest: rebuilt.append(name) or account_for(name, *rest)
+        recalculation,
+        "NodeAccount",
+        lambda source, *rest: rebuilt.append(source.node.name) or account_for(source, *rest),
     )
 
     mirrored.change(scene.pod("new", "1", on="classes")).settle()
@@ -126,30 +128,30 @@ def test_replicas_share_one_stored_explanation(mirrored):
 
 
 def test_a_change_during_a_pass_is_rebuilt_once(mirrored, monkeypatch):
-    rebuilt, account_for = [], recalculation.account_for
+    rebuilt, account_for = [], recalculation.NodeAccount
 
-    def changing_both(name, *rest):
-        rebuilt.append(name)
+    def changing_both(source, *rest):
+        rebuilt.append(source.node.name)
         for node in ("classes", "system-qos") if len(rebuilt) == 1 else ():
             mirrored.change(scene.pod(f"late-on-{node}", "1", on=node))
-        return account_for(name, *rest)
+        return account_for(source, *rest)
 
     monkeypatch.setattr(recalculation, "_NODES_PER_CHUNK", 1)
-    monkeypatch.setattr(recalculation, "account_for", changing_both)
+    monkeypatch.setattr(recalculation, "NodeAccount", changing_both)
     mirrored.change(scene.pod("a", "1", on="classes")).change(scene.pod("b", "1", on="system-qos")).settle().settle()
 
     assert rebuilt == ["classes", "system-qos", "classes"]
 
 
 def test_a_new_pod_is_explained_before_a_long_pass_ends(mirrored, monkeypatch):
-    listed, account_for = [], recalculation.account_for
+    listed, account_for = [], recalculation.NodeAccount
 
     def looking(*arguments):
         listed.append(mirrored.results.pending().filter(name="new").exists())
         return account_for(*arguments)
 
     monkeypatch.setattr(recalculation, "_LONGEST_UNEXPLAINED_SECONDS", -1)
-    monkeypatch.setattr(recalculation, "account_for", looking)
+    monkeypatch.setattr(recalculation, "NodeAccount", looking)
     mirrored.change(scene.pod("a", "1", on="classes")).change(scene.pod("new", "1")).settle()
 
     assert listed == [True]

@@ -171,7 +171,7 @@ def test_colocation_settings_give_the_same_from_a_ledgers_sums_as_from_its_objec
     recording = load(path)
     probes = [manifest for probe in recording["probes"] for manifest in offered(probe)]
     cluster = cluster_of(recording, [*recording["cluster"]["items"], *probes])
-    bare = [replace(ledger, manager_inputs=None) for ledger in cluster.snapshot.ledgers]
+    bare = [replace(ledger, manager=None) for ledger in cluster.snapshot.ledgers]
     slow = Snapshot(bare, cluster.snapshot.objects, cluster.installation, cluster.now)
     settings = {"enable": True, "cpuReclaimThresholdPercent": 95, "memoryCalculatePolicy": "maxUsageRequest"}
 
@@ -180,5 +180,5 @@ def test_colocation_settings_give_the_same_from_a_ledgers_sums_as_from_its_objec
         for snapshot in (cluster.snapshot, slow)
     ]
 
-    assert any(ledger.manager_inputs for ledger in cluster.snapshot.ledgers)
+    assert any(ledger.manager for ledger in cluster.snapshot.ledgers)
     assert answers[0] == answers[1]

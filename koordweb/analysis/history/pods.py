@@ -8,6 +8,7 @@ from django.db.models import QuerySet
 
 from koordweb.analysis.history.samples import KEPT
 from koordweb.analysis.models import PendingResult, PodRecord
+from koordweb.analysis.rows import pending_key
 from koordweb.engine.reports.explanations import Explanation
 from koordweb.inventory import mirror
 from koordweb.inventory.models import Cluster
@@ -55,18 +56,22 @@ def as_past_wait(row: PodRecord) -> PastWait:
     )
 
 
-def record_waits(cluster: Cluster, current: Iterable[Explanation], lease: Lease, now: datetime) -> None:
-    """Call before the pending rows are replaced.
+def record_waits(
+    cluster: Cluster, current: list[Explanation], differing: Iterable[str], lease: Lease, now: datetime
+) -> None:
+    """Call before the pending rows are replaced. `differing` has the keys of those that are to change or go.
 
     A pod usually fits for a moment before it is bound, so its last blocked answer is put aside when that happens.
     """
     verdicts = {(e.namespace, e.name, e.created_at): e.verdict for e in current if e.kind == "Pod"}
     rows = PendingResult.objects.filter(cluster=cluster, kind="Pod")
+    # A verdict is its shape's, so it can change while the pod's own row does not.
+    doubtful = {*differing, *(pending_key(e) for e in current if e.verdict != "blocked")}
+    columns = ("pk", "namespace", "name", "created_at", "shape__verdict")
     moved = [
         pk
-        for pk, namespace, name, created_at, was in rows.values_list(
-            "pk", "namespace", "name", "created_at", "shape__verdict"
-        )
+        for keys in mirror.chunked(doubtful)
+        for pk, namespace, name, created_at, was in rows.filter(key__in=keys).values_list(*columns)
         if (verdict := verdicts.get((namespace, name, created_at))) is None or (was == "blocked" and verdict != was)
     ]
     for chunk in mirror.chunked(moved):

@@ -1,7 +1,5 @@
 """What is silently broken or wasted, with evidence and a fix. A healthy cluster has no findings."""
 
-from collections.abc import Iterable
-
 from koordweb.engine.findings import (
     colocation_config,
     components,
@@ -27,7 +25,6 @@ from koordweb.kube.pods import Pod
 
 __all__ = ["TITLES", "cluster_findings", "fix_parts", "node_findings", "pod_findings", "unchecked", "worst_first"]
 
-_OF_A_POD = (pod_settings.check_pod, pod_schedulers.check_pod)
 _OF_A_NODE = (node_settings.check, reserved_cpus.check, oversold.check, koordlet.check_node, reservations.check_node)
 _OF_THE_CLUSTER = (
     components.check,
@@ -43,22 +40,29 @@ _OF_THE_CLUSTER = (
 
 def node_findings(account: NodeAccount) -> list[Finding]:
     """What follows from one node's objects and the installation, whatever the time."""
-    own = (found for check in _OF_A_NODE for found in check(account))
-    return worst_first([*own, *_of_pods(account.source.pods, account.installation)])
+    findings = [found for check in _OF_A_NODE for found in check(account)]
+    for tenant in account.tenants:
+        if not tenant.is_sound:
+            of_pod = _of_pod(account.source.pod(tenant), account.installation)
+            tenant.is_sound = not of_pod
+            findings += of_pod
+    return worst_first(findings)
 
 
 def cluster_findings(snapshot: Snapshot) -> list[Finding]:
     """The rest: whatever spans nodes, is on no node, or depends on the time."""
-    own = (found for check in _OF_THE_CLUSTER for found in check(snapshot))
-    waiting = (pod for pod in snapshot.objects.of(Pod) if pod.awaits_node)
-    return worst_first([*own, *_of_pods(waiting, snapshot.installation)])
+    findings = [found for check in _OF_THE_CLUSTER for found in check(snapshot)]
+    for pod in snapshot.objects.of(Pod):
+        findings += _of_pod(pod, snapshot.installation) if pod.awaits_node else ()
+    return worst_first(findings)
 
 
 def pod_findings(pod: Pod, snapshot: Snapshot) -> list[Finding]:
     """For a pod that is not in the cluster."""
-    return worst_first([*_of_pods([pod], snapshot.installation), *quotas.check_new_pod(pod, snapshot)])
+    return worst_first([*_of_pod(pod, snapshot.installation), *quotas.check_new_pod(pod, snapshot)])
 
 
-def _of_pods(pods: Iterable[Pod], installation: Installation) -> list[Finding]:
-    staying = (pod for pod in pods if pod.metadata.deletion_timestamp is None)
-    return [found for pod in staying for check in _OF_A_POD for found in check(pod, installation)]
+def _of_pod(pod: Pod, installation: Installation) -> list[Finding]:
+    if pod.metadata.deletion_timestamp is not None:
+        return []
+    return [*pod_settings.check_pod(pod, installation), *pod_schedulers.check_pod(pod, installation)]

@@ -5,10 +5,11 @@ from koordweb.engine.ledger import cpus, holds, zones
 from koordweb.engine.ledger.allocatable import trimmed_allocatable
 from koordweb.engine.ledger.devices import device_ledger
 from koordweb.engine.ledger.load import node_load
+from koordweb.engine.ledger.meter import Meter
 from koordweb.engine.ledger.node import Ledger, NodeObjects
 from koordweb.engine.ledger.occupancy import settled
 from koordweb.engine.ledger.reporting import reporting
-from koordweb.engine.ledger.residents import reserve_pod, resident, stand_in
+from koordweb.engine.ledger.residents import reserve_pod, stand_in
 from koordweb.kube.nodes import Device
 from koordweb.kube.quantity import amounts_of
 from koordweb.kube.reservations import Reservation
@@ -17,17 +18,13 @@ from koordweb.kube.storage import CSINode, VolumeAttachment
 
 def build_ledger(source: NodeObjects, installation: Installation) -> Ledger:
     node, topology, release = source.node, source.topology, installation.scheduler.release
-    pods, metric, allocatable = source.pods, source.metric, trimmed_allocatable(node)
+    tenants, metric, allocatable = source.tenants(installation), source.metric, trimmed_allocatable(node)
     reservations = source.objects.of(Reservation)
     available = [reservation for reservation in reservations if reservation.phase == "Available"]
-    records = [resident(pod, release.upstream) for pod in pods]
     stand_ins = [stand_in(reservation, release.upstream) for reservation in available]
 
     held = [holds.hold_of(r, record, release) for r, record in zip(available, stand_ins, strict=True)]
-    for pod, record in zip(pods, records, strict=True):
-        if holds.operates_as_reservation(pod) and (hold := holds.operating_hold(pod, record)):
-            record.stands_for = hold.uid
-            held.append(hold)
+    held += [tenant.hold for tenant in tenants if tenant.hold]
 
     sets = cpus.cpu_ledger(topology)
     totals, zone_ratio = zones.zone_totals(node, topology, sets, release)
@@ -41,7 +38,7 @@ def build_ledger(source: NodeObjects, installation: Installation) -> Ledger:
         allocatable=allocatable,
         pod_requests={},
         requested={},
-        residents=records + stand_ins,
+        residents=[tenant.resident for tenant in tenants] + stand_ins,
         holds=held,
         taints=node.spec.taints,
         unschedulable=node.spec.unschedulable,
@@ -56,7 +53,7 @@ def build_ledger(source: NodeObjects, installation: Installation) -> Ledger:
         zone_ratio=zone_ratio,
         devices=device_ledger(source.objects.get(Device, node.name), node),
         load={
-            name: node_load(node, allocatable, metric, pods, profile.arguments.load, release)
+            name: node_load(node, allocatable, Meter(metric, tenants, source.pod, profile.arguments.load, release))
             for name, profile in installation.profiles.items()
             if metric and "LoadAwareScheduling" in profile.filters
         },

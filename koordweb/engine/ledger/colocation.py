@@ -38,7 +38,7 @@ class Colocation:
     def __init__(self, source: NodeObjects, installation: Installation, now: datetime) -> None:
         node, status = source.node, source.metric.status if source.metric else NodeMetricStatus()
         release, self._topology = installation.manager.release, source.topology
-        self.contributors = contributors_of(source, status, release) if status.node_metric else []
+        self.contributors = contributors_of(source.tenants(installation), status) if status.node_metric else []
         self.inputs = ManagerInputs(
             gap=next((source.gaps[kind] for kind in (*SETTINGS_KINDS, "NodeMetric", "Pod") if kind in source.gaps), ""),
             own_strategy=node.metadata.annotations.get(keys.COLOCATION_STRATEGY),
@@ -101,7 +101,13 @@ def decide(inputs: ManagerInputs, labels: dict[str, str], installation: Installa
     return Decision(outcomes | _switched_off(installation), strategy, stale_at)
 
 
+def figures_of(outcomes: Outcomes) -> dict[str, int | None]:
+    return {name: outcome.result if isinstance(outcome, Working) else None for name, outcome in outcomes.items()}
+
+
 def _switched_off(installation: Installation) -> dict[str, Absence]:
+    if installation.manager_plugins is None:
+        return {}
     return {
         name: Absence("plugin-off", f"koord-manager's --noderesource-plugins leaves out {plugin}.")
         for plugin, names in (("BatchResource", keys.BATCH), ("MidResource", keys.MID))

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
+from sys import intern
 
 import msgspec
 
@@ -160,4 +161,7 @@ def cpu_ledger(topology: NodeResourceTopology | None) -> CpuLedger | None:
         cpulist.parse_or_empty(system.cpuset if system.exclusive else ""),
     )
     reserved = cpulist.render(frozenset[int]().union(*sources))
-    return CpuLedger(reported[keys.CPU_TOPOLOGY], ReservedCpus(*map(cpulist.render, sources)), reserved, "", "", {})
+    # Like machines share one copy of the text.
+    return CpuLedger(
+        intern(reported[keys.CPU_TOPOLOGY]), ReservedCpus(*map(cpulist.render, sources)), reserved, "", "", {}
+    )

@@ -3,6 +3,8 @@
 import math
 import re
 
+import msgspec
+
 from koordweb.engine.arguments import LoadArguments
 from koordweb.engine.releases import Release
 from koordweb.kube import classes, gojson, keys
@@ -40,18 +42,38 @@ def estimate(pod: Pod, priority_class: str, arguments: LoadArguments, release: R
     return result
 
 
-def is_fresh(pod: Pod, reported_at: float, interval: int, arguments: LoadArguments, release: Release) -> bool:
-    """Whether the metric may not yet show all that the pod will use. Times are in seconds."""
-    scheduled = _since(pod, "PodScheduled")
-    if scheduled is None or scheduled > reported_at - interval:
+class Timing(msgspec.Struct, frozen=True, gc=False):
+    """In seconds since the epoch."""
+
+    scheduled_at: float | None
+    initialized_at: float | None
+    after_scheduled: int | None = None
+    """The warm-ups that the pod's annotations ask for."""
+    after_initialized: int | None = None
+
+
+def timing_of(pod: Pod) -> Timing:
+    times = _since(pod, "PodScheduled"), _since(pod, "Initialized")
+    if not (written := pod.metadata.annotations):
+        return Timing(*times)
+    return Timing(*times, _seconds(written, "after-pod-scheduled"), _seconds(written, "after-initialized"))
+
+
+def is_fresh(timing: Timing, reported_at: float, interval: int, arguments: LoadArguments, release: Release) -> bool:
+    """Whether the metric may not yet show all that the pod will use."""
+    if timing.scheduled_at is None or timing.scheduled_at > reported_at - interval:
         return True
     if not release.tunes_load_estimates:
         return False
-    warm_up = _seconds(pod, "after-initialized", arguments.estimated_seconds_after_initialized, arguments)
-    if warm_up > 0 and (initialized := _since(pod, "Initialized")) is not None:
-        return initialized + warm_up > reported_at
-    warm_up = _seconds(pod, "after-pod-scheduled", arguments.estimated_seconds_after_pod_scheduled, arguments)
-    return warm_up > 0 and scheduled + warm_up > reported_at
+    warm_up = _warm_up(timing.after_initialized, arguments.estimated_seconds_after_initialized, arguments)
+    if warm_up > 0 and timing.initialized_at is not None:
+        return timing.initialized_at + warm_up > reported_at
+    warm_up = _warm_up(timing.after_scheduled, arguments.estimated_seconds_after_pod_scheduled, arguments)
+    return warm_up > 0 and timing.scheduled_at + warm_up > reported_at
+
+
+def _warm_up(own: int | None, configured: int, arguments: LoadArguments) -> int:
+    return own if own is not None and arguments.allow_customize_estimation else configured
 
 
 def _factors(pod: Pod, arguments: LoadArguments, release: Release) -> Percents:
@@ -62,11 +84,9 @@ def _factors(pod: Pod, arguments: LoadArguments, release: Release) -> Percents:
     return factors | (gojson.decode_or_none(custom, Percents) or {})
 
 
-def _seconds(pod: Pod, which: str, configured: int, arguments: LoadArguments) -> int:
-    if not arguments.allow_customize_estimation:
-        return configured
-    custom = pod.metadata.annotations.get(f"{_CUSTOM}seconds-{which}", "")
-    return int(custom) if re.fullmatch(r"\+?[0-9]{1,18}", custom) else configured
+def _seconds(annotations: dict[str, str], which: str) -> int | None:
+    custom = annotations.get(f"{_CUSTOM}seconds-{which}")
+    return int(custom) if custom and re.fullmatch(r"\+?[0-9]{1,18}", custom) else None
 
 
 def _since(pod: Pod, name: str) -> float | None:

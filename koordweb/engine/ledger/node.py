@@ -1,20 +1,23 @@
 """The ledger: all that the scheduler's plugins need of one node."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Self
 
 import msgspec
 
 from koordweb.engine.installation import Installation
-from koordweb.engine.ledger.budgets import ManagerInputs
+from koordweb.engine.ledger.budgets import ManagerView
 from koordweb.engine.ledger.cpus import CpuLedger, Pin
 from koordweb.engine.ledger.devices import DeviceLedger
 from koordweb.engine.ledger.holds import Hold
 from koordweb.engine.ledger.load import NodeLoad
 from koordweb.engine.ledger.reporting import Reporting
 from koordweb.engine.ledger.residents import Resident
+from koordweb.engine.ledger.tenants import Tenant, reread, tenant_of
 from koordweb.engine.ledger.zones import Zones
 from koordweb.engine.objects import Objects
-from koordweb.kube.meta import Unreadable
+from koordweb.kube.meta import NamedAfterNode, Unreadable
 from koordweb.kube.nodes import Node, NodeMetric, NodeResourceTopology
 from koordweb.kube.pods import Pod
 from koordweb.kube.quantity import Amounts
@@ -29,18 +32,39 @@ class NodeObjects:
     objects: Objects
     gaps: dict[str, str]
     """By kind: why some of this node's objects may be missing."""
-    pods: list[Pod] = field(init=False)
-    """Those that have not finished."""
-
-    def __post_init__(self) -> None:
-        self.pods = [pod for pod in self.objects.of(Pod) if not pod.finished]
+    _tenants: tuple[Installation, list[Tenant]] | None = field(default=None, init=False)
 
     @classmethod
-    def gather(cls, name: str, objects: Objects, installation: Installation) -> "NodeObjects | None":
+    def gather(cls, name: str, objects: Objects, installation: Installation) -> Self | None:
         node = objects.get(Node, name)
         if node is None:
             return None
         return cls(node, objects, {bad.kind: str(bad) for bad in objects.of(Unreadable)} | installation.unread)
+
+    @cached_property
+    def pods(self) -> list[Pod]:
+        """Those that have not finished."""
+        return [pod for pod in self.objects.of(Pod) if not pod.finished]
+
+    def tenants(self, installation: Installation) -> list[Tenant]:
+        """One for each of `pods`."""
+        if self._tenants is None:
+            self._tenants = installation, [tenant_of(pod, installation) for pod in self.pods]
+        elif self._tenants[0] is not installation:
+            pairs = zip(self._tenants[1], self.pods, strict=True)
+            self._tenants = installation, [reread(tenant, pod, installation) for tenant, pod in pairs]
+        return self._tenants[1]
+
+    def edited(self, node: Node, *others: NamedAfterNode) -> "NodeObjects":
+        """With the same pods."""
+        result = NodeObjects(node, self.objects.replaced((node, *others)), self.gaps)
+        result._tenants = self._tenants
+        return result
+
+    def pod(self, tenant: Tenant) -> Pod:
+        found = self.objects.get(Pod, tenant.resident.name, tenant.resident.namespace)
+        assert found is not None, "a tenant is asked of the node that gave it"
+        return found
 
     @property
     def metric(self) -> NodeMetric | None:
@@ -89,7 +113,7 @@ class Ledger(msgspec.Struct, omit_defaults=True, gc=False):
     """The quotas that its pods name, so that a mistyped one is found without looking at every pod."""
     reporting: Reporting | None = None
     """None where no koordlet can be expected to report."""
-    manager_inputs: ManagerInputs | None = None
+    manager: ManagerView | None = None
     """Set where new batch and mid figures can be put straight into this ledger, with nothing else to follow."""
     evicted: list[Resident] = []
     """Those that an overlay has taken off the node."""

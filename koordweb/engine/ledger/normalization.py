@@ -2,7 +2,6 @@
 
 from koordweb.engine.installation import Installation
 from koordweb.engine.ledger.node import NodeObjects
-from koordweb.engine.ledger.strategy import first_match
 from koordweb.kube import gojson, keys
 from koordweb.kube.annotations import CpuBasicInfo
 from koordweb.kube.meta import Slim
@@ -32,6 +31,9 @@ class _Layer(Slim):
     ratio_model: dict[str, _Ratios] = {}
     node_selector: LabelSelector | None = None
 
+    def selects(self, labels: dict[str, str]) -> bool:
+        return self.node_selector is not None and self.node_selector.matches(labels) and self.node_selector.valid
+
 
 class NormalizationConfig(_Layer):
     node_configs: list[_Layer] = []
@@ -43,7 +45,7 @@ def normalization_ratio(source: NodeObjects, installation: Installation) -> floa
         gojson.decode_or_none(installation.manager_config.get("cpu-normalization-config"), NormalizationConfig)
         or NormalizationConfig()
     )
-    entry: _Layer = first_match(config.node_configs, "node_selector", source.node.metadata.labels) or _Layer()
+    entry = next((layer for layer in config.node_configs if layer.selects(source.node.metadata.labels)), _Layer())
     label = source.node.metadata.labels.get(keys.NORMALIZATION_ENABLED)
     configured = config.enable if entry.enable is None else entry.enable
     enabled = configured if label is None else GO_BOOLEANS.get(label)

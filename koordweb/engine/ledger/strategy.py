@@ -150,10 +150,16 @@ def node_strategy(node: Node, installation: Installation) -> Strategy:
 def strategy_for(labels: dict[str, str], override: str | None, installation: Installation) -> Strategy:
     """Nodes with the same layers share one, so callers must not change it. Raises InvalidConfig."""
     schema, text = Schema.of(installation.manager.release), installation.manager_config.get(_CONFIG) or "{}"
-    entries = _document(schema, text).nodeConfigs
-    entry = first_match(entries, "nodeSelector", labels)
-    position, ratios = None if entry is None else entries.index(entry), tuple(map(labels.get, _RATIO_KEYS))
+    position = next((at for at, selector in _selectors(schema, text) if selector.matches(labels)), None)
+    ratios = tuple(map(labels.get, _RATIO_KEYS))
     return _layered(schema, text, installation.manager_config_name, position, override, ratios)
+
+
+@lru_cache(maxsize=16)
+def _selectors(schema: Schema, text: str) -> list[tuple[int, LabelSelector]]:
+    """By position. An entry without a selector matches nothing, and one with a malformed selector is passed over."""
+    selectors = enumerate(entry.nodeSelector for entry in _document(schema, text).nodeConfigs)
+    return [(at, selector) for at, selector in selectors if selector is not None and selector.valid]
 
 
 @lru_cache(maxsize=256)
@@ -174,12 +180,3 @@ def _layered(
     for origin, values in layers:
         settings |= {name: Setting(value, origin) for name, value in values.items() if name in settings}
     return Strategy(settings, enabled=bool(document.enable and settings["enable"].value))
-
-
-def first_match(entries: list[Any], selector_field: str, labels: dict[str, str]) -> Any:
-    """An entry without a selector matches nothing, and one with a malformed selector is passed over."""
-    for entry in entries:
-        selector: LabelSelector | None = getattr(entry, selector_field)
-        if selector is not None and selector.matches(labels) and selector.valid:
-            return entry
-    return None

@@ -5,13 +5,12 @@ from collections.abc import Callable
 import msgspec
 
 from koordweb.engine.ledger.budgets import Budget
-from koordweb.engine.ledger.node import NodeObjects
+from koordweb.engine.ledger.tenants import Tenant
 from koordweb.engine.releases import Release
 from koordweb.kube import classes, gojson, keys
-from koordweb.kube.annotations import ResourceStatus, ThirdPartyAllocations, node_reservation
+from koordweb.kube.annotations import ThirdPartyAllocations, node_reservation
 from koordweb.kube.nodes import Node, NodeMetricStatus, NodeUsage
 from koordweb.kube.quantity import Exact, exact, total
-from koordweb.kube.requests import pod_requests
 
 _LOW_CLASSES = (classes.BATCH, classes.FREE)
 
@@ -38,21 +37,18 @@ class Contributor(msgspec.Struct, frozen=True, gc=False):
         return (self.request if self.exclusive_cpus and resource == "cpu" else self.usage).get(resource, 0)
 
 
-def contributors_of(source: NodeObjects, status: NodeMetricStatus, release: Release) -> list[Contributor]:
+def contributors_of(tenants: list[Tenant], status: NodeMetricStatus) -> list[Contributor]:
     metrics = {(entry.namespace, entry.name): entry for entry in status.pods_metric}
     contributors = []
-    for pod in source.pods:
-        if pod.phase not in ("Running", "Pending"):
+    for tenant in tenants:
+        if (request := tenant.manager_requests) is None:
             continue
-        meta = pod.metadata
-        entry, found = metrics.pop((meta.namespace, meta.name), None), classes.classify(pod)
+        namespace, name, found = tenant.resident.namespace, tenant.resident.name, tenant.classes
+        entry = metrics.pop((namespace, name), None)
         if found.priority_class not in _LOW_CLASSES:
-            request = pod_requests(pod, sidecars=release.counts_sidecars, pod_level=release.counts_sidecars)
-            usage = exact(entry.pod_usage.resources) if entry else None
-            zones = _zones(meta.annotations) if meta.annotations else ()
-            is_lse = found.qos_class == "LSE"
+            usage, is_lse = exact(entry.pod_usage.resources) if entry else None, found.qos_class == "LSE"
             contributors.append(
-                Contributor(meta.namespace, meta.name, found.priority_class, request, usage, is_lse, zones=zones)
+                Contributor(namespace, name, found.priority_class, request, usage, is_lse, True, tenant.zones)
             )
     contributors += [
         Contributor(entry.namespace, entry.name, entry.priority, {}, exact(entry.pod_usage.resources), live=False)
@@ -60,11 +56,6 @@ def contributors_of(source: NodeObjects, status: NodeMetricStatus, release: Rele
         if entry.priority not in _LOW_CLASSES
     ]
     return contributors
-
-
-def _zones(annotations: dict[str, str]) -> tuple[int, ...]:
-    placed = gojson.decode_or_none(annotations.get(keys.RESOURCE_STATUS), ResourceStatus)
-    return tuple(zone.node for zone in placed.numa_node_resources) if placed else ()
 
 
 def budgets_of(

@@ -24,16 +24,12 @@ class Tally:
 
     def __init__(self, resource: str) -> None:
         self.resource = resource
-        self.nanos = 0
+        self.nanos = self.amount = 0
         self._terms: list[Term] = []
 
-    @property
-    def amount(self) -> int:
-        return round_up(self.resource, self.nanos)
-
     def add(self, code: str, nanos: int, **figures: float) -> None:
-        before = self.amount
         self.nanos += nanos
+        before, self.amount = self.amount, round_up(self.resource, self.nanos)
         self._terms.append(Term(code, self.amount - before, figures))
 
     def become(self, code: str, nanos: int, **figures: float) -> None:

@@ -7,9 +7,11 @@ from functools import cached_property
 import msgspec
 
 from koordweb.engine.installation import Installation
+from koordweb.engine.ledger.budgets import ManagerView
 from koordweb.engine.ledger.build import build_ledger
-from koordweb.engine.ledger.colocation import Absence, Colocation
+from koordweb.engine.ledger.colocation import Absence, Colocation, figures_of
 from koordweb.engine.ledger.cpus import CpuLedger, ReservedCpus
+from koordweb.engine.ledger.load import NodeThresholds
 from koordweb.engine.ledger.node import Ledger, NodeObjects
 from koordweb.engine.ledger.strategy import Setting
 from koordweb.engine.ledger.working import Term, Working
@@ -21,7 +23,7 @@ from koordweb.engine.reports.devices import DeviceReport, device_reports
 from koordweb.engine.reports.pods import PodReport, pod_report
 from koordweb.engine.reports.reservations import ReservationReport, reservation_report
 from koordweb.kube import keys
-from koordweb.kube.classes import classify
+from koordweb.kube.annotations import node_reservation
 from koordweb.kube.quantity import Amounts, amounts_of, round_up, total
 from koordweb.kube.reservations import Reservation
 
@@ -116,15 +118,17 @@ class NodeAccount:
     def __init__(self, source: NodeObjects, installation: Installation, now: datetime) -> None:
         self.source = source
         self.installation = installation
+        self.tenants = source.tenants(installation)
         self.colocation = Colocation(source, installation, now)
 
     @cached_property
     def ledger(self) -> Ledger:
-        ledger, annotations = build_ledger(self.source, self.installation), self.source.node.metadata.annotations
+        ledger, node = build_ledger(self.source, self.installation), self.source.node
         is_renamed = keys.with_current_names(ledger.published) != ledger.published
-        settings = (annotations.get(key, "") for key in (keys.NODE_RESERVATION, keys.USAGE_THRESHOLDS))
-        if not is_renamed and not any(map(keys.may_name_reclaimed, settings)):
-            ledger.manager_inputs = self.colocation.inputs
+        named = (*node_reservation(node.metadata.annotations).resources, *NodeThresholds.of(node).resources)
+        if not is_renamed and not keys.any_reclaimed(named):
+            colocation = self.colocation
+            ledger.manager = ManagerView(colocation.inputs, figures_of(colocation.outcomes), colocation.stale_at)
         return ledger
 
     def report(self) -> NodeReport:
@@ -147,7 +151,7 @@ class NodeAccount:
                 name: _line(name, ledger, capacity, published, pods_known, all_known) for name in (*_MAIN, *in_use)
             },
             requested_by_class=self._by_class() if pods_known else None,
-            starting=[f"{pod.namespace}/{pod.name}" for pod in source.pods if pod.phase == "Pending"],
+            starting=[f"{t.resident.namespace}/{t.resident.name}" for t in self.tenants if t.is_starting],
             reservation=annotations.reservation_annotation(source),
             system_qos=annotations.system_qos_annotation(source),
             cpus=CpuSets(cpus.reserved, cpus.free if all_known else None) if cpus else None,
@@ -181,9 +185,8 @@ class NodeAccount:
 
     def _by_class(self) -> dict[str, Amounts]:
         members: dict[str, list[Amounts]] = defaultdict(list)
-        # Residents begin with the pods, in their order.
-        for pod, resident in zip(self.source.pods, self.ledger.residents, strict=False):
-            members[classify(pod).priority_class].append(resident.requests)
+        for tenant in self.tenants:
+            members[tenant.classes.priority_class].append(tenant.resident.requests)
         return {name: total(requests) | {keys.PODS: len(requests)} for name, requests in members.items()}
 
     def _reclaimed(self, name: str, outcome: Working | Absence) -> Reclaimed:

@@ -2,8 +2,6 @@
 
 from collections import Counter
 
-import msgspec
-
 from koordweb.engine.attempt import Subject, pod_of
 from koordweb.engine.explain import explain_all, waiting
 from koordweb.engine.ledger.build import build_ledger
@@ -21,6 +19,7 @@ from koordweb.kube import keys
 from koordweb.kube.gangs import membership
 from koordweb.kube.pods import Pod
 from koordweb.kube.policies import ElasticQuota
+from koordweb.kube.requests import pod_requests
 
 _NODES_AT_A_TIME = 100
 _SAME_CONFIGURATION = "The scheduler's and the manager's configuration and flags are taken to stay as they are."
@@ -66,7 +65,7 @@ def _apply(proposal: Proposal, world: World, result: Simulation, out_of_time: Ou
     ledgers: dict[str, Ledger] = {}
     edited = {}
     if _moves_only_reclaimed(proposal, snapshot):
-        for before in (ledger for ledger in snapshot.ledgers if ledger.manager_inputs):
+        for before in (ledger for ledger in snapshot.ledgers if ledger.manager):
             after, computed = under_settings(before, snapshot.installation, installation, snapshot.now)
             ledgers[before.name] = after
             result.nodes += filter(None, [node_change(before, after, computed, drained=False)])
@@ -81,6 +80,9 @@ def _apply(proposal: Proposal, world: World, result: Simulation, out_of_time: Ou
             before = after = snapshot.ledgers[snapshot.positions[name]]
             if outcome.source is not source or proposal.koordinator:
                 after = ledgers[name] = build_ledger(outcome.source, installation)
+                if after.residents == before.residents:
+                    # They are most of a ledger's size.
+                    after.residents = before.residents
             if name in drained:
                 edited[name] = outcome.source.objects
             result.nodes += filter(None, [node_change(before, after, outcome.computed, name in drained)])
@@ -116,23 +118,21 @@ def _gained(changes: list[NodeChange]) -> dict[str, int]:
 def _moves_only_reclaimed(proposal: Proposal, snapshot: Snapshot) -> bool:
     """Whether it changes nothing but batch and mid resources, on which no load threshold hangs."""
     is_alone = not (proposal.annotations or proposal.drain or proposal.koordinator)
-    return is_alone and not _names_reclaimed([p.arguments.load for p in snapshot.installation.profiles.values()])
+    profiles = snapshot.installation.profiles.values()
+    return is_alone and not any(keys.any_reclaimed(profile.arguments.load.resources) for profile in profiles)
 
 
 def _affected(proposal: Proposal, snapshot: Snapshot) -> list[Subject]:
     """Batch and mid matter to those who ask for them, to their gangs, and where a quota or threshold names them."""
     subjects = waiting(snapshot)
-    is_plain = all(ledger.manager_inputs for ledger in snapshot.ledgers) and _moves_only_reclaimed(proposal, snapshot)
-    if not is_plain or _names_reclaimed(snapshot.objects.of(ElasticQuota)):
+    is_plain = all(ledger.manager for ledger in snapshot.ledgers) and _moves_only_reclaimed(proposal, snapshot)
+    limited = (name for quota in snapshot.objects.of(ElasticQuota) for name in (*quota.spec.min, *quota.spec.max))
+    if not is_plain or keys.any_reclaimed(limited):
         return subjects
-    asking = [subject for subject in subjects if _names_reclaimed(pod_of(subject).spec)]
+    asking = [subject for subject in subjects if keys.any_reclaimed(pod_requests(pod_of(subject)))]
     if any(membership(s.metadata) or (isinstance(s, Pod) and s.status.nominated_node_name) for s in asking):
         return subjects
     return asking
-
-
-def _names_reclaimed(settings: object) -> bool:
-    return keys.may_name_reclaimed(msgspec.json.encode(settings).decode())
 
 
 def _verdict_changes(

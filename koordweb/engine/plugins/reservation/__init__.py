@@ -6,7 +6,6 @@ from koordweb.engine.attempt import Attempt
 from koordweb.engine.keyed import Keyed
 from koordweb.engine.ledger.holds import Hold
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.matching import strained
 from koordweb.engine.nodesets import NodeSet, first, members, node_set, union
 from koordweb.engine.outcomes import Evidence, Narrowing, Outcome, Refusal, Rejection, Shortfall, Stage
 from koordweb.engine.plugins.node_resources_fit import short_of
@@ -15,6 +14,8 @@ from koordweb.engine.plugins.reservation import room
 from koordweb.engine.plugins.reservation.placement import judge_placement
 
 _MOST_LISTED = 20
+_FEW = 2
+"""So many nodes are as quickly tested one by one."""
 
 
 def judge(attempt: Attempt) -> Iterator[Outcome]:
@@ -43,7 +44,7 @@ def _has_terminating(ledger: Ledger) -> bool:
 
 
 def _tested(attempt: Attempt) -> Iterator[Refusal]:
-    """Where the node has room to spare and one Reservation, that Reservation's amounts alone decide."""
+    """Nodes with one Reservation each, of the same amounts, fail alike where they lack the same resources."""
     snapshot, matching = attempt.snapshot, attempt.matching
     if not (nodes := matching.nodes & attempt.scope):
         return
@@ -52,13 +53,21 @@ def _tested(attempt: Attempt) -> Iterator[Refusal]:
         return _failures(attempt, ledger, matching.matched[snapshot.positions[ledger.name]])
 
     batches = []
-    if nodes.bit_count() > 1:
-        tight = (short_of(snapshot, r, attempt.requests.get(r, 0)) for r in {*room.ALWAYS_COMPARED, *attempt.requests})
-        roomy = nodes & ~union(tight) & ~strained(snapshot)
-        batches = [same for alike in snapshot.groups(_only_hold).values() if (same := alike & roomy)]
+    if nodes.bit_count() > _FEW:
+        groups = (same for alike in snapshot.groups(_only_hold).values() if (same := alike & nodes))
+        batches = [part for same in groups if same.bit_count() > _FEW for part in _by_shortage(attempt, same)]
     batches += [1 << position for position in members(nodes & ~union(batches))]
     tested = ((batch, failures_on(snapshot.ledgers[first(batch)])) for batch in sorted(batches, key=first))
     yield from refusals(attempt, tested, failures_on)
+
+
+def _by_shortage(attempt: Attempt, alike: NodeSet) -> list[NodeSet]:
+    matched, parts = attempt.matching.matched[first(alike)], [alike]
+    for hold in (matched[0], None):
+        for resource, returned in room.returned_by(attempt, matched, hold).items():
+            short = short_of(attempt.snapshot, resource, attempt.requests.get(resource, 0) - returned)
+            parts = [half for part in parts for half in (part & short, part & ~short) if half]
+    return parts
 
 
 def _only_hold(ledger: Ledger) -> list[Keyed[object]]:

@@ -25,12 +25,17 @@ def is_tried(attempt: Attempt, hold: Hold, required: bool) -> bool:
 
 def node_test(attempt: Attempt, ledger: Ledger, matched: list[Hold], hold: Hold | None) -> list[Shortfall]:
     """The node's unreserved room plus what this one Reservation has left. Several are never pooled."""
+    return room_test(attempt, ledger, returned_by(attempt, matched, hold))
+
+
+def returned_by(attempt: Attempt, matched: list[Hold], hold: Hold | None) -> Amounts:
+    """For each resource that is compared, what the pod may use beyond the node's free amount."""
     release, returned = attempt.release, {}
     for resource in dict.fromkeys((*ALWAYS_COMPARED, *attempt.requests)):
         given = sum(m.allocated.get(resource, 0) - m.counted_once(release).get(resource, 0) for m in matched)
         left = hold.remaining(resource) if hold else 0
         returned[resource] = given + (max(0, left) if release.hides_reservation_overflow else left)
-    return room_test(attempt, ledger, returned)
+    return returned
 
 
 def room_test(attempt: Attempt, ledger: Ledger, returned: Amounts) -> list[Shortfall]:

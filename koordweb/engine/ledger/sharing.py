@@ -1,0 +1,25 @@
+"""Replicas have equal labels and requests. Where ledgers are kept, one copy of each will do."""
+
+from functools import lru_cache
+from sys import intern
+from typing import Any, TypeVar
+
+from koordweb.engine.ledger.residents import Resident
+
+V = TypeVar("V")
+
+
+def shared(values: dict[str, V]) -> dict[str, V]:
+    """An equal dictionary, which must never be changed."""
+    return _one_copy(*values, *values.values())
+
+
+@lru_cache(maxsize=32768)
+def _one_copy(*keys_then_values: Any) -> dict[str, Any]:
+    count = len(keys_then_values) // 2
+    return dict(zip(keys_then_values[:count], keys_then_values[count:], strict=True))
+
+
+def share(resident: Resident) -> None:
+    resident.namespace = intern(resident.namespace)
+    resident.labels, resident.requests = shared(resident.labels), shared(resident.requests)
