@@ -20,22 +20,20 @@ Placed = Iterable[tuple[int, Ledger]]
 """Ledgers with their positions."""
 
 
-def renew_groups(
-    groups: dict[H, NodeSet], outdated: NodeSet, ledgers: Placed, keys_of: Callable[[Ledger], Iterable[H]]
-) -> dict[H, NodeSet]:
-    """`ledgers` are those of the outdated nodes that can have a key. Groups are in the order of their first nodes."""
+def build_groups(ledgers: Placed, keys_of: Callable[[Ledger], Iterable[H]]) -> dict[H, NodeSet]:
+    """In the order of their first nodes."""
     found: dict[H, list[int]] = defaultdict(list)
     for position, ledger in ledgers:
         for key in keys_of(ledger):
             found[key].append(position)
-    fresh = {key: node_set(positions) for key, positions in found.items()}
-    if not groups:
-        return fresh
-    if fresh == {key: part for key, nodes in groups.items() if (part := nodes & outdated)}:
-        return groups
-    kept = ~outdated
-    merged = {key: nodes & kept | fresh.pop(key, 0) for key, nodes in groups.items()} | fresh
-    return dict(sorted((group for group in merged.items() if group[1]), key=lambda group: first(group[1])))
+    return {key: node_set(positions) for key, positions in found.items()}
+
+
+def renew_groups(
+    groups: dict[H, NodeSet], changes: Changes, keys_of: Callable[[Ledger], Iterable[H]]
+) -> dict[H, NodeSet]:
+    patched = patch_groups(groups, changes, keys_of)
+    return groups if patched is groups else dict(sorted(patched.items(), key=lambda group: first(group[1])))
 
 
 def patch_groups(

@@ -101,15 +101,16 @@ class Snapshot:
         def keys(ledger: Ledger) -> Iterable[H]:
             return keys_of(ledger, *arguments)
 
-        def renew(root: Snapshot, groups: dict[H, NodeSet], outdated: NodeSet) -> dict[H, NodeSet]:
-            return indexes.renew_groups(
-                groups, outdated, root.each(outdated & among(root) if among else outdated), keys
-            )
+        def renew(root: Snapshot, groups: dict[H, NodeSet], legacy: _Legacy) -> dict[H, NodeSet]:
+            if among is None:
+                return indexes.renew_groups(groups, legacy.changes, keys)
+            doubtful = set(members(legacy.outdated & (among(root) | union(groups.values()))))
+            return indexes.renew_groups(groups, [change for change in legacy.changes if change[0] in doubtful], keys)
 
         return self._inherited(
             (keys_of, arguments),
-            lambda root: renew(root, {}, root.everyone),
-            lambda root, groups, legacy: renew(root, groups, legacy.outdated),
+            lambda root: indexes.build_groups(root.each(among(root) if among else root.everyone), keys),
+            renew,
             lambda groups, changes: indexes.patch_groups(groups, changes, keys),
         )
 

@@ -33,6 +33,14 @@ Baseline = dict[str, Any]
 """One resource when a change was last recorded: its `result`, and its `terms` and `pods` or why it was `absent`."""
 
 
+class _Result(msgspec.Struct):
+    result: int | None
+
+
+_RESULTS = msgspec.json.Decoder(dict[str, _Result])
+"""All that is needed of baselines that stay."""
+
+
 class BatchChange(msgspec.Struct):
     at: datetime
     resource: str
@@ -61,9 +69,15 @@ class BatchRecorder:
 
     def note(self, account: NodeAccount) -> None:
         name = account.ledger.name
-        baselines, changes = map(msgspec.json.decode, self._stored.pop(name, ("{}", "[]")))
-        if _advance(baselines, changes, account, self._now):
-            self._changed.append((self._cluster.pk, name, baselines, changes[:MOST_CHANGES]))
+        baselines_json, changes_json = self._stored.pop(name, ("{}", "[]"))
+        if not (moved := _moved(_RESULTS.decode(baselines_json), account)):
+            return
+        baselines, changes = msgspec.json.decode(baselines_json), msgspec.json.decode(changes_json)
+        for resource in moved:
+            before, baselines[resource] = baselines.get(resource), baseline_of(account, resource)
+            if before is not None:
+                changes.insert(0, msgspec.to_builtins(describe(resource, before, baselines[resource], self._now)))
+        self._changed.append((self._cluster.pk, name, baselines, changes[:MOST_CHANGES]))
 
     def write(self, lease: Lease, nodes_known: bool) -> None:
         """The nodes that were not noted have gone, unless nodes cannot be read at all."""
@@ -74,18 +88,17 @@ class BatchRecorder:
                 upsert(BatchHistory, ("cluster", "node"), ("baseline", "changes"), self._changed)
 
 
-def _advance(baselines: dict[str, Baseline], changes: list[Any], account: NodeAccount, now: datetime) -> bool:
-    advanced = False
+def _moved(baselines: dict[str, _Result], account: NodeAccount) -> list[str]:
+    """The resources that need a new baseline."""
+    moved = []
     for resource, name in keys.BATCH.items():
         outcome, before = account.colocation.outcomes[name], baselines.get(resource)
         if isinstance(outcome, Absence) and outcome.state == "unknown":
             continue
         result = None if isinstance(outcome, Absence) else outcome.result
-        if before is None or _is_notable(resource, before["result"], result):
-            baselines[resource], advanced = baseline_of(account, resource), True
-            if before is not None:
-                changes.insert(0, msgspec.to_builtins(describe(resource, before, baselines[resource], now)))
-    return advanced
+        if before is None or _is_notable(resource, before.result, result):
+            moved.append(resource)
+    return moved
 
 
 def _is_notable(resource: str, before: int | None, after: int | None) -> bool:

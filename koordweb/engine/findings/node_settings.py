@@ -69,6 +69,8 @@ def _documents(account: NodeAccount) -> Iterator[Problem]:
         keys.THIRD_PARTY_ALLOCATIONS: ThirdPartyAllocations,
     }
     for key, shape in shapes.items():
+        if key not in written:
+            continue
         if key != keys.SYSTEM_QOS:
             yield from ignored.malformed(written, key, shape, _EXAMPLES[key])
         yield from ignored.dropped_fields(written, key, shape, _EXAMPLES[key])
