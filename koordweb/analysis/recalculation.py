@@ -14,7 +14,15 @@ from koordweb.analysis.history.batch import BatchRecorder
 from koordweb.analysis.history.demo import invent_past
 from koordweb.analysis.history.pods import record_waits
 from koordweb.analysis.history.samples import record_sample
-from koordweb.analysis.models import Analysis, NodeResult, ReservationResult, StoredLedger, TotalsSample
+from koordweb.analysis.models import (
+    Analysis,
+    NodeResult,
+    PendingResult,
+    PendingShape,
+    ReservationResult,
+    StoredLedger,
+    TotalsSample,
+)
 from koordweb.analysis.replacing import replace
 from koordweb.analysis.snapshots import memory_of
 from koordweb.analysis.totals import Totals, cluster_totals
@@ -31,7 +39,8 @@ from koordweb.engine.reports.quota_tree import quota_entries
 from koordweb.engine.reports.reservations import reservation_report
 from koordweb.engine.snapshot import Snapshot
 from koordweb.inventory import mirror
-from koordweb.inventory.models import Cluster, FeedState, NodeMark
+from koordweb.inventory.bulk_sql import survey
+from koordweb.inventory.models import Cluster, FeedState, MirroredObject, NodeMark
 from koordweb.jobs.leases import Lease
 from koordweb.kube.pods import Pod
 from koordweb.kube.reservations import Reservation
@@ -89,6 +98,8 @@ def recalculate(cluster: Cluster, lease: Lease, now: datetime) -> bool:
             invent_past(cluster, totals, installation, now)
         if cluster.synced_at and "Node" not in installation.unread:
             record_sample(cluster, totals, cluster.synced_at)
+    if not has_rows:
+        survey(PendingResult, PendingShape, NodeResult, StoredLedger, MirroredObject)
     return True
 
 

@@ -9,8 +9,8 @@ import msgspec
 from django.db.models import QuerySet
 
 from koordweb.analysis.models import Result
+from koordweb.inventory.bulk_sql import upsert
 from koordweb.inventory.mirror import ROWS_PER_TRANSACTION, chunked, digest_of
-from koordweb.inventory.upserts import upsert
 from koordweb.jobs.leases import Lease
 
 R = TypeVar("R", bound=Result)

@@ -19,6 +19,7 @@ from koordweb.engine.ledger.sharing import share
 from koordweb.engine.objects import Objects
 from koordweb.engine.snapshot import Snapshot
 from koordweb.inventory import mirror
+from koordweb.inventory.bulk_sql import fetch
 from koordweb.inventory.models import Cluster
 from koordweb.kube.meta import KubeObject
 
@@ -40,12 +41,12 @@ class _DecodedRows(Generic[T]):
 
     def refresh(self, rows: QuerySet[Any]) -> bool:
         """Whether anything has changed."""
-        versions, expected, self.expected = set(rows.values_list("pk", "digest")), self.expected, {}
+        versions, expected, self.expected = set(fetch(rows.values_list("pk", "digest"))), self.expected, {}
         gone, wanted = self._versions - versions, versions - self._versions
         come = {(pk, digest): expected[digest] for pk, digest in wanted if digest in expected}
         for chunk in mirror.chunked(sorted(pk for pk, _ in wanted - come.keys())):
             stored = rows.model.objects.filter(pk__in=chunk).values_list("pk", "digest", *self._columns)
-            come.update(((pk, digest), self._decode(*columns)) for pk, digest, *columns in stored)
+            come.update(((pk, digest), self._decode(*columns)) for pk, digest, *columns in fetch(stored))
         for pk, _ in gone:
             del self._known[pk]
         self._versions -= gone

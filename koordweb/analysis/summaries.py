@@ -106,8 +106,9 @@ def search(results: Results, text: str) -> list[Hit]:
         text = name or text
 
     def found(rows: QuerySet[Any], *columns: str) -> list[Any]:
-        exact = rows.filter(key=text).values_list("key", *columns)
-        return list(dict.fromkeys((*exact, *rows.filter(key__icontains=text).values_list("key", *columns)[:MOST_HITS])))
+        # Keys alone can be searched in their index.
+        similar = rows.filter(key__icontains=text).values_list("key", flat=True)[:MOST_HITS]
+        return list(rows.filter(key__in=[text, *similar]).values_list("key", *columns))
 
     pods = {
         key: f"was pending until {ended:%Y-%m-%d %H:%M} UTC" for key, ended in found(results.past_waits(), "ended_at")

@@ -17,7 +17,7 @@ from koordweb.kube.pods import Pod
 _ORDER = attrgetter("resident.namespace", "resident.name")
 _ByDigest = dict[int, Tenant | None]
 """None for a pod that has finished."""
-_Stored = dict[int, Pod | bytes | memoryview]
+_Stored = dict[int, Pod | bytes]
 """Each pod, or its row's body, by the id of its tenant."""
 
 

@@ -27,7 +27,7 @@ class Effort(Enum):
     HURRIED = "only which nodes pass"
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class By(Generic[T]):
     plugin: str
     outcome: T

@@ -85,7 +85,7 @@ class Narrowing:
     """Names that it lets go on, and that belong to no node."""
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Refusal:
     """One reason, on each of these nodes. A plugin that repeats a reason on a node yields it again."""
 

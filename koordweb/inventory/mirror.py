@@ -10,9 +10,9 @@ import msgspec
 from django.db.models import F, QuerySet
 
 from koordweb.engine.objects import Objects
+from koordweb.inventory.bulk_sql import fetch, upsert
 from koordweb.inventory.models import Cluster, MirroredObject, NodeMark
 from koordweb.inventory.signals import SeenNode, mirror_changed, nodes_seen
-from koordweb.inventory.upserts import upsert
 from koordweb.kube.kinds import KINDS, concerns_koordinator
 from koordweb.kube.meta import KubeObject, Unreadable
 from koordweb.kube.nodes import Node
@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 ROWS_PER_TRANSACTION = 500
 _NODES_PER_QUERY = 100
-StoredRow = tuple[int, str, bytes | memoryview, bool]
+StoredRow = tuple[int, str, bytes, bool]
 """Its digest, and the arguments of `restore`."""
 
 
@@ -56,7 +56,8 @@ def rows_on_nodes(cluster: Cluster, names: Iterable[str]) -> Iterator[tuple[str,
     """Each named node's rows, if it has any."""
     for chunk in chunked(names, _NODES_PER_QUERY):
         stored = defaultdict(list)
-        for row in rows_of(cluster).filter(node__in=chunk).values_list("node", "digest", "kind", "body", "unreadable"):
+        rows = rows_of(cluster).filter(node__in=chunk)
+        for row in fetch(rows.values_list("node", "digest", "kind", "body", "unreadable")):
             stored[row[0]].append(row[1:])
         yield from sorted(stored.items())
 

@@ -5,30 +5,21 @@ import msgspec
 import pytest
 from django.utils import timezone
 
-from koordweb.analysis import recalculation
+from koordweb.analysis import recalculation, tenancies
 from koordweb.analysis.models import Analysis
 from koordweb.engine.cluster import calculate
 from koordweb.engine.explain import explain_all, waiting
+from koordweb.engine.ledger.tenants import tenant_of
 from koordweb.engine.objects import Objects
+from koordweb.engine.reports.nodes import NodeAccount
 from koordweb.engine.reports.remedies import Advice
 from koordweb.inventory import mirror
 from koordweb.kube import keys
 from tests.support import scene
-from tests.support.mirrored import Mirrored
+from tests.support.mirrored import Mirrored, stored
 
 pytestmark = pytest.mark.django_db
 NODES = ("a", "b", "c")
-
-
-def stored(mirrored):
-    results = mirrored.results
-    return {
-        "nodes": [row.report for row in results.nodes()],
-        "reservations": [row.report for row in results.reservations()],
-        "pending": [row.explanation for row in results.pending()],
-        "findings": [row.report for row in results.findings()],
-        "totals": results.analysis.totals,
-    }
 
 
 def random_manifest(chance):
@@ -76,17 +67,42 @@ def test_stored_results_equal_the_engine_on_all_objects_at_once(mirrored):
     ) == msgspec.json.encode(list(explain_all(subjects, whole.snapshot)))
 
 
-def test_only_the_changed_node_is_rebuilt(mirrored, monkeypatch):
-    rebuilt, account_for = [], recalculation.NodeAccount
-    monkeypatch.setattr(
-        recalculation,
-        "NodeAccount",
-        lambda source, *rest: rebuilt.append(source.node.name) or account_for(source, *rest),
-    )
+@pytest.fixture
+def watch_rebuilds(monkeypatch):
+    """Returns the list to which nodes' names are added as they are rebuilt. `then` is given that list each time."""
+
+    def watch(then=lambda _: None):
+        rebuilt = []
+
+        def watched(source, *rest):
+            rebuilt.append(source.node.name)
+            then(rebuilt)
+            return NodeAccount(source, *rest)
+
+        monkeypatch.setattr(recalculation, "NodeAccount", watched)
+        return rebuilt
+
+    return watch
+
+
+def test_only_the_changed_node_is_rebuilt(mirrored, watch_rebuilds):
+    rebuilt = watch_rebuilds()
 
     mirrored.change(scene.pod("new", "1", on="classes")).settle()
 
     assert rebuilt == ["classes"]
+
+
+def test_a_pod_is_read_again_only_when_it_or_the_settings_change(mirrored, monkeypatch):
+    read = []
+    monkeypatch.setattr(tenancies, "tenant_of", lambda pod, *rest: read.append(pod.name) or tenant_of(pod, *rest))
+
+    mirrored.change(scene.pod("new", "1", on="classes")).change(scene.pod("burstable", "2", on="classes")).settle()
+    assert sorted(read) == ["burstable", "new"]
+
+    read.clear()
+    mirrored.change(scene.colocation_config(cpuReclaimThresholdPercent=10)).settle()
+    assert sorted(read) == ["best-effort", "burstable", "new", "payments-0", "web-0"]
 
 
 def test_time_alone_makes_a_metric_stale(mirrored):
@@ -127,31 +143,28 @@ def test_replicas_share_one_stored_explanation(mirrored):
     assert (len(replicas), len({row.shape_key for row in replicas})) == (3, 1)
 
 
-def test_a_change_during_a_pass_is_rebuilt_once(mirrored, monkeypatch):
-    rebuilt, account_for = [], recalculation.NodeAccount
-
-    def changing_both(source, *rest):
-        rebuilt.append(source.node.name)
+@pytest.mark.parametrize(("few", "in_first_pass"), [(20, 2), (1, 3)])
+def test_a_change_during_a_pass_is_rebuilt_once(mirrored, monkeypatch, watch_rebuilds, few, in_first_pass):
+    def change_both(rebuilt):
         for node in ("classes", "system-qos") if len(rebuilt) == 1 else ():
             mirrored.change(scene.pod(f"late-on-{node}", "1", on=node))
-        return account_for(source, *rest)
 
     monkeypatch.setattr(recalculation, "_NODES_PER_CHUNK", 1)
-    monkeypatch.setattr(recalculation, "NodeAccount", changing_both)
-    mirrored.change(scene.pod("a", "1", on="classes")).change(scene.pod("b", "1", on="system-qos")).settle().settle()
+    monkeypatch.setattr(recalculation, "_FEW_NODES", few)
+    monkeypatch.setattr(recalculation, "monotonic", lambda: 0)
+    rebuilt = watch_rebuilds(change_both)
+    mirrored.change(scene.pod("a", "1", on="classes")).change(scene.pod("b", "1", on="system-qos")).settle()
+    assert len(rebuilt) == in_first_pass
 
+    mirrored.settle()
     assert rebuilt == ["classes", "system-qos", "classes"]
 
 
-def test_a_new_pod_is_explained_before_a_long_pass_ends(mirrored, monkeypatch):
-    listed, account_for = [], recalculation.NodeAccount
-
-    def looking(*arguments):
-        listed.append(mirrored.results.pending().filter(name="new").exists())
-        return account_for(*arguments)
-
+def test_a_new_pod_is_explained_before_a_long_pass_ends(mirrored, monkeypatch, watch_rebuilds):
+    listed = []
+    watch_rebuilds(lambda _: listed.append(mirrored.results.pending().filter(name="new").exists()))
     monkeypatch.setattr(recalculation, "_LONGEST_UNEXPLAINED_SECONDS", -1)
-    monkeypatch.setattr(recalculation, "NodeAccount", looking)
+
     mirrored.change(scene.pod("a", "1", on="classes")).change(scene.pod("new", "1")).settle()
 
     assert listed == [True]

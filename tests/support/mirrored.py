@@ -56,3 +56,14 @@ class Mirrored:
     @property
     def results(self):
         return Results(Cluster.objects.get(pk=self.cluster.pk))
+
+
+def stored(mirrored):
+    results = mirrored.results
+    return {
+        "nodes": [row.report for row in results.nodes()],
+        "reservations": [row.report for row in results.reservations()],
+        "pending": [row.explanation for row in results.pending()],
+        "findings": [row.report for row in results.findings()],
+        "totals": results.analysis.totals,
+    }

@@ -10,8 +10,8 @@ from django.db.models.functions import Cast
 from koordweb.analysis.models import BatchHistory
 from koordweb.engine.ledger.colocation import Absence
 from koordweb.engine.reports.nodes import NodeAccount
+from koordweb.inventory.bulk_sql import upsert
 from koordweb.inventory.models import Cluster
-from koordweb.inventory.upserts import upsert
 from koordweb.jobs.leases import Lease
 from koordweb.kube import keys
 from koordweb.kube.quantity import round_up

@@ -1,0 +1,92 @@
+"""Reading and writing many rows at once. The ORM would take longer over them than the database does.
+
+With PostgreSQL, Django sends and receives bytes as hexadecimal text. These go in binary.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import msgspec
+from django.db import connection, models
+from django.db.backends.base.base import BaseDatabaseWrapper
+
+
+def fetch(rows: "models.QuerySet[Any, Any]") -> list[Any]:
+    """For a `values_list` of text, integers and bytes. A boolean may come back as 0 or 1."""
+    with _cursor() as cursor:
+        cursor.execute(*rows.query.sql_with_params())
+        return list(cursor.fetchall())
+
+
+def upsert(
+    model: type[models.Model], unique: Sequence[str], others: Sequence[str], rows: Sequence[Sequence[Any]]
+) -> None:
+    """Each row has values for `unique` and then for `others`, which replace a stored row's.
+
+    Call in a transaction, with no two rows alike in `unique`.
+    """
+    if not rows:
+        return
+    by_name = {field.name: field for field in model._meta.concrete_fields}
+    fields, quote = [by_name[name] for name in (*unique, *others)], connection.ops.quote_name
+    values = [_for_database(field, column) for field, column in zip(fields, zip(*rows, strict=True), strict=True)]
+    table, columns = model._meta.db_table, [quote(str(field.column)) for field in fields]
+    listed, keys = ", ".join(columns), ", ".join(columns[: len(unique)])
+    updates = ", ".join(f"{column} = EXCLUDED.{column}" for column in columns[len(unique) :])
+    start, end = f"INSERT INTO {quote(table)} ({listed})", f"ON CONFLICT ({keys}) DO UPDATE SET {updates}"
+    with _cursor() as cursor:
+        if connection.vendor == "postgresql":
+            arrays = ", ".join(f"%b::{_element_type(field)}[]" for field in fields)
+            cursor.execute(f"{start} SELECT * FROM unnest({arrays}) {end}", values)
+        else:
+            cursor.executemany(
+                f"{start} VALUES ({', '.join(['%s'] * len(columns))}) {end}", list(zip(*values, strict=True))
+            )
+
+
+def survey(*filled: type[models.Model]) -> None:
+    """PostgreSQL plans badly for tables that have just been filled, until autovacuum comes round to them."""
+    if connection.vendor == "postgresql" and not connection.in_atomic_block:
+        tables = ", ".join(connection.ops.quote_name(model._meta.db_table) for model in filled)
+        with connection.cursor() as cursor:
+            cursor.execute(f"VACUUM (ANALYZE, SKIP_LOCKED) {tables}")
+
+
+def prefer_lz4(connection: BaseDatabaseWrapper, **_: Any) -> None:
+    """For each new connection. PostgreSQL's default compression takes most of the time of storing a ledger."""
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute(
+                "SELECT set_config(name, 'lz4', false) FROM pg_settings "
+                "WHERE name = 'default_toast_compression' AND 'lz4' = ANY(enumvals)"
+            )
+
+
+@contextmanager
+def _cursor() -> Iterator[Any]:
+    with connection.cursor() as cursor:
+        if connection.vendor != "postgresql":
+            yield cursor
+            return
+        import psycopg
+
+        with connection.wrap_database_errors, psycopg.Cursor(connection.connection) as binary:
+            binary.format = psycopg.pq.Format.BINARY
+            yield binary
+
+
+def _element_type(field: "models.Field[Any, Any]") -> str | None:
+    """A cast to a type with a length would cut a longer value short without a word."""
+    return "text" if isinstance(field, models.CharField) else field.db_type(connection)
+
+
+def _for_database(field: "models.Field[Any, Any]", column: Sequence[Any]) -> list[Any]:
+    if isinstance(field, models.JSONField):
+        return [msgspec.json.encode(value).decode() for value in column]
+    if isinstance(field, models.FloatField):
+        # An array cannot mix whole numbers with floats.
+        return [None if value is None else float(value) for value in column]
+    if isinstance(field, models.DateTimeField):
+        return [field.get_db_prep_save(value, connection) for value in column]
+    return list(column)
