@@ -1,7 +1,9 @@
 """What holds for any cluster."""
 
 import copy
+import gc
 import json
+import weakref
 
 import msgspec
 from hypothesis import given, settings
@@ -13,9 +15,11 @@ from koordweb.engine.indexes import Levels
 from koordweb.engine.installation import Installation
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.occupancy import without_residents
+from koordweb.engine.ledger.tenants import reread, tenant_of
 from koordweb.engine.nodesets import node_set
 from koordweb.engine.snapshot import Snapshot
 from koordweb.kube import keys
+from koordweb.kube.pods import Pod
 from tests.engine import builders as b
 from tests.engine.random_clusters import RandomCluster
 from tests.engine.test_recordings import RECORDINGS, cluster_of, load, offered
@@ -88,6 +92,29 @@ def test_a_successor_answers_like_a_snapshot_built_anew(recording, random):
         kept = [old if old == new else new for old, new in zip(snapshot.ledgers, anew.ledgers, strict=True)]
         snapshot = snapshot.successor(kept, anew.objects, anew.installation, anew.now)
     assert answers(snapshot, probes) == answers(anew, probes)
+
+
+@settings(max_examples=25)
+@given(recordings)
+def test_a_snapshot_is_freed_without_the_collector(recording):
+    snapshot, probes = cluster_of(recording).snapshot, probes_of(recording)
+    gc.disable()
+    try:
+        answers(snapshot, probes, rows=0)
+        watched = weakref.ref(snapshot)
+        del snapshot
+        assert watched() is None
+    finally:
+        gc.enable()
+
+
+@settings(max_examples=40)
+@given(recordings, st.sampled_from(["v1.5", "v1.6", "v1.7", "v1.8"]))
+def test_a_pod_reread_for_another_release_is_as_if_read_anew(recording, release):
+    cluster, other = cluster_of(recording), b.Cluster(release=release).installation
+    sidecar = b.pod("sidecar", "1", on="a", initContainers=[b.container("2", name="log", restartPolicy="Always")])
+    for pod in (*cluster.objects.of(Pod), *b.read([sidecar])):
+        assert reread(tenant_of(pod, cluster.installation), pod, other) == tenant_of(pod, other)
 
 
 def test_a_successor_looks_again_only_at_the_ledgers_that_changed():

@@ -1,5 +1,8 @@
+import random
+
 import pytest
 
+from koordweb.engine.plugins import reservation as plugin
 from koordweb.kube import keys
 from tests.engine.builders import MUST_RESERVE, Cluster, container, node, owner, pod, reservation
 
@@ -101,3 +104,26 @@ def test_pre_allocation_needs_only_the_room_that_its_pods_do_not_take():
 )
 def test_pre_allocation_that_cannot_be(options, cause):
     assert Cluster(node()).explain(adopting("1", **options)).cause == cause
+
+
+@pytest.mark.parametrize("release", ["v1.5", "v1.6", "v1.7", "v1.8"])
+def test_nodes_with_like_reservations_are_judged_as_they_would_be_one_by_one(release, monkeypatch):
+    chance, objects = random.Random(release), []
+    for name in (f"n{number:02}" for number in range(80)):
+        objects += [
+            node(name, chance.choice("468"), chance.choice(("4Gi", "8Gi"))),
+            reservation(f"r-{name}", "2", "2Gi", on=name, policy=chance.choice(("Aligned", "Restricted"))),
+            pod(f"other-{name}", chance.choice("1234"), chance.choice(("1Gi", "4Gi")), on=name),
+            *chance.choice(([], [owner(f"first-{name}", "1", on=name, inside=f"r-{name}")])),
+        ]
+    probes = [
+        owner("p", cpu, memory, annotations=annotations)
+        for cpu in "1358"
+        for memory in (None, "1Gi", "5Gi")
+        for annotations in ({}, MUST_RESERVE)
+    ]
+    together = Cluster(*objects, release=release).explain_all(*probes)
+    monkeypatch.setattr(plugin, "_FEW", 1000)
+
+    assert together == Cluster(*objects, release=release).explain_all(*probes)
+    assert {explanation.verdict for explanation in together} == {"fits", "blocked"}
