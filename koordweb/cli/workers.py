@@ -19,6 +19,7 @@ from celery.exceptions import CPendingDeprecationWarning, SecurityWarning
 
 from koordweb.cli.django_setup import require_broker
 from koordweb.cli.webserver import spare_the_collector
+from koordweb.sources.credentials import remove_key_files
 from koordweb.sources.exec_plugin import end_plugins
 
 logger = logging.getLogger(__name__)
@@ -86,8 +87,11 @@ def _wind_down() -> None:
 
 def _end() -> NoReturn:
     """Ending abruptly loses nothing: no cursor is committed ahead of its rows."""
-    end_plugins()
-    os._exit(0)
+    try:
+        end_plugins()
+        remove_key_files()
+    finally:
+        os._exit(0)
 
 
 def _in_background(function: Callable[..., object], *arguments: object) -> threading.Thread:

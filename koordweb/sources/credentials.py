@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 import threading
 import time
 from base64 import b64encode
@@ -123,6 +124,12 @@ class Credentials:
 @cache
 def credentials_of(kubeconfig: str, context: str) -> Credentials:
     return Credentials(kubeconfig, context)
+
+
+def remove_key_files() -> None:
+    """The official client copies inline keys to temporary files, and removes them only at an orderly exit."""
+    if remove := getattr(sys.modules.get("kubernetes.config.kube_config"), "_cleanup_temp_files", None):
+        remove()
 
 
 def _content(path: Path) -> bytes | None:

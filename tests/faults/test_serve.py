@@ -4,13 +4,15 @@ import os
 import resource
 import signal
 import sqlite3
+from base64 import b64encode
 from contextlib import closing, contextmanager
 
 import pytest
 from django.db import connection
 
 from koordweb.jobs.outages import Outage
-from tests.faults.checks import add_pod, assert_pages_answer
+from tests.faults.certificates import self_signed
+from tests.faults.checks import ADMIN, add_pod, assert_pages_answer, write_kubeconfig
 from tests.faults.deployed import CONTEXTS, STOP_SECONDS, Deployed, descendants, three_clusters
 from tests.faults.proxy import hold, started_proxy
 from tests.support.console import processes, serving
@@ -159,3 +161,19 @@ def test_a_stop_leaves_no_child_and_the_next_start_goes_on_from_the_cursors(runn
             assert_stops(again, ending)
 
     assert len(proxy.seen("pods", "list")) == lists
+
+
+def test_a_stop_leaves_no_copy_of_a_client_key(plane, tmp_path):
+    certificate, key = (b64encode(pem.encode()).decode() for pem in self_signed("nobody"))
+    user = ADMIN | {"client-certificate-data": certificate, "client-key-data": key}
+    cluster = {"server": plane.url, "certificate-authority": str(plane.certificate)}
+    kubeconfig = write_kubeconfig(tmp_path / "config", prod=(cluster, user))
+    (temporary := tmp_path / "temporary").mkdir()
+
+    def copies():
+        return [path for path in temporary.iterdir() if path.is_file() and b"PRIVATE KEY" in path.read_bytes()]
+
+    with serving(tmp_path, "--kubeconfig", kubeconfig, TMPDIR=temporary):
+        eventually(copies, errors=OSError)
+
+    assert not copies()
