@@ -13,6 +13,7 @@ from tests.support import scene
 def real_cluster():
     pinned = scene.pod("db", "2", on="classes", annotations={keys.RESOURCE_STATUS: {"cpuset": "0-1"}})
     pinned["spec"]["volumes"] = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
+    pinned["metadata"]["ownerReferences"] = [{"kind": "DaemonSet", "name": "db"}]
     claim = scene.manifest("PersistentVolumeClaim", "data", "default", spec={"volumeName": "disk"})
     koordlet = scene.manifest("DaemonSet", "koordlet", "koordinator-system", status={"numberReady": 6})
     items = [*copy.deepcopy(ITEMS), pinned, claim, scene.manifest("PersistentVolume", "disk"), koordlet]
@@ -26,7 +27,16 @@ def without(kind, items):
 
 
 @pytest.mark.parametrize(
-    "kind", ["Pod", "NodeMetric", "ConfigMap", "NodeResourceTopology", "PersistentVolumeClaim", "PersistentVolume"]
+    "kind",
+    [
+        "Pod",
+        "NodeMetric",
+        "ConfigMap",
+        "NodeResourceTopology",
+        "PersistentVolumeClaim",
+        "PersistentVolume",
+        "DaemonSet",
+    ],
 )
 def test_a_kind_that_the_cluster_evidently_has_is_missing(kind):
     assert read(as_json(real_cluster())).unread == {}

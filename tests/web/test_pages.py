@@ -54,6 +54,7 @@ def test_a_forbidden_list_is_not_drawn_as_an_empty_one(mirrored, visit):
 
     assert "Every pod has a node" not in text(visit("pending/")) + text(visit(""))
     assert "unknown Pods" in text(visit(""))
+    assert "The pods could not be read. The API server said no. Until that ends" in text(visit("history/"))
     assert "devices: Its CRD is not installed." in text(visit(""))
 
 

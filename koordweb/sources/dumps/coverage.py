@@ -131,6 +131,10 @@ def _signs(gathered: Gathering, lacking: set[str]) -> Iterator[tuple[str, str]]:
             "running pods use claims",
             (volume.claim_name(pod.name) for pod in running for volume in pod.spec.volumes),
         ),
+        "DaemonSet": (
+            "running pods belong to them",
+            (owner.kind == "DaemonSet" for pod in running for owner in pod.metadata.owner_references),
+        ),
         "PersistentVolume": ("claims are bound", (claim.spec.volume_name for claim in claims)),
     }
     yield from ((name, sign) for name, (sign, evidence) in signs.items() if name in lacking and any(evidence))

@@ -41,4 +41,5 @@ class History(ListPage):
             for title in ("Pending pods", "Nodes")
         ]
         listed = samples[::-1] if self.download else samples[::-1][:_SAMPLES_LISTED]
-        return super().content() | {"span": span, "spans": list(_SPANS), "charts": charts, "samples": listed}
+        shown = {"span": span, "spans": list(_SPANS), "charts": charts, "samples": listed}
+        return super().content() | shown | {"unread": self.results.gap("Node", "Pod")}
