@@ -13,14 +13,20 @@ from benchmarks.figures import Report, timed
 from benchmarks.store import loaded
 
 _PARTS = ("verdicts", "analyze", "postgresql", "sqlite")
-_SCALED = (("SQLite", "first sync"), ("SQLite", "peak memory so far"), ("PostgreSQL", "first sync"), ("", "analyze"))
+_SCALED = (
+    ("SQLite", "first sync"),
+    ("SQLite", "peak memory so far"),
+    ("PostgreSQL", "first sync"),
+    ("", "analyze"),
+    ("", "analyze: peak memory"),
+)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="make bench ARGS=", description="Measure koordweb beside its peers.")
     parser.add_argument("--nodes", type=int, nargs="+", default=[500, 5000], help="250 or more (default: 500 5000)")
     parser.add_argument("--only", nargs="+", choices=_PARTS, default=_PARTS)
-    parser.add_argument("--seconds", type=float, default=60, help="to watch idling, and delays under churn")
+    parser.add_argument("--seconds", type=float, default=120, help="to watch delays under churn")
     parser.add_argument("--soak", type=float, default=20, metavar="MINUTES", help="of churn, on the largest cluster")
     arguments, report = parser.parse_args(), Report()
     sizes = sorted(set(arguments.nodes))

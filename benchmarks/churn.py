@@ -62,7 +62,9 @@ def churning(cluster: Cluster, plane: ControlPlane) -> Iterator[Callable[[], flo
         store.write(deleted=alive)
 
 
-def measure_delays(cluster: Cluster, plane: ControlPlane, console: Console, seconds: float, report: Report) -> None:
+def measure_delays(
+    cluster: Cluster, plane: ControlPlane, console: Console, seconds: float, subject: str, report: Report
+) -> None:
     """From a pod's creation until the API has it: first what is worked out on request, then the stored lists.
 
     Each probe's pending pod has to be near the next probe's bound one, whose coming so changes its verdict.
@@ -105,7 +107,7 @@ def measure_delays(cluster: Cluster, plane: ControlPlane, console: Console, seco
         note = (
             f"{len(found)} probes, median {statistics.median(found):.1f} s; last third over first: {drift(found):.2f}"
         )
-        report.add(f"a new pod reaching {name}: p95", p95(found), "s", 2, note)
+        report.add(f"{subject} reaching {name}: p95", p95(found), "s", 2, note)
 
 
 def _near(app: str) -> Manifest:

@@ -2,19 +2,23 @@
 
 import json
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
-from itertools import cycle, takewhile
+from itertools import cycle
 from pathlib import Path
+
+import psutil
 
 from benchmarks import churn, listing
 from benchmarks.cluster import Cluster
-from benchmarks.figures import Report, cpu_seconds, drift, p95, resident_mib, timed
+from benchmarks.figures import Report, cpu_seconds, drift, family, p95, resident_mib, timed
 from benchmarks.pages import Visitor
 from tests.support.compose import composed
 from tests.support.console import Console, serving
 from tests.support.control_plane import ControlPlane
 
 _ROUNDS = 20
+_IDLE_SECONDS = 60
 _MARK = "first-request"
 _SYNC_PATIENCE_SECONDS = 900
 
@@ -27,7 +31,7 @@ class Run:
     report: Report
     kubectl_seconds: float
     seconds: float
-    """For which idling and delays are each watched."""
+    """For which delays are watched. The API server collects garbage every two minutes, which slows all else."""
 
     def on_sqlite(self, soak_minutes: float) -> None:
         report, raw_seconds = self.report, self._raw_list()
@@ -41,19 +45,18 @@ class Run:
             visitor.measure_what_if(report)
             report.add("largest page", visitor.largest_page / 1000, "KB", 300)
             before = cpu_seconds(pid)
-            time.sleep(self.seconds)
-            report.add("CPU with no events", 100 * (cpu_seconds(pid) - before) / self.seconds, "%", 3)
+            time.sleep(_IDLE_SECONDS)
+            report.add("CPU with no events", 100 * (cpu_seconds(pid) - before) / _IDLE_SECONDS, "%", 3)
             with churn.churning(self.cluster, self.plane) as rate:
                 self._under_churn(console, visitor)
                 report.add("peak memory so far", max(memory), "MiB", 1024, f"{rate():.0f} changes a second")
-                soak_begins, ends_at = len(memory), time.monotonic() + 60 * soak_minutes
-                for shape in takewhile(lambda _: time.monotonic() < ends_at, cycle(self.cluster.shapes)):
-                    visitor.visit(f"/clusters/test/pods/{shape.namespace}/{shape.app}-p0/")
-                    time.sleep(10)
-                if soak := memory[soak_begins:]:
-                    note = f"{soak_minutes:g} minutes at {rate():.0f} changes a second"
+                if soak_minutes:
+                    soak_begins = len(memory)
+                    self._soak(console, visitor, 60 * soak_minutes)
+                    soak, note = memory[soak_begins:], f"{soak_minutes:g} minutes at {rate():.0f} changes a second"
                     report.add("peak memory through the soak", max(soak), "MiB", 1024, note)
                     report.add("memory, last third of the soak over first", drift(soak), "x", 1.05)
+                report.add("from SIGTERM until every process has ended", _stop(pid), "s", 5)
 
     def on_postgresql(self) -> None:
         raw_seconds = self._raw_list()
@@ -91,8 +94,20 @@ class Run:
         return Visitor(self.cluster, console)
 
     def _under_churn(self, console: Console, visitor: Visitor) -> None:
-        churn.measure_delays(self.cluster, self.plane, console, self.seconds, self.report)
+        churn.measure_delays(self.cluster, self.plane, console, self.seconds, "a new pod", self.report)
         visitor.measure_pages(_ROUNDS, "pages and lists under churn", 500, self.report)
+
+    def _soak(self, console: Console, visitor: Visitor, seconds: float) -> None:
+        """Someone opens a pending pod's page every ten seconds, so that the web server's ledgers keep up too."""
+        with ThreadPoolExecutor(1) as background:
+            probing = background.submit(
+                churn.measure_delays, self.cluster, self.plane, console, seconds, "soak: a pod", self.report
+            )
+            shapes = cycle(self.cluster.shapes)
+            while wait([probing], timeout=10).not_done:
+                shape = next(shapes)
+                visitor.visit(f"/clusters/test/pods/{shape.namespace}/{shape.app}-p0/")
+            probing.result()
 
 
 def _is_ready(console: Console, waits: list[float]) -> bool:
@@ -100,3 +115,9 @@ def _is_ready(console: Console, waits: list[float]) -> bool:
     found = console.api("clusters/test/")
     waits.append(1000 * (time.perf_counter() - started))
     return bool(found["ready"])
+
+
+def _stop(pid: int) -> float:
+    parent, *children = family(pid)
+    parent.terminate()
+    return timed(lambda: psutil.wait_procs([parent, *children], timeout=60))

@@ -1,9 +1,7 @@
 """`koordweb analyze` against Python's bare `json.load`."""
 
-import os
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import msgspec
@@ -14,18 +12,25 @@ from tests.support.console import KOORDWEB
 from tests.support.control_plane import ControlPlane
 
 _LOAD = "import json, os, sys; kept = json.load(open(sys.argv[1])); os._exit(0)"
+_MEASURE = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - started, usage.ru_stime, usage.ru_maxrss)
+"""
+"""A child's peak memory starts at its parent's, so the parent has to be small."""
 
 
 def measure(plane: ControlPlane, folder: Path, report: Report) -> None:
     path = folder / "dump.json"
     write_dump(plane, path)
-    peer_seconds, peer_mib = _run(sys.executable, "-c", _LOAD, path)
-    report.add("json.load", peer_seconds, "s", note=f"{path.stat().st_size / MIB:,.0f} MiB file, {peer_mib:,.0f} MiB")
+    report.add("the dump", path.stat().st_size / MIB, "MiB")
+    peer_seconds, peer_mib = _run("json.load", report, sys.executable, "-c", _LOAD, path)
     for name, options in (("analyze", ()), ("analyze -o json", ("-o", "json"))):
-        seconds, mib = _run(KOORDWEB, "analyze", path, *options)
-        report.add(name, seconds, "s")
+        seconds, mib = _run(name, report, KOORDWEB, "analyze", path, *options)
         report.add(f"{name}, over json.load: time", seconds / peer_seconds, "x", 1.5)
-        report.add(f"{name}, over json.load: memory", mib / peer_mib, "x", 0.5, f"{mib:,.0f} MiB")
+        report.add(f"{name}, over json.load: memory", mib / peer_mib, "x", 0.5)
     path.unlink()
 
 
@@ -45,11 +50,9 @@ def write_dump(plane: ControlPlane, path: Path) -> None:
         file.write(b'\n    ],\n    "kind": "List",\n    "metadata": {\n        "resourceVersion": ""\n    }\n}\n')
 
 
-def _run(*command: object) -> tuple[float, float]:
+def _run(name: str, report: Report, *command: object) -> tuple[float, float]:
     """Seconds, and peak MiB."""
-    started = time.perf_counter()
-    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{command} ended with status {os.waitstatus_to_exitcode(status)}")
-    return time.perf_counter() - started, usage.ru_maxrss / (MIB if sys.platform == "darwin" else 1024)
+    printed = subprocess.check_output([sys.executable, "-c", _MEASURE, *map(str, command)])
+    seconds, in_kernel, peak = map(float, printed.split())
+    report.add(name, seconds, "s", note=f"{in_kernel:.1f} s in the kernel")
+    return seconds, report.add(f"{name}: peak memory", peak / (MIB if sys.platform == "darwin" else 1024), "MiB")

@@ -38,7 +38,7 @@ _PAGES = (
 _LISTS = (
     "nodes/",
     "pods/",
-    "pods/?page=100",
+    "pods/?page={late_page}",
     "pods/?namespace=shop&phase=Pending",
     "reservations/",
     "reservations/{reservation}/pending/",
@@ -86,6 +86,7 @@ class Visitor:
                 "reservation": f"payments-{machine.index + 1:04}",
                 "running": f"{tenant.workload.namespace}/{tenant.name}",
                 "owner": f"payments/{owner.app}-p0",
+                "late_page": len(machines) // 4,
             }
             for route in routes:
                 times[route].append(self.visit(route.format(**names)))
