@@ -81,11 +81,11 @@ class Run:
         return self.report.add("raw paged LIST", timed(lambda: listing.raw_list(self.plane)), "s")
 
     def _first_sync(self, console: Console, raw_seconds: float) -> Visitor:
-        waits, report = [], self.report
+        waits, report, gives_up_at = [], self.report, time.monotonic() + _SYNC_PATIENCE_SECONDS
         while not _is_ready(console, waits):
-            if len(waits) > 2 * _SYNC_PATIENCE_SECONDS:
+            if time.monotonic() > gives_up_at:
                 raise RuntimeError(f"The first sync did not finish: {console.log.read_text()[-2000:]}")
-            time.sleep(0.5)
+            time.sleep(min(0.5, raw_seconds / 20))
         seconds = time.time() - (self.folder / _MARK).stat().st_mtime
         report.add("first sync", seconds, "s")
         report.add("first sync, over the raw LIST", seconds / raw_seconds, "x", 2)

@@ -5,7 +5,6 @@ from typing import Any
 
 import msgspec
 
-from koordweb import __version__
 from koordweb.analysis.models import (
     FindingResult,
     GangResult,
@@ -44,7 +43,7 @@ _STORED = (
     QuotaEntry,
     GangEntry,
 )
-FORMAT = f"{__version__} {fingerprint(*_STORED)}"
+FORMAT = fingerprint(*_STORED)
 HEAT_RESOURCES = {"cpu": keys.CPU, "memory": keys.MEMORY, "batch_cpu": keys.BATCH_CPU}
 _CORES_PER_UNIT = {keys.CPU: 1 / 1000, keys.MEMORY: 1 / (4 * 1024**3), "gpu": 8, "gpu-core": 8 / 100}
 """For ranking Reservations by what they leave idle. Batch and mid count as what they are made from."""

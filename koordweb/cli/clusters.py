@@ -40,7 +40,7 @@ def chosen_clusters(arguments: argparse.Namespace) -> tuple[list[Registration | 
         clusters.append(Registration(DEMO, Cluster.Origin.DEMO, "", nodes, True, arguments.koordinator))
         notes.append(
             ("Showing" if arguments.demo else "No kubeconfig was found, so showing")
-            + f" the demo cluster, with {nodes} nodes."
+            + f" the demo cluster, with {nodes} node{'' if nodes == 1 else 's'}."
         )
     return clusters + [_dump(paths, arguments.koordinator) for paths in arguments.dumps], notes
 

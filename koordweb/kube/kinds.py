@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from koordweb import __version__
 from koordweb.kube import components, nodes, policies, storage
 from koordweb.kube.errors import in_plain_words
 from koordweb.kube.meta import KubeObject, NamedAfterNode, ObjectMeta, Unreadable
@@ -35,7 +36,7 @@ class Kind:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Changes when the slim shape does, so that copies stored in another shape are fetched again."""
+        """Copies stored under another are fetched again. A release may keep more without changing any field."""
         return fingerprint(self.shape)
 
     @cached_property
@@ -78,7 +79,9 @@ class Kind:
 
 
 def fingerprint(*shapes: Any) -> str:
-    return hashlib.sha256(msgspec.json.encode(msgspec.json.schema_components(shapes), order="sorted")).hexdigest()[:16]
+    """Changes with any of their fields, and with koordweb's version."""
+    described = msgspec.json.encode((__version__, msgspec.json.schema_components(shapes)), order="sorted")
+    return hashlib.sha256(described).hexdigest()[:16]
 
 
 def without_nulls(value: Any) -> Any:
