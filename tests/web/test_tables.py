@@ -15,7 +15,7 @@ from tests.support import scene
 
 GANG = {"gang.scheduling.koordinator.sh/name": "train", "gang.scheduling.koordinator.sh/min-available": "3"}
 QUERIES = {
-    "": 15,
+    "": 14,
     "nodes/": 11,
     "batch/": 10,
     "reservations/": 10,
