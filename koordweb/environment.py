@@ -6,7 +6,7 @@ import secrets
 import tempfile
 from pathlib import Path
 from typing import Any
-from urllib.parse import SplitResult, urlsplit
+from urllib.parse import SplitResult, parse_qsl, urlencode, urlsplit
 
 import environ
 from django.core.exceptions import ImproperlyConfigured
@@ -104,11 +104,13 @@ def database(folder: Path) -> dict[str, Any]:
 
 def redis_url() -> str:
     url = text("REDIS_URL")
-    if url and not url.startswith(("redis://", "rediss://")):
-        raise ImproperlyConfigured("REDIS_URL must begin with redis:// or rediss://.")
     parts = _address(url, ("redis", "rediss"))
     if url and not (parts and re.fullmatch(r"/?\d*", parts.path) and "@" not in parts.query + parts.fragment):
-        raise ImproperlyConfigured(f"REDIS_URL must be like redis://:password@host:6379/0. {_ENCODE}")
+        raise ImproperlyConfigured(f"REDIS_URL must be like redis://:password@host:6379/0, or rediss://. {_ENCODE}")
+    if parts and parts.scheme == "rediss":
+        # In the URL, so that no connection can be made without them. Left to itself, kombu checks nothing.
+        checks = {"ssl_cert_reqs": "required", "ssl_check_hostname": "true"}
+        return parts._replace(query=urlencode(checks | dict(parse_qsl(parts.query)))).geturl()
     return url
 
 

@@ -12,4 +12,5 @@ urlpatterns = [
     path("tokens/<int:pk>/revoke/", tokens.revoke, name="revoke-token"),
     path("", include("koordweb.web.urls")),
 ]
+handler400 = "koordweb.web.hosts.bad_request"
 handler500 = "koordweb.web.unavailable.server_error"

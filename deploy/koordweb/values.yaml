@@ -7,6 +7,7 @@ image:
   pullSecrets: []
 
 # The address that browsers use, such as https://koordweb.example.com. It may have a path.
+# Without it, koordweb answers only to localhost and to the Service's names.
 url: ""
 
 # What koordweb calls the cluster that it runs in. Empty follows only `kubeconfig.contexts`, or the demo.

@@ -68,6 +68,13 @@ def test_the_ingress_and_the_settings_follow_the_url():
     assert settings(values).items() >= {"KOORDWEB_URL": values["url"], "KOORDWEB_PROXIES": "1"}.items()
 
 
+def test_the_services_names_are_allowed_without_a_url():
+    names = settings({})["KOORDWEB_ALLOWED_HOSTS"].split(",")
+    [service] = objects("Service", {})
+
+    assert service["metadata"]["name"] in names and "*" not in names
+
+
 def test_extra_settings_win_and_may_be_numbers_or_maps():
     given = {"KOORDWEB_DEMO": 50, "KOORDWEB_HSTS_SECONDS": 31536000, "KOORDWEB_OIDC_ROLES": {"sre": "admin"}}
 

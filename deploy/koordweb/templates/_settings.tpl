@@ -37,9 +37,9 @@
 {{- $_ = set $env "KOORDWEB_ALLOW_WRITES" .Values.allowWrites }}
 {{- with .Values.url }}
 {{- $_ = set $env "KOORDWEB_URL" . }}
-{{- $host := printf "%s.%s" $name $.Release.Namespace }}
-{{- $_ = set $env "KOORDWEB_ALLOWED_HOSTS" (printf "%s,%s,%s.svc,%s.svc.cluster.local" $name $host $host $host) }}
 {{- end }}
+{{- $host := printf "%s.%s" $name .Release.Namespace }}
+{{- $_ = set $env "KOORDWEB_ALLOWED_HOSTS" (printf "%s,%s,%s.svc,%s.svc.cluster.local" $name $host $host $host) }}
 {{- if .Values.ingress.enabled }}
 {{- $_ = set $env "KOORDWEB_PROXIES" 1 }}
 {{- end }}
