@@ -109,3 +109,23 @@ def test_a_higher_min_names_who_loses_by_it():
 def test_a_protected_pod_may_borrow_or_have_the_min_raised():
     scene = Scene(node(), quota("team", "3", "8"), pod("p", "5", **within("team", **{keys.PREEMPTIBLE: "false"})))
     assert list(scene.remedies()) == ["lower-request", "allow-preemption", "raise-quota"]
+
+
+def test_a_key_is_added_to_a_lone_quota_but_never_in_a_tree_where_the_webhook_refuses_it():
+    others = node(), quota("other", "0", {"cpu": "8", "memory": "8Gi"}), pod("p", "1", "1Gi", **within("team"))
+    lone = Scene(*others, quota("team", "0", "4"), release="v1.5").remedies()["raise-quota"]
+    assert [operation["path"] for operation in lone.changes[0].patch] == ["/spec/max/memory"]
+
+    tree = quota("org", "0", "4"), quota("team", "0", "4", parent="org")
+    advice = Scene(*others, *tree, release="v1.5").advice()["p"]
+    assert advice.remedies == []
+    assert advice.suggestions[0].startswith("Recreate its tree of quotas with memory in every max.")
+
+
+@pytest.mark.parametrize("release", ["v1.5", "v1.6", "v1.7", "v1.8"])
+def test_a_quota_is_raised_under_the_deprecated_name_that_it_has(release):
+    old = "koordinator.sh/batch-cpu"
+    tree = quota("org", {}, {old: "1000"}), quota("team", {}, {old: "1000"}, parent="org")
+    subject = pod("p", asks={keys.BATCH_CPU: "2000"}, **within("team"))
+    remedy = Scene(node(offers={keys.BATCH_CPU: "8000"}), *tree, subject, release=release).remedies()["raise-quota"]
+    assert [raised["spec"]["max"] for raised in applied(tree, remedy.changes)] == [{old: "2000"}] * 2

@@ -8,15 +8,18 @@ from pathlib import Path
 
 import pytest
 
+from koordweb.engine.whatif.webhook import _expand_gpu
 from koordweb.kube import keys
 from koordweb.kube.quantity import nanos
 from tests.engine.builders import MUST_RESERVE, container, make, metric, node, pod, quota, reservation, topology
+from tests.engine.test_devices import PLENTY
 from tests.remedies.checking import Scene, identity
 from tests.remedies.test_constraints import TAINT, WEB, beside, needing, spread
 from tests.remedies.test_requests import PINNED
 from tests.support.programs import program
 
 NOT_READY = {"key": "node.kubernetes.io/not-ready", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 9}
+BATCH = {keys.PRIORITY_CLASS: "koord-batch", keys.QOS_CLASS: "BE"}
 HOSTILE = '\'; touch pwned; echo "$(touch pwned)" `touch pwned` 节点'
 
 
@@ -38,12 +41,15 @@ class Live:
 
     def run(self, code, name="p"):
         remedy = self.scene().remedies(name)[code]
-        path = os.pathsep.join((str(Path(program("kubectl")).parent), os.defpath))
-        environment = {"PATH": path, "HOME": str(self.plane.folder), "KUBECONFIG": str(self.plane.kubeconfig())}
         assert remedy.commands
         for command in remedy.commands:
-            done = subprocess.run(["sh", "-c", command], env=environment, cwd=self.folder, capture_output=True)
+            done = self.shell(command)
             assert done.returncode == 0, (command, done.stderr)
+
+    def shell(self, command):
+        path = os.pathsep.join((str(Path(program("kubectl")).parent), os.defpath))
+        environment = {"PATH": path, "HOME": str(self.plane.folder), "KUBECONFIG": str(self.plane.kubeconfig())}
+        return subprocess.run(["sh", "-c", command], env=environment, cwd=self.folder, capture_output=True)
 
     def verdict(self, name="p"):
         return self.scene().explanation(name).verdict
@@ -165,7 +171,112 @@ def test_a_template_is_given_cpu_where_the_webhook_wrote_batch_cpu_and_added_a_c
         return manifest
 
     live.create(node(offers={keys.BATCH_CPU: "2500"}), make("ClusterColocationProfile", "spark", spec={}))
-    through_workload(live, "Deployment", "spark", pod("p", "4", limits={"cpu": "4"}), "lower-request", admit)
+    written = pod("p", "4", limits={"cpu": "4"}, labels=BATCH)
+    through_workload(live, "Deployment", "spark", written, "lower-request", admit)
+
+
+@pytest.mark.parametrize(
+    "asks", [{keys.GPU: "200"}, {keys.GPU_CORE: "200", keys.GPU_MEMORY_RATIO: "200"}, {keys.GPU_MEMORY_RATIO: "200"}]
+)
+def test_a_gpu_request_is_lowered_whichever_name_the_template_has(live, asks):
+    def admit(manifest):
+        for amounts in manifest["spec"]["containers"][0]["resources"].values():
+            _expand_gpu(amounts)
+        return manifest
+
+    live.create(node(offers=PLENTY | {keys.GPU_CORE: "100", keys.GPU_MEMORY_RATIO: "100"}))
+    through_workload(live, "Deployment", "train", pod("p", asks=asks, limits=asks), "lower-request", admit)
+
+
+def template_resources(*objects, **written):
+    subject = pod("p", meta=owned_by("DaemonSet", "d"), **written)
+    (command,) = Scene(*objects, subject).remedies()["lower-request"].commands
+    patch = json.loads(shlex.split(command)[-1].removeprefix("--patch="))
+    return patch["spec"]["template"]["spec"]["containers"][0]["resources"]
+
+
+@pytest.mark.parametrize(
+    ("labels", "profile"),
+    [
+        ({}, {"spec": {}}),
+        (BATCH, {"spec": {"selector": {"matchLabels": {"overwritten": "since"}}}}),
+        (BATCH, {"spec": {}, "annotations": {"config.koordinator.sh/skip-update-resources": ""}}),
+    ],
+)
+def test_where_cpu_may_not_be_translated_the_template_gets_the_pods_own_name_and_loses_the_other(labels, profile):
+    cluster = node(offers={keys.BATCH_CPU: "2000"}), make("ClusterColocationProfile", "any", **profile)
+    labels = labels or {keys.PRIORITY_CLASS: "koord-prod"}
+    assert template_resources(
+        *cluster, asks={keys.BATCH_CPU: "3000"}, limits={keys.BATCH_CPU: "5000"}, labels=labels
+    ) == {
+        "requests": {"cpu": None, keys.BATCH_CPU: "2000"},
+        "limits": {"cpu": None, keys.BATCH_CPU: "5000"},
+    }
+
+
+def test_cpu_that_was_added_after_translation_is_not_written_to_the_template():
+    cluster = node(offers={keys.BATCH_CPU: "2000"}), make("ClusterColocationProfile", "any", spec={})
+    subject = pod("p", "9", asks={keys.BATCH_CPU: "1000"}, labels=BATCH, meta=owned_by("StatefulSet", "s"))
+    remedy = Scene(*cluster, subject).remedies()["lower-request"]
+    assert (remedy.commands, "LimitRange" in remedy.note) == ([], True)
+
+
+def members(owners, minimum, cpu="1"):
+    gang = {"gang.scheduling.koordinator.sh/name": "g", "gang.scheduling.koordinator.sh/min-available": str(minimum)}
+    return [
+        pod(name, cpu, annotations=gang, labels={"pod-template-hash": "5d8f"}, meta=meta)
+        for name, meta in zip("pqrs", owners, strict=False)
+    ]
+
+
+def create_workload(live, kind, name, member, **spec):
+    path = f"/apis/apps/v1/namespaces/default/{kind.lower()}s"
+    metadata = {"labels": {"set": name}, "annotations": member["metadata"]["annotations"]}
+    spec |= {"selector": {"matchLabels": {"set": name}}, "template": {"metadata": metadata, "spec": member["spec"]}}
+    live.plane.call("POST", path, {"metadata": {"name": name}, "spec": spec})
+    return f"{path}/{name}"
+
+
+@pytest.mark.parametrize("code", ["lower-gang-minimum", "lower-request"])
+def test_a_gangs_deployment_replaces_its_members_together(live, code):
+    gang = members([owned_by("ReplicaSet", f"{code}-5d8f")] * 3, 3, "3")
+    live.create(node(), *gang)
+    path = create_workload(live, "Deployment", code, gang[0], replicas=3)
+    live.run(code)
+    spec = live.plane.call("GET", path)["spec"]
+    live.plane.call("DELETE", path)
+    assert (spec["strategy"], spec["replicas"]) == ({"type": "Recreate"}, 3)
+    template = spec["template"]
+    successors = [make("Pod", n, annotations=template["metadata"]["annotations"], spec=template["spec"]) for n in "pqr"]
+    assert Scene(node(), *successors).explanation("p").verdict == "fits"
+
+
+@pytest.mark.parametrize(
+    ("spec", "sizes"),
+    [
+        ({"replicas": 2}, [0, 0, 2]),
+        ({"replicas": 5}, [5, 5, 5]),
+        ({"replicas": 2, "persistentVolumeClaimRetentionPolicy": {"whenScaled": "Delete"}}, [2, 2, 2]),
+    ],
+)
+def test_a_gangs_statefulset_is_emptied_for_a_new_minimum_unless_that_loses_something(live, spec, sizes):
+    gang = members([owned_by("StatefulSet", "gang")] * 2, 3)
+    path = create_workload(live, "StatefulSet", "gang", gang[0], **spec)
+    down, wait, change, up = Scene(node(), *gang).remedies()["lower-gang-minimum"].commands
+    seen = []
+    for command in (down, f"{wait} && {change}", up):
+        live.shell(command)
+        seen.append(live.plane.call("GET", path)["spec"])
+    live.plane.call("DELETE", path)
+    assert [each["replicas"] for each in seen] == sizes
+    assert seen[1]["template"]["metadata"]["annotations"]["gang.scheduling.koordinator.sh/min-available"] == "2"
+
+
+def test_a_gang_with_a_job_among_its_owners_gets_no_command_that_would_replace_half_of_it():
+    gang = members([owned_by("Job", "j", "batch/v1"), owned_by("StatefulSet", "s")], 3)
+    remedy = Scene(node(), *gang).remedies()["lower-gang-minimum"]
+    assert remedy.commands == []
+    assert remedy.note.endswith("until every member is gone: delete them all before any is created anew.")
 
 
 @pytest.mark.parametrize(
@@ -192,6 +303,19 @@ def test_what_a_colocation_profile_imposes_is_to_be_changed_there():
     remedy = Scene(node(), profile, pod("p", "2", meta=owned_by("StatefulSet", "s"), **PINNED)).remedies()["unpin-cpus"]
     assert remedy.commands == []
     assert remedy.note.startswith("ClusterColocationProfile pinned sets this")
+
+
+@pytest.mark.parametrize(
+    ("code", "written", "patch"),
+    [
+        ("drop-node-selector", {"nodeSelector": {"disk": "ssd"}}, {"nodeSelector": {"disk": "ssd"}}),
+        ("lower-request", {"cpu": "9"}, {"containers": [container("9")]}),
+    ],
+)
+def test_what_a_profiles_patch_sets_is_to_be_changed_there(code, written, patch):
+    profile = make("ClusterColocationProfile", "patching", spec={"patch": {"spec": patch}})
+    remedy = Scene(node(), profile, pod("p", meta=owned_by("StatefulSet", "s"), **written)).remedies()[code]
+    assert (remedy.commands, remedy.note.split()[1]) == ([], "patching")
 
 
 @pytest.mark.parametrize("name", [HOSTILE, "--server=elsewhere"])

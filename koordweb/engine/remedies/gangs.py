@@ -42,4 +42,5 @@ def lower_minimum(trial: Trial, position: int | None) -> Iterator[Step]:
         drawback=f"The job has to be able to work with {after} of its members.",
         commands=commands,
         is_severe=True,
+        renews_gang=not commands,
     )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from koordweb.engine.quotas import Quota, QuotaTree, quota_tree
+from koordweb.engine.quotas import ROOT, Quota, QuotaTree, quota_tree
 from koordweb.engine.remedies import kubectl
 from koordweb.engine.remedies.patches import patch_of, put
 from koordweb.engine.remedies.resizing import quantity_of, unit_of
@@ -36,6 +36,8 @@ def raise_quota(trial: Trial, position: int | None) -> Iterator[Step]:
     needs: dict[str, Amounts] = {code: {} for code in CODES}
     for obstacle in trial.obstacles(None, CODES):
         needs[obstacle.code] |= {amount.resource: amount.asked * trial.unplaced for amount in obstacle.evidence.amounts}
+    if keys_to_add(trial):
+        return
     previous = lineage
     for guarantees in (False, True):
         raised = _raised(tree, lineage, needs["quota-exceeded"], needs["quota-min-exceeded"], guarantees=guarantees)
@@ -46,6 +48,19 @@ def raise_quota(trial: Trial, position: int | None) -> Iterator[Step]:
             step = Step("raise-quota", text, changes, commands=tuple(map(kubectl.json_patch, changes)))
             yield replace(step, cost=_cost(tree, quota_tree(trial.then(step).snapshot, trial.profile), lineage))
         previous = raised
+
+
+def keys_to_add(trial: Trial) -> list[str]:
+    """What the pod is short of and its quota's max lacks, where the webhook would refuse the new key.
+
+    It wants a max to have the keys of its parent's and its children's, so in a tree no quota can go first.
+    """
+    short = {amount.resource for found in trial.obstacles(None, CODES) for amount in found.evidence.amounts}
+    if not short:
+        return []
+    quotas = quota_tree(trial.snapshot, trial.profile).directory
+    quota = quotas.quotas[quotas.quota_of(trial.pod.namespace, trial.pod.metadata.labels)]
+    return sorted(short - quota.max.keys()) if quota.parent != ROOT or quotas.children.get(quota.name) else []
 
 
 def _raised(
@@ -82,7 +97,12 @@ def _change(trial: Trial, before: Quota, after: Quota) -> Iterator[Change]:
     if found := trial.snapshot.objects.get(ElasticQuota, before.name, before.namespace):
         absent = [put({}, "spec", b) for b in ("max", "min") if getattr(after, b) and not getattr(found.spec, b)]
         absent = [put({}, "spec"), *absent] if found.spec == QuotaSpec() else absent
-        amounts = [put(quantity_of(r, new), "spec", bound, r) for bound, r, _, new in _differences(before, after)]
+        # The scheduler reads a deprecated name as the current one, but to the webhook that would be a new key.
+        written = keys.with_current_names({name: name for name in found.spec.max})
+        amounts = [
+            put(quantity_of(r, new), "spec", bound, written.get(r, r))
+            for bound, r, _, new in _differences(before, after)
+        ]
         yield patch_of(found, absent + amounts)
 
 

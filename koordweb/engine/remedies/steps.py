@@ -49,6 +49,8 @@ class Step:
     note: str = ""
     is_severe: bool = False
     """It is more drastic than any step that is not, whatever its code."""
+    renews_gang: bool = False
+    """The scheduler takes notice of it only once every member of the gang has gone."""
 
     @property
     def rank(self) -> int:

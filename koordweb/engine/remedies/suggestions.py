@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from koordweb.engine.gangs import gang_named
 from koordweb.engine.nodesets import NodeSet, node_set
 from koordweb.engine.remedies.nearness import likely_nodes, refused_by, refused_only_by
+from koordweb.engine.remedies.quotas import keys_to_add
 from koordweb.engine.remedies.requests import SHORTAGES
 from koordweb.engine.remedies.steps import counted, listed, some_of
 from koordweb.engine.remedies.tolerations import marks_unfit_node, taints_of
@@ -68,6 +69,11 @@ def _for_rejections(trial: Trial) -> Iterator[str]:
     for rejection in (by.outcome for by in trial.cycle.rejections):
         if rejection.code in _FOR_REJECTIONS:
             yield _FOR_REJECTIONS[rejection.code].format(reason=rejection.reason)
+    if lacking := keys_to_add(trial):
+        yield (
+            f"Recreate its tree of quotas with {listed(lacking)} in every max. This release gives it none of a "
+            "resource that only other quotas name, and the quota webhook lets no quota of a tree gain a key."
+        )
 
 
 def _for_nodes(trial: Trial) -> Iterator[str]:

@@ -9,7 +9,7 @@ from koordweb.engine.remedies import kubectl
 from koordweb.engine.remedies.patches import key_of, merged
 from koordweb.engine.remedies.steps import listed
 from koordweb.engine.remedies.trial import Trial
-from koordweb.engine.remedies.workloads import Delivery, deliver
+from koordweb.engine.remedies.workloads import Delivery, deliver, while_gang_is_gone
 from koordweb.engine.reports.remedies import Change, Remedy
 from koordweb.kube.pods import Pod
 
@@ -30,6 +30,8 @@ def remedy(start: Trial, solved: Trial, subject: Subject) -> Remedy:
     if deliveries and len(members) > 1:
         share = "all" if len(deliveries) == len(members) else f"{len(deliveries)} of the"
         text += f", in {share} {len(members)} waiting members of its gang"
+    if start.gang and not start.tried and any(step.renews_gang for step in steps):
+        deliveries = while_gang_is_gone(start.gang.unbound, deliveries)
     commands = [command for step in steps for command in step.commands]
     commands += [command for delivery in deliveries for command in delivery.commands]
     commands += [command for delivery in deliveries for command in delivery.deletions]
@@ -48,7 +50,7 @@ def _delivery(start: Trial, member: Subject, change: Change, is_tried: bool) -> 
     if is_tried:
         return Delivery(note="Make this change in the manifest before you apply it.")
     if isinstance(member, Pod):
-        return deliver(member, change, start.snapshot.objects)
+        return deliver(member, change, start.snapshot.objects, is_in_gang=start.gang is not None)
     return Delivery([kubectl.json_patch(change)])
 
 

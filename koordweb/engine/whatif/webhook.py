@@ -1,6 +1,7 @@
 """What koord-manager's webhook does to a new pod: ClusterColocationProfiles, GPU shorthand and validation."""
 
 import re
+from collections.abc import Mapping
 from copy import deepcopy
 
 from koordweb.engine.snapshot import Snapshot
@@ -20,9 +21,8 @@ from koordweb.kube.policies import ClusterColocationProfile, Namespace
 from koordweb.kube.quantity import NANO, nanos, round_up
 from koordweb.kube.requests import pod_requests
 from koordweb.kube.selectors import LabelSelector
+from koordweb.kube.translation import translated_names
 
-_SKIP_RESOURCES = "config.koordinator.sh/skip-update-resources"
-_SKIP_GATE = re.compile(r"ColocationProfileSkipMutatingResources\s*=\s*(1|t|true)\b", re.IGNORECASE)
 _GPU, _CORE, _RATIO, _MEMORY, _SHARED = (
     f"koordinator.sh/gpu{suffix}" for suffix in ("", "-core", "-memory-ratio", "-memory", ".shared")
 )
@@ -58,9 +58,8 @@ def _webhook(admission: Admission, snapshot: Snapshot) -> None:
         admission.unchecked += filter(None, [snapshot.installation.unread.get("Namespace")])
     if not _apply_profiles(admission, matched, snapshot):
         return
-    skipped = any(_SKIP_RESOURCES in profile.metadata.annotations for profile in matched)
-    if matched and not skipped and not _SKIP_GATE.search(",".join(manager.flag_values("feature-gates"))):
-        _translate(admission)
+    if matched and (names := translated_names(admission.pod(), matched, manager)):
+        _translate(admission, names)
     if snapshot.installation.manager.release.knows_shared_gpus:
         with admission.step("koord-manager, for a share of a GPU"):
             for container in admission.containers:
@@ -126,10 +125,8 @@ def _profiled(admission: Admission, profile: ClusterColocationProfile, snapshot:
     return patched.written
 
 
-def _translate(admission: Admission) -> None:
+def _translate(admission: Admission, names: Mapping[str, str]) -> None:
     found = classes.classify(admission.pod()).priority_class
-    if (names := {classes.BATCH: keys.BATCH, classes.MID: keys.MID}.get(found)) is None:
-        return
     lists = [c.get("resources", {}).get(side, {}) for c in admission.containers for side in ("requests", "limits")]
     with admission.step(f"koord-manager, for a {found} pod"):
         for resources in (*lists, admission.spec.get("overhead", {})):
