@@ -1,3 +1,3 @@
 """The operator's console for Kubernetes clusters that run Koordinator."""
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"

@@ -16,34 +16,21 @@ from koordweb.analysis.models import (
     StoredLedger,
 )
 from koordweb.analysis.replacing import Columns, Replacement
-from koordweb.analysis.totals import NodeFigures, Totals
+from koordweb.analysis.totals import NodeFigures
 from koordweb.engine.attempt import Subject
-from koordweb.engine.installation import Installation
-from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.reports.explanations import Explanation
 from koordweb.engine.reports.findings import SEVERITIES, Finding
 from koordweb.engine.reports.gangs import GangEntry
 from koordweb.engine.reports.nodes import NodeAccount, NodeReport
 from koordweb.engine.reports.quota_tree import QuotaEntry
 from koordweb.engine.reports.reservations import ReservationReport
+from koordweb.fingerprints import code_fingerprint
 from koordweb.inventory.mirror import column_text, digest_of
 from koordweb.kube import cpulist, keys
-from koordweb.kube.kinds import fingerprint
 from koordweb.kube.owners import workload_of
 
-_STORED = (
-    Ledger,
-    Installation,
-    Totals,
-    NodeFigures,
-    NodeReport,
-    ReservationReport,
-    Explanation,
-    Finding,
-    QuotaEntry,
-    GangEntry,
-)
-FORMAT = fingerprint(*_STORED)
+FORMAT = code_fingerprint("kube", "engine", "analysis")
+"""Results that other code calculated or stored are rebuilt, never read."""
 HEAT_RESOURCES = {"cpu": keys.CPU, "memory": keys.MEMORY, "batch_cpu": keys.BATCH_CPU}
 _CORES_PER_UNIT = {keys.CPU: 1 / 1000, keys.MEMORY: 1 / (4 * 1024**3), "gpu": 8, "gpu-core": 8 / 100}
 """For ranking Reservations by what they leave idle. Batch and mid count as what they are made from."""

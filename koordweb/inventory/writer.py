@@ -7,6 +7,7 @@ from typing import Any
 
 from django.utils import timezone
 
+from koordweb.fingerprints import code_fingerprint
 from koordweb.inventory import mirror
 from koordweb.inventory.inbox import Events, News, Page, Trouble
 from koordweb.inventory.models import Cluster, FeedState
@@ -54,6 +55,7 @@ class Writer:
     def expect(self, feeds: Iterable[Feed]) -> None:
         """Record the feeds that are to be followed, and forget any others with their objects."""
         wanted = {feed.name: feed for feed in feeds}
+        shape = code_fingerprint("kube")
         for name in self.states.keys() - wanted.keys():
             self._sweep(name, self.states[name].kind, keep=set())
             with self._lease.writing():
@@ -65,10 +67,10 @@ class Writer:
                     self.states[name] = self._cluster.feeds.create(
                         name=name, kind=feed.kind.name, optional=feed.optional
                     )
-                if self.states[name].shape != feed.kind.fingerprint:
-                    # Rows stored in another shape may lack fields that the engine now reads.
+                if self.states[name].shape != shape:
+                    # Rows that other code made slim may lack what the engine now reads.
                     fresh = {"cursor": "", "complete": False, "state": State.LISTING}
-                    self._save(self.states[name], shape=feed.kind.fingerprint, **fresh)
+                    self._save(self.states[name], shape=shape, **fresh)
 
     def write(self, news: Iterable[News]) -> None:
         """A feed's consecutive watch events share a transaction."""

@@ -1,6 +1,5 @@
 """The kinds that koordweb reads, and how raw JSON becomes a slim object."""
 
-import hashlib
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +7,6 @@ from typing import Any
 
 import msgspec
 
-from koordweb import __version__
 from koordweb.kube import components, nodes, policies, storage
 from koordweb.kube.errors import in_plain_words
 from koordweb.kube.meta import KubeObject, NamedAfterNode, ObjectMeta, Unreadable
@@ -33,11 +31,6 @@ class Kind:
     @property
     def group(self) -> str:
         return self.api_version.rpartition("/")[0]
-
-    @cached_property
-    def fingerprint(self) -> str:
-        """Copies stored under another are fetched again. A release may keep more without changing any field."""
-        return fingerprint(self.shape)
 
     @cached_property
     def _decoder(self) -> msgspec.json.Decoder[KubeObject]:
@@ -76,12 +69,6 @@ class Kind:
             return msgspec.convert(without_nulls(_ANY.decode(raw)), self.shape)
         except (msgspec.ValidationError, RecursionError) as error:
             return self.unreadable(raw, in_plain_words(error))
-
-
-def fingerprint(*shapes: Any) -> str:
-    """Changes with any of their fields, and with koordweb's version."""
-    described = msgspec.json.encode((__version__, msgspec.json.schema_components(shapes)), order="sorted")
-    return hashlib.sha256(described).hexdigest()[:16]
 
 
 def without_nulls(value: Any) -> Any:

@@ -1,7 +1,6 @@
 import msgspec
 import pytest
 
-from koordweb.kube import kinds
 from koordweb.kube.classes import classify
 from koordweb.kube.kinds import concerns_koordinator
 from koordweb.kube.meta import Unreadable
@@ -86,11 +85,3 @@ def test_tolerations():
     assert Toleration(operator="Exists").covers(taint)
     assert not Toleration("team", value="b").covers(taint)
     assert not Toleration("team", "Exists", effect="NoExecute").covers(taint)
-
-
-def test_another_version_of_koordweb_trusts_nothing_that_was_stored(monkeypatch):
-    shape = kinds.KINDS["Pod"].shape
-    before = kinds.fingerprint(shape)
-    monkeypatch.setattr(kinds, "__version__", "99.0")
-
-    assert kinds.fingerprint(shape) != before

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from itertools import islice
 from typing import Protocol
 
-from koordweb import __version__
+from koordweb.fingerprints import code_fingerprint
 from koordweb.kube.meta import KubeObject
 from koordweb.sources.base import Batch, Expired, Identity, LiveNode, NotFound
 from koordweb.sources.demo.cluster import DemoCluster, as_object, midnight
@@ -45,7 +45,8 @@ class DemoSource:
         self._closed = threading.Event()
 
     def identify(self) -> Identity:
-        return Identity(f"demo {__version__} of {len(self._cluster.machines)} nodes", KUBERNETES_VERSION)
+        code = code_fingerprint("engine", "sources/demo")
+        return Identity(f"demo {code} of {len(self._cluster.machines)} nodes", KUBERNETES_VERSION)
 
     def list(self, feed: Feed) -> Iterator[Batch]:
         now, edits = datetime.now(UTC), self._edits(feed)
