@@ -5,8 +5,8 @@
 #   docker compose exec web koordweb login-link
 
 x-koordweb: &koordweb
+  # No `image`: Compose tags each service's build apart. Builds that share a tag fail in the containerd image store.
   build: .
-  image: koordweb:local
   init: true
   restart: unless-stopped
   read_only: true

@@ -47,6 +47,12 @@ def test_compose_passes_on_every_setting_and_checks_every_service():
     assert [name for name, service in defined.items() if "test" not in service["healthcheck"]] == ["setup"]
 
 
+def test_no_two_compose_services_build_one_tag():
+    tags = [service.get("image", name) for name, service in services().items() if "build" in service]
+
+    assert len(tags) == len(set(tags)) == 5
+
+
 def test_variables_stand_for_the_options_of_serve(monkeypatch):
     variables = {"HOST": "::1", "PORT": "9", "CONTEXTS": "a, b", "ALLOW_WRITES": "True", "KOORDINATOR": "v1.7"}
     line = "serve --host ::1 --port 9 --context a --context b --allow-writes --koordinator v1.7 --demo --kubeconfig k"
