@@ -19,7 +19,6 @@ from celery.exceptions import CPendingDeprecationWarning, SecurityWarning
 
 from koordweb.cli.django_setup import require_broker
 from koordweb.cli.webserver import spare_the_collector
-from koordweb.sources.credentials import remove_key_files
 from koordweb.sources.exec_plugin import end_plugins
 
 logger = logging.getLogger(__name__)
@@ -89,7 +88,6 @@ def _end() -> NoReturn:
     """Ending abruptly loses nothing: no cursor is committed ahead of its rows."""
     try:
         end_plugins()
-        remove_key_files()
     finally:
         os._exit(0)
 

@@ -1,4 +1,4 @@
-"""HTTP to an API server. The official client supplies credentials and the connection pool, and nothing else."""
+"""HTTP to an API server. Every failure becomes a `SourceError` that says what happened."""
 
 import threading
 from collections.abc import Iterator, Mapping
@@ -49,7 +49,7 @@ class Connection:
 
     @property
     def address(self) -> str:
-        return _host(self._login or self._credentials.login())
+        return (self._login or self._credentials.login()).server
 
     def fetch(self, path: str, query: Mapping[str, Any] | None = None, patch: Any = None, seconds: float = 60) -> bytes:
         with self.stream(path, query, patch, seconds) as response:
@@ -61,7 +61,7 @@ class Connection:
     ) -> Iterator[urllib3.BaseHTTPResponse]:
         """A GET, or a merge patch. `seconds` is the longest silence that is put up with."""
         login, query = self._credentials.login(), {name: value for name, value in (query or {}).items() if value}
-        server, response = f"The API server at {_host(login)}", None
+        server, response = f"The API server at {login.server}", None
         try:
             response = self._send(login, path, query, patch, seconds)
             if response.status == 401 and (renewed := self._credentials.instead_of(login)) is not login:
@@ -78,7 +78,8 @@ class Connection:
             if response is not None:
                 raise SourceError(f"{server} was lost: its reply was cut short.") from error
             # A refused connection is one kind of ConnectTimeoutError. Either way, nothing was sent.
-            shape = Unreachable if isinstance(error, exceptions.ConnectTimeoutError) else SourceError
+            cause = error.original_error if isinstance(error, exceptions.ProxyError) else error
+            shape = Unreachable if isinstance(cause, exceptions.ConnectTimeoutError) else SourceError
             raise shape(f"{server} cannot be reached: {error.__cause__ or error}.") from error
         except msgspec.DecodeError as error:
             raise SourceError(f"{server} sent a reply that cannot be read: {error}.") from error
@@ -96,14 +97,14 @@ class Connection:
     def _send(
         self, login: Login, path: str, query: Mapping[str, Any], patch: Any, seconds: float
     ) -> urllib3.BaseHTTPResponse:
-        headers = {"Accept": "application/json", "User-Agent": f"koordweb/{__version__}", **login.headers}
+        headers = login.headers | {"Accept": "application/json", "User-Agent": f"koordweb/{__version__}"}
         if patch is not None:
             headers["Content-Type"] = "application/merge-patch+json"
-        if "watch" not in query:
+        if login.compresses and "watch" not in query:
             headers["Accept-Encoding"] = "gzip"
         response = self._pool_for(login).request(
             "GET" if patch is None else "PATCH",
-            f"{_host(login)}{path}?{urlencode(query)}",
+            f"{login.server}{path}?{urlencode(query)}",
             body=None if patch is None else msgspec.json.encode(patch),
             headers=headers,
             timeout=urllib3.Timeout(connect=_CONNECT_SECONDS, read=seconds),
@@ -120,18 +121,16 @@ class Connection:
 
     def _pool_for(self, login: Login) -> urllib3.PoolManager:
         """A pool's connections keep the certificate that they were made with."""
-        from kubernetes.client.rest import RESTClientObject
-
         with self._lock:
             if self._closed:
                 raise Unreachable("The connection was closed.")
             before, self._login = self._login, login
             if before is not login:
                 self._pool.clear()
-                self._pool = RESTClientObject(login.configuration).pool_manager
-            if before and _host(before) != _host(login):
+                self._pool = login.new_pool()
+            if before and before.server != login.server:
                 # It may be another cluster, which the caller has to find out.
-                raise Unreachable(f"Context {self._context} now names another server, {_host(login)}.")
+                raise Unreachable(f"Context {self._context} now names another server, {login.server}.")
             return self._pool
 
     def _refusal(self, response: urllib3.BaseHTTPResponse) -> SourceError:
@@ -145,7 +144,3 @@ class Connection:
             if wait := response.headers.get("Retry-After"):
                 status.details = _Details(urllib3.Retry().parse_retry_after(wait))
         return status.error()
-
-
-def _host(login: Login) -> str:
-    return str(login.configuration.host).rstrip("/")

@@ -2,19 +2,25 @@
 
 import math
 import os
-import sys
+import ssl
 import threading
 import time
-from base64 import b64encode
+from base64 import b64decode, b64encode
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
+
+import msgspec
+import urllib3
 
 from koordweb.sources.base import SourceError, Unreachable
 from koordweb.sources.exec_plugin import run_plugin
 from koordweb.sources.kubeconfig import without_content
+from koordweb.sources.transport import new_pool, proxy_for, tls_context
 
 SHORTEST_LIFE_SECONDS = 5.0
 """Unless a file changes, nothing is loaded more often than this, however many readers are refused."""
@@ -23,9 +29,27 @@ _RENEW_AHEAD_SECONDS = 60
 
 @dataclass(frozen=True, eq=False)
 class Login:
-    configuration: Any
-    """The official client's."""
-    headers: dict[str, str]
+    server: str
+    headers: urllib3.HTTPHeaderDict
+    """For every request: who asks, and as whom."""
+    compresses: bool
+    new_pool: Callable[[], urllib3.PoolManager]
+
+
+class _Impersonation(msgspec.Struct, rename=lambda name: f"as-{name}".replace("_", "-")):
+    user: str | None = msgspec.field(default=None, name="as")
+    uid: str | None = None
+    groups: list[str] | None = None
+    user_extra: dict[str, list[str]] | None = None
+
+    def headers(self) -> list[tuple[str, str]]:
+        found = [("Impersonate-Uid", self.uid)] if self.uid else []
+        found += [("Impersonate-Group", group) for group in self.groups or ()]
+        for key, values in (self.user_extra or {}).items():
+            found += [(f"Impersonate-Extra-{quote(key, safe='')}", value) for value in values]
+        if found and not self.user:
+            raise SourceError("it has as-uid, as-groups or as-user-extra, but no user to act as. Name one in `as`.")
+        return [("Impersonate-User", self.user), *found] if self.user else []
 
 
 class Credentials:
@@ -70,33 +94,43 @@ class Credentials:
         from kubernetes.config import kube_config
 
         official: Any = kube_config
-        for name in self._kubeconfig.split(os.pathsep):
-            self._read(Path(name))
-        config = official.KubeConfigMerger(self._kubeconfig).config
+        files = [name for name in self._kubeconfig.split(os.pathsep) if (self._read(Path(name)) or b"").strip()]
+        config = official.KubeConfigMerger(os.pathsep.join(files)).config
         if config is None:
-            raise SourceError("the file is missing.")
+            raise SourceError("the file is missing or empty.")
         names = config["contexts"].get_with_name(self._context)["context"]
         cluster = config["clusters"].get_with_name(names["cluster"])["cluster"]
-        self._follow(cluster, "certificate-authority")
-        life = math.inf
         entry = config["users"].get_with_name(names.safe_get("user"), safe=True)
-        if entry is not None and entry.safe_get("user"):
-            life = self._resolve(entry["user"], cluster)
+        user = entry["user"] if entry and entry.safe_get("user") else official.ConfigNode("user", {}, cluster.path)
+        authority = self._take(cluster, "certificate-authority")
+        life = self._resolve(user, cluster.value | {"certificate-authority-data": b64encode(authority).decode()})
+        certificate, key = self._take(user, "client-certificate"), self._take(user, "client-key")
+
         configuration = client.Configuration()
         official.KubeConfigLoader(config, self._context, config_base_path=None).load_and_set(configuration)
-        configuration.connection_pool_maxsize = 32
-        settings: Any = configuration.auth_settings()
-        headers = {setting["key"]: setting["value"].strip() for setting in settings.values() if setting["value"]}
-        if not all(value.isascii() and value.isprintable() for value in headers.values()):
-            raise SourceError("its token holds a line break, or another character that a token cannot.")
-        return Login(configuration, headers), life
+        token = configuration.api_key.get("BearerToken", "").strip()
+        if not token and user.safe_get("auth-provider"):
+            raise SourceError("its auth-provider gave no token. Use a credential plugin (`exec`) instead.")
+        headers = urllib3.HTTPHeaderDict({"Authorization": token} if token else {})
+        for name, value in msgspec.convert(user.value, _Impersonation).headers():
+            # http.client writes Latin-1, and the API server reads UTF-8.
+            headers.add(name, value.encode().decode("latin-1"))
+        if any(character < " " for value in headers.values() for character in value) or not token.isascii():
+            raise SourceError("its token or `as` holds a line break, or another character that a header cannot.")
+        tls = tls_context(configuration.verify_ssl, authority, certificate, key)
+        proxy = proxy_for(configuration, cluster.safe_get("proxy-url"))
+        pool = partial(new_pool, tls, configuration.tls_server_name, proxy)
+        return Login(cluster["server"].rstrip("/"), headers, not cluster.safe_get("disable-compression"), pool), life
 
-    def _resolve(self, user: Any, cluster: Any) -> float:
+    def _resolve(self, user: Any, cluster: dict[str, Any]) -> float:
         """Puts what a token file or a plugin gives in their place, and returns the seconds that it is good for."""
         fields = user.value
-        self._follow(user, "client-certificate")
-        self._follow(user, "client-key")
-        if "auth-provider" in fields:
+        if provider := fields.get("auth-provider"):
+            from requests.utils import DEFAULT_CA_BUNDLE_PATH
+
+            # Given no authority, the official client would believe anyone about where the refresh token goes.
+            usual = ssl.get_default_verify_paths().cafile or DEFAULT_CA_BUNDLE_PATH
+            (provider.get("config") or {}).setdefault("idp-certificate-authority", usual)
             return 2 * _RENEW_AHEAD_SECONDS
         if fields.get("tokenFile"):
             fields["token"] = (self._follow(user, "tokenFile") or b"").decode().strip() or fields.get("token")
@@ -105,13 +139,21 @@ class Credentials:
         plugin = fields.pop("exec", None)
         if not plugin or fields.get("token"):
             return math.inf
-        found = run_plugin(plugin, cluster.value, Path(user.path).parent)
+        found = run_plugin(plugin, cluster, Path(user.path).parent)
         if found.token:
             fields["token"] = found.token
         if found.client_certificate_data:
-            fields["client-certificate-data"] = b64encode(found.client_certificate_data.encode()).decode()
-            fields["client-key-data"] = b64encode(found.client_key_data.encode()).decode()
+            fields["client-certificate-data"] = b64encode(found.client_certificate_data.encode())
+            fields["client-key-data"] = b64encode(found.client_key_data.encode())
         return found.expiration_timestamp.timestamp() - time.time() if found.expiration_timestamp else math.inf
+
+    def _take(self, part: Any, field: str) -> bytes:
+        """A certificate or key, inline or from its file. The official client would leave a copy of it on disk."""
+        inline = part.value.pop(f"{field}-data", None)
+        content = b64decode(inline) if inline else self._follow(part, field)
+        if (file := part.value.pop(field, None)) and not content:
+            raise SourceError(f"its {field} file {file} is empty or cannot be read.")
+        return content or b""
 
     def _follow(self, part: Any, field: str) -> bytes | None:
         return self._read(Path(part.path).parent / part[field]) if part.safe_get(field) else None
@@ -124,12 +166,6 @@ class Credentials:
 @cache
 def credentials_of(kubeconfig: str, context: str) -> Credentials:
     return Credentials(kubeconfig, context)
-
-
-def remove_key_files() -> None:
-    """The official client copies inline keys to temporary files, and removes them only at an orderly exit."""
-    if remove := getattr(sys.modules.get("kubernetes.config.kube_config"), "_cleanup_temp_files", None):
-        remove()
 
 
 def _content(path: Path) -> bytes | None:

@@ -42,7 +42,8 @@ def run_plugin(plugin: dict[str, Any], cluster: dict[str, Any], folder: Path) ->
     try:
         process = _start(plugin, cluster, folder)
     except OSError as error:
-        raise SourceError(f"{name} cannot be run: {error.strerror}. Install it where koordweb runs.") from error
+        advice = " ".join(f"Install it where koordweb runs. {plugin.get('installHint') or ''}".split())
+        raise SourceError(f"{name} cannot be run: {error.strerror}. {advice}") from error
     with process:
         try:
             output, complaint = process.communicate(timeout=TIMEOUT_SECONDS)
