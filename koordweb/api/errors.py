@@ -5,8 +5,11 @@ from typing import Any
 
 import msgspec
 from django.conf import settings
+from django.contrib.admin.exceptions import DisallowedModelAdminLookup, DisallowedModelAdminToField
+from django.contrib.sessions.exceptions import SessionInterrupted
 from django.core import exceptions as django_errors
 from django.http import Http404
+from django.http.multipartparser import MultiPartParserError
 from rest_framework.exceptions import (
     APIException,
     NotAuthenticated,
@@ -20,6 +23,7 @@ from rest_framework.response import Response
 from koordweb.analysis.whatif import NotReady
 from koordweb.engine.whatif.errors import BadQuestion
 from koordweb.inventory.dumps.uploads import WHO_MAY_UPLOAD
+from koordweb.kube.units import printable
 from koordweb.sources.dumps.limits import LARGEST_FILE_BYTES, size
 
 MEANINGS = {
@@ -47,7 +51,7 @@ def outside_error(status: int) -> dict[str, str]:
     """For a refusal by the web server or by Django, which give only a status."""
     largest = settings.DATA_UPLOAD_MAX_MEMORY_SIZE // 1024**2
     known = {
-        400: ("bad_request", "The request is malformed, or its Host is not in KOORDWEB_URL or KOORDWEB_ALLOWED_HOSTS."),
+        400: ("bad_request", "The request is not well-formed HTTP. Check the client, and any proxy on the way."),
         403: ("csrf_failed", "The request lacks a CSRF token. Send the X-CSRFToken header, or use an API token."),
         404: ("not_found", "There is no such route. Start from /api/v1/clusters/."),
         413: ("too_large", f"The request is larger than {largest} MiB. Send less at a time."),
@@ -55,6 +59,30 @@ def outside_error(status: int) -> dict[str, str]:
     }
     code, detail = known.get(status) or (HTTPStatus(status).name.lower(), f"{HTTPStatus(status).phrase}.")
     return {"code": code, "detail": detail}
+
+
+def why_bad(error: Exception) -> str:
+    """The cause of a refusal by Django, whose own words are for developers and may repeat the request."""
+    match error:
+        case django_errors.DisallowedHost():
+            advice = "Set KOORDWEB_URL to the address that you use, or add its name to KOORDWEB_ALLOWED_HOSTS."
+            return f"koordweb does not answer to this Host name. {advice}"
+        case django_errors.TooManyFilesSent():
+            most = settings.DATA_UPLOAD_MAX_NUMBER_FILES
+            return f"The upload has more than {most} files. Pack them into one zip or tar file."
+        case django_errors.TooManyFieldsSent():
+            most = settings.DATA_UPLOAD_MAX_NUMBER_FIELDS
+            return f"The request has more than {most:,} fields or parameters. Send fewer at a time."
+        case django_errors.RequestDataTooBig():
+            largest = size(settings.DATA_UPLOAD_MAX_MEMORY_SIZE)
+            return f"The form's text is larger than {largest}. Send a dump as a file, as with curl's `-F file=@NAME`."
+        case MultiPartParserError():
+            return "The body is not the multipart form that its Content-Type announces. Let the client set that header."
+        case SessionInterrupted():
+            return "Your session was ended while this request ran. Sign in again."
+        case DisallowedModelAdminLookup() | DisallowedModelAdminToField():
+            return "This list cannot be filtered by that field. Open it without the address's parameters."
+    return f"The request cannot be used: {printable(str(error)[:200]).rstrip('.')}."
 
 
 def upload_error(status: int) -> dict[str, str]:

@@ -1,7 +1,9 @@
 from django.contrib.auth import views as auth
+from django.contrib.auth.decorators import login_not_required
 from django.urls import path
 
 from koordweb.inventory.routing import under_cluster
+from koordweb.web.submissions import only_reads
 from koordweb.web.views import dumps, history, lists, nodes, overview, pending, reservations, sign_in, whatif
 
 _in_cluster = [
@@ -11,7 +13,7 @@ _in_cluster = [
     path("reservations/", reservations.ReservationList.as_view(), name="reservations"),
     path("reservations/<name:name>/", reservations.ReservationPage.as_view(), name="reservation"),
     path("why-not/", reservations.WhyNot.as_view(), name="why-not"),
-    path("what-if/", whatif.WhatIf.as_view(), name="what-if"),
+    path("what-if/", only_reads(whatif.WhatIf.as_view()), name="what-if"),
     path("batch/", nodes.BatchList.as_view(), name="batch"),
     path("quotas/", lists.QuotaList.as_view(), name="quotas"),
     path("gangs/", lists.GangList.as_view(), name="gangs"),
@@ -27,7 +29,7 @@ urlpatterns = [
     path("", overview.home, name="home"),
     path("sign-in/", auth.LoginView.as_view(template_name="sign_in.html"), name="sign-in"),
     path("sign-in/<name:secret>/", sign_in.by_link, name="sign-in-link"),
-    path("sign-out/", auth.LogoutView.as_view(), name="sign-out"),
+    path("sign-out/", login_not_required(auth.LogoutView.as_view()), name="sign-out"),
     path("dumps/", dumps.Dumps.as_view(), name="dumps"),
     path("dumps/<name:cluster>/delete/", dumps.DeleteDump.as_view(), name="delete-dump"),
     *under_cluster(_in_cluster),

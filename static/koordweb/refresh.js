@@ -10,6 +10,15 @@
     if (event.target === live() && (document.hidden || reading)) event.preventDefault();
   });
 
+  // A refresh that finds the session ended leaves for the sign-in, unless that would throw typing away.
+  let typed = false;
+  document.addEventListener("input", () => (typed = true));
+  document.addEventListener("htmx:beforeOnLoad", (event) => {
+    const stays = typed && Boolean(event.detail.xhr.getResponseHeader("HX-Redirect"));
+    document.getElementById("signed-out").hidden = !stays;
+    if (stays) event.preventDefault();
+  });
+
   document.addEventListener("htmx:beforeSwap", () => {
     place = {
       top: scrollY,
@@ -28,6 +37,6 @@
   });
 
   document.addEventListener("htmx:afterRequest", (event) => {
-    document.getElementById("offline").hidden = Boolean(event.detail.successful);
+    document.getElementById("offline").hidden = event.detail.xhr.status === 200;
   });
 })();

@@ -6,7 +6,9 @@ from django.contrib import messages
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.utils.decorators import method_decorator
 from django.views import View
+from django.views.decorators.cache import never_cache
 
 from koordweb.accounts.access import access_of
 from koordweb.analysis.results import Missing, Results
@@ -15,9 +17,12 @@ from koordweb.inventory.dumps import uploads
 from koordweb.inventory.dumps.names import LONGEST_NAME, NAME_RULE
 from koordweb.inventory.models import Cluster
 from koordweb.sources.dumps.limits import LARGEST_FILE_BYTES
+from koordweb.web import drafts
 from koordweb.web.views.base import ClusterPage
 
 
+# Back then fetches a new form. The old one would count as a repeat, even of a dump that has been deleted since.
+@method_decorator(never_cache, "dispatch")
 class Dumps(View):
     def get(self, request: HttpRequest, problem: str = "", status: int = 200) -> HttpResponse:
         access = access_of(request.user)
@@ -26,7 +31,7 @@ class Dumps(View):
             "dumps": [(found, uploads.may_delete(access, found)) for found in clusters.defer("dump__report_json")],
             "may_upload": uploads.may_upload(access),
             "problem": problem,
-            "name": request.POST.get("name", ""),
+            "name": (request.POST or drafts.typed()).get("name", ""),
             "name_rule": NAME_RULE,
             "longest_name": LONGEST_NAME,
             "largest_bytes": LARGEST_FILE_BYTES,
@@ -44,6 +49,7 @@ class Dumps(View):
         return redirect("overview", cluster.name)
 
 
+@method_decorator(never_cache, "dispatch")
 class DeleteDump(View):
     def get(self, request: HttpRequest, cluster: str) -> HttpResponse:
         found = Results.for_viewer(access_of(request.user), cluster).cluster

@@ -39,7 +39,7 @@ class TokenForm(forms.Form):
 @never_cache
 @require_http_methods(["GET", "HEAD", "POST"])
 def tokens(request: HttpRequest) -> HttpResponse:
-    """A new secret is shown in the answer itself: carrying it over a redirect would mean storing it."""
+    """A new secret is shown in the answer itself: carrying it over a redirect would mean storing it unsealed."""
     user, access, secret = cast(User, request.user), access_of(request.user), None
     form = TokenForm(access, request.POST if request.method == "POST" else None)
     if form.is_valid():
