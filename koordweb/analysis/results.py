@@ -1,5 +1,6 @@
 """Reading a cluster's results: what pages and the API both ask."""
 
+import sys
 from collections.abc import Collection
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -154,10 +155,13 @@ class Results:
         jobs = Job.objects.filter(task__in=(SYNC, IMPORT, RECALCULATE), subject=str(self.cluster.pk)).exclude(error="")
         return [f"{task} failed, and is being retried: {error}" for task, error in jobs.values_list("task", "error")]
 
-    def unreadable(self, limit: int = 20) -> list[str]:
-        if self.dump:
-            return list(map(str, self.dump.report.bad_objects[:limit]))
-        return list(map(str, mirror.restored(mirror.rows_of(self.cluster).filter(unreadable=True)[:limit])))
+    def unreadable(self, limit: int | None = 20) -> list[str]:
+        """What is wrong with each object that could not be read. Past the limit, a last line counts the rest."""
+        rows = mirror.rows_of(self.cluster).filter(unreadable=True)
+        lines = list(map(str, self.dump.report.bad_objects[:limit] if self.dump else mirror.restored(rows[:limit])))
+        if len(lines) == limit and (more := (len(self.dump.report.bad_objects) if self.dump else rows.count()) - limit):
+            lines.append(f"And {more:,} more that could not be read.")
+        return lines
 
     def nodes(self) -> QuerySet[NodeResult]:
         return self._when_ready(NodeResult.objects.filter(cluster=self.cluster))
@@ -229,9 +233,11 @@ class Results:
     def world(self) -> World:
         return World(self.snapshot(), self._objects_on)
 
-    def explain(self, subject: Subject) -> Explanation:
-        """With its node table, preemption and remedies."""
+    def explain(self, subject: Subject, every_node: bool = False) -> Explanation:
+        """With its node table, preemption and remedies. `every_node` gives the whole table instead of remedies."""
         world = self.world()
+        if every_node:
+            return explain(subject, world.snapshot, sys.maxsize)
         return explain(subject, world.snapshot).advised(advise(subject, world, time_limit(_REMEDY_SECONDS)))
 
     def why_not(self, namespace: str, pod: str, reservation: str) -> Match:

@@ -1,5 +1,7 @@
 """Results gathered for a glance: pending pods in groups, findings by code, search hits and the heat map."""
 
+from collections import Counter
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
@@ -15,6 +17,7 @@ from koordweb.engine.findings import TITLES
 from koordweb.engine.outcomes import Reference
 from koordweb.engine.reports.matches import Match
 from koordweb.engine.why_not import why_not
+from koordweb.inventory.mirror import chunked
 from koordweb.kube.pods import Pod
 from koordweb.kube.reservations import Reservation
 
@@ -72,8 +75,9 @@ def pending_groups(pending: QuerySet[PendingResult], by: str) -> QuerySet[Any]:
     )
 
 
-def describe_groups(results: Results, groups: list[dict[str, Any]], by: str) -> list[PendingGroup]:
-    examples = {row.key: row for row in results.pending().filter(key__in=[group["example"] for group in groups])}
+def describe_groups(results: Results, groups: Iterable[dict[str, Any]], by: str) -> list[PendingGroup]:
+    chunks = chunked(group["example"] for group in groups)
+    examples = {row.key: row for keys in chunks for row in results.pending().filter(key__in=keys)}
     return [
         PendingGroup(
             key=group["group"],
@@ -96,8 +100,8 @@ def finding_groups(results: Results) -> list[FindingGroup]:
     return [FindingGroup(code, severity, TITLES.get(code, code), count) for code, severity, count in counted]
 
 
-def search(results: Results, text: str) -> list[Hit]:
-    """Up to `MOST_HITS` of each kind, with exact names first."""
+def search(results: Results, text: str, most: int | None) -> list[Hit]:
+    """Up to about `most` of each kind, with exact names first."""
     if not text:
         return []
     kind, slash, name = text.partition("/")
@@ -107,8 +111,8 @@ def search(results: Results, text: str) -> list[Hit]:
 
     def found(rows: QuerySet[Any], *columns: str) -> list[Any]:
         # Keys alone can be searched in their index.
-        similar = rows.filter(key__icontains=text).values_list("key", flat=True)[:MOST_HITS]
-        return list(rows.filter(key__in=[text, *similar]).values_list("key", *columns))
+        similar = rows.filter(key__icontains=text).values_list("key", flat=True)[:most]
+        return list(rows.filter(key__in=[text, *similar] if most else similar).values_list("key", *columns))
 
     pods = {
         key: f"was pending until {ended:%Y-%m-%d %H:%M} UTC" for key, ended in found(results.past_waits(), "ended_at")
@@ -125,7 +129,12 @@ def search(results: Results, text: str) -> list[Hit]:
     return sorted(hits, key=lambda hit: text not in (hit.name, f"{hit.namespace}/{hit.name}"))
 
 
-def pending_owners(results: Results, name: str) -> tuple[list[Match], int]:
+def is_cut(hits: list[Hit]) -> bool:
+    """Whether a search stopped at its limit."""
+    return any(count >= MOST_HITS for count in Counter(hit.kind for hit in hits).values())
+
+
+def pending_owners(results: Results, name: str, most: int | None) -> tuple[list[Match], int]:
     """Why some of the pending pods that a Reservation names as owners do not use it, and how many there are."""
     reservation, world = results.get(Reservation, name), results.world()
     owners = [
@@ -133,4 +142,4 @@ def pending_owners(results: Results, name: str) -> tuple[list[Match], int]:
         for pod in waiting(world.snapshot)
         if isinstance(pod, Pod) and any(owner.accepts(pod.metadata) for owner in reservation.spec.owners)
     ]
-    return [why_not(pod, reservation, world) for pod in owners[:MOST_MATCHES]], len(owners)
+    return [why_not(pod, reservation, world) for pod in owners[:most]], len(owners)

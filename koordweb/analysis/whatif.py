@@ -33,7 +33,7 @@ class Question(msgspec.Struct, forbid_unknown_fields=True):
     koordinator: str | None = None
 
 
-def ask(results: Results, written: Any) -> Simulation:
+def ask(results: Results, written: Any, in_full: int = 0) -> Simulation:
     """Raises `BadQuestion` or `NotReady`."""
     try:
         question = msgspec.convert(written, Question)
@@ -50,7 +50,7 @@ def ask(results: Results, written: Any) -> Simulation:
         raise BadQuestion("", f"Nothing was asked. Give any of {_PARTS}")
     if gap := results.gap("Node", "Pod"):
         raise NotReady(gap)
-    return simulate(results.world(), proposal, manifest, time_limit(SECONDS))
+    return simulate(results.world(), proposal, manifest, time_limit(SECONDS), in_full)
 
 
 def _manifest(written: Any) -> Manifest | None:

@@ -1,6 +1,5 @@
 """Findings, quotas, gangs, history, totals and search."""
 
-from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -178,8 +177,8 @@ class HitList(ComputedList):
     needs = ("Node", "Pod", "Reservation", "ElasticQuota")
 
     def source(self) -> list[Any]:
-        hits = summaries.search(self.results, self.parameter("q"))
-        if any(count >= summaries.MOST_HITS for count in Counter(hit.kind for hit in hits).values()):
+        hits = summaries.search(self.results, self.parameter("q"), summaries.MOST_HITS)
+        if summaries.is_cut(hits):
             self.cut_short = "There may be more. Give more of the name."
         return hits
 
@@ -214,7 +213,7 @@ class OwnerList(ComputedList):
     needs = ("Pod",)
 
     def source(self) -> list[Any]:
-        matches, owners = summaries.pending_owners(self.results, self.kwargs["name"])
+        matches, owners = summaries.pending_owners(self.results, self.kwargs["name"], summaries.MOST_MATCHES)
         if owners > len(matches):
             self.cut_short = f"These are the first {len(matches)} of {owners} pods."
         return matches

@@ -8,7 +8,7 @@ _MILLICORES = (keys.CPU, keys.BATCH_CPU, keys.MID_CPU)
 _BYTE_UNITS = ("B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
 
 
-def _counts_bytes(resource: str) -> bool:
+def counts_bytes(resource: str) -> bool:
     return resource.endswith(("memory", "storage")) or resource.startswith("hugepages-")
 
 
@@ -20,17 +20,20 @@ def humanize(resource: str, amount: int) -> str:
     """`7.1 cores`, `33.6 GiB` or a plain count. Cores are exact to the millicore."""
     if resource in _MILLICORES:
         return f"{_trimmed(amount / 1000, 3)} {'core' if abs(amount) == 1000 else 'cores'}"
-    if _counts_bytes(resource):
+    if counts_bytes(resource):
         power = min(max(abs(amount).bit_length() - 1, 0) // 10, len(_BYTE_UNITS) - 1)
         return f"{_trimmed(amount / 1024**power, 1)} {_BYTE_UNITS[power]}"
     return f"{amount:,}"
 
 
+def unit_of(resource: str) -> str:
+    """Empty for a plain count."""
+    return "millicores" if resource in _MILLICORES else "bytes" if counts_bytes(resource) else ""
+
+
 def spell_out(resource: str, amount: int) -> str:
     """The exact figure, with its unit."""
-    if resource in _MILLICORES:
-        return f"{amount:,} millicores"
-    return f"{amount:,} bytes" if _counts_bytes(resource) else f"{amount:,}"
+    return f"{amount:,} {unit_of(resource)}".rstrip()
 
 
 def humanize_span(span: timedelta) -> str:

@@ -3,7 +3,8 @@
 import re
 from datetime import datetime
 
-from koordweb.engine.reports.explanations import Explanation
+from koordweb.engine.reports.explanations import Blocker, Explanation
+from koordweb.kube.text import visible
 from koordweb.kube.units import humanize
 
 _NODES = 5
@@ -36,21 +37,24 @@ def as_markdown(explanation: Explanation, cluster: str, url: str, as_of: datetim
         lines += ["", f"**{_text(remedy.text)}** {opens} {_text(f'{remedy.cost} {remedy.note}')}"]
         lines += _block("\n".join(remedy.commands), "sh") if remedy.commands else []
     lines += (line for text in explanation.suggestions for line in ("", _text(text)))
+    if explanation.remedies_stopped_early:
+        lines += ["", "The search for remedies ran out of time, so there may be more."]
     if nearest := [node for node in explanation.nodes if node.blockers][:_NODES]:
         lines += ["", "| Nearest nodes | Blockers |", "|---|---|"]
-    for node in nearest:
-        blockers = (
-            blocker.reason + "".join(f" (short {humanize(a.resource, a.short)})" for a in blocker.amounts)
-            for blocker in node.blockers
-        )
-        lines.append(f"| {_text(node.name)} | {_text('; '.join(blockers))} |")
+        lines += (f"| {_text(n.name)} | {_text('; '.join(map(blocker_text, n.blockers)))} |" for n in nearest)
+        if more := explanation.total_nodes - len(nearest):
+            lines += ["", f"And {more} more node{'s' * (more > 1)}, in <{url}?csv=nodes>."]
     return "\n".join([*lines, "", f"From <{url}>" + (f", as of {as_of:%Y-%m-%d %H:%M:%S} UTC." if as_of else ".")])
 
 
+def blocker_text(blocker: Blocker) -> str:
+    return blocker.reason + "".join(f" (short {humanize(a.resource, a.short)})" for a in blocker.amounts)
+
+
 def _text(text: str) -> str:
-    return _SPECIAL.sub(r"\\\1", " ".join(text.split()))
+    return _SPECIAL.sub(r"\\\1", " ".join(visible(text).split()))
 
 
 def _block(text: str, language: str = "") -> list[str]:
     fence = "`" * max(3, 1 + max(map(len, re.findall(r"`+", text)), default=0))
-    return [fence + language, text, fence]
+    return [fence + language, visible(text), fence]

@@ -18,7 +18,7 @@ class _Column(tables.Column):  # type: ignore[misc]
 
 
 class NodeTable(tables.Table):  # type: ignore[misc]
-    row_template = "rows/node.html"
+    row_template, sheet_name = "rows/node.html", "nodes"
 
     name = _Column("Node", "key")
     reserved = _Column("Reserved CPUs", "reserved_cpus", term="Reserved CPUs")
@@ -33,7 +33,7 @@ class NodeTable(tables.Table):  # type: ignore[misc]
 
 
 class ReservationTable(tables.Table):  # type: ignore[misc]
-    row_template = "rows/reservation.html"
+    row_template, sheet_name = "rows/reservation.html", "reservations"
 
     name = _Column("Reservation", "key")
     phase = _Column("Phase", "phase")
@@ -51,7 +51,7 @@ class ReservationTable(tables.Table):  # type: ignore[misc]
 
 
 class PendingTable(tables.Table):  # type: ignore[misc]
-    row_template = "rows/pending.html"
+    row_template, sheet_name = "rows/pending.html", "pending"
 
     name = _Column("Name", "name")
     namespace = _Column("Namespace", "namespace")
@@ -61,7 +61,7 @@ class PendingTable(tables.Table):  # type: ignore[misc]
 
 
 class BatchTable(tables.Table):  # type: ignore[misc]
-    row_template = "rows/batch.html"
+    row_template, sheet_name = "rows/batch.html", "batch"
 
     name = _Column("Node", "key")
     batch_cpu_published = _Column("Batch CPU published", figure=True, term="Published")
@@ -77,7 +77,7 @@ class BatchTable(tables.Table):  # type: ignore[misc]
 
 
 class FindingTable(tables.Table):  # type: ignore[misc]
-    row_template = "rows/finding.html"
+    row_template, sheet_name = "rows/finding.html", "findings"
 
     severity = _Column("Severity", "rank")
     finding = _Column("Finding", "code")
@@ -92,7 +92,7 @@ class FindingTable(tables.Table):  # type: ignore[misc]
 class QuotaTable(tables.Table):  # type: ignore[misc]
     """In the order of the tree, so nothing sorts it."""
 
-    row_template = "rows/quota.html"
+    row_template, sheet_name = "rows/quota.html", "quotas"
 
     name = _Column("Quota")
     resource = _Column("Resource")
@@ -107,7 +107,7 @@ class QuotaTable(tables.Table):  # type: ignore[misc]
 
 
 class GangTable(tables.Table):  # type: ignore[misc]
-    row_template = "rows/gang.html"
+    row_template, sheet_name = "rows/gang.html", "gangs"
 
     name = _Column("Gang", "key", term="Gang")
     state = _Column("State", "state")
@@ -121,7 +121,7 @@ class GangTable(tables.Table):  # type: ignore[misc]
 
 
 class PastWaitTable(tables.Table):  # type: ignore[misc]
-    row_template = "rows/past_wait.html"
+    row_template, sheet_name = "rows/past_wait.html", "past-waits"
 
     name = _Column("Pod", "key")
     ended = _Column("Until", "ended_at")

@@ -5,6 +5,7 @@ from datetime import datetime
 
 import msgspec
 from django.db.models import QuerySet
+from django.utils.text import Truncator
 
 from koordweb.analysis.history.samples import KEPT
 from koordweb.analysis.models import PendingResult, PodRecord
@@ -101,7 +102,9 @@ def record_waits(
 def _record(cluster: Cluster, key: str, last: Explanation, aside: PodRecord | None) -> PodRecord:
     if aside and last.verdict != "blocked" and aside.created_at == last.created_at:
         return PodRecord(cluster_id=cluster.pk, key=key, **{name: getattr(aside, name) for name in _EXPLANATION_FIELDS})
-    headline, summary = ((text or "")[:_LONGEST_TEXT].replace("\0", "") for text in (last.headline, last.summary))
+    headline, summary = (
+        Truncator((text or "").replace("\0", "")).chars(_LONGEST_TEXT) for text in (last.headline, last.summary)
+    )
     return PodRecord(
         cluster_id=cluster.pk,
         key=key,

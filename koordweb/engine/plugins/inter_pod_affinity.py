@@ -147,4 +147,6 @@ def _namespace_gaps(attempt: Attempt) -> list[Unchecked]:
 
 
 def _naming(pods: Iterable[Resident], fact: str) -> Evidence:
-    return Evidence(objects=[Reference.to(pod) for pod in islice(pods, _MOST_LISTED)], facts=[fact])
+    found = [Reference.to(pod) for pod in islice(pods, _MOST_LISTED + 1)]
+    more = [f"these are the first {_MOST_LISTED} such pods"] if found[_MOST_LISTED:] else []
+    return Evidence(objects=found[:_MOST_LISTED], facts=[fact, *more])

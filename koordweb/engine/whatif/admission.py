@@ -126,7 +126,7 @@ def _priority(admission: Admission, workload: Workload, snapshot: Snapshot) -> N
     elif "priority" in spec:
         return
     elif known:
-        cause = f"the cluster has no PriorityClass {name}. It has {', '.join(found.name for found in known[:20])}"
+        cause = f"the cluster has no PriorityClass {name}. It has {', '.join(found.name for found in known)}"
         raise BadQuestion(f"{workload.spec_field}.priorityClassName", cause, workload.document)
     else:
         admission.unchecked.append(f"No PriorityClasses are at hand, so the priority of class {name} is unknown.")

@@ -29,7 +29,9 @@ _DRAIN_LIMITS = (
 )
 
 
-def simulate(world: World, proposal: Proposal, manifest: Manifest | None, out_of_time: OutOfTime = never) -> Simulation:
+def simulate(
+    world: World, proposal: Proposal, manifest: Manifest | None, out_of_time: OutOfTime = never, in_full: int = 0
+) -> Simulation:
     """Raises `BadQuestion`. Whatever would rest on unfinished work is left out, and `stopped_early` says so."""
     proposals.check(proposal, world.snapshot)
     result, after = Simulation(), world
@@ -43,7 +45,7 @@ def simulate(world: World, proposal: Proposal, manifest: Manifest | None, out_of
                 result.stopped_early = "Time ran out while pending pods were being compared."
     if manifest and result.stopped_early is None:
         admitted, after = admit(manifest, after)
-        for trial in run_trials(admitted, after, out_of_time):
+        for trial in run_trials(admitted, after, out_of_time, in_full):
             result.workloads.append(trial)
             if out_of_time():
                 break

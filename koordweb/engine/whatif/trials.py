@@ -60,12 +60,16 @@ def admit(manifest: Manifest, world: World) -> tuple[list[Admitted], World]:
     return admitted, world.changed(claims) if claims else world
 
 
-def run_trials(admitted: list[Admitted], world: World, out_of_time: OutOfTime) -> Iterator[Trial]:
+def run_trials(admitted: list[Admitted], world: World, out_of_time: OutOfTime, in_full: int = 0) -> Iterator[Trial]:
+    """`in_full` numbers, from 1, a workload whose table is to have every node."""
     snapshot = world.snapshot
     explanations = explain_all((subject for each in admitted for subject in each.explained), snapshot)
     advice = advise_manifests([(each.workload, len(each.explained)) for each in admitted], world, out_of_time)
-    for each in admitted:
+    for number, each in enumerate(admitted, 1):
         explanation, *_ = [next(explanations) for _ in each.explained]
+        if number == in_full:
+            everyone = [subject for other in admitted if other is not each for subject in other.explained]
+            explanation = next(explain_all([*each.explained, *everyone], snapshot, explanation.total_nodes))
         explanation = _after_admission(explanation.advised(next(advice)), each.admission)
         if pods := [subject for subject in each.subjects if isinstance(subject, Pod)]:
             count = replicas.count_fitting(pods, each.wanted, explanation, snapshot, each.one_each, out_of_time)

@@ -1,6 +1,6 @@
 """What every page of a cluster shares."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any
 
@@ -8,7 +8,6 @@ from django.core.paginator import Page, Paginator
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
-from django.template.loader import render_to_string
 from django.views import View
 from django_filters import FilterSet
 from django_tables2 import RequestConfig, Table
@@ -16,10 +15,10 @@ from django_tables2 import RequestConfig, Table
 from koordweb.accounts.access import Access, access_of
 from koordweb.analysis.results import Missing, Results
 from koordweb.inventory.clusters import visible_clusters
-from koordweb.web.downloads import table_as_csv
+from koordweb.kube.text import visible
+from koordweb.web.downloads import Sheet, as_csv
 
 ROWS_PER_PAGE = 50
-MOST_CSV_ROWS = 50_000
 
 
 class ClusterPage(View):
@@ -42,9 +41,12 @@ class ClusterPage(View):
         try:
             self.results = Results.for_viewer(self.access, kwargs.pop("cluster"))
             context |= {"cluster": self.results.cluster, "results": self.results}
+            if self.results.analysis is None and self.download:
+                return _refusal(self.results.gap("Node"), 409)
             if self.results.analysis is None:
                 return render(request, "importing.html" if self.results.dump else "first_sync.html", context)
-            context |= {"gap": self.results.gap(*self.needs), "totals": self.results.analysis.totals}
+            self.totals = self.results.analysis.totals
+            context |= {"gap": self.results.gap(*self.needs), "totals": self.totals}
             return self.answer(context | self.content(**kwargs))
         except Missing as missing:
             # htmx swaps in only a success, and an open page should learn that its object has gone.
@@ -52,27 +54,24 @@ class ClusterPage(View):
             return render(request, "404.html", context | {"problem": str(missing)}, status=status)
 
     def content(self, **kwargs: str) -> dict[str, Any]:
+        """The template's context. Under `csv` it has the page's downloads."""
         raise NotImplementedError
 
     def answer(self, context: dict[str, Any]) -> HttpResponse:
-        page = render_to_string(self.template_name, context, self.request)
         if not self.download:
-            return HttpResponse(page)
+            return render(self.request, self.template_name, context)
         if "filters" in context and (errors := context["filters"].errors):
-            # A page says which filter it left out; a file could not.
-            lines = (f"{name}: {' '.join(causes)}\n" for name, causes in errors.items())
-            return HttpResponse("".join(lines), content_type="text/plain; charset=utf-8", status=400)
-        if (response := table_as_csv(page, self.download)) is None:
+            return _refusal("\n".join(f"{name}: {' '.join(causes)}" for name, causes in errors.items()), 400)
+        if self.download not in context.get("csv", ()):
             raise Missing("This page no longer has that table.")
-        return response
+        rows = list(context["csv"][self.download]())
+        return _refusal(context["gap"], 409) if context["gap"] and len(rows) == 1 else as_csv(self.download, rows)
 
     def parameter(self, name: str) -> str:
         return self.request.GET.get(name, "").replace("\0", "").strip()[:400]
 
     def page_of(self, rows: Any) -> Page[Any]:
-        """A download has every row."""
-        paginator = Paginator(rows, MOST_CSV_ROWS if self.download else ROWS_PER_PAGE)
-        return paginator.get_page(None if self.download else self.request.GET.get("page"))
+        return Paginator(rows, ROWS_PER_PAGE).get_page(self.request.GET.get("page"))
 
 
 class ListPage(ClusterPage):
@@ -87,4 +86,14 @@ class ListPage(ClusterPage):
     def content(self, **kwargs: str) -> dict[str, Any]:
         table = self.table_class(self.filters.qs)
         RequestConfig(self.request, paginate=False).configure(table)
-        return {"filters": self.filters, "table": table, "page": self.page_of(table.data.data)}
+        rows = table.data.data
+        csv = {table.sheet_name: lambda: self.sheet(rows.iterator())}
+        return {"filters": self.filters, "table": table, "page": self.page_of(rows), "csv": csv}
+
+    def sheet(self, rows: Iterable[Any]) -> Sheet:
+        raise NotImplementedError
+
+
+def _refusal(cause: str, status: int) -> HttpResponse:
+    """In place of a file that would mislead. A page says what it left out; a file could not."""
+    return HttpResponse(f"{visible(cause)}\n", content_type="text/plain; charset=utf-8", status=status)

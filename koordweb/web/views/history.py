@@ -1,9 +1,13 @@
+from collections.abc import Iterable
 from datetime import timedelta
 from typing import Any
 
 from koordweb.analysis.filters import NameFilter
+from koordweb.analysis.history.pods import as_past_wait
 from koordweb.analysis.history.samples import SAMPLED, as_sample
 from koordweb.analysis.results import Results
+from koordweb.web import sheets
+from koordweb.web.downloads import Sheet, sheet
 from koordweb.web.pictures import chart
 from koordweb.web.tables import PastWaitTable
 from koordweb.web.templatetags.figures import title_of
@@ -19,6 +23,9 @@ class History(ListPage):
     rows = staticmethod(Results.past_waits)
     filterset_class = NameFilter
     table_class = PastWaitTable
+
+    def sheet(self, rows: Iterable[Any]) -> Sheet:
+        return sheet(map(as_past_wait, rows), sheets.PAST_WAITS)
 
     def content(self, **kwargs: str) -> dict[str, Any]:
         span = self.parameter("span") if self.parameter("span") in _SPANS else "24h"
@@ -40,6 +47,7 @@ class History(ListPage):
             chart(title, "", samples, {title: title.split()[0].lower()}, start, end)
             for title in ("Pending pods", "Nodes")
         ]
-        listed = samples[::-1] if self.download else samples[::-1][:_SAMPLES_LISTED]
-        shown = {"span": span, "spans": list(_SPANS), "charts": charts, "samples": listed}
-        return super().content() | shown | {"unread": self.results.gap("Node", "Pod")}
+        content = super().content()
+        content["csv"]["samples"] = lambda: sheet(reversed(samples), sheets.SAMPLES)
+        shown = {"span": span, "spans": list(_SPANS), "charts": charts, "samples": samples[::-1][:_SAMPLES_LISTED]}
+        return content | shown | {"unread": self.results.gap("Node", "Pod")}

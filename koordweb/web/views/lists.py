@@ -1,5 +1,6 @@
 """Findings, quotas, gangs and search results."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from django.http import HttpResponse
@@ -7,7 +8,8 @@ from django.shortcuts import redirect
 
 from koordweb.analysis import filters, summaries
 from koordweb.analysis.results import Results
-from koordweb.web import tables
+from koordweb.web import sheets, tables
+from koordweb.web.downloads import Sheet, sheet
 from koordweb.web.templatetags.figures import address
 from koordweb.web.views.base import ClusterPage, ListPage
 
@@ -19,6 +21,9 @@ class FindingList(ListPage):
     filterset_class = filters.FindingFilter
     table_class = tables.FindingTable
 
+    def sheet(self, rows: Iterable[Any]) -> Sheet:
+        return sheet(rows, sheets.FINDINGS)
+
 
 class QuotaList(ListPage):
     template_name = "quotas.html"
@@ -27,6 +32,9 @@ class QuotaList(ListPage):
     rows = staticmethod(Results.quotas)
     filterset_class = filters.NameFilter
     table_class = tables.QuotaTable
+
+    def sheet(self, rows: Iterable[Any]) -> Sheet:
+        return sheets.quota_tree(rows)
 
 
 class GangList(ListPage):
@@ -37,6 +45,9 @@ class GangList(ListPage):
     filterset_class = filters.GangFilter
     table_class = tables.GangTable
 
+    def sheet(self, rows: Iterable[Any]) -> Sheet:
+        return sheet(rows, sheets.GANGS)
+
 
 class Search(ClusterPage):
     template_name = "search.html"
@@ -44,7 +55,10 @@ class Search(ClusterPage):
     needs = ("Node", "Pod", "Reservation", "ElasticQuota")
 
     def content(self, **kwargs: str) -> dict[str, Any]:
-        return {"hits": summaries.search(self.results, self.parameter("q")), "most": summaries.MOST_HITS, "still": True}
+        text, columns = self.parameter("q"), sheets.fields("name", "namespace", "kind", detail="State")
+        hits = summaries.search(self.results, text, summaries.MOST_HITS)
+        csv = {"search": lambda: sheet(summaries.search(self.results, text, None), columns)}
+        return {"hits": hits, "is_cut": summaries.is_cut(hits), "still": True, "csv": csv}
 
     def answer(self, context: dict[str, Any]) -> HttpResponse:
         """One hit needs no list."""

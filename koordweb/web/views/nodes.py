@@ -1,4 +1,8 @@
+from collections.abc import Iterable
+from functools import partial
 from typing import Any
+
+from django.core.paginator import Paginator
 
 from koordweb.analysis.filters import BatchFilter, NodeFilter
 from koordweb.analysis.history.batch import changes_of
@@ -7,7 +11,8 @@ from koordweb.edits.apply import why_read_only
 from koordweb.engine.ledger.strategy import InvalidConfig, node_strategy
 from koordweb.kube import keys
 from koordweb.kube.nodes import Node
-from koordweb.web import waterfalls
+from koordweb.web import sheets, waterfalls
+from koordweb.web.downloads import Sheet, sheet
 from koordweb.web.tables import BatchTable, NodeTable
 from koordweb.web.views.base import ClusterPage, ListPage
 
@@ -30,12 +35,16 @@ class NodeList(ListPage):
     filterset_class = NodeFilter
     table_class = NodeTable
 
+    def sheet(self, rows: Iterable[Any]) -> Sheet:
+        return sheets.nodes(rows, self._worst())
+
     def content(self, **kwargs: str) -> dict[str, Any]:
         content = super().content()
-        findings = self.results.findings().exclude(node="").order_by("-rank")
-        if not self.download:
-            findings = findings.filter(node__in=[row.key for row in content["page"]])
-        return content | {"worst": dict(findings.values_list("node", "severity"))}
+        return content | {"worst": self._worst(node__in=[row.key for row in content["page"]])}
+
+    def _worst(self, **among: Any) -> dict[str, str]:
+        """The severity of each node's worst finding."""
+        return dict(self.results.findings().filter(**among).order_by("-rank").values_list("node", "severity"))
 
 
 class BatchList(ListPage):
@@ -45,6 +54,9 @@ class BatchList(ListPage):
     rows = staticmethod(Results.nodes)
     filterset_class = BatchFilter
     table_class = BatchTable
+
+    def sheet(self, rows: Iterable[Any]) -> Sheet:
+        return sheets.batch(rows)
 
     def content(self, **kwargs: str) -> dict[str, Any]:
         try:
@@ -66,13 +78,24 @@ class NodePage(ClusterPage):
     def content(self, **kwargs: str) -> dict[str, Any]:
         results, node = self.results, self.results.node(kwargs["name"])
         oversold = [name for name in keys.RECLAIMED if name in node.resources and (node.resources[name].free or 0) < 0]
+        to_free = {name: waterfalls.to_free(node, name) for name in (keys.CPU, keys.MEMORY)}
+        reclaimed = {name: waterfalls.reclaimed(node, name) for name in keys.RECLAIMED}
+        changes = changes_of(results.cluster, node.name)
+        csv = sheets.of_node(node) | {"batch-changes": lambda: sheet(changes, sheets.BATCH_CHANGES)}
+        for name, steps in to_free.items():
+            csv[f"{name}-to-free"] = partial(sheets.waterfall, steps, name)
+        for name, steps in reclaimed.items():
+            csv[name.rpartition("/")[2]] = partial(
+                sheets.waterfall, steps, name, node.reclaimed[name].state != "unknown"
+            )
         return {
             "node": node,
-            "to_free": {name: waterfalls.to_free(node, name) for name in (keys.CPU, keys.MEMORY)},
-            "reclaimed": {name: waterfalls.reclaimed(node, name) for name in keys.RECLAIMED},
+            "to_free": to_free,
+            "reclaimed": reclaimed,
+            "csv": csv,
             "oversold": {name: [pod for pod in node.pods if pod.requests.get(name)] for name in oversold},
-            "findings": results.findings().filter(node=node.name)[:_FINDINGS_SHOWN],
-            "batch_changes": changes_of(results.cluster, node.name),
+            "findings": Paginator(results.findings().filter(node=node.name), _FINDINGS_SHOWN).page(1),
+            "batch_changes": changes,
             "admin_id": results.nodes().filter(key=node.name).values_list("pk", flat=True).first(),
             "read_only": why_read_only(results.cluster, self.access),
         }

@@ -8,6 +8,8 @@ from koordweb.analysis import summaries
 from koordweb.analysis.rows import HEAT_RESOURCES
 from koordweb.analysis.totals import grouped, label_keys
 from koordweb.inventory.clusters import visible_clusters
+from koordweb.web import sheets
+from koordweb.web.downloads import sheet
 from koordweb.web.pictures import heat_map
 from koordweb.web.views.base import ClusterPage
 
@@ -30,9 +32,21 @@ class Overview(ClusterPage):
         heat = self.parameter("heat") if self.parameter("heat") in HEAT_RESOURCES else "cpu"
         causes = list(summaries.pending_groups(results.pending(), "cause"))
         figures, findings = results.figures(), summaries.finding_groups(results)
+        groups, totals = grouped(figures, label) if label else [], self.totals
+        value = {label: lambda group: "(without the label)" if group.value is None else group.value}
+        counted = sheets.fields("severity", title="Finding", code="Code", count="Objects")
         return {
-            "groups": summaries.describe_groups(results, causes if self.download else causes[:_GROUPS_SHOWN], "cause"),
-            "more_causes": len(causes) > _GROUPS_SHOWN,
+            "csv": {
+                "resources": lambda: sheets.resources(totals),
+                "supply": lambda: sheets.supply(totals),
+                "groups": lambda: sheet(groups, value | sheets.fields("nodes") | sheets.GROUPS),
+                "pending": lambda: sheets.pending_groups(summaries.describe_groups(results, causes, "cause"), "cause"),
+                "findings": lambda: sheet(findings, counted),
+                "sync": lambda: sheet(results.shown_feeds, sheets.FEEDS),
+                "unreadable": lambda: sheet(results.unreadable(None), {"Problem": str}),
+            },
+            "groups": summaries.describe_groups(results, causes[:_GROUPS_SHOWN], "cause"),
+            "more_causes": len(causes[_GROUPS_SHOWN:]),
             "pods_gap": results.gap("Pod"),
             "finding_groups": findings,
             "finding_count": sum(group.count for group in findings),
@@ -40,7 +54,7 @@ class Overview(ClusterPage):
             "unreadable": results.unreadable(),
             "labels": label_keys(figures),
             "label": label,
-            "page": self.page_of(grouped(figures, label)) if label else None,
+            "page": self.page_of(groups) if label else None,
             "heat": heat,
             "heat_resources": HEAT_RESOURCES,
             "heat_map": heat_map(results.nodes().values_list("key", f"{heat}_share")),

@@ -1,3 +1,4 @@
+from collections.abc import Iterable
 from typing import Any
 
 from koordweb.analysis import summaries
@@ -7,6 +8,8 @@ from koordweb.analysis.results import Missing, Results
 from koordweb.inventory.mirror import key_of
 from koordweb.kube.owners import workload_of
 from koordweb.kube.pods import Pod
+from koordweb.web import sheets
+from koordweb.web.downloads import Sheet, sheet
 from koordweb.web.markdown import as_markdown
 from koordweb.web.tables import PendingTable
 from koordweb.web.views.base import ClusterPage, ListPage
@@ -22,13 +25,28 @@ class PendingList(ListPage):
     filterset_class = PendingFilter
     table_class = PendingTable
 
+    def sheet(self, rows: Iterable[Any]) -> Sheet:
+        return sheet(rows, sheets.PENDING)
+
     def content(self, **kwargs: str) -> dict[str, Any]:
         by = self.parameter("by") if self.parameter("by") in _VIEWS else "workload"
         if by == "pod":
-            return super().content() | {"by": by, "views": _VIEWS}
-        page = self.page_of(summaries.pending_groups(self.filters.qs, by))
-        groups = summaries.describe_groups(self.results, list(page), by)
-        return {"by": by, "views": _VIEWS, "filters": self.filters, "page": page, "groups": groups}
+            content = super().content()
+        else:
+            rows = summaries.pending_groups(self.filters.qs, by)
+            page = self.page_of(rows)
+            content = {
+                "filters": self.filters,
+                "page": page,
+                "groups": summaries.describe_groups(self.results, page, by),
+                "csv": {
+                    "pending": lambda: sheets.pending_groups(summaries.describe_groups(self.results, rows, by), by)
+                },
+            }
+        content["csv"]["starting"] = lambda: sheet(
+            sorted(key for node in self.results.figures() for key in node.starting), {"Pod": str}
+        )
+        return content | {"by": by, "views": _VIEWS}
 
 
 class PodPage(ClusterPage):
@@ -57,8 +75,12 @@ class PodPage(ClusterPage):
         }
         if not pod.awaits_node:
             return context | {"section": "nodes"}
-        explanation, url = results.explain(pod), self.request.build_absolute_uri(self.request.path)
+        explanation, url = (
+            results.explain(pod, every_node=self.download == "nodes"),
+            self.request.build_absolute_uri(self.request.path),
+        )
         return context | {
             "explanation": explanation,
+            "csv": sheets.of_explanation(explanation),
             "markdown": as_markdown(explanation, results.cluster.name, url, results.as_of),
         }

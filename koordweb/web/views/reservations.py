@@ -1,9 +1,12 @@
+from collections.abc import Iterable
 from typing import Any
 
 from koordweb.analysis.filters import ReservationFilter
 from koordweb.analysis.results import Missing, Results
-from koordweb.analysis.summaries import pending_owners
+from koordweb.analysis.summaries import MOST_MATCHES, pending_owners
 from koordweb.kube.reservations import Reservation
+from koordweb.web import sheets
+from koordweb.web.downloads import Sheet, sheet
 from koordweb.web.tables import ReservationTable
 from koordweb.web.views.base import ClusterPage, ListPage
 
@@ -16,6 +19,9 @@ class ReservationList(ListPage):
     filterset_class = ReservationFilter
     table_class = ReservationTable
 
+    def sheet(self, rows: Iterable[Any]) -> Sheet:
+        return sheets.reservations([row.report for row in rows])
+
 
 class ReservationPage(ClusterPage):
     template_name = "reservation.html"
@@ -23,15 +29,21 @@ class ReservationPage(ClusterPage):
 
     def content(self, **kwargs: str) -> dict[str, Any]:
         report, reservation = self.results.reservation(kwargs["name"]), self.results.get(Reservation, kwargs["name"])
-        matches, owners = pending_owners(self.results, report.name)
+        matches, owners = pending_owners(self.results, report.name, MOST_MATCHES)
+        explanation = self.results.explain(reservation, self.download == "nodes") if reservation.awaits_node else None
         return {
+            "csv": {
+                "usage": lambda: sheets.usage(report),
+                "pending-owners": lambda: sheet(pending_owners(self.results, report.name, None)[0], sheets.OWNERS),
+                **(sheets.of_explanation(explanation) if explanation else {}),
+            },
             "matches": matches,
             "pending_owners": owners,
             "pods_gap": self.results.gap("Pod"),
             "findings": self.results.findings().filter(kind="Reservation", name=report.name),
             "reservation": report,
             "pods": [key.split("/") for key in report.pods],
-            "explanation": self.results.explain(reservation) if reservation.awaits_node else None,
+            "explanation": explanation,
         }
 
 
@@ -46,10 +58,10 @@ class WhyNot(ClusterPage):
         if pod and not namespace:
             keys = self.results.pods().filter(key__endswith=f"/{name}").values_list("key", flat=True)[:2]
             namespace = keys[0].partition("/")[0] if len(keys) == 1 else ""
+        if not (pod and reservation):
+            return context
         try:
-            context["match"] = (
-                self.results.why_not(namespace or "default", name, reservation) if pod and reservation else None
-            )
+            match = self.results.why_not(namespace or "default", name, reservation)
         except Missing as missing:
-            context["problem"] = str(missing)
-        return context
+            return context | {"problem": str(missing)}
+        return context | {"match": match, "csv": {"tests": lambda: sheet(match.checks, sheets.CHECKS)}}

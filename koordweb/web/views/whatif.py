@@ -1,3 +1,4 @@
+import re
 from typing import Any
 
 from django import forms
@@ -8,7 +9,8 @@ from koordweb.engine.releases import RELEASES
 from koordweb.engine.whatif.errors import BadQuestion
 from koordweb.kube import keys
 from koordweb.sources.documents import NotDocuments, read_documents
-from koordweb.web.views.base import MOST_CSV_ROWS, ClusterPage
+from koordweb.web import sheets
+from koordweb.web.views.base import ClusterPage
 
 _ROWS_SHOWN = 100
 _SETTING = "set."
@@ -101,11 +103,13 @@ class WhatIf(ClusterPage):
     def content(self, **kwargs: str) -> dict[str, Any]:
         asked = self.request.method == "POST"
         form = WhatIfForm(self.request.POST if asked else None, initial=self.request.GET.dict())
-        context = {"form": form, "still": True, "rows_shown": MOST_CSV_ROWS if self.download else _ROWS_SHOWN}
+        context = {"form": form, "still": True, "rows_shown": _ROWS_SHOWN}
         if form.is_valid():
             question = form.question()
             try:
-                context["answer"] = ask(self.results, question)
+                in_full = re.fullmatch(r"workload-([0-9]{1,4})-nodes", self.download)
+                context["answer"] = answer = ask(self.results, question, int(in_full[1]) if in_full else 0)
+                context["csv"] = sheets.of_simulation(answer)
                 context["proposed"] = any(value for name, value in question.items() if name != "manifest")
             except (BadQuestion, NotReady) as error:
                 form.add_error(None, str(error))

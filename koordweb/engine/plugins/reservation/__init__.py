@@ -80,6 +80,8 @@ def _confinement(attempt: Attempt, unseen: NodeSet) -> Narrowing | Rejection:
     if matching.matched or unseen:
         return Narrowing(matching.nodes | unseen, "no-reservation-on-node", "no matching Reservation is on the node")
     facts = [f"Reservation {hold.name} {remark}" for hold, remark in matching.owned[:_MOST_LISTED]]
+    if more := len(matching.owned) - len(facts):
+        facts.append(f"and {more} more that name it as an owner")
     evidence = Evidence(facts=facts or ["No Available Reservation on a node that it may use names it as an owner"])
     return Rejection("no-matching-reservation", room.NO_MATCH, evidence=evidence)
 
