@@ -1,4 +1,5 @@
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from django import forms
@@ -9,7 +10,7 @@ from koordweb.engine.releases import RELEASES
 from koordweb.engine.whatif.errors import BadQuestion
 from koordweb.kube import keys
 from koordweb.sources.documents import NotDocuments, read_documents
-from koordweb.web import sheets
+from koordweb.web import drafts, sheets
 from koordweb.web.views.base import ClusterPage
 
 _ROWS_SHOWN = 100
@@ -38,6 +39,12 @@ def _names(text: str) -> list[str]:
     return text.replace(",", " ").split()
 
 
+def _setting_lines(data: Mapping[str, Any]) -> str:
+    """The Batch page sends one field for each setting, which become lines of the colocation field."""
+    given = {name: value for name, value in data.items() if name.startswith(_SETTING) and value}
+    return "\n".join(f"{name.removeprefix(_SETTING)}: {value}" for name, value in given.items())
+
+
 class WhatIfForm(forms.Form):
     manifest = _field("Manifest, as YAML or JSON", _EXAMPLE, rows=17, strip=False)
     nodes = _field("Annotate these nodes", "node-a, node-b")
@@ -52,16 +59,9 @@ class WhatIfForm(forms.Form):
     )
 
     def __init__(self, data: QueryDict | None, **options: Any) -> None:
-        """The Batch page sends one field for each setting, which become lines of the colocation field."""
-        if data and (
-            lines := [
-                f"{name.removeprefix(_SETTING)}: {value}"
-                for name, value in data.items()
-                if name.startswith(_SETTING) and value
-            ]
-        ):
+        if data and (lines := _setting_lines(data)):
             data = data.copy()
-            data["colocation"] = "\n".join(lines)
+            data["colocation"] = lines
         super().__init__(data, **options)
 
     def clean_colocation(self) -> dict[str, Any]:
@@ -102,7 +102,8 @@ class WhatIf(ClusterPage):
 
     def content(self, **kwargs: str) -> dict[str, Any]:
         asked = self.request.method == "POST"
-        form = WhatIfForm(self.request.POST if asked else None, initial=self.request.GET.dict())
+        initial = {"colocation": _setting_lines(drafts.typed())} | self.request.GET.dict()
+        form = WhatIfForm(self.request.POST if asked else None, initial=initial)
         context = {"form": form, "still": True, "rows_shown": _ROWS_SHOWN}
         if form.is_valid():
             question = form.question()
