@@ -52,8 +52,7 @@ def listen(host: str, port: int) -> socket.socket:
         ) from error
     everywhere = host in ("", "0.0.0.0", "::")
     name = "localhost" if everywhere else f"[{host}]" if ":" in host else host
-    # On every interface it is reached by names that only the operator knows.
-    settings.ALLOWED_HOSTS.append("*" if everywhere and not settings.NAMED_HOSTS else name)
+    settings.ALLOWED_HOSTS.append(name)
     remember_address(f"http://{name}:{listener.getsockname()[1]}")
     return listener
 
