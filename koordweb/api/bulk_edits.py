@@ -23,7 +23,7 @@ from koordweb.kube import keys
 
 
 class BulkBody(msgspec.Struct, forbid_unknown_fields=True):
-    """Give `nodes` or `selector`. An annotation is replaced by its JSON, removed by null, and untouched if left out."""
+    """Give `nodes` or `selector`. Only the annotations and fields that are given change, and null removes one."""
 
     nodes: list[str] = []
     selector: str = ""
@@ -52,7 +52,8 @@ class StartsBulkEdit(EditView):
             return answer(preview_plan(results, plan, self.editor), headers={"ETag": f'"{plan.version}"'})
         if seen is not None and plan.version not in seen:
             raise PreconditionFailed("The nodes have changed since that preview. Nothing was started: preview again.")
-        started = bulk.start(results.cluster, plan, self.editor, pace, options.reason, options.confirmed)
+        starter: Any = self.request.auth or self.request.user
+        started = bulk.start(results.cluster, plan, starter, pace, options.reason, options.confirmed)
         address = reverse("api:bulk-edit", [results.cluster.name, started.pk], request=self.request)
         return answer(progress.detail_of(started), 202, {"Location": address})
 

@@ -8,9 +8,9 @@ from typing import Any
 
 from koordweb.edits import values
 from koordweb.edits.errors import Refused
-from koordweb.edits.texts import Texts, written_field, written_object
+from koordweb.edits.texts import Texts, written_object
 from koordweb.edits.values import Limits
-from koordweb.kube import cpulist, keys, quantity
+from koordweb.kube import annotations, cpulist, gojson, keys, quantity
 
 Wanted = Mapping[str, Mapping[str, Any] | str | None]
 """By annotation: its JSON, which is checked; a text that is restored exactly; or None to remove it."""
@@ -24,11 +24,14 @@ _EASILY_MEANT = ["cpu", "cpus", "memory", "policy", "exclusive", *(n.lower() for
 _LONGEST_BODY = 16_384
 
 
-def resolve(wanted: Wanted, current: Texts, limits: Limits) -> dict[str, str | None]:
-    """Raises `Refused` with every problem at once, by field."""
+def resolve(wanted: Wanted, current: Texts, limits: Limits, *, merge: bool = False) -> dict[str, str | None]:
+    """A body replaces the fields that Koordinator reads or, with `merge`, only those that it names.
+
+    Raises `Refused` with every problem at once, by field.
+    """
     problems: dict[str, str] = {}
     texts = {
-        key: _text(key, body, current.get(key), limits, problems) if isinstance(body, Mapping) else body
+        key: _text(key, body, current.get(key), limits, merge, problems) if isinstance(body, Mapping) else body
         for key, body in wanted.items()
     }
     if problems:
@@ -37,18 +40,30 @@ def resolve(wanted: Wanted, current: Texts, limits: Limits) -> dict[str, str | N
 
 
 def _text(
-    key: str, body: Mapping[str, Any], current: str | None, limits: Limits, problems: dict[str, str]
+    key: str, body: Mapping[str, Any], current: str | None, limits: Limits, merge: bool, problems: dict[str, str]
 ) -> str | None:
     if not _is_writable(body):
         problems["body"] = f"It must be plain JSON of at most {_LONGEST_BODY:,} characters."
         return None
-    existing = written_object(current)
-    written = _known(key, body, limits, problems) | _unknown(key, body, existing or {}, problems)
-    if not written:
+    existing = written_object(current or None)
+    if merge and existing is None:
+        problems[key] = "The node's own text is no JSON object, so its fields cannot be kept. Repair or remove it."
         return None
+    (given, given_others), (own, own_others) = _split(key, body), _split(key, existing or {})
+    given, refused = _cleaned(key, given, limits)
+    fields = _merged(own if merge else {}, given)
+    problems |= refused or _contradictions(fields, given) or _unreadable(key, fields)
+    for name, value in given_others.items():
+        is_new = value is not None and name not in own_others
+        if is_new and get_close_matches(name.lower()[:100], _EASILY_MEANT, cutoff=0.8):
+            problems[name] = f"Koordinator would ignore this key. It reads {', '.join(_NAMES[key])}."
+    # Keys that koordweb does not know survive, unless the body sets them to null.
+    others = {n: v for n, v in (own_others | given_others).items() if v is not None or n not in given_others}
+    written = {name: fields[name] for name in _NAMES[key] if name in fields} | others
     # Layout and order alone are no reason to write.
-    is_same = json.dumps(written, sort_keys=True) == json.dumps(existing, sort_keys=True)
-    return current if is_same else json.dumps(written, separators=(",", ":"))
+    if json.dumps(written, sort_keys=True) == json.dumps(own | own_others if merge else existing, sort_keys=True):
+        return current if written or merge else None
+    return json.dumps(written, separators=(",", ":")) if written else None
 
 
 def _is_writable(body: Mapping[str, Any]) -> bool:
@@ -59,48 +74,65 @@ def _is_writable(body: Mapping[str, Any]) -> bool:
     return len(text) <= _LONGEST_BODY and written_object(text) is not None
 
 
-def _known(key: str, body: Mapping[str, Any], limits: Limits, problems: dict[str, str]) -> dict[str, Any]:
+def _split(key: str, written: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The fields that Koordinator reads, which it matches whatever their case, and the other keys."""
+    names = {name.lower(): name for name in _NAMES[key]}
+    fields = {names[name.lower()]: value for name, value in written.items() if name.lower() in names}
+    return fields, {name: value for name, value in written.items() if name.lower() not in names}
+
+
+def _cleaned(key: str, given: dict[str, Any], limits: Limits) -> tuple[dict[str, Any], dict[str, str]]:
+    """The given fields, with None for one to remove, and the problems."""
     refused: dict[str, str] = {}
 
     def checked(field: str, clean: Callable[[Any, Limits], Any], typed: Any) -> Any:
         try:
-            return None if typed is None else clean(typed, limits)
+            return None if typed is None or (value := clean(typed, limits)) == "" else value
         except ValueError as error:
             refused[field] = str(error)
             return None
 
-    fields: dict[str, Any] = {}
-    if key == keys.NODE_RESERVATION and (resources := written_field(body, "resources")) is not None:
-        if not isinstance(resources, dict):
-            refused["resources"], resources = 'Write an object such as {"cpu": "2", "memory": "4Gi"}.', {}
+    fields = given | {name: checked(name, clean, given[name]) for name, clean in _FIELDS[key].items() if name in given}
+    if isinstance(resources := given.get("resources"), dict):
         amounts = {r: checked(f"resources.{r}", partial(values.clean_amount, r), v) for r, v in resources.items()}
-        fields["resources"] = {name: amount for name, amount in amounts.items() if amount}
-    fields |= {name: checked(name, clean, written_field(body, name)) for name, clean in _FIELDS[key].items()}
-    fields = {name: value for name, value in fields.items() if value or value is False}
-    problems |= refused or _contradictions(fields)
-    return fields
+        fields["resources"] = amounts
+    elif resources is not None:
+        refused["resources"] = 'Write an object such as {"cpu": "2", "memory": "4Gi"}.'
+    return fields, refused
 
 
-def _contradictions(fields: Mapping[str, Any]) -> dict[str, str]:
-    cpu, count = fields.get("resources", {}).get(keys.CPU), len(cpulist.parse(fields.get("reservedCPUs", "")))
-    if cpu and count and quantity.nanos(cpu) != count * quantity.NANO:
-        return {"resources.cpu": f"Koordinator would ignore this, and reserve the {count} listed CPUs. Clear one."}
-    if list(fields) == ["applyPolicy"]:
+def _merged(own: Any, given: Mapping[str, Any]) -> dict[str, Any]:
+    """As a JSON merge patch, except that an object which it leaves empty is removed too."""
+    merged = dict(own) if isinstance(own, dict) else {}
+    for name, value in given.items():
+        merged[name] = (_merged(merged.get(name), value) or None) if isinstance(value, dict) else value
+        if merged[name] is None:
+            del merged[name]
+    return merged
+
+
+def _contradictions(fields: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, str]:
+    """Only those that a given field has a part in."""
+    if list(fields) == ["applyPolicy"] and given.get("applyPolicy"):
         return {"applyPolicy": "A policy needs something to apply to. Give CPUs or an amount as well."}
-    if list(fields) == ["cpusetExclusive"]:
+    if list(fields) == ["cpusetExclusive"] and "cpusetExclusive" in given:
         return {"cpusetExclusive": "Exclusivity needs something to apply to. Give the CPUs as well."}
+    if given.get("reservedCPUs") or (given.get("resources") or {}).get(keys.CPU):
+        reservation = annotations.node_reservation({keys.NODE_RESERVATION: json.dumps(fields)})
+        cpu, listed = reservation.resources.get(keys.CPU), cpulist.parse_or_empty(reservation.reserved_cpus)
+        if cpu is not None and listed and quantity.exact(reservation.resources) != reservation.amount():
+            cause = f"Koordinator would ignore this amount, {cpu}, and reserve CPUs {cpulist.render(listed)}."
+            return {"resources.cpu": f"{cause} Remove the amount or the list, or make them agree."}
     return {}
 
 
-def _unknown(key: str, body: Mapping[str, Any], existing: dict[str, Any], problems: dict[str, str]) -> dict[str, Any]:
-    """Keys that koordweb does not know survive, unless the body sets them to null."""
-    known = [name.lower() for name in _NAMES[key]]
-    for name, value in body.items():
-        is_new = value is not None and name.lower() not in known and name not in existing
-        if is_new and get_close_matches(name.lower()[:100], _EASILY_MEANT, cutoff=0.8):
-            problems[name] = f"Koordinator would ignore this key. It reads {', '.join(_NAMES[key])}."
-    return {
-        name: value
-        for name, value in {**existing, **body}.items()
-        if name.lower() not in known and (value is not None or name not in body)
-    }
+def _unreadable(key: str, fields: Mapping[str, Any]) -> dict[str, str]:
+    """A field that is kept as the node has it can void those that were given."""
+    try:
+        if key == keys.NODE_RESERVATION:
+            cpulist.parse(gojson.decode(json.dumps(fields), annotations.NodeReservation).reserved_cpus)
+        else:
+            cpulist.parse(gojson.decode(json.dumps(fields), annotations.SystemQos).cpuset)
+    except ValueError as error:
+        return {key: f"Koordinator cannot read a field that the node would keep: {error}. Give or remove it as well."}
+    return {}

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from datetime import timedelta
 from itertools import count
 
+from django.contrib.auth.models import User
 from django.db import transaction
 from django.utils import timezone
 
-from koordweb.accounts.access import Access
+from koordweb.accounts.access import Access, access_of
+from koordweb.accounts.models import Role, Token
 from koordweb.analysis.results import Missing, Results
 from koordweb.analysis.whatif import NotReady
 from koordweb.edits import audit
@@ -40,8 +42,9 @@ class Pace:
 
 
 def start(
-    cluster: Cluster, plan: Plan, access: Access, pace: Pace, reason: str = "", confirmed: Collection[str] = ()
+    cluster: Cluster, plan: Plan, starter: User | Token, pace: Pace, reason: str = "", confirmed: Collection[str] = ()
 ) -> BulkEdit:
+    access = access_of(starter)
     require_editor(cluster, access)
     if refusals := {step.report.node: step.report.refusal for step in plan.steps if step.report.refusal}:
         raise Refused(dict(list(refusals.items())[:10]))
@@ -52,6 +55,8 @@ def start(
         bulk = BulkEdit.objects.create(
             cluster=cluster.name,
             actor=access.actor,
+            user=starter if isinstance(starter, User) else None,
+            token=starter if isinstance(starter, Token) else None,
             reason=printable(reason),
             selector=plan.selector,
             wave_size=pace.wave_size,
@@ -91,6 +96,9 @@ def run_wave(bulk: BulkEdit, lease: Lease) -> None:
             results = Results(cluster)
             for target in list(waiting.filter(wave=first.wave)):
                 lease.renew()
+                if objection := _objection(bulk):
+                    _finish(bulk, State.HALTED, f"Halted before {target.node}. {objection} Start it again to finish.")
+                    return
                 _attempt(results, source, bulk, target)
                 if stopping.is_set() or not _may_go_on(bulk):
                     break
@@ -107,6 +115,18 @@ def run_wave(bulk: BulkEdit, lease: Lease) -> None:
         request(RUN, bulk.pk, at=timezone.now() + pause)
 
 
+def _objection(bulk: BulkEdit) -> str:
+    """Why its starter could not start it now, if they could not."""
+    fresh = BulkEdit.objects.select_related("user", "token__owner").get(pk=bulk.pk)
+    if (starter := fresh.token or fresh.user) is None:
+        return f"Its starter, {bulk.actor}, has been revoked or deleted."
+    if fresh.token and fresh.token.expired:
+        return f"Its starter, {bulk.actor}, has expired."
+    if not access_of(starter).allows(Role.EDITOR, bulk.cluster):
+        return f"Its starter, {bulk.actor}, may no longer edit {bulk.cluster}."
+    return ""
+
+
 def _may_go_on(bulk: BulkEdit) -> bool:
     """Halts on a failure, and waits on a patch in doubt. An undo passes over conflicts, which would never go away."""
     harmless = [Outcome.APPLIED, *([Outcome.CONFLICT] if bulk.undoes_id else [])]
@@ -121,7 +141,7 @@ def _attempt(results: Results, source: Source, bulk: BulkEdit, target: Target) -
     edit = NodeEdit(target.node, target.after, seen, bulk.reason, target.confirmed, target.undoes, target)
     try:
         write(results, source, edit, bulk.actor)
-    except (Unconfirmed, Missing, NotReady) as error:
+    except (Refused, Unconfirmed, Missing, NotReady) as error:
         # These stop a single edit before it reaches the log. Here the log is the only place to say so.
         entry = audit.Entry(results.cluster, target.node, bulk.actor, bulk.reason, target.undoes, target)
         entry.open(target.before, target.after)

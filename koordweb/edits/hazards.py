@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from koordweb.edits.impact import Impact, Side
+from koordweb.edits.impact import Impact
 from koordweb.edits.reports import AffectedPod, Hazard
-from koordweb.engine.ledger.deductions import double_deduction, node_reserved_cpus
+from koordweb.engine.ledger.deductions import double_deduction
 from koordweb.engine.ledger.residents import Resident
-from koordweb.kube import annotations, cpulist, gojson, keys
+from koordweb.engine.ledger.shared_pool import Pool, kubelet_pinned
+from koordweb.kube import cpulist, keys
 from koordweb.kube.units import humanize
 
 _NAMED = 5
@@ -14,14 +15,17 @@ _ONE_OFF_MANAGERS = ("kubectl-annotate", "kubectl-edit", "kubectl-patch", "kubec
 
 
 def hazards_of(impact: Impact) -> list[Hazard]:
-    return [*_overlap(impact), *_double_deduction(impact), *_overselling(impact), *_blind_spots(impact)]
+    checks = (_overlap, _squeeze, _double_deduction, _overselling, _blind_spots)
+    return [hazard for check in checks for hazard in check(impact)]
 
 
 def affected_pods(impact: Impact) -> list[AffectedPod] | None:
     if "Pod" in impact.after.source.gaps:
         return None
     affected, oversold = _pinned_in_the_way(impact), _oversold(impact)
-    before, after = (_system_qos(side).cpuset for side in (impact.before, impact.after))
+    for name, pool in _squeezed(impact).items():
+        affected += [_affected(pod, f"is squeezed onto CPU {cpulist.render(pool.cpus)}, {name}") for pod in pool.pods]
+    before, after = impact.before.system_qos.cpuset, impact.after.system_qos.cpuset
     for pod in impact.after.ledger.residents:
         if shared := [name for name in oversold if pod.requests.get(name) and not pod.is_stand_in]:
             affected.append(_affected(pod, f"keeps running, but asks for oversold {', '.join(shared)}"))
@@ -52,18 +56,25 @@ def _overlap(impact: Impact) -> Iterator[Hazard]:
 
 
 def _pinned_in_the_way(impact: Impact) -> list[AffectedPod]:
-    taken, topology = _withheld(impact.after) - _withheld(impact.before), impact.after.source.topology
-    text = topology.metadata.annotations.get(keys.POD_CPU_ALLOCS) if topology else None
-    holders = [(pod, pod.pin.cpus) for pod in impact.after.ledger.residents if pod.pin] + [
-        (Resident(entry.namespace, entry.name, {}), cpulist.parse_or_empty(entry.cpuset))
-        for entry in gojson.decode_or_none(text, list[annotations.PodCpuAllocation]) or ()
-        if entry.managed_by_kubelet and entry.uid
-    ]
+    taken = impact.after.withheld - impact.before.withheld
     return [
-        _affected(pod, f"is pinned to CPU {cpulist.render(cpus & taken)}, which this withholds")
-        for pod, cpus in holders
-        if cpus & taken
+        _affected(pod, f"is pinned to CPU {cpulist.render(pod.pin.cpus & taken)}, which this withholds")
+        for pod in (*impact.after.ledger.residents, *kubelet_pinned(impact.after.source))
+        if pod.pin and pod.pin.cpus & taken
     ]
+
+
+def _squeeze(impact: Impact) -> Iterator[Hazard]:
+    node = impact.after.ledger.name
+    for name, pool in _squeezed(impact).items():
+        had = f" It has {len(old.cpus)} now." if (old := impact.before.pools.get(name)) else ""
+        detail = f"On {node}, {name} would have {pool}.{had} koordlet moves running containers there within seconds."
+        yield Hazard("shared_pool", node, detail)
+
+
+def _squeezed(impact: Impact) -> dict[str, Pool]:
+    before = {name: pool.shortfall_millicores for name, pool in impact.before.pools.items()}
+    return {name: pool for name, pool in impact.after.pools.items() if pool.shortfall_millicores > before.get(name, 0)}
 
 
 def _double_deduction(impact: Impact) -> Iterator[Hazard]:
@@ -93,11 +104,11 @@ def _oversold(impact: Impact) -> list[str]:
 
 def _blind_spots(impact: Impact) -> Iterator[Hazard]:
     before, after, node = impact.before, impact.after, impact.after.ledger.name
-    takes_cpus = _withheld(after) - _withheld(before)
+    takes_cpus = after.withheld - before.withheld
     takes_room = any(after.ledger.allocatable.get(name, 0) < had for name, had in before.ledger.allocatable.items())
     gaps = [why for kind, why in after.source.gaps.items() if kind in ("Pod", "Reservation", "NodeResourceTopology")]
     if gaps and (takes_cpus or takes_room):
-        yield Hazard("unchecked", node, f"Overlap and overselling on {node} could not be ruled out. {gaps[0]}")
+        yield Hazard("unchecked", node, f"Harm to the pods on {node} could not be ruled out. {gaps[0]}")
     if takes_cpus and not after.ledger.cpus:
         detail = f"koordlet has reported no topology for {node}, so the CPU ids were not checked against the machine."
         yield Hazard("no_topology", node, detail, needs_confirmation=False)
@@ -107,13 +118,3 @@ def _affected(pod: Resident, effect: str) -> AffectedPod:
     if pod.is_stand_in:
         return AffectedPod("Reservation", "", pod.name, effect)
     return AffectedPod("Pod", pod.namespace, pod.name, effect)
-
-
-def _system_qos(side: Side) -> annotations.SystemQos:
-    return annotations.system_qos(side.source.node.metadata.annotations)
-
-
-def _withheld(side: Side) -> frozenset[int]:
-    system = _system_qos(side)
-    reserved = node_reserved_cpus(side.source, side.ledger.cpus)
-    return reserved | cpulist.parse_or_empty(system.cpuset if system.exclusive else "")

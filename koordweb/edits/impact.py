@@ -3,19 +3,22 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 
 from koordweb.analysis.results import NOT_READY, Results
 from koordweb.analysis.whatif import NotReady
+from koordweb.edits.errors import Refused
 from koordweb.edits.reports import Figures
 from koordweb.edits.texts import Texts, changed
 from koordweb.engine.installation import Installation
 from koordweb.engine.ledger.build import build_ledger
 from koordweb.engine.ledger.node import Ledger, NodeObjects
+from koordweb.engine.ledger.shared_pool import SHARED, Pool, pools, withheld_cpus
 from koordweb.engine.objects import Objects
 from koordweb.engine.reports.whatif import Shift
 from koordweb.engine.whatif.nodes import after_proposal
 from koordweb.inventory import mirror
-from koordweb.kube import cpulist, keys
+from koordweb.kube import annotations, cpulist, keys
 from koordweb.kube.nodes import Node
 
 
@@ -42,6 +45,18 @@ class Side:
         is_known = self.source.gaps.keys().isdisjoint(("Pod", "Reservation"))
         return len(cpulist.parse_or_empty(self.ledger.cpus.free)) if self.ledger.cpus and is_known else None
 
+    @cached_property
+    def pools(self) -> dict[str, Pool]:
+        return pools(self.source, self.ledger)
+
+    @property
+    def withheld(self) -> frozenset[int]:
+        return withheld_cpus(self.source, self.ledger)
+
+    @property
+    def system_qos(self) -> annotations.SystemQos:
+        return annotations.system_qos(self.source.node.metadata.annotations)
+
 
 @dataclass(frozen=True)
 class Impact:
@@ -51,11 +66,12 @@ class Impact:
 
     @classmethod
     def of(cls, source: NodeObjects, current: Texts, texts: Texts, found: Installation, now: datetime) -> "Impact":
-        """`current` is what the cluster has, which the mirror may not have heard of yet."""
+        """`current` is what the cluster has, which the mirror may not have heard of yet. Raises `Refused`."""
         if lag := changed(source.node.metadata.annotations, current):
             source = after_proposal(source, lag, found, found, now).source
         outcome = after_proposal(source, changed(current, texts), found, found, now)
         before, after = (Side(side, build_ledger(side, found)) for side in (source, outcome.source))
+        _refuse_empty_pool(before, after)
         return cls(before, after, outcome.computed)
 
     @property
@@ -63,4 +79,19 @@ class Impact:
         before, after = self.before.ledger.allocatable, self.after.ledger.allocatable
         others = sorted(name for name in before if name not in keys.RECLAIMED and before[name] != after.get(name))
         schedulable = {name: Shift(before.get(name), after.get(name)) for name in (keys.CPU, keys.MEMORY, *others)}
-        return Figures(schedulable, Shift(self.before.pinnable, self.after.pinnable), self.computed)
+        size = requests = Shift(None, None)
+        if self.after.ledger.cpus and "Pod" not in self.after.source.gaps:
+            old, new = self.before.pools[SHARED], self.after.pools[SHARED]
+            size = Shift(len(old.cpus), len(new.cpus))
+            requests = Shift(old.requested_millicores, new.requested_millicores)
+        return Figures(schedulable, Shift(self.before.pinnable, self.after.pinnable), size, requests, self.computed)
+
+
+def _refuse_empty_pool(before: Side, after: Side) -> None:
+    for name, pool in after.pools.items():
+        if not pool.cpus and (taken := pool.withheld - before.withheld) and name.startswith(SHARED):
+            listed = annotations.node_reservation(after.source.node.metadata.annotations).reserved_cpus
+            is_system = after.system_qos.exclusive and taken & cpulist.parse_or_empty(after.system_qos.cpuset)
+            field = "cpuset" if is_system else "reservedCPUs" if listed else "resources.cpu"
+            cause = f"This leaves no CPU in {name} on {after.ledger.name}, where pods that are not pinned run."
+            raise Refused({field: f"{cause} Leave it some of CPUs {cpulist.render(taken)}."})

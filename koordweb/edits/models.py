@@ -3,9 +3,11 @@
 import json
 from typing import Any, NoReturn
 
+from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
+from koordweb.accounts.models import Token
 from koordweb.edits.texts import Texts
 from koordweb.kube import keys
 
@@ -49,6 +51,9 @@ class BulkEdit(models.Model):
     cluster = models.CharField(max_length=253)
     at = models.DateTimeField("started", default=timezone.now)
     actor = models.TextField("who")
+    # It goes on only while the one of these that started it still exists, and may edit.
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
+    token = models.ForeignKey(Token, models.SET_NULL, null=True, related_name="+")
     reason = models.TextField("why", blank=True)
     selector = models.TextField(blank=True)
     wave_size = models.PositiveIntegerField()

@@ -14,7 +14,7 @@ from koordweb.jobs.scheduling import request
 
 def note_sightings(cluster: Cluster, nodes: list[SeenNode], **_: Any) -> None:
     """A node with a patch in flight is noted even if it looks the same: the patch may have been reverted already."""
-    awaited, sightings = set(_in_flight(cluster.name).values_list("node", flat=True)), []
+    awaited, sightings = set(in_flight(cluster.name).values_list("node", flat=True)), []
     for node in nodes:
         before, after = None if node.before is None else texts_of(node.before), texts_of(node.after)
         if node.name in awaited or before not in (None, after):
@@ -29,7 +29,7 @@ def attribute_sightings(cluster: Cluster, lease: Lease) -> None:
     """A node's sightings wait for as long as it is unknown whether a patch to it landed."""
     held = set()
     for sighting in Sighting.objects.filter(cluster=cluster.name).order_by("pk"):
-        ours = list(_in_flight(cluster.name).filter(node=sighting.node).order_by("sent_at", "pk"))
+        ours = list(in_flight(cluster.name).filter(node=sighting.node).order_by("sent_at", "pk"))
         if sighting.node in held or any(change.outcome == Outcome.PENDING for change in ours):
             held.add(sighting.node)
             continue
@@ -38,7 +38,8 @@ def attribute_sightings(cluster: Cluster, lease: Lease) -> None:
             sighting.delete()
 
 
-def _in_flight(cluster: str) -> ChangeQuerySet:
+def in_flight(cluster: str) -> ChangeQuerySet:
+    """koordweb's own patches that the sync has not brought back yet."""
     return Change.objects.filter(cluster=cluster, mirrored=False, outcome__in=(Outcome.PENDING, Outcome.APPLIED))
 
 
@@ -51,7 +52,7 @@ def _attribute(sighting: Sighting, ours: list[Change]) -> None:
         _record(sighting, known, change.before, change.at - timedelta(microseconds=1))
         known |= change.after
     # The sync may be behind an edit that was made on top of what it now sees.
-    later = _in_flight(sighting.cluster).filter(node=sighting.node, at__lt=sighting.at).order_by("at").first()
+    later = in_flight(sighting.cluster).filter(node=sighting.node, at__lt=sighting.at).order_by("at").first()
     _record(sighting, known, sighting.after, later.at - timedelta(microseconds=1) if later else sighting.at)
 
 

@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 
 from koordweb.accounts.access import Access
-from koordweb.analysis.results import Results
+from koordweb.analysis.results import Missing, Results
 from koordweb.edits import recipes
 from koordweb.edits.apply import why_read_only
 from koordweb.edits.bodies import Wanted, resolve
@@ -14,7 +14,8 @@ from koordweb.edits.errors import Refused, WrongState
 from koordweb.edits.hazards import affected_pods, hazards_of, other_managers
 from koordweb.edits.impact import Impact, mirrored_nodes
 from koordweb.edits.models import BulkEdit, Change
-from koordweb.edits.preview import NOTHING_TO_CHECK, pending_changes, server_check
+from koordweb.edits.outside import in_flight
+from koordweb.edits.preview import NOTHING_TO_CHECK, live_texts, pending_changes, server_check
 from koordweb.edits.reports import BulkPreview, Hazard, PlannedNode, ServerCheck, TopologyGroup
 from koordweb.edits.selection import select_nodes
 from koordweb.edits.texts import Texts, changed, differences, digest, texts_of
@@ -30,6 +31,7 @@ from koordweb.sources.base import Source, SourceError
 class Step:
     before: Texts
     patch: Texts
+    """Empty for a node that is as asked. One that no longer has `before` is tried, for the log to record a conflict."""
     machine: Machine | None
     report: PlannedNode
     undoes: Change | None = None
@@ -49,7 +51,8 @@ class Plan:
 
     @property
     def version(self) -> str:
-        return digest([(s.report.node, s.before, s.patch, [w.code for w in s.report.warnings]) for s in self.steps])
+        said = [(s.report.node, s.report.changed_since, [w.code for w in s.report.warnings]) for s in self.steps]
+        return digest(said, [(step.before, step.patch) for step in self.steps])
 
 
 def plan_edit(results: Results, wanted: Wanted, names: Collection[str] = (), selector: str = "") -> Plan:
@@ -60,12 +63,11 @@ def plan_edit(results: Results, wanted: Wanted, names: Collection[str] = (), sel
     for node in mirrored_nodes(results, select_nodes(results, names, selector)):
         current, limits = texts_of(node.node.metadata.annotations, wanted), Limits.of(node)
         try:
-            patch = changed(current, resolve(wanted, current, limits))
+            patch = changed(current, resolve(wanted, current, limits, merge=True))
+            report = _planned(_impact(results, node, current, patch), current, patch)
         except Refused as refusal:
-            steps.append(Step(current, {}, limits.machine, PlannedNode(limits.node, [], None, None, [], str(refusal))))
-        else:
-            impact = Impact.of(node, current, patch, results.installation, results.cluster.now())
-            steps.append(Step(current, patch, limits.machine, _planned(impact, current, patch)))
+            patch, report = {}, PlannedNode(limits.node, refusal=str(refusal))
+        steps.append(Step(current, patch, limits.machine, report))
     return Plan(steps, " ".join(selector.split()))
 
 
@@ -80,26 +82,48 @@ def plan_undo(results: Results, bulk: BulkEdit) -> Plan:
         raise WrongState(f"{running} is already undoing it.")
     standing = changes.filter(outcome=Change.Outcome.APPLIED).exclude(undone_by__outcome=Change.Outcome.APPLIED)
     by_node, steps, lagging = {change.node: change for change in standing}, [], []
-    for node in mirrored_nodes(results, sorted(by_node)):
+    for node, current in _as_they_are(results, sorted(by_node)):
         change = by_node[node.node.name]
-        impact = Impact.of(node, change.after, change.before, results.installation, results.cluster.now())
-        report = _planned(impact, change.after, change.before)
-        steps.append(Step(change.after, change.before, Limits.of(node).machine, report, change))
-        lagging += [impact.before.source] if impact.before.source is not node else []
+        patch = change.before if changed(current, change.before) else {}
+        if patch and (since := changed(change.after, texts_of(current, patch))):
+            report = PlannedNode(change.node, changed_since=since)
+        else:
+            try:
+                impact = _impact(results, node, current, patch)
+                report = _planned(impact, current, patch)
+                lagging += [impact.before.source] if impact.before.source is not node else []
+            except Refused as refusal:
+                report = PlannedNode(change.node, refusal=str(refusal))
+        steps.append(Step(change.after, patch, Limits.of(node).machine, report, change))
     if not steps:
         raise WrongState(f"{bulk} has left nothing to undo.")
     return Plan(steps, undoes=bulk, lagging=lagging)
 
 
+def _as_they_are(results: Results, names: list[str]) -> Iterator[tuple[NodeObjects, Texts]]:
+    """The cluster is asked only about nodes on which the mirror is known to lag."""
+    lagging = set(in_flight(results.cluster.name).values_list("node", flat=True))
+    with closing(source_of(results.cluster)) as source:
+        for node in mirrored_nodes(results, names):
+            name, mirrored = node.node.name, texts_of(node.node.metadata.annotations)
+            with suppress(Missing):
+                yield node, live_texts(results, source, name) if name in lagging else mirrored
+
+
+def _impact(results: Results, node: NodeObjects, current: Texts, patch: Texts) -> Impact:
+    return Impact.of(node, current, patch, results.installation, results.cluster.now())
+
+
 def preview_plan(results: Results, plan: Plan, access: Access) -> BulkPreview:
-    patches = {step.report.node: step.patch for step in plan.steps}
+    patches = {step.report.node: step.patch for step in plan.steps if step.report.diff}
     with closing(source_of(results.cluster)) as source:
         checked = list(_groups(plan, source, why_read_only(results.cluster, access)))
     return BulkPreview(
         version=plan.version,
         selected=len(plan.steps),
-        changing=sum(map(bool, patches.values())),
+        changing=len(patches),
         refused=sum(step.report.refusal is not None for step in plan.steps),
+        changed_since=sum(step.report.changed_since is not None for step in plan.steps),
         groups=[group for group, _ in checked],
         pending=pending_changes(results, patches, plan.lagging),
         warnings=plan.hazards + [hazard for _, owners in checked for hazard in owners],
@@ -110,9 +134,7 @@ def preview_plan(results: Results, plan: Plan, access: Access) -> BulkPreview:
 
 def _planned(impact: Impact, before: Texts, patch: Texts) -> PlannedNode:
     name = impact.after.ledger.name
-    return PlannedNode(
-        name, differences(before, patch), impact.figures, affected_pods(impact), hazards_of(impact), None
-    )
+    return PlannedNode(name, differences(before, patch), impact.figures, affected_pods(impact), hazards_of(impact))
 
 
 def _groups(plan: Plan, source: Source, read_only: str) -> Iterator[tuple[TopologyGroup, list[Hazard]]]:
@@ -123,7 +145,7 @@ def _groups(plan: Plan, source: Source, read_only: str) -> Iterator[tuple[Topolo
     silence = None
     for steps in alike.values():
         check, owners = NOTHING_TO_CHECK, []
-        if (sample := next((step for step in steps if step.patch), None)) and not silence:
+        if (sample := next((step for step in steps if step.report.diff), None)) and not silence:
             name = sample.report.node
             try:
                 owners = list(other_managers(name, source.read_node(name).managers, sample.patch))

@@ -33,9 +33,13 @@ def current_texts(results: Results, node: str) -> Texts:
     mirrored = results.get(Node, node)
     if not results.cluster.allow_writes:
         return texts_of(mirrored.metadata.annotations)
+    with closing(source_of(results.cluster)) as source:
+        return live_texts(results, source, node)
+
+
+def live_texts(results: Results, source: Source, node: str) -> Texts:
     try:
-        with closing(source_of(results.cluster)) as source:
-            return texts_of(source.read_node(node).annotations)
+        return texts_of(source.read_node(node).annotations)
     except NotFound as error:
         raise Missing(f"{results.cluster} no longer has Node {node}.") from error
     except SourceError as error:
@@ -54,7 +58,9 @@ def preview_node_edit(results: Results, edit: NodeEdit, access: Access) -> tuple
             detail = f"{error} This preview starts from what was last seen, and other field managers are unknown."
             check = ServerCheck("unreachable", detail)
         texts = resolve(edit.wanted, current, Limits.of(node))
-        if edit.seen is not None and check is None and edit.is_stale(current):
+        # What was last seen can be older than what the edit started from, unless the sync has passed that point.
+        is_recent = check is None or (edit.undoes is not None and edit.undoes.mirrored)
+        if edit.seen is not None and is_recent and edit.is_stale(current):
             raise StaleEdit(edit.node, texts_of(current, texts), texts)
         patch = changed(current, texts)
         check = check or server_check(source, edit.node, patch, why_read_only(results.cluster, access))

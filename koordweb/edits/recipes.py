@@ -1,5 +1,6 @@
 """The same edit for those who would rather make it with kubectl, or keep it in Git."""
 
+import json
 from collections import defaultdict
 from collections.abc import Mapping
 
@@ -14,13 +15,17 @@ def commands(cluster: Cluster, patches: Mapping[str, Texts]) -> list[str]:
     """Nodes that get the same texts share a command."""
     sharing: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for node, patch in patches.items():
-        sharing[tuple(f"{key}-" if text is None else f"{key}={text}" for key, text in patch.items())].append(node)
+        if patch:
+            sharing[_words(patch)].append(f"node/{node}")
     context = [f"--context={cluster.name}"] if cluster.origin == Cluster.Origin.LIVE else []
-    return [
-        kubectl.command("annotate", *context, "--overwrite", *(f"node/{node}" for node in nodes), *words)
-        for words, nodes in sharing.items()
-        if words
-    ]
+    return [kubectl.command(verb, *context, how, *nodes, *words) for (verb, how, *words), nodes in sharing.items()]
+
+
+def _words(patch: Texts) -> tuple[str, ...]:
+    """An undo restores any text. JSON spells out its control characters, even a NUL, which no argument can hold."""
+    if not all(text.isprintable() for text in patch.values() if text):
+        return "patch", "--type=merge", f"--patch={json.dumps({'metadata': {'annotations': patch}})}"
+    return "annotate", "--overwrite", *(f"{key}-" if text is None else f"{key}={text}" for key, text in patch.items())
 
 
 def manifest(patches: Mapping[str, Texts]) -> str:

@@ -21,7 +21,9 @@ class Difference(msgspec.Struct):
 
 
 class Hazard(msgspec.Struct):
-    code: Literal["pinned_overlap", "double_deduction", "oversold", "unchecked", "field_manager", "no_topology"]
+    code: Literal[
+        "pinned_overlap", "shared_pool", "double_deduction", "oversold", "unchecked", "field_manager", "no_topology"
+    ]
     node: str
     detail: str
     needs_confirmation: bool = True
@@ -39,6 +41,10 @@ class Figures(msgspec.Struct):
 
     schedulable: dict[str, Shift]
     pinnable: Shift
+    shared_pool: Shift
+    """How many CPUs koordlet runs unpinned pods on."""
+    shared_pool_requests: Shift
+    """What those pods request, in millicores."""
     computed: dict[str, Shift]
     """Batch and mid."""
 
@@ -88,12 +94,14 @@ class ChangeReport(msgspec.Struct):
 
 class PlannedNode(msgspec.Struct):
     node: str
-    diff: list[Difference]
-    amounts: Figures | None
-    pods: list[AffectedPod] | None
-    warnings: list[Hazard]
-    refusal: str | None
+    diff: list[Difference] = []
+    amounts: Figures | None = None
+    pods: list[AffectedPod] | None = None
+    warnings: list[Hazard] = []
+    refusal: str | None = None
     """Why this node cannot take the edit. One refusal stops the whole edit from starting."""
+    changed_since: dict[str, str | None] | None = None
+    """For a node that an undo leaves alone: the annotations that someone has changed since, as they are now."""
 
 
 class TopologyGroup(msgspec.Struct):
@@ -111,6 +119,7 @@ class BulkPreview(msgspec.Struct):
     selected: int
     changing: int
     refused: int
+    changed_since: int
     groups: list[TopologyGroup]
     pending: list[VerdictChange] | None
     warnings: list[Hazard]

@@ -8,7 +8,7 @@ from typing import Any
 from koordweb.engine.ledger.cpus import Machine, machine
 from koordweb.engine.ledger.node import NodeObjects
 from koordweb.kube import annotations, cpulist, keys, quantity
-from koordweb.kube.units import humanize
+from koordweb.kube.units import counts_bytes, humanize
 
 POLICIES = (annotations.DEFAULT_POLICY, annotations.RESERVED_CPUS_ONLY)
 _RESOURCE_NAME = re.compile(r"([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
@@ -62,8 +62,11 @@ def clean_amount(resource: str, typed: Any, limits: Limits) -> str:
         raise ValueError(f"{error}, so Koordinator would ignore the whole annotation.") from error
     if value < 0:
         raise ValueError(f"{text} is negative, which would add to the node's {resource} instead of reserving it.")
-    if resource in (keys.MEMORY, keys.EPHEMERAL_STORAGE) and text.endswith("m") and 0 < value < _MEBIBYTE:
-        raise ValueError(f"In {text}, the small m means thousandths of a byte. Write Mi for mebibytes.")
+    if counts_bytes(resource) and 0 < value < _MEBIBYTE and text[-1] in "num.0123456789":
+        unit = "the small m means thousandths of a byte" if text.endswith("m") else "the number counts bytes"
+        raise ValueError(f"In {text}, {unit}. Write Mi for mebibytes, or Gi for gibibytes.")
+    if resource == keys.MID_CPU and 0 < value < 100 * quantity.NANO:
+        raise ValueError(f"{resource} counts millicores, so {text} is next to nothing. Write 2000 for two cores.")
     if resource not in limits.capacity:
         raise ValueError(f"{limits.node} has no resource named {resource}. It has {', '.join(limits.capacity)}.")
     if quantity.round_up(resource, value) > (capacity := limits.capacity[resource]):

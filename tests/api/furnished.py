@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import yaml
 from django.db import transaction
 
-from koordweb.accounts.access import Access
+from koordweb.accounts.credentials import create_token, find_token
 from koordweb.accounts.models import Role
 from koordweb.edits import bulk
 from koordweb.edits.apply import EVERY_WARNING
@@ -65,10 +65,10 @@ class Furnished:
 
     def _edit(self):
         """Leaves a change and a bulk edit that can be undone, and one that can be cancelled."""
-        results, access = self.results, Access("tests", {"": Role.EDITOR})
+        results, token = self.results, find_token(create_token("tests", Role.EDITOR))
         finished, running = (
             bulk.start(
-                results.cluster, plan_edit(results, wanted, [self.node.key]), access, bulk.Pace(), "", EVERY_WARNING
+                results.cluster, plan_edit(results, wanted, [self.node.key]), token, bulk.Pace(), "", EVERY_WARNING
             )
             for wanted in ({keys.NODE_RESERVATION: {"resources": {"memory": size}}} for size in ("3Gi", "5Gi"))
         )

@@ -169,6 +169,28 @@ def test_the_action_leads_through_a_preview_to_a_bulk_edit_and_its_undo(rigged, 
     assert [rig.reserved(name) for name in rig.names] == [None] * 3
 
 
+def test_the_bulk_form_leaves_empty_fields_alone_and_removes_single_ones(rigged, signed_in):
+    reservation = '{"resources":{"memory":"4Gi","pods":"2"},"applyPolicy":"ReservedCPUsOnly"}'
+    rig = rigged({keys.NODE_RESERVATION: reservation, keys.SYSTEM_QOS: '{"cpuset":"4","cpusetExclusive":false}'})
+
+    def after(**typed):
+        Desk(signed_in("editor"), "/admin/edits/bulkedit/add/?cluster=test").save(nodes=rig.name, **typed)
+        rig.work()
+        rig.sync()
+        return rig.annotations()
+
+    assert after(reserved_cpus="0", system_qos_cpus="5") == {
+        keys.NODE_RESERVATION: reservation.replace("},", '},"reservedCPUs":"0",'),
+        keys.SYSTEM_QOS: '{"cpuset":"5","cpusetExclusive":false}',
+    }
+    assert after(
+        reserved_cpus="remove", reserved_other="pods=remove", apply_policy="remove", system_qos_exclusive="on"
+    ) == {
+        keys.NODE_RESERVATION: '{"resources":{"memory":"4Gi"}}',
+        keys.SYSTEM_QOS: '{"cpuset":"5","cpusetExclusive":true}',
+    }
+
+
 def test_mirrored_nodes_cannot_be_added_or_deleted(rig, signed_in):
     admin, nodes, row = signed_in("admin"), "/admin/analysis/noderesult/", NodeResult.objects.get()
 

@@ -2,13 +2,21 @@
 
 import json
 import sys
+from importlib import import_module
 
 import pytest
+from django.contrib.auth.models import User
+from django.db.migrations.loader import MigrationLoader
+from django.test import Client
+from django.utils import timezone
 
+from koordweb.accounts.credentials import create_token
+from koordweb.accounts.models import Grant, Token
+from koordweb.edits.models import BulkEdit
 from koordweb.inventory.models import Cluster
 from koordweb.jobs.scheduling import revoke_leases
 from koordweb.kube import keys
-from tests.edits.rig import pinned_pod, reserving
+from tests.edits.rig import BASE, pinned_pod, reserving
 from tests.support import scene
 
 WANTED = {"reservation": {"reservedCPUs": "0-1"}}
@@ -62,8 +70,9 @@ def test_it_runs_in_waves_and_is_undone_as_a_whole(rigged):
         (lambda rig, name: rig.annotate(reserving("5"), name), "conflict", "Someone else"),
         (lambda rig, name: rig.plane.delete("Node", name), "failed", "not found"),
         (lambda rig, name: rig.add(pinned_pod("db", name, "1")), "failed", "since the preview"),
+        (lambda rig, name: rig.add(pinned_pod("db", name, "2-15")), "failed", "leaves no CPU"),
     ],
-    ids=["rival", "deleted", "pinned"],
+    ids=["rival", "deleted", "pinned", "emptied"],
 )
 def test_it_halts_on_a_failure_and_undo_covers_only_what_was_written(rigged, mishap, state, cause):
     rig = rigged(nodes=4)
@@ -87,6 +96,101 @@ def test_its_undo_leaves_alone_what_someone_changed_since(rigged):
 
     assert states(rig, undo(rig, edit), 1) == ("partial", ["conflict", "applied"])
     assert reserved(rig) == ["5", None]
+
+
+@pytest.mark.parametrize("is_synced", [False, True])
+def test_the_preview_of_its_undo_does_the_same(rigged, is_synced):
+    rig = rigged(reserving("9"), nodes=3)
+    edit = start(rig, wave_size=3)
+    rig.work()
+    etag = rig.post(f"{edit}undo/?dry_run=true")["ETag"]
+    rig.annotate(reserving("5"))
+    rig.annotate(reserving("9"), rig.names[1])
+    if is_synced:
+        rig.sync()
+        rig.work()
+
+    preview = rig.post(f"{edit}undo/?dry_run=true").json()
+
+    assert (preview["selected"], preview["changing"], preview["changed_since"]) == (3, 1, 1)
+    assert [(len(node["diff"]), node["changed_since"]) for node in preview["groups"][0]["nodes"]] == [
+        (0, reserving("5")),
+        (0, None),
+        (1, None),
+    ]
+    for recipe in (*preview["commands"], preview["manifest"]):
+        assert [name in recipe for name in rig.names] == [False, False, True]
+    assert rig.post(f"{edit}undo/", If_Match=etag).status_code == 412
+    assert states(rig, undo(rig, edit), 1) == ("partial", ["conflict", "unchanged", "applied"])
+
+
+def test_it_changes_only_the_fields_that_it_is_given(rigged):
+    own = {"resources": {"memory": "4Gi", "pods": 2}, "applyPolicy": "ReservedCPUsOnly", "note": "why"}
+    system_qos = '{"CPUSET":"4","cpusetExclusive":false}'
+    rig = rigged({keys.NODE_RESERVATION: json.dumps(own), keys.SYSTEM_QOS: system_qos})
+
+    def after(**body):
+        assert states(rig, start(rig, **body), 1)[0] == "done"
+        rig.sync()
+        return json.loads(rig.annotations().get(keys.NODE_RESERVATION, "null"))
+
+    assert after() == own | {"reservedCPUs": "0-1"}
+    assert after(reservation={"reservedCPUs": None}) == after(reservation={}) == own
+    assert after(reservation={"resources": {"pods": None, "cpu": "1"}})["resources"] == {"memory": "4Gi", "cpu": "1"}
+    assert after(reservation={"resources": None, "note": None}) == {"applyPolicy": "ReservedCPUsOnly"}
+    assert rig.annotations()[keys.SYSTEM_QOS] == system_qos
+    assert after(reservation=None, system_qos={"cpuset": "5"}) is None
+    assert rig.annotations()[keys.SYSTEM_QOS] == '{"cpuset":"5","cpusetExclusive":false}'
+
+
+def test_a_field_that_it_would_keep_may_not_void_those_that_it_is_given(rig):
+    for own, cause in (
+        ('{"resources":{"cpu":"6"}}', "would ignore this amount, 6"),
+        ('{"resources":{"memory":"4GB"}}', "cannot read a field that the node would keep"),
+        ('{"resources":{"memory":"4Gi"},}', "its fields cannot be kept"),
+    ):
+        rig.annotate({keys.NODE_RESERVATION: own})
+        rig.sync()
+        assert cause in rig.post("bulk-edits/", {"nodes": rig.names} | WANTED).json()["fields"][rig.name][0]
+
+
+@pytest.mark.parametrize(
+    ("by", "mishap", "cause"),
+    [
+        ("token", lambda: Token.objects.filter(name="ci").delete(), "revoked"),
+        ("token", lambda: Token.objects.filter(name="ci").update(expires_at=timezone.now()), "expired"),
+        ("token", lambda: Grant.objects.all().delete(), "may no longer edit"),
+        ("session", lambda: Grant.objects.update(role="viewer"), "may no longer edit"),
+        ("session", lambda: User.objects.update(is_active=False), "may no longer edit"),
+        ("session", lambda: User.objects.all().delete(), "deleted"),
+    ],
+)
+def test_it_halts_before_the_next_node_once_its_starter_may_not_edit(
+    rigged, signed_in, around_patch, by, mishap, cause
+):
+    rig, client = rigged(nodes=2), signed_in("editor")
+    if by == "token":
+        client = Client(headers={"Authorization": f"Bearer {create_token('ci', 'editor', owner=User.objects.get())}"})
+    number = client.post(f"{BASE}/bulk-edits/", {"nodes": rig.names} | WANTED, "application/json").json()["id"]
+    around_patch(rig.name, after=mishap)
+
+    assert states(rig, f"bulk-edits/{number}/", 2) == ("halted", ["applied", "skipped"])
+    assert (reserved(rig), cause in rig.get(f"bulk-edits/{number}/")["detail"]) == (["0-1", None], True)
+
+
+def test_a_bulk_edit_from_before_starters_were_stored_is_given_its_starter(rigged, signed_in):
+    rig, client = rigged(nodes=3), signed_in("editor")
+    gone = rig.client("editor", "gone")
+    for name, who in zip(rig.names, (rig.editor, client, gone), strict=True):
+        who.post(f"{BASE}/bulk-edits/", {"nodes": [name]} | WANTED, "application/json")
+    Token.objects.filter(name="gone").delete()
+    BulkEdit.objects.update(user=None, token=None)
+
+    state = MigrationLoader(None).project_state(("edits", "0002_starter"))
+    import_module("koordweb.edits.migrations.0003_find_starters").find_starters(state.apps, None)
+    rig.work()
+
+    assert reserved(rig) == ["0-1", "0-1", None]
 
 
 def test_cancelling_stops_it_in_the_middle_of_a_wave(rigged, around_patch):

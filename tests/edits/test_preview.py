@@ -5,6 +5,7 @@ import shlex
 import subprocess
 
 import pytest
+import yaml
 
 from koordweb.kube import keys
 from tests.edits.rig import pinned_pod, reserving
@@ -66,6 +67,61 @@ def test_its_command_and_manifest_make_the_same_edit(rigged, tmp_path, way):
     assert keys.SYSTEM_QOS not in rig.annotations()
 
 
+@pytest.mark.parametrize(
+    "text", ['{"cpuset":"1","note":"\u202e\x1b[2J\x85\n"}\n', "{broken\0\u2066"], ids=["escapes", "nul"]
+)
+def test_control_characters_are_spelled_out_and_still_restored_exactly(rigged, tmp_path, text):
+    rig = rigged({keys.SYSTEM_QOS: text})
+    change = rig.put({"cpuset": "2"}, part="system-qos")["Koordweb-Change"]
+    shown = rig.post(f"changes/{change}/undo/?dry_run=true").json()
+    kubectl = shlex.join([str(program("kubectl")), f"--kubeconfig={rig.kubeconfig}", f"--cache-dir={tmp_path}"])
+
+    subprocess.run(shown["commands"][0].replace("kubectl", kubectl, 1), shell=True, check=True, capture_output=True)
+
+    assert all(line.isprintable() for line in (*shown["commands"], *shown["manifest"].split("\n")))
+    assert rig.annotations() == yaml.safe_load(shown["manifest"])["metadata"]["annotations"] == {keys.SYSTEM_QOS: text}
+
+
+def test_squeezing_the_shared_pool_needs_a_confirmation(rig):
+    rig.add(scene.pod("web", "12", on=rig.name, labels={keys.QOS_CLASS: "LS"}))
+    only_cpus = {"reservedCPUs": "0-13", "applyPolicy": "ReservedCPUsOnly"}
+
+    for body, part in (({"cpuset": "0-13"}, "system-qos"), (only_cpus, "reservation")):
+        shown = preview(rig, body, part)
+        assert shown["amounts"]["shared_pool"] == {"before": 16, "after": 2}
+        assert "2 CPUs for pods that request 12 cores" in shown["warnings"][0]["detail"]
+        assert [pod["name"] for pod in shown["pods"]] == ["web"]
+        assert codes(rig.put(body, part=part).json()) == ["shared_pool"]
+    for harmless in ({"cpuset": "0-3"}, {"cpuset": "0-15", "cpusetExclusive": False}):
+        assert codes(preview(rig, harmless, "system-qos")) == []
+    assert rig.post("bulk-edits/", {"nodes": rig.names, "reservation": only_cpus}).json()["code"] == "unconfirmed"
+    asked = rig.post("simulate/", {"annotations": {rig.name: {keys.NODE_RESERVATION: only_cpus}}})
+    assert "2 CPUs for pods that request 12 cores" in asked.json()["notes"][0]
+
+    assert rig.put(only_cpus, "confirm=true").status_code == 200
+    eased = rig.put(only_cpus | {"reservedCPUs": "0-9"})["Koordweb-Change"]
+    assert codes(rig.post(f"changes/{eased}/undo/").json()) == ["shared_pool"]
+
+
+def test_an_empty_shared_pool_is_refused_even_when_confirmed(rigged):
+    rig = rigged({keys.SYSTEM_QOS: '{"cpuset":"0-15"}'})
+    repair = rig.put({"cpuset": "0-1"}, part="system-qos")["Koordweb-Change"]
+    rig.sync()
+    rig.add(pinned_pod("db", rig.name, "14-15"))
+
+    answers = {
+        "cpuset": rig.post(f"changes/{repair}/undo/?confirm=true"),
+        "reservedCPUs": rig.put({"reservedCPUs": "2-13"}, "confirm=true"),
+        "resources.cpu": rig.put({"resources": {"cpu": "16"}}, "confirm=true"),
+        rig.name: rig.post("bulk-edits/?confirm=true", {"nodes": rig.names, "system_qos": {"cpuset": "0-13"}}),
+    }
+    for field, answer in answers.items():
+        assert "leaves no CPU in the shared pool" in answer.json()["fields"][field][0]
+    rig.mirrored.change(rig.topologies[rig.name], exists=False).settle()
+    assert "leaves no CPU" in rig.put({"cpuset": "0-15"}, "confirm=true", "system-qos").json()["detail"]
+    assert rig.annotations() == {keys.SYSTEM_QOS: '{"cpuset":"0-1"}'}
+
+
 def test_another_field_manager_is_named_but_blocks_nothing(rig):
     rig.annotate(reserving("0"), manager="argocd-controller")
 
@@ -87,7 +143,9 @@ def test_another_field_manager_is_named_but_blocks_nothing(rig):
 )
 def test_harm_needs_a_confirmation(rigged, body, code, harmless):
     by_kubelet = [{"namespace": "default", "name": "k", "uid": "u", "cpuset": "7", "managedByKubelet": True}]
-    rig = rigged(reported={keys.KUBELET_CPU_POLICY: {"reservedCPUs": "0,8"}, keys.POD_CPU_ALLOCS: by_kubelet})
+    rig = rigged(
+        reported={keys.KUBELET_CPU_POLICY: {"policy": "static", "reservedCPUs": "0,8"}, keys.POD_CPU_ALLOCS: by_kubelet}
+    )
     rig.add(pinned_pod("db", rig.name, "4-5"), scene.pod("web", "8", on=rig.name))
 
     refused = rig.put(body)
@@ -114,4 +172,5 @@ def test_pods_that_cannot_be_read_are_unknown_rather_than_safe(rig):
     shown = preview(rig, {"reservedCPUs": "0"})
 
     assert (shown["pods"], shown["pending"], shown["amounts"]["pinnable"]["after"]) == (None, None, None)
+    assert shown["amounts"]["shared_pool"] == {"before": None, "after": None}
     assert codes(rig.put({"reservedCPUs": "0"}).json()) == ["unchecked"]

@@ -85,6 +85,47 @@ def test_shared_system_qos_cpus_may_be_pinned():
     assert codes(*reported(node), pinned("1-2")) == []
 
 
+def sharing(cpu, qos_class="LS", **annotations):
+    return b.pod("web", cpu, on="a", labels={keys.QOS_CLASS: qos_class} if qos_class else {}, **annotations)
+
+
+@pytest.mark.parametrize(
+    "written", [{QOS: {"cpuset": "0-13"}}, {RESERVATION: {"reservedCPUs": "0-13", "applyPolicy": "ReservedCPUsOnly"}}]
+)
+def test_a_shared_pool_that_is_smaller_than_its_pods_request(written):
+    node = machine(annotations=written)
+    cluster = reported(node)
+
+    assert (
+        "which has 2 CPUs for pods that request 12 cores" in only("shared-pool-short", *cluster, sharing("12")).evidence
+    )
+    assert "which has no CPU" in only("shared-pool-short", *cluster, sharing("1"), pinned("14-15")).evidence
+    assert codes(*cluster, sharing("2")) == codes(node, sharing("12")) == []
+    # Under kubelet's static policy, koordlet moves only the pods that are labelled LS.
+    assert codes(*cluster, sharing("12", "")) == codes(*reported(node, annotations=KUBELET), sharing("12")) != []
+    assert codes(*reported(node, annotations=KUBELET), sharing("12", "")) == []
+
+
+def test_system_pods_and_numa_bound_pods_have_pools_of_their_own():
+    cluster = reported(machine(annotations={QOS: {"cpuset": "0-2,8-10"}}))
+
+    def bound_to(zone):
+        status = {"numaNodeResources": [{"node": zone, "resources": {"cpu": "4"}}]}
+        return sharing("4", annotations={keys.RESOURCE_STATUS: status})
+
+    assert "System QoS pool, which has 6 CPUs" in only("shared-pool-short", *cluster, sharing("7", "SYSTEM")).evidence
+    assert "NUMA node 0, which has 2 CPUs" in only("shared-pool-short", *cluster, bound_to(0)).evidence
+    assert codes(*cluster, bound_to(1)) == codes(*cluster, sharing("6", "SYSTEM")) == []
+
+
+def test_an_amplified_cpu_serves_more_requests():
+    written = {QOS: {"cpuset": "0-7"}, keys.AMPLIFICATION_RATIO: {"cpu": 2}}
+    cluster = reported(machine(allocatable="32", annotations=written))
+
+    assert codes(*cluster, sharing("16")) == []
+    assert "amplified by 2" in only("shared-pool-short", *cluster, sharing("17")).evidence
+
+
 def test_cpus_that_kubelet_has_pinned():
     given = [{"namespace": "x", "name": "static", "uid": "u", "cpuset": "1", "managedByKubelet": True}]
     cluster = reported(reserving("16", reservedCPUs="0-1"), annotations={keys.POD_CPU_ALLOCS: given})

@@ -29,6 +29,7 @@ RULES: dict[str, tuple[Severity, str]] = {
     "reserved-cpus-pinned": ("warning", "Reserved CPUs are pinned to a pod"),
     "reserved-cpus-nonexistent": ("warning", "Reserved CPUs do not exist"),
     "reserved-cpus-unreported": ("warning", "koordlet has not passed on a node's reserved CPUs"),
+    "shared-pool-short": ("warning", "Reserved CPUs leave running pods too few to share"),
     "node-fully-reserved": ("warning", "A node reservation leaves nothing to schedule"),
     "batch-oversold": ("warning", "Pods hold more batch or mid resources than the node offers"),
     "reserved-capacity-oversold": ("warning", "Pods have taken capacity that is reserved"),

@@ -1,4 +1,4 @@
-"""CPUs that a node's annotations set aside: deducted twice, pinned, nonexistent, or never passed on by koordlet."""
+"""CPUs that a node's annotations set aside: deducted twice, pinned, nonexistent, too many, or never passed on."""
 
 from collections.abc import Iterator
 
@@ -9,12 +9,13 @@ from koordweb.engine.findings.catalogue import Problem, Target, combined, findin
 from koordweb.engine.findings.wording import listed, quoted
 from koordweb.engine.ledger.deductions import double_deduction, node_reserved_cpus
 from koordweb.engine.ledger.residents import Resident
+from koordweb.engine.ledger.shared_pool import kubelet_pinned, pools
 from koordweb.engine.reports.annotations import reservation_annotation, system_qos_annotation
 from koordweb.engine.reports.findings import Finding
 from koordweb.engine.reports.health import KOORDLET
 from koordweb.engine.reports.nodes import NodeAccount
 from koordweb.kube import annotations, cpulist, gojson, keys
-from koordweb.kube.annotations import RESERVED_CPUS_ONLY, PodCpuAllocation, SystemQos
+from koordweb.kube.annotations import RESERVED_CPUS_ONLY, SystemQos
 from koordweb.kube.quantity import amounts
 from koordweb.kube.units import humanize
 
@@ -29,6 +30,7 @@ def check(account: NodeAccount) -> Iterator[Finding]:
     yield from _double_deduction(account, target)
     yield from combined("reserved-cpus-nonexistent", target, list(_nonexistent(account, target)))
     yield from combined("reserved-cpus-pinned", target, list(_pinned(account)))
+    yield from combined("shared-pool-short", target, list(_short_pools(account)))
 
 
 def _written(account: NodeAccount) -> dict[str, frozenset[int]]:
@@ -98,7 +100,10 @@ def _pinned(account: NodeAccount) -> Iterator[Problem]:
     exclusive = annotations.system_qos(account.source.node.metadata.annotations).exclusive
     aside = {keys.NODE_RESERVATION: node_reserved_cpus(account.source, account.ledger.cpus)}
     aside[keys.SYSTEM_QOS] = _written(account)[keys.SYSTEM_QOS] if exclusive else frozenset()
-    for holder, cpus in _holders(account):
+    for pod in (*account.ledger.residents, *kubelet_pinned(account.source)):
+        if not pod.pin or pod.terminating or not pod.name:
+            continue
+        holder, cpus = _target(pod), pod.pin.cpus
         if clashes := [f"{cpulist.render(cpus & ids)} ({_NAMES[key]})" for key, ids in aside.items() if cpus & ids]:
             name = f"{holder.namespace}/{holder.name}" if holder.namespace else holder.name
             yield Problem(
@@ -108,13 +113,16 @@ def _pinned(account: NodeAccount) -> Iterator[Problem]:
             )
 
 
-def _holders(account: NodeAccount) -> Iterator[tuple[Target, frozenset[int]]]:
-    yield from ((_target(pod), pod.pin.cpus) for pod in account.ledger.residents if pod.pin and not pod.terminating)
-    topology = account.source.topology
-    text = topology.metadata.annotations.get(keys.POD_CPU_ALLOCS) if topology else None
-    for given in gojson.decode_or_none(text, list[PodCpuAllocation]) or ():
-        if given.managed_by_kubelet and given.uid and given.name:
-            yield Target("Pod", given.namespace, given.name), cpulist.parse_or_empty(given.cpuset)
+def _short_pools(account: NodeAccount) -> Iterator[Problem]:
+    # Without a topology, nothing shows that a koordlet is there to move the pods.
+    if account.ledger.cpus is None:
+        return
+    for name, pool in pools(account.source, account.ledger).items():
+        if pool.withheld and (pool.shortfall_millicores or (pool.pods and not pool.cpus)):
+            yield Problem(
+                f"The node's annotations keep CPUs {cpulist.render(pool.withheld)} out of {name}, which has {pool}.",
+                "koordlet confines running containers to their pool. Leave it more CPUs, or move pods off the node.",
+            )
 
 
 def _target(resident: Resident) -> Target:

@@ -1,8 +1,9 @@
 """Bulk edits: the form that starts one, and the page that follows, cancels and undoes it."""
 
-from typing import Any
+from typing import Any, cast
 
 from django.contrib import admin
+from django.contrib.auth.models import User
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -98,7 +99,8 @@ class BulkEditAdmin(ViewOnly[BulkEdit]):
             shown["prompt"] = "Nothing has been started. This is the preview as things stand now: read it first."
         if form.saves(plan.version):
             try:
-                started = bulk.start(results.cluster, plan, access, pace, form.cleaned_data["reason"], form.confirmed)
+                user, reason = cast(User, request.user), form.cleaned_data["reason"]
+                started = bulk.start(results.cluster, plan, user, pace, reason, form.confirmed)
                 return redirect("admin:edits_bulkedit_change", started.pk)
             except (Unconfirmed, Refused):
                 shown["prompt"] = "Nothing has been started. See to the refusals and warnings first."

@@ -14,10 +14,6 @@ from koordweb.edits.texts import Texts, digest, texts_of, written_field, written
 from koordweb.edits.values import POLICIES
 from koordweb.kube import annotations, keys
 
-_VALUES = {
-    keys.NODE_RESERVATION: {"reserved_cpu", "reserved_memory", "reserved_other", "reserved_cpus", "apply_policy"},
-    keys.SYSTEM_QOS: {"system_qos_cpus", "system_qos_exclusive"},
-}
 _SUFFIXES = {keys.NODE_RESERVATION: "reservation", keys.SYSTEM_QOS: "system_qos"}
 _FIELD_OF = {
     "resources.cpu": "reserved_cpu",
@@ -27,9 +23,14 @@ _FIELD_OF = {
     "applyPolicy": "apply_policy",
     "cpuset": "system_qos_cpus",
     "cpusetExclusive": "system_qos_exclusive",
-    "nodes": "nodes",
-    "selector": "selector",
 }
+_POLICY_HELP = (
+    "Default also lowers what the scheduler may allocate. ReservedCPUsOnly does not: choose it when kubelet already "
+    "reserves the same amount."
+)
+_EXCLUSIVE_HELP = "Withholds these CPUs from LSE and LSR pods and the shared pools."
+_REMOVE = "remove"
+_LEAVE_OR_REMOVE = [("", "Leave as it is"), (_REMOVE, "Remove the field")]
 
 
 def _text(label: str, help_text: str, longest: int = 100) -> forms.CharField:
@@ -55,20 +56,14 @@ class ReasonForm(forms.Form):
 
 
 class AnnotationFields(ReasonForm):
-    """An annotation is part of the edit only if one of its fields was changed."""
-
     reserved_cpu = _text("CPU", "An amount, such as 2 or 1500m. koordlet then picks the CPU ids.")
     reserved_memory = _text("Memory", "Such as 4Gi.")
     reserved_other = _text("Other resources", "Such as ephemeral-storage=20Gi, with commas between.", 2000)
     reserved_cpus = _text("Reserved CPUs", "CPU ids, such as 0-3,8. Their number takes the place of the amount.", 2000)
-    apply_policy = forms.ChoiceField(
-        choices=[(name, name) for name in POLICIES],
-        help_text="Default also lowers what the scheduler may allocate. ReservedCPUsOnly does not: choose it when "
-        "kubelet already reserves the same amount.",
-    )
-    remove_reservation = _box("Remove the reservation")
+    apply_policy = forms.ChoiceField(choices=[(name, name) for name in POLICIES], help_text=_POLICY_HELP)
+    remove_reservation = _box("Remove the whole reservation")
     system_qos_cpus = _text("System QoS CPUs", "CPU ids for pods of QoS class SYSTEM, such as 4-5.", 2000)
-    system_qos_exclusive = _box("Exclusive", "Withholds these CPUs from LSE and LSR pods and the shared pools.")
+    system_qos_exclusive = _box("Exclusive", _EXCLUSIVE_HELP)
     remove_system_qos = _box("Remove System QoS")
 
     def clean_reserved_other(self) -> dict[str, str]:
@@ -84,42 +79,31 @@ class AnnotationFields(ReasonForm):
 
     @property
     def wanted(self) -> Wanted:
-        wanted: dict[str, dict[str, Any] | None] = {}
-        for key, body in ((keys.NODE_RESERVATION, self._reservation()), (keys.SYSTEM_QOS, self._system_qos())):
-            if self.cleaned_data[f"remove_{_SUFFIXES[key]}"]:
-                wanted[key] = None
-            elif self._edited(key) or self.cleaned_data.get(f"repair_{_SUFFIXES[key]}"):
-                wanted[key] = body
-        return wanted
+        removed = {key: None for key, suffix in _SUFFIXES.items() if self.cleaned_data[f"remove_{suffix}"]}
+        return {**self.bodies(), **removed}
+
+    def bodies(self) -> dict[str, dict[str, Any]]:
+        """The JSON of each annotation that the fields ask to change."""
+        raise NotImplementedError
 
     def refuse(self, refusal: Refused) -> None:
         for name, problem in refusal.problems.items():
-            field = _FIELD_OF.get(name) or _FIELD_OF.get(name.partition(".")[0])
+            field = _FIELD_OF.get(name) or _FIELD_OF.get(name.partition(".")[0], name)
             self.add_error(field if field in self.fields else None, problem)
 
-    def _edited(self, key: str) -> set[str]:
-        return _VALUES[key].intersection(self.changed_data)
-
-    # A policy or exclusivity goes when its values are cleared. Changed on its own, it is passed on to be refused.
-    def _reservation(self) -> dict[str, Any]:
+    def _typed(self) -> tuple[dict[str, str], dict[str, dict[str, Any]]]:
+        """The amounts, and each annotation's other fields, whether filled in or not."""
         typed = self.cleaned_data
         amounts = {keys.CPU: typed["reserved_cpu"], keys.MEMORY: typed["reserved_memory"], **typed["reserved_other"]}
-        body = {
-            "resources": {name: text for name, text in amounts.items() if text},
-            "reservedCPUs": typed["reserved_cpus"],
+        return amounts, {
+            keys.NODE_RESERVATION: {"reservedCPUs": typed["reserved_cpus"], "applyPolicy": typed["apply_policy"]},
+            keys.SYSTEM_QOS: {"cpuset": typed["system_qos_cpus"], "cpusetExclusive": typed["system_qos_exclusive"]},
         }
-        if any(body.values()) or self._edited(keys.NODE_RESERVATION) == {"apply_policy"}:
-            body["applyPolicy"] = typed["apply_policy"]
-        return body
-
-    def _system_qos(self) -> dict[str, Any]:
-        body = {"cpuset": self.cleaned_data["system_qos_cpus"]}
-        if body["cpuset"] or self._edited(keys.SYSTEM_QOS) == {"system_qos_exclusive"}:
-            body["cpusetExclusive"] = self.cleaned_data["system_qos_exclusive"]
-        return body
 
 
 class NodeAnnotationsForm(AnnotationFields):
+    """It shows what the node has. An annotation is part of the edit only if one of its fields was changed."""
+
     original = forms.CharField(widget=forms.HiddenInput)
     repair_reservation = _box("Repair it", "Writes it afresh from these fields, even if you change none.")
     repair_system_qos = _box("Repair it", "Writes it afresh from these fields, even if you change none.")
@@ -138,8 +122,34 @@ class NodeAnnotationsForm(AnnotationFields):
     def version(self) -> str:
         return digest(self.texts, self.wanted)
 
+    def bodies(self) -> dict[str, dict[str, Any]]:
+        amounts, typed = self._typed()
+        typed[keys.NODE_RESERVATION]["resources"] = {name: text for name, text in amounts.items() if text}
+        bodies = {}
+        for key, prefix, modifier in (
+            (keys.NODE_RESERVATION, ("reserved_", "apply_"), "applyPolicy"),
+            (keys.SYSTEM_QOS, "system_qos_", "cpusetExclusive"),
+        ):
+            edited = [name for name in self.changed_data if name.startswith(prefix)]
+            if edited or self.cleaned_data[f"repair_{_SUFFIXES[key]}"]:
+                # A policy or exclusivity goes when its values are cleared. Changed alone, it is sent on to be refused.
+                has_values = any(value for name, value in typed[key].items() if name != modifier)
+                bodies[key] = typed[key] if has_values or edited == [_FIELD_OF[modifier]] else {}
+        return bodies
+
 
 class BulkForm(AnnotationFields):
+    """It starts empty, and an empty field is left as each node has it."""
+
+    apply_policy = forms.ChoiceField(
+        choices=_LEAVE_OR_REMOVE + [(name, name) for name in POLICIES], required=False, help_text=_POLICY_HELP
+    )
+    system_qos_exclusive = forms.ChoiceField(  # type: ignore[assignment]
+        label="Exclusive",
+        choices=[*_LEAVE_OR_REMOVE, ("on", "Yes"), ("off", "No")],
+        required=False,
+        help_text=_EXCLUSIVE_HELP,
+    )
     nodes = forms.CharField(
         required=False, widget=forms.Textarea({"rows": 3}), help_text="Names, with spaces or commas between."
     )
@@ -148,10 +158,23 @@ class BulkForm(AnnotationFields):
     pause_seconds = forms.IntegerField(label="Seconds between waves", min_value=0, max_value=bulk.LONGEST_PAUSE_SECONDS)
 
     def __init__(self, data: Mapping[str, Any] | None = None, nodes: str = "") -> None:
-        super().__init__(data, initial=_initial({}) | vars(bulk.Pace()) | {"nodes": nodes})
+        super().__init__(data, initial=vars(bulk.Pace()) | {"nodes": nodes})
 
     def clean_nodes(self) -> list[str]:
         return str(self.cleaned_data["nodes"]).replace(",", " ").split()
+
+    def bodies(self) -> dict[str, dict[str, Any]]:
+        amounts, typed = self._typed()
+        bodies = {key: _filled_in(fields) for key, fields in typed.items()}
+        if resources := _filled_in(amounts):
+            bodies[keys.NODE_RESERVATION]["resources"] = resources
+        if (exclusive := bodies[keys.SYSTEM_QOS].get("cpusetExclusive")) is not None:
+            bodies[keys.SYSTEM_QOS]["cpusetExclusive"] = exclusive == "on"
+        return {key: body for key, body in bodies.items() if body}
+
+
+def _filled_in(fields: Mapping[str, str]) -> dict[str, Any]:
+    return {name: None if text.lower() == _REMOVE else text for name, text in fields.items() if text}
 
 
 def _initial(texts: Texts) -> dict[str, Any]:
