@@ -84,6 +84,7 @@ MIDDLEWARE = [
     "koordweb.web.middleware.SignInRequired",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "koordweb.accounts.throttling.remember_browsers",
     "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "koordweb.urls"
@@ -103,6 +104,7 @@ AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = timedelta(minutes=15)
 AXES_RESET_ON_SUCCESS = True
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_USERNAME_CALLABLE = "koordweb.accounts.throttling.counted_name"
 AXES_CLIENT_IP_CALLABLE = "koordweb.accounts.throttling.client_address"
 AXES_CLIENT_STR_CALLABLE = "koordweb.accounts.throttling.describe_client"
 AXES_LOCKOUT_CALLABLE = "koordweb.web.views.sign_in.locked_out"
@@ -112,8 +114,6 @@ AXES_DISABLE_ACCESS_LOG = True
 AXES_ENABLE_ADMIN = False
 
 OIDC_PROVIDER = configured_provider()
-OIDC_AUTHENTICATION_CALLBACK_URL = "oidc-callback"
-OIDC_USE_PKCE = True
 OIDC_TIMEOUT = 10
 
 CONTENT_SECURITY_POLICY = {
@@ -138,7 +138,6 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-                "koordweb.web.views.sign_in.provider_name",
             ],
         },
     }

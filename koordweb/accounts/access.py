@@ -3,11 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from django.conf import settings
 from django.contrib.auth.models import AnonymousUser, User
-from django.utils import timezone
 
-from koordweb.accounts.models import Grant, Identity, Role, Token
+from koordweb.accounts.models import Grant, Role, Token
 
 EVERY_CLUSTER = ""
 
@@ -37,7 +35,7 @@ def access_of(who: User | AnonymousUser | Token | Access) -> Access:
     if isinstance(who, AnonymousUser) or not who.is_active:
         return Access("nobody", {})
     if hasattr(who, "identity"):
-        return Access(who.username, _highest(_through_groups(who.identity)))
+        return Access(who.username, _highest(who.identity.roles))
     if who.is_superuser:
         return Access(who.username, {EVERY_CLUSTER: Role.ADMIN})
     return Access(who.username, _highest(Grant.objects.filter(user=who).values_list("cluster", "role")))
@@ -54,14 +52,6 @@ def _of_token(token: Token) -> Access:
         if token.cluster == cluster or EVERY_CLUSTER in (token.cluster, cluster)
     )
     return Access(f"token {token.name} of {token.owner.username}", _highest(shared))
-
-
-def _through_groups(identity: Identity) -> list[tuple[str, str]]:
-    """The provider never says that someone has left, so its word lapses unless a sign-in renews it."""
-    provider = settings.OIDC_PROVIDER
-    if not provider or provider.issuer != identity.issuer or identity.confirmed_at + provider.trust < timezone.now():
-        return []
-    return provider.roles_of(identity.groups)
 
 
 def _highest(grants: Iterable[tuple[str, str]]) -> dict[str, Role]:

@@ -61,12 +61,22 @@ class Identity(models.Model):
     subject = models.CharField(max_length=255)
     groups = models.JSONField(default=list)
     confirmed_at = models.DateTimeField()
+    check_due_at = models.DateTimeField(default=timezone.now)
+    refresh_token = models.TextField(default="", editable=False, help_text="Encrypted with the secret key.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["issuer", "subject"], name="one_user_per_subject")]
 
     def __str__(self) -> str:
         return f"{self.subject} at {self.issuer}"
+
+    @property
+    def roles(self) -> list[tuple[str, str]]:
+        """By cluster. The provider's word lapses unless it is renewed."""
+        provider = settings.OIDC_PROVIDER
+        if not provider or provider.issuer != self.issuer or self.confirmed_at + provider.trust < timezone.now():
+            return []
+        return provider.roles_of(self.groups)
 
 
 class SignInLink(models.Model):

@@ -1,108 +1,106 @@
-"""Turning the provider's answer into a user."""
+"""The provider's users: signing them in, and asking the provider about them again."""
 
+import base64
+import logging
 import secrets
+from contextlib import suppress
+from datetime import timedelta
 from typing import Any
 
-import jwt
-import requests
+from cryptography.fernet import Fernet, InvalidToken
 from django.conf import settings
-from django.contrib.auth.backends import ModelBackend
+from django.contrib.auth.backends import BaseBackend
 from django.contrib.auth.models import User
-from django.core.exceptions import SuspiciousOperation
 from django.db import transaction
-from django.http import HttpRequest
 from django.utils import timezone
-from mozilla_django_oidc.auth import OIDCAuthenticationBackend
-from mozilla_django_oidc.utils import import_from_settings
+from django.utils.crypto import salted_hmac
 
-from koordweb.accounts.discovery import SignInFailed, library_settings
+from koordweb.accounts.exchange import Exchange, ProviderDown, SignInFailed, Tokens
 from koordweb.accounts.models import Identity
 from koordweb.accounts.provider import Provider
+from koordweb.accounts.revocation import end_sessions
 
-_CLOCK_SKEW_SECONDS = 60
+logger = logging.getLogger(__name__)
+CHECK_EVERY = timedelta(minutes=15)
+_RETRY_AFTER = timedelta(minutes=1)
+_NOT_ABOUT_THE_USER = ("", "invalid_client", "unauthorized_client", "unsupported_grant_type", "invalid_scope")
+"""Any other error is a refusal: the standard's is `invalid_grant`, but providers have their own."""
 _LONGEST_NAME = 120
 
 
-class ProviderBackend(ModelBackend):
-    """Django builds a backend for every request, so the part that talks to the provider is a class apart."""
-
-    def authenticate(self, request: HttpRequest | None, *args: Any, **credentials: Any) -> User | None:
-        """Raises `SignInFailed`. Only the callback, having checked the state, has a nonce to pass."""
-        if not settings.OIDC_PROVIDER or not credentials.get("nonce"):
-            return None
-        try:
-            user: User | None = _Exchange(settings.OIDC_PROVIDER).authenticate(request, **credentials)
-        except requests.HTTPError as error:
-            # The library's message quotes the whole reply, which may repeat the code or the client's secret.
-            status = error.response.status_code if error.response is not None else "an error"
-            raise SignInFailed(
-                f"The provider answered koordweb with {status}. Try again, or check the client's id and secret."
-            ) from None
-        except requests.RequestException as error:
-            raise SignInFailed(f"The provider gave no usable answer ({type(error).__name__}). Try again.") from None
-        except (jwt.PyJWTError, SuspiciousOperation, KeyError) as error:
-            cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
-            raise SignInFailed(
-                f"The provider's ID token was refused: {cause}. Check the KOORDWEB_OIDC settings, and the clocks."
-            ) from None
-        return user
+class ProviderBackend(BaseBackend):
+    def get_user(self, user_id: Any) -> User | None:
+        """Nobody while a check is owed. The session is kept, and the sign-in page has the browser make the check."""
+        identity = Identity.objects.select_related("user").filter(user=user_id, user__is_active=True).first()
+        return identity.user if identity and recheck(identity) else None
 
 
-class _Exchange(OIDCAuthenticationBackend):  # type: ignore[misc]
-    def __init__(self, provider: Provider) -> None:
-        self.provider, self.discovered = provider, library_settings(provider)
-        super().__init__()
-
-    def get_settings(self, name: str, *default: Any) -> Any:
-        return self.discovered[name] if name in self.discovered else import_from_settings(name, *default)
-
-    def get_payload_data(self, token: str, key: jwt.PyJWK) -> dict[str, Any]:
-        """The library checks neither issuer nor audience, and so would take a token meant for another client."""
-        claims = jwt.decode(
-            token,
-            key,
-            algorithms=[self.provider.algorithm],
-            audience=self.provider.client_id,
-            issuer=self.provider.issuer,
-            leeway=_CLOCK_SKEW_SECONDS,
-            options={"require": ["exp", "sub"]},
-        )
-        if claims.get("azp", self.provider.client_id) != self.provider.client_id:
-            raise jwt.InvalidAudienceError("it was issued to another client")
-        if not 0 < len(claims["sub"]) <= 255 or not claims["sub"].isprintable():
-            raise jwt.InvalidTokenError("its subject is not 1 to 255 printable characters")
-        return claims
-
-    def get_or_create_user(self, access_token: str, id_token: str, payload: dict[str, Any]) -> User:
-        claims, groups_claim = payload, self.provider.groups_claim
-        if groups_claim not in claims and self.OIDC_OP_USER_ENDPOINT:
-            more = self.get_userinfo(access_token, id_token, payload)
-            if not isinstance(more, dict) or more.get("sub") != claims["sub"]:
-                raise SignInFailed("The provider's user info is about someone else than its ID token. Try again.")
-            claims = more | claims
-        named = claims.get(groups_claim)
-        groups = [g for g in (named if isinstance(named, list) else [named]) if isinstance(g, str) and g.isprintable()]
-        user = _record(self.provider, claims, groups)
-        if user is None or not self.provider.roles_of(groups):
-            cause = (
-                "None of your groups has a role here" if groups else f"The provider sent no {groups_claim!r} for you"
-            )
-            raise SignInFailed(f"{cause}. Ask an administrator to check your groups against KOORDWEB_OIDC_ROLES.")
-        if not user.is_active:
-            raise SignInFailed("Your account is switched off in koordweb. Ask an administrator.")
-        return user
+def sign_in(exchange: Exchange, tokens: Tokens, nonce: str, session_key: str | None) -> User:
+    """Raises `SignInFailed`. Lost groups are recorded even so, which is what stops that user's tokens."""
+    provider, claims = exchange.provider, exchange.claims(tokens, nonce=nonce)
+    key, facts = {"issuer": provider.issuer, "subject": claims["sub"]}, _facts(provider, claims)
+    has_role = bool(provider.roles_of(facts["groups"]))
+    facts |= {"refresh_token": _seal(tokens.refresh_token), "check_due_at": timezone.now() + CHECK_EVERY}
+    with transaction.atomic():
+        if identity := Identity.objects.filter(**key).first():
+            if not identity.roles:
+                # Being let in again does not bring back the sessions from before.
+                end_sessions(identity.user, but=session_key)
+            _store(identity, **facts)
+        elif has_role:
+            identity = Identity.objects.create(user=User.objects.create_user(_free_name(claims)), **key, **facts)
+    if not identity or not has_role:
+        none = f"The provider sent no {provider.groups_claim!r} for you"
+        cause = "None of your groups has a role here" if facts["groups"] else none
+        raise SignInFailed(f"{cause}. Ask an administrator to check your groups against KOORDWEB_OIDC_ROLES.")
+    if not identity.user.is_active:
+        raise SignInFailed("Your account is switched off in koordweb. Ask an administrator.")
+    return identity.user
 
 
-@transaction.atomic
-def _record(provider: Provider, claims: dict[str, Any], groups: list[str]) -> User | None:
-    """Lost groups are recorded even though the sign-in then fails, which is what stops that user's tokens."""
-    key = {"issuer": provider.issuer, "subject": claims["sub"]}
-    facts = {"groups": groups, "confirmed_at": timezone.now()}
-    if Identity.objects.filter(**key).update(**facts):
-        return Identity.objects.get(**key).user
-    if not provider.roles_of(groups):
-        return None
-    return Identity.objects.create(user=User.objects.create_user(_free_name(claims)), **key, **facts).user
+def recheck(identity: Identity) -> bool:
+    """Asks the provider if that is due, and updates the identity. Says whether its sessions may go on."""
+    provider, now = settings.OIDC_PROVIDER, timezone.now()
+    if provider and identity.roles and identity.check_due_at <= now:
+        unchanged = Identity.objects.filter(pk=identity.pk, check_due_at=identity.check_due_at)
+        refresh_token = _unseal(identity.refresh_token)
+        # A refresh token may work only once, so of the requests that come together only one asks.
+        if refresh_token and not unchanged.update(check_due_at=now + _RETRY_AFTER):
+            identity.refresh_from_db()
+        else:
+            _ask(provider, identity, refresh_token)
+    return bool(identity.roles) and identity.check_due_at > now
+
+
+def _ask(provider: Provider, identity: Identity, refresh_token: str) -> None:
+    now = timezone.now()
+    try:
+        # Even without a refresh token, this shows whether there is a provider to send a browser to.
+        exchange = Exchange(provider)
+        if refresh_token:
+            tokens = exchange.tokens(grant_type="refresh_token", refresh_token=refresh_token)
+            _store(identity, refresh_token=_seal(tokens.refresh_token or refresh_token))
+            claims = exchange.claims(tokens, subject=identity.subject)
+            facts = _facts(provider, claims) if tokens.id_token or provider.groups_claim in claims else {}
+            _store(identity, **facts, check_due_at=now + CHECK_EVERY)
+    except SignInFailed as failure:
+        logger.warning("The provider did not confirm %s. %s", identity.user, failure)
+        if isinstance(failure, ProviderDown):
+            _store(identity, check_due_at=now + _RETRY_AFTER)
+        else:
+            groups = identity.groups if failure.code in _NOT_ABOUT_THE_USER else []
+            _store(identity, groups=groups, refresh_token="", check_due_at=now)
+
+
+def _store(identity: Identity, **values: Any) -> None:
+    vars(identity).update(values)
+    identity.save(update_fields=list(values))
+
+
+def _facts(provider: Provider, claims: dict[str, Any]) -> dict[str, Any]:
+    named = claims.get(provider.groups_claim)
+    groups = [g for g in (named if isinstance(named, list) else [named]) if isinstance(g, str) and g.isprintable()]
+    return {"groups": groups, "confirmed_at": timezone.now()}
 
 
 def _free_name(claims: dict[str, Any]) -> str:
@@ -111,3 +109,18 @@ def _free_name(claims: dict[str, Any]) -> str:
     shown = next(name for name in offered if isinstance(name, str) and name and name.isprintable())
     name = f"sso:{User.normalize_username(shown)[:_LONGEST_NAME]}"
     return f"{name}-{secrets.token_hex(3)}" if User.objects.filter(username=name).exists() else name
+
+
+def _cipher() -> Fernet:
+    return Fernet(base64.urlsafe_b64encode(salted_hmac("koordweb", "refresh tokens", algorithm="sha256").digest()))
+
+
+def _seal(token: str | None) -> str:
+    return _cipher().encrypt(token.encode()).decode() if token else ""
+
+
+def _unseal(sealed: str) -> str:
+    """Empty if there is none, or if the secret key has changed."""
+    with suppress(InvalidToken):
+        return _cipher().decrypt(sealed).decode()
+    return ""

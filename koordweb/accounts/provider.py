@@ -32,7 +32,7 @@ class Provider:
     roles: _Mapping
     """By group: a role in every cluster, or roles by cluster."""
     trust: timedelta
-    """How long after a sign-in the groups that it showed still count."""
+    """How long groups still count after the provider last gave them."""
 
     def roles_of(self, groups: Iterable[str]) -> list[tuple[str, str]]:
         """Pairs of a cluster, empty for all, and a role."""

@@ -94,7 +94,7 @@ def test_a_token_ends_with_its_owner(signed_in):
     client, admin = signed_in("viewer"), signed_in("admin")
     page, (_, secret) = f"/admin/auth/user/{get_user(client).pk}", make(client)
 
-    admin.post(f"{page}/change/", {"username": "gone", "grants-TOTAL_FORMS": 0, "grants-INITIAL_FORMS": 0})
+    get_user(client).grants.all().delete()
     assert seen_with(secret) == "token_suspended"
     admin.post(f"{page}/delete/", {"post": "yes"})
     assert seen_with(secret) == "authentication_failed"

@@ -5,30 +5,30 @@ from typing import Any
 from django import forms
 from django.contrib import admin
 from django.contrib.auth.admin import UserAdmin
+from django.contrib.auth.forms import UserChangeForm
 from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
+from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 
 from koordweb.accounts.access import EVERY_CLUSTER, access_of
 from koordweb.accounts.models import Grant, Role, Token
+from koordweb.accounts.revocation import delete_user, is_remembered
 from koordweb.inventory.models import Cluster
+
+_BUILT_IN = (
+    "The built-in administrator is always admin of every cluster, since `koordweb login-link` signs in to it. "
+    "For a lower role, add another user."
+)
+_ACTIVE = "Clearing this ends the user's sessions and revokes their tokens. Ticking it again brings back neither."
+_KEPT = "The name stays in the list, switched off, so that they stay out and the changes they made stay on record."
 
 
 class ForAdministrators:
-    def has_module_permission(self, request: HttpRequest) -> bool:
+    def has_module_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return access_of(request.user).allows(Role.ADMIN)
 
-    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return self.has_module_permission(request)
-
-    def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return self.has_module_permission(request)
-
-    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return self.has_module_permission(request)
-
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return self.has_module_permission(request)
+    has_view_permission = has_add_permission = has_change_permission = has_delete_permission = has_module_permission
 
 
 class GrantForm(forms.ModelForm[Grant]):
@@ -48,9 +48,17 @@ class GrantInline(ForAdministrators, admin.TabularInline[Grant, User]):
     verbose_name = "role"
 
 
+class AccountForm(UserChangeForm[User]):
+    def clean(self) -> None:
+        if self.instance.is_superuser and any(key.endswith("-role") and self.data[key] for key in self.data):
+            raise forms.ValidationError(_BUILT_IN)
+        super().clean()
+
+
 class AccountAdmin(ForAdministrators, UserAdmin[User]):
     """The provider's users have no password and no roles of their own here, and can only be switched off."""
 
+    form = AccountForm
     inlines = [GrantInline]
     list_display = ["username", "roles", "is_active", "last_login"]
     list_filter = ["is_active"]
@@ -60,14 +68,31 @@ class AccountAdmin(ForAdministrators, UserAdmin[User]):
     def get_fieldsets(self, request: HttpRequest, obj: User | None = None) -> Any:
         if obj is None:
             return super().get_fieldsets(request)
-        fields = ["identity", "roles"] if hasattr(obj, "identity") else ["password"]
-        return [(None, {"fields": ["username", *fields, "is_active"]})]
+        fields = ["username", "identity" if hasattr(obj, "identity") else "password", "roles", "is_active"]
+        return [(None, {"fields": fields, "description": _BUILT_IN if obj.is_superuser else None})]
 
     def get_readonly_fields(self, request: HttpRequest, obj: User | None = None) -> list[str]:
-        return ["username", "identity", "roles"] if hasattr(obj, "identity") else []
+        return ["username", "identity", "roles"] if hasattr(obj, "identity") else ["roles"]
 
     def get_inlines(self, request: HttpRequest, obj: User | None = None) -> Any:
-        return [] if hasattr(obj, "identity") else self.inlines
+        return [] if obj and (obj.is_superuser or hasattr(obj, "identity")) else self.inlines
+
+    def get_form(self, *args: Any, **kwargs: Any) -> Any:
+        return super().get_form(*args, **kwargs, help_texts={"is_active": _ACTIVE})
+
+    def get_deleted_objects(self, users: Any, request: HttpRequest) -> Any:
+        fates = [f"{user}, with their roles, sessions and tokens. {_KEPT * is_remembered(user)}" for user in users]
+        return fates, {"users": len(fates)}, set(), []
+
+    def delete_model(self, request: HttpRequest, obj: User) -> None:
+        if is_remembered(obj):
+            self.message_user(request, f"{obj}: {_KEPT}")
+        delete_user(obj)
+
+    @transaction.atomic
+    def delete_queryset(self, request: HttpRequest, queryset: Any) -> None:
+        for user in queryset:
+            self.delete_model(request, user)
 
     def user_change_password(self, request: HttpRequest, id: str, form_url: str = "") -> HttpResponse:
         if hasattr(self.get_object(request, id), "identity"):

@@ -5,12 +5,27 @@ from django.contrib import messages
 from django.contrib.auth import login
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.forms import AuthenticationForm
+from django.contrib.auth.views import LoginView
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET
 
 from koordweb.accounts.credentials import redeem_link
+from koordweb.web.views.oidc import owes_check
+
+
+class SignIn(LoginView):
+    template_name = "sign_in.html"
+
+    def render_to_response(self, context: dict[str, Any], **options: Any) -> HttpResponse:
+        shown = {"provider": settings.OIDC_PROVIDER, "checking": owes_check(self.request)}
+        response = super().render_to_response(context | shown, **options)
+        if shown["checking"]:
+            # After a form, the content security policy would stop a redirect that leads to another site.
+            response["Refresh"] = f"0; url={reverse('oidc-start', query={'next': context['next']})}"
+        return response
 
 
 @login_not_required
@@ -31,13 +46,9 @@ def locked_out(request: HttpRequest, response: HttpResponse, credentials: dict[s
     context = {
         "form": AuthenticationForm(initial={"username": request.POST.get("username")}),
         "next": request.POST.get("next", ""),
+        "provider": settings.OIDC_PROVIDER,
         "locked_minutes": seconds // 60,
     }
     locked = render(request, "sign_in.html", context, status=429)
     locked["Retry-After"] = seconds
     return locked
-
-
-def provider_name(request: HttpRequest) -> dict[str, str]:
-    """A context processor, for the sign-in page's button."""
-    return {"provider_name": settings.OIDC_PROVIDER.name} if settings.OIDC_PROVIDER else {}
