@@ -77,16 +77,20 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
+    "koordweb.web.submissions.ActOnce",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "koordweb.web.middleware.SignInRequired",
     "django.contrib.messages.middleware.MessageMiddleware",
+    "koordweb.web.middleware.restore_drafts",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "koordweb.accounts.throttling.remember_browsers",
     "axes.middleware.AxesMiddleware",
 ]
+CSRF_FAILURE_VIEW = "koordweb.web.middleware.csrf_failure"
+FORM_RENDERER = "koordweb.web.drafts.Renderer"
 ROOT_URLCONF = "koordweb.urls"
 LOGIN_URL = LOGOUT_REDIRECT_URL = "sign-in"
 LOGIN_REDIRECT_URL = "home"

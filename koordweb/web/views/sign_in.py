@@ -13,6 +13,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET
 
 from koordweb.accounts.credentials import redeem_link
+from koordweb.web import drafts
 from koordweb.web.views.oidc import owes_check
 
 
@@ -38,7 +39,7 @@ def by_link(request: HttpRequest, secret: str) -> HttpResponse:
     elif not request.user.is_authenticated:
         messages.error(request, "That link has been used, or has expired. Run `koordweb login-link` for a new one.")
         return redirect("sign-in")
-    return redirect("home")
+    return redirect(drafts.waiting_page(request) or "home")
 
 
 def locked_out(request: HttpRequest, response: HttpResponse, credentials: dict[str, Any] | None) -> HttpResponse:
