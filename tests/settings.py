@@ -5,12 +5,12 @@ import os
 import shutil
 import tempfile
 
-from koordweb.cli.variables import HEARTBEAT_FILE, OPTIONS
+from koordweb.cli.options import HEARTBEAT_FILE, OPTION_VARIABLES
 from koordweb.environment import VARIABLES
 
 _folder = tempfile.mkdtemp(prefix="koordweb-tests-")
 atexit.register(shutil.rmtree, _folder, ignore_errors=True)
-for _name in (*VARIABLES, *OPTIONS.values(), HEARTBEAT_FILE):
+for _name in (*VARIABLES, *OPTION_VARIABLES, HEARTBEAT_FILE):
     os.environ.pop(_name, None)
 os.environ.update(KOORDWEB_DATA_DIR=_folder, KUBECONFIG=f"{_folder}/no-kubeconfig")
 

@@ -1,6 +1,5 @@
 """`koordweb login-link`, and the address that its links lead to."""
 
-import argparse
 from contextlib import suppress
 
 from django.conf import settings
@@ -10,10 +9,10 @@ from koordweb.cli.django_setup import database, start_django
 _ADDRESS_FILE = "address"
 
 
-def login_link(arguments: argparse.Namespace) -> None:
-    start_django(arguments)
+def login_link(url: str | None) -> None:
+    start_django()
     with database():
-        print(new_link(arguments.url or console_url()))
+        print(new_link(url or console_url()))
 
 
 def remember_address(url: str) -> None:

@@ -1,16 +1,15 @@
 """`koordweb analyze`: the engine on a dump, with no database."""
 
-import argparse
 import gc
 import sys
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import UTC
+from datetime import UTC, datetime
 
 import msgspec
 
 from koordweb.cli.dumps import read_and_report
-from koordweb.cli.errors import CommandError
+from koordweb.cli.errors import CommandError, complain
 from koordweb.engine.cluster import calculate
 from koordweb.engine.explain import NEAREST_NODES, agreement, explain_all, waiting
 from koordweb.engine.findings import cluster_findings, unchecked, worst_first
@@ -23,7 +22,6 @@ from koordweb.engine.whatif.errors import BadQuestion
 from koordweb.engine.whatif.trials import admit, run_trials
 from koordweb.engine.whatif.workloads import Manifest, read_manifest
 from koordweb.engine.world import OutOfTime, World
-from koordweb.kube.units import printable
 from koordweb.sources.clock import time_limit
 from koordweb.sources.documents import LARGEST_MANIFEST_BYTES, NotDocuments, read_documents
 from koordweb.sources.dumps import DumpError
@@ -33,22 +31,27 @@ _SEARCH_SECONDS = 60
 """For remedies and for counting replicas. Verdicts are always given."""
 
 
-def run(arguments: argparse.Namespace) -> int:
+def run(
+    paths: Sequence[str],
+    manifest_path: str | None,
+    at: datetime | None,
+    output: str,
+    fail_on: str | None,
+    koordinator: str,
+) -> int:
     # The process is short-lived, and collecting among millions of fresh objects doubles the time.
     gc.disable()
-    if [*arguments.dump, arguments.tried].count("-") > 1:
+    if [*paths, manifest_path].count("-") > 1:
         raise CommandError("Standard input can be read only once. Give `-` for one file at most.")
-    manifest = _manifest(arguments.tried) if arguments.tried else Manifest()
-    dump = read_and_report(arguments.dump)
-    objects, now = Objects(dump.objects), (arguments.at or dump.captured_at).astimezone(UTC)
-    installation = read_installation(
-        objects, unread=dump.unread, api_version=dump.api_version, koordinator=arguments.koordinator
-    )
-    as_json = arguments.output == "json"
+    manifest = _manifest(manifest_path) if manifest_path else Manifest()
+    dump = read_and_report(paths)
+    objects, now = Objects(dump.objects), (at or dump.captured_at).astimezone(UTC)
+    installation = read_installation(objects, unread=dump.unread, api_version=dump.api_version, koordinator=koordinator)
+    as_json = output == "json"
     calculation = calculate(objects, installation, now, reported=as_json)
     snapshot = calculation.snapshot
     world, out_of_time = World.of(snapshot, objects), time_limit(_SEARCH_SECONDS)
-    with _naming(arguments.tried):
+    with _naming(manifest_path or ""):
         tried = list(run_trials(*admit(manifest, world), out_of_time))
     findings = worst_first([*calculation.node_findings, *cluster_findings(snapshot)])
     gaps, of_tried = unchecked(snapshot), [trial.explanation for trial in tried]
@@ -63,7 +66,6 @@ def run(arguments: argparse.Namespace) -> int:
             "findings": findings,
             "findings_unchecked": gaps,
             "agreement": agreement(pending),
-            "skipped": [bad.problem for bad in dump.bad_objects],
             "dump": dump.report(),
         }
         sys.stdout.buffer.writelines((msgspec.json.encode(report), b"\n"))
@@ -74,7 +76,7 @@ def run(arguments: argparse.Namespace) -> int:
         pending = _explained(world, out_of_time, MOST_NODES, entry_of) + of_tried
         assumptions, missing = [*dump.assumptions, *installation.release_assumptions], list(dump.unread.values())
         print_report(len(snapshot.ledgers), pending, assumptions, now, tried, findings, gaps, missing)
-    failing = SEVERITIES[SEVERITIES.index(arguments.fail_on) :] if arguments.fail_on else ()
+    failing = SEVERITIES[SEVERITIES.index(fail_on) :] if fail_on else ()
     return int(any(finding.severity in failing for finding in findings))
 
 
@@ -96,7 +98,7 @@ def _manifest(path: str) -> Manifest:
     with _naming(path):
         manifest = read_manifest(read_documents(read_start(path, LARGEST_MANIFEST_BYTES + 1)))
     for label in manifest.skipped:
-        print(f"koordweb: {path}: {printable(label)} is nothing that koordweb schedules", file=sys.stderr)
+        complain(f"{path}: {label} is nothing that koordweb schedules")
     return manifest
 
 
@@ -105,8 +107,8 @@ def _naming(path: str) -> Iterator[None]:
     try:
         yield
     except DumpError as error:
-        raise CommandError(printable(str(error))) from error
+        raise CommandError(error) from error
     except NotDocuments as error:
-        raise CommandError(printable(f"{path} is not usable YAML or JSON: {error}.")) from error
+        raise CommandError(f"{path} is not usable YAML or JSON: {error}.") from error
     except BadQuestion as error:
-        raise CommandError(printable(f"{path}: {error}")) from error
+        raise CommandError(f"{path}: {error}") from error

@@ -1,6 +1,5 @@
 """`koordweb backup` and `restore`, for SQLite. Neither migrates, so a new release can back up before an upgrade."""
 
-import argparse
 import shutil
 import sqlite3
 import sys
@@ -21,9 +20,9 @@ _STANDARD_STREAM = "-"
 _JOURNALS = ("-wal", "-shm")
 
 
-def run_backup(arguments: argparse.Namespace) -> None:
-    database, target = _sqlite_file(arguments, "pg_dump"), Path(arguments.file)
-    streamed = arguments.file == _STANDARD_STREAM
+def run_backup(file: str) -> None:
+    database, target = _sqlite_file("pg_dump"), Path(file)
+    streamed = file == _STANDARD_STREAM
     if streamed and sys.stdout.isatty():
         raise CommandError("A backup is binary. Redirect standard output, and leave -t out of `kubectl exec`.")
     if not streamed and target.exists():
@@ -43,11 +42,11 @@ def run_backup(arguments: argparse.Namespace) -> None:
             print(f"Copied {database} to {target}.")
 
 
-def run_restore(arguments: argparse.Namespace) -> None:
-    database, streamed = _sqlite_file(arguments, "pg_restore"), arguments.file == _STANDARD_STREAM
-    name = "standard input" if streamed else arguments.file
+def run_restore(file: str) -> None:
+    database, streamed = _sqlite_file("pg_restore"), file == _STANDARD_STREAM
+    name = "standard input" if streamed else file
     with folder_lock("serve", wait_seconds=1), _draft(database.parent, f"Nothing was restored from {name}") as draft:
-        with sys.stdin.buffer if streamed else Path(arguments.file).open("rb") as backup, draft.open("wb") as copy:
+        with sys.stdin.buffer if streamed else Path(file).open("rb") as backup, draft.open("wb") as copy:
             shutil.copyfileobj(backup, copy)
         with closing(sqlite3.connect(draft)) as restored:
             if not (applied := _migrations(restored)):
@@ -60,9 +59,9 @@ def run_restore(arguments: argparse.Namespace) -> None:
     print(f"Restored {database} from {name}." + (f" The database that it replaced is now {kept}." if kept else ""))
 
 
-def _sqlite_file(arguments: argparse.Namespace, instead: str) -> Path:
+def _sqlite_file(instead: str) -> Path:
     # A damaged database must not stand in the way of its own restore.
-    start_django(arguments, connect=False)
+    start_django(connect=False)
     database = settings.DATABASES["default"]
     if not str(database["ENGINE"]).endswith("sqlite3"):
         raise CommandError(f"DATABASE_URL names PostgreSQL. Use {instead}, as docs/deploying.md describes.")

@@ -1,9 +1,7 @@
 """Starting Django for a command, with a sentence instead of a traceback when that fails."""
 
-import argparse
 import difflib
 import os
-import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -18,12 +16,11 @@ from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
 
 from koordweb import __version__
-from koordweb.cli.errors import CommandError
+from koordweb.cli.errors import CommandError, complain
 from koordweb.cli.health import keep_heartbeat
 from koordweb.cli.locks import folder_lock
-from koordweb.cli.variables import HEARTBEAT_FILE, OPTIONS
+from koordweb.cli.options import HEARTBEAT_FILE, OPTION_VARIABLES
 from koordweb.environment import VARIABLES
-from koordweb.kube.units import printable
 from koordweb.logs import without_credentials
 
 _PREFIX = "KOORDWEB_"
@@ -31,11 +28,8 @@ _ADVISORY_LOCK = int.from_bytes(b"koordweb")
 _BROKER_SECONDS = 3
 
 
-def start_django(arguments: argparse.Namespace, connect: bool = True) -> None:
-    """Choices go into the environment, where child processes find them too."""
+def start_django(connect: bool = True) -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "koordweb.settings"
-    if arguments.data_dir:
-        os.environ["KOORDWEB_DATA_DIR"] = str(arguments.data_dir.absolute())
     _point_out_misspellings()
     try:
         django.setup()
@@ -112,8 +106,8 @@ def _in_a_line(error: Exception) -> str:
 
 def _point_out_misspellings() -> None:
     """Only near misses: Kubernetes and other tools set variables with this prefix too."""
-    known = {name.removeprefix(_PREFIX): name for name in (*VARIABLES, *OPTIONS.values(), HEARTBEAT_FILE)}
+    known = {name.removeprefix(_PREFIX): name for name in (*VARIABLES, *OPTION_VARIABLES, HEARTBEAT_FILE)}
     for name in sorted(os.environ.keys() - known.values()):
         if name.startswith(_PREFIX) and not os.environ[name].startswith("tcp://"):
             for meant in difflib.get_close_matches(name.removeprefix(_PREFIX), known, n=1, cutoff=0.8):
-                print(f"koordweb: {printable(name)} is ignored. Did you mean {known[meant]}?", file=sys.stderr)
+                complain(f"{name} is ignored. Did you mean {known[meant]}?")

@@ -1,10 +1,8 @@
 """Reading a dump for a command."""
 
-import sys
 from collections.abc import Sequence
 
-from koordweb.cli.errors import CommandError
-from koordweb.kube.units import printable
+from koordweb.cli.errors import CommandError, complain
 from koordweb.sources.dumps import Dump, DumpError, read_dump
 
 _MOST_NAMED = 50
@@ -15,10 +13,10 @@ def read_and_report(paths: Sequence[str]) -> Dump:
     try:
         dump = read_dump(paths)
     except DumpError as error:
-        raise CommandError(printable(str(error))) from error
+        raise CommandError(error) from error
     for left_out in (dump.bad_objects, dump.skipped_files):
         for skipped in left_out[:_MOST_NAMED]:
-            print(f"koordweb: {printable(str(skipped))}", file=sys.stderr)
+            complain(skipped)
         if more := len(left_out[_MOST_NAMED:]):
-            print(f"koordweb: and {more:,} more, which `analyze -o json` lists", file=sys.stderr)
+            complain(f"and {more:,} more, which `analyze -o json` lists")
     return dump

@@ -1,6 +1,5 @@
 """`koordweb export`: a cluster into one file, with no database."""
 
-import argparse
 import gc
 import gzip
 import os
@@ -13,7 +12,6 @@ from pathlib import Path
 from time import monotonic
 from typing import IO, Any, cast
 
-from koordweb.cli.contexts import chosen_contexts
 from koordweb.cli.errors import CommandError
 from koordweb.kube.units import printable
 from koordweb.sources.base import SourceError
@@ -24,30 +22,29 @@ from koordweb.sources.kubeconfig import find_kubeconfig
 from koordweb.sources.live import LiveSource
 
 
-def run(arguments: argparse.Namespace) -> None:
+def run(kubeconfig: Path | None, context: str | None, output: str) -> None:
     # The process is short-lived, and collections would only rescan the objects that it has listed.
     gc.disable()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    path = arguments.output
     try:
-        kubeconfig = find_kubeconfig(arguments.kubeconfig)
-        if kubeconfig is None:
+        found = find_kubeconfig(kubeconfig)
+        if found is None:
             raise CommandError("No kubeconfig was found. Name one with --kubeconfig.")
-        (context,) = chosen_contexts(kubeconfig, [arguments.context] if arguments.context else [])
-        with _destination(path) as file, closing(LiveSource(kubeconfig.location, context)) as source:
+        (context,) = found.chosen([context] if context else [])
+        with _destination(output) as file, closing(LiveSource(found.location, context)) as source:
             _say(f"Exporting {context}")
-            zipped = gzip.GzipFile("", "wb", 6, file) if path.lower().endswith(".gz") else nullcontext(file)
+            zipped = gzip.GzipFile("", "wb", 6, file) if output.lower().endswith(".gz") else nullcontext(file)
             with zipped as out:
                 capture = write_export(source, context, cast(Any, out), _Progress())
     except SourceError as error:
-        raise CommandError(printable(f"{error} No export was written.")) from error
+        raise CommandError(f"{error} No export was written.") from error
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise CommandError(f"{path} cannot be written: {error.strerror}. Choose another -o.") from error
+        raise CommandError(f"{output} cannot be written: {error.strerror}. Choose another -o.") from error
     for bad in capture.unreadable:
         _say(str(bad))
-    _say(f"Wrote {'standard output' if path == '-' else path}, captured at {capture.at:%Y-%m-%d %H:%M:%S} UTC.")
+    _say(f"Wrote {'standard output' if output == '-' else output}, captured at {capture.at:%Y-%m-%d %H:%M:%S} UTC.")
     if lacking := [one.name for one in capture.lists if one.state in ("forbidden", "failed") and not one.optional]:
         _say(f"It is incomplete. Answers that need these will be unknown: {', '.join(lacking)}.")
 

@@ -1,6 +1,5 @@
 """`koordweb health`, for a container's health check. It runs often, so it starts no Django."""
 
-import argparse
 import os
 import time
 from contextlib import closing, suppress
@@ -8,15 +7,15 @@ from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
 from koordweb.cli.errors import CommandError
-from koordweb.cli.variables import HEARTBEAT_FILE
+from koordweb.cli.options import HEARTBEAT_FILE
 
 _SILENCE_SECONDS = 60
 _LOOPBACK = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
-def run(arguments: argparse.Namespace) -> int:
+def run(host: str, port: int) -> int:
     path = _heartbeat_file()
-    trouble = _silence(path) if path else _unready(_LOOPBACK.get(arguments.host, arguments.host), arguments.port)
+    trouble = _silence(path) if path else _unready(_LOOPBACK.get(host, host), port)
     print(trouble or "ok")
     return int(bool(trouble))
 

@@ -1,50 +1,74 @@
-"""The parts of `koordweb serve` as separate commands, for PostgreSQL and Redis."""
+"""`koordweb serve`, and its parts as separate commands, for PostgreSQL and Redis."""
 
-import argparse
 import os
+from typing import Any
 
 from django.conf import settings
 
+from koordweb import __version__
 from koordweb.cli import accounts, workers
 from koordweb.cli.django_setup import database, require_broker, start_django
 from koordweb.cli.errors import CommandError
+from koordweb.cli.locks import folder_lock
 from koordweb.cli.webserver import listen, serve_until_stopped
 
 
-def setup(arguments: argparse.Namespace) -> None:
-    start_django(arguments)
+def serve(host: str, port: int, **choices: Any) -> None:
+    start_django()
+    from koordweb.cli.clusters import chosen_clusters
+    from koordweb.inventory.clusters import register
+    from koordweb.jobs.models import Queue
+    from koordweb.jobs.scheduling import revoke_leases
+
+    clusters, notes = chosen_clusters(**choices)
+    with folder_lock("serve", wait_seconds=1), listen(host, port) as listener:
+        with database():
+            notes += register(clusters)
+            # They may hold every object of a dump.
+            clusters.clear()
+            for queue in Queue.values:
+                revoke_leases(queue)
+            advice = accounts.sign_in_advice()
+        with workers.embedded_workers(Queue.values):
+            where = f"koordweb {__version__} is at {accounts.console_url()}/ and keeps its data in {settings.DATA_DIR}"
+            print(*notes, where, advice, sep="\n", flush=True)
+            serve_until_stopped(listener)
+
+
+def setup(**choices: Any) -> None:
+    start_django()
     from koordweb.cli.clusters import chosen_clusters
     from koordweb.inventory.clusters import register
 
-    clusters, notes = chosen_clusters(arguments)
+    clusters, notes = chosen_clusters(**choices)
     with database():
         notes += register(clusters)
         print(*notes, accounts.sign_in_advice(), sep="\n")
 
 
-def web(arguments: argparse.Namespace) -> None:
-    start_django(arguments)
-    with listen(arguments.host, arguments.port) as listener:
+def web(host: str, port: int) -> None:
+    start_django()
+    with listen(host, port) as listener:
         print(f"koordweb is at {accounts.console_url()}/", flush=True)
         serve_until_stopped(listener)
 
 
-def worker(arguments: argparse.Namespace) -> None:
-    _start_on_redis(arguments)
-    workers.run_worker(workers.celery_app(), arguments.queue)
+def worker(queue: str) -> None:
+    _start_on_redis()
+    workers.run_worker(workers.celery_app(), queue)
 
 
-def beat(arguments: argparse.Namespace) -> None:
-    _start_on_redis(arguments)
+def beat() -> None:
+    _start_on_redis()
     from koordweb.jobs.models import Queue
 
     workers.run_beat(workers.celery_app(Queue.values))
 
 
-def _start_on_redis(arguments: argparse.Namespace) -> None:
+def _start_on_redis() -> None:
     workers.end_on_signals()
     os.environ["CELERY_SKIP_CHECKS"] = "1"
-    start_django(arguments)
+    start_django()
     if not settings.REDIS_URL:
         raise CommandError("Separate workers need a broker. Set REDIS_URL, or use `koordweb serve`, which needs none.")
     require_broker()

@@ -1,6 +1,5 @@
 """`koordweb token`. Whoever can run it can read the database, so it asks for no sign-in."""
 
-import argparse
 from datetime import datetime
 
 from koordweb.cli.django_setup import database, start_django
@@ -9,24 +8,24 @@ from koordweb.cli.errors import CommandError
 _COLUMNS = ("ID", "NAME", "ROLE", "CLUSTER", "OWNER", "CREATED", "EXPIRES", "STATE")
 
 
-def run_create(arguments: argparse.Namespace) -> None:
-    start_django(arguments)
+def run_create(name: str, role: str, cluster: str, days: int | None) -> None:
+    start_django()
     from koordweb.accounts.credentials import TokenRefused, create_token
     from koordweb.inventory.models import Cluster
 
     with database():
         known = list(Cluster.objects.order_by("name").values_list("name", flat=True))
-        if arguments.cluster and arguments.cluster not in known:
+        if cluster and cluster not in known:
             advice = f"The clusters are: {', '.join(known)}." if known else "Run `koordweb serve` or `setup` first."
-            raise CommandError(f"There is no cluster named {arguments.cluster}. {advice}")
+            raise CommandError(f"There is no cluster named {cluster}. {advice}")
         try:
-            print(create_token(arguments.name, arguments.role, arguments.cluster, arguments.days))
+            print(create_token(name, role, cluster, days))
         except TokenRefused as refusal:
             raise CommandError(refusal) from refusal
 
 
-def run_list(arguments: argparse.Namespace) -> None:
-    start_django(arguments)
+def run_list() -> None:
+    start_django()
     from koordweb.accounts.access import access_of
     from koordweb.accounts.models import Token
 
@@ -42,18 +41,18 @@ def run_list(arguments: argparse.Namespace) -> None:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
-def run_revoke(arguments: argparse.Namespace) -> None:
-    start_django(arguments)
+def run_revoke(token: str) -> None:
+    start_django()
     from koordweb.accounts.models import Token
 
     with database():
         tokens = list(Token.objects.order_by("pk"))
-        found = [t for t in tokens if str(t.pk) == arguments.token] or [t for t in tokens if t.name == arguments.token]
+        found = [t for t in tokens if str(t.pk) == token] or [t for t in tokens if t.name == token]
         if not found:
             # What was given is not repeated, in case it is the secret itself.
             raise CommandError("No token has that id or name. See `koordweb token list`.")
         if len(found) > 1:
-            ids = ", ".join(str(token.pk) for token in found)
+            ids = ", ".join(str(t.pk) for t in found)
             raise CommandError(f"{len(found)} tokens have that name. Revoke one by its id: {ids}.")
         Token.objects.filter(pk=found[0].pk).delete()
         print(f"Revoked token {found[0].pk}, {found[0].name}.")

@@ -1,6 +1,7 @@
 """Finding a kubeconfig and its contexts, without the cost of importing the Kubernetes client."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,6 +27,17 @@ class Kubeconfig:
     """One or more absolute paths, joined as in $KUBECONFIG."""
     contexts: list[str]
     current: str
+
+    def chosen(self, asked: Sequence[str]) -> list[str]:
+        """The contexts that were asked for, or else the current one."""
+        offered = f"Its contexts are: {', '.join(self.contexts) or 'none'}."
+        if not asked and not self.current:
+            raise SourceError(f"{self.location} has no current context. Choose one with --context. {offered}")
+        contexts = list(dict.fromkeys(asked or [self.current]))
+        for context in contexts:
+            if context not in self.contexts:
+                raise SourceError(f"{self.location} has no context {context}. {offered}")
+        return contexts
 
 
 def find_kubeconfig(given: Path | None) -> Kubeconfig | None:

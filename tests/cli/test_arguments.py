@@ -21,8 +21,23 @@ def test_help_loads_nothing_heavy(command):
     arguments = [sys.executable, "-X", "importtime", "-m", "koordweb", *command.split(), "--help"]
     done = subprocess.run(arguments, capture_output=True, text=True, check=True)
 
-    assert done.stdout.startswith("usage: koordweb")
+    assert done.stdout.startswith("Usage: koordweb")
     assert not re.search(r"\b(django|celery|kubernetes|msgspec)\b", done.stderr)
+
+
+@pytest.mark.parametrize(
+    ("line", "offered"),
+    [
+        ("to", "plain,token"),
+        ("serve --allow", "plain,--allow-writes"),
+        ("analyze a -o j", "plain,json"),
+        ("serve --from a", "file,a"),
+    ],
+)
+def test_a_shell_can_complete_commands_options_and_values(line, offered):
+    words = {"COMP_WORDS": f"koordweb {line}", "COMP_CWORD": len(line.split())}
+
+    assert koordweb(env=environment(_KOORDWEB_COMPLETE="bash_complete", **words)).stdout == f"{offered}\n"
 
 
 def test_token_create_prints_just_a_token_even_before_the_first_start(tmp_path):

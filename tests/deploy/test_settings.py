@@ -9,19 +9,22 @@ import pytest
 from django.core.exceptions import ImproperlyConfigured
 
 from koordweb import environment as settings
-from koordweb.cli.main import _parser
-from koordweb.cli.variables import HEARTBEAT_FILE, OPTIONS, parse_arguments
+from koordweb.cli.main import main
+from koordweb.cli.options import HEARTBEAT_FILE, OPTION_VARIABLES
 from tests.support.compose import services
 from tests.support.console import environment, koordweb
 from tests.support.programs import ROOT
 
-EVERY = {*settings.VARIABLES, *OPTIONS.values(), HEARTBEAT_FILE}
+EVERY = {*settings.VARIABLES, *OPTION_VARIABLES, HEARTBEAT_FILE}
 
 
-def parsed(monkeypatch, line, **variables):
-    for name, value in variables.items():
-        monkeypatch.setenv(f"KOORDWEB_{name}", value)
-    return parse_arguments(_parser(), line.split())
+def parsed(line, **variables):
+    """What the command would be run with, or else the exit status."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in variables.items():
+            patch.setenv(f"KOORDWEB_{name}", value)
+        patch.setattr(f"koordweb.cli.services.{line.split()[0]}", dict)
+        return main(line.split())
 
 
 @pytest.fixture
@@ -53,34 +56,41 @@ def test_no_two_compose_services_build_one_tag():
     assert len(tags) == len(set(tags)) == 5
 
 
-def test_variables_stand_for_the_options_of_serve(monkeypatch):
+def test_variables_stand_for_the_options_of_serve():
     variables = {"HOST": "::1", "PORT": "9", "CONTEXTS": "a, b", "ALLOW_WRITES": "True", "KOORDINATOR": "v1.7"}
     line = "serve --host ::1 --port 9 --context a --context b --allow-writes --koordinator v1.7 --demo --kubeconfig k"
 
-    assert parsed(monkeypatch, "serve", **variables, DEMO="yes", KUBECONFIG="k") == _parser().parse_args(line.split())
+    assert parsed("serve", **variables, DEMO="yes", KUBECONFIG="k") == parsed(line)
 
 
-def test_each_path_in_the_variable_is_a_dump_of_its_own(monkeypatch):
-    assert parsed(monkeypatch, "setup", FROM="a.json,b") == _parser().parse_args(["setup", "--from=a.json", "--from=b"])
+def test_each_path_in_the_variable_is_a_dump_of_its_own():
+    assert parsed("setup", FROM="a.json,b") == parsed("setup --from=a.json --from=b")
 
 
-def test_an_option_wins_even_when_it_repeats_the_default(monkeypatch):
-    arguments = parsed(monkeypatch, "serve --port 8000 --context c", PORT="9", CONTEXTS="a,b", DEMO="50")
+def test_demo_may_have_a_value_and_from_several():
+    arguments = parsed("serve --from a b,c - --demo --from d --allow-writes")
 
-    assert (arguments.port, arguments.context, arguments.demo) == (8000, ["c"], 50)
+    assert (arguments["dumps"], arguments["demo"], arguments["allow_writes"]) == ((["a", "b,c", "-"], ["d"]), 24, True)
+    assert [parsed("serve --demo 1")["demo"], parsed("serve", DEMO="1")["demo"], parsed("serve")["demo"]] == [1, 24, 0]
+    assert parsed("serve")["allow_writes"] is False
+    assert parsed("serve --from") == parsed("serve --from --demo") == parsed("serve --from a --port 1 b") == 2
 
 
-def test_false_and_the_port_that_kubernetes_injects_change_nothing(monkeypatch):
-    arguments = parsed(monkeypatch, "serve", PORT="tcp://10.96.0.9:80", ALLOW_WRITES="false", DEMO="0", HOST="")
+def test_an_option_wins_even_when_it_repeats_the_default():
+    arguments = parsed("serve --port 8000 --context c", PORT="9", CONTEXTS="a,b", DEMO="50")
 
-    assert arguments == _parser().parse_args(["serve"])
+    assert (arguments["port"], arguments["contexts"], arguments["demo"]) == (8000, ("c",), 50)
+
+
+def test_false_and_the_port_that_kubernetes_injects_change_nothing():
+    arguments = parsed("serve", PORT="tcp://10.96.0.9:80", ALLOW_WRITES="false", DEMO="0", HOST="")
+
+    assert arguments == parsed("serve")
 
 
 @pytest.mark.parametrize(("name", "value"), [("PORT", "70000"), ("ALLOW_WRITES", "maybe"), ("DEMO", "many")])
-def test_a_wrong_option_names_its_variable(monkeypatch, capsys, name, value):
-    with pytest.raises(SystemExit, match="2"):
-        parsed(monkeypatch, "serve", **{name: value})
-
+def test_a_wrong_option_names_its_variable(capsys, name, value):
+    assert parsed("serve", **{name: value}) == 2
     assert re.fullmatch(rf"koordweb: KOORDWEB_{name}: '{value}' is n.*\.\n", capsys.readouterr().err)
 
 
