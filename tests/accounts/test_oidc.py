@@ -5,14 +5,17 @@ import pytest
 import requests
 from django.contrib.auth import get_user
 from django.contrib.auth.models import User
+from django.contrib.sessions.models import Session
 from django.core.cache import cache
 from django.core.exceptions import ImproperlyConfigured
+from django.db.models import F
 from django.test import Client
 from django.utils import timezone
 
 from koordweb.accounts.access import access_of
 from koordweb.accounts.credentials import create_token
 from koordweb.accounts.models import Identity
+from koordweb.accounts.oidc import recheck
 from koordweb.accounts.provider import configured_provider
 from tests.accounts.provider import OTHER_KEY, started_provider
 
@@ -46,9 +49,156 @@ def api_status(secret):
     return Client().get("/api/v1/clusters/", headers={"Authorization": f"Bearer {secret}"}).status_code
 
 
-@pytest.mark.parametrize("method", ["client_secret_basic", "client_secret_post"])
-def test_signing_in_leads_to_the_page_that_was_asked_for(provider, mirrored, method):
-    provider.description = {"token_endpoint_auth_methods_supported": [method]}
+def fall_due():
+    cache.clear()
+    Identity.objects.update(check_due_at=F("check_due_at") - timedelta(minutes=15))
+
+
+def with_token():
+    client, _ = sign_in()
+    return client, create_token("ci", "viewer", owner=get_user(client))
+
+
+def through_the_provider(client):
+    """Opens a page as a browser would when a check is owed. Returns what the provider was asked, and the last page."""
+    start = client.get("/tokens/", follow=True)["Refresh"].partition("url=")[2]
+    at_provider = client.get(start).url
+    answer = requests.get(at_provider, allow_redirects=False, timeout=10).headers["Location"]
+    return at_provider, client.get(answer, follow=True)
+
+
+@pytest.mark.parametrize(
+    ("offered", "registered"), [("", "basic"), ("post basic", "basic"), ("post", "post"), ("post basic", "post")]
+)
+def test_the_secret_goes_by_basic_authentication_unless_the_provider_lacks_it(provider, offered, registered):
+    provider.description = {"token_endpoint_auth_methods_supported": [f"client_secret_{m}" for m in offered.split()]}
+    provider.registered_method = f"client_secret_{registered}"
+
+    assert get_user(sign_in()[0]).is_authenticated
+
+
+@pytest.mark.parametrize("with_id_token", [True, False])
+def test_groups_are_read_again_every_15_minutes(provider, with_id_token):
+    provider.claims["groups"], provider.refreshes_id_tokens = ["sre"], with_id_token
+    client, secret = with_token()
+    provider.claims["groups"] = provider.user_info["groups"] = ["staff"]
+    assert (client.get("/admin/auth/user/").status_code, provider.refreshes) == (200, 0)
+
+    fall_due()
+    assert (client.get("/admin/auth/user/").status_code, api_status(secret), provider.refreshes) == (403, 200, 1)
+
+    provider.claims["groups"] = provider.user_info["groups"] = []
+    fall_due()
+    assert (api_status(secret), client.get("/tokens/").status_code, provider.refreshes) == (401, 302, 2)
+
+
+def test_a_refresh_that_names_no_groups_does_not_renew_them(provider):
+    provider.refreshes_id_tokens = False
+    (client, _), confirmed_at = with_token(), Identity.objects.get().confirmed_at
+
+    fall_due()
+
+    assert (client.get("/tokens/").status_code, provider.refreshes) == (200, 1)
+    assert Identity.objects.get().confirmed_at == confirmed_at
+
+
+@pytest.mark.parametrize("error", ["invalid_grant", "invalid_request"])
+def test_a_refusal_stops_tokens_and_ends_sessions_for_good(provider, error):
+    client, secret = with_token()
+    provider.failure = 400, {"error": error}
+
+    fall_due()
+    assert (api_status(secret), client.get("/api/v1/clusters/").status_code) == (401, 401)
+
+    provider.failure = None
+    sign_in()
+    assert (api_status(secret), get_user(client).is_authenticated) == (200, False)
+
+
+@pytest.mark.parametrize("refreshes", [True, False])
+def test_a_provider_that_is_down_refuses_nobody(provider, refreshes):
+    provider.gives_refresh_tokens = refreshes
+    client, secret = with_token()
+    provider.failure = 503, {}
+
+    fall_due()
+    assert (client.get("/tokens/").status_code, api_status(secret)) == (200, 200)
+
+    provider.failure = None
+    provider.refresh_tokens.clear()
+    fall_due()
+    assert client.get("/tokens/").status_code == 302
+
+
+@pytest.mark.parametrize(
+    ("failure", "page"),
+    [((429, {}), 200), ((403, "a proxy's page"), 200), ((401, {"error": "invalid_client"}), 302)],
+)
+def test_an_error_that_is_not_about_the_user_stops_no_token(provider, failure, page):
+    client, secret = with_token()
+    provider.failure = failure
+
+    fall_due()
+
+    assert (api_status(secret), client.get("/tokens/").status_code, provider.refreshes) == (200, page, 1)
+
+
+def test_requests_that_come_together_use_the_refresh_token_once(provider):
+    sign_in()
+    fall_due()
+    together = Identity.objects.get(), Identity.objects.get()
+
+    assert ([recheck(identity) for identity in together], provider.refreshes) == ([True, True], 1)
+
+
+def test_the_refresh_token_is_of_no_use_without_the_secret_key(provider, settings):
+    _, secret = with_token()
+    [refresh_token] = provider.refresh_tokens
+    assert refresh_token not in str([*Identity.objects.values(), *(s.get_decoded() for s in Session.objects.all())])
+
+    settings.SECRET_KEY = "another key"
+    fall_due()
+
+    assert (api_status(secret), provider.refreshes) == (200, 0)
+
+
+def test_without_a_refresh_token_the_browser_makes_the_check(provider):
+    provider.gives_refresh_tokens = False
+    client, secret = with_token()
+    csrf = client.cookies["koordweb_csrf"].value
+
+    fall_due()
+    assert api_status(secret) == 200
+    asked, page = through_the_provider(client)
+    assert ("prompt=none" in asked, page.request["PATH_INFO"]) == (True, "/tokens/")
+    assert client.cookies["koordweb_csrf"].value == csrf
+
+    provider.refusal = "login_required"
+    fall_due()
+    _, page = through_the_provider(client)
+    assert ("login_required" in page.text, "Refresh" in page, api_status(secret)) == (True, False, 401)
+    assert "prompt" not in client.get("/oidc/start/").url
+
+
+def test_offline_access_is_asked_for_where_it_is_offered_and_allowed(provider, client):
+    provider.description, provider.forbidden_scope = {"scopes_supported": ["offline_access"]}, "offline_access"
+
+    again = client.get(answer_for(client, "?next=/tokens/")).url
+
+    assert client.get(answer_for(client, again.removeprefix("/oidc/start/"))).url == "/tokens/"
+    assert [asked["scope"].split()[-1] for asked in provider.codes.values()] == ["offline_access"]
+
+
+def test_a_deleted_user_stays_out(provider, signed_in):
+    client, secret = with_token()
+
+    signed_in("admin").post(f"/admin/auth/user/{get_user(client).pk}/delete/", {"post": "yes"})
+
+    assert "switched off" in sign_in()[1].text
+    assert (get_user(client).is_authenticated, api_status(secret)) == (False, 401)
+
+
+def test_signing_in_leads_to_the_page_that_was_asked_for(provider, mirrored):
     assert "/oidc/start/?next=%2Fclusters%2Ftest%2Fnodes%2F" in Client().get("/clusters/test/nodes/", follow=True).text
 
     client, page = sign_in("?next=/clusters/test/nodes/")

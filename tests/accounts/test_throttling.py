@@ -39,6 +39,36 @@ def test_five_wrong_passwords_lock_that_name_at_that_address_for_a_while():
     assert attempt(PASSWORD).status_code == 302
 
 
+def try_in(browser, password, name="ana"):
+    return browser.post("/sign-in/", {"username": name, "password": password}).status_code
+
+
+def known_browser(user):
+    browser = Client()
+    browser.get(f"/sign-in/{create_link(user)}/")
+    browser.post("/sign-out/")
+    return browser
+
+
+def test_others_cannot_lock_out_a_browser_that_has_signed_in_before(ana):
+    laptop, phone, of_bo = known_browser(ana), known_browser(ana), known_browser(User.objects.create_user("bo"))
+
+    assert guess()[-1] == 429
+    assert [try_in(phone, "a wrong guess") for _ in range(5)] == [200, 200, 200, 200, 429]
+
+    assert [try_in(browser, PASSWORD) for browser in (laptop, phone, of_bo, Client())] == [302, 429, 429, 429]
+
+
+def test_a_new_password_lifts_every_lock(ana, signed_in):
+    laptop, new = known_browser(ana), "long enough 2"
+    assert guess()[-1] == [try_in(laptop, "a wrong guess") for _ in range(5)][-1] == 429
+
+    form = {"password1": new, "password2": new, "usable_password": "true"}
+    signed_in("admin").post(f"/admin/auth/user/{ana.pk}/password/", form)
+
+    assert attempt(new).status_code == try_in(laptop, new) == 302
+
+
 def test_a_success_clears_the_count():
     guess(4)
     attempt(PASSWORD)
