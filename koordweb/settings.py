@@ -80,6 +80,7 @@ MIDDLEWARE = [
     "koordweb.web.submissions.ActOnce",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
+    "koordweb.web.controls.made_visible",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "koordweb.web.middleware.SignInRequired",
