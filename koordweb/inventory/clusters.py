@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import F, Max, QuerySet
 
 from koordweb.accounts.access import EVERY_CLUSTER, Access
-from koordweb.inventory.dumps.importing import store
+from koordweb.inventory.dumps.importing import request_reviews, store
 from koordweb.inventory.dumps.names import unused
 from koordweb.inventory.dumps.source import DumpSource
 from koordweb.inventory.dumps.uploads import retire
@@ -72,6 +72,7 @@ def register(registrations: Iterable[Registration | NamedDump]) -> list[str]:
     for cluster in Cluster.objects.filter(active=True):
         # Its results may be in the format of an earlier version.
         mirror_changed.send(Cluster, cluster=cluster)
+    request_reviews()
     return notes
 
 

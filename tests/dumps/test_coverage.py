@@ -2,12 +2,20 @@
 
 import copy
 import json
+from collections import Counter
+from datetime import datetime
 
 import pytest
 
 from koordweb.kube import keys
+from koordweb.kube.kinds import KINDS
+from koordweb.sources.dumps import Standing
 from tests.dumps.samples import ITEMS, YAML, as_json, raw_reply, read
+from tests.engine.builders import Cluster
+from tests.engine.test_recordings import RECORDINGS, load
 from tests.support import scene
+
+POD_GROUP = "pod-group.scheduling.sigs.k8s.io"
 
 
 def real_cluster():
@@ -16,9 +24,27 @@ def real_cluster():
     pinned["metadata"]["ownerReferences"] = [{"kind": "DaemonSet", "name": "db"}]
     claim = scene.manifest("PersistentVolumeClaim", "data", "default", spec={"volumeName": "disk"})
     koordlet = scene.manifest("DaemonSet", "koordlet", "koordinator-system", status={"numberReady": 6})
-    items = [*copy.deepcopy(ITEMS), pinned, claim, scene.manifest("PersistentVolume", "disk"), koordlet]
+    pinned["metadata"]["labels"] |= {
+        keys.QUOTA_NAME: "team",
+        POD_GROUP: "db",
+        "koordinator.sh/enable-colocation": "true",
+    }
+    pinned["spec"]["priorityClassName"], claim["spec"]["storageClassName"] = "high", "fast"
+    items = [
+        *copy.deepcopy(ITEMS),
+        pinned,
+        claim,
+        koordlet,
+        scene.pod("scheduler", "1", on="classes", labels={"koord-app": "koord-scheduler"}),
+        scene.manifest("PersistentVolume", "disk", spec={"csi": {"driver": "disks"}}),
+        scene.manifest("CSINode", "classes", spec={"drivers": [{"name": "disks", "allocatable": {"count": 8}}]}),
+        scene.manifest("CSIDriver", "disks", spec={"storageCapacity": True}),
+    ]
+    held = {item["kind"] for item in items}
+    items += [scene.manifest(kind, "any", "default") for kind in KINDS if kind not in held]
     for node in (item for item in items if item["kind"] == "Node"):
         node["status"]["nodeInfo"] = {"kubeletVersion": "v1.31.4"}
+        node["status"]["allocatable"][keys.GPU_CORE] = "100"
     return items
 
 
@@ -26,30 +52,58 @@ def without(kind, items):
     return as_json([item for item in items if item["kind"] != kind])
 
 
-@pytest.mark.parametrize(
-    "kind",
-    [
-        "Pod",
-        "NodeMetric",
-        "ConfigMap",
-        "NodeResourceTopology",
-        "PersistentVolumeClaim",
-        "PersistentVolume",
-        "DaemonSet",
-    ],
-)
+@pytest.mark.parametrize("kind", sorted(KINDS.keys() - {"Node"}))
 def test_a_kind_that_the_cluster_evidently_has_is_missing(kind):
     assert read(as_json(real_cluster())).unread == {}
     assert list(read(without(kind, real_cluster())).unread) == [kind]
 
 
-def test_any_other_absent_kind_is_assumed_empty_and_named():
-    for dump, plural in (
-        (read(without("Reservation", real_cluster())), "reservations"),
-        (read(without("Pod", ITEMS)), "pods"),
-    ):
-        assert dump.unread == {}
-        assert f" {plural}," in dump.assumptions[0]
+def test_a_kind_that_left_no_trace_is_assumed_empty_and_named():
+    dump = read(as_json(ITEMS))
+
+    assert dump.unread == {} and " devices," in dump.assumptions[0]
+
+
+def pending(message, **more):
+    condition = {"type": "PodScheduled", "status": "False", "message": message}
+    return scene.pod("waiting", "1", **more) | {"status": {"conditions": [condition]}}
+
+
+CLAIMING = {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]}
+
+
+@pytest.mark.parametrize(
+    ("pod", "missing"),
+    [
+        (pending("0/1 nodes are available: 1 Insufficient cpu.", **CLAIMING), ["PersistentVolumeClaim"]),
+        (pending('0/1 nodes are available: persistentvolumeclaim "data" not found.', **CLAIMING), []),
+        (pending("", labels={POD_GROUP: "job"}), ["PodGroup"]),
+        (pending("gang has not init, gangName: default/job", labels={POD_GROUP: "job"}), []),
+        (pending("0/1 nodes are available: 2 Reservation(s) matched owner total"), ["Reservation"]),
+        (pending("0/1 nodes are available: Insufficient quotas, quotaName: team"), ["ElasticQuota"]),
+        (pending("", priorityClassName="system-node-critical"), []),
+    ],
+)
+def test_the_scheduler_tells_what_exists_from_what_a_pod_asks_for(pod, missing):
+    assert list(read(as_json([scene.node("a"), pod])).unread) == missing
+
+
+@pytest.mark.parametrize("kind", ["Reservation", "Device", "NodeResourceTopology", "NodeMetric", "ConfigMap"])
+def test_no_recorded_verdict_is_turned_round_by_leaving_out_a_kind(kind):
+    verdicts = Counter()
+    for recording in map(load, RECORDINGS):
+        items = recording["cluster"]["items"]
+        if any(item["kind"] == kind for item in items) and (unread := read(without(kind, items)).unread):
+            assert read(as_json(items)).unread == {}
+            rest = [item for item in items if item["kind"] != kind]
+            cluster = Cluster(*rest, release="", now=datetime.fromisoformat(recording["at"]), unread=unread)
+            for probe in (probe for probe in recording["probes"] if "object" in probe):
+                verdict = cluster.explain(probe["object"]).verdict
+                assert verdict in ("unknown", "fits" if any(n["fits"] for n in probe["nodes"].values()) else "blocked")
+                verdicts[verdict] += 1
+            if verdicts["unknown"]:
+                return
+    pytest.fail(f"No recording rests on {kind}: {verdicts}")
 
 
 def test_pods_of_one_namespace_raise_a_doubt():
@@ -59,7 +113,7 @@ def test_pods_of_one_namespace_raise_a_doubt():
 def test_an_empty_list_that_names_its_kind_is_known_to_be_empty():
     dump = read(without("Pod", real_cluster()), json.dumps(raw_reply("Pod", [])).encode())
 
-    assert dump.unread == {} and " pods," not in dump.assumptions[0]
+    assert dump.coverage["Pod"].standing is Standing.HELD and dump.unread == {}
 
 
 def test_a_paged_reply_needs_its_last_page():

@@ -29,6 +29,7 @@ from tests.dumps.samples import (
 from tests.support import scene
 
 REPLIES = [raw_reply(kind, ITEMS) for kind in dict.fromkeys(item["kind"] for item in ITEMS)]
+READY = {"type": "Ready", "status": "True", "lastTransitionTime": None}
 HALVES = ITEMS[:9], ITEMS[9:]
 FILES = {f"a/{n}.json": json.dumps(item).encode() for n, item in enumerate(ITEMS)}
 LOGS = (
@@ -187,7 +188,8 @@ def test_bad_objects_are_named_with_their_files_and_the_rest_is_read():
         ({"metadata": {"name": "a", "deletionTimestamp": "2024-03-01T15:00:00Z"}}, 12),
         ({"kind": "Reservation", "spec": {"expires": "2024-03-01T15:00:00Z"}}, 12),
         ({"kind": "NodeMetric", "status": {"updateTime": "2999-01-01T00:00:00Z"}}, 12),
-        ({"status": {"conditions": [{"type": "Ready", "lastHeartbeatTime": "2024-03-01T16:00:00+03:00"}]}}, 13),
+        ({"status": {"conditions": [READY | {"lastHeartbeatTime": "2024-03-01T16:00:00+03:00"}]}}, 13),
+        ({"status": {"conditions": [READY | {"lastProbeTime": 0, "lastUpdateTime": "2024-03-01T13:00:00Z"}]}}, 13),
         ({"kind": "Lease", "spec": {"renewTime": "2024-03-01T14:00:00.000000Z"}}, 14),
     ],
 )

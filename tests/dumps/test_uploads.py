@@ -15,8 +15,9 @@ from koordweb.analysis.models import Analysis, NodeResult
 from koordweb.inventory import mirror
 from koordweb.inventory.clusters import NamedDump, Registration, register
 from koordweb.inventory.dumps import importing, parts, uploads
-from koordweb.inventory.models import Cluster, DumpImport, MirroredObject, UploadPart
+from koordweb.inventory.models import Cluster, DumpImport, FeedState, MirroredObject, UploadPart
 from koordweb.jobs.models import Job
+from koordweb.sources.dumps import coverage
 from tests.dumps.samples import CAPTURED, ITEMS, JSON, SECRET, as_json, as_yaml, as_zip, read
 from tests.support import scene
 from tests.support.dumps import ADMIN, imported, run_import, uploaded
@@ -42,6 +43,10 @@ def finish(name="prod"):
     run_import(Cluster.objects.get(name=name).pk)
 
 
+def verdicts(client):
+    return {entry["name"]: entry["verdict"] for entry in client.get(API + "pending/").json()["results"]}
+
+
 def rows_of_clusters():
     models = [*apps.get_app_config("inventory").get_models(), *apps.get_app_config("analysis").get_models()]
     return {model.__name__: list(model.objects.values_list()) for model in models if model.objects.exists()}
@@ -59,8 +64,7 @@ def test_files_become_one_cluster_that_is_judged_at_its_capture_time(admin, sign
     assert (cluster["origin"], cluster["ready"], cluster["stale"], cluster["writable"]) == ("dump", True, False, False)
     assert cluster["captured_at"] == cluster["as_of"] == "2024-03-01T12:00:00Z"
     assert (cluster["dump"]["percent"], cluster["dump"]["uploaded_by"]) == (100, "token ops")
-    verdicts = {entry["name"]: entry["verdict"] for entry in admin.get(API + "pending/").json()["results"]}
-    assert (verdicts["six"], verdicts["over-six"]) == ("fits", "blocked")
+    assert (verdicts(admin)["six"], verdicts(admin)["over-six"]) == ("fits", "blocked")
     stored = next(node for node in admin.get(API + "nodes/").json()["results"] if node["name"] == "classes")
     assert admin.get(API + "nodes/classes/").json()["computed"] == stored["computed"]
     assert stored["computed"]["kubernetes.io/batch-cpu"] > 0
@@ -130,6 +134,23 @@ def test_a_missing_kind_makes_lists_incomplete_rather_than_empty(admin, signed_i
     assert "The dump has no pods" in admin.get(API + "pending/").json()["incomplete"]
     assert admin.get(API).json()["totals"]["pending"] is None
     assert "need these are unknown: pods." in signed_in("viewer").get("/clusters/prod/").text
+
+
+def test_a_kind_that_an_earlier_version_took_for_empty_is_found_missing_at_the_next_start(admin, monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setattr(coverage, "omitted", lambda *_: {})
+        imported("prod", as_json([item for item in ITEMS if item["kind"] != "Reservation"]))
+    FeedState.objects.update(shape="")
+    assert verdicts(admin)["six"] == "fits"
+
+    register([])
+    assert Job.objects.get(task=uploads.IMPORT).due_at
+    finish()
+
+    report = admin.get(API + "dump/").json()
+    assert list(report["missing"]) == ["Reservation"]
+    assert "devices" in report["assumptions"][0] and "reservations" not in report["assumptions"][0]
+    assert verdicts(admin)["six"] == "unknown"
 
 
 def test_a_failed_import_keeps_only_its_error_and_frees_its_name(admin, signed_in):

@@ -1,5 +1,6 @@
 """A dump into the mirror. Nothing is calculated or shown until its feeds exist, and they are written last."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from datetime import timedelta
@@ -13,7 +14,7 @@ from django.utils import timezone
 from koordweb.inventory import mirror
 from koordweb.inventory.dumps import parts
 from koordweb.inventory.dumps.uploads import IMPORT, LONGEST_SILENCE
-from koordweb.inventory.models import Cluster, DumpImport, FeedState, NodeMark
+from koordweb.inventory.models import Cluster, DumpImport, FeedState, MirroredObject, NodeMark
 from koordweb.jobs.leases import Lease, stopping
 from koordweb.jobs.models import Job
 from koordweb.jobs.scheduling import request
@@ -21,6 +22,8 @@ from koordweb.jobs.tasks import job
 from koordweb.kube.kinds import KINDS
 from koordweb.kube.units import printable
 from koordweb.sources.dumps import Dump, DumpError, Standing, read_streams
+from koordweb.sources.dumps.coverage import assumed_empty
+from koordweb.sources.dumps.traces import omitted
 from koordweb.sources.feeds import Feed
 
 State = DumpImport.State
@@ -48,6 +51,7 @@ def advance(lease: Lease) -> None:
         return
     if found.state == State.DONE:
         _drain(found.parts.all(), lease, _PARTS_AT_A_TIME)
+        _review(found, lease)
     elif found.state == State.DELETED:
         _remove(found, lease)
     elif found.state == State.FAILED:
@@ -93,6 +97,7 @@ def store(cluster: Cluster, dump: Dump, writing: Callable[[int], AbstractContext
                 detail=printable(coverage.detail),
                 complete=coverage.standing is not Standing.MISSING,
                 objects_listed=len(dump.by_kind.get(name, ())),
+                shape=KINDS[name].fingerprint,
             )
         report = msgspec.json.encode(dump.report())
         DumpImport.objects.filter(pk=cluster.pk).update(state=State.DONE, key=b"", report_json=report)
@@ -125,6 +130,42 @@ def _import(upload: DumpImport, lease: Lease) -> None:
     objects = sum(map(len, dump.by_kind.values()))
     store(upload.cluster, dump, writing)
     _drain(upload.parts.all(), lease, _PARTS_AT_A_TIME)
+
+
+def request_reviews() -> None:
+    """Of the uploads in which another version of koordweb took some kind to be empty."""
+    for cluster in _unreviewed().filter(cluster__dump__is_upload=True).values_list("cluster", flat=True).distinct():
+        request(IMPORT, cluster)
+
+
+def _unreviewed() -> QuerySet[FeedState]:
+    current = [kind.fingerprint for kind in KINDS.values()]
+    return FeedState.objects.filter(state=FeedState.State.EMPTY).exclude(shape__in=current)
+
+
+def _review(upload: DumpImport, lease: Lease) -> None:
+    """Looks in the mirror for traces of the kinds that were assumed to be empty."""
+    cluster = upload.cluster
+    if not _unreviewed().filter(cluster=cluster).exists():
+        return
+    empty = list(cluster.feeds.filter(state=FeedState.State.EMPTY))
+    objects, lacking = defaultdict(list), [feed.kind for feed in empty]
+    for keys in mirror.chunked(list(mirror.rows_of(cluster).values_list("pk", flat=True))):
+        lease.renew()
+        for found in mirror.restored(MirroredObject.objects.filter(pk__in=keys)):
+            objects[type(found).__name__].append(found)
+    missing, report = omitted(objects, lacking), upload.report
+    report.missing |= missing
+    # The assumption that names the empty kinds is the first.
+    report.assumptions[:1] = assumed_empty([kind for kind in lacking if kind not in missing])
+    with lease.writing():
+        for feed in empty:
+            feed.shape = KINDS[feed.kind].fingerprint
+            if feed.kind in missing:
+                feed.state, feed.detail, feed.complete = FeedState.State.MISSING, missing[feed.kind], False
+            feed.save()
+        DumpImport.objects.filter(pk=upload.pk).update(report_json=msgspec.json.encode(report))
+        mirror.announce(cluster)
 
 
 def _unfinished(upload: DumpImport) -> QuerySet[DumpImport]:

@@ -103,7 +103,7 @@ def _read(names: Sequence[str], files: Iterable[File], still_working: Callable[[
     if captured_at is None:
         doubts.append("The dump holds no timestamp, so it is taken to be from the time when it was read.")
     return Dump(
-        by_kind={kind: list(objects.values()) for kind, objects in gathered.objects.items()},
+        by_kind=gathered.by_kind,
         captured_at=(captured_at or datetime.now(UTC)).astimezone(UTC),
         api_version=capture.api_server_version if capture else "",
         coverage=coverage,

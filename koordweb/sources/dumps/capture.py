@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
@@ -32,20 +32,30 @@ class Capture(Slim):
     unreadable: list[Unreadable] = []
 
 
-class _Stamped(Slim):
-    """The fields that tell of the past, wherever they stand. Deadlines, such as deletionTimestamp, are not here."""
+class _Times(Slim):
+    """The fields that tell of the past. Deadlines, such as deletionTimestamp, are not here."""
 
-    creation_timestamp: Time | None = None
-    update_time: Time | None = None
-    renew_time: Time | None = None
-    last_timestamp: Time | None = None
-    last_heartbeat_time: Time | None = None
-    last_transition_time: Time | None = None
-    last_probe_time: Time | None = None
-    metadata: "_Stamped | None" = None
-    spec: "_Stamped | None" = None
-    status: "_Stamped | None" = None
-    conditions: "list[_Stamped] | None" = None
+    creation_timestamp: Any = None
+    update_time: Any = None
+    renew_time: Any = None
+    event_time: Any = None
+    last_timestamp: Any = None
+    last_heartbeat_time: Any = None
+    last_transition_time: Any = None
+    last_update_time: Any = None
+    last_probe_time: Any = None
+
+
+class _Status(_Times):
+    conditions: list[_Times] | None = None
+
+
+class _Stamped(_Times):
+    """An object of any kind."""
+
+    metadata: _Times | None = None
+    spec: _Times | None = None
+    status: _Status | None = None
 
 
 _STAMPED = msgspec.json.Decoder(_Stamped)
@@ -70,16 +80,16 @@ class NewestTime:
             for condition in found.status.conditions:
                 self._note(condition.last_transition_time)
         else:
-            with suppress(msgspec.DecodeError, UnicodeError):
+            with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
                 self._walk(_STAMPED.decode(raw))
 
-    def _walk(self, part: _Stamped) -> None:
-        for value in filter(None, msgspec.structs.astuple(part)):
-            if isinstance(value, datetime):
-                self._note(value)
-            else:
-                for inner in value if isinstance(value, list) else [value]:
-                    self._walk(inner)
+    def _walk(self, value: object) -> None:
+        if isinstance(value, str):
+            with suppress(msgspec.ValidationError):
+                self._note(msgspec.convert(value, Time))
+        elif isinstance(value, _Times | list):
+            for inner in filter(None, value if isinstance(value, list) else msgspec.structs.astuple(value)):
+                self._walk(inner)
 
     def _note(self, time: datetime | None) -> None:
         if time is None or (self._past and time <= self._past) or not 1970 < time.year < 9000:

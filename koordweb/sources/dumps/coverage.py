@@ -1,21 +1,12 @@
 """Which kinds a dump can answer for. A plain List cannot tell a kind that was left out from one that is empty."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
-from typing import TypeVar
 
-from koordweb.kube import keys
-from koordweb.kube.components import Component, DaemonSet, Deployment
 from koordweb.kube.kinds import KINDS
-from koordweb.kube.meta import KubeObject
-from koordweb.kube.nodes import Node, NodeMetric
-from koordweb.kube.pods import Pod
-from koordweb.kube.quantity import nanos
-from koordweb.kube.storage import PersistentVolumeClaim
 from koordweb.sources.dumps.gathering import Gathering
-
-K = TypeVar("K", bound=KubeObject)
+from koordweb.sources.dumps.traces import has_kubelets, omitted
 
 _CLUSTER_INFO_LISTS = {"Node", "Event", "ReplicationController", "Pod"}
 _USE_EXPORT = "Use `koordweb export`."
@@ -45,9 +36,7 @@ def coverage_of(gathered: Gathering) -> dict[str, Coverage]:
     if gathered.captures:
         return coverage | _as_recorded(gathered)
     lacking = {name for name, found in coverage.items() if found.standing is Standing.ASSUMED_EMPTY}
-    for name, sign in _signs(gathered, lacking):
-        plural = KINDS[name].plural
-        coverage[name] = _missing(f"The dump has no {plural}, although {sign}. Add {plural} to it.")
+    coverage |= {name: _missing(why) for name, why in omitted(gathered.by_kind, lacking).items()}
     if gathered.lists.keys() >= _CLUSTER_INFO_LISTS:
         coverage |= _of_cluster_info(gathered, lacking)
     for (name, _), finished in gathered.pages.items():
@@ -57,15 +46,20 @@ def coverage_of(gathered: Gathering) -> dict[str, Coverage]:
 
 
 def assumptions_of(gathered: Gathering, coverage: dict[str, Coverage]) -> Iterator[str]:
-    if empty := [KINDS[name].plural for name, found in coverage.items() if found.standing is Standing.ASSUMED_EMPTY]:
-        yield f"The dump has none of these, so the cluster is taken to have none: {', '.join(empty)}."
+    yield from assumed_empty([name for name, found in coverage.items() if found.standing is Standing.ASSUMED_EMPTY])
     if gathered.other_kinds:
         yield f"Passed over, as kinds that koordweb does not read: {', '.join(sorted(gathered.other_kinds))}."
     if gathered.captures or coverage["Pod"].standing is not Standing.HELD:
         return
     namespaces = {namespace for namespace, _ in gathered.objects["Pod"]}
-    if len(namespaces) == 1 and _has_kubelets(gathered):
+    if len(namespaces) == 1 and has_kubelets(gathered.by_kind):
         yield f"All the dump's pods are in {min(namespaces)}. Without -A, kubectl leaves out the rest."
+
+
+def assumed_empty(kinds: list[str]) -> list[str]:
+    """The assumption that names them, if there are any."""
+    plurals = ", ".join(kind.plural for name, kind in KINDS.items() if name in kinds)
+    return [f"The dump has none of these, so the cluster is taken to have none: {plurals}."] if kinds else []
 
 
 def _missing(detail: str) -> Coverage:
@@ -106,43 +100,3 @@ def _of_cluster_info(gathered: Gathering, lacking: set[str]) -> dict[str, Covera
             "so nodes look emptier than they are. Give it --all-namespaces, or use `koordweb export`."
         )
     return coverage
-
-
-def _signs(gathered: Gathering, lacking: set[str]) -> Iterator[tuple[str, str]]:
-    """Kinds that the cluster evidently has. Without kubelets it is a model, in which anything may be absent."""
-    if not _has_kubelets(gathered):
-        return
-    running = [pod for pod in _of(gathered, Pod) if pod.status.phase == "Running"]
-    claims = _of(gathered, PersistentVolumeClaim)
-    components: list[Component] = [*_of(gathered, Deployment), *_of(gathered, DaemonSet)]
-    batch = (nanos(node.status.allocatable.get(keys.BATCH_CPU, 0)) for node in _of(gathered, Node))
-    signs: dict[str, tuple[str, Iterable[object]]] = {
-        "Pod": ("its nodes run kubelets", [True]),
-        "NodeMetric": (
-            "koordlet runs or nodes offer batch-cpu",
-            [*batch, *(c.status.number_ready for c in components)],
-        ),
-        "ConfigMap": ("Koordinator is installed", [*components, *_of(gathered, NodeMetric)]),
-        "NodeResourceTopology": (
-            "running pods are pinned to CPUs",
-            ('"cpuset"' in pod.metadata.annotations.get(keys.RESOURCE_STATUS, "") for pod in running),
-        ),
-        "PersistentVolumeClaim": (
-            "running pods use claims",
-            (volume.claim_name(pod.name) for pod in running for volume in pod.spec.volumes),
-        ),
-        "DaemonSet": (
-            "running pods belong to them",
-            (owner.kind == "DaemonSet" for pod in running for owner in pod.metadata.owner_references),
-        ),
-        "PersistentVolume": ("claims are bound", (claim.spec.volume_name for claim in claims)),
-    }
-    yield from ((name, sign) for name, (sign, evidence) in signs.items() if name in lacking and any(evidence))
-
-
-def _has_kubelets(gathered: Gathering) -> bool:
-    return any(node.status.node_info.kubelet_version for node in _of(gathered, Node))
-
-
-def _of(gathered: Gathering, shape: type[K]) -> list[K]:
-    return [found for found in gathered.objects[shape.__name__].values() if isinstance(found, shape)]

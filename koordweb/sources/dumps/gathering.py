@@ -58,6 +58,10 @@ class Gathering:
         self._items = self._kept_bytes = 0
         self._encoder = msgspec.json.Encoder()
 
+    @property
+    def by_kind(self) -> dict[str, list[KubeObject]]:
+        return {kind: list(objects.values()) for kind, objects in self.objects.items()}
+
     def add(self, file: str, entry: Item | Listing) -> None:
         self._items += 1
         self._still_working()
