@@ -1,65 +1,47 @@
 """Sums over nodes."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from functools import lru_cache
-from itertools import chain, islice
-from typing import Any
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import chain
+from operator import attrgetter
+from typing import Any, TypeVar
 
 import msgspec
-from msgspec.structs import astuple, fields
+from msgspec.structs import fields
 
 from koordweb.engine.findings import unchecked
 from koordweb.engine.reports.explanations import Agreement
 from koordweb.engine.reports.health import Health, health
-from koordweb.engine.reports.nodes import NodeReport, ResourceLine
+from koordweb.engine.reports.resources import ResourceLine
 from koordweb.engine.snapshot import Snapshot
 from koordweb.kube import keys
 from koordweb.kube.quantity import Amounts, total
 
+T = TypeVar("T")
+
 _STARTING_NAMED = 50
-_NOTHING = (0,) * len(fields(ResourceLine))
+_SUMMED = [field.name for field in fields(ResourceLine) if field.name != "others"]
 
 
-class _Layout(msgspec.Struct, frozen=True, cache_hash=True, array_like=True, gc=False):
-    """What a node's amounts stand for: a line for each resource, the computed ones, then the requests by class."""
-
-    resources: tuple[str, ...]
-    computed: tuple[str, ...]
-    by_class: tuple[tuple[str, str], ...] | None
-    unknown: tuple[str, ...]
-    """The batch and mid resources that could not be worked out."""
-
-
-@lru_cache(maxsize=4096)
-def _one_copy(layout: _Layout) -> _Layout:
-    return layout
+class _Reclaimed(msgspec.Struct, gc=False):
+    state: str
+    computed: int | None
 
 
 class NodeFigures(msgspec.Struct, gc=False):
-    """The part of a node's report that sums, selectors and groupings need. Like nodes add up column by column."""
+    """The fields of a stored NodeReport that sums, selectors and groupings read."""
 
     name: str
     labels: dict[str, str]
-    layout: _Layout
-    amounts: tuple[int | None, ...]
+    resources: dict[str, ResourceLine]
+    requested_by_class: dict[str, Amounts] | None
+    reclaimed: dict[str, _Reclaimed]
     starting: tuple[str, ...]
 
-    def __post_init__(self) -> None:
-        self.layout = _one_copy(self.layout)
-
     @classmethod
-    def of(cls, report: NodeReport) -> "NodeFigures":
-        classes = report.requested_by_class
-        asked = {(name, r): amount for name, requests in (classes or {}).items() for r, amount in requests.items()}
-        by_class = tuple(sorted(asked))
-        unknown = tuple(name for name, resource in report.reclaimed.items() if resource.state == "unknown")
-        layout = _Layout(
-            tuple(report.resources), tuple(report.computed), None if classes is None else by_class, unknown
-        )
-        lines = chain.from_iterable(map(astuple, report.resources.values()))
-        amounts = (*lines, *report.computed.values(), *map(asked.get, by_class))
-        return cls(report.name, report.labels, layout, amounts, tuple(report.starting))
+    def of(cls, report: object) -> "NodeFigures":
+        return msgspec.convert(report, cls, from_attributes=True)
 
 
 class Recomputed(msgspec.Struct):
@@ -97,41 +79,38 @@ class Totals(Sums):
     some_starting: list[str]
 
 
-def add_up(nodes: Iterable[NodeFigures]) -> Sums:
-    alike: dict[_Layout, list[tuple[int | None, ...]]] = defaultdict(list)
-    for node in nodes:
-        alike[node.layout].append(node.amounts)
-    lines: dict[str, list[int | None]] = {}
-    computed: dict[str, tuple[int, int]] = {}
-    asked = Counter[tuple[str, str]]()
-    for layout, rows in alike.items():
-        columns: Iterator[Any] = zip(*rows, strict=True)
-        for name in layout.resources:
-            so_far = zip(lines.get(name, _NOTHING), islice(columns, len(_NOTHING)), strict=True)
-            lines[name] = [_plus(amount, column) for amount, column in so_far]
-        for name in layout.computed:
-            (amount, count), known = computed.get(name, (0, 0)), [part for part in next(columns) if part is not None]
-            computed[name] = amount + sum(known), count + len(known)
-        for key, column in zip(layout.by_class or (), columns, strict=True):
-            asked[key] += sum(column)
-    by_class: dict[str, Amounts] = {}
-    for (name, resource), amount in sorted(asked.items()):
-        by_class.setdefault(name, {})[resource] = amount
-    unknown = {name for layout in alike for name in layout.unknown}
+def add_up(nodes: list[NodeFigures]) -> Sums:
+    lines, reclaimed = _gathered(node.resources for node in nodes), _gathered(node.reclaimed for node in nodes)
+    asked = _gathered(node.requested_by_class or {} for node in nodes)
+    is_known = all(node.requested_by_class is not None for node in nodes)
     return Sums(
-        nodes=sum(map(len, alike.values())),
-        resources={name: ResourceLine(*lines[name]) for name in sorted(lines, key=_main_first)},  # type: ignore[arg-type]
-        requested_by_class=None if any(layout.by_class is None for layout in alike) else by_class,
-        computed={name: Recomputed(None if name in unknown else sums, n) for name, (sums, n) in computed.items()},
+        nodes=len(nodes),
+        resources={name: _line_of(lines[name]) for name in sorted(lines, key=_main_first)},
+        requested_by_class={name: total(asked[name]) for name in sorted(asked)} if is_known else None,
+        computed={name: _recomputed(parts) for name, parts in reclaimed.items()},
     )
 
 
-def _plus(amount: Any, column: Iterable[Any]) -> int | None:
-    try:
-        return int(sum(column, amount))
-    except TypeError:
-        # One of them is unknown.
-        return None
+def _gathered(mappings: Iterable[dict[str, T]]) -> dict[str, list[T]]:
+    found = defaultdict(list)
+    for mapping in mappings:
+        for key, value in mapping.items():
+            found[key].append(value)
+    return found
+
+
+def _line_of(lines: list[ResourceLine]) -> ResourceLine:
+    sums: dict[str, Any] = dict.fromkeys(_SUMMED)
+    for name in _SUMMED:
+        # An unknown part leaves the sum unknown.
+        with suppress(TypeError):
+            sums[name] = sum(map(attrgetter(name), lines))
+    return ResourceLine(**sums, others=total(line.others for line in lines if line.others))
+
+
+def _recomputed(parts: list[_Reclaimed]) -> Recomputed:
+    known = [part.computed for part in parts if part.computed is not None]
+    return Recomputed(None if any(part.state == "unknown" for part in parts) else sum(known), len(known))
 
 
 def grouped(nodes: Iterable[NodeFigures], label: str) -> list[Group]:

@@ -1,8 +1,20 @@
 """A node's subtractions, as steps that open to the pods behind them."""
 
+from koordweb.engine.outcomes import Reference
 from koordweb.engine.reports.nodes import NodeDetail
+from koordweb.engine.reports.resources import IDLE
 from koordweb.kube import classes, keys
 from koordweb.web.pictures import Step, waterfall
+
+TERMS = {
+    "held_back": ("Held back in Reservations", "A Reservation's own node reservation keeps this from its owners."),
+    "counted_twice": ("Counted twice", "The scheduler charges these pods both to the node and to their Reservation."),
+    "overflow": ("Overflow, not counted", "The scheduler overlooks what pods take beyond their Reservation."),
+    "other_names": ("Taken under other names", "The same GPUs, which pods asked for by another resource name."),
+    "pinned": ("Pinned CPUs, amplified", "A pinned CPU cannot be shared, so it costs the amplification ratio."),
+    "unpinnable": ("Cannot be pinned", "This node pins every pod, and has no CPUs left to pin for this much."),
+}
+"""The title and the reason of each of a line's `others`."""
 
 
 def to_free(node: NodeDetail, resource: str) -> list[Step]:
@@ -10,8 +22,10 @@ def to_free(node: NodeDetail, resource: str) -> list[Step]:
     steps = [
         Step("capacity", line.capacity, is_total=True),
         Step("kubelet", -line.kubelet_reserved),
+        *([Step("amplification", line.amplified)] if line.amplified else []),
         Step("annotation", -line.annotation_reserved),
         Step("schedulable", line.allocatable, is_total=True),
+        *([Step("class", None, figures={"name": "All"})] if line.pods is None else []),
     ]
     for name in classes.PRIORITY_BANDS.values() if line.pods is not None else ():
         members = [
@@ -19,15 +33,21 @@ def to_free(node: NodeDetail, resource: str) -> list[Step]:
         ]
         if asked := sum(member[3] for member in members):
             steps.append(Step("class", -asked, figures={"name": name}, members=_largest_first(members)))
-    idle = [("Reservation", "", r.name, r.idle.get(resource, 0), "") for r in node.reservations if r.idle]
-    return waterfall(
-        [
-            *steps,
-            *([Step("class", None, figures={"name": "All"})] if line.pods is None else []),
-            Step("idle", line.reservations and -line.reservations, members=_largest_first(idle)),
-            Step("free", line.free, is_total=True),
+    for code, taken in {IDLE: line.reservations, **{c: line.others[c] for c in TERMS if c in line.others}}.items():
+        members = [
+            (who.kind, who.namespace, who.name, abs(charge.amount), charge.reason)
+            for charge in node.charges
+            if (charge.term, charge.resource) == (code, resource)
+            and (who := charge.object or Reference("Node", node.name))
         ]
-    )
+        words = dict(zip(("title", "reason"), TERMS.get(code, ()), strict=False))
+        opens = [] if code == "unpinnable" else _largest_first(members)
+        steps.append(Step(code, taken and -taken, figures=words, members=opens))
+    steps.append(Step("free", line.free, is_total=True))
+    if largest := node.largest_pods.get(resource):
+        words = {"title": "Largest plain pod", "reason": f"To a larger one the scheduler says: {largest.reason}."}
+        steps.append(Step("largest_plain_pod", largest.amount, is_total=True, figures=words))
+    return waterfall(steps)
 
 
 def reclaimed(node: NodeDetail, name: str) -> list[Step]:

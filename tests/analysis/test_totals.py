@@ -8,7 +8,7 @@ COLOCATION = b.config_map("slo-controller-config", colocation_config={"enable": 
 
 
 def figures(*manifests):
-    written = [NodeFigures.of(report) for report in b.Cluster(*manifests).nodes.values()]
+    written = list(b.Cluster(*manifests).nodes.values())
     return msgspec.json.decode(msgspec.json.encode(written), type=list[NodeFigures])
 
 

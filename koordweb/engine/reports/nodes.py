@@ -7,10 +7,11 @@ from functools import cached_property
 import msgspec
 
 from koordweb.engine.installation import Installation
+from koordweb.engine.largest_pod import LargestPod, largest_pod
 from koordweb.engine.ledger.budgets import ManagerView
 from koordweb.engine.ledger.build import build_ledger
 from koordweb.engine.ledger.colocation import Absence, Colocation, figures_of
-from koordweb.engine.ledger.cpus import CpuLedger, ReservedCpus
+from koordweb.engine.ledger.cpus import ReservedCpus
 from koordweb.engine.ledger.load import NodeThresholds
 from koordweb.engine.ledger.node import Ledger, NodeObjects
 from koordweb.engine.ledger.strategy import Setting
@@ -22,25 +23,13 @@ from koordweb.engine.reports.cpu_map import CpuMap, cpu_map
 from koordweb.engine.reports.devices import DeviceReport, device_reports
 from koordweb.engine.reports.pods import PodReport, pod_report
 from koordweb.engine.reports.reservations import ReservationReport, reservation_report
+from koordweb.engine.reports.resources import Charge, ResourceLine, charges, resource_lines
 from koordweb.kube import keys
 from koordweb.kube.annotations import node_reservation
-from koordweb.kube.quantity import Amounts, amounts_of, round_up, total
+from koordweb.kube.quantity import Amounts, round_up, total
 from koordweb.kube.reservations import Reservation
 
 _MAIN = (keys.CPU, keys.MEMORY)
-
-
-class ResourceLine(msgspec.Struct):
-    """One resource, from capacity down to what the scheduler finds free. Null is unknown."""
-
-    capacity: int
-    kubelet_reserved: int
-    annotation_reserved: int
-    allocatable: int
-    pods: int | None
-    reservations: int | None
-    """What Reservations take beyond the pods inside them."""
-    free: int | None
 
 
 class CpuSets(msgspec.Struct):
@@ -104,6 +93,9 @@ class BatchCharge(msgspec.Struct):
 
 
 class NodeDetail(NodeReport):
+    charges: list[Charge]
+    largest_pods: dict[str, LargestPod]
+    """For cpu and memory, where a single pod cannot have all that is free."""
     settings: dict[str, Setting]
     batch_charges: list[BatchCharge]
     pods: list[PodReport]
@@ -118,6 +110,7 @@ class NodeAccount:
     def __init__(self, source: NodeObjects, installation: Installation, now: datetime) -> None:
         self.source = source
         self.installation = installation
+        self.now = now
         self.tenants = source.tenants(installation)
         self.colocation = Colocation(source, installation, now)
 
@@ -136,26 +129,22 @@ class NodeAccount:
         pods_known = "Pod" not in source.gaps
         all_known = pods_known and "Reservation" not in source.gaps
         reclaimed = {name: self._reclaimed(name, outcome) for name, outcome in self.colocation.outcomes.items()}
-        capacity = keys.with_current_names(amounts_of(source.node.status.capacity))
-        published = keys.with_current_names(ledger.published)
-        in_use = sorted(
-            name for name in {*published, *ledger.requested} if published.get(name) or ledger.requested.get(name)
-        )
+        pinned = cpus.pinned if cpus and all_known else None
         return NodeReport(
             name=ledger.name,
             ready=source.node.ready,
             unschedulable=ledger.unschedulable,
             labels=ledger.labels,
             allocatable={name: ledger.allocatable.get(name, 0) for name in _MAIN},
-            resources={
-                name: _line(name, ledger, capacity, published, pods_known, all_known) for name in (*_MAIN, *in_use)
-            },
+            resources=resource_lines(source, ledger, self.installation.scheduler.release),
             requested_by_class=self._by_class() if pods_known else None,
             starting=[f"{t.resident.namespace}/{t.resident.name}" for t in self.tenants if t.is_starting],
             reservation=annotations.reservation_annotation(source),
             system_qos=annotations.system_qos_annotation(source),
             cpus=CpuSets(cpus.reserved, cpus.free if all_known else None) if cpus else None,
-            cpu_detail=_cpu_detail(cpus, all_known) if cpus else None,
+            cpu_detail=CpuDetail(cpus.machine.cpu_list, cpus.sources, pinned, cpus.machine.threads_per_core)
+            if cpus
+            else None,
             computed={name: resource.computed for name, resource in reclaimed.items()},
             reclaimed=reclaimed,
             unknown=source.gaps,
@@ -163,9 +152,13 @@ class NodeAccount:
         )
 
     def detail(self) -> NodeDetail:
-        strategy = self.colocation.strategy
+        strategy, report = self.colocation.strategy, self.report()
+        free = {name: amount for name in _MAIN if (amount := report.resources[name].free) is not None}
+        largest = {name: largest_pod(self.ledger, name, n, self.installation, self.now) for name, n in free.items()}
         return NodeDetail(
-            **msgspec.structs.asdict(self.report()),
+            **msgspec.structs.asdict(report),
+            charges=charges(self.ledger, self.installation.scheduler.release) if free else [],
+            largest_pods={name: found for name, found in largest.items() if found},
             settings=strategy.settings if strategy else {},
             batch_charges=self._batch_charges(),
             pods=[pod_report(pod, self.installation) for pod in self.source.pods],
@@ -176,12 +169,8 @@ class NodeAccount:
 
     def reservations(self) -> list[ReservationReport]:
         holds = {hold.name: hold for hold in self.ledger.holds if not hold.namespace}
-        return [
-            reservation_report(
-                reservation, self.installation, holds.get(reservation.name), "Pod" not in self.source.gaps
-            )
-            for reservation in self.source.objects.of(Reservation)
-        ]
+        counted, found = None if "Pod" in self.source.gaps else self.ledger, self.source.objects.of(Reservation)
+        return [reservation_report(each, self.installation, holds.get(each.name), counted) for each in found]
 
     def _by_class(self) -> dict[str, Amounts]:
         members: dict[str, list[Amounts]] = defaultdict(list)
@@ -210,24 +199,3 @@ class NodeAccount:
             )
             for pod in (self.colocation.contributors if policies else ())
         ]
-
-
-def _line(
-    name: str, ledger: Ledger, capacity: Amounts, published: Amounts, pods_known: bool, all_known: bool
-) -> ResourceLine:
-    allocatable, pods = ledger.allocatable.get(name, 0), ledger.pod_requests.get(name, 0)
-    whole = capacity.get(name, published.get(name, 0))
-    return ResourceLine(
-        capacity=whole,
-        kubelet_reserved=whole - published.get(name, 0),
-        annotation_reserved=published.get(name, 0) - allocatable,
-        allocatable=allocatable,
-        pods=pods if pods_known else None,
-        reservations=ledger.requested.get(name, 0) - pods if all_known else None,
-        free=ledger.free(name) if all_known else None,
-    )
-
-
-def _cpu_detail(cpus: CpuLedger, pods_known: bool) -> CpuDetail:
-    pinned = cpus.pinned if pods_known else None
-    return CpuDetail(cpus.machine.cpu_list, cpus.sources, pinned, cpus.machine.threads_per_core)

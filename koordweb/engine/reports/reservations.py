@@ -1,13 +1,17 @@
 """What a Reservation holds, has given and leaves idle."""
 
 from datetime import datetime
+from typing import NamedTuple
 
 import msgspec
 
 from koordweb.engine.installation import Installation
 from koordweb.engine.ledger.holds import Hold
+from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.residents import stand_in
-from koordweb.kube.quantity import Amounts
+from koordweb.engine.releases import Release
+from koordweb.engine.reports.gpus import gpus_taken
+from koordweb.kube.quantity import Amounts, total
 from koordweb.kube.reservations import Reservation
 
 
@@ -30,12 +34,38 @@ class ReservationReport(msgspec.Struct):
     unmatchable: str | None
 
 
+class Use(NamedTuple):
+    """What becomes of one resource of a Reservation."""
+
+    held: int
+    asked: int
+    """By its pods, whether or not it keeps account of the resource."""
+    taken: int
+    """The same, with GPUs that they asked for under another name."""
+    held_back: int
+
+    @property
+    def idle(self) -> int:
+        return max(0, self.held - self.taken - self.held_back)
+
+
+def use_of(hold: Hold, ledger: Ledger, release: Release) -> dict[str, Use]:
+    pods = [pod for pod in ledger.residents if pod.assigned_to == hold.uid and not pod.is_stand_in]
+    asked, gpus = total(pod.requests for pod in pods), gpus_taken(pods, ledger, release)
+    uses = {}
+    for name, held in (hold.occupies | hold.allocatable).items():
+        taken = max(asked.get(name, 0), gpus.get(name, 0))
+        uses[name] = Use(held, asked.get(name, 0), taken, max(0, min(hold.held_back.get(name, 0), held - taken)))
+    return uses
+
+
 def reservation_report(
-    reservation: Reservation, installation: Installation, hold: Hold | None = None, pods_known: bool = True
+    reservation: Reservation, installation: Installation, hold: Hold | None = None, ledger: Ledger | None = None
 ) -> ReservationReport:
+    """`ledger` is None where the node's pods could not be read."""
     spec = reservation.spec
     reserved = hold.allocatable if hold else stand_in(reservation, installation.scheduler.release.upstream).requests
-    counted = hold if pods_known else None
+    uses = use_of(hold, ledger, installation.scheduler.release) if hold and ledger else None
     return ReservationReport(
         name=reservation.name,
         phase=reservation.phase,
@@ -46,8 +76,8 @@ def reservation_report(
         expires_at=reservation.deadline,
         overridden_expires=spec.expires if spec.expires != reservation.deadline else None,
         reserved=reserved,
-        allocated={name: counted.allocated.get(name, 0) for name in reserved} if counted else None,
-        idle={name: max(0, counted.remaining(name)) for name in reserved} if counted else None,
+        allocated={name: uses[name].taken for name in reserved} if uses is not None else None,
+        idle={name: uses[name].idle for name in reserved} if uses is not None else None,
         pods=hold.assigned if hold else [],
         unmatchable=(hold.unmatchable or None) if hold else None,
     )

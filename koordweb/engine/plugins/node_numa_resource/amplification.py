@@ -13,7 +13,7 @@ def amplified_shortage(attempt: Attempt, nodes: NodeSet, need: int) -> Refusal:
 
     def shortfall(ledger: Ledger) -> Shortfall:
         requested = matching.requested(snapshot.positions[ledger.name], ledger, attempt.release).get(keys.CPU, 0)
-        return Shortfall.of(keys.CPU, need, ledger.allocatable.get(keys.CPU, 0), _charged(ledger, requested))
+        return Shortfall.of(keys.CPU, need, ledger.allocatable.get(keys.CPU, 0), charged(ledger, requested))
 
     def evidence(ledger: Ledger) -> Evidence:
         return Evidence([shortfall(ledger)], facts=[f"Pinned CPUs count {ledger.cpu_ratio:g} times on this node"])
@@ -25,10 +25,11 @@ def amplified_shortage(attempt: Attempt, nodes: NodeSet, need: int) -> Refusal:
     )
 
 
-def _charged(ledger: Ledger, requested: int) -> int:
+def charged(ledger: Ledger, requested: int) -> int:
+    """The requested cpu, with pinned CPUs amplified."""
     pinned = 1000 * len(cpulist.parse_or_empty(ledger.cpus.pinned)) if ledger.cpus else 0
     return requested - pinned + amplify(pinned, ledger.cpu_ratio or 1) if requested >= pinned else requested
 
 
 def _room(ledger: Ledger) -> int:
-    return ledger.allocatable.get(keys.CPU, 0) - _charged(ledger, ledger.requested.get(keys.CPU, 0))
+    return ledger.allocatable.get(keys.CPU, 0) - charged(ledger, ledger.requested.get(keys.CPU, 0))
