@@ -9,12 +9,13 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 from typing import Any, TypeVar
 
 import msgspec
 from django.conf import settings
 from django.db import DatabaseError, connection
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import render
 
 from koordweb.web.sealed import Sealed, pool_of
@@ -48,7 +49,9 @@ class Answer(msgspec.Struct):
     """False for a refused sign-in, which only the requests that overlapped it share."""
 
     def response(self) -> HttpResponse:
-        response = HttpResponse(self.content, status=self.status, headers=self.headers)
+        target = self.headers.get("Location")
+        kind = partial(HttpResponseRedirect, target) if target else HttpResponse
+        response = kind(content=self.content, status=self.status, headers=self.headers)
         response.cookies.load(self.cookies)
         return response
 

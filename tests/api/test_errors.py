@@ -1,4 +1,6 @@
+import io
 import json
+import re
 
 import pytest
 from django.contrib.auth import get_user
@@ -98,3 +100,21 @@ def test_options_names_the_methods_of_a_route_that_has_no_serializer(mirrored, a
     response = api.options(f"{ROOT}/simulate/")
 
     assert (response.status_code, response["Allow"]) == (200, "POST, OPTIONS")
+
+
+@pytest.mark.parametrize("path", ["/api/v1/clusters/", "/dumps/"])
+def test_a_bad_request_names_its_own_cause(signed_in, settings, path):
+    settings.DATA_UPLOAD_MAX_MEMORY_SIZE, settings.DATA_UPLOAD_MAX_NUMBER_FIELDS = 2**20, 50
+    admin = signed_in("admin")
+    answers = {
+        "more than 100 files": admin.post(path, {"file": [io.BytesIO(b"{}") for _ in range(101)]}),
+        "more than 50 fields": admin.post(path, {"name": ["a"] * 60}),
+        "50 fields or parameters": admin.get(f"{path}?{'a=b&' * 60}"),
+        "Send a dump as a file": admin.post(path, {"file": "x" * 2**21}),
+        "(?i)multipart form": admin.generic("POST", path, "{}", "multipart/form-data"),
+    }
+
+    for cause, answer in answers.items():
+        assert (answer.status_code, "Host" in answer.text) == (400, False)
+        assert re.search(cause, answer.text)
+    assert "KOORDWEB_ALLOWED_HOSTS" in admin.get(path, headers={"Host": "unnamed.invalid"}).text

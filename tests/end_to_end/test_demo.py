@@ -100,3 +100,44 @@ def test_what_if_takes_a_manifest_and_a_drain_together(page):
 
     expect(page.locator("#answer")).to_contain_text("2 cores batch-cpu")
     expect(page.get_by_role("row", name="latency-0002 drained")).to_contain_text("46 cores → 0 cores")
+
+
+def test_a_double_click_and_a_reload_make_one_token(console, page):
+    page.goto("/tokens/")
+    page.get_by_label("Name").fill("clicked twice")
+    page.get_by_role("button", name="Make token").dblclick(delay=10)
+    secret = page.locator("#secret").inner_text()
+    page.reload()
+
+    expect(page.locator("#secret")).to_have_text(secret)
+    page.goto("/tokens/")
+    expect(page.get_by_role("rowheader", name="clicked twice")).to_have_count(1)
+    assert console.http.get(f"{console.url}/api/v1/", headers={"Authorization": f"Bearer {secret}"}).ok
+
+
+@pytest.mark.parametrize(
+    ("path", "box"), [("/clusters/demo/nodes/?name", "#id_name"), ("/admin/analysis/noderesult/?q", "#searchbar")]
+)
+def test_after_back_a_filter_box_says_what_the_rows_are_filtered_by(page, path, box):
+    page.goto(f"{path}=general")
+    page.locator(box).fill("latency")
+    page.locator(box).press("Enter")
+    page.wait_for_url(re.compile("=latency"))
+
+    page.go_back()
+
+    page.wait_for_timeout(300)
+    expect(page.locator(box)).to_have_value("general")
+
+
+def test_a_refresh_does_not_leave_a_page_that_is_being_typed_into(console, page):
+    page.goto("/clusters/demo/batch/")
+    page.locator("[name='set.cpuReclaimThresholdPercent']").fill("71")
+    page.context.clear_cookies(name="koordweb_session")
+    expect(page.locator("#signed-out")).to_be_visible()
+
+    page.get_by_role("button", name="Simulate").click()
+    expect(page.get_by_role("alert")).to_contain_text("Your session has ended")
+    page.goto(console.run("login-link"))
+
+    expect(page.get_by_label("Change colocation settings")).to_have_value("cpuReclaimThresholdPercent: 71")
