@@ -22,10 +22,10 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
     error = {"code": "bad_request", "detail": why_bad(exception)}
     if isinstance(exception, DisallowedHost) and not request.path_info.startswith("/api/"):
         return HttpResponse(error["detail"], "text/plain; charset=utf-8", status=400)
-    return _refusal(request, error, 400)
+    return refusal(request, error, 400)
 
 
-def _refusal(request: HttpRequest, error: dict[str, str], status: int) -> HttpResponse:
+def refusal(request: HttpRequest, error: dict[str, str], status: int) -> HttpResponse:
     if request.path_info.startswith("/api/"):
         return JsonResponse(error, status=status)
     # Without the request, whose query string may be what cannot be read.
@@ -40,7 +40,7 @@ def one_error_shape(get_response: Handler) -> Handler:
         is_upload = request.method == "POST" and takes_dumps(request.path_info)
         largest = LARGEST_FILE_BYTES if is_upload else settings.DATA_UPLOAD_MAX_MEMORY_SIZE
         if length.isdecimal() and int(length) > largest:
-            return _refusal(request, (upload_error if is_upload else outside_error)(413), 413)
+            return refusal(request, (upload_error if is_upload else outside_error)(413), 413)
         response = get_response(request)
         if of_api and response.status_code >= 400 and "json" not in response.get("Content-Type", ""):
             shaped = getattr(response, "data", None) or outside_error(response.status_code)

@@ -27,7 +27,6 @@ _in_cluster = [
 
 urlpatterns = [
     path("", overview.home, name="home"),
-    path("sign-in/", auth.LoginView.as_view(template_name="sign_in.html"), name="sign-in"),
     path("sign-in/<name:secret>/", sign_in.by_link, name="sign-in-link"),
     path("sign-out/", login_not_required(auth.LogoutView.as_view()), name="sign-out"),
     path("dumps/", dumps.Dumps.as_view(), name="dumps"),

@@ -17,7 +17,8 @@ from koordweb.inventory.dumps import uploads
 from koordweb.inventory.dumps.names import LONGEST_NAME, NAME_RULE
 from koordweb.inventory.models import Cluster
 from koordweb.sources.dumps.limits import LARGEST_FILE_BYTES
-from koordweb.web import drafts
+from koordweb.web import drafts, sheets
+from koordweb.web.downloads import sheet
 from koordweb.web.views.base import ClusterPage
 
 
@@ -71,8 +72,13 @@ class AboutDump(ClusterPage):
         if dump is None:
             raise Missing(f"{self.results.cluster} is not a dump.")
         report = dump.report
+        left_out = [*report.bad_objects, *report.skipped_files]
         return {
+            "csv": {
+                "left-out": lambda: sheet(left_out, sheets.fields("file", problem="What, and why")),
+                "sync": lambda: sheet(self.results.shown_feeds, sheets.FEEDS),
+            },
             "report": report,
-            "page": self.page_of([*report.bad_objects, *report.skipped_files]),
+            "page": self.page_of(left_out),
             "may_delete": uploads.may_delete(self.access, self.results.cluster),
         }
