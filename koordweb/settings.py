@@ -4,6 +4,7 @@ from datetime import timedelta
 from pathlib import Path
 
 import django_stubs_ext
+from django.http.request import split_domain_port
 
 from koordweb import environment
 from koordweb.accounts.provider import configured_provider
@@ -17,8 +18,8 @@ PRINT_LINK = environment.switch("KOORDWEB_PRINT_LINK", True)
 _public = environment.public_url()
 PUBLIC_URL = _public.geturl()
 
-NAMED_HOSTS = [*environment.host_names(), *filter(None, [_public.hostname])]
-ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *NAMED_HOSTS]
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *environment.host_names()]
+ALLOWED_HOSTS += [split_domain_port(_public.netloc)[0]] if PUBLIC_URL else []
 CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"] if PUBLIC_URL else []
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = _public.scheme == "https"
 URL_PREFIX = _public.path

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from koordweb.accounts.access import EVERY_CLUSTER, access_of
 from koordweb.accounts.models import Role, SignInLink, Token
-from koordweb.accounts.oidc import recheck
+from koordweb.accounts.oidc import recheck_unattended
 
 LINK_LIFE = timedelta(hours=24)
 LONGEST_NAME = 100
@@ -46,8 +46,7 @@ def create_token(
 def find_token(secret: str) -> Token | None:
     """With its owner as the provider now sees them, if a check was due."""
     token = Token.objects.filter(digest=_digest(secret)).select_related("owner__identity").first()
-    if token and token.owner and hasattr(token.owner, "identity") and token.owner.identity.refresh_token:
-        recheck(token.owner.identity)
+    recheck_unattended(token.owner if token else None)
     return token
 
 

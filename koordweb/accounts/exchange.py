@@ -131,6 +131,8 @@ def _explained() -> Iterator[None]:
         yield
     except (requests.RequestException, msgspec.DecodeError) as error:
         cause = getattr(getattr(error, "response", None), "status_code", type(error).__name__)
+        if cause == 401:
+            raise SignInFailed("The provider refused to give your user info. Try again.", "invalid_token") from None
         raise ProviderDown(f"The provider gave no usable answer ({cause}). Try again.") from None
     except (jwt.PyJWTError, SuspiciousOperation, KeyError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")

@@ -72,6 +72,12 @@ def recheck(identity: Identity) -> bool:
     return bool(identity.roles) and identity.check_due_at > now
 
 
+def recheck_unattended(user: User | None) -> None:
+    """For work that is done in a user's name, with no browser to send to the provider."""
+    if user and user.is_active and hasattr(user, "identity") and user.identity.refresh_token:
+        recheck(user.identity)
+
+
 def _ask(provider: Provider, identity: Identity, refresh_token: str) -> None:
     now = timezone.now()
     try:

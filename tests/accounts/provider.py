@@ -50,6 +50,8 @@ class _Handler(BaseHTTPRequestHandler):
         elif url.path == "/keys":
             key = jwt.algorithms.RSAAlgorithm.to_jwk(KEY.public_key(), as_dict=True)
             self.answer(200, {"keys": [key | {"kid": "1"}]})
+        elif url.path == "/userinfo" and provider.user_info is None:
+            self.answer(401, {})
         elif url.path == "/userinfo" and self.headers["Authorization"] == "Bearer the-access-token":
             self.answer(200, {"sub": provider.claims["sub"]} | provider.user_info)
         elif url.path == "/authorization":

@@ -115,6 +115,15 @@ def test_a_refusal_stops_tokens_and_ends_sessions_for_good(provider, error):
     assert (api_status(secret), get_user(client).is_authenticated) == (200, False)
 
 
+def test_refusing_the_user_info_is_a_refusal_too(provider):
+    _, secret = with_token()
+    provider.refreshes_id_tokens, provider.user_info = False, None
+
+    fall_due()
+
+    assert api_status(secret) == 401
+
+
 @pytest.mark.parametrize("refreshes", [True, False])
 def test_a_provider_that_is_down_refuses_nobody(provider, refreshes):
     provider.gives_refresh_tokens = refreshes

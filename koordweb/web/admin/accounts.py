@@ -17,7 +17,7 @@ from koordweb.accounts.revocation import delete_user, is_remembered
 from koordweb.inventory.models import Cluster
 
 _BUILT_IN = (
-    "The built-in administrator is always admin of every cluster, since `koordweb login-link` signs in to it. "
+    "The built-in administrator is always admin of every cluster, since sign-in links lead to it. "
     "For a lower role, add another user."
 )
 _ACTIVE = "Clearing this ends the user's sessions and revokes their tokens. Ticking it again brings back neither."
@@ -86,7 +86,7 @@ class AccountAdmin(ForAdministrators, UserAdmin[User]):
 
     def delete_model(self, request: HttpRequest, obj: User) -> None:
         if is_remembered(obj):
-            self.message_user(request, f"{obj}: {_KEPT}")
+            self.message_user(request, f"About {obj}: {_KEPT}")
         delete_user(obj)
 
     @transaction.atomic

@@ -21,6 +21,8 @@ class SignIn(LoginView):
     template_name = "sign_in.html"
 
     def render_to_response(self, context: dict[str, Any], **options: Any) -> HttpResponse:
+        # Beside a provider the password comes last, and focus would scroll the messages out of sight.
+        context["form"].fields["username"].widget.attrs["autofocus"] = not settings.OIDC_PROVIDER
         shown = {"provider": settings.OIDC_PROVIDER, "checking": owes_check(self.request)}
         response = super().render_to_response(context | shown, **options)
         if shown["checking"]:
