@@ -29,7 +29,7 @@ VARIABLES = (
     "KOORDWEB_PRINT_LINK",
     *(f"KOORDWEB_OIDC_{name}" for name in _OIDC),
 )
-"""With those of `cli.variables`, which stand for options, these are all that koordweb reads."""
+"""With those of `cli.options`, which stand for options, these are all that koordweb reads."""
 _ENCODE = "Percent-encode any / ? # or @ in the password."
 _PATIENCE = {
     "connect_timeout": 5,

@@ -191,6 +191,7 @@ LOGGING = {
         "koordweb": {"level": "INFO"},
         # Its warnings are a line for every 4xx, which the caller has already been told of.
         "django.request": {"level": "ERROR"},
-        "waitress.queue": {"level": "ERROR"},
+        # Its warnings are a line for every request that is not HTTP.
+        "uvicorn": {"level": "ERROR"},
     },
 }

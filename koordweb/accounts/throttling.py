@@ -14,6 +14,7 @@ from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 
 _Handler = Callable[[HttpRequest], HttpResponse]
+_COOKIE_PREFIX = "koordweb_browser_"
 _COOKIE_LIFE = timedelta(days=400)
 """The longest that browsers allow."""
 
@@ -48,13 +49,19 @@ def counted_name(request: HttpRequest, credentials: dict[str, Any] | None) -> st
     return f"{name} {browser}" if browser else name
 
 
+def former_user(request: HttpRequest) -> str:
+    """A digest of the name of someone who has signed in with this browser, or nothing for a stranger's."""
+    proved = (n for n in request.COOKIES if n.startswith(_COOKIE_PREFIX) and request.get_signed_cookie(n, None))
+    return min(proved, default="").removeprefix(_COOKIE_PREFIX)
+
+
 def lift_locks(name: str) -> None:
     AccessAttempt.objects.filter(Q(username=name) | Q(username__startswith=f"{name} ")).delete()
 
 
 def _cookie(username: str) -> str:
     """Django signs a cookie's name with its value, so one user's cookie is of no use for another."""
-    return f"koordweb_browser_{hashlib.sha256(username.encode(errors='replace')).hexdigest()[:32]}"
+    return f"{_COOKIE_PREFIX}{hashlib.sha256(username.encode(errors='replace')).hexdigest()[:32]}"
 
 
 def client_address(request: HttpRequest) -> str | None:

@@ -1,5 +1,6 @@
 """Accounts and tokens, for administrators."""
 
+import re
 from typing import Any
 
 from django import forms
@@ -15,6 +16,7 @@ from koordweb.accounts.access import EVERY_CLUSTER, access_of
 from koordweb.accounts.models import Grant, Role, Token
 from koordweb.accounts.revocation import delete_user, is_remembered
 from koordweb.inventory.models import Cluster
+from koordweb.web import drafts
 
 _BUILT_IN = (
     "The built-in administrator is always admin of every cluster, since sign-in links lead to it. "
@@ -44,8 +46,12 @@ class GrantForm(forms.ModelForm[Grant]):
 class GrantInline(ForAdministrators, admin.TabularInline[Grant, User]):
     model = Grant
     form = GrantForm
-    extra = 1
     verbose_name = "role"
+
+    def get_extra(self, request: HttpRequest, obj: User | None = None, **kwargs: Any) -> int:
+        """One empty row, or as many as had been added when the session ended."""
+        rows = sum(re.fullmatch(r"grants-\d+-role", name) is not None for name in drafts.typed())
+        return max(1, rows - (obj.grants.count() if obj and rows else 0))
 
 
 class AccountForm(UserChangeForm[User]):
