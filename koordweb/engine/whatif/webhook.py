@@ -115,9 +115,12 @@ def _profiled(admission: Admission, profile: ClusterColocationProfile, snapshot:
     if wanted.qos_class:
         labels[keys.QOS_CLASS] = wanted.qos_class
     if name := wanted.priority_class_name:
-        if (found := priority_class(name, snapshot)) is None:
-            raise ValueError(snapshot.installation.unread.get("PriorityClass") or f"there is no PriorityClass {name}")
-        apply_priority(spec, name, found)
+        if found := priority_class(name, snapshot):
+            apply_priority(spec, name, found)
+        elif unread := snapshot.installation.unread.get("PriorityClass"):
+            admission.unchecked += [] if unread in admission.unchecked else [unread]
+        else:
+            raise ValueError(f"there is no PriorityClass {name}")
     if wanted.koordinator_priority is not None:
         labels[keys.PRIORITY] = str(wanted.koordinator_priority)
     patched = Admission({"metadata": {}, "spec": {}} | merged(admission.written, wanted.patch))
