@@ -1,5 +1,3 @@
-from importlib import import_module
-
 from django.apps import AppConfig
 from django.db.backends.signals import connection_created
 
@@ -11,5 +9,3 @@ class InventoryConfig(AppConfig):
         from koordweb.inventory.bulk_sql import prefer_lz4
 
         connection_created.connect(prefer_lz4)
-        # Celery looks for tasks only in an app's own tasks.py.
-        import_module("koordweb.inventory.dumps.importing")
