@@ -15,17 +15,18 @@ from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
+from koordweb.accounts.throttling import former_user
 from koordweb.web.models import SealedRow
 
 T = TypeVar("T")
 
-# Each user has a pool, and all who are not signed in share one. Its oldest rows make room for new ones.
+# Each user has a pool, and browsers in which nobody has signed in share one. Its oldest rows make room for new ones.
 POOL_ROWS = 1000
 POOL_BYTES = 32 * 1024**2
 
 
 def pool_of(request: HttpRequest) -> str:
-    return str(request.user.pk or "strangers")
+    return str(request.user.pk or former_user(request) or "strangers")
 
 
 class Sealed:

@@ -274,13 +274,13 @@ def test_a_preview_by_htmx_keeps_the_input_too(ana):
 
 
 def test_passwords_and_files_are_not_kept_and_the_page_says_so(ana):
-    roles = {"grants-0-role": "editor", "grants-TOTAL_FORMS": 2, "grants-1-role": "viewer"}
+    roles = {"grants-0-role": "editor", "grants-TOTAL_FORMS": "2", "grants-1-role": "viewer"}
     user, upload = Form(ana.get("/admin/auth/user/add/"), "Save"), Form(ana.get("/dumps/"), "Upload")
     end_sessions()
 
     page = sign_in(user.send(NEW_USER | roles))
     assert "Type the password again" in page.text and "own secret" not in page.text
-    assert Form(page, "Save").values.items() >= {"username": "bo", "grants-0-role": "editor"}.items()
+    assert Form(page, "Save").values.items() >= ({"username": "bo"} | roles).items()
     assert User.objects.count() == 1
 
     page = upload.send({"name": "prod", "file": b"{}"})
@@ -307,7 +307,11 @@ def test_a_draft_shows_only_in_the_browser_that_typed_it_and_never_comes_from_an
     assert form.send({"name": "planted"}, Origin="http://elsewhere.invalid").status_code == 403
 
 
-def test_strangers_share_a_bounded_room(stranger, monkeypatch):
+def test_strangers_share_a_bounded_room_and_push_out_no_users_input(ana, monkeypatch):
+    own = Form(ana.get("/tokens/"), "Make token")
+    end_sessions()
+    asked, stranger = own.send({"name": "mine"}), Client(enforce_csrf_checks=True)
+    strangers = SealedRow.objects.filter(pk__gt=SealedRow.objects.latest("pk").pk)
     monkeypatch.setattr(sealed, "POOL_ROWS", 5)
     monkeypatch.setattr(sealed, "POOL_BYTES", 3000)
     form = Form(stranger.get("/sign-in/"), "Sign in")
@@ -315,8 +319,9 @@ def test_strangers_share_a_bounded_room(stranger, monkeypatch):
 
     for number in range(8):
         form.send({"username": number}, follow=False)
-    assert SealedRow.objects.count() == 5
+    assert strangers.count() == 5
     for _ in range(3):
         form.send({"username": " ".join(map(str, range(500)))}, follow=False)
-    assert 0 < sum(map(len, SealedRow.objects.values_list("content", flat=True))) <= 3000
+    assert 0 < sum(map(len, strangers.values_list("content", flat=True))) <= 3000
     assert Session.objects.count() == 0
+    assert Form(sign_in(asked), "Make token").values["name"] == "mine"
