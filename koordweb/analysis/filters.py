@@ -1,11 +1,12 @@
-"""The filters that list pages and the API share."""
+"""The filters and orderings that list pages and the API share."""
 
 import math
+from datetime import UTC, datetime
 from typing import Any
 
 import django_filters as filters
 from django import forms
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
 
 from koordweb.analysis.models import FindingResult
 from koordweb.analysis.rows import HEAT_RESOURCES
@@ -29,7 +30,39 @@ HEAT_BANDS = {
 NO_FIGURE = "no-figure"
 
 
-def _choice(label: str, *values: str, field: str | None = None, **options: Any) -> Any:
+class Ordering(filters.OrderingFilter):  # type: ignore[misc]
+    """`?ordering=-free_cpu,name`. Each name is a column's own, or is given with its column."""
+
+    def __init__(self, *names: str, **columns: str) -> None:
+        fields = [*zip(names, names, strict=True), *((column, name) for name, column in columns.items())]
+        refusal = f"This list cannot be ordered by %(value)r. Use any of {', '.join([*names, *columns])}."
+        meaning = "What to sort by, with `-` for descending. Unknown values come last."
+        super().__init__(fields=fields, help_text=meaning, error_messages={"invalid_choice": refusal})
+
+    def filter(self, rows: QuerySet[Any], terms: list[str] | None) -> QuerySet[Any]:
+        """Ties keep the list's own order, so that pages do not overlap."""
+        columns = (self.get_ordering_value(term) for term in terms or () if term)
+        order = [F(c[1:]).desc(nulls_last=True) if c[0] == "-" else F(c).asc(nulls_last=True) for c in columns]
+        return rows.order_by(*order, *(rows.query.order_by or rows.model._meta.ordering or ["pk"])) if order else rows
+
+
+class TimeFilter(filters.IsoDateTimeFilter):  # type: ignore[misc]
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, validators=[_check_time], **options)
+
+    def filter(self, rows: QuerySet[Any], time: datetime | None) -> Any:
+        """RFC 3339 allows offsets that PostgreSQL refuses."""
+        return super().filter(rows, time and time.astimezone(UTC))
+
+
+def _check_time(time: datetime) -> None:
+    try:
+        time.astimezone(UTC)
+    except OverflowError as error:
+        raise forms.ValidationError("Give a time between the years 1 and 9999, in UTC.") from error
+
+
+def choice(label: str, *values: str, field: str | None = None, **options: Any) -> Any:
     return filters.ChoiceFilter(
         field, choices=[(value, value) for value in values], label=label, empty_label="Any", **options
     )
@@ -42,8 +75,11 @@ def _check_selector(text: str) -> None:
         raise forms.ValidationError(str(error)) from error
 
 
-class NodeFilter(filters.FilterSet):  # type: ignore[misc]
+class _ByName(filters.FilterSet):  # type: ignore[misc]
     name = filters.CharFilter("key", "icontains", label="Name")
+
+
+class NodeFilter(_ByName):
     selector = filters.CharFilter(
         method="by_selector",
         label="Labels",
@@ -51,12 +87,18 @@ class NodeFilter(filters.FilterSet):  # type: ignore[misc]
         max_length=2000,
         widget=forms.TextInput({"placeholder": "zone in (a,b), !gpu"}),
     )
-    apply_policy = _choice("Apply policy", DEFAULT_POLICY, RESERVED_CPUS_ONLY)
-    finding = _choice("Finding", "any", *sorted(TITLES), method="by_finding")
-    taken = _choice(
+    apply_policy = choice("Apply policy", DEFAULT_POLICY, RESERVED_CPUS_ONLY)
+    finding = choice("Finding", "any", *sorted(TITLES), method="by_finding")
+    taken = choice(
         "Percent taken",
         *(f"{resource}:{band}" for resource in HEAT_RESOURCES for band in (*HEAT_BANDS, NO_FIGURE)),
         method="by_band",
+    )
+    ordering = Ordering(
+        *("apply_policy", "reserved_cpus", "system_qos_cpus", "allocatable_cpu", "allocatable_memory"),
+        *("free_cpu", "free_memory", "batch_cpu", "batch_memory", "mid_cpu", "mid_memory"),
+        *("batch_cpu_share", "out_of_step"),
+        name="key",
     )
 
     def by_selector(self, rows: QuerySet[Any], _: str, text: str) -> QuerySet[Any]:
@@ -85,48 +127,56 @@ class BatchFilter(NodeFilter):
     )
 
 
-class ReservationFilter(filters.FilterSet):  # type: ignore[misc]
-    name = filters.CharFilter("key", "icontains", label="Name")
+class ReservationFilter(_ByName):
     node = filters.CharFilter(label="Node")
-    phase = _choice("Phase", "Pending", "Available", "Waiting", "Succeeded", "Failed")
+    phase = choice("Phase", "Pending", "Available", "Waiting", "Succeeded", "Failed")
+    ordering = Ordering("node", "phase", "policy", "idle_cpu", "waste", name="key")
 
 
 class PendingFilter(filters.FilterSet):  # type: ignore[misc]
     name = filters.CharFilter("name", "icontains", label="Name")
     namespace = filters.CharFilter(label="Namespace")
-    verdict = _choice("Verdict", "blocked", "fits", "unknown", field="shape__verdict")
+    verdict = choice("Verdict", "blocked", "fits", "unknown", field="shape__verdict")
     cause = filters.CharFilter(
         "shape__cause", label="Cause", widget=forms.Select(choices=[("", "Any"), *((c, c) for c in sorted(CAUSES))])
     )
     workload = filters.CharFilter(label="Workload", widget=forms.HiddenInput)
     quota = filters.CharFilter(label="Quota", widget=forms.HiddenInput)
     gang = filters.CharFilter(label="Gang", widget=forms.HiddenInput)
+    ordering = Ordering("kind", "namespace", "name", "created_at", verdict="shape__verdict", cause="shape__cause")
 
 
-class PodFilter(filters.FilterSet):  # type: ignore[misc]
-    name = filters.CharFilter("key", "icontains")
+class PodFilter(_ByName):
     namespace = filters.CharFilter(method="in_namespace")
     node = filters.CharFilter()
-    phase = _choice("Phase", "Pending", "Running", "Succeeded", "Failed", "Unknown")
+    phase = choice("Phase", "Pending", "Running", "Succeeded", "Failed", "Unknown")
+    ordering = Ordering("node", "phase", name="key")
 
     def in_namespace(self, rows: QuerySet[Any], _: str, namespace: str) -> QuerySet[Any]:
         return rows.filter(key__startswith=f"{namespace}/")
 
 
 class FindingFilter(filters.FilterSet):  # type: ignore[misc]
-    severity = _choice("Severity", *reversed(SEVERITIES))
-    code = _choice("Code", *sorted(TITLES))
+    severity = choice("Severity", *reversed(SEVERITIES))
+    code = choice("Code", *sorted(TITLES))
     name = filters.CharFilter("name", "icontains", label="Object")
     node = filters.CharFilter(label="Node")
+    ordering = Ordering("code", "kind", "name", "node", severity="rank")
 
 
-class NameFilter(filters.FilterSet):  # type: ignore[misc]
-    name = filters.CharFilter("key", "icontains", label="Name")
+class QuotaFilter(_ByName):
+    ordering = Ordering(name="key", tree="position")
 
 
-class GangFilter(NameFilter):
-    state = _choice("State", "incomplete", "blocked", "fits", "unknown", "running", "empty")
+class GangFilter(_ByName):
+    state = choice("State", "incomplete", "blocked", "fits", "unknown", "running", "empty")
+    ordering = Ordering("state", "waiting", name="key")
+
+
+class PastWaitFilter(_ByName):
+    ordering = Ordering("created_at", "ended_at", "node", "verdict", "cause", name="key")
 
 
 class SampleFilter(filters.FilterSet):  # type: ignore[misc]
-    since = filters.IsoDateTimeFilter("at", "gte", label="Since")
+    since = TimeFilter("at", "gte", label="Since")
+    ordering = Ordering("at")

@@ -17,7 +17,7 @@ class Pages(PageNumberPagination):
     """Schemas of what the view adds to each page."""
 
     def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> list[Any] | None:
-        asked = ",".join(request.query_params.getlist(ordering.PARAMETER))
+        asked = ",".join(request.query_params.getlist(ordering.PARAMETER)) if hasattr(view, "orderings") else ""
         return super().paginate_queryset(
             ordering.ordered(queryset, asked, getattr(view, "orderings", {})), request, view
         )
@@ -27,7 +27,7 @@ class Pages(PageNumberPagination):
         return [
             {"name": self.page_query_param, "in": "query", "schema": {"type": "integer", "minimum": 1, "default": 1}},
             {"name": self.page_size_query_param, "in": "query", "schema": size},
-            ordering.describe(getattr(view, "orderings", {})),
+            *([ordering.describe(view.orderings)] if hasattr(view, "orderings") else []),
         ]
 
     def get_paginated_response_schema(self, schema: dict[str, Any]) -> dict[str, Any]:

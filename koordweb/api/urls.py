@@ -22,7 +22,16 @@ _in_cluster = [
     ),
     path("simulate/", views.Simulate.as_view(), name="simulate"),
     path("pending/", views.PendingList.as_view(), name="pending"),
-    *console.in_cluster,
+    path("findings/", console.FindingList.as_view(), name="findings"),
+    path("quotas/", console.QuotaList.as_view(), name="quotas"),
+    path("gangs/", console.GangList.as_view(), name="gangs"),
+    path("history/", console.SampleList.as_view(), name="history"),
+    path("history/pods/", console.PastWaitList.as_view(), name="past-waits"),
+    path("history/nodes/<name:name>/", console.BatchChangeList.as_view(), name="batch-changes"),
+    path("pending/groups/", console.PendingGroupList.as_view(), name="pending-groups"),
+    path("totals/", console.GroupList.as_view(), name="totals"),
+    path("search/", console.HitList.as_view(), name="search"),
+    path("reservations/<name:name>/pending/", console.OwnerList.as_view(), name="pending-owners"),
     *edits.in_cluster,
 ]
 

@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -7,6 +7,7 @@ from django.core.files.uploadedfile import UploadedFile
 from django.db.models import QuerySet
 from django.http import QueryDict
 from django_filters import CharFilter, ChoiceFilter, FilterSet
+from django_filters.utils import translate_validation
 from drf_spectacular.utils import OpenApiParameter, OpenApiResponse, extend_schema
 from rest_framework.exceptions import NotFound
 from rest_framework.generics import GenericAPIView, ListAPIView
@@ -18,12 +19,12 @@ from rest_framework.views import APIView
 
 from koordweb.accounts.access import access_of
 from koordweb.analysis import filters
+from koordweb.analysis.models import PendingResult
 from koordweb.analysis.results import Results
 from koordweb.analysis.whatif import NotReady, Question, ask
-from koordweb.api import serializers, shapes
+from koordweb.api import shapes
 from koordweb.api.dumps import UPLOAD_BODY, WholeBody, receive_upload
 from koordweb.api.errors import Error, outside_error
-from koordweb.api.ordering import same_names
 from koordweb.api.pagination import ResultPages
 from koordweb.api.parsers import StrictJSONParser
 from koordweb.api.schema.components import typed
@@ -33,9 +34,10 @@ from koordweb.engine.reports.matches import Match
 from koordweb.engine.reports.pods import PodReport
 from koordweb.engine.reports.reservations import ReservationReport
 from koordweb.engine.reports.whatif import Simulation
+from koordweb.inventory import mirror, routing  # noqa: F401  (routing registers the `name` converter)
 from koordweb.inventory.clusters import visible_clusters
 from koordweb.inventory.dumps import uploads
-from koordweb.inventory.models import Cluster
+from koordweb.inventory.models import Cluster, MirroredObject
 from koordweb.kube.pods import Pod
 from koordweb.kube.reservations import Reservation
 from koordweb.sources.dumps import DumpReport
@@ -61,6 +63,12 @@ class NoSuchRoute(APIView):
 class ClusterFilter(FilterSet):  # type: ignore[misc]
     name = CharFilter(lookup_expr="icontains")
     origin = ChoiceFilter(choices=Cluster.Origin.choices)
+    ordering = filters.Ordering("name", "origin")
+
+
+def _report(results: Results, request: Request) -> Any:
+    url = reverse("api:cluster", [results.cluster.name], request=request)
+    return msgspec.to_builtins(shapes.cluster_report(results, url), enc_hook=str)
 
 
 class ClusterList(ListAPIView[Cluster]):
@@ -69,11 +77,11 @@ class ClusterList(ListAPIView[Cluster]):
     parser_classes = (MultiPartParser, WholeBody)
     shape = shapes.ClusterReport
     filterset_class = ClusterFilter
-    orderings = same_names("name", "origin")
-    serializer_class = serializers.ClusterSerializer
+    queryset = Cluster.objects.none()
 
-    def get_queryset(self) -> QuerySet[Cluster]:
-        return visible_clusters(access_of(self.request.user))
+    def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
+        page = self.paginate_queryset(self.filter_queryset(visible_clusters(access_of(request.user)))) or []
+        return self.get_paginated_response([_report(Results(cluster), request) for cluster in page])
 
     @extend_schema(
         description="Uploads a dump, as a form or as the whole body. A job makes it a read-only cluster.",
@@ -89,11 +97,14 @@ class ClusterList(ListAPIView[Cluster]):
         },
     )
     def post(self, request: Request) -> Response:
-        report = self.get_serializer(receive_upload(request)).data
+        report = _report(Results(receive_upload(request)), request)
         return Response(report, 202, headers={"Location": report["url"]})
 
 
 class ClusterView(GenericAPIView[Any]):
+    queryset = Cluster.objects.none()
+    """No view reads this. drf-spectacular describes the filters only of a view that names some model."""
+
     @cached_property
     def results(self) -> Results:
         return Results.for_viewer(access_of(self.request.user), self.kwargs["cluster"])
@@ -103,10 +114,9 @@ class ClusterDetail(ClusterView):
     """A cluster's totals, releases and state of sync."""
 
     shape = shapes.ClusterReport
-    serializer_class = serializers.ClusterSerializer
 
     def get(self, request: Request, cluster: str) -> Response:
-        return Response(self.get_serializer(self.results.cluster).data)
+        return Response(_report(self.results, request))
 
     @extend_schema(
         description="Deletes a cluster that came from a dump.", responses={204: OpenApiResponse(None, "It is gone.")}
@@ -132,17 +142,34 @@ class DumpDetail(ClusterView):
 
 class ResultList(ClusterView, ListAPIView[Any]):
     rows: Callable[[Results], QuerySet[Any]]
-    needs: tuple[str, ...]
+    needs: tuple[str, ...] = ()
     """The kinds without which the list is incomplete."""
+    filterset_class: type[FilterSet]
     pagination_class = ResultPages
     cut_short: str | None = None
     """Set by a list that stopped at a limit of its own."""
 
-    def get_queryset(self) -> QuerySet[Any]:
+    @cached_property
+    def asked(self) -> dict[str, Any]:
+        """The checked parameters, for a list that needs them before it can be made."""
+        form = self.filterset_class(self.request.query_params, self.queryset).form
+        if not form.is_valid():
+            raise translate_validation(form.errors)
+        return dict(form.cleaned_data)
+
+    def get_queryset(self) -> Any:
         return self.rows(self.results)
 
-    def get_paginated_response(self, data: Any) -> Response:
-        response = super().get_paginated_response(data)
+    def item(self, row: Any) -> Any:
+        """The engine's reports are stored as their public JSON."""
+        return msgspec.json.decode(row.body)
+
+    def items(self, page: Sequence[Any]) -> Sequence[Any]:
+        return [self.item(row) for row in page]
+
+    def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
+        page = self.paginate_queryset(self.filter_queryset(self.get_queryset())) or []
+        response = self.get_paginated_response(msgspec.to_builtins(self.items(page)))
         response.data |= {"as_of": self.results.as_of, "incomplete": self.results.gap(*self.needs) or self.cut_short}
         return response
 
@@ -151,21 +178,8 @@ class NodeList(ResultList):
     """Nodes, with what is reserved, allocatable and free."""
 
     shape = node_reports.NodeReport
-    orderings = same_names(
-        "apply_policy",
-        "reserved_cpus",
-        "system_qos_cpus",
-        "allocatable_cpu",
-        "allocatable_memory",
-        "free_cpu",
-        "free_memory",
-        "batch_cpu",
-        "batch_memory",
-        name="key",
-    )
     rows = staticmethod(Results.nodes)
     needs = ("Node",)
-    serializer_class = serializers.StoredSerializer
     filterset_class = filters.NodeFilter
 
 
@@ -173,10 +187,8 @@ class ReservationList(ResultList):
     """Reservations, with what they hold and leave idle."""
 
     shape = ReservationReport
-    orderings = same_names("node", "phase", "policy", "idle_cpu", name="key")
     rows = staticmethod(Results.reservations)
     needs = ("Reservation",)
-    serializer_class = serializers.StoredSerializer
     filterset_class = filters.ReservationFilter
 
 
@@ -184,22 +196,29 @@ class PodList(ResultList):
     """Pods, with their requests and classes. They sort by `name` within their namespace."""
 
     shape = PodReport | shapes.UnreadablePod
-    orderings = same_names("node", "phase", name="key")
     rows = staticmethod(Results.pods)
     needs = ("Pod",)
-    serializer_class = serializers.PodSerializer
     filterset_class = filters.PodFilter
+
+    def item(self, row: MirroredObject) -> Any:
+        pod = mirror.restore(row.kind, row.body, row.unreadable)
+        if isinstance(pod, Pod):
+            return self.results.pod_report(pod)
+        return shapes.UnreadablePod(pod.namespace, pod.name, str(pod))
 
 
 class PendingList(ResultList):
     """Short explanations of the pods and Reservations that have no node."""
 
     shape = shapes.PendingEntry
-    orderings = same_names("kind", "namespace", "name", "created_at", verdict="shape__verdict", cause="shape__cause")
     rows = staticmethod(Results.pending)
     needs = ("Pod", "Reservation")
-    serializer_class = serializers.PendingSerializer
     filterset_class = filters.PendingFilter
+
+    def item(self, row: PendingResult) -> Any:
+        names = [self.results.cluster.name, *([row.namespace] if row.kind == "Pod" else []), row.name]
+        url = reverse(f"api:{row.kind.lower()}-explanation", names, request=self.request)
+        return msgspec.to_builtins(row.explanation) | {"url": url}
 
 
 class NodeDetail(ClusterView):

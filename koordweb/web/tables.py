@@ -1,26 +1,19 @@
 """The list pages' columns. Their cells are written in templates/rows/, one template for a whole row."""
 
-from typing import Any
-
 import django_tables2 as tables
-from django.db.models import F, QuerySet
 
 
 class _Column(tables.Column):  # type: ignore[misc]
-    def __init__(self, title: str, field: str = "", *, figure: bool = False, term: str = "") -> None:
-        super().__init__(title, orderable=bool(field), order_by=field or None)
-        self._field, self.figure, self.term = field, figure, term
-
-    def order(self, queryset: QuerySet[Any], is_descending: bool) -> tuple[QuerySet[Any], bool]:
-        """Unknown values sort last either way, and the name breaks ties so that pages never overlap."""
-        field = F(self._field)
-        return queryset.order_by((field.desc if is_descending else field.asc)(nulls_last=True), "key"), True
+    def __init__(self, title: str, ordering: str = "", *, figure: bool = False, term: str = "") -> None:
+        """`ordering` is a name in the list's filter set, as the API takes it."""
+        super().__init__(title, orderable=bool(ordering), order_by=ordering or None)
+        self.figure, self.term = figure, term
 
 
 class NodeTable(tables.Table):  # type: ignore[misc]
     row_template, sheet_name = "rows/node.html", "nodes"
 
-    name = _Column("Node", "key")
+    name = _Column("Node", "name")
     reserved = _Column("Reserved CPUs", "reserved_cpus", term="Reserved CPUs")
     system_qos = _Column("System QoS CPUs", "system_qos_cpus", term="System QoS")
     policy = _Column("Apply policy", "apply_policy", term="Apply policy")
@@ -35,7 +28,7 @@ class NodeTable(tables.Table):  # type: ignore[misc]
 class ReservationTable(tables.Table):  # type: ignore[misc]
     row_template, sheet_name = "rows/reservation.html", "reservations"
 
-    name = _Column("Reservation", "key")
+    name = _Column("Reservation", "name")
     phase = _Column("Phase", "phase")
     node = _Column("Node", "node")
     policy = _Column("Policy", "policy", term="Allocate policy")
@@ -55,15 +48,15 @@ class PendingTable(tables.Table):  # type: ignore[misc]
 
     name = _Column("Name", "name")
     namespace = _Column("Namespace", "namespace")
-    verdict = _Column("Verdict", "shape__verdict")
-    why = _Column("Why", "shape__cause")
+    verdict = _Column("Verdict", "verdict")
+    why = _Column("Why", "cause")
     waiting = _Column("Waiting", "created_at", figure=True)
 
 
 class BatchTable(tables.Table):  # type: ignore[misc]
     row_template, sheet_name = "rows/batch.html", "batch"
 
-    name = _Column("Node", "key")
+    name = _Column("Node", "name")
     batch_cpu_published = _Column("Batch CPU published", figure=True, term="Published")
     batch_cpu = _Column("Batch CPU recomputed", "batch_cpu", figure=True, term="Batch")
     batch_cpu_requested = _Column("Batch CPU requested", "batch_cpu_share", figure=True)
@@ -79,7 +72,7 @@ class BatchTable(tables.Table):  # type: ignore[misc]
 class FindingTable(tables.Table):  # type: ignore[misc]
     row_template, sheet_name = "rows/finding.html", "findings"
 
-    severity = _Column("Severity", "rank")
+    severity = _Column("Severity", "severity")
     finding = _Column("Finding", "code")
     name = _Column("Object", "name")
     evidence = _Column("Evidence")
@@ -109,7 +102,7 @@ class QuotaTable(tables.Table):  # type: ignore[misc]
 class GangTable(tables.Table):  # type: ignore[misc]
     row_template, sheet_name = "rows/gang.html", "gangs"
 
-    name = _Column("Gang", "key", term="Gang")
+    name = _Column("Gang", "name", term="Gang")
     state = _Column("State", "state")
     present = _Column("Present", figure=True)
     needed = _Column("Needed", figure=True)
@@ -123,7 +116,7 @@ class GangTable(tables.Table):  # type: ignore[misc]
 class PastWaitTable(tables.Table):  # type: ignore[misc]
     row_template, sheet_name = "rows/past_wait.html", "past-waits"
 
-    name = _Column("Pod", "key")
+    name = _Column("Pod", "name")
     ended = _Column("Until", "ended_at")
     waited = _Column("Waited", figure=True)
     outcome = _Column("Then", "node")

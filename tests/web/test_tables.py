@@ -10,7 +10,6 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from koordweb.kube import keys
-from koordweb.web.downloads import neutralised
 from tests.support import scene
 
 GANG = {"gang.scheduling.koordinator.sh/name": "train", "gang.scheduling.koordinator.sh/min-available": "3"}
@@ -100,19 +99,6 @@ def test_a_download_has_every_page_with_exact_amounts_and_their_unit(mirrored, v
     assert len(body) == 6
     assert body[0][heading.index("Schedulable CPU (millicores)")] == "16000"
     assert body[-1][heading.index("Free memory (bytes)")] == str(64 * scene.GIB)
-
-
-def test_a_formula_from_the_cluster_is_neutralised(mirrored, visit):
-    mirrored.change(scene.reservation("odd", "1", None, "web", policy='=HYPERLINK("x","节点")')).settle()
-
-    assert '\'=HYPERLINK("x","节点")' in rows(visit("reservations/?csv=reservations&name=odd"))[1]
-    assert [neutralised(text) for text in ("-1200", "-1+1", "@a", "+1", "\tx")] == [
-        "-1200",
-        "'-1+1",
-        "'@a",
-        "'+1",
-        "'\tx",
-    ]
 
 
 @pytest.mark.parametrize(

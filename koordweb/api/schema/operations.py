@@ -1,4 +1,4 @@
-"""Describing a view. It declares the `shape` that it answers with, and any `query`, `body` and further `errors`."""
+"""Describing a view. It declares the `shape` that it answers with, and any `body` and further `errors`."""
 
 import re
 from typing import Any
@@ -43,12 +43,10 @@ class StructSchema(AutoSchema):
         return " ".join((type(self.view).__doc__ or "").split())
 
     def get_override_parameters(self) -> list[Any]:
-        parameters: list[Any] = [
+        return [
             OpenApiParameter(name, _path_type(name, self.path_regex), "path", True, _PATH_PARAMETERS.get(name, ""))
             for name in re.findall(r"{(\w+)}", self.path)
         ]
-        query = getattr(self.view, "query", None)
-        return [*parameters, query] if query and query().fields else parameters
 
     def get_request_serializer(self) -> Any:
         body = getattr(self.view, "body", None)

@@ -10,7 +10,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views import View
 from django_filters import FilterSet
-from django_tables2 import RequestConfig, Table
+from django_tables2 import Table
 
 from koordweb.accounts.access import Access, access_of
 from koordweb.analysis.results import Missing, Results
@@ -81,12 +81,15 @@ class ListPage(ClusterPage):
 
     @cached_property
     def filters(self) -> Any:
-        return self.filterset_class(self.request.GET, self.rows(self.results))
+        """Without the ordering, which a page takes from its column headings."""
+        filters = self.filterset_class(self.request.GET, self.rows(self.results))
+        del filters.filters["ordering"]
+        return filters
 
     def content(self, **kwargs: str) -> dict[str, Any]:
-        table = self.table_class(self.filters.qs)
-        RequestConfig(self.request, paginate=False).configure(table)
-        rows = table.data.data
+        table = self.table_class([], order_by=self.request.GET.getlist("sort") or None)
+        terms = [term for alias in table.order_by or () for term in table.columns[alias.bare].order_by]
+        rows = self.filterset_class.base_filters["ordering"].filter(self.filters.qs, terms)
         csv = {table.sheet_name: lambda: self.sheet(rows.iterator())}
         return {"filters": self.filters, "table": table, "page": self.page_of(rows), "csv": csv}
 

@@ -2,7 +2,7 @@ from collections.abc import Iterable
 from datetime import timedelta
 from typing import Any
 
-from koordweb.analysis.filters import NameFilter
+from koordweb.analysis.filters import PastWaitFilter
 from koordweb.analysis.history.pods import as_past_wait
 from koordweb.analysis.history.samples import SAMPLED, as_sample
 from koordweb.analysis.results import Results
@@ -21,7 +21,7 @@ class History(ListPage):
     template_name = "history.html"
     section = "history"
     rows = staticmethod(Results.past_waits)
-    filterset_class = NameFilter
+    filterset_class = PastWaitFilter
     table_class = PastWaitTable
 
     def sheet(self, rows: Iterable[Any]) -> Sheet:

@@ -30,7 +30,7 @@ class QuotaList(ListPage):
     section = "quotas"
     needs = ("ElasticQuota",)
     rows = staticmethod(Results.quotas)
-    filterset_class = filters.NameFilter
+    filterset_class = filters.QuotaFilter
     table_class = tables.QuotaTable
 
     def sheet(self, rows: Iterable[Any]) -> Sheet:
