@@ -18,6 +18,7 @@ from koordweb.web.downloads import Sheet, by_resource, sheet, with_unit
 from koordweb.web.markdown import blocker_text
 from koordweb.web.pictures import Step
 from koordweb.web.templatetags.figures import absence, cpu_count, title_of
+from koordweb.web.waterfalls import TERMS
 
 Columns = dict[str, Callable[[Any], Any]]
 Sheets = dict[str, Callable[[], Sheet]]
@@ -191,10 +192,14 @@ def resources(sums: Sums | NodeReport) -> Sheet:
     def asked(name: str) -> Callable[[Any], int | None]:
         return lambda row: None if by_class is None else by_class.get(name, {}).get(row[0], 0)
 
+    def other(code: str) -> Callable[[Any], int | None]:
+        return lambda line: None if line.free is None else line.others.get(code, 0)
+
     taken = figures("capacity", kubelet_reserved="Kubelet reserves", annotation_reserved="Node reservation")
     pods = {f"{name.removeprefix('koord-').capitalize()} pods": asked(name) for name in classes.PRIORITY_BANDS.values()}
-    above = of(lambda row: row[1], taken | figures(allocatable="Schedulable"))
-    below = of(lambda row: row[1], figures(reservations="Idle in Reservations", free="Free"))
+    above = of(lambda row: row[1], taken | figures(amplified="Amplification adds", allocatable="Schedulable"))
+    others = {title: other(code) for code, (title, _) in TERMS.items()}
+    below = of(lambda row: row[1], figures(reservations="Idle in Reservations") | others | figures("free"))
     return sheet(sums.resources.items(), _RESOURCE | above | pods | below)
 
 
@@ -214,7 +219,7 @@ def waterfall(steps: list[Step], resource: str, absent: bool = False) -> Sheet:
     """What a term opens to follows it, in a column of its own, so that nothing is summed twice."""
     yield ["Term", with_unit("Amount", resource), "Kind", "Namespace", "Name", with_unit("Its part", resource), "Note"]
     for step in steps:
-        term = _TERMS.get(step.code, step.code.replace("_", " ").capitalize())
+        term = step.figures.get("title") or _TERMS.get(step.code, step.code.replace("_", " ").capitalize())
         if step.code == "class":
             term = f"{step.figures['name'].removeprefix('koord-').capitalize()} pods"
         is_absent = step.amount is None and (step.code == "published" or absent)

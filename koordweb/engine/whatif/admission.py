@@ -118,9 +118,13 @@ def _priority(admission: Admission, workload: Workload, snapshot: Snapshot) -> N
     spec, known = admission.spec, snapshot.objects.of(PriorityClass)
     default = min((found for found in known if found.global_default), key=lambda found: found.value, default=None)
     name = spec.get("priorityClassName") or (default.name if default and "priority" not in spec else "")
-    if not name:
+    found, unread = priority_class(name, snapshot), snapshot.installation.unread.get("PriorityClass")
+    if unread and not found and "priority" not in spec:
+        # A pod that names no class gets the global default, if there is one.
+        admission.unchecked.append(unread)
+    elif not name:
         return
-    if found := priority_class(name, snapshot):
+    elif found:
         with admission.step(f"PriorityClass {name}"):
             apply_priority(spec, name, found)
     elif "priority" in spec:

@@ -7,7 +7,7 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 from django.utils.text import slugify
 
-from koordweb.engine.reports.nodes import ResourceLine
+from koordweb.engine.reports.resources import ResourceLine
 from koordweb.kube import classes
 from koordweb.kube.quantity import Amounts
 from koordweb.web.glossary import GLOSSARY
@@ -24,6 +24,7 @@ def bar(line: ResourceLine, by_class: dict[str, Amounts] | None, resource: str) 
         "annotation": line.annotation_reserved,
         **pods,
         "idle": line.reservations,
+        "others": sum(amount for amount in line.others.values() if amount > 0),
         "free": line.free,
     }
     sizes = {name: size for name, size in parts.items() if size and size > 0}
