@@ -1,7 +1,118 @@
+"""What a released version stored opens whole. `released/README.md` says what the archives hold."""
+
+import json
+import re
+import sqlite3
+import tarfile
+from contextlib import closing
+from pathlib import Path
+
+import msgspec
+import pytest
+import requests
 from django.core.management import call_command
+
+from tests.dumps.samples import read
+from tests.support.console import environment, koordweb, serving
+from tests.support.marked import MARKER
+
+USERS_DATA = [
+    "auth_user",
+    "accounts_grant",
+    "accounts_token",
+    "accounts_identity",
+    "accounts_signinlink",
+    "edits_change",
+    "edits_bulkedit",
+    "edits_target",
+    "analysis_totalssample",
+    "analysis_batchhistory",
+    "analysis_podrecord",
+    "inventory_cluster",
+    "inventory_demoedit",
+    "inventory_dumpimport",
+    "inventory_feedstate",
+    "inventory_mirroredobject",
+]
+CLEANED = {"body", "digest", "headline", "report_json"}
+"""The columns of the mirror, of history and of a dump's report in which 0.2.0 kept secrets."""
 
 
 def test_the_migrations_match_the_models(db, capsys):
     call_command("makemigrations", check=True, dry_run=True)
 
     assert "No changes detected" in capsys.readouterr().out
+
+
+@pytest.fixture(params=sorted(Path(__file__).with_name("released").glob("*.tar.xz")), ids=lambda path: path.name)
+def released(request, tmp_path):
+    with tarfile.open(request.param) as archive:
+        archive.extractall(tmp_path, filter="data")
+    return tmp_path
+
+
+def users_data(file):
+    with closing(sqlite3.connect(file)) as database:
+        database.row_factory = sqlite3.Row
+        return {table: list(map(dict, database.execute(f"SELECT * FROM {table} ORDER BY 1"))) for table in USERS_DATA}
+
+
+def succeeds(folder, *arguments):
+    done = koordweb(*arguments, env=environment(KOORDWEB_DATA_DIR=folder))
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def marked_files(folder):
+    return [file.name for file in folder.iterdir() if MARKER.encode() in file.read_bytes()]
+
+
+def test_a_restored_backup_keeps_every_row_and_none_of_the_secrets(released):
+    before, folder = users_data(released / "backup.sqlite3"), released / "restored"
+    succeeds(folder, "restore", released / "backup.sqlite3")
+    assert marked_files(folder)
+
+    assert "operations" in succeeds(folder, "token", "list")
+
+    assert not marked_files(folder)
+    for table, rows in users_data(folder / "koordweb.sqlite3").items():
+        assert len(rows) == len(before[table]) > 0, table
+        for old, new in zip(before[table], rows, strict=True):
+            may_change = CLEANED if table == "inventory_mirroredobject" or MARKER in str(old) else ()
+            assert {name: new[name] for name in old if name not in may_change}.items() <= old.items(), table
+
+
+def test_a_data_folder_serves_what_it_held(released):
+    facts = json.loads((released / "facts.json").read_text())
+    assert marked_files(released / "data")
+
+    with serving(released, "--demo", 3) as console, requests.Session() as browser:
+        console.http.headers["Authorization"] = f"Bearer {facts['tokens']['operations']}"
+        console.wait_until_ready("incident")
+        pending = console.api("clusters/incident/pending/")["results"]
+        assert {pod["name"]: pod["verdict"] for pod in pending} == facts["verdicts"]
+        assert len(console.api("clusters/incident/dump/")["bad_objects"]) == 2
+        assert console.api("clusters/incident/history/")["results"]
+
+        console.http.headers["Authorization"] = f"Bearer {facts['tokens']['laptop']}"
+        assert [cluster["name"] for cluster in console.api("clusters/")["results"]] == ["demo"]
+        reasons = [change["reason"] for change in console.api("clusters/demo/changes/")["results"]]
+        assert reasons == ["not needed", "room for logging", "room for logging", "for the agents"]
+        assert console.api("clusters/demo/bulk-edits/1/")["state"] == "done"
+
+        browser.trust_env = False
+        form = browser.get(f"{console.url}/sign-in/", timeout=30).text
+        fields = dict(re.findall(r'type="hidden" name="([^"]+)" value="([^"]*)"', form))
+        browser.post(f"{console.url}/sign-in/", fields | {"username": "ann", "password": "correct horse battery"})
+        for path in ("admin/edits/change/1/change/", "admin/edits/bulkedit/1/change/", "clusters/incident/findings/"):
+            assert browser.get(f"{console.url}/{path}", timeout=30, allow_redirects=False).status_code == 200, path
+        assert not marked_files(released / "data")
+
+
+def test_an_export_is_read_without_the_secrets_that_it_holds(released):
+    content = (released / "export.json").read_bytes()
+    dump = read(content)
+
+    assert MARKER.encode() in content
+    assert sum(map(len, dump.by_kind.values())) == len(json.loads(content)["items"]) + len(dump.bad_objects)
+    assert MARKER.encode() not in msgspec.json.encode((dump.by_kind, dump.report()))

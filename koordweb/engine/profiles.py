@@ -1,18 +1,16 @@
 """Scheduler profiles: which plugins run, in what order and with what arguments."""
 
-from typing import Any
-
 import msgspec
-import yaml
 
-from koordweb.engine.arguments import Arguments, DeviceArguments, GangArguments, GpuModel, LoadArguments
 from koordweb.engine.releases import Release, Upstream
+from koordweb.kube import configs
+from koordweb.kube.arguments import Arguments, DeviceArguments, GangArguments, GpuModel, LoadArguments
 from koordweb.kube.components import SCHEDULER
-from koordweb.kube.errors import in_plain_words
-from koordweb.kube.kinds import without_nulls
-from koordweb.kube.meta import Slim, part
+from koordweb.kube.configs import PluginSet, SchedulerConfig, SchedulerProfile, read_yaml
+from koordweb.kube.meta import part
+from koordweb.kube.pods import Named
 
-DEFAULT_SCHEDULER = "default-scheduler"
+DEFAULT_SCHEDULER = configs.DEFAULT_SCHEDULER
 _VOLUME_PLUGINS = ("VolumeRestrictions", "NodeVolumeLimits", "VolumeBinding", "VolumeZone")
 _STOCK_PREFILTERS = (
     "NodeAffinity",
@@ -54,52 +52,10 @@ class Profile(msgspec.Struct, frozen=True):
         return list(dict.fromkeys((*self.pre_enqueue, *self.filters, *self.prefilters, *self.late)))
 
 
-class _Plugin(Slim):
-    name: str = ""
-    args: dict[str, Any] | None = None
-
-
-class _PluginSet(Slim):
-    enabled: list[_Plugin] | None = None
-    disabled: list[_Plugin] | None = None
-
-
-class _Plugins(Slim):
-    multi_point: _PluginSet = part(_PluginSet)
-    pre_enqueue: _PluginSet = part(_PluginSet)
-    pre_filter: _PluginSet = part(_PluginSet)
-    filter: _PluginSet = part(_PluginSet)
-    post_filter: _PluginSet = part(_PluginSet)
-    reserve: _PluginSet = part(_PluginSet)
-    permit: _PluginSet = part(_PluginSet)
-    pre_bind: _PluginSet = part(_PluginSet)
-
-
-class _Profile(Slim):
-    scheduler_name: str = DEFAULT_SCHEDULER
-    plugins: _Plugins = part(_Plugins)
-    plugin_config: list[_Plugin] = []
-
-
-class _Extender(Slim):
-    filter_verb: str = ""
-    managed_resources: list[_Plugin] = []
-
-
-class _Configuration(Slim):
-    api_version: str = ""
-    profiles: list[_Profile] = []
-    extenders: list[_Extender] = []
-
-
 def read_profiles(text: str, release: Release) -> dict[str, Profile]:
     """Raises ValueError for a configuration that cannot be read."""
-    try:
-        document = without_nulls(yaml.load(text, yaml.SafeLoader))
-        written = msgspec.convert(document, _Configuration)
-        return {p.scheduler_name: _build(p, written, release) for p in written.profiles or [_Profile()]}
-    except (yaml.YAMLError, msgspec.ValidationError, RecursionError) as error:
-        raise ValueError(" ".join(in_plain_words(error).split())) from error
+    written = read_yaml(text, SchedulerConfig)
+    return {p.scheduler_name: _build(p, written, release) for p in written.profiles or [SchedulerProfile()]}
 
 
 def chart_profile(release: Release, name: str = SCHEDULER, assumption: str = "") -> Profile:
@@ -125,9 +81,9 @@ def chart_profile(release: Release, name: str = SCHEDULER, assumption: str = "")
     )
 
 
-def _build(written: _Profile, configuration: _Configuration, release: Release) -> Profile:
+def _build(written: SchedulerProfile, configuration: SchedulerConfig, release: Release) -> Profile:
     plugins, everywhere = written.plugins, written.plugins.multi_point
-    arguments = msgspec.convert({plugin.name: plugin.args or {} for plugin in written.plugin_config}, Arguments)
+    arguments = written.arguments
     if configuration.api_version.endswith("/v1beta3"):
         # That version's conversion switches the check on, whatever was written.
         arguments.load.filter_expired_node_metrics = True
@@ -146,7 +102,7 @@ def _build(written: _Profile, configuration: _Configuration, release: Release) -
     )
 
 
-def _order(stock: tuple[str, ...], everywhere: _PluginSet, here: _PluginSet) -> tuple[str, ...]:
+def _order(stock: tuple[str, ...], everywhere: PluginSet, here: PluginSet) -> tuple[str, ...]:
     """Stock plugins that the profile names again, then the other stock ones, then the profile's own."""
     enabled, disabled = _names(here.enabled), _names(here.disabled)
     if "*" in disabled:
@@ -157,5 +113,5 @@ def _order(stock: tuple[str, ...], everywhere: _PluginSet, here: _PluginSet) -> 
     return tuple(dict.fromkeys([*(name for name in enabled if name in inherited), *inherited, *enabled]))
 
 
-def _names(plugins: list[_Plugin] | None) -> list[str]:
-    return [plugin.name for plugin in plugins or ()]
+def _names(plugins: list[Named]) -> list[str]:
+    return [plugin.name for plugin in plugins]

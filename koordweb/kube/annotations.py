@@ -1,6 +1,7 @@
-"""The JSON that Koordinator keeps in annotations of nodes, topologies and pinned pods."""
+"""The JSON that Koordinator keeps in annotations of nodes, topologies and pods."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import msgspec
 
@@ -112,3 +113,13 @@ class ThirdPartyAllocation(Slim):
 
 class ThirdPartyAllocations(Slim):
     allocations: list[ThirdPartyAllocation] = []
+
+
+class DeviceAllocation(Slim):
+    minor: int = 0
+    resources: ResourceList = {}
+
+
+class SchedulingHint(Slim):
+    node_names: list[str] = []
+    extensions: dict[str, Any] = {}

@@ -10,27 +10,17 @@ COMPONENTS = (SCHEDULER, MANAGER, "koord-descheduler", "koordlet")
 ALIBABA_CONFIG = ("ack-slo-config", "kube-system")
 """The name and namespace of the ConfigMap that marks Alibaba's managed edition."""
 
-_KEPT_FLAGS = ("noderesource-plugins", "feature-gates", "config", "config-namespace", "slo-config-name")
-_KEPT_CONFIG_KEYS = (
-    "koord-scheduler-config",
-    "koord-descheduler-config",
-    "colocation-config",
-    "cpu-normalization-config",
-    "resource-amplification-config",
-    "resource-threshold-config",
-)
+_KEPT_FLAGS = ("noderesource-plugins", "feature-gates", "config-namespace", "slo-config-name")
 
 
 class ConfigMap(KubeObject):
     data: dict[str, str] = {}
 
     def slim(self) -> None:
-        self.metadata.slim()
-        self.data = {key: value for key, value in self.data.items() if key in _KEPT_CONFIG_KEYS}
+        self.metadata.labels = {}
 
 
 class ComponentContainer(Slim):
-    name: str = ""
     image: str = ""
     command: list[str] = []
     args: list[str] = []
@@ -96,8 +86,10 @@ class Component(KubeObject):
         return (self.flag_values(name) or [default])[-1]
 
     def slim(self) -> None:
-        self.metadata.slim()
+        self.metadata.labels = {key: text for key, text in self.metadata.labels.items() if key == COMPONENT_LABEL}
+        own = self.image
         for container in self.spec.template.spec.containers:
+            container.image = own if container.image == own else ""
             container.slim()
 
 

@@ -16,6 +16,10 @@ from koordweb.kube.errors import in_plain_words
 
 T = TypeVar("T")
 
+NOT_KEPT = "(not kept)"
+UNPARSED = f"{NOT_KEPT} "
+"""Begins what is stored in place of a text that cannot be parsed. The rest says what is wrong with it."""
+
 
 class Malformed(ValueError):
     """Koordinator would fail to decode this text."""
@@ -62,14 +66,61 @@ def compact(value: Any) -> str:
 
 
 @lru_cache(maxsize=4096)
+def cut_down(text: str, shape: Any) -> str:
+    """A text that decodes, or fails to, as this one does, and has none of the values that decoding passes over."""
+    try:
+        return text and compact(pruned(_parse(text, shape), _describe(shape)))
+    except Malformed as error:
+        return f"{UNPARSED}{error}"
+
+
+def pruned(value: Any, wanted: inspect.Type) -> Any:
+    """Decoded JSON without the fields that the type lacks. A value of the wrong type is emptied, and stays wrong.
+
+    A null stays wherever it stands, as does `$patch`, since they tell a patch what to remove.
+    """
+    options = _options(wanted)
+    if isinstance(wanted, inspect.AnyType):
+        return None
+    if isinstance(value, str):
+        return value if any(isinstance(option, inspect.StrType) for option in options) else ""
+    if isinstance(value, list):
+        item_type = next((o.item_type for o in options if isinstance(o, inspect.CollectionType)), None)
+        return [pruned(item, item_type) for item in value] if item_type else []
+    if not isinstance(value, dict):
+        return value
+    types: dict[str, inspect.Type] = {}
+    for option in options:
+        if isinstance(option, inspect.StructType):
+            types = {field.encode_name: field.type for field in option.fields}
+        elif isinstance(option, inspect.DictType):
+            types = dict.fromkeys(value, option.value_type)
+    return {
+        key: pruned(item, types[key]) if key in types else item
+        for key, item in value.items()
+        if key in types or item is None or (key == "$patch" and item in ("replace", "delete"))
+    }
+
+
+@lru_cache(maxsize=4096)
 def _decode(text: str, shape: Any) -> Any:
     try:
-        written = json.loads(text, object_pairs_hook=_Object, parse_constant=_refuse_constant)
-        return msgspec.convert(_fold(written, _describe(shape)), shape)
-    except msgspec.ValidationError as error:
+        return msgspec.convert(_parse(text, shape), shape)
+    except (msgspec.ValidationError, Malformed) as error:
         return Malformed(in_plain_words(error))
+
+
+def _parse(text: str, shape: Any) -> Any:
+    if text.startswith(UNPARSED):
+        raise Malformed(text.removeprefix(UNPARSED))
+    try:
+        return _fold(json.loads(text, object_pairs_hook=_Object, parse_constant=_refuse_constant), _describe(shape))
     except (ValueError, RecursionError) as error:
-        return Malformed(f"not valid JSON: {error}")
+        raise Malformed(f"not valid JSON: {error}") from error
+
+
+def _options(wanted: inspect.Type) -> tuple[inspect.Type, ...]:
+    return wanted.types if isinstance(wanted, inspect.UnionType) else (wanted,)
 
 
 def _refuse_constant(name: str) -> None:
@@ -82,7 +133,7 @@ def _describe(shape: Any) -> inspect.Type:
 
 
 def _fold(value: Any, wanted: inspect.Type) -> Any:
-    options = wanted.types if isinstance(wanted, inspect.UnionType) else (wanted,)
+    options = _options(wanted)
     if value is None:
         return _zero(options)
     if isinstance(value, str):
@@ -110,6 +161,8 @@ def _fold_struct(written: _Object, struct: inspect.StructType) -> dict[str, Any]
     result: dict[str, Any] = {}
     for key, value in written:
         if (field := fields.get(key.lower())) is None:
+            # Findings name the fields that Koordinator does not know.
+            result[_text(key)] = None
             continue
         if value is None and isinstance(field.type, inspect.StrType | inspect.IntType | inspect.BoolType):
             continue

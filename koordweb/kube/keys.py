@@ -52,6 +52,7 @@ RESTRICTED_OPTIONS = SCHEDULING + "reservation-restricted-options"
 EXACT_MATCH = SCHEDULING + "exact-match-reservation"
 OPERATING_MODE = SCHEDULING + "operating-mode"
 RESERVATION_ORDER = SCHEDULING + "reservation-order"
+SCHEDULING_HINT = SCHEDULING + "scheduling-hint"
 DISABLE_PREEMPTIBLE = SCHEDULING + "disable-preemptible"
 
 QUOTA = "quota.scheduling.koordinator.sh/"

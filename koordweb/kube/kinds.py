@@ -7,9 +7,9 @@ from typing import Any
 
 import msgspec
 
-from koordweb.kube import components, nodes, policies, storage
+from koordweb.kube import components, kept, nodes, policies, storage
 from koordweb.kube.errors import in_plain_words
-from koordweb.kube.meta import KubeObject, NamedAfterNode, ObjectMeta, Unreadable
+from koordweb.kube.meta import KubeObject, NamedAfterNode, ObjectMeta, Unreadable, without_nulls
 from koordweb.kube.pods import Pod
 from koordweb.kube.reservations import Reservation
 
@@ -42,17 +42,14 @@ class Kind:
             found = self._decoder.decode(raw)
         except msgspec.ValidationError:
             found = self._read_untidy(raw)
-        if not isinstance(found, Unreadable):
-            found.slim()
+        found.slim()
+        kept.cut_texts(found)
         found.metadata.namespace = (found.namespace or "default") if self.namespaced else ""
         return found
 
     def restore(self, stored: bytes | memoryview) -> KubeObject:
         """An object that was read, and so made slim, before it was stored."""
-        try:
-            return self._decoder.decode(stored)
-        except msgspec.ValidationError:
-            return self.read(bytes(stored))
+        return self._decoder.decode(stored)
 
     def unreadable(self, raw: bytes | msgspec.Raw, problem: str) -> Unreadable:
         """With as much as can be told of which object it is, and of whose node."""
@@ -71,17 +68,10 @@ class Kind:
             return self.unreadable(raw, in_plain_words(error))
 
 
-def without_nulls(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: without_nulls(item) for key, item in value.items() if item is not None}
-    if isinstance(value, list):
-        return [without_nulls(item) for item in value if item is not None]
-    return value
-
-
 def _text(written: Any, part: str, field: str) -> str:
     with suppress(KeyError, TypeError):
-        return str(written[part][field])
+        if isinstance(value := written[part][field], str | int | float):
+            return str(value)
     return ""
 
 

@@ -1,23 +1,14 @@
 """What all slim objects share."""
 
 from datetime import datetime
-from functools import lru_cache
 from typing import Annotated, Any
 
 import msgspec
 
+from koordweb.kube.errors import without_values
+
 Time = Annotated[datetime, msgspec.Meta(tz=True)]
 Int64 = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
-
-_KEPT_ANNOTATIONS = (
-    "koordinator.sh/",
-    "scheduling.sigs.k8s.io",
-    "pv.kubernetes.io/bind-completed",
-    "volume.kubernetes.io/selected-node",
-    "volume.beta.kubernetes.io/storage-class",
-    "storageclass.kubernetes.io/is-default-class",
-    "storage.alpha.kubernetes.io/migrated-plugins",
-)
 
 
 class Slim(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
@@ -42,15 +33,6 @@ class ObjectMeta(Slim):
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}
     owner_references: list[OwnerReference] = []
-
-    def slim(self) -> None:
-        if self.annotations:
-            self.annotations = {key: self.annotations[key] for key in filter(_is_kept, self.annotations)}
-
-
-@lru_cache(maxsize=1024)
-def _is_kept(annotation: str) -> bool:
-    return any(part in annotation for part in _KEPT_ANNOTATIONS)
 
 
 class Condition(Slim):
@@ -86,8 +68,7 @@ class KubeObject(Slim):
         return False
 
     def slim(self) -> None:
-        """Drop, in place, what the field types alone cannot keep out."""
-        self.metadata.slim()
+        """Drop, in place, what the field types alone cannot keep out. `kept.py` does so for free text."""
 
 
 class NamedAfterNode(KubeObject):
@@ -103,6 +84,9 @@ class Unreadable(KubeObject):
     node_name: str = ""
     problem: str = ""
 
+    def __post_init__(self) -> None:
+        self.problem = without_values(self.problem)
+
     @property
     def node(self) -> str:
         return self.node_name
@@ -110,6 +94,14 @@ class Unreadable(KubeObject):
     def __str__(self) -> str:
         name = f"{self.namespace}/{self.name}" if self.namespace else self.name or "without a name"
         return f"{self.kind} {name} could not be read: {self.problem}"
+
+
+def without_nulls(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: without_nulls(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list):
+        return [without_nulls(item) for item in value if item is not None]
+    return value
 
 
 def part(shape: type[Slim]) -> Any:

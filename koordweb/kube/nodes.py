@@ -36,7 +36,6 @@ class Node(NamedAfterNode):
 
     def slim(self) -> None:
         self.is_annotated = self.is_annotated or bool(self.metadata.annotations)
-        self.metadata.slim()
 
     @property
     def ready(self) -> bool:
@@ -120,7 +119,6 @@ class DeviceInfo(Slim):
     type: str = ""
     minor: int | None = None
     health: bool = False
-    labels: dict[str, str] = {}
     resources: ResourceList = {}
     topology: DeviceTopology | None = None
 

@@ -24,6 +24,8 @@ class Port(Slim):
     host_port: int = 0
     host_ip: str = msgspec.field(default="", name="hostIP")
     protocol: str = "TCP"
+    container_port: int = 0
+    """By which a profile's patch finds the port."""
 
 
 class Container(Slim):
@@ -207,10 +209,12 @@ class Pod(KubeObject):
         return None
 
     def slim(self) -> None:
-        self.metadata.slim()
         self.spec.slim()
         status, kept = self.status, _WITH_READY if keys.OPERATING_MODE in self.metadata.labels else _CONDITIONS
         status.conditions = [condition for condition in status.conditions if condition.type in kept]
+        for condition in status.conditions:
+            if condition.message and (condition.type, condition.status) != ("PodScheduled", "False"):
+                condition.message = ""
         status.container_statuses = _resized(status.container_statuses, self.spec.containers)
         status.init_container_statuses = _resized(status.init_container_statuses, self.spec.init_containers)
 

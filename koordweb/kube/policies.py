@@ -6,8 +6,6 @@ from koordweb.kube.meta import KubeObject, Slim, part
 from koordweb.kube.quantity import ResourceList
 from koordweb.kube.selectors import LabelSelector
 
-_PRIVATE_FIELDS = ("env", "envFrom", "args", "command", "lifecycle")
-
 
 class Namespace(KubeObject):
     pass
@@ -54,17 +52,3 @@ class ColocationProfileSpec(Slim):
 
 class ClusterColocationProfile(KubeObject):
     spec: ColocationProfileSpec = part(ColocationProfileSpec)
-
-    def slim(self) -> None:
-        self.metadata.slim()
-        self.spec.patch = _without_private_fields(self.spec.patch)
-
-
-def _without_private_fields(value: Any) -> Any:
-    """A profile's patch is a piece of a pod, and may carry environment values or arguments."""
-    if isinstance(value, list):
-        return [_without_private_fields(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    is_container = "name" in value
-    return {k: _without_private_fields(v) for k, v in value.items() if not (is_container and k in _PRIVATE_FIELDS)}

@@ -125,8 +125,9 @@ class Reservation(KubeObject):
             return self.spec.expires
 
     def slim(self) -> None:
-        self.metadata.slim()
-        self.spec.template.metadata.slim()
+        for condition in self.status.conditions:
+            if condition.status != "False":
+                condition.message = ""
         self.spec.template.spec.slim()
 
 

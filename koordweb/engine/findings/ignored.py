@@ -27,7 +27,8 @@ def rewrite(key: str, evidence: str, example: str) -> Problem:
 
 def malformed(annotations: Mapping[str, str], key: str, shape: Any, example: str) -> Iterator[Problem]:
     if (text := annotations.get(key)) and (why := fault(text, shape)):
-        yield rewrite(key, f"{key} is {quoted(text)}, which is ignored whole: {why}.", example)
+        written = "" if text.startswith(gojson.UNPARSED) else f" is {quoted(text)}, which"
+        yield rewrite(key, f"{key}{written} is ignored whole: {why}.", example)
 
 
 def dropped_fields(annotations: Mapping[str, str], key: str, shape: Any, example: str) -> Iterator[Problem]:

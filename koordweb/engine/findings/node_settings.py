@@ -8,7 +8,7 @@ import msgspec
 
 from koordweb.engine.findings import commands, ignored
 from koordweb.engine.findings.catalogue import Problem, Target, combined, finding
-from koordweb.engine.findings.spelling import meant, with_guess
+from koordweb.engine.findings.spelling import with_guess
 from koordweb.engine.findings.wording import listed, quoted
 from koordweb.engine.ledger import cpus, zones
 from koordweb.engine.ledger.load import NodeThresholds
@@ -20,6 +20,7 @@ from koordweb.kube import annotations, cpulist, keys
 from koordweb.kube.annotations import NodeReservation, SystemQos, ThirdPartyAllocations
 from koordweb.kube.nodes import Node
 from koordweb.kube.quantity import NANO, exact
+from koordweb.kube.spelling import meant
 
 _EXAMPLES = {
     keys.NODE_RESERVATION: '{"resources":{"memory":"4Gi"},"reservedCPUs":"0-1","applyPolicy":"Default"}',

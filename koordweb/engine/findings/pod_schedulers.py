@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from koordweb.engine.findings.catalogue import Target, finding
 from koordweb.engine.findings.coverage import knows_schedulers
-from koordweb.engine.findings.spelling import meant
 from koordweb.engine.findings.wording import listed
 from koordweb.engine.installation import Installation
 from koordweb.engine.profiles import DEFAULT_SCHEDULER
 from koordweb.engine.reports.findings import Finding
 from koordweb.kube import keys
 from koordweb.kube.pods import Pod
+from koordweb.kube.spelling import meant
 
 _ANNOTATIONS = (
     keys.RESERVATION_AFFINITY,

@@ -5,7 +5,6 @@ from functools import lru_cache
 
 from koordweb.engine.findings import ignored
 from koordweb.engine.findings.catalogue import Problem, Target, combined, finding
-from koordweb.engine.findings.spelling import meant
 from koordweb.engine.findings.wording import each_amount, quoted
 from koordweb.engine.installation import Installation
 from koordweb.engine.ledger.residents import scheduler_requests
@@ -14,6 +13,7 @@ from koordweb.kube import classes, gojson, keys
 from koordweb.kube.annotations import NumaTopologySpec, ResourceSpec
 from koordweb.kube.pods import Pod
 from koordweb.kube.reservations import ReservationAffinity
+from koordweb.kube.spelling import meant
 
 _PRIORITY_CLASSES = tuple(classes.PRIORITY_BANDS.values())
 _CLASS_LABELS = (keys.QOS_CLASS, keys.PRIORITY_CLASS)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from koordweb.engine.findings import commands, ignored
 from koordweb.engine.findings.catalogue import Problem, Target, combined, finding
 from koordweb.engine.findings.coverage import has_quotas, is_whole
-from koordweb.engine.findings.spelling import meant, with_guess
+from koordweb.engine.findings.spelling import with_guess
 from koordweb.engine.findings.wording import amount, listed, quoted
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.profiles import Profile
@@ -16,6 +16,7 @@ from koordweb.kube import keys
 from koordweb.kube.pods import Pod
 from koordweb.kube.policies import ElasticQuota
 from koordweb.kube.quantity import ResourceList, total
+from koordweb.kube.spelling import meant
 from koordweb.kube.units import humanize
 
 

@@ -1,12 +1,7 @@
 """Thresholds by which one component evicts pods from a node that another goes on filling."""
 
 from collections.abc import Iterator
-from typing import Any
 
-import msgspec
-import yaml
-
-from koordweb.engine.arguments import LoadArguments
 from koordweb.engine.findings import commands
 from koordweb.engine.findings.catalogue import Problem, Target, combined
 from koordweb.engine.findings.colocation_config import manager_config
@@ -18,55 +13,11 @@ from koordweb.engine.reports.findings import Finding
 from koordweb.engine.reports.health import KOORDLET
 from koordweb.engine.snapshot import Snapshot
 from koordweb.kube import gojson
+from koordweb.kube.arguments import LoadArguments
 from koordweb.kube.components import ConfigMap
-from koordweb.kube.kinds import without_nulls
-from koordweb.kube.meta import Int64, Slim, part
+from koordweb.kube.configs import LOW_NODE_LOAD, DeschedulerConfig, NodePool, ResourceThresholds, read_yaml
 
-_DESCHEDULER, _DESCHEDULER_CONFIG, _PLUGIN = "koord-descheduler", "koord-descheduler-config", "LowNodeLoad"
-
-
-class _Pool(Slim):
-    name: str = ""
-    use_deviation_thresholds: bool = False
-    high_thresholds: dict[str, float] = {}
-
-
-class _LowNodeLoad(_Pool):
-    paused: bool = False
-    dry_run: bool = False
-    node_pools: list[_Pool] = []
-
-
-class _Plugin(Slim):
-    name: str = ""
-    args: dict[str, Any] = {}
-
-
-class _PluginSet(Slim):
-    enabled: list[_Plugin] = []
-
-
-class _Plugins(Slim):
-    balance: _PluginSet = part(_PluginSet)
-
-
-class _Profile(Slim):
-    plugins: _Plugins = part(_Plugins)
-    plugin_config: list[_Plugin] = []
-
-
-class _Descheduler(Slim):
-    dry_run: bool = False
-    profiles: list[_Profile] = []
-
-
-class _Eviction(Slim):
-    enable: bool = False
-    memory_evict_threshold_percent: Int64 = 70
-
-
-class _ResourceThresholds(Slim):
-    cluster_strategy: _Eviction = part(_Eviction)
+_DESCHEDULER, _DESCHEDULER_CONFIG = "koord-descheduler", "koord-descheduler-config"
 
 
 def check(snapshot: Snapshot) -> Iterator[Finding]:
@@ -83,36 +34,29 @@ def check(snapshot: Snapshot) -> Iterator[Finding]:
         yield from combined("thresholds-conflict", target, list(problems))
 
 
-def _rebalanced_pools(configs: list[ConfigMap]) -> dict[Target, list[_Pool]]:
+def _rebalanced_pools(configs: list[ConfigMap]) -> dict[Target, list[NodePool]]:
     return {Target.of(c): _pools(c.data[_DESCHEDULER_CONFIG]) for c in configs if _DESCHEDULER_CONFIG in c.data}
 
 
-def _pools(text: str) -> list[_Pool]:
-    """Those with fixed thresholds that really evict. The chart configures the plugin, but leaves it disabled."""
-    if _PLUGIN not in text:
-        return []
+def _pools(text: str) -> list[NodePool]:
+    """Those with fixed thresholds that really evict."""
     try:
-        written = msgspec.convert(without_nulls(yaml.load(text, yaml.SafeLoader)), _Descheduler)
-        settings = [
-            msgspec.convert(plugin.args, _LowNodeLoad)
-            for profile in written.profiles
-            if not written.dry_run and any(plugin.name == _PLUGIN for plugin in profile.plugins.balance.enabled)
-            for plugin in profile.plugin_config
-            if plugin.name == _PLUGIN
-        ]
-    except (yaml.YAMLError, ValueError, RecursionError):
+        written = read_yaml(text, DeschedulerConfig)
+        settings = [found for profile in written.profiles if not written.dry_run for found in profile.rebalancers]
+    except gojson.Malformed:
         return []
     active = (found for found in settings if not found.paused and not found.dry_run)
     return [pool for found in active for pool in (found, *found.node_pools) if not pool.use_deviation_thresholds]
 
 
-def _against(pool: _Pool, scheduler: str, load: LoadArguments, target: Target) -> Iterator[Problem]:
+def _against(pool: NodePool, scheduler: str, load: LoadArguments, target: Target) -> Iterator[Problem]:
     aggregated = load.aggregated.usage_thresholds if load.aggregated.usage_aggregation_type else {}
     for resource, high in sorted(pool.high_thresholds.items()):
         if 0 < high < (limit := (aggregated or load.usage_thresholds).get(resource, 0)):
             yield Problem(
-                f"{_PLUGIN}{f' (pool {pool.name})' if pool.name else ''} evicts from a node above {high:g}% of "
-                f"{resource}, while {scheduler} fills one up to {limit}%, so an evicted pod can land where it was.",
+                f"{LOW_NODE_LOAD}{f' (pool {pool.name})' if pool.name else ''} evicts from a node above "
+                f"{high:g}% of {resource}, while {scheduler} fills one up to {limit}%, "
+                "so an evicted pod can land where it was.",
                 f"Raise highThresholds.{resource} to {limit} or more, or lower LoadAwareScheduling's threshold.",
                 commands.on("edit", target),
             )
@@ -121,9 +65,7 @@ def _against(pool: _Pool, scheduler: str, load: LoadArguments, target: Target) -
 def _memory_eviction(snapshot: Snapshot, target: Target) -> Iterator[Problem]:
     """The cluster-wide values of both."""
     installation, name = snapshot.installation, "memoryReclaimThresholdPercent"
-    thresholds = gojson.decode_or_none(
-        installation.manager_config.get("resource-threshold-config"), _ResourceThresholds
-    )
+    thresholds = gojson.decode_or_none(installation.manager_config.get("resource-threshold-config"), ResourceThresholds)
     try:
         document = colocation_document(installation)
     except InvalidConfig:

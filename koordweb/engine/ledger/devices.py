@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import msgspec
 
 from koordweb.kube import gojson, keys
-from koordweb.kube.meta import Slim
+from koordweb.kube.annotations import DeviceAllocation
 from koordweb.kube.nodes import Device, Node
 from koordweb.kube.quantity import Amounts, ResourceList, amounts_of
 
@@ -27,11 +27,6 @@ class DeviceLedger(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     honours_partitions: bool = False
 
 
-class _Allocation(Slim):
-    minor: int = 0
-    resources: ResourceList = {}
-
-
 def device_ledger(device: Device | None, node: Node) -> DeviceLedger | None:
     if device is None:
         return None
@@ -46,7 +41,7 @@ def device_ledger(device: Device | None, node: Node) -> DeviceLedger | None:
 
 def held_shares(annotations: Mapping[str, str]) -> tuple[Share, ...]:
     """A pod without the annotation occupies no device, whatever it requests."""
-    found = gojson.decode_or_none(annotations.get(keys.DEVICE_ALLOCATED), dict[str, list[_Allocation]])
+    found = gojson.decode_or_none(annotations.get(keys.DEVICE_ALLOCATED), dict[str, list[DeviceAllocation]])
     return tuple(_share(kind, a.minor, a.resources) for kind, held in found.items() for a in held) if found else ()
 
 

@@ -5,10 +5,10 @@ import re
 
 import msgspec
 
-from koordweb.engine.arguments import LoadArguments
 from koordweb.engine.releases import Release
 from koordweb.kube import classes, gojson, keys
 from koordweb.kube.annotations import Percents
+from koordweb.kube.arguments import LoadArguments
 from koordweb.kube.pods import Pod
 from koordweb.kube.quantity import Amounts, amounts
 from koordweb.kube.requests import pod_limits, pod_requests

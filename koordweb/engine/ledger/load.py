@@ -2,11 +2,11 @@
 
 import msgspec
 
-from koordweb.engine.arguments import Aggregated
 from koordweb.engine.ledger.estimates import round_half_up
 from koordweb.engine.ledger.meter import Meter
 from koordweb.kube import gojson, keys
 from koordweb.kube.annotations import Percents
+from koordweb.kube.arguments import Aggregated
 from koordweb.kube.meta import Slim
 from koordweb.kube.nodes import Node
 from koordweb.kube.quantity import Amounts, ResourceList, amounts_of

@@ -6,11 +6,11 @@ from datetime import timedelta
 
 import msgspec
 
-from koordweb.engine.arguments import Aggregated, LoadArguments
 from koordweb.engine.ledger.estimates import estimate, is_fresh
 from koordweb.engine.ledger.tenants import Tenant
 from koordweb.engine.releases import Release
 from koordweb.kube import classes
+from koordweb.kube.arguments import Aggregated, LoadArguments
 from koordweb.kube.nodes import NodeMetric, NodeUsage
 from koordweb.kube.pods import Pod
 from koordweb.kube.quantity import Amounts, ResourceList, add_into, amounts_of, total

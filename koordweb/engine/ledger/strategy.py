@@ -11,9 +11,8 @@ import msgspec
 from koordweb.engine.installation import Installation
 from koordweb.engine.releases import Release
 from koordweb.kube import gojson, keys
-from koordweb.kube.meta import Int64, Slim
+from koordweb.kube.configs import colocation_structs
 from koordweb.kube.nodes import Node
-from koordweb.kube.reservations import parse_duration
 from koordweb.kube.selectors import LabelSelector
 
 _UNBOUNDED = math.inf
@@ -28,17 +27,8 @@ _RATIO_KEYS = tuple(keys.NODE + label for label in RATIO_LABELS)
 _CONFIG = "colocation-config"
 
 
-class _AggregatePolicy(Slim):
-    durations: list[str] = []
-
-    def __post_init__(self) -> None:
-        for duration in self.durations:
-            parse_duration(duration)
-
-
 @dataclass(frozen=True)
 class _Field:
-    shape: Any
     default: Any = None
     lowest: float = -_UNBOUNDED
     highest: float = _UNBOUNDED
@@ -50,29 +40,29 @@ def _fields(release: Release) -> dict[str, _Field]:
     lowest_reclaim = 0 if release.accepts_zero_reclaim else 1
     mid_range = (0, 100) if release.mid_follows_usage else (-_UNBOUNDED, _UNBOUNDED)
     fields = {
-        "enable": _Field(bool, False),
-        "cpuReclaimThresholdPercent": _Field(Int64, 60, lowest_reclaim),
-        "memoryReclaimThresholdPercent": _Field(Int64, 65, lowest_reclaim),
-        "cpuCalculatePolicy": _Field(str, "usage"),
-        "memoryCalculatePolicy": _Field(str, "usage"),
-        "midCPUThresholdPercent": _Field(Int64, 100, *mid_range),
-        "midMemoryThresholdPercent": _Field(Int64, 100, *mid_range),
-        "degradeTimeMinutes": _Field(Int64, 15, 1),
-        "updateTimeThresholdSeconds": _Field(Int64, 300, 1),
-        "resourceDiffThreshold": _Field(float, 0.1, math.ulp(0)),
-        "metricAggregateDurationSeconds": _Field(Int64, lowest=1, in_formula=False),
-        "metricReportIntervalSeconds": _Field(Int64, lowest=1, in_formula=False),
-        "metricMemoryCollectPolicy": _Field(str, in_formula=False),
-        "metricAggregatePolicy": _Field(_AggregatePolicy, in_formula=False),
-        "extensions": _Field(dict[str, Any], in_formula=False),
+        "enable": _Field(False),
+        "cpuReclaimThresholdPercent": _Field(60, lowest_reclaim),
+        "memoryReclaimThresholdPercent": _Field(65, lowest_reclaim),
+        "cpuCalculatePolicy": _Field("usage"),
+        "memoryCalculatePolicy": _Field("usage"),
+        "midCPUThresholdPercent": _Field(100, *mid_range),
+        "midMemoryThresholdPercent": _Field(100, *mid_range),
+        "degradeTimeMinutes": _Field(15, 1),
+        "updateTimeThresholdSeconds": _Field(300, 1),
+        "resourceDiffThreshold": _Field(0.1, math.ulp(0)),
+        "metricAggregateDurationSeconds": _Field(lowest=1, in_formula=False),
+        "metricReportIntervalSeconds": _Field(lowest=1, in_formula=False),
+        "metricMemoryCollectPolicy": _Field(in_formula=False),
+        "metricAggregatePolicy": _Field(in_formula=False),
+        "extensions": _Field(in_formula=False),
     }
     if release.mid_follows_usage:
-        fields["midUnallocatedPercent"] = _Field(Int64, 0, 0, 100)
+        fields["midUnallocatedPercent"] = _Field(0, 0, 100)
     if release.knows_batch_thresholds:
-        fields["batchCPUThresholdPercent"] = fields["batchMemoryThresholdPercent"] = _Field(Int64, lowest=0)
+        fields["batchCPUThresholdPercent"] = fields["batchMemoryThresholdPercent"] = _Field(lowest=0)
     if release.knows_static_mid:
-        fields["midReclaimMode"] = _Field(str)
-        fields["midStaticCPUReservedPercent"] = fields["midStaticMemoryReservedPercent"] = _Field(Int64, 0, 0)
+        fields["midReclaimMode"] = _Field()
+        fields["midStaticCPUReservedPercent"] = fields["midStaticMemoryReservedPercent"] = _Field(0, 0)
     return fields
 
 
@@ -83,13 +73,7 @@ class Schema:
 
     def __init__(self, release: Release) -> None:
         self.fields = _fields(release)
-        optional = [(name, field.shape | None, None) for name, field in self.fields.items()]
-        self.strategy: Any = msgspec.defstruct("Strategy", optional)
-        self.entry: Any = msgspec.defstruct(
-            "Entry", [("name", str, ""), ("nodeSelector", LabelSelector | None, None)], bases=(self.strategy,)
-        )
-        entry: Any = self.entry
-        self.document: Any = msgspec.defstruct("Document", [("nodeConfigs", list[entry], [])], bases=(self.strategy,))
+        self.strategy, self.entry, self.document = colocation_structs(self.fields)
 
     @classmethod
     def of(cls, release: Release) -> "Schema":

@@ -1,26 +1,18 @@
 """SchedulingHint: an annotation that confines the pod to named nodes."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from koordweb.engine.attempt import Attempt
 from koordweb.engine.outcomes import Outcome, Rejection, Stage, Unchecked
 from koordweb.kube import gojson, keys
-from koordweb.kube.meta import Slim
-
-_KEY = keys.SCHEDULING + "scheduling-hint"
-
-
-class _Hint(Slim):
-    node_names: list[str] = []
-    extensions: dict[str, Any] = {}
+from koordweb.kube.annotations import SchedulingHint
 
 
 def judge(attempt: Attempt) -> Iterator[Outcome]:
     annotations = attempt.pod.metadata.annotations
-    internal = annotations.get(f"internal.{_KEY}") if attempt.release.reads_internal_hint else None
+    internal = annotations.get(f"internal.{keys.SCHEDULING_HINT}") if attempt.release.reads_internal_hint else None
     try:
-        hint = gojson.decode(internal or annotations.get(_KEY) or "{}", _Hint)
+        hint = gojson.decode(internal or annotations.get(keys.SCHEDULING_HINT) or "{}", SchedulingHint)
     except gojson.Malformed as error:
         reason = f"its scheduling hint is malformed: {error}"
         yield Rejection("malformed-annotation", reason, stage=Stage.BEFORE_PRE_FILTER, is_error=True)

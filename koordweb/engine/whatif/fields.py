@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from koordweb.engine.findings.spelling import meant, with_guess
+from koordweb.engine.findings.spelling import with_guess
 from koordweb.engine.whatif.errors import BadQuestion
 from koordweb.kube import keys, quantity
+from koordweb.kube.spelling import meant
 
 _POD = """
     activeDeadlineSeconds affinity automountServiceAccountToken containers dnsConfig dnsPolicy enableServiceLinks

@@ -6,7 +6,6 @@ from typing import Any
 from msgspec.structs import replace
 
 from koordweb.engine import releases
-from koordweb.engine.findings.spelling import meant
 from koordweb.engine.installation import Installation, read_installation
 from koordweb.engine.ledger.strategy import InvalidConfig, node_strategy
 from koordweb.engine.snapshot import Snapshot
@@ -14,6 +13,7 @@ from koordweb.engine.whatif.errors import BadQuestion
 from koordweb.kube import keys
 from koordweb.kube.gojson import with_fields
 from koordweb.kube.nodes import Node
+from koordweb.kube.spelling import meant
 
 _COLOCATION = "colocation-config"
 _ANNOTATIONS = (keys.NODE_RESERVATION, keys.SYSTEM_QOS, keys.COLOCATION_STRATEGY, keys.USAGE_THRESHOLDS)

@@ -7,15 +7,15 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from koordweb.engine.findings.spelling import meant
 from koordweb.engine.whatif.errors import BadQuestion
 from koordweb.engine.whatif.fields import check_controller, check_pod_spec
 from koordweb.kube import quantity
 from koordweb.kube.errors import in_plain_words
-from koordweb.kube.kinds import KINDS, without_nulls
-from koordweb.kube.meta import KubeObject, Slim
+from koordweb.kube.kinds import KINDS
+from koordweb.kube.meta import KubeObject, Slim, without_nulls
 from koordweb.kube.pods import PodTemplate
 from koordweb.kube.reservations import Reservation
+from koordweb.kube.spelling import meant
 from koordweb.kube.storage import PersistentVolumeClaim
 
 T = TypeVar("T")

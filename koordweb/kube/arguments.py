@@ -1,0 +1,125 @@
+"""The arguments that a scheduler profile gives its plugins, with the plugins' own defaults."""
+
+from typing import Any
+
+import msgspec
+
+from koordweb.kube import keys
+from koordweb.kube.annotations import Percents
+from koordweb.kube.meta import Int64, Slim, part
+from koordweb.kube.pods import NodeAffinity, SpreadConstraint
+from koordweb.kube.reservations import parse_duration
+
+
+class Aggregated(Slim):
+    usage_thresholds: Percents = {}
+    usage_aggregation_type: str = ""
+    usage_aggregated_duration: str = "0"
+    score_aggregation_type: str = ""
+    score_aggregated_duration: str = "0"
+
+    def __post_init__(self) -> None:
+        parse_duration(self.usage_aggregated_duration)
+        parse_duration(self.score_aggregated_duration)
+
+
+class LoadArguments(Slim):
+    usage_thresholds: Percents = {}
+    prod_usage_thresholds: Percents = {}
+    aggregated: Aggregated = part(Aggregated)
+    estimated_scaling_factors: Percents = {}
+    resource_weights: Percents = {}
+    supported_resources: list[str] = []
+    filter_expired_node_metrics: bool = True
+    node_metric_expiration_seconds: Int64 = 180
+    enable_schedule_when_node_metrics_expired: bool = False
+    prod_usage_include_sys: bool = False
+    allow_customize_estimation: bool = False
+    estimated_seconds_after_pod_scheduled: Int64 = 0
+    estimated_seconds_after_initialized: Int64 = 0
+
+    def __post_init__(self) -> None:
+        self.usage_thresholds = self.usage_thresholds or {keys.CPU: 65, keys.MEMORY: 95}
+        self.resource_weights = self.resource_weights or {keys.CPU: 1, keys.MEMORY: 1}
+        self.estimated_scaling_factors = {keys.CPU: 85, keys.MEMORY: 70} | self.estimated_scaling_factors
+
+    @property
+    def resources(self) -> set[str]:
+        """A node's annotation cannot add a threshold for any other."""
+        return {
+            *self.usage_thresholds,
+            *self.prod_usage_thresholds,
+            *self.aggregated.usage_thresholds,
+            *self.estimated_scaling_factors,
+            *self.resource_weights,
+            *self.supported_resources,
+        }
+
+
+class QuotaArguments(Slim):
+    enable_runtime_quota: bool = True
+    enable_min_quota_scale: bool = True
+    enable_check_parent_quota: bool = False
+    disable_default_quota_preemption: bool = True
+    hook_plugins: list[Slim] = []
+
+
+class GangArguments(Slim):
+    enable_preemption: bool = False
+    default_match_policy: str = "once-satisfied"
+
+
+class NumaArguments(Slim):
+    default_bind_policy: str = msgspec.field(default="", name="defaultCPUBindPolicy")
+
+
+class GpuModel(Slim):
+    vendor: str = ""
+    model: str = ""
+
+
+class DeviceArguments(Slim):
+    gpu_share_unsupported_models: list[GpuModel] = []
+
+
+class FitArguments(Slim):
+    ignored_resources: list[str] = []
+    ignored_resource_groups: list[str] = []
+
+    def ignores(self, resource: str) -> bool:
+        """Only extended resources can be ignored, which those under kubernetes.io are not."""
+        is_extended = "/" in resource and "kubernetes.io/" not in resource
+        listed = resource in self.ignored_resources or resource.partition("/")[0] in self.ignored_resource_groups
+        return is_extended and listed
+
+
+class AffinityArguments(Slim):
+    added_affinity: NodeAffinity = part(NodeAffinity)
+
+
+class SpreadArguments(Slim):
+    default_constraints: list[SpreadConstraint] = []
+
+
+class PreAllocationConfig(Slim):
+    enable_cluster_mode: bool = False
+
+
+class ReservationArguments(Slim):
+    pre_allocation_config: PreAllocationConfig = part(PreAllocationConfig)
+
+
+def _of(plugin: str, shape: type[Slim]) -> Any:
+    return msgspec.field(default_factory=shape, name=plugin)
+
+
+class Arguments(Slim):
+    load: LoadArguments = _of("LoadAwareScheduling", LoadArguments)
+    quota: QuotaArguments = _of("ElasticQuota", QuotaArguments)
+    gang: GangArguments = _of("Coscheduling", GangArguments)
+    reservation: ReservationArguments = _of("Reservation", ReservationArguments)
+    numa: NumaArguments = _of("NodeNUMAResource", NumaArguments)
+    devices: DeviceArguments = _of("DeviceShare", DeviceArguments)
+    fit: FitArguments = _of("NodeResourcesFit", FitArguments)
+    affinity: AffinityArguments = _of("NodeAffinity", AffinityArguments)
+    spread: SpreadArguments = _of("PodTopologySpread", SpreadArguments)
