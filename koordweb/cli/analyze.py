@@ -54,7 +54,7 @@ def run(
     with _naming(manifest_path or ""):
         tried = list(run_trials(*admit(manifest, world), out_of_time))
     findings = worst_first([*calculation.node_findings, *cluster_findings(snapshot)])
-    gaps, of_tried = unchecked(snapshot), [trial.explanation for trial in tried]
+    of_tried = [trial.explanation for trial in tried]
 
     if as_json:
         pending = _explained(world, out_of_time, NEAREST_NODES, id) + of_tried
@@ -64,7 +64,7 @@ def run(
             "pending": pending,
             "tried": tried,
             "findings": findings,
-            "findings_unchecked": gaps,
+            "findings_unchecked": unchecked(snapshot),
             "agreement": agreement(pending),
             "dump": dump.report(),
         }
@@ -75,7 +75,7 @@ def run(
 
         pending = _explained(world, out_of_time, MOST_NODES, entry_of) + of_tried
         assumptions, missing = [*dump.assumptions, *installation.release_assumptions], list(dump.unread.values())
-        print_report(len(snapshot.ledgers), pending, assumptions, now, tried, findings, gaps, missing)
+        print_report(snapshot, pending, assumptions, tried, findings, missing)
     failing = SEVERITIES[SEVERITIES.index(fail_on) :] if fail_on else ()
     return int(any(finding.severity in failing for finding in findings))
 

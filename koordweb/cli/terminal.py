@@ -11,13 +11,14 @@ from rich.segment import Segment
 from rich.text import Text
 
 from koordweb.engine.causes import CAUSES
-from koordweb.engine.explain import agreement
-from koordweb.engine.findings import fix_parts
+from koordweb.engine.explain import agreement, unreadable_waiting
+from koordweb.engine.findings import fix_parts, unchecked
 from koordweb.engine.outcomes import Shortfall
 from koordweb.engine.reports.explanations import Blocker, Explanation, NodeVerdict
 from koordweb.engine.reports.findings import Finding
 from koordweb.engine.reports.quotas import QuotaReport
 from koordweb.engine.reports.whatif import Trial
+from koordweb.engine.snapshot import Snapshot
 from koordweb.kube.units import humanize, humanize_span, printable
 
 _MOST_NAMES, MOST_NODES, _MOST_FINDINGS = 4, 3, 10
@@ -26,19 +27,16 @@ _STYLES = {"blocked": "bold red", "unknown": "bold yellow", "fits": "bold green"
 
 
 def print_report(
-    node_count: int,
+    snapshot: Snapshot,
     pending: list[Explanation],
     assumptions: list[str],
-    now: datetime,
     tried: Sequence[Trial],
     findings: list[Finding],
-    unchecked: list[str],
-    missing: Sequence[str] = (),
+    missing: Sequence[str],
 ) -> None:
     console = Console(markup=False, emoji=False, highlight=False)
-    counts = (f"{sum(e.verdict == verdict for e in pending)} {verdict}" for verdict in _STYLES)
-    tally = f"{len(pending)} pending: {', '.join(counts)}" if pending else "nothing pending"
-    console.print(_Line(f"{_counted(node_count, 'node')} at {now:%Y-%m-%d %H:%M:%S %Z}; {tally}", "bold"))
+    now, nodes = snapshot.now, _counted(len(snapshot.ledgers), "node")
+    console.print(_Line(f"{nodes} at {now:%Y-%m-%d %H:%M:%S %Z}; {_tally(snapshot, pending)}", "bold"))
     for gap in missing:
         console.print(_Line(f"Incomplete: {gap}", "yellow"))
     for down in (finding for finding in findings if finding.code == "component-down"):
@@ -62,17 +60,27 @@ def print_report(
         console.print()
         for line in _trial(trial):
             console.print(line)
-    for line in _findings(findings, unchecked):
+    for line in _findings(findings, unchecked(snapshot)):
         console.print(line, crop=False)
 
 
-def _findings(findings: list[Finding], unchecked: list[str]) -> Iterator[RenderableType]:
+def _tally(snapshot: Snapshot, pending: list[Explanation]) -> str:
+    counts = (f"{sum(e.verdict == verdict for e in pending)} {verdict}" for verdict in _STYLES)
+    parts = [f"{len(pending)} pending: {', '.join(counts)}"] if pending else []
+    if unreadable := len(unreadable_waiting(snapshot)):
+        parts.append(f"{unreadable}{' more' * bool(pending)} that may be pending could not be read")
+    if "Pod" in snapshot.installation.unread:
+        parts.append("more may be pending" if parts else "what is pending is unknown")
+    return "; ".join(parts) or "nothing pending"
+
+
+def _findings(findings: list[Finding], gaps: list[str]) -> Iterator[RenderableType]:
     """`findings` come worst first, with those of one code together."""
     counts = Counter(finding.severity for finding in findings)
     tally = ", ".join(f"{count} {severity}" for severity, count in counts.items())
     yield ""
     yield _Line(f"{_counted(len(findings), 'finding')}: {tally}" if findings else "No findings", "bold")
-    yield from (_Line(note, "dim") for note in unchecked)
+    yield from (_Line(note, "dim") for note in gaps)
     for code, run in groupby(findings, lambda finding: finding.code):
         first, *_ = group = list(run)
         yield ""

@@ -13,6 +13,7 @@ from koordweb.engine.reports.explanations import Agreement, Explanation
 from koordweb.engine.shapes import shape
 from koordweb.engine.snapshot import Snapshot
 from koordweb.kube.gangs import membership
+from koordweb.kube.meta import Unreadable
 from koordweb.kube.pods import Pod
 from koordweb.kube.reservations import Reservation
 
@@ -22,6 +23,11 @@ NEAREST_NODES = 100
 def waiting(snapshot: Snapshot) -> list[Subject]:
     subjects: list[Subject] = [*snapshot.objects.of(Pod), *snapshot.objects.of(Reservation)]
     return [subject for subject in subjects if subject.awaits_node]
+
+
+def unreadable_waiting(snapshot: Snapshot) -> list[Unreadable]:
+    """The pods and Reservations that could not be read and have no node, so that they may be pending too."""
+    return [bad for bad in snapshot.objects.of(Unreadable) if bad.kind in ("Pod", "Reservation") and not bad.node]
 
 
 def explain(subject: Subject, snapshot: Snapshot, rows: int = NEAREST_NODES) -> Explanation:

@@ -42,6 +42,31 @@ def test_pods_are_grouped_by_cause_with_the_recorded_message_beside_ours(analyze
     assert json.loads(analyze(*items, options=["-o", "json"]))["agreement"] == {"compared": 6, "agreeing": 6}
 
 
+def test_a_pod_that_cannot_be_read_is_not_taken_for_nothing_pending(analyze):
+    def opening(*items):
+        return analyze(node(), *items).splitlines()[0].partition("; ")[2]
+
+    bound = pod("bound", "two")
+    bound["spec"]["nodeName"] = "a"
+
+    assert opening(pod("bad", "two")) == "1 that may be pending could not be read"
+    assert opening(pod("bad", "two"), pod("big", "9")).endswith("; 1 more that may be pending could not be read")
+    assert opening(bound) == "nothing pending"
+
+
+def test_no_control_character_reaches_the_terminal(tmp_path, capsys):
+    odd = "\x1b[2J\x9b\u202e\u2066\u200f"
+    tainted = node()
+    tainted["spec"] = {"taints": [{"key": f"k{odd}", "value": odd, "effect": "NoSchedule"}]}
+    dump = tmp_path / f"{odd}.json"
+    dump.write_text(json.dumps([tainted, pod("p", "1", status=told(odd)), pod("bad", odd), {"kind": odd}]))
+
+    assert [main(["analyze", str(dump)]), main(["analyze", f"{dump}-gone"])] == [0, 2]
+    printed = capsys.readouterr()
+    for text in printed:
+        assert text.replace("\n", "").isprintable() and r"\u202e" in text
+
+
 def test_cluster_text_stays_text(analyze):
     text = analyze(node(), pod(cpu="9", status=told("[bold]节点[/bold] :smile: \x1b[2J\nforged")))
     assert r"[bold]节点[/bold] :smile: \x1b[2J\nforged" in text
