@@ -6,6 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from koordweb.engine import releases
+from koordweb.engine.findings.wording import listed
 from koordweb.engine.installation import Installation, read_installation
 from koordweb.engine.ledger.strategy import InvalidConfig, node_strategy
 from koordweb.engine.snapshot import Snapshot
@@ -35,7 +36,7 @@ class Proposal:
 def check(proposal: Proposal, snapshot: Snapshot) -> None:
     for part, names in (("annotations", proposal.annotations), ("drain", proposal.drain)):
         if missing := [name for name in names if name not in snapshot.positions]:
-            raise BadQuestion(part, f"the cluster has no node {', '.join(missing[:5])}")
+            raise BadQuestion(part, f"the cluster has no node {listed(missing)}")
     for name, annotations in proposal.annotations.items():
         for key, text in annotations.items():
             if text is not None and (guess := meant(key, _ANNOTATIONS)):

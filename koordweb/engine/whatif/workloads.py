@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from koordweb.engine.findings.wording import listed
 from koordweb.engine.whatif.errors import BadQuestion
 from koordweb.engine.whatif.fields import check_controller, check_pod_spec
 from koordweb.kube import quantity
@@ -96,7 +97,7 @@ def read_manifest(documents: list[Any]) -> Manifest:
             manifest.skipped.append(label)
     if not manifest.workloads:
         cause = f"there is nothing to schedule. Give one of {', '.join(API_VERSIONS)}"
-        raise BadQuestion("kind", cause, ", ".join(manifest.skipped[:5]))
+        raise BadQuestion("kind", cause, listed(manifest.skipped))
     if len(manifest.workloads) > MOST_WORKLOADS:
         raise BadQuestion("manifest", f"it has more than {MOST_WORKLOADS} workloads. Try fewer at a time")
     return manifest
