@@ -33,6 +33,7 @@ def serve(host: str, port: int, **choices: Any) -> None:
             where = f"koordweb {__version__} is at {accounts.console_url()}/ and keeps its data in {settings.DATA_DIR}"
             print(*notes, where, advice, sep="\n", flush=True)
             serve_until_stopped(listener)
+    workers.end_process()
 
 
 def setup(**choices: Any) -> None:
@@ -51,6 +52,7 @@ def web(host: str, port: int) -> None:
     with listen(host, port) as listener:
         print(f"koordweb is at {accounts.console_url()}/", flush=True)
         serve_until_stopped(listener)
+    workers.end_process()
 
 
 def worker(queue: str) -> None:

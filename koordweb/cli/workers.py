@@ -59,7 +59,7 @@ def run_beat(app: Celery) -> None:
 def end_on_signals() -> None:
     """A shell starts a background job with SIGINT ignored."""
     for ending in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(ending, lambda *_: _end())
+        signal.signal(ending, lambda *_: end_process())
 
 
 def run_worker(app: Celery, queue: str) -> None:
@@ -81,11 +81,11 @@ def _wind_down() -> None:
     from koordweb.jobs.tasks import wind_down
 
     _in_background(wind_down, _WIND_DOWN_SECONDS).join(_WIND_DOWN_SECONDS + _STOP_SECONDS)
-    _end()
+    end_process()
 
 
-def _end() -> NoReturn:
-    """Ending abruptly loses nothing: no cursor is committed ahead of its rows."""
+def end_process() -> NoReturn:
+    """Without waiting for busy threads. That loses nothing: no cursor is committed ahead of its rows."""
     try:
         end_plugins()
     finally:
@@ -108,7 +108,7 @@ def _child(queue: str) -> None:
     app = celery_app([queue])
     signals.worker_ready.connect(lambda **_: _in_background(run_beat, app), weak=False)
     # The next `serve` revokes this one's leases, so there is nothing to wind down.
-    signals.worker_shutting_down.connect(lambda **_: _end(), weak=False)
+    signals.worker_shutting_down.connect(lambda **_: end_process(), weak=False)
     # Celery's own handlers would announce each child's end on the terminal.
     signals.worker_ready.connect(lambda **_: end_on_signals(), weak=False)
     run_worker(app, queue)
@@ -117,7 +117,7 @@ def _child(queue: str) -> None:
 def _end_with_parent() -> None:
     if parent := multiprocessing.parent_process():
         parent.join()
-        _end()
+        end_process()
 
 
 @contextmanager

@@ -127,11 +127,13 @@ def test_only_an_uploader_may_send_a_large_body(console):
         connection = http.client.HTTPConnection(urlsplit(console.url).netloc, timeout=10)
         connection.request("POST", path, headers={"Content-Length": length, "Authorization": token})
         response = connection.getresponse()
-        return response.status, json.load(response)["code"]
+        return response.status, json.load(response)["code"] if "/api/" in path else response.read().decode()
 
     admin, viewer = console.http.headers["Authorization"], console.run("token", "create", "v", "--role", "viewer")
     assert status_before_the_body("/api/v1/clusters/", 2**30, "") == (401, "not_authenticated")
-    assert status_before_the_body("/dumps/", 2**30, "Bearer wrong") == (401, "not_authenticated")
+    assert status_before_the_body("/api/v1/clusters/", 2**30, "Bearer wrong") == (401, "not_authenticated")
+    status, page = status_before_the_body("/dumps/", 2**30, "Bearer wrong")
+    assert status == 401 and "needs a valid token or sign-in" in page
     assert status_before_the_body("/api/v1/clusters/", 2**30, f"Bearer {viewer}") == (403, "permission_denied")
     assert status_before_the_body("/api/v1/clusters/", 2**33 + 1, admin) == (413, "too_large")
     assert status_before_the_body("/api/v1/clusters/test/simulate/", 2**30, admin) == (413, "too_large")
