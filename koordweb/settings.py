@@ -160,7 +160,7 @@ REST_FRAMEWORK = {
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_PARSER_CLASSES": ["koordweb.api.parsers.StrictJSONParser"],
-    "DEFAULT_FILTER_BACKENDS": ["koordweb.api.filtering.Filters"],
+    "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
     "DEFAULT_PAGINATION_CLASS": "koordweb.api.pagination.Pages",
     "EXCEPTION_HANDLER": "koordweb.api.errors.handle",
     "DEFAULT_THROTTLE_CLASSES": ["koordweb.api.throttling.CallerThrottle"],
@@ -172,6 +172,7 @@ SPECTACULAR_SETTINGS = {
     "DESCRIPTION": "What Koordinator computes, and why. `cpu` is in millicores and `memory` in bytes.",
     "VERSION": "1",
     "OAS_VERSION": "3.1.0",
+    "ENUM_GENERATE_CHOICE_DESCRIPTION": False,
     "POSTPROCESSING_HOOKS": [
         "koordweb.api.schema.operations.add_error_responses",
         "koordweb.api.schema.components.add_components",
