@@ -5,6 +5,7 @@ from operator import attrgetter
 from typing import Any
 
 from django_filters import CharFilter, FilterSet
+from drf_spectacular.utils import extend_schema_field
 
 from koordweb.analysis import filters, summaries
 from koordweb.analysis.history.batch import BatchChange, changes_of
@@ -103,8 +104,13 @@ class ComputedList(ResultList):
         return row
 
 
+def _required(meaning: str) -> Any:
+    schema = {"type": "string", "minLength": 1, "maxLength": 317, "description": meaning}
+    return extend_schema_field(schema)(CharFilter(required=True, max_length=schema["maxLength"]))
+
+
 class _Label(FilterSet):  # type: ignore[misc]
-    by = CharFilter(required=True, max_length=317, help_text="A node label's key.")
+    by = _required("A node label's key.")
     value = CharFilter(help_text="Only the group with this value.")
     ordering = filters.Ordering("value", "nodes")
 
@@ -121,7 +127,7 @@ class GroupList(ComputedList):
 
 
 class _Text(FilterSet):  # type: ignore[misc]
-    q = CharFilter(required=True, max_length=317)
+    q = _required("Part of a name.")
     kind = filters.choice("Kind", "Node", "Pod", "Reservation", "ElasticQuota")
     ordering = filters.Ordering("kind", "namespace", "name")
 
