@@ -1,11 +1,12 @@
 """A node's subtractions, as steps that open to the pods behind them."""
 
-from koordweb.engine.outcomes import Reference
 from koordweb.engine.reports.nodes import NodeDetail
 from koordweb.engine.reports.resources import IDLE
 from koordweb.kube import classes, keys
 from koordweb.web.pictures import Step, waterfall
 
+Member = tuple[str, str, str, int, str]
+"""A kind, namespace, name, amount and note."""
 TERMS = {
     "held_back": ("Held back in Reservations", "A Reservation's own node reservation keeps this from its owners."),
     "counted_twice": ("Counted twice", "The scheduler charges these pods both to the node and to their Reservation."),
@@ -33,21 +34,23 @@ def to_free(node: NodeDetail, resource: str) -> list[Step]:
         ]
         if asked := sum(member[3] for member in members):
             steps.append(Step("class", -asked, figures={"name": name}, members=_largest_first(members)))
-    for code, taken in {IDLE: line.reservations, **{c: line.others[c] for c in TERMS if c in line.others}}.items():
-        members = [
-            (who.kind, who.namespace, who.name, abs(charge.amount), charge.reason)
-            for charge in node.charges
-            if (charge.term, charge.resource) == (code, resource)
-            and (who := charge.object or Reference("Node", node.name))
-        ]
-        words = dict(zip(("title", "reason"), TERMS.get(code, ()), strict=False))
-        opens = [] if code == "unpinnable" else _largest_first(members)
-        steps.append(Step(code, taken and -taken, figures=words, members=opens))
+    steps.append(Step(IDLE, line.reservations and -line.reservations, members=_charged(node, resource, IDLE)))
+    for code, (title, reason) in TERMS.items():
+        if taken := line.others.get(code):
+            words = {"title": title, "reason": reason}
+            steps.append(Step(code, -taken, figures=words, members=_charged(node, resource, code)))
     steps.append(Step("free", line.free, is_total=True))
     if largest := node.largest_pods.get(resource):
         words = {"title": "Largest plain pod", "reason": f"To a larger one the scheduler says: {largest.reason}."}
         steps.append(Step("largest_plain_pod", largest.amount, is_total=True, figures=words))
     return waterfall(steps)
+
+
+def _charged(node: NodeDetail, resource: str, term: str) -> list[Member]:
+    parts = (charge for charge in node.charges if (charge.resource, charge.term) == (resource, term))
+    return _largest_first(
+        [(who.kind, who.namespace, who.name, abs(c.amount), c.reason) for c in parts if (who := c.object)]
+    )
 
 
 def reclaimed(node: NodeDetail, name: str) -> list[Step]:
@@ -69,6 +72,5 @@ def reclaimed(node: NodeDetail, name: str) -> list[Step]:
     )
 
 
-def _largest_first(members: list[tuple[str, str, str, int, str]]) -> list[tuple[str, str, str, int, str]]:
-    """Each is a kind, namespace, name, amount and note."""
+def _largest_first(members: list[Member]) -> list[Member]:
     return sorted((member for member in members if member[3] or member[4]), key=lambda member: -member[3])

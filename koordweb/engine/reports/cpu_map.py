@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from koordweb.engine.ledger.cpus import cpu_ledger, pin_of
+from koordweb.engine.ledger.cpus import cpu_ledger, pinned_cpus
 from koordweb.engine.ledger.node import NodeObjects
 from koordweb.engine.ledger.residents import reserve_pod
 from koordweb.engine.outcomes import Reference
@@ -77,16 +77,13 @@ def cpu_map(source: NodeObjects) -> CpuMap | None:
 
 
 def _pinned(source: NodeObjects) -> Iterator[Holder]:
-    for reservation in source.objects.of(Reservation):
-        if (
-            reservation.phase in ("Available", "Waiting")
-            and (pin := pin_of(reserve_pod(reservation).metadata))
-            and pin.cpuset
-        ):
-            yield Holder("hold", pin.cpuset, Reference("Reservation", reservation.name))
+    holding = (found for found in source.objects.of(Reservation) if found.phase in ("Available", "Waiting"))
+    for reservation in holding:
+        if cpus := pinned_cpus(reserve_pod(reservation).metadata):
+            yield Holder("hold", cpulist.render(cpus), Reference("Reservation", reservation.name))
     for pod in source.pods:
-        if (pin := pin_of(pod.metadata)) and pin.cpuset:
-            yield Holder("pod", pin.cpuset, Reference("Pod", pod.name, pod.namespace))
+        if cpus := pinned_cpus(pod.metadata):
+            yield Holder("pod", cpulist.render(cpus), Reference("Pod", pod.name, pod.namespace))
 
 
 def _is_contested(kinds: list[str]) -> bool:

@@ -26,13 +26,8 @@ def device_reports(ledger: Ledger) -> list[DeviceReport]:
         for card in (ledger.devices.cards if ledger.devices else ())
     }
     for resident in ledger.residents:
-        who = (
-            Reference("Reservation", resident.name)
-            if resident.is_stand_in
-            else Reference("Pod", resident.name, resident.namespace)
-        )
         for share in resident.devices:
             # A pod may hold a card that has since dropped off the Device's list.
             report = reports.setdefault((share.type, share.minor), DeviceReport(share.type, share.minor, False, {}, []))
-            report.holders.append(DeviceHolder(who, share.amounts))
+            report.holders.append(DeviceHolder(Reference.to(resident), share.amounts))
     return list(reports.values())

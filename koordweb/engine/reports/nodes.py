@@ -142,9 +142,7 @@ class NodeAccount:
             reservation=annotations.reservation_annotation(source),
             system_qos=annotations.system_qos_annotation(source),
             cpus=CpuSets(cpus.reserved, cpus.free if all_known else None) if cpus else None,
-            cpu_detail=CpuDetail(cpus.machine.cpu_list, cpus.sources, pinned, cpus.machine.threads_per_core)
-            if cpus
-            else None,
+            cpu_detail=cpus and CpuDetail(cpus.machine.cpu_list, cpus.sources, pinned, cpus.machine.threads_per_core),
             computed={name: resource.computed for name, resource in reclaimed.items()},
             reclaimed=reclaimed,
             unknown=source.gaps,

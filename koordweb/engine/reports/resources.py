@@ -117,7 +117,7 @@ def _for_pinning(ledger: Ledger) -> Iterator[Charge]:
         part = amplify(1000 * len(seen), ratio) - amplify(before, ratio) - (1000 * len(seen) - before)
         left -= part
         yield Charge("pinned", keys.CPU, part, Reference.to(holder))
-    yield Charge("pinned", keys.CPU, left)
+    yield Charge("pinned", keys.CPU, left, Reference("Node", ledger.name), "for Reservations that are Waiting")
     if ledger.bind_policy:
         policy = FULL_CORES if ledger.bind_policy == FULL_CORES else ""
         pinnable = ledger.cpus.usable_counts[policy] if ledger.cpus else 0
