@@ -1,6 +1,5 @@
 """One edit on many nodes."""
 
-from collections.abc import Callable
 from typing import Annotated, Any
 
 import msgspec
@@ -14,8 +13,7 @@ from rest_framework.reverse import reverse
 
 from koordweb.api.edit_views import EditView, PreconditionFailed, answer, converted
 from koordweb.api.ordering import same_names
-from koordweb.edits import bulk, progress
-from koordweb.edits.apply import require_editor
+from koordweb.edits import bulk, planning, progress
 from koordweb.edits.models import BulkEdit
 from koordweb.edits.planning import Plan, plan_edit, plan_undo, preview_plan
 from koordweb.edits.reports import BulkDetail, BulkPreview, BulkReport
@@ -29,8 +27,8 @@ class BulkBody(msgspec.Struct, forbid_unknown_fields=True):
     selector: str = ""
     reservation: dict[str, Any] | UnsetType | None = UNSET
     system_qos: dict[str, Any] | UnsetType | None = UNSET
-    wave_size: Annotated[int, Meta(ge=1, le=bulk.LARGEST_WAVE)] = bulk.Pace.wave_size
-    pause_seconds: Annotated[int, Meta(ge=0, le=bulk.LONGEST_PAUSE_SECONDS)] = bulk.Pace.pause_seconds
+    wave_size: Annotated[int, Meta(ge=1, le=planning.LARGEST_WAVE)] = planning.WAVE_SIZE
+    pause_seconds: Annotated[int, Meta(ge=0, le=planning.LONGEST_PAUSE_SECONDS)] = planning.PAUSE_SECONDS
 
 
 class StartsBulkEdit(EditView):
@@ -43,17 +41,18 @@ class StartsBulkEdit(EditView):
     precondition_errors = (412,)
     answer_headers = {"ETag": "A preview's version.", "Location": "Where to follow what was started."}
 
-    def start(self, prepare: Callable[[], tuple[Plan, bulk.Pace]]) -> Response:
+    def plan(self) -> Plan:
+        raise NotImplementedError
+
+    def post(self, request: Request, cluster: str, **_: int) -> Response:
         results, options, seen = self.results, self.write_options(), self.if_match()
-        if not options.dry_run:
-            require_editor(results.cluster, self.editor)
-        plan, pace = prepare()
+        plan = self.plan()
         if options.dry_run:
             return answer(preview_plan(results, plan, self.editor), headers={"ETag": f'"{plan.version}"'})
         if seen is not None and plan.version not in seen:
             raise PreconditionFailed("The nodes have changed since that preview. Nothing was started: preview again.")
         starter: Any = self.request.auth or self.request.user
-        started = bulk.start(results.cluster, plan, starter, pace, options.reason, options.confirmed)
+        started = bulk.start(results.cluster, plan, starter, options.reason, options.confirmed)
         address = reverse("api:bulk-edit", [results.cluster.name, started.pk], request=self.request)
         return answer(progress.detail_of(started), 202, {"Location": address})
 
@@ -73,14 +72,11 @@ class BulkEditList(StartsBulkEdit, ListAPIView[BulkEdit]):
         page = self.paginate_queryset(self.filter_queryset(self.get_queryset())) or []
         return self.get_paginated_response(msgspec.to_builtins(progress.summaries_of(page)))
 
-    def post(self, request: Request, cluster: str) -> Response:
-        return self.start(self._asked)
-
-    def _asked(self) -> tuple[Plan, bulk.Pace]:
+    def plan(self) -> Plan:
         body = converted(self.json_object(), BulkBody, "body")
         given = {keys.NODE_RESERVATION: body.reservation, keys.SYSTEM_QOS: body.system_qos}
         wanted = {key: value for key, value in given.items() if value is not UNSET}
-        return plan_edit(self.results, wanted, body.nodes, body.selector), bulk.Pace(body.wave_size, body.pause_seconds)
+        return plan_edit(self.results, wanted, body.nodes, body.selector, body.wave_size, body.pause_seconds)
 
 
 class BulkEditDetail(EditView):
@@ -99,7 +95,6 @@ class BulkEditCancel(EditView):
 
     def post(self, request: Request, cluster: str, number: int) -> Response:
         found = self.results.cluster
-        require_editor(found, self.editor)
         bulk.cancel(found, progress.find_bulk_edit(found, number), self.editor)
         return answer(progress.detail_of(progress.find_bulk_edit(found, number)))
 
@@ -107,12 +102,8 @@ class BulkEditCancel(EditView):
 class BulkEditUndo(StartsBulkEdit):
     """Takes no body, and starts a bulk edit of its own at the same pace."""
 
-    def post(self, request: Request, cluster: str, number: int) -> Response:
-        def reversed_plan() -> tuple[Plan, bulk.Pace]:
-            original = progress.find_bulk_edit(self.results.cluster, number)
-            return plan_undo(self.results, original), bulk.Pace(original.wave_size, original.pause_seconds)
-
-        return self.start(reversed_plan)
+    def plan(self) -> Plan:
+        return plan_undo(self.results, progress.find_bulk_edit(self.results.cluster, self.kwargs["number"]))
 
 
 in_cluster: list[URLPattern] = [

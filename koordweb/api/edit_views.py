@@ -11,7 +11,7 @@ from koordweb.accounts.access import Access, access_of
 from koordweb.api.schema.edits import EditSchema
 from koordweb.api.views import ClusterView
 from koordweb.edits import errors
-from koordweb.edits.apply import EVERY_WARNING
+from koordweb.edits.apply import EVERY_WARNING, require_editor
 from koordweb.edits.reports import Hazard
 from koordweb.kube.errors import in_plain_words
 
@@ -82,7 +82,14 @@ class EditView(ClusterView):
         return access_of(self.request.user)
 
     def write_options(self) -> WriteOptions:
-        return converted(self.request.query_params.dict(), WriteOptions, "query", strict=False)
+        """Anything but a dry run is refused here to someone who may not write, before its body is read."""
+        results, options = (
+            self.results,
+            converted(self.request.query_params.dict(), WriteOptions, "query", strict=False),
+        )
+        if not options.dry_run:
+            require_editor(results.cluster, self.editor)
+        return options
 
     def json_object(self) -> dict[str, Any]:
         """An empty body is refused: taken for `{}`, it would remove an annotation."""

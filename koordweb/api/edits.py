@@ -13,7 +13,7 @@ from koordweb.api import bulk_edits
 from koordweb.api.edit_views import EditView, PreconditionFailed, PreconditionRequired, answer
 from koordweb.api.ordering import same_names
 from koordweb.edits import log
-from koordweb.edits.apply import NodeEdit, apply_node_edit, require_editor, reversal
+from koordweb.edits.apply import NodeEdit, apply_node_edit, reversal
 from koordweb.edits.models import Change
 from koordweb.edits.preview import current_texts, preview_node_edit
 from koordweb.edits.reports import ChangeReport, Preview
@@ -62,10 +62,8 @@ class AnnotationView(EditView):
 
     def _write(self, node: str, remove: bool) -> Response:
         results, options, seen = self.results, self.write_options(), self.if_match()
-        if not options.dry_run:
-            require_editor(results.cluster, self.editor)
-            if seen is None:
-                raise PreconditionRequired
+        if seen is None and not options.dry_run:
+            raise PreconditionRequired
         wanted = {self.annotation: None if remove else self.json_object()}
         edit = NodeEdit(node, wanted, seen, options.reason, options.confirmed)
         if options.dry_run:
@@ -129,8 +127,6 @@ class ChangeUndo(EditView):
 
     def post(self, request: Request, cluster: str, number: int) -> Response:
         results, options = self.results, self.write_options()
-        if not options.dry_run:
-            require_editor(results.cluster, self.editor)
         edit = reversal(log.find_change(results.cluster, number), options.reason, options.confirmed)
         if options.dry_run:
             return answer(preview_node_edit(results, edit, self.editor)[0])

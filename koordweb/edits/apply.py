@@ -5,8 +5,6 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import get_args, get_type_hints
 
-from django.utils import timezone
-
 from koordweb.accounts.access import Access
 from koordweb.accounts.models import Role
 from koordweb.analysis.results import Results
@@ -15,7 +13,7 @@ from koordweb.edits.bodies import Wanted, resolve
 from koordweb.edits.errors import NotAllowed, NotWritten, StaleEdit, Unconfirmed, Unsettled, WrongState
 from koordweb.edits.hazards import hazards_of
 from koordweb.edits.impact import Impact, mirrored_node
-from koordweb.edits.models import Change, Target
+from koordweb.edits.models import Change
 from koordweb.edits.reports import Hazard
 from koordweb.edits.texts import Texts, changed, texts_of, versions_of
 from koordweb.edits.values import Limits
@@ -37,7 +35,6 @@ class NodeEdit:
     confirmed: Collection[str] = ()
     """The codes of the warnings that the operator accepts."""
     undoes: Change | None = None
-    target: Target | None = None
 
     def is_stale(self, current: Texts) -> bool:
         return not versions_of(texts_of(current, self.wanted)) <= (self.seen or frozenset())
@@ -84,13 +81,14 @@ def reversal(change: Change, reason: str = "", confirmed: Collection[str] = ()) 
 def apply_node_edit(results: Results, edit: NodeEdit, access: Access) -> Written:
     require_editor(results.cluster, access)
     with closing(source_of(results.cluster)) as source:
-        return write(results, source, edit, access.actor)
+        return write(
+            results, source, edit, audit.Entry(results.cluster, edit.node, access.actor, edit.reason, edit.undoes)
+        )
 
 
-def write(results: Results, source: Source, edit: NodeEdit, actor: str) -> Written:
+def write(results: Results, source: Source, edit: NodeEdit, entry: audit.Entry) -> Written:
     """For a caller that has established the actor's right to write. Raises an `EditError`."""
     node = mirrored_node(results, edit.node)
-    entry = audit.Entry(results.cluster, edit.node, actor, edit.reason, edit.undoes, edit.target)
     try:
         live = source.read_node(edit.node)
     except SourceError as error:
@@ -104,7 +102,7 @@ def write(results: Results, source: Source, edit: NodeEdit, actor: str) -> Writt
         raise entry.failed(StaleEdit(edit.node, texts_of(current, texts), texts))
     if not (patch := changed(current, texts)):
         return Written(texts, None)
-    impact = Impact.of(node, current, patch, results.installation, timezone.now())
+    impact = Impact.of(results, node, current, patch)
     accepted = require_confirmed(hazards_of(impact), edit.confirmed)
     entry.open(current, patch, live.resource_version, accepted)
     _patch(source, edit, entry, patch, live)

@@ -49,7 +49,7 @@ def _text(
     if merge and existing is None:
         problems[key] = "The node's own text is no JSON object, so its fields cannot be kept. Repair or remove it."
         return None
-    (given, given_others), (own, own_others) = _split(key, body), _split(key, existing or {})
+    (given, given_others), (own, own_others) = split_fields(key, body), split_fields(key, existing or {})
     given, refused = _cleaned(key, given, limits)
     fields = _merged(own if merge else {}, given)
     problems |= refused or _contradictions(fields, given) or _unreadable(key, fields)
@@ -74,7 +74,7 @@ def _is_writable(body: Mapping[str, Any]) -> bool:
     return len(text) <= _LONGEST_BODY and written_object(text) is not None
 
 
-def _split(key: str, written: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+def split_fields(key: str, written: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """The fields that Koordinator reads, which it matches whatever their case, and the other keys."""
     names = {name.lower(): name for name in _NAMES[key]}
     fields = {names[name.lower()]: value for name, value in written.items() if name.lower() in names}

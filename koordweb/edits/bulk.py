@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from contextlib import closing, suppress
-from dataclasses import dataclass
 from datetime import timedelta
 from itertools import count
 
@@ -30,43 +29,27 @@ from koordweb.sources.base import Source
 State, Outcome = BulkEdit.State, Change.Outcome
 
 RUN = "koordweb.bulk_edit"
-LARGEST_WAVE, LONGEST_PAUSE_SECONDS = 500, 3600
 _WHILE_IN_DOUBT = timedelta(seconds=2)
 
 
-@dataclass(frozen=True)
-class Pace:
-    wave_size: int = 10
-    pause_seconds: int = 5
-    """Long enough for koordlet, which reports every 3 seconds."""
-
-
 def start(
-    cluster: Cluster, plan: Plan, starter: User | Token, pace: Pace, reason: str = "", confirmed: Collection[str] = ()
+    cluster: Cluster, plan: Plan, starter: User | Token, reason: str = "", confirmed: Collection[str] = ()
 ) -> BulkEdit:
     access = access_of(starter)
     require_editor(cluster, access)
     if refusals := {step.report.node: step.report.refusal for step in plan.steps if step.report.refusal}:
         raise Refused(dict(list(refusals.items())[:10]))
     require_confirmed(plan.hazards, confirmed)
-    reason = reason or (f"Undo of bulk edit {plan.undoes.pk}" if plan.undoes else "")
-    positions = count()
+    bulk, positions = plan.bulk, count()
+    bulk.cluster, bulk.actor, bulk.at = cluster.name, access.actor, timezone.now()
+    bulk.reason = printable(reason) or bulk.reason
+    bulk.user, bulk.token = (None, starter) if isinstance(starter, Token) else (starter, None)
     with transaction.atomic():
-        bulk = BulkEdit.objects.create(
-            cluster=cluster.name,
-            actor=access.actor,
-            user=starter if isinstance(starter, User) else None,
-            token=starter if isinstance(starter, Token) else None,
-            reason=printable(reason),
-            selector=plan.selector,
-            wave_size=pace.wave_size,
-            pause_seconds=pace.pause_seconds,
-            undoes=plan.undoes,
-        )
+        bulk.save()
         Target.objects.bulk_create(
             Target(
                 bulk=bulk,
-                wave=next(positions) // pace.wave_size + 1 if step.patch else 0,
+                wave=next(positions) // bulk.wave_size + 1 if step.patch else 0,
                 confirmed=[hazard.code for hazard in step.report.warnings],
                 undoes=step.undoes,
                 **Target.columns(step.report.node, texts_of(step.before, step.patch), step.patch),
@@ -137,13 +120,12 @@ def _may_go_on(bulk: BulkEdit) -> bool:
 
 
 def _attempt(results: Results, source: Source, bulk: BulkEdit, target: Target) -> None:
-    seen = versions_of(target.before)
-    edit = NodeEdit(target.node, target.after, seen, bulk.reason, target.confirmed, target.undoes, target)
+    edit = NodeEdit(target.node, target.after, versions_of(target.before), confirmed=target.confirmed)
+    entry = audit.Entry(results.cluster, target.node, bulk.actor, bulk.reason, target.undoes, target)
     try:
-        write(results, source, edit, bulk.actor)
+        write(results, source, edit, entry)
     except (Refused, Unconfirmed, Missing, NotReady) as error:
         # These stop a single edit before it reaches the log. Here the log is the only place to say so.
-        entry = audit.Entry(results.cluster, target.node, bulk.actor, bulk.reason, target.undoes, target)
         entry.open(target.before, target.after)
         entry.failed(NotWritten(f"This has arisen since the preview. {error}"))
     except EditError as error:

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from datetime import datetime
 from functools import cached_property
 
 from koordweb.analysis.results import NOT_READY, Results
@@ -10,7 +9,6 @@ from koordweb.analysis.whatif import NotReady
 from koordweb.edits.errors import Refused
 from koordweb.edits.reports import Figures
 from koordweb.edits.texts import Texts, changed
-from koordweb.engine.installation import Installation
 from koordweb.engine.ledger.build import build_ledger
 from koordweb.engine.ledger.node import Ledger, NodeObjects
 from koordweb.engine.ledger.shared_pool import SHARED, Pool, pools, withheld_cpus
@@ -65,8 +63,9 @@ class Impact:
     computed: dict[str, Shift]
 
     @classmethod
-    def of(cls, source: NodeObjects, current: Texts, texts: Texts, found: Installation, now: datetime) -> "Impact":
+    def of(cls, results: Results, source: NodeObjects, current: Texts, texts: Texts) -> "Impact":
         """`current` is what the cluster has, which the mirror may not have heard of yet. Raises `Refused`."""
+        found, now = results.installation, results.cluster.now()
         if lag := changed(source.node.metadata.annotations, current):
             source = after_proposal(source, lag, found, found, now).source
         outcome = after_proposal(source, changed(current, texts), found, found, now)

@@ -1,9 +1,9 @@
 """Reading the audit log."""
 
 from collections.abc import Sequence
-from typing import Any, cast
 
 import django_filters as filters
+import msgspec
 from django.db.models import Exists, OuterRef, QuerySet
 
 from koordweb.analysis.results import Missing
@@ -90,19 +90,11 @@ def _koordlet(change: Change, topologies: Objects, replaced: set[tuple[int, str]
 
 
 def _report(change: Change, koordlet: Koordlet | None) -> ChangeReport:
-    return ChangeReport(
-        id=change.pk,
-        node=change.node,
-        at=change.at,
-        origin=cast(Any, change.origin),
-        actor=change.actor or None,
-        reason=change.reason,
-        diff=differences(change.before, change.after),
-        outcome=cast(Any, change.outcome),
-        detail=change.detail,
-        settled_at=change.settled_at,
-        confirmed=change.confirmed,
-        koordlet=koordlet,
-        bulk=change.target.bulk_id if change.target else None,
-        undoes=change.undoes_id,
-    )
+    fields = {
+        "actor": change.actor or None,
+        "diff": differences(change.before, change.after),
+        "koordlet": koordlet,
+        "bulk": change.target.bulk_id if change.target else None,
+        "undoes": change.undoes_id,
+    }
+    return msgspec.convert(vars(change) | fields, ChangeReport)

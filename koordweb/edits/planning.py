@@ -26,6 +26,10 @@ from koordweb.inventory.clusters import source_of
 from koordweb.kube import cpulist
 from koordweb.sources.base import Source, SourceError
 
+WAVE_SIZE, LARGEST_WAVE = 10, 500
+PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 5, 3600
+"""The default is long enough for koordlet, which reports every 3 seconds."""
+
 
 @dataclass(frozen=True)
 class Step:
@@ -40,8 +44,8 @@ class Step:
 @dataclass(frozen=True)
 class Plan:
     steps: list[Step]
-    selector: str = ""
-    undoes: BulkEdit | None = None
+    bulk: BulkEdit
+    """Not saved until it is started."""
     lagging: list[NodeObjects] = field(default_factory=list)
     """Nodes as the steps take them to be, where the mirror says otherwise."""
 
@@ -55,7 +59,14 @@ class Plan:
         return digest(said, [(step.before, step.patch) for step in self.steps])
 
 
-def plan_edit(results: Results, wanted: Wanted, names: Collection[str] = (), selector: str = "") -> Plan:
+def plan_edit(
+    results: Results,
+    wanted: Wanted,
+    names: Collection[str] = (),
+    selector: str = "",
+    wave_size: int = WAVE_SIZE,
+    pause_seconds: int = PAUSE_SECONDS,
+) -> Plan:
     """Starts from the mirror. A node that turns out to differ when its turn comes is a conflict."""
     if not wanted:
         raise Refused({"annotations": "Say what to set or remove: the reservation, System QoS or both."})
@@ -64,11 +75,11 @@ def plan_edit(results: Results, wanted: Wanted, names: Collection[str] = (), sel
         current, limits = texts_of(node.node.metadata.annotations, wanted), Limits.of(node)
         try:
             patch = changed(current, resolve(wanted, current, limits, merge=True))
-            report = _planned(_impact(results, node, current, patch), current, patch)
+            report = _planned(Impact.of(results, node, current, patch), current, patch)
         except Refused as refusal:
             patch, report = {}, PlannedNode(limits.node, refusal=str(refusal))
         steps.append(Step(current, patch, limits.machine, report))
-    return Plan(steps, " ".join(selector.split()))
+    return Plan(steps, BulkEdit(selector=" ".join(selector.split()), wave_size=wave_size, pause_seconds=pause_seconds))
 
 
 def plan_undo(results: Results, bulk: BulkEdit) -> Plan:
@@ -89,7 +100,7 @@ def plan_undo(results: Results, bulk: BulkEdit) -> Plan:
             report = PlannedNode(change.node, changed_since=since)
         else:
             try:
-                impact = _impact(results, node, current, patch)
+                impact = Impact.of(results, node, current, patch)
                 report = _planned(impact, current, patch)
                 lagging += [impact.before.source] if impact.before.source is not node else []
             except Refused as refusal:
@@ -97,7 +108,10 @@ def plan_undo(results: Results, bulk: BulkEdit) -> Plan:
         steps.append(Step(change.after, patch, Limits.of(node).machine, report, change))
     if not steps:
         raise WrongState(f"{bulk} has left nothing to undo.")
-    return Plan(steps, undoes=bulk, lagging=lagging)
+    undo = BulkEdit(
+        undoes=bulk, reason=f"Undo of bulk edit {bulk.pk}", wave_size=bulk.wave_size, pause_seconds=bulk.pause_seconds
+    )
+    return Plan(steps, undo, lagging)
 
 
 def _as_they_are(results: Results, names: list[str]) -> Iterator[tuple[NodeObjects, Texts]]:
@@ -108,10 +122,6 @@ def _as_they_are(results: Results, names: list[str]) -> Iterator[tuple[NodeObjec
             name, mirrored = node.node.name, texts_of(node.node.metadata.annotations)
             with suppress(Missing):
                 yield node, live_texts(results, source, name) if name in lagging else mirrored
-
-
-def _impact(results: Results, node: NodeObjects, current: Texts, patch: Texts) -> Impact:
-    return Impact.of(node, current, patch, results.installation, results.cluster.now())
 
 
 def preview_plan(results: Results, plan: Plan, access: Access) -> BulkPreview:

@@ -64,7 +64,7 @@ def preview_node_edit(results: Results, edit: NodeEdit, access: Access) -> tuple
             raise StaleEdit(edit.node, texts_of(current, texts), texts)
         patch = changed(current, texts)
         check = check or server_check(source, edit.node, patch, why_read_only(results.cluster, access))
-    impact, patches = Impact.of(node, current, patch, results.installation, results.cluster.now()), {edit.node: patch}
+    impact, patches = Impact.of(results, node, current, patch), {edit.node: patch}
     preview = Preview(
         node=edit.node,
         diff=differences(current, patch),

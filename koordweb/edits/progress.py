@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import cast
 
 import django_filters as filters
 import msgspec
@@ -60,18 +60,5 @@ def _state(bulk: BulkEdit, wave: int, outcome: str | None) -> TargetState:
 
 
 def _summary(bulk: BulkEdit, progress: Counter[str]) -> BulkReport:
-    return BulkReport(
-        id=bulk.pk,
-        at=bulk.at,
-        actor=bulk.actor,
-        reason=bulk.reason,
-        selector=bulk.selector,
-        state=cast(Any, bulk.state),
-        detail=bulk.detail,
-        finished_at=bulk.finished_at,
-        wave_size=bulk.wave_size,
-        pause_seconds=bulk.pause_seconds,
-        total=progress.total(),
-        progress=dict(sorted(progress.items())),
-        undoes=bulk.undoes_id,
-    )
+    counts = {"total": progress.total(), "progress": dict(sorted(progress.items()))}
+    return msgspec.convert(vars(bulk) | counts | {"undoes": bulk.undoes_id}, BulkReport)

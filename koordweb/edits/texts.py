@@ -42,8 +42,3 @@ def written_object(text: str | None) -> dict[str, Any] | None:
     except (ValueError, RecursionError):
         return None
     return written if isinstance(written, dict) else None
-
-
-def written_field(written: Mapping[str, Any], name: str) -> Any:
-    """Koordinator matches field names whatever their case, and the last one wins."""
-    return next((value for key, value in reversed(list(written.items())) if key.lower() == name.lower()), None)

@@ -67,9 +67,7 @@ class Furnished:
         """Leaves a change and a bulk edit that can be undone, and one that can be cancelled."""
         results, token = self.results, find_token(create_token("tests", Role.EDITOR))
         finished, running = (
-            bulk.start(
-                results.cluster, plan_edit(results, wanted, [self.node.key]), token, bulk.Pace(), "", EVERY_WARNING
-            )
+            bulk.start(results.cluster, plan_edit(results, wanted, [self.node.key]), token, "", EVERY_WARNING)
             for wanted in ({keys.NODE_RESERVATION: {"resources": {"memory": size}}} for size in ("3Gi", "5Gi"))
         )
         bulk.run_wave(finished, lease_for(finished.pk, "bulk"))

@@ -1,8 +1,10 @@
+from typing import Any
+
 from django.conf import settings
 from django.db import migrations
 
 
-def find_starters(apps, schema_editor):
+def find_starters(apps: Any, schema_editor: Any) -> None:
     """Bulk edits named their starter only in words. A running one whose starter is not found halts."""
     users, tokens = apps.get_model(settings.AUTH_USER_MODEL).objects, apps.get_model("accounts", "Token").objects
     for bulk in apps.get_model("edits", "BulkEdit").objects.filter(state="running"):

@@ -35,20 +35,14 @@ def is_fragment(request: HttpRequest) -> bool:
 class ViewOnly(admin.ModelAdmin[M]):
     """The admin itself never adds, saves or deletes these rows. `get_queryset` says who sees which."""
 
-    def has_module_permission(self, request: HttpRequest) -> bool:
-        return request.user.is_active
-
     def has_view_permission(self, request: HttpRequest, obj: M | None = None) -> bool:
         return request.user.is_active
-
-    def has_add_permission(self, request: HttpRequest) -> bool:
-        return False
 
     def has_change_permission(self, request: HttpRequest, obj: M | None = None) -> bool:
         return False
 
-    def has_delete_permission(self, request: HttpRequest, obj: M | None = None) -> bool:
-        return False
+    has_module_permission = has_view_permission
+    has_add_permission = has_delete_permission = has_change_permission
 
     def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
         title = str(self.opts.verbose_name_plural).capitalize()

@@ -1,5 +1,7 @@
 """Bulk edits: the form that starts one, and the page that follows, cancels and undoes it."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, cast
 
 from django.contrib import admin
@@ -33,9 +35,8 @@ class BulkEditAdmin(ViewOnly[BulkEdit]):
         return str(row)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[BulkEdit]:
-        return (
-            super().get_queryset(request).filter(cluster__in=visible_clusters(access_of(request.user)).values("name"))
-        )
+        clusters = visible_clusters(access_of(request.user)).values("name")
+        return super().get_queryset(request).filter(cluster__in=clusters)
 
     def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
         return super().changelist_view(request, {"clusters": visible_clusters(access_of(request.user))})
@@ -45,20 +46,13 @@ class BulkEditAdmin(ViewOnly[BulkEdit]):
         if not (name := request.GET.get("cluster", "").replace("\0", "")):
             return redirect("admin:edits_bulkedit_changelist")
         results = Results.for_viewer(access_of(request.user), name)
-        form, shown = BulkForm(request.POST if request.method == "POST" else None), dict[str, Any]()
-        try:
-            if form.is_valid():
-                typed = form.cleaned_data
-                plan = plan_edit(results, form.wanted, typed["nodes"], typed["selector"])
-                pace = bulk.Pace(typed["wave_size"], typed["pause_seconds"])
-                if started := self._start_or_preview(request, results, form, plan, pace, shown):
-                    return started
-        except Refused as refusal:
-            form.refuse(refusal)
-        except (EditError, NotReady) as error:
-            shown["error"] = error
-        status = status_of(shown.get("error"))
-        return self.page(request, "bulk_form", results, status, title="Edit many nodes", form=form, **shown)
+        form = BulkForm(request.POST if request.method == "POST" else None)
+
+        def plan() -> Plan:
+            typed = (form.cleaned_data[name] for name in ("nodes", "selector", "wave_size", "pause_seconds"))
+            return plan_edit(results, form.wanted, *typed)
+
+        return self._submit(request, results, form, plan, "bulk_form", title="Edit many nodes")
 
     def change_view(
         self, request: HttpRequest, object_id: str, form_url: str = "", extra_context: Any = None
@@ -70,39 +64,42 @@ class BulkEditAdmin(ViewOnly[BulkEdit]):
                 return HttpResponseClientRefresh()
             return self.page(request, "edits/progress", results, bulk=detail_of(row))
         form, shown = ReasonForm(request.POST if request.method == "POST" else None), dict[str, Any]()
-        try:
-            if "_cancel" in request.POST:
+        if "_cancel" in request.POST:
+            try:
                 bulk.cancel(results.cluster, row, access)
                 return redirect(request.path)
-            if form.is_valid():
-                plan, pace = plan_undo(results, row), bulk.Pace(row.wave_size, row.pause_seconds)
-                if started := self._start_or_preview(request, results, form, plan, pace, shown):
-                    return started
-        except (EditError, NotReady) as error:
-            shown["error"] = error
-        shown |= {"bulk": detail_of(row), "form": form, "undone_by": row.undone_by.all()}
-        return self.page(request, "bulk_edit", results, status_of(shown.get("error")), title=str(row), **shown)
+            except EditError as error:
+                form, shown = ReasonForm(), {"error": error}
+        shown |= {"bulk": detail_of(row), "undone_by": row.undone_by.all(), "title": str(row)}
+        return self._submit(request, results, form, lambda: plan_undo(results, row), "bulk_edit", **shown)
 
-    def _start_or_preview(
+    def _submit(
         self,
         request: HttpRequest,
         results: Results,
         form: ReasonForm,
-        plan: Plan,
-        pace: bulk.Pace,
-        shown: dict[str, Any],
-    ) -> HttpResponse | None:
-        """Starts only the very plan that was previewed. Otherwise it adds the preview to `shown`."""
-        access = access_of(request.user)
-        if "_preview" not in request.POST:
-            require_editor(results.cluster, access)
-            shown["prompt"] = "Nothing has been started. This is the preview as things stand now: read it first."
-        if form.saves(plan.version):
-            try:
-                user, reason = cast(User, request.user), form.cleaned_data["reason"]
-                started = bulk.start(results.cluster, plan, user, pace, reason, form.confirmed)
-                return redirect("admin:edits_bulkedit_change", started.pk)
-            except (Unconfirmed, Refused):
-                shown["prompt"] = "Nothing has been started. See to the refusals and warnings first."
-        shown["preview"] = preview_plan(results, plan, access)
-        return None
+        planner: Callable[[], Plan],
+        page: str,
+        **shown: Any,
+    ) -> HttpResponse:
+        """Starts only the very plan that was previewed. Otherwise it shows the page, with the preview."""
+        user, access = cast(User, request.user), access_of(request.user)
+        try:
+            if form.is_valid():
+                plan = planner()
+                if "_preview" not in request.POST:
+                    require_editor(results.cluster, access)
+                    shown["prompt"] = (
+                        "Nothing has been started. This is the preview as things stand now: read it first."
+                    )
+                if form.saves(plan.version):
+                    with suppress(Unconfirmed, Refused):
+                        started = bulk.start(results.cluster, plan, user, form.cleaned_data["reason"], form.confirmed)
+                        return redirect("admin:edits_bulkedit_change", started.pk)
+                    shown["prompt"] = "Nothing has been started. See to the refusals and warnings first."
+                shown["preview"] = preview_plan(results, plan, access)
+        except Refused as refusal:
+            form.refuse(refusal)
+        except (EditError, NotReady) as error:
+            shown["error"] = error
+        return self.page(request, page, results, status_of(shown.get("error")), form=form, **shown)

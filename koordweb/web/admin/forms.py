@@ -7,10 +7,10 @@ from typing import Any
 from django import forms
 from django.http import QueryDict
 
-from koordweb.edits import bulk
-from koordweb.edits.bodies import Wanted
+from koordweb.edits import planning
+from koordweb.edits.bodies import Wanted, split_fields
 from koordweb.edits.errors import Refused
-from koordweb.edits.texts import Texts, digest, texts_of, written_field, written_object
+from koordweb.edits.texts import Texts, digest, texts_of, written_object
 from koordweb.edits.values import POLICIES
 from koordweb.kube import annotations, keys
 
@@ -54,6 +54,11 @@ class ReasonForm(forms.Form):
         """Whether Save was pressed under the preview that `previewed` stands for."""
         return "_preview" not in self.data and self.data.get("previewed") == previewed
 
+    def refuse(self, refusal: Refused) -> None:
+        for name, problem in refusal.problems.items():
+            field = _FIELD_OF.get(name) or _FIELD_OF.get(name.partition(".")[0], name)
+            self.add_error(field if field in self.fields else None, problem)
+
 
 class AnnotationFields(ReasonForm):
     reserved_cpu = _text("CPU", "An amount, such as 2 or 1500m. koordlet then picks the CPU ids.")
@@ -85,11 +90,6 @@ class AnnotationFields(ReasonForm):
     def bodies(self) -> dict[str, dict[str, Any]]:
         """The JSON of each annotation that the fields ask to change."""
         raise NotImplementedError
-
-    def refuse(self, refusal: Refused) -> None:
-        for name, problem in refusal.problems.items():
-            field = _FIELD_OF.get(name) or _FIELD_OF.get(name.partition(".")[0], name)
-            self.add_error(field if field in self.fields else None, problem)
 
     def _typed(self) -> tuple[dict[str, str], dict[str, dict[str, Any]]]:
         """The amounts, and each annotation's other fields, whether filled in or not."""
@@ -154,11 +154,15 @@ class BulkForm(AnnotationFields):
         required=False, widget=forms.Textarea({"rows": 3}), help_text="Names, with spaces or commas between."
     )
     selector = _text("Or a label selector", "As for kubectl, such as pool=web,zone in (a,b).", 2000)
-    wave_size = forms.IntegerField(label="Nodes in a wave", min_value=1, max_value=bulk.LARGEST_WAVE)
-    pause_seconds = forms.IntegerField(label="Seconds between waves", min_value=0, max_value=bulk.LONGEST_PAUSE_SECONDS)
-
-    def __init__(self, data: Mapping[str, Any] | None = None, nodes: str = "") -> None:
-        super().__init__(data, initial=vars(bulk.Pace()) | {"nodes": nodes})
+    wave_size = forms.IntegerField(
+        label="Nodes in a wave", min_value=1, max_value=planning.LARGEST_WAVE, initial=planning.WAVE_SIZE
+    )
+    pause_seconds = forms.IntegerField(
+        label="Seconds between waves",
+        min_value=0,
+        max_value=planning.LONGEST_PAUSE_SECONDS,
+        initial=planning.PAUSE_SECONDS,
+    )
 
     def clean_nodes(self) -> list[str]:
         return str(self.cleaned_data["nodes"]).replace(",", " ").split()
@@ -179,19 +183,18 @@ def _filled_in(fields: Mapping[str, str]) -> dict[str, Any]:
 
 def _initial(texts: Texts) -> dict[str, Any]:
     """Values are shown as written, even the ones that Koordinator cannot read, so that they can be repaired."""
-    reservation = written_object(texts.get(keys.NODE_RESERVATION)) or {}
-    system_qos = written_object(texts.get(keys.SYSTEM_QOS)) or {}
-    written = written_field(reservation, "resources")
+    fields = {n: v for key in texts for n, v in split_fields(key, written_object(texts[key]) or {})[0].items()}
+    written = fields.get("resources")
     resources = {name: _shown(amount) for name, amount in written.items()} if isinstance(written, dict) else {}
-    trims = written_field(reservation, "applyPolicy") in (None, "", annotations.DEFAULT_POLICY)
+    trims = fields.get("applyPolicy") in (None, "", annotations.DEFAULT_POLICY)
     return {
         "reserved_cpu": resources.pop(keys.CPU, ""),
         "reserved_memory": resources.pop(keys.MEMORY, ""),
         "reserved_other": ", ".join(f"{name}={amount}" for name, amount in resources.items()),
-        "reserved_cpus": _shown(written_field(reservation, "reservedCPUs")),
+        "reserved_cpus": _shown(fields.get("reservedCPUs")),
         "apply_policy": annotations.DEFAULT_POLICY if trims else annotations.RESERVED_CPUS_ONLY,
-        "system_qos_cpus": _shown(written_field(system_qos, "cpuset")),
-        "system_qos_exclusive": written_field(system_qos, "cpusetExclusive") is not False,
+        "system_qos_cpus": _shown(fields.get("cpuset")),
+        "system_qos_exclusive": fields.get("cpusetExclusive") is not False,
     }
 
 

@@ -1,5 +1,6 @@
 """The admin's form on each node. It patches the cluster; the mirror then follows by itself."""
 
+from contextlib import suppress
 from typing import Any
 from urllib.parse import urlencode
 
@@ -71,7 +72,9 @@ class NodeAdmin(ViewOnly[NodeResult]):
             messages.error(request, "Select nodes of one cluster: a bulk edit does not span several.")
             return None
         results = Results.for_viewer(access_of(request.user), clusters[0])
-        return self.page(request, "bulk_form", results, title="Edit many nodes", form=BulkForm(nodes=" ".join(names)))
+        return self.page(
+            request, "bulk_form", results, title="Edit many nodes", form=BulkForm(initial={"nodes": " ".join(names)})
+        )
 
     def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
         row = self.visible(request, object_id)
@@ -82,31 +85,29 @@ class NodeAdmin(ViewOnly[NodeResult]):
         self, request: HttpRequest, object_id: str, form_url: str = "", extra_context: Any = None
     ) -> HttpResponse:
         row = self.visible(request, object_id)
-        results = Results(row.cluster)
+        results, access, shown = Results(row.cluster), access_of(request.user), dict[str, Any]()
         if request.method != "POST":
-            return self._form_page(request, results, row, self._opened(request, results, row.key))
-        form, shown = NodeAnnotationsForm.submitted(request.POST), dict[str, Any]()
+            return self._form_page(request, results, row, self._opened(request, results, row.key), shown)
+        form = NodeAnnotationsForm.submitted(request.POST)
         try:
-            pressed_save = "_preview" not in request.POST and not is_fragment(request)
-            if pressed_save:
-                require_editor(results.cluster, access_of(request.user))
+            if pressed_save := "_preview" not in request.POST and not is_fragment(request):
+                require_editor(results.cluster, access)
             if form.is_valid():
                 edit = NodeEdit(
                     row.key, form.wanted, versions_of(form.texts), form.cleaned_data["reason"], form.confirmed
                 )
+                prompt = _READ_FIRST if pressed_save else ""
                 if pressed_save and (not edit.wanted or form.saves(form.version)):
-                    if saved := self._save(request, results, edit):
-                        return saved
-                    shown["prompt"] = _CONFIRM_FIRST
-                elif pressed_save:
-                    shown["prompt"] = _READ_FIRST
-                preview, after = preview_node_edit(results, edit, access_of(request.user))
-                return self._form_page(request, results, row, form, preview=preview, map=cpu_map(after), **shown)
+                    with suppress(Unconfirmed):
+                        return self._save(request, results, edit)
+                    prompt = _CONFIRM_FIRST
+                preview, after = preview_node_edit(results, edit, access)
+                shown = {"preview": preview, "map": cpu_map(after), "prompt": prompt}
         except Refused as refusal:
             form.refuse(refusal)
         except EditError as error:
-            return self._form_page(request, results, row, form, error)
-        return self._form_page(request, results, row, form)
+            shown["error"] = error
+        return self._form_page(request, results, row, form, shown)
 
     def _opened(self, request: HttpRequest, results: Results, node: str) -> NodeAnnotationsForm:
         try:
@@ -116,28 +117,17 @@ class NodeAdmin(ViewOnly[NodeResult]):
             texts = texts_of(mirrored_node(results, node).node.metadata.annotations)
         return NodeAnnotationsForm(None, texts)
 
-    def _save(self, request: HttpRequest, results: Results, edit: NodeEdit) -> HttpResponse | None:
-        """None while a warning is unconfirmed."""
-        try:
-            change = apply_node_edit(results, edit, access_of(request.user)).change if edit.wanted else None
-        except Unconfirmed:
-            return None
-        if change:
+    def _save(self, request: HttpRequest, results: Results, edit: NodeEdit) -> HttpResponse:
+        if edit.wanted and apply_node_edit(results, edit, access_of(request.user)).change:
             messages.success(request, f"{edit.node} was patched. Its CPU sets change once koordlet has reported them.")
         else:
             messages.info(request, f"Nothing was changed on {edit.node}.")
         return redirect("node", results.cluster.name, edit.node)
 
     def _form_page(
-        self,
-        request: HttpRequest,
-        results: Results,
-        row: NodeResult,
-        form: NodeAnnotationsForm,
-        error: EditError | None = None,
-        **shown: Any,
+        self, request: HttpRequest, results: Results, row: NodeResult, form: NodeAnnotationsForm, shown: dict[str, Any]
     ) -> HttpResponse:
-        shown = {"form": form, "error": error, "node": row.report} | shown
+        shown |= {"form": form, "node": row.report}
         if "preview" not in shown:
             shown["map"] = cpu_map(mirrored_node(results, row.key))
         if is_fragment(request):
@@ -145,4 +135,4 @@ class NodeAdmin(ViewOnly[NodeResult]):
             return self.page(request, "edits/result", results, live=True, **shown)
         shown["reservation"], shown["system_qos"] = annotation_reports(row.key, form.texts)
         title = f"Reservation and System QoS of {row.key}"
-        return self.page(request, "node_form", results, status_of(error), title=title, **shown)
+        return self.page(request, "node_form", results, status_of(shown.get("error")), title=title, **shown)
