@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec.structs import fields
 
+from koordweb.engine.explain import unreadable_waiting
 from koordweb.engine.findings import unchecked
 from koordweb.engine.reports.explanations import Agreement
 from koordweb.engine.reports.health import Health, health
@@ -73,6 +74,8 @@ class Totals(Sums):
     pods: int | None
     """Those on nodes, and those that wait for one."""
     pending: int | None
+    pending_unreadable: int
+    """Pods and Reservations with no node that could not be read. They may be pending too."""
     pending_requests: Amounts | None
     starting: int | None
     """Pods that have a node and are still Pending."""
@@ -139,6 +142,7 @@ def cluster_totals(
         agreement=agreement,
         pods=None if waiting is None or sums.requested_by_class is None else placed + len(waiting),
         pending=None if waiting is None else len(waiting),
+        pending_unreadable=len(unreadable_waiting(snapshot)),
         pending_requests=None if waiting is None else asked,
         starting=None if waiting is None else len(starting),
         some_starting=starting[:_STARTING_NAMED],
