@@ -5,13 +5,13 @@ from typing import Any
 
 import msgspec
 
-from koordweb.engine.arguments import Aggregated
 from koordweb.engine.ledger.estimates import round_half_up
 from koordweb.engine.remedies.node_annotations import annotating
 from koordweb.engine.remedies.resizing import capped
 from koordweb.engine.remedies.steps import Step, counted, listed
 from koordweb.engine.remedies.trial import Trial
 from koordweb.kube import classes, gojson, keys
+from koordweb.kube.arguments import Aggregated
 from koordweb.kube.gojson import with_fields
 from koordweb.kube.meta import Slim
 
