@@ -10,6 +10,7 @@ import pytest
 import yaml
 
 from koordweb.kube.nodes import Node
+from koordweb.sources.documents import read_documents
 from koordweb.sources.dumps import read_dump
 from tests.dumps.samples import (
     CAPTURED,
@@ -53,7 +54,8 @@ FORMS = {
     "json with a warning": b"Warning: v1 Endpoints is deprecated\n" + JSON,
     "appended json": b"".join(map(as_json, HALVES)),
     "appended yaml": b"".join(map(as_yaml, (*HALVES, []))),
-    "appended yaml objects": "".join(map(yaml.safe_dump, ITEMS)).encode(),
+    "a repeated key": YAML.replace(b"\n  metadata:\n", b"\n  metadata:\n    name: overwritten\n"),
+    "a large object": as_json([ITEMS[0] | {"padding": "x" * 300_000}, *ITEMS[1:]]),
     "yaml documents": yaml.safe_dump_all(ITEMS, explicit_start=True, explicit_end=True).encode(),
     "flow yaml": yaml.safe_dump(listed(ITEMS), default_flow_style=True).encode(),
     "bare timestamps": YAML.replace(b"'2024", b"2024").replace(b"Z'", b"Z"),
@@ -130,6 +132,14 @@ status:
     assert (node.name, node.spec.unschedulable, node.spec.taints[0].value, node.ready) == ("1001", True, "true", True)
     assert list(node.metadata.labels.values()) == ["1.10", "yes", "0123", "1e3", "=", "2024-01-01", "", "~x", "12:30"]
     assert node.status.allocatable == {"cpu": 0.5, "pods": 110}
+
+
+def test_a_manifest_has_the_scalars_that_kubectl_reads():
+    text = b"a: [0x10, 010, 0o10, 1_000, 1e3, -.5, n, On, ~, 12:30, 2024-01-01, =, '1', !!str 1, !!int '1', !Ref x]"
+
+    assert read_documents(text) == [
+        {"a": [16, 8, 8, 1000, 1000.0, -0.5, False, True, None, "12:30", "2024-01-01", "=", "1", "1", 1, "x"]}
+    ]
 
 
 def test_anchors_and_merges_are_followed():

@@ -46,7 +46,9 @@ SEEDS = [
     as_zip({"a": as_yaml(FEW)}),
     as_tar({"a": as_json(FEW)}),
 ]
-SPLICES = st.sampled_from([t.encode() for t in TRICKS] + [b"\0", b"\xff", b"*a", b"&a ", b"\\ud800", b"1e999", b"null"])
+SPLICES = st.sampled_from(
+    [t.encode() for t in TRICKS] + [b"\0", b"\xff", b"*a", b"&a ", b"\\ud800", b"1e999", b"NaN", b"!!int ", b"null"]
+)
 
 
 def in_pieces(content, size):
@@ -58,7 +60,7 @@ def split(chunks):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(json_items, "_AHEAD_BYTES", 4)
         patch.setattr(json_items.limits, "LARGEST_OBJECT_BYTES", 10_000)
-        return [json.loads(bytes(e.raw)) for e in json_items.items_of(chunks) if isinstance(e, json_items.Item)]
+        return [json.loads(e.raw) for e in json_items.items_of(chunks) if isinstance(e, json_items.Item)]
 
 
 @given(

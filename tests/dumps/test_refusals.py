@@ -10,6 +10,7 @@ from functools import reduce
 
 import pytest
 
+from koordweb.sources.documents import NotDocuments, read_documents
 from koordweb.sources.dumps import DumpError, limits, read_streams
 from tests.dumps.samples import ITEMS, JSON, YAML, as_json, as_tar, as_yaml, as_zip, read
 from tests.support import scene
@@ -55,17 +56,10 @@ def test_a_tar_that_is_cut_between_its_files_is_refused():
         (JSON + b"==== START logs for container c of pod a/b ====\nstarting", "middle of a container's logs"),
         (JSON + YAML, "other text follows a document"),
         (b'{"kind": "Node",\n "spec": {,}}', "line 2"),
-        (b"kind: Node\nspec: {}\nspec: {}\n", "line 3: it repeats the key 'spec'"),
+        (b'{"kind": "Node", "spec": NaN}', "NaN"),
+        (YAML + b"kind: Node\nmetadata: {name: a}\n", "Put `---` before it"),
         (b'{"items": [], "items": []}', "repeats the key"),
-        (b"```yaml\n" + YAML + b"```\n", "Markdown fence"),
-        (b"// saved on Monday\n" + JSON, "// comments"),
-        (YAML.replace(b": ", b":\xc2\xa0", 1), "no-break spaces"),
-        (YAML.replace(b"\n  ", b"\n\t"), "not tabs"),
         (b"Warning: " * 500, "holds no Kubernetes objects"),
-        (BOMB.encode(), "aliases expand too far"),
-        (WIDE_BOMB.encode(), "aliases expand too far"),
-        (b"kind: " + b"[" * 200 + b"]" * 200, "nests deeper"),
-        (b'{"kind":' + b"[" * 100_000, "nests deeper"),
         (reduce(lambda inner, _: gzip.compress(inner), range(6), JSON), "packed more than 4 times"),
         (lzma.compress(JSON), "packed with xz"),
         (as_zip(TWO_FILES, zipfile.ZIP_BZIP2), "other than deflate"),
@@ -79,6 +73,39 @@ def test_a_tar_that_is_cut_between_its_files_is_refused():
 def test_the_refusal_names_the_cause(content, words):
     with pytest.raises(DumpError, match=words):
         read(content)
+
+
+NBSP = "\xa0".encode()
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (b"```yaml\n" + YAML + b"```\n", "line 1: it has a Markdown fence"),
+        (b"```json\n" + JSON + b"```\n", "Markdown fence"),
+        (JSON + b"```\n", "Markdown fence"),
+        (b"// saved on Monday\n" + JSON, "// comments"),
+        (JSON.replace(b'"items": [', b'"items": [ // all of them'), "line 3: .* // comments"),
+        (JSON.replace(b'"kind": "Node",', b'"kind": "Node", // the first', 1), "// comments"),
+        (YAML.replace(b": ", b":" + NBSP, 1), "no-break spaces"),
+        (YAML.replace(b"\n    ", b"\n" + NBSP * 4), "no-break spaces"),
+        (JSON.replace(b'"kind": "Node"', b'"kind":' + NBSP + b'"Node"'), "no-break spaces"),
+        (YAML.replace(b"\n  ", b"\n\t"), "not tabs"),
+        (YAML + b"#" * 70_000 + b"\n---\nkind: Pod\nspec:\n\tpriority: 1\n", "not tabs"),
+        (b"kind: Node\nmetadata: {name: a}\nkind: Node\nmetadata: {name: b}\n", "line 3: .* Put `---` before it"),
+        (BOMB.encode(), "aliases expand too far"),
+        (WIDE_BOMB.encode(), "aliases expand too far"),
+        (b"kind: Node\nspec: &a [*a]\n", "aliases expand too far"),
+        (b"kind: " + b"[" * 200 + b"]" * 200, "nests deeper"),
+        (b'{"kind":' + b"[" * 100_000, "nests deeper"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_slip_or_a_limit_is_named_alike_in_a_dump_and_a_manifest(content, words):
+    for reader, refusal in ((read, DumpError), (read_documents, NotDocuments)):
+        with pytest.raises(refusal, match=words) as raised:
+            reader(content)
+        assert "cut short" not in str(raised.value)
 
 
 @pytest.mark.parametrize(
@@ -167,4 +194,4 @@ def test_a_list_of_150_megabytes_is_never_held_whole(parts):
 def test_an_endless_value_is_refused_in_bounded_memory(start, piece, words):
     peak, refusal = peak_mib_and_outcome(start, piece, 10**9)
 
-    assert words in refusal and peak < 80
+    assert words in refusal and "cut short" not in refusal and peak < 80

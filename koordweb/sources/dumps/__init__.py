@@ -15,7 +15,7 @@ from koordweb.kube.units import printable
 from koordweb.sources.dumps.coverage import Coverage, Standing, assumptions_of, coverage_of
 from koordweb.sources.dumps.files import File, Unpacker
 from koordweb.sources.dumps.gathering import Gathering, Skipped
-from koordweb.sources.dumps.json_items import Listing, items_of
+from koordweb.sources.dumps.json_items import items_of
 from koordweb.sources.dumps.limits import DumpError, NotDocuments
 from koordweb.sources.dumps.text import as_utf8, without_logs
 from koordweb.sources.dumps.yaml_json import yaml_as_json
@@ -28,7 +28,9 @@ _JSON = re.compile(rb'\s*+(?:Warning: .*+\s*+)*+(?:\[\s*+)*+(?:\{\s*(?:["}]|\Z)|
 _API_OBJECTS = re.compile(rb"""(?:\s|#.*|---|[-\[{"'])*+(?:apiVersion|kind|items|metadata)\b""")
 _DATA_NAME = re.compile(r"\.(?:json|jsonl|ndjson|yaml|yml)(?:\.gz)?\Z", re.IGNORECASE)
 _LOGS_NAME = re.compile(r"(?:[/\\:]logs\.txt|\.log)\Z")
-_HEAD_BYTES = 64 * 1024
+_CLOSED_LIST = re.compile(rb"\nkind: \w*List(?!.*\nitems:)", re.DOTALL)
+"""kubectl writes a List's kind after its items, which shows that they are all there."""
+_HEAD_BYTES, _TAIL_BYTES = 64 * 1024, 300
 
 
 class DumpReport(msgspec.Struct):
@@ -117,18 +119,17 @@ def _read_file(file: File, gathered: Gathering, doubts: list[str]) -> str:
     """Returns why the file is of no use, if it is not. One that was meant to hold objects and is broken ends all."""
     if _LOGS_NAME.search(file.name):
         return "it holds logs"
-    recognised, bad, head, last = gathered.recognised, len(gathered.bad_objects), b"", b""
-    entry = None
+    recognised, bad, head, tail = gathered.recognised, len(gathered.bad_objects), b"", b"\n"
 
     def watched(chunks: Iterable[bytes]) -> Iterator[bytes]:
-        nonlocal last
+        nonlocal tail
         for chunk in chunks:
-            last = chunk[-1:] or last
+            tail = (tail + chunk[-_TAIL_BYTES:])[-_TAIL_BYTES:]
             yield chunk
 
     try:
         chunks = as_utf8(file.chunks)
-        first = next(chunks)
+        first = next(chunks, b"")
         head, text = first[:_HEAD_BYTES], chain([first], chunks)
         if b"\0" in head and not _API_OBJECTS.match(head):
             return "it is not text"
@@ -138,14 +139,12 @@ def _read_file(file: File, gathered: Gathering, doubts: list[str]) -> str:
     except NotDocuments as error:
         is_data = _DATA_NAME.search(file.name) and not re.search(r"[/:]\._[^/]*\Z", file.name)
         if is_data or gathered.recognised > recognised or _API_OBJECTS.match(head):
-            raise DumpError(
-                f"{file.name} is not usable JSON or YAML: {error}. If it was cut short, export it again."
-            ) from error
+            raise DumpError(f"{file.name} is not usable JSON or YAML: {error}.") from error
         del gathered.bad_objects[bad:]
         return f"it is not usable JSON or YAML: {error}"
     if gathered.recognised == recognised:
         del gathered.bad_objects[bad:]
         return "it holds no API objects" if head.strip() else "it is empty"
-    if last not in (b"", b"\n") and not (isinstance(entry, Listing) and entry.is_closed):
+    if not tail.endswith(b"\n") and not _CLOSED_LIST.search(tail):
         doubts.append(f"{printable(file.name)} ends in mid-line. It is taken to be whole, but may have been cut short.")
     return ""

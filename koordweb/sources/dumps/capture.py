@@ -73,7 +73,7 @@ class NewestTime:
     def time(self) -> datetime | None:
         return self._past or self._future
 
-    def see(self, raw: memoryview, found: KubeObject | None) -> None:
+    def see(self, raw: bytes, found: KubeObject | None) -> None:
         if isinstance(found, Pod):
             # Pods are most of a dump, so they are not decoded again.
             self._note(found.metadata.creation_timestamp)

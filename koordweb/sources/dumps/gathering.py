@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, cast
 from unicodedata import normalize
 
 import msgspec
@@ -95,7 +94,7 @@ class Gathering:
         if FORMAT_KEY in fields:
             self._add_capture(file, fields)
         elif listing.kind:
-            self.lists[listing.kind].append(listing.count)
+            self.lists[listing.kind].append(listing.length)
             with suppress(msgspec.DecodeError, UnicodeError):
                 meta = msgspec.json.decode(fields.get("metadata", b"{}"), type=_ListMeta)
                 key = listing.kind, meta.version
@@ -139,9 +138,9 @@ class Gathering:
             )
 
 
-def _read(kind: Kind, raw: memoryview) -> KubeObject:
+def _read(kind: Kind, raw: bytes) -> KubeObject:
     try:
-        found = kind.read(cast(Any, raw))
+        found = kind.read(raw)
     except UnicodeError:
         return _unreadable(kind, raw, "it holds text that is not UTF-8")
     except (msgspec.DecodeError, RecursionError) as error:
@@ -154,14 +153,14 @@ def _read(kind: Kind, raw: memoryview) -> KubeObject:
     return _unreadable(kind, raw, "Kubernetes allows no such name or namespace" if name else "it has no name")
 
 
-def _unreadable(kind: Kind, raw: memoryview, problem: str) -> Unreadable:
+def _unreadable(kind: Kind, raw: bytes, problem: str) -> Unreadable:
     bad = kind.unreadable(bytes(raw).decode(errors="replace").encode(), problem)
     name, namespace = ("".join(filter(str.isprintable, text[:253])) for text in (bad.name, bad.namespace))
     bad.metadata.name, bad.metadata.namespace = name, (namespace[:63] or "default") if kind.namespaced else ""
     return bad
 
 
-def _named(raw: memoryview) -> str:
+def _named(raw: bytes) -> str:
     name = _unreadable(KINDS["Namespace"], raw, "").name
     return f" named {name}" if name else ""
 

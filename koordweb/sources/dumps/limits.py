@@ -18,6 +18,9 @@ DEEPEST_PACKING = 4
 DEEPEST_NESTING = 100
 
 SMALLER = "Leave out what koordweb does not read, or use `koordweb export`."
+CUT_SHORT = "If it was cut short, export or copy it again"
+TOO_DEEP = f"it nests deeper than {DEEPEST_NESTING} levels, which no API object does. Leave that part out"
+TOO_LARGE = f"an object is larger than {LARGEST_OBJECT_BYTES >> 20} MiB, which no API object is. Leave it out"
 
 
 class DumpError(Exception):
@@ -25,7 +28,7 @@ class DumpError(Exception):
 
 
 class NotDocuments(ValueError):
-    """Says where a text goes wrong."""
+    """Says where a text goes wrong, why, and the next step."""
 
 
 def size(count: int) -> str:

@@ -1,32 +1,38 @@
-"""From a file's bytes to UTF-8 without the logs that `kubectl cluster-info dump` puts between documents."""
+"""A file's bytes as text: in UTF-8, without the logs of `kubectl cluster-info dump`, and what may be amiss in it."""
 
 import codecs
+import json
 import re
 from collections.abc import Iterable, Iterator
-from json import detect_encoding
+from itertools import chain
 
-from koordweb.sources.dumps.limits import NotDocuments
+from koordweb.sources.dumps.limits import CUT_SHORT, NotDocuments
 
+NO_BREAK_SPACE = "it has no-break spaces, as copying from a web page leaves. Retype them as spaces"
+_SLIPS = {
+    rb"^\s*```": "it has a Markdown fence (```). Remove the fences, and any text outside them",
+    rb"(?:^|[\s,\[{])(?://|/\*)": "neither JSON nor YAML has // comments. Remove them",
+    rb"\xc2\xa0": NO_BREAK_SPACE,
+    rb"""^[ -]*\t\s*[^\s"{}\[\]]""": "YAML is indented with spaces, not tabs. Replace them",
+}
 _LOGS_START = re.compile(rb"\n==== START logs for ([^\r\n]{1,600}) ====")
 _LONGEST_MARKER = 640
 
 
 def as_utf8(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """The first chunk decides the encoding, as PowerShell or an editor marked it."""
+    """Bytes that are no UTF-8 pass through, so that they spoil only their own object."""
     remaining = iter(chunks)
     first = next(remaining, b"")
-    encoding = detect_encoding(first[:4])
-    if encoding.startswith("utf-8"):
-        yield first.removeprefix(codecs.BOM_UTF8)
-        yield from remaining
-        return
-    decoder = codecs.getincrementaldecoder(encoding)()
     try:
-        yield decoder.decode(first).encode()
-        yield from (decoder.decode(chunk).encode() for chunk in remaining)
-        yield decoder.decode(b"", final=True).encode()
+        for text in codecs.iterdecode(chain([first], remaining), json.detect_encoding(first), "surrogateescape"):
+            yield text.replace("\ufeff", "").encode(errors="surrogateescape")
     except UnicodeError as error:
-        raise NotDocuments("it is neither UTF-8 nor whole UTF-16") from error
+        raise NotDocuments(f"it is not whole UTF-16. {CUT_SHORT}") from error
+
+
+def slip_in(line: bytes) -> str:
+    """What copying or typing has left in a line, where a parser's own words would not explain it."""
+    return next((words for slip, words in _SLIPS.items() if re.search(slip, line[:1000])), "")
 
 
 def without_logs(chunks: Iterable[bytes]) -> Iterator[bytes]:
@@ -47,5 +53,5 @@ def without_logs(chunks: Iterable[bytes]) -> Iterator[bytes]:
             yield text[position:safe]
         held = text[safe:]
     if end_marker:
-        raise NotDocuments("it ends in the middle of a container's logs")
+        raise NotDocuments(f"it ends in the middle of a container's logs. {CUT_SHORT}")
     yield held

@@ -1,206 +1,204 @@
-"""YAML as a stream of JSON. It works from the parser's events, so that a List is never held whole."""
+"""YAML as a stream of JSON. PyYAML composes and constructs it an item at a time, so that a List is never held whole."""
 
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
 import yaml
+from yaml.composer import Composer
+from yaml.constructor import SafeConstructor
+from yaml.resolver import BaseResolver
 
 from koordweb.sources.dumps import limits
-from koordweb.sources.dumps.limits import NotDocuments, size
+from koordweb.sources.dumps.limits import CUT_SHORT, TOO_DEEP, TOO_LARGE, NotDocuments, size
+from koordweb.sources.dumps.text import NO_BREAK_SPACE, slip_in
 
 _Parser: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-_NODE_BYTES = 16
-"""What a node counts for besides its text."""
-_WORDS = {
-    spelling: value
-    for words, value in (("null ~", None), ("true yes on", True), ("false no off", False))
-    for word in words.split()
-    for spelling in (word, word.capitalize(), word.upper())
-} | {"": None}
-_NUMBER = re.compile(r"[-+]?(?:0|[1-9][0-9]{0,17})(\.[0-9]{0,18})?")
+_TAG = "tag:yaml.org,2002:"
+_SCALARS = {
+    "null": r"|~|null|Null|NULL",
+    "bool": r"[yYnN]|yes|Yes|YES|no|No|NO|true|True|TRUE|false|False|FALSE|on|On|ON|off|Off|OFF",
+    "int": r"[-+]?(?:0b[01][01_]*|0o?[0-7][0-7_]*|0x[0-9a-fA-F][0-9a-fA-F_]*|0|[1-9][0-9_]*)",
+    "float": r"[-+]?(?:\.[0-9]+|[0-9][0-9_]*(?:\.[0-9_]*)?)(?:[eE][-+]?[0-9]{1,2})?",
+}
+"""As kubectl reads them. Unlike PyYAML, it takes `n` and 1e3 for values, and timestamps, `=` and 12:30 for text."""
+_SCALAR = re.compile("(?!.{41})(?:" + "|".join(f"(?P<{tag}>{form})" for tag, form in _SCALARS.items()) + ")")
 _TEXT_WITHIN = frozenset(
     {"labels", "annotations", "matchLabels", "nodeSelector", "data", "values", "namespaces", "args", "command"}
     | {"labelKeysMapping", "annotationKeysMapping", "labelSuffixes", "matchLabelKeys", "mismatchLabelKeys"}
 )
-_TEXT_FIELDS = frozenset(
-    {"name", "namespace", "uid", "resourceVersion", "key", "status", "reason", "message", "topologyKey"}
-    | {"nodeName", "nominatedNodeName", "schedulerName", "priorityClassName", "storageClassName"}
-    | {"claimName", "volumeName"}
+_TEXT_FIELDS = _TEXT_WITHIN.union(
+    {"name", "namespace", "uid", "resourceVersion", "key", "status", "reason", "message", "topologyKey"},
+    {"nodeName", "nominatedNodeName", "schedulerName", "priorityClassName", "storageClassName"},
+    {"claimName", "volumeName"},
 )
-_TEXT_VALUE_WITHIN = frozenset({"taints", "tolerations", "env"})
-_SLIPS = {
-    rb"^```": "; remove the Markdown fence (```) around it",
-    rb"^[ \t]*//": "; neither JSON nor YAML has // comments",
-    rb"^ *\t": "; YAML is indented with spaces, not tabs",
-    rb"\xc2\xa0": "; it has no-break spaces, as copying from a web page leaves: retype them as spaces",
+_FOR_A_SPACE = re.compile("^\xa0|[:-]\xa0|\xa0$")
+_IN_PLAIN_WORDS = {
+    "found unhashable key": "a key is not plain text. If this is a template, render it first",
+    "exceeded maximum nesting depth": TOO_DEEP,
 }
-"""What the parser's own words would not explain."""
+_NODE_BYTES = 16
+"""What a node counts for besides its text."""
 
 
 def yaml_as_json(chunks: Iterable[bytes], *, is_dump: bool = False) -> Iterator[bytes]:
-    """A document to a line. A dump's List must have its kind, which kubectl writes last.
+    """A document to a line. Of a repeated key the last counts, as for kubectl, unless that would lose an object.
 
-    In a manifest a label such as `version: 1` stays a number, because the API server would refuse it.
+    A dump's label such as `version: 1.10` stays text. A manifest's is a number, which the API server would refuse.
     """
-    converter = _Converter(chunks, is_dump)
+    loader = _Loader(chunks, is_dump)
     try:
-        yield from converter.documents()
+        yield from loader.documents()
     except yaml.MarkedYAMLError as error:
-        cause = next((text for slip, text in _SLIPS.items() if re.search(slip, converter.head, re.MULTILINE)), "")
-        raise converter.fault(f"{error.problem}{cause}", error.problem_mark) from error
+        raise loader.explained(error) from error
     except yaml.YAMLError as error:
-        raise NotDocuments(f"it is not text in UTF-8 or UTF-16 ({' '.join(str(error).split()[:12])})") from error
-    except (RecursionError, UnicodeError) as error:
-        raise converter.fault("its aliases nest too deep, or it holds a broken escape", None) from error
+        raise NotDocuments("it has control characters, or is not in UTF-8 or UTF-16. Save it as UTF-8") from error
+    except RecursionError as error:
+        raise NotDocuments(TOO_DEEP) from error
 
 
-class _Converter:
+class _Loader(Composer, SafeConstructor, BaseResolver):
+    """PyYAML's safe loader, with limits and kubectl's scalars. libyaml, where it is present, gives the events."""
+
+    bool_values = SafeConstructor.bool_values | {"y": True, "n": False}
+
     def __init__(self, chunks: Iterable[bytes], is_dump: bool) -> None:
+        for base in (Composer, SafeConstructor, BaseResolver):
+            base.__init__(self)
         self._chunks, self._is_dump = iter(chunks), is_dump
-        self._anchors: dict[str, tuple[Any, int]] = {}
-        self._document = self._aliased = self._object_bytes = self._unparsed = 0
-        self.head = b""
-        self._next = _Parser(self).get_event
+        self._recent: deque[bytes] = deque(maxlen=3)
+        self._path = ["", ""]
+        """The keys that lead to the node being composed."""
+        self._weights: dict[str, int] = {}
+        self._document = self._lines = self._aliased = self._weight = self._unparsed = 0
+        parser = _Parser(self)
+        self.check_event, self.peek_event, self.get_event = parser.check_event, parser.peek_event, parser.get_event
 
     def read(self, wanted: int = 0) -> bytes:
         """For the parser, which would gather a scalar of any length."""
         if self._unparsed > 2 * limits.LARGEST_OBJECT_BYTES:
-            raise self._too_large(None)
-        chunk = next(filter(None, self._chunks), b"")
+            raise self._fault(TOO_LARGE, None)
+        self._recent.append(chunk := next(filter(None, self._chunks), b""))
         self._unparsed += len(chunk)
-        self.head = self.head or chunk[:65536]
-        # Files that were joined keep their byte order marks.
-        return chunk.replace(b"\n\xef\xbb\xbf", b"\n")
-
-    def fault(self, problem: str, mark: Any) -> NotDocuments:
-        return NotDocuments(f"document {self._document or 1}{f', line {mark.line + 1}' if mark else ''}: {problem}")
+        self._lines += chunk.count(b"\n")
+        return chunk
 
     def documents(self) -> Iterator[bytes]:
-        while event := self._next():
+        while event := self.get_event():
             if isinstance(event, yaml.DocumentStartEvent):
                 self._document += 1
-                self._begin_object()
-            elif isinstance(event, yaml.SequenceStartEvent):
-                yield from self._items()
+                self.anchors = {}
+                if self.check_event(yaml.SequenceStartEvent):
+                    yield from self._items()
+                elif self.check_event(yaml.MappingStartEvent):
+                    yield from self._root()
+                else:
+                    self.compose_node(None, None)
                 yield b"\n"
-            elif isinstance(event, yaml.MappingStartEvent):
-                key = self._next()
-                while not isinstance(key, yaml.MappingEndEvent):
-                    key = yield from self._root(key)
-
-    def _root(self, key: Any) -> Any:
-        """Returns the event that ends it. A first key that comes again begins a document that `>>` appended."""
-        fields: dict[str, Any] = {}
-        seen: list[str] = []
-        streamed = False
-        while not isinstance(key, yaml.MappingEndEvent) and [name := self._key(key)] != seen[:1]:
-            if name in fields or (name == "items" and streamed):
-                raise self._repeated(key)
-            seen, event = seen or [name], self._next()
-            if name == "items" and isinstance(event, yaml.SequenceStartEvent):
-                yield msgspec.json.encode(fields)[:-1] + (b',"items":' if fields else b'"items":')
-                yield from self._items()
-                streamed, written = True, set(fields)
-            else:
-                fields[name] = self._value(event, name, "", 1)
-            key = self._next()
-        fields, kind = self._merged(fields, key), str(fields.get("kind") or "")
-        is_list = streamed or "items" in fields
-        if self._is_dump and (not kind.endswith("List") if is_list else seen == ["apiVersion"] and not kind):
-            raise self.fault("it ends before its `kind` line", key.start_mark)
-        rest = {name: value for name, value in fields.items() if not streamed or name not in written}
-        encoded = msgspec.json.encode(rest)
-        yield ((b"," if rest else b"") + encoded[1:] if streamed else encoded) + b"\n"
-        self._begin_object()
-        return key
 
     def _items(self) -> Iterator[bytes]:
+        self.get_event()
         yield b"["
         comma = b""
-        while not isinstance(event := self._next(), yaml.SequenceEndEvent):
-            self._begin_object()
-            yield comma + msgspec.json.encode(self._value(event, "items", "", 2))
+        while not self.check_event(yaml.SequenceEndEvent):
+            self._weight = self._unparsed = 0
+            yield comma + self._json(self.compose_node(None, 0))
             comma = b","
+        self.get_event()
         yield b"]"
 
-    def _begin_object(self) -> None:
-        self._object_bytes = self._unparsed = 0
+    def _root(self) -> Iterator[bytes]:
+        """A mapping, whose `items` are passed on as they come. `kubectl get >>` leaves it with several such keys."""
+        root = yaml.MappingNode(_TAG + "map", [], self.get_event().start_mark)
+        self._weight = self._unparsed = lists = 0
+        while not self.check_event(yaml.MappingEndEvent):
+            key = self.compose_node(root, None)
+            if key.value == "items" and self.check_event(yaml.SequenceStartEvent):
+                yield b"," if lists else b'{"items":['
+                yield from self._items()
+                lists += 1
+            else:
+                root.value.append((key, self.compose_node(root, key)))
+        end = self.get_event().start_mark
+        versions, kinds, names, nulls = (
+            [value for key, value in root.value if key.value == name]
+            for name in ("apiVersion", "kind", "metadata", "items")
+        )
+        count = max(len(versions), len(kinds), len(names), lists + len(nulls))
+        if count > 1 and (nulls or [kind.value for kind in kinds] != ["List"] * count or lists != count):
+            again = next((nodes[1].start_mark for nodes in (versions, kinds, names) if nodes[1:]), end)
+            raise self._fault("another object begins in the same document. Put `---` before it", again)
+        # kubectl writes a List's kind last.
+        kind = str(kinds[0].value) if kinds else ""
+        if self._is_dump and (not kind.endswith("List") if lists or nulls else versions and not kind):
+            raise self._fault(f"it ends before its `kind` line. {CUT_SHORT}", end)
+        fields = self._json(root)
+        yield (b"]," if root.value else b"]") + fields[1:] if lists else fields
 
-    def _value(self, event: Any, key: str, parent: str, depth: int) -> Any:
-        """`key` is the field that it stands in, and `parent` the one around that."""
-        before, shape = self._object_bytes, type(event)
-        self._object_bytes += _NODE_BYTES
-        value: Any
-        if shape is yaml.ScalarEvent:
-            self._object_bytes += len(event.value)
-            is_plain = event.implicit[0] or str(event.tag).endswith((":int", ":float", ":bool", ":null"))
-            value = _resolved(event.value, *((key, parent) if self._is_dump else ("", ""))) if is_plain else event.value
-        elif shape is yaml.AliasEvent:
-            if event.anchor not in self._anchors:
-                raise self.fault(f"the alias *{event.anchor} has no anchor before it", event.start_mark)
-            value, weight = self._anchors[event.anchor]
-            self._count_aliased(weight, event)
-            self._object_bytes += weight
-        elif depth > limits.DEEPEST_NESTING:
-            raise self.fault(f"it nests deeper than {limits.DEEPEST_NESTING} levels", event.start_mark)
-        elif shape is yaml.SequenceStartEvent:
-            value = []
-            while type(member := self._next()) is not yaml.SequenceEndEvent:
-                value.append(self._value(member, key, parent, depth + 1))
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        """Weighs each node, so that aliases cannot multiply a small file."""
+        event, before = self.peek_event(), self._weight
+        if event.anchor and not isinstance(event, yaml.AliasEvent):
+            self._weights.pop(event.anchor, None)
+        self._weight += _NODE_BYTES
+        if isinstance(event, yaml.ScalarEvent):
+            self._weight += len(event.value)
+            event.tag = _TAG + self._tag(event, index)
+            node = self.compose_scalar_node(event.anchor)
+        elif isinstance(event, yaml.AliasEvent):
+            # An anchor has no weight until it is complete, so one that holds its own alias is past the limit.
+            node = super().compose_node(parent, index)
+            self._weight += self._weights.get(event.anchor, limits.LARGEST_ALIASED_BYTES)
         else:
-            value = {}
-            while type(member := self._next()) is not yaml.MappingEndEvent:
-                if (name := self._key(member)) in value:
-                    raise self._repeated(member)
-                value[name] = self._value(self._next(), name, key, depth + 1)
-            value = self._merged(value, event)
-        if event.anchor and shape is not yaml.AliasEvent:
-            self._anchors[event.anchor] = value, self._object_bytes - before
-            self._count_aliased(self._object_bytes - before, event)
-        if self._object_bytes > 2 * limits.LARGEST_OBJECT_BYTES:
-            raise self._too_large(event.start_mark)
-        return value
+            self._path.append(index.value if isinstance(index, yaml.ScalarNode) else "")
+            if len(self._path) > limits.DEEPEST_NESTING:
+                raise self._fault(TOO_DEEP, event.start_mark)
+            event.tag = None
+            compose = self.compose_mapping_node if type(event) is yaml.MappingStartEvent else self.compose_sequence_node
+            node = compose(event.anchor)
+            self._path.pop()
+        if event.anchor:
+            self._weights.setdefault(event.anchor, self._weight - before)
+            self._aliased += self._weight - before
+            if self._aliased > limits.LARGEST_ALIASED_BYTES:
+                far = f"its aliases expand too far, past {size(limits.LARGEST_ALIASED_BYTES)}. Write them out"
+                raise self._fault(far, event.start_mark)
+        if self._weight > 2 * limits.LARGEST_OBJECT_BYTES:
+            raise self._fault(TOO_LARGE, event.start_mark)
+        return node
 
-    def _key(self, event: Any) -> str:
-        if type(event) is not yaml.ScalarEvent:
-            raise self.fault("a key is not plain text. If this is a template, render it first", event.start_mark)
-        key: str = event.value
-        self._object_bytes += len(key)
-        return key
+    def _tag(self, event: Any, index: Any) -> str:
+        """A scalar's type. `index` is its key's node, its place in a sequence, or None if it is a key itself."""
+        text = event.value
+        if not event.implicit[0] and str(event.tag).removeprefix(_TAG) not in _SCALARS:
+            return "str"
+        if "\xa0" in text and (index is None or not self._is_dump) and _FOR_A_SPACE.search(text):
+            raise self._fault(NO_BREAK_SPACE, event.start_mark)
+        if index is None:
+            return "merge" if text == "<<" else "str"
+        if not (found := _SCALAR.fullmatch(text)):
+            return "str"
+        key, tag = str(getattr(index, "value", "")), str(found.lastgroup)
+        if self._is_dump and self._path[-1] in _TEXT_WITHIN:
+            event.value = "" if tag == "null" else text
+            return "str"
+        is_text = key in _TEXT_FIELDS or (key == "value" and self._path[-2] in ("taints", "tolerations", "env"))
+        return "str" if self._is_dump and is_text and tag != "null" else tag
 
-    def _merged(self, fields: dict[str, Any], event: Any) -> dict[str, Any]:
-        if "<<" not in fields:
-            return fields
-        bases = fields.pop("<<")
-        for base in bases if isinstance(bases, list) else [bases]:
-            if not isinstance(base, dict):
-                raise self.fault("`<<` needs a mapping", event.start_mark)
-            fields = base | fields
-        return fields
+    def _json(self, node: yaml.Node) -> bytes:
+        return msgspec.json.encode(self.construct_document(node))
 
-    def _count_aliased(self, weight: int, event: Any) -> None:
-        self._aliased += weight
-        if self._aliased > limits.LARGEST_ALIASED_BYTES:
-            raise self.fault(f"its aliases expand too far, past {size(limits.LARGEST_ALIASED_BYTES)}", event.start_mark)
+    def explained(self, error: yaml.MarkedYAMLError) -> NotDocuments:
+        """A parser notices some slips only a line or two later."""
+        mark, lines = error.problem_mark, b"".join(self._recent).split(b"\n")
+        first, last = self._lines + 1 - len(lines), mark.line if mark else 0
+        for line in (last, last - 1, last - 2):
+            if 0 <= line - first < len(lines) and (slip := slip_in(lines[line - first])):
+                return NotDocuments(f"document {self._document or 1}, line {line + 1}: {slip}")
+        otherwise = f"{error.problem}. {CUT_SHORT if self._is_dump else 'Correct that line'}"
+        return self._fault(_IN_PLAIN_WORDS.get(str(error.problem), otherwise), mark)
 
-    def _repeated(self, key: Any) -> NotDocuments:
-        return self.fault(f"it repeats the key {key.value!r}; put `---` between appended documents", key.start_mark)
-
-    def _too_large(self, mark: Any) -> NotDocuments:
-        return self.fault(f"an object is larger than {size(limits.LARGEST_OBJECT_BYTES)}", mark)
-
-
-def _resolved(text: str, key: str, parent: str) -> Any:
-    """Timestamps and a bare `=` stay text, and so does whatever stands where Kubernetes wants text: 1.10 is not 1.1."""
-    if text not in _WORDS and not (number := _NUMBER.fullmatch(text)):
-        return text
-    is_null = _WORDS.get(text, text) is None
-    if parent in _TEXT_WITHIN:
-        return "" if is_null else text
-    if not is_null and (
-        key in _TEXT_FIELDS or key in _TEXT_WITHIN or (key == "value" and parent in _TEXT_VALUE_WITHIN)
-    ):
-        return text
-    return _WORDS[text] if text in _WORDS else float(text) if number and number[1] else int(text)
+    def _fault(self, problem: str, mark: Any) -> NotDocuments:
+        return NotDocuments(f"document {self._document or 1}{f', line {mark.line + 1}' if mark else ''}: {problem}")
