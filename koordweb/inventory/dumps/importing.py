@@ -11,6 +11,7 @@ import msgspec
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from koordweb.fingerprints import code_fingerprint
 from koordweb.inventory import mirror
 from koordweb.inventory.dumps import parts
 from koordweb.inventory.dumps.uploads import IMPORT, LONGEST_SILENCE
@@ -97,7 +98,7 @@ def store(cluster: Cluster, dump: Dump, writing: Callable[[int], AbstractContext
                 detail=printable(coverage.detail),
                 complete=coverage.standing is not Standing.MISSING,
                 objects_listed=len(dump.by_kind.get(name, ())),
-                shape=KINDS[name].fingerprint,
+                shape=code_fingerprint("sources/dumps"),
             )
         report = msgspec.json.encode(dump.report())
         DumpImport.objects.filter(pk=cluster.pk).update(state=State.DONE, key=b"", report_json=report)
@@ -139,8 +140,7 @@ def request_reviews() -> None:
 
 
 def _unreviewed() -> QuerySet[FeedState]:
-    current = [kind.fingerprint for kind in KINDS.values()]
-    return FeedState.objects.filter(state=FeedState.State.EMPTY).exclude(shape__in=current)
+    return FeedState.objects.filter(state=FeedState.State.EMPTY).exclude(shape=code_fingerprint("sources/dumps"))
 
 
 def _review(upload: DumpImport, lease: Lease) -> None:
@@ -160,7 +160,7 @@ def _review(upload: DumpImport, lease: Lease) -> None:
     report.assumptions[:1] = assumed_empty([kind for kind in lacking if kind not in missing])
     with lease.writing():
         for feed in empty:
-            feed.shape = KINDS[feed.kind].fingerprint
+            feed.shape = code_fingerprint("sources/dumps")
             if feed.kind in missing:
                 feed.state, feed.detail, feed.complete = FeedState.State.MISSING, missing[feed.kind], False
             feed.save()
