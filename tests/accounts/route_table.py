@@ -49,7 +49,7 @@ BULK_FORM = form(
 
 ROUTES = [
     # Signing in. OpenID Connect is not configured here.
-    ("GET", "/sign-in/", OPEN),
+    *((method, "/sign-in/", OPEN) for method in ("GET", "POST", "PUT")),
     ("GET", "/sign-in/a-wrong-link/", REDIRECTS),
     ("POST", "/sign-out/", (SIGN_IN,) * 4),
     ("GET", "/oidc/start/", (404,) * 4),
