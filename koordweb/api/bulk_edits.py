@@ -12,7 +12,6 @@ from rest_framework.response import Response
 from rest_framework.reverse import reverse
 
 from koordweb.api.edit_views import EditView, PreconditionFailed, answer, converted
-from koordweb.api.ordering import same_names
 from koordweb.edits import bulk, planning, progress
 from koordweb.edits.models import BulkEdit
 from koordweb.edits.planning import Plan, plan_edit, plan_undo, preview_plan
@@ -63,7 +62,6 @@ class BulkEditList(StartsBulkEdit, ListAPIView[BulkEdit]):
     body = BulkBody
     item_shape = BulkReport
     filterset_class = progress.BulkFilter
-    orderings = same_names("id", "at", "actor", "state")
 
     def get_queryset(self) -> QuerySet[BulkEdit]:
         return progress.bulk_edits_of(self.results.cluster)

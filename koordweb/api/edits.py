@@ -11,7 +11,6 @@ from rest_framework.response import Response
 
 from koordweb.api import bulk_edits
 from koordweb.api.edit_views import EditView, PreconditionFailed, PreconditionRequired, answer
-from koordweb.api.ordering import same_names
 from koordweb.edits import log
 from koordweb.edits.apply import NodeEdit, apply_node_edit, reversal
 from koordweb.edits.models import Change
@@ -99,7 +98,6 @@ class ChangeList(EditView, ListAPIView[Change]):
 
     shape = ChangeReport
     filterset_class = log.ChangeFilter
-    orderings = same_names("id", "at", "node", "actor", "outcome")
 
     def get_queryset(self) -> QuerySet[Change]:
         return log.changes_of(self.results.cluster)
