@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from koordweb.accounts.access import Access, access_of
 from koordweb.accounts.models import Role, Token
+from koordweb.accounts.oidc import recheck_unattended
 from koordweb.analysis.results import Missing, Results
 from koordweb.analysis.whatif import NotReady
 from koordweb.edits import audit
@@ -105,6 +106,7 @@ def _objection(bulk: BulkEdit) -> str:
         return f"Its starter, {bulk.actor}, has been revoked or deleted."
     if fresh.token and fresh.token.expired:
         return f"Its starter, {bulk.actor}, has expired."
+    recheck_unattended(fresh.token.owner if fresh.token else fresh.user)
     if not access_of(starter).allows(Role.EDITOR, bulk.cluster):
         return f"Its starter, {bulk.actor}, may no longer edit {bulk.cluster}."
     return ""

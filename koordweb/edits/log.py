@@ -6,6 +6,7 @@ import django_filters as filters
 import msgspec
 from django.db.models import Exists, OuterRef, QuerySet
 
+from koordweb.analysis.filters import Ordering, TimeFilter
 from koordweb.analysis.results import Missing
 from koordweb.edits.models import Change
 from koordweb.edits.reports import ChangeReport, Koordlet
@@ -34,8 +35,9 @@ class ChangeFilter(filters.FilterSet):  # type: ignore[misc]
     outcome = filters.ChoiceFilter(choices=Change.Outcome.choices)
     annotation = filters.ChoiceFilter(choices=[(n, n) for n in ("reservation", "system-qos")], method="touching")
     bulk = filters.NumberFilter("target__bulk_id", min_value=1, max_value=2**31, decimal_places=0)
-    since = filters.IsoDateTimeFilter("at", "gte")
-    until = filters.IsoDateTimeFilter("at", "lte")
+    since = TimeFilter("at", "gte")
+    until = TimeFilter("at", "lte")
+    ordering = Ordering("id", "at", "node", "actor", "outcome")
 
     def touching(self, rows: QuerySet[Change], _: str, name: str) -> QuerySet[Change]:
         return rows.filter(**{f"touches_{name.replace('-', '_')}": True})

@@ -8,6 +8,7 @@ import django_filters as filters
 import msgspec
 from django.db.models import Count, QuerySet
 
+from koordweb.analysis.filters import Ordering
 from koordweb.analysis.results import Missing
 from koordweb.edits.bulk import RUN
 from koordweb.edits.models import BulkEdit, Target
@@ -20,6 +21,7 @@ from koordweb.jobs.scheduling import error_of
 class BulkFilter(filters.FilterSet):  # type: ignore[misc]
     actor = filters.CharFilter()
     state = filters.ChoiceFilter(choices=BulkEdit.State.choices)
+    ordering = Ordering("id", "at", "actor", "state")
 
 
 def bulk_edits_of(cluster: Cluster) -> QuerySet[BulkEdit]:
