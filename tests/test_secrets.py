@@ -119,6 +119,13 @@ def test_a_configuration_that_cannot_be_parsed_is_known_by_the_place_of_its_faul
     assert "(not valid YAML at line 2, column 17: mapping values" in b.Cluster(config).installation.profiles_problem
 
 
+def test_a_configuration_whose_aliases_multiply_is_refused():
+    levels = "".join(f"k{n + 1}: &k{n + 1} {{<<: [*k{n}, *k{n}]}}\n" for n in range(60))
+    config = b.config_map("koord-scheduler-config", koord_scheduler_config="k0: &k0 {a: b}\n" + levels)
+
+    assert "more than 200,000 values" in b.Cluster(config).installation.profiles_problem
+
+
 def test_a_profile_keeps_what_steers_its_patch_and_what_it_copies_to_a_key_that_is_read():
     hint = keys.SCHEDULING_HINT
     patch = {"spec": {"nodeSelector": None, "containers": [{"name": "side", "$patch": "delete"}]}}

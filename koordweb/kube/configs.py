@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import chain
 from typing import Any, TypeVar
 
 import msgspec
@@ -20,6 +21,7 @@ T = TypeVar("T")
 
 DEFAULT_SCHEDULER = "default-scheduler"
 LOW_NODE_LOAD = "LowNodeLoad"
+_MOST_YAML_VALUES = 200_000
 
 
 class _AggregatePolicy(Slim):
@@ -186,7 +188,8 @@ def read_yaml(text: str, struct: type[T]) -> T:
     if text.startswith(UNPARSED):
         raise Malformed(text.removeprefix(UNPARSED))
     try:
-        document = without_nulls(yaml.load(text, yaml.SafeLoader))
+        is_bounded = _is_bounded(yaml.compose(text, yaml.SafeLoader))
+        document = without_nulls(yaml.load(text, yaml.SafeLoader)) if is_bounded else None
     except yaml.MarkedYAMLError as error:
         place = f" at line {mark.line + 1}, column {mark.column + 1}" if (mark := error.problem_mark) else ""
         cause = re.sub(r"(?s)['\"].*", "…", error.problem or "")
@@ -194,7 +197,19 @@ def read_yaml(text: str, struct: type[T]) -> T:
     # A tag that does not suit its value, as in `!!bool maybe`, raises whatever its constructor does.
     except Exception as error:
         raise Malformed("not valid YAML") from error
+    if not is_bounded:
+        raise Malformed(f"it has more than {_MOST_YAML_VALUES:,} values, with its aliases written out")
     return _converted(document, struct)
+
+
+def _is_bounded(root: yaml.Node | None) -> bool:
+    nodes = [root]
+    for node in nodes:
+        if isinstance(node, yaml.CollectionNode):
+            nodes += chain.from_iterable(node.value) if isinstance(node, yaml.MappingNode) else node.value
+        if len(nodes) > _MOST_YAML_VALUES:
+            return False
+    return True
 
 
 def _converted(document: Any, struct: type[T]) -> T:

@@ -19,7 +19,6 @@ from koordweb.sources.demo import koordlet, waiting, workloads
 from koordweb.sources.demo.install import installation_manifests
 from koordweb.sources.demo.machines import Machine
 from koordweb.sources.demo.manifests import Manifest, manifest
-from koordweb.sources.demo.policies import policies
 from koordweb.sources.demo.workloads import Tenant, Workload
 
 Edits = Mapping[str, Mapping[str, str]]
@@ -46,7 +45,7 @@ class DemoCluster:
         self._built = self._epoch - timedelta(days=90)
         # A large demo reports less often, so that playing the cluster leaves the CPU to the console.
         self._report_seconds = min(max(60, node_count // _REPORTS_PER_SECOND), 600)
-        self._installed = [*installation_manifests(node_count, self._built), *policies(self.machines, self._built)]
+        self._installed = list(installation_manifests(self.machines, self._built))
         self._replicas: dict[str, tuple[Workload, KubeObject]] = {}
         self._installation = read_installation(Objects(map(as_object, self._installed)))
 

@@ -1,16 +1,16 @@
-"""The demo's Koordinator installation."""
+"""The demo's Koordinator installation, with its quota tree and its colocation profile."""
 
 from collections.abc import Iterator
 from datetime import datetime
 
-import yaml
-
 from koordweb.engine.installation import SCHEDULER_CONFIG
 from koordweb.engine.releases import NEWEST
+from koordweb.kube.classes import BATCH
 from koordweb.kube.components import COMPONENT_LABEL, DEFAULT_NAMESPACE, MANAGER, SCHEDULER
 from koordweb.kube.gojson import compact
-from koordweb.sources.demo.machines import LATENCY, POOL_LABEL
-from koordweb.sources.demo.manifests import Manifest, manifest
+from koordweb.kube.keys import QUOTA
+from koordweb.sources.demo.machines import LATENCY, POOL_LABEL, Machine
+from koordweb.sources.demo.manifests import Manifest, manifest, resources
 from koordweb.sources.demo.workloads import NAMESPACES, PRIORITIES
 
 KUBERNETES_VERSION = "v1.34.3"
@@ -33,29 +33,44 @@ _COLOCATION = {
         },
     ],
 }
-_DESCHEDULER = "koord-descheduler"
 # It evicts at 80% of memory, while the scheduler fills nodes to 95%.
 _REBALANCING = {"lowThresholds": {"cpu": 45, "memory": 55}, "highThresholds": {"cpu": 75, "memory": 80}}
+_LOW_NODE_LOAD = [{"name": "LowNodeLoad", "args": _REBALANCING}]
+_DESCHEDULING = {"profiles": [{"plugins": {"balance": {"enabled": _LOW_NODE_LOAD}}, "pluginConfig": _LOW_NODE_LOAD}]}
+_QUOTAS = (
+    ("ml-teams", {"min": 6, "max": 6}, {QUOTA + "is-parent": "true"}),
+    ("ml-research", {"min": 2, "max": 6}, {QUOTA + "parent": "ml-teams"}),
+    ("ml-serving", {"min": 4, "max": 6}, {QUOTA + "parent": "ml-teams"}),
+)
+_SPARK = {
+    "selector": {"matchLabels": {"spark-role": "executor"}},
+    "qosClass": "BE",
+    "priorityClassName": BATCH,
+    "schedulerName": SCHEDULER,
+}
 
 
-def installation_manifests(node_count: int, created: datetime) -> Iterator[Manifest]:
+def installation_manifests(machines: list[Machine], created: datetime) -> Iterator[Manifest]:
     for name in NAMESPACES:
         yield manifest("Namespace", name, created, {"labels": {"kubernetes.io/metadata.name": name}})
     for name, value in PRIORITIES.items():
         yield manifest("PriorityClass", name, created, value=value)
-    home = {"namespace": DEFAULT_NAMESPACE}
-    yield manifest("ConfigMap", SCHEDULER_CONFIG, created, home, data={SCHEDULER_CONFIG: _scheduler_config()})
-    yield manifest(
-        "ConfigMap", "slo-controller-config", created, home, data={"colocation-config": compact(_COLOCATION)}
-    )
-    name = f"{_DESCHEDULER}-config"
-    yield manifest("ConfigMap", name, created, home, data={name: _descheduler_config()})
-    yield _component("Deployment", _DESCHEDULER, created, {"readyReplicas": 2, "replicas": 2})
-    yield _component("Deployment", SCHEDULER, created, {"readyReplicas": 2, "replicas": 2})
-    yield _component("Deployment", MANAGER, created, {"readyReplicas": 2, "replicas": 2}, "--noderesource-plugins=*")
-    yield _component(
-        "DaemonSet", "koordlet", created, {"desiredNumberScheduled": node_count, "numberReady": node_count}
-    )
+    for name, key, text in (
+        (SCHEDULER_CONFIG, SCHEDULER_CONFIG, _scheduler_config()),
+        ("slo-controller-config", "colocation-config", compact(_COLOCATION)),
+        ("koord-descheduler-config", "koord-descheduler-config", compact(_DESCHEDULING)),
+    ):
+        yield manifest("ConfigMap", name, created, {"namespace": DEFAULT_NAMESPACE}, data={key: text})
+    for name, *flags in (("koord-descheduler",), (SCHEDULER,), (MANAGER, "--noderesource-plugins=*")):
+        yield _component("Deployment", name, created, {"readyReplicas": 2, "replicas": 2}, *flags)
+    everywhere = dict.fromkeys(("desiredNumberScheduled", "numberReady"), len(machines))
+    yield _component("DaemonSet", "koordlet", created, everywhere)
+    # Quotas grow with the number of GPU nodes. Research has borrowed all that serving leaves unused.
+    scale = max(1, sum(bool(machine.pool.gpus) for machine in machines))
+    for name, bounds, labels in _QUOTAS:
+        spec = {side: resources(cores * scale * 1000, cores * scale * 4096) for side, cores in bounds.items()}
+        yield manifest("ElasticQuota", name, created, {"namespace": "ml", "labels": labels}, spec=spec)
+    yield manifest("ClusterColocationProfile", "spark-executors", created, spec=_SPARK)
 
 
 def _scheduler_config() -> str:
@@ -69,19 +84,7 @@ def _scheduler_config() -> str:
             {"name": "Coscheduling", "args": {"enablePreemption": True}},
         ],
     }
-    header = {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"}
-    return yaml.safe_dump(header | {"profiles": [profile]})
-
-
-def _descheduler_config() -> str:
-    profile = {
-        "name": _DESCHEDULER,
-        "plugins": {"balance": _enabled("LowNodeLoad")},
-        "pluginConfig": [{"name": "LowNodeLoad", "args": _REBALANCING}],
-    }
-    return yaml.safe_dump(
-        {"apiVersion": "descheduler/v1alpha2", "kind": "DeschedulerConfiguration", "profiles": [profile]}
-    )
+    return compact({"apiVersion": "kubescheduler.config.k8s.io/v1", "profiles": [profile]})
 
 
 def _enabled(*names: str) -> Manifest:

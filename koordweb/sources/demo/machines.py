@@ -7,11 +7,7 @@ from koordweb.kube import keys
 from koordweb.kube.gojson import compact
 
 POOL_LABEL = "example.com/pool"
-WHOLE_GPU = {
-    "koordinator.sh/gpu-core": "100",
-    "koordinator.sh/gpu-memory-ratio": "100",
-    "koordinator.sh/gpu-memory": "80Gi",
-}
+WHOLE_GPU = {keys.GPU_CORE: "100", keys.GPU_MEMORY_RATIO: "100", keys.GPU_MEMORY: "80Gi"}
 RACK = 24
 """Nodes come in racks that repeat the same pools and situations. Only the first rack has mistakes."""
 
@@ -48,12 +44,9 @@ _ANNOTATIONS_BY_SLOT = {
     2: {keys.NODE_RESERVATION: compact({"resources": {"memory": "8Gi"}, "reservedCPUs": "0-1,16-17"})},
     3: {keys.NODE_RESERVATION: compact({"resources": {"cpu": "4", "memory": "16Gi"}, "applyPolicy": "Default"})},
     4: {keys.NODE_RESERVATION: compact({"reservedCPUs": "0-1,16-17", "applyPolicy": "ReservedCPUsOnly"})},
-    5: _SYSTEM_QOS,
-    9: _SYSTEM_QOS,
+    **dict.fromkeys((5, 9, 13, 21), _SYSTEM_QOS),
     10: {keys.SYSTEM_QOS: compact({"cpuset": "0,16", "cpusetExclusive": False})},
-    13: _SYSTEM_QOS,
     17: _SYSTEM_QOS | {keys.NODE_RESERVATION: compact({"reservedCPUs": "5,29", "applyPolicy": "Default"})},
-    21: _SYSTEM_QOS,
 }
 _CORDONED_SLOT = 22
 _SILENT_INDEX = 18

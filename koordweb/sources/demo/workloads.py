@@ -11,7 +11,6 @@ from koordweb.sources.demo.machines import COMPUTE, GENERAL, LATENCY, WHOLE_GPU,
 from koordweb.sources.demo.manifests import MIB, Manifest, manifest, pod_spec, resources, template_hash, uid_of
 
 GPU = "nvidia.com/gpu"
-QUOTA = "quota.scheduling.koordinator.sh/"
 PRIORITIES = {classes.PROD: 9000, classes.MID: 7000, classes.BATCH: 5000, classes.FREE: 3000}
 
 
@@ -95,13 +94,13 @@ MATCHER = Workload("trading", "order-matcher", 8000, 16384, classes.PROD, "LSE",
 GATEWAY = Workload("trading", "market-gateway", 4000, 8192, classes.PROD, "LSR", True)
 CHECKOUT = Workload("shop", "checkout", 1000, 2048, classes.PROD, "LS")
 PAYMENTS = Workload("payments", "payments-api", 3000, 4096, classes.PROD, "LS", annotations=must_use("payments"))
-TRAINER = Workload("ml", "trainer", 4000, 16384, classes.PROD, "LS", True, "Job", 2, {QUOTA + "name": "ml-research"})
+TRAINER = Workload("ml", "trainer", 4000, 16384, classes.PROD, "LS", True, "Job", 2, {keys.QUOTA_NAME: "ml-research"})
 MODEL_SERVER = Workload(
-    "ml", "model-server", 2000, 8192, classes.PROD, "LS", True, gpus=1, labels={QUOTA + "name": "ml-serving"}
+    "ml", "model-server", 2000, 8192, classes.PROD, "LS", True, gpus=1, labels={keys.QUOTA_NAME: "ml-serving"}
 )
 _MISTAKEN_PODS_BY_INDEX = {
     6: (Workload("analytics", "report-builder", 500, 1024, qos="BE"),) * 2,
-    7: (Workload("ml", "notebook", 1000, 4096, controller="StatefulSet", labels={QUOTA + "name": "ml-reserch"}),),
+    7: (Workload("ml", "notebook", 1000, 4096, controller="StatefulSet", labels={keys.QUOTA_NAME: "ml-reserch"}),),
     14: (
         Workload("search", "ranker", 1000, 2048, classes.PROD, "lsr", True),
         replace(
