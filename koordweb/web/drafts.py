@@ -88,8 +88,9 @@ def restore(request: HttpRequest, get_response: Callable[[HttpRequest], HttpResp
     # The admin would take the parameter for a filter.
     request.GET = query = request.GET.copy()
     name, is_get = query.pop(PARAMETER)[-1], request.method == "GET"
-    draft = Sealed("draft", request.COOKIES.get(_SECRET_COOKIE), request.path, name).get(Draft)
-    if is_get and "HX-Request" not in request.headers:
+    place = Sealed("draft", request.COOKIES.get(_SECRET_COOKIE), request.path, name)
+    draft = place.get(Draft)
+    if is_get and "HX-Request" not in request.headers and (draft or waiting_page(request)):
         if draft:
             advice = " ".join(["What you typed is back in the form.", *draft.left_out, "Check it, and send it again."])
         else:
@@ -100,6 +101,9 @@ def restore(request: HttpRequest, get_response: Callable[[HttpRequest], HttpResp
         response = get_response(request)
     finally:
         _restoring.reset(before)
+    if draft and request.method == "POST" and request.submission.wrote:  # type: ignore[attr-defined]
+        # Back would otherwise offer it again, and say that nothing was done.
+        place.delete()
     response.delete_cookie(_PAGE_COOKIE, settings.SESSION_COOKIE_PATH)
     return response
 

@@ -225,7 +225,7 @@ def test_a_repeat_that_overlaps_waits_for_the_first_or_says_that_it_still_runs(a
 def test_an_edit_comes_back_after_the_sign_in_and_still_meets_a_rival_one(ana):
     url = f"/admin/analysis/noderesult/{Furnished().node.pk}/change/"
     typed = {"reserved_memory": "2Gi", "apply_policy": "ReservedCPUsOnly", "reserved_cpus": "0"}
-    typed |= {"system_qos_cpus": "3", "reason": '"<why>'}
+    typed |= {"reserved_cpu": "", "system_qos_cpus": "3", "reason": '"<why>'}
     form, changes = Form(Form(ana.get(url), "Preview").send(typed), "Save"), Change.objects.count()
     del form.values["system_qos_exclusive"]
     Form(Form(ana.get(url), "Preview").send({"reserved_memory": "1Gi"}), "Save").send()
@@ -325,3 +325,15 @@ def test_strangers_share_a_bounded_room_and_push_out_no_users_input(ana, monkeyp
     assert 0 < sum(map(len, strangers.values_list("content", flat=True))) <= 3000
     assert Session.objects.count() == 0
     assert Form(sign_in(asked), "Make token").values["name"] == "mine"
+
+
+def test_input_that_has_been_sent_again_is_not_offered_a_third_time(ana):
+    form = Form(ana.get("/tokens/"), "Make token")
+    end_sessions()
+    restored = Form(sign_in(form.send({"name": "ci"})), "Make token")
+
+    restored.send()
+
+    back = ana.get(restored.url)
+    assert (Token.objects.get().name, Form(back, "Make token").values["name"]) == ("ci", "")
+    assert "nothing was done" not in back.text
