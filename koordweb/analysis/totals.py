@@ -103,6 +103,9 @@ def _gathered(mappings: Iterable[dict[str, T]]) -> dict[str, list[T]]:
 
 
 def _line_of(lines: list[ResourceLine]) -> ResourceLine:
+    if len(lines) == 1:
+        # Grouping by host name makes thousands of these.
+        return lines[0]
     sums: dict[str, Any] = dict.fromkeys(_SUMMED)
     for name in _SUMMED:
         # An unknown part leaves the sum unknown.
