@@ -86,7 +86,7 @@ def typed() -> MultiValueDict[str, str]:
 def restore(request: HttpRequest, get_response: Callable[[HttpRequest], HttpResponse]) -> HttpResponse:
     """Answers a request for a page with `?kept=`."""
     # The admin would take the parameter for a filter.
-    request.GET = query = request.GET.copy()
+    request.GET = query = request.GET.copy()  # type: ignore[assignment]
     name, is_get = query.pop(PARAMETER)[-1], request.method == "GET"
     place = Sealed("draft", request.COOKIES.get(_SECRET_COOKIE), request.path, name)
     draft = place.get(Draft)
