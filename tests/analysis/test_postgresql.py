@@ -40,7 +40,7 @@ def outcome(manifests, now):
     tables = (NodeResult, StoredLedger, BatchHistory)
     columns = [[f.name for f in table._meta.concrete_fields if f.name not in ("id", "cluster")] for table in tables]
     rows = [list(t.objects.order_by(names[0]).values_list(*names)) for t, names in zip(tables, columns, strict=True)]
-    return connection.vendor, stored(mirrored), rows, search(mirrored.results, "payments")
+    return connection.vendor, stored(mirrored), rows, search(mirrored.results, "payments", 20)
 
 
 @pytest.mark.django_db

@@ -1,3 +1,0 @@
-from koordweb.kube.arguments import Aggregated
-
-__all__ = ["Aggregated"]
