@@ -1,14 +1,9 @@
 from typing import Any
 
 from rest_framework.pagination import PageNumberPagination
-from rest_framework.request import Request
-
-from koordweb.api import ordering
 
 
 class Pages(PageNumberPagination):
-    """It orders too, because every list passes through here, be it rows or worked out on request."""
-
     page_size = 100
     page_size_query_param = "page_size"
     max_page_size = 1000
@@ -16,18 +11,11 @@ class Pages(PageNumberPagination):
     extra_fields: dict[str, Any] = {}
     """Schemas of what the view adds to each page."""
 
-    def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> list[Any] | None:
-        asked = ",".join(request.query_params.getlist(ordering.PARAMETER)) if hasattr(view, "orderings") else ""
-        return super().paginate_queryset(
-            ordering.ordered(queryset, asked, getattr(view, "orderings", {})), request, view
-        )
-
     def get_schema_operation_parameters(self, view: Any) -> list[dict[str, Any]]:
         size = {"type": "integer", "minimum": 1, "maximum": self.max_page_size, "default": self.page_size}
         return [
             {"name": self.page_query_param, "in": "query", "schema": {"type": "integer", "minimum": 1, "default": 1}},
             {"name": self.page_size_query_param, "in": "query", "schema": size},
-            *([ordering.describe(view.orderings)] if hasattr(view, "orderings") else []),
         ]
 
     def get_paginated_response_schema(self, schema: dict[str, Any]) -> dict[str, Any]:

@@ -12,44 +12,23 @@ from koordweb.engine.reports.explanations import Explanation
 from koordweb.engine.reports.nodes import NodeDetail, NodeReport
 from koordweb.engine.reports.reservations import ReservationReport
 from koordweb.engine.reports.whatif import Simulation
-from koordweb.kube import classes, keys
+from koordweb.kube import keys
 from koordweb.kube.units import unit_of
-from koordweb.web.downloads import Sheet, by_resource, sheet, with_unit
+from koordweb.web.downloads import Columns, Sheet, Sheets, by_resource, fields, figures, of, sheet, with_unit
 from koordweb.web.markdown import blocker_text
 from koordweb.web.pictures import Step
-from koordweb.web.templatetags.figures import absence, cpu_count, title_of
+from koordweb.web.templatetags.figures import absence, class_names, cpu_count, title_of
 from koordweb.web.waterfalls import TERMS
 
-Columns = dict[str, Callable[[Any], Any]]
-Sheets = dict[str, Callable[[], Sheet]]
-"""A page's downloads, by name. Only the one that is asked for is worked out."""
-
 _MAIN = {"CPU": keys.CPU, "memory": keys.MEMORY}
-_TERMS = {"kubelet": "Kubelet reserves", "annotation": "Node reservation", "reserved": "The system's share"}
-
-
-def fields(*names: str, **titled: str) -> Columns:
-    """Columns of text, each headed by its attribute's name or by the title given for it. None is left empty."""
-
-    def column(name: str) -> Callable[[Any], Any]:
-        return lambda row: "" if (value := getattr(row, name)) is None else value
-
-    titles = {name: name.replace("_", " ").capitalize() for name in names} | titled
-    return {title: column(name) for name, title in titles.items()}
-
-
-def figures(*names: str, **titled: str) -> Columns:
-    """The same, where None is unknown."""
-    return dict(zip(fields(*names, **titled), map(attrgetter, [*names, *titled]), strict=True))
-
-
-def of(part: Callable[[Any], Any], columns: Columns) -> Columns:
-    """Columns that read a part of each row, and are empty where it has none."""
-
-    def column(value: Callable[[Any], Any]) -> Callable[[Any], Any]:
-        return lambda row: "" if (found := part(row)) is None else value(found)
-
-    return {title: column(value) for title, value in columns.items()}
+_TERMS = {
+    "kubelet": "Kubelet reserves",
+    "annotation": "Node reservation",
+    "idle": "Idle in Reservations",
+    "reserved": "The system's share",
+    "pods": "Prod and mid pods",
+    "floor": "Never below zero",
+}
 
 
 def entry(mapping: str, resource: str, **titled: str) -> Columns:
@@ -158,7 +137,11 @@ SAMPLES = figures(at="Time", nodes="Nodes", pending="Pending") | {
     for name, resource in SAMPLED.items()
     for figure, word in (("allocatable", "Schedulable"), ("requested", "Requested"))
 }
-FEEDS = fields(name="Kind") | {"State": lambda feed: feed.get_state_display()} | fields("detail", "objects_listed")
+FEEDS = fields(name="Kind") | {
+    "State": lambda feed: feed.get_state_display(),
+    "Objects": lambda feed: feed.objects_listed if feed.state in ("listing", "held") else "",
+    **fields("detail"),
+}
 GROUPS = (
     _room()
     | entry("resources", keys.BATCH_CPU, allocatable="Batch CPU")
@@ -196,7 +179,7 @@ def resources(sums: Sums | NodeReport) -> Sheet:
         return lambda line: None if line.free is None else line.others.get(code, 0)
 
     taken = figures("capacity", kubelet_reserved="Kubelet reserves", annotation_reserved="Node reservation")
-    pods = {f"{name.removeprefix('koord-').capitalize()} pods": asked(name) for name in classes.PRIORITY_BANDS.values()}
+    pods = {f"{name.removeprefix('koord-').capitalize()} pods": asked(name) for name in class_names(by_class)}
     above = of(lambda row: row[1], taken | figures(amplified="Amplification adds", allocatable="Schedulable"))
     others = {title: other(code) for code, (title, _) in TERMS.items()}
     below = of(lambda row: row[1], figures(reservations="Idle in Reservations") | others | figures("free"))
@@ -235,9 +218,14 @@ def of_node(node: NodeDetail) -> Sheets:
     pods |= fields("reservation", "priority_class", qos_class="QoS class", pinned_cpus="Pinned CPUs")
     devices = {
         **of(lambda row: row[0], fields(type="Device", minor="Minor", healthy="Healthy")),
-        **by_resource("Offers", held, lambda row: row[0].capacity),
+        **by_resource("Offers", held, lambda row: row[0].capacity, always=()),
         **of(lambda row: row[1] and row[1].object, fields("kind", "namespace", name="Held by")),
-        **by_resource("Holds", held, lambda row: row[1].amounts if row[1] else None if "Pod" in node.unknown else {}),
+        **by_resource(
+            "Holds",
+            held,
+            lambda row: row[1].amounts if row[1] else None if "Pod" in node.unknown else {},
+            always=[keys.GPU_CORE],
+        ),
     }
     setting = of(lambda row: row[1], fields("value", "origin"))
     found: Sheets = {
@@ -297,7 +285,9 @@ def _verdicts(found: Explanation) -> Sheet:
         {
             "Node": lambda node: node.name,
             "Verdict": lambda node: {True: "fits", False: "blocked", None: None}[node.fits],
-            "Blockers": lambda node: ["; ".join([blocker_text(b), *b.facts]) for b in node.blockers],
+            "Blockers": lambda node: [
+                "; ".join([blocker_text(b), *b.facts]) for b in (*found.rejections, *node.blockers)
+            ],
             **by_resource("Short", found.nodes, short),
             **fields(unchecked="Not checked"),
         },

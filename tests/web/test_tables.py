@@ -118,6 +118,24 @@ def test_nodes_are_filtered(mirrored, visit, query, expected):
     assert first_column(visit, f"nodes/?csv=nodes&{query}") == expected
 
 
+def test_every_heading_that_sorts_leads_to_a_page(mirrored, visit):
+    grow(mirrored, 1)
+    links = [
+        (path.partition("?")[0], html.unescape(link))
+        for path in QUERIES
+        for link in re.findall(r'<th[^>]*><a href="([^"]*sort=[^"]+)"', visit(path).text)
+    ]
+
+    assert len(links) > 30
+    assert {visit(path + link).status_code for path, link in links} == {200}
+
+
+def test_a_page_and_the_api_sort_alike(mirrored, visit, api):
+    names = [node["name"] for node in api.get("/api/v1/clusters/test/nodes/?ordering=batch_cpu").json()["results"]]
+
+    assert first_column(visit, "nodes/?csv=nodes&sort=batch_cpu") == names != sorted(names)
+
+
 def test_nodes_are_filtered_by_finding(mirrored, visit):
     code = grow(mirrored, 1).results.findings().filter(kind="Node", name="more-0").first().code
 

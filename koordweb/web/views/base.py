@@ -16,7 +16,7 @@ from koordweb.accounts.access import Access, access_of
 from koordweb.analysis.results import Missing, Results
 from koordweb.inventory.clusters import visible_clusters
 from koordweb.kube.text import visible
-from koordweb.web.downloads import Sheet, as_csv
+from koordweb.web.downloads import Columns, Sheet, as_csv, sheet
 
 ROWS_PER_PAGE = 50
 
@@ -65,7 +65,8 @@ class ClusterPage(View):
         if self.download not in context.get("csv", ()):
             raise Missing("This page no longer has that table.")
         rows = list(context["csv"][self.download]())
-        return _refusal(context["gap"], 409) if context["gap"] and len(rows) == 1 else as_csv(self.download, rows)
+        gap = context["gap"] or context.get("pods_gap")
+        return _refusal(gap, 409) if gap and len(rows) == 1 else as_csv(self.download, rows)
 
     def parameter(self, name: str) -> str:
         return self.request.GET.get(name, "").replace("\0", "").strip()[:400]
@@ -78,6 +79,8 @@ class ListPage(ClusterPage):
     rows: Callable[[Results], QuerySet[Any]]
     filterset_class: type[FilterSet]
     table_class: type[Table]
+    columns: Columns
+    """Those of its CSV."""
 
     @cached_property
     def filters(self) -> Any:
@@ -94,7 +97,7 @@ class ListPage(ClusterPage):
         return {"filters": self.filters, "table": table, "page": self.page_of(rows), "csv": csv}
 
     def sheet(self, rows: Iterable[Any]) -> Sheet:
-        raise NotImplementedError
+        return sheet(rows, self.columns)
 
 
 def _refusal(cause: str, status: int) -> HttpResponse:

@@ -9,7 +9,7 @@ from django.shortcuts import redirect
 from koordweb.analysis import filters, summaries
 from koordweb.analysis.results import Results
 from koordweb.web import sheets, tables
-from koordweb.web.downloads import Sheet, sheet
+from koordweb.web.downloads import Sheet, fields, sheet
 from koordweb.web.templatetags.figures import address
 from koordweb.web.views.base import ClusterPage, ListPage
 
@@ -20,9 +20,7 @@ class FindingList(ListPage):
     rows = staticmethod(Results.findings)
     filterset_class = filters.FindingFilter
     table_class = tables.FindingTable
-
-    def sheet(self, rows: Iterable[Any]) -> Sheet:
-        return sheet(rows, sheets.FINDINGS)
+    columns = sheets.FINDINGS
 
 
 class QuotaList(ListPage):
@@ -44,9 +42,7 @@ class GangList(ListPage):
     rows = staticmethod(Results.gangs)
     filterset_class = filters.GangFilter
     table_class = tables.GangTable
-
-    def sheet(self, rows: Iterable[Any]) -> Sheet:
-        return sheet(rows, sheets.GANGS)
+    columns = sheets.GANGS
 
 
 class Search(ClusterPage):
@@ -55,7 +51,7 @@ class Search(ClusterPage):
     needs = ("Node", "Pod", "Reservation", "ElasticQuota")
 
     def content(self, **kwargs: str) -> dict[str, Any]:
-        text, columns = self.parameter("q"), sheets.fields("name", "namespace", "kind", detail="State")
+        text, columns = self.parameter("q"), fields("name", "namespace", "kind", detail="State")
         hits = summaries.search(self.results, text, summaries.MOST_HITS)
         csv = {"search": lambda: sheet(summaries.search(self.results, text, None), columns)}
         return {"hits": hits, "is_cut": summaries.is_cut(hits), "still": True, "csv": csv}

@@ -9,7 +9,7 @@ from koordweb.analysis.rows import HEAT_RESOURCES
 from koordweb.analysis.totals import grouped, label_keys
 from koordweb.inventory.clusters import visible_clusters
 from koordweb.web import sheets
-from koordweb.web.downloads import sheet
+from koordweb.web.downloads import fields, sheet
 from koordweb.web.pictures import heat_map
 from koordweb.web.views.base import ClusterPage
 
@@ -34,12 +34,12 @@ class Overview(ClusterPage):
         figures, findings = results.figures(), summaries.finding_groups(results)
         groups, totals = grouped(figures, label) if label else [], self.totals
         value = {label: lambda group: "(without the label)" if group.value is None else group.value}
-        counted = sheets.fields("severity", title="Finding", code="Code", count="Objects")
+        counted = fields("severity", title="Finding", code="Code", count="Objects")
         return {
             "csv": {
                 "resources": lambda: sheets.resources(totals),
                 "supply": lambda: sheets.supply(totals),
-                "groups": lambda: sheet(groups, value | sheets.fields("nodes") | sheets.GROUPS),
+                "groups": lambda: sheet(groups, value | fields("nodes") | sheets.GROUPS),
                 "pending": lambda: sheets.pending_groups(summaries.describe_groups(results, causes, "cause"), "cause"),
                 "findings": lambda: sheet(findings, counted),
                 "sync": lambda: sheet(results.shown_feeds, sheets.FEEDS),

@@ -1,4 +1,3 @@
-from collections.abc import Iterable
 from typing import Any
 
 from koordweb.analysis import summaries
@@ -9,7 +8,7 @@ from koordweb.inventory.mirror import key_of
 from koordweb.kube.owners import workload_of
 from koordweb.kube.pods import Pod
 from koordweb.web import sheets
-from koordweb.web.downloads import Sheet, sheet
+from koordweb.web.downloads import sheet
 from koordweb.web.markdown import as_markdown
 from koordweb.web.tables import PendingTable
 from koordweb.web.views.base import ClusterPage, ListPage
@@ -24,9 +23,7 @@ class PendingList(ListPage):
     rows = staticmethod(Results.pending)
     filterset_class = PendingFilter
     table_class = PendingTable
-
-    def sheet(self, rows: Iterable[Any]) -> Sheet:
-        return sheet(rows, sheets.PENDING)
+    columns = sheets.PENDING
 
     def content(self, **kwargs: str) -> dict[str, Any]:
         by = self.parameter("by") if self.parameter("by") in _VIEWS else "workload"

@@ -1,3 +1,0 @@
-from django_filters.rest_framework import DjangoFilterBackend
-
-Filters = DjangoFilterBackend
