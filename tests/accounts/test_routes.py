@@ -8,8 +8,7 @@ from django.contrib.auth import get_user
 from django.test import Client
 from django.urls import get_resolver, resolve
 
-from koordweb.accounts.credentials import create_token
-from koordweb.accounts.models import Token
+from koordweb.accounts.credentials import create_token, find_token
 from koordweb.inventory.models import Cluster
 from tests.accounts.route_table import ROUTES, SIGN_IN
 from tests.api.furnished import Furnished, rolled_back
@@ -49,8 +48,8 @@ def walk(db, signed_in):
     cluster = Furnished()
     Cluster.objects.create(name="other", origin="demo", allow_writes=True)
     viewer, editor, stranger = signed_in("viewer", "demo"), signed_in("editor", "demo"), signed_in("admin", "other")
-    create_token("someone's", "viewer", "demo")
-    names = cluster.names | {"node_id": cluster.node.pk, "user": get_user(viewer).pk, "token": Token.objects.get().pk}
+    token = find_token(create_token("someone's", "viewer", "demo"))
+    names = cluster.names | {"node_id": cluster.node.pk, "user": get_user(viewer).pk, "token": token.pk}
     nodes = list(cluster.results.nodes().values_list("key", flat=True))
 
     callers = (Client(), viewer, editor, stranger)
