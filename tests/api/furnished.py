@@ -71,6 +71,7 @@ class Furnished:
             for wanted in ({keys.NODE_RESERVATION: {"resources": {"memory": size}}} for size in ("3Gi", "5Gi"))
         )
         bulk.run_wave(finished, lease_for(finished.pk, "bulk"))
+        token.delete()
         self.names |= {
             "changes": Change.objects.get(target__bulk=finished).pk,
             "bulk-edits": finished.pk,
