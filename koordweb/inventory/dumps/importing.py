@@ -32,12 +32,6 @@ State = DumpImport.State
 MOST_ATTEMPTS = 3
 _PROGRESS_SECONDS = 0.5
 _PARTS_AT_A_TIME = 4
-_FEED_STATES = {
-    Standing.HELD: FeedState.State.HELD,
-    Standing.NOT_INSTALLED: FeedState.State.ABSENT,
-    Standing.ASSUMED_EMPTY: FeedState.State.EMPTY,
-    Standing.MISSING: FeedState.State.MISSING,
-}
 
 
 class _Interrupted(Exception):
@@ -94,7 +88,7 @@ def store(cluster: Cluster, dump: Dump, writing: Callable[[int], AbstractContext
                 name=KINDS[name].plural,
                 kind=name,
                 optional=False,
-                state=_FEED_STATES[coverage.standing],
+                state=FeedState.State(coverage.standing),
                 detail=printable(coverage.detail),
                 complete=coverage.standing is not Standing.MISSING,
                 objects_listed=len(dump.by_kind.get(name, ())),

@@ -1,8 +1,8 @@
 """Which kinds a dump can answer for. A plain List cannot tell a kind that was left out from one that is empty."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from enum import Enum
+from enum import StrEnum
+from typing import NamedTuple
 
 from koordweb.kube.kinds import KINDS
 from koordweb.sources.dumps.gathering import Gathering
@@ -12,15 +12,14 @@ _CLUSTER_INFO_LISTS = {"Node", "Event", "ReplicationController", "Pod"}
 _USE_EXPORT = "Use `koordweb export`."
 
 
-class Standing(Enum):
+class Standing(StrEnum):
     HELD = "held"
-    NOT_INSTALLED = "not installed"
-    ASSUMED_EMPTY = "assumed empty"
+    NOT_INSTALLED = "absent"
+    ASSUMED_EMPTY = "empty"
     MISSING = "missing"
 
 
-@dataclass(frozen=True)
-class Coverage:
+class Coverage(NamedTuple):
     standing: Standing
     detail: str = ""
 
@@ -87,11 +86,11 @@ def _as_recorded(gathered: Gathering) -> dict[str, Coverage]:
 
 
 def _of_cluster_info(gathered: Gathering, lacking: set[str]) -> dict[str, Coverage]:
-    coverage = {}
     # With ConfigMaps, someone has added what it leaves out.
-    if "ConfigMap" in lacking:
-        for name in lacking:
-            coverage[name] = _missing(f"`kubectl cluster-info dump` leaves out {KINDS[name].plural}. {_USE_EXPORT}")
+    coverage = {
+        name: _missing(f"`kubectl cluster-info dump` leaves out {KINDS[name].plural}. {_USE_EXPORT}")
+        for name in (lacking if "ConfigMap" in lacking else ())
+    }
     # Its lists do not name their namespaces. Every cluster has four, of which kube-public and kube-node-lease are bare.
     lengths = gathered.lists["Pod"]
     if (len(lengths) < 4 or lengths.count(0) < 2) and gathered.seen["Pod"] == sum(lengths):

@@ -5,7 +5,7 @@ import pickle
 import re
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from itertools import chain
 from typing import NamedTuple
 
@@ -97,7 +97,7 @@ def _by_fields(text: "_Cursor", depth: int) -> Iterator[Item | Listing]:
     """A List or a large object. A NodeList's items have no kind: if its own comes last, they wait in a file."""
     fields: dict[str, bytes] = {}
     length = waiting = 0
-    with ExitStack() as stack:
+    with tempfile.SpooledTemporaryFile(_AHEAD_BYTES) as file:
         for _ in text.members(b"}"):
             key, kind = text.key(), _text(fields.get("kind"))
             if key in fields or len(fields) > _MOST_LIST_FIELDS:
@@ -115,13 +115,10 @@ def _by_fields(text: "_Cursor", depth: int) -> Iterator[Item | Listing]:
                 elif kind or waiting > limits.MOST_OBJECTS:
                     yield _implied(found.raw, fields)
                 else:
-                    if not waiting:
-                        file = stack.enter_context(tempfile.TemporaryFile())
                     pickle.dump(found.raw, file)
                     waiting += 1
-        if waiting:
-            file.seek(0)
-            yield from (_implied(pickle.load(file), fields) for _ in range(waiting))
+        file.seek(0)
+        yield from (_implied(pickle.load(file), fields) for _ in range(waiting))
     if fields.get("items") in (b"", b"null"):
         yield Listing(_text(fields.get("kind")).removesuffix("List"), length, fields)
     elif item := _item(msgspec.json.encode({key: msgspec.Raw(value) for key, value in fields.items()})):
@@ -192,7 +189,7 @@ class _Cursor:
 
     def value(self, most_bytes: int) -> bytes | None:
         """The value at the cursor, which stays where it is. None if it does not end within `most_bytes`."""
-        for ahead in (n for n in (most_bytes >> 12, most_bytes >> 8, most_bytes >> 4, most_bytes) if n):
+        for ahead in filter(None, (most_bytes >> 12, most_bytes >> 8, most_bytes >> 4, most_bytes)):
             self._fill(ahead + 1)
             rest = self._window[self.at : self.at + ahead]
             is_all = self.at + ahead >= len(self._window)
@@ -201,7 +198,7 @@ class _Cursor:
                 end = _PARSER.raw_decode(rest.decode("latin-1"))[1]
                 _RAW.decode(rest[:end])
             except msgspec.DecodeError as error:
-                raise self.fault("a value holds NaN, Infinity or a broken escape. Correct it") from error
+                raise self.fault("what begins here holds NaN, Infinity or a broken escape. Correct it") from error
             except json.JSONDecodeError as error:
                 # A value that is cut off is faulted at the start of its last token.
                 if not re.fullmatch(rb'"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+\\?|\\?[\w.+\\-]*', rest[error.pos :]):

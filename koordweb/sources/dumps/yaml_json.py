@@ -139,28 +139,30 @@ class _Loader(Composer, SafeConstructor, BaseResolver):
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         """Weighs each node, so that aliases cannot multiply a small file."""
-        event, before = self.peek_event(), self._weight
-        if event.anchor and not isinstance(event, yaml.AliasEvent):
-            self._weights.pop(event.anchor, None)
+        event: Any = self.peek_event()
+        node: Any
+        anchor, before = event.anchor, self._weight
+        if anchor and not isinstance(event, yaml.AliasEvent):
+            self._weights.pop(anchor, None)
         self._weight += _NODE_BYTES
         if isinstance(event, yaml.ScalarEvent):
             self._weight += len(event.value)
             event.tag = _TAG + self._tag(event, index)
-            node = self.compose_scalar_node(event.anchor)
+            node = self.compose_scalar_node(anchor)
         elif isinstance(event, yaml.AliasEvent):
             # An anchor has no weight until it is complete, so one that holds its own alias is past the limit.
             node = super().compose_node(parent, index)
-            self._weight += self._weights.get(event.anchor, limits.LARGEST_ALIASED_BYTES)
+            self._weight += self._weights.get(anchor, limits.LARGEST_ALIASED_BYTES)
         else:
             self._path.append(index.value if isinstance(index, yaml.ScalarNode) else "")
             if len(self._path) > limits.DEEPEST_NESTING:
                 raise self._fault(TOO_DEEP, event.start_mark)
             event.tag = None
             compose = self.compose_mapping_node if type(event) is yaml.MappingStartEvent else self.compose_sequence_node
-            node = compose(event.anchor)
+            node = compose(anchor)
             self._path.pop()
-        if event.anchor:
-            self._weights.setdefault(event.anchor, self._weight - before)
+        if anchor:
+            self._weights.setdefault(anchor, self._weight - before)
             self._aliased += self._weight - before
             if self._aliased > limits.LARGEST_ALIASED_BYTES:
                 far = f"its aliases expand too far, past {size(limits.LARGEST_ALIASED_BYTES)}. Write them out"
