@@ -39,7 +39,8 @@ def start(
     access = access_of(starter)
     require_editor(cluster, access)
     if refusals := {step.report.node: step.report.refusal for step in plan.steps if step.report.refusal}:
-        raise Refused(dict(list(refusals.items())[:10]))
+        more = {"nodes": f"{len(refusals) - 10} more are refused too."} if len(refusals) > 10 else {}
+        raise Refused(dict(list(refusals.items())[:10]) | more)
     require_confirmed(plan.hazards, confirmed)
     bulk, positions = plan.bulk, count()
     bulk.cluster, bulk.actor, bulk.at = cluster.name, access.actor, timezone.now()

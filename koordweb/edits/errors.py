@@ -24,7 +24,8 @@ class Refused(EditError):
 
 class Unconfirmed(EditError):
     def __init__(self, hazards: Sequence[Hazard]) -> None:
-        super().__init__(" ".join(["Nothing was written.", *(hazard.detail for hazard in hazards[:10])]))
+        more = [f"And {len(hazards) - 10} more."] if len(hazards) > 10 else []
+        super().__init__(" ".join(["Nothing was written.", *(hazard.detail for hazard in hazards[:10]), *more]))
         self.hazards = hazards
 
 

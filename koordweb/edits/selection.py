@@ -5,6 +5,7 @@ from collections.abc import Collection
 from koordweb.analysis.results import Results
 from koordweb.analysis.whatif import NotReady
 from koordweb.edits.errors import Refused
+from koordweb.engine.findings.wording import listed
 from koordweb.inventory import mirror
 from koordweb.kube.selector_text import parse_selector
 from koordweb.kube.selectors import LabelSelector
@@ -20,7 +21,7 @@ def select_nodes(results: Results, names: Collection[str], selector: str) -> lis
         raise NotReady(gap)
     nodes = mirror.restored(mirror.rows_of(results.cluster).filter(kind="Node"))
     if missing := sorted(set(names) - {node.name for node in nodes}):
-        raise Refused({"nodes": f"{results.cluster} has no node {', '.join(map(ascii, missing[:5]))}."})
+        raise Refused({"nodes": f"{results.cluster} has no node {listed(map(ascii, missing))}."})
     if not names:
         wanted = _parse(selector)
         names = [node.name for node in nodes if wanted.matches(node.metadata.labels)]
