@@ -39,7 +39,7 @@ from koordweb.engine.reports.quota_tree import quota_entries
 from koordweb.engine.reports.reservations import reservation_report
 from koordweb.engine.snapshot import Snapshot
 from koordweb.inventory import mirror
-from koordweb.inventory.bulk_sql import survey
+from koordweb.inventory.bulk_sql import vacuum_analyze
 from koordweb.inventory.models import Cluster, FeedState, MirroredObject, NodeMark
 from koordweb.jobs.leases import Lease
 from koordweb.kube.pods import Pod
@@ -99,7 +99,7 @@ def recalculate(cluster: Cluster, lease: Lease, now: datetime) -> bool:
         if cluster.synced_at and "Node" not in installation.unread:
             record_sample(cluster, totals, cluster.synced_at)
     if not has_rows:
-        survey(PendingResult, PendingShape, NodeResult, StoredLedger, MirroredObject)
+        vacuum_analyze(PendingResult, PendingShape, NodeResult, StoredLedger, MirroredObject)
     return True
 
 

@@ -45,7 +45,7 @@ def upsert(
             )
 
 
-def survey(*filled: type[models.Model]) -> None:
+def vacuum_analyze(*filled: type[models.Model]) -> None:
     """PostgreSQL plans badly for tables that have just been filled, until autovacuum comes round to them."""
     if connection.vendor == "postgresql" and not connection.in_atomic_block:
         tables = ", ".join(connection.ops.quote_name(model._meta.db_table) for model in filled)
