@@ -18,7 +18,7 @@ from koordweb.inventory.dumps.names import LONGEST_NAME, NAME_RULE
 from koordweb.inventory.models import Cluster
 from koordweb.sources.dumps.limits import LARGEST_FILE_BYTES
 from koordweb.web import drafts, sheets
-from koordweb.web.downloads import sheet
+from koordweb.web.downloads import fields, sheet
 from koordweb.web.views.base import ClusterPage
 
 
@@ -75,7 +75,7 @@ class AboutDump(ClusterPage):
         left_out = [*report.bad_objects, *report.skipped_files]
         return {
             "csv": {
-                "left-out": lambda: sheet(left_out, sheets.fields("file", problem="What, and why")),
+                "left-out": lambda: sheet(left_out, fields("file", problem="What, and why")),
                 "sync": lambda: sheet(self.results.shown_feeds, sheets.FEEDS),
             },
             "report": report,
