@@ -18,6 +18,7 @@ from koordweb.analysis.models import (
 from koordweb.analysis.replacing import Columns, Replacement
 from koordweb.analysis.totals import NodeFigures
 from koordweb.engine.attempt import Subject
+from koordweb.engine.plugins.device_share.demands import WHOLE_CARDS
 from koordweb.engine.reports.explanations import Explanation
 from koordweb.engine.reports.findings import SEVERITIES, Finding
 from koordweb.engine.reports.gangs import GangEntry
@@ -32,7 +33,10 @@ from koordweb.kube.owners import workload_of
 FORMAT = code_fingerprint("kube", "engine", "analysis")
 """Results that other code calculated or stored are rebuilt, never read."""
 HEAT_RESOURCES = {"cpu": keys.CPU, "memory": keys.MEMORY, "batch_cpu": keys.BATCH_CPU}
-_CORES_PER_UNIT = {keys.CPU: 1 / 1000, keys.MEMORY: 1 / (4 * 1024**3), "gpu": 8, "gpu-core": 8 / 100}
+_CORES_PER_UNIT = {keys.CPU: 1 / 1000, keys.MEMORY: 1 / (4 * 1024**3)}
+_CORES_PER_GPU_UNIT = dict.fromkeys(WHOLE_CARDS, 8.0) | dict.fromkeys(
+    (keys.GPU, keys.GPU_CORE, keys.GPU_MEMORY_RATIO), 8 / 100
+)
 """For ranking Reservations by what they leave idle. Batch and mid count as what they are made from."""
 
 
@@ -126,7 +130,8 @@ def gang_rows(cluster_id: int, entries: list[GangEntry]) -> Replacement[Any]:
 
 def _waste(idle: dict[str, int]) -> float:
     plain = {name: name.rpartition("/")[2].removeprefix("batch-").removeprefix("mid-") for name in idle}
-    return float(sum(amount * _CORES_PER_UNIT.get(plain[name], 0) for name, amount in idle.items()))
+    gpus = max(idle.get(name, 0) * cores for name, cores in _CORES_PER_GPU_UNIT.items())
+    return gpus + sum(amount * _CORES_PER_UNIT.get(plain[name], 0) for name, amount in idle.items())
 
 
 def _share_taken(report: NodeReport, resource: str) -> float | None:
