@@ -30,6 +30,12 @@ HEAT_BANDS = {
 NO_FIGURE = "no-figure"
 
 
+class _Terms(filters.widgets.CSVWidget):  # type: ignore[misc]
+    def value_from_datadict(self, data: Any, files: Any, name: str) -> list[str]:
+        """A parameter that is repeated adds its terms."""
+        return [term.strip() for value in data.getlist(name) for term in value.split(",")] if name in data else []
+
+
 class Ordering(filters.OrderingFilter):  # type: ignore[misc]
     """`?ordering=-free_cpu,name`. Each name is a column's own, or is given with its column."""
 
@@ -37,7 +43,7 @@ class Ordering(filters.OrderingFilter):  # type: ignore[misc]
         fields = [*zip(names, names, strict=True), *((column, name) for name, column in columns.items())]
         refusal = f"This list cannot be ordered by %(value)r. Use any of {', '.join([*names, *columns])}."
         meaning = "What to sort by, with `-` for descending. Unknown values come last."
-        super().__init__(fields=fields, help_text=meaning, error_messages={"invalid_choice": refusal})
+        super().__init__(fields=fields, widget=_Terms, help_text=meaning, error_messages={"invalid_choice": refusal})
 
     def filter(self, rows: QuerySet[Any], terms: list[str] | None) -> QuerySet[Any]:
         """Ties keep the list's own order, so that pages do not overlap."""

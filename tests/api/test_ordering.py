@@ -49,6 +49,7 @@ def test_clusters_are_filtered_and_ordered_too(api):
         Mirrored(name, origin=origin)
 
     assert column(api, "/api/v1/clusters/?ordering=origin,-name") == ["demo", "us-prod", "eu-prod"]
+    assert column(api, "/api/v1/clusters/?ordering=origin,&ordering= -name") == ["demo", "us-prod", "eu-prod"]
     assert column(api, "/api/v1/clusters/?name=PROD&page_size=1") == ["eu-prod"]
 
 
