@@ -15,12 +15,13 @@ class DeviceHolder(msgspec.Struct):
 class DeviceReport(msgspec.Struct):
     type: str
     minor: int
-    healthy: bool
+    healthy: bool | None
+    """Null where the node's Device was not read."""
     capacity: Amounts
     holders: list[DeviceHolder]
 
 
-def device_reports(ledger: Ledger) -> list[DeviceReport]:
+def device_reports(ledger: Ledger, is_read: bool) -> list[DeviceReport]:
     reports = {
         (card.type, card.minor): DeviceReport(card.type, card.minor, bool(card.amounts), card.amounts, [])
         for card in (ledger.devices.cards if ledger.devices else ())
@@ -28,6 +29,7 @@ def device_reports(ledger: Ledger) -> list[DeviceReport]:
     for resident in ledger.residents:
         for share in resident.devices:
             # A pod may hold a card that has since dropped off the Device's list.
-            report = reports.setdefault((share.type, share.minor), DeviceReport(share.type, share.minor, False, {}, []))
+            unlisted = DeviceReport(share.type, share.minor, False if is_read else None, {}, [])
+            report = reports.setdefault((share.type, share.minor), unlisted)
             report.holders.append(DeviceHolder(Reference.to(resident), share.amounts))
     return list(reports.values())

@@ -162,7 +162,7 @@ class NodeAccount:
             pods=[pod_report(pod, self.installation) for pod in self.source.pods],
             reservations=self.reservations(),
             cpu_map=cpu_map(self.source),
-            devices=device_reports(self.ledger),
+            devices=device_reports(self.ledger, "Device" not in self.source.gaps),
         )
 
     def reservations(self) -> list[ReservationReport]:

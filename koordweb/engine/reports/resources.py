@@ -51,6 +51,7 @@ class Charge(msgspec.Struct):
 def resource_lines(source: NodeObjects, ledger: Ledger, release: Release) -> dict[str, ResourceLine]:
     node, pods_known = source.node, "Pod" not in source.gaps
     all_known = pods_known and "Reservation" not in source.gaps
+    needs_topology = bool(ledger.bind_policy) or (ledger.cpu_ratio or 1) > 1
     capacity, published = (keys.with_current_names(a) for a in (amounts_of(node.status.capacity), ledger.published))
     raw = amounts_of(gojson.decode_or_none(node.metadata.annotations.get(keys.RAW_ALLOCATABLE), ResourceList) or {})
     terms: dict[str, Amounts] = defaultdict(dict)
@@ -64,6 +65,7 @@ def resource_lines(source: NodeObjects, ledger: Ledger, release: Release) -> dic
         )
         whole, others = capacity.get(name, offered), terms[name]
         left_by_kubelet, idle = min(whole, offered, raw.get(name, offered)), others.pop(IDLE, 0)
+        is_known = all_known and not (name == keys.CPU and needs_topology and "NodeResourceTopology" in source.gaps)
         lines[name] = ResourceLine(
             capacity=whole,
             kubelet_reserved=whole - left_by_kubelet,
@@ -72,8 +74,8 @@ def resource_lines(source: NodeObjects, ledger: Ledger, release: Release) -> dic
             allocatable=allocatable,
             pods=pods if pods_known else None,
             reservations=idle if all_known else None,
-            others=others,
-            free=allocatable - pods - idle - sum(others.values()) if all_known else None,
+            others=others if is_known else {},
+            free=allocatable - pods - idle - sum(others.values()) if is_known else None,
         )
     return lines
 
