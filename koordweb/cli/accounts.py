@@ -3,14 +3,15 @@
 from contextlib import suppress
 
 from django.conf import settings
+from django.urls import reverse
 
-from koordweb.cli.django_setup import database, start_django
+from koordweb.accounts.credentials import administrator, create_link
+from koordweb.cli.django_setup import database
 
 _ADDRESS_FILE = "address"
 
 
 def login_link(url: str | None) -> None:
-    start_django()
     with database():
         print(new_link(url or console_url()))
 
@@ -26,10 +27,6 @@ def console_url() -> str:
 
 
 def new_link(url: str) -> str:
-    from django.urls import reverse
-
-    from koordweb.accounts.credentials import administrator, create_link
-
     return url.rstrip("/").removesuffix(settings.URL_PREFIX) + reverse(
         "sign-in-link", args=[create_link(administrator())]
     )
@@ -37,8 +34,6 @@ def new_link(url: str) -> str:
 
 def sign_in_advice() -> str:
     """A link until the administrator has used one. After that none is printed unasked, since logs get shared."""
-    from koordweb.accounts.credentials import administrator
-
     if settings.PRINT_LINK and administrator().last_login is None:
         return f"Sign in with this link, which works once: {new_link(console_url())}"
     return "For a new sign-in link, run `koordweb login-link`."

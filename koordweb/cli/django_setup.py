@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import signal
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -29,7 +30,11 @@ _BROKER_SECONDS = 3
 
 
 def start_django(connect: bool = True) -> None:
-    os.environ["DJANGO_SETTINGS_MODULE"] = "koordweb.settings"
+    # A shell starts a background job with SIGINT ignored, and a container's first process ignores SIGTERM.
+    for ending in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(ending, signal.default_int_handler)
+    # Child processes find these too.
+    os.environ.update(DJANGO_SETTINGS_MODULE="koordweb.settings", CELERY_SKIP_CHECKS="1")
     _point_out_misspellings()
     try:
         django.setup()

@@ -4,7 +4,7 @@ no thread. Only someone who may upload a dump gets room for more than an ordinar
 import asyncio
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, nullcontext
+from contextlib import closing, nullcontext, suppress
 from importlib import import_module
 from io import BytesIO
 from tempfile import SpooledTemporaryFile
@@ -42,8 +42,7 @@ class Gateway:
 
     def __init__(self) -> None:
         self._django = get_wsgi_application()
-        # With no limit on what waits to be sent, a slow reader holds no thread either.
-        self._in_thread = WSGIMiddleware(self._call_django, workers=_THREADS, send_queue_size=0)
+        self._in_thread = WSGIMiddleware(self._call_django, workers=_THREADS)
         self._checker = ThreadPoolExecutor(1, "upload check")
         self._bodies = asyncio.Semaphore(_MOST_BODIES)
 
@@ -56,7 +55,8 @@ class Gateway:
         scope["scheme"] = "https" if settings.PUBLIC_URL.startswith("https:") else "http"
         has_body = any(name in (b"content-length", b"transfer-encoding") for name, _ in scope["headers"])
         async with self._bodies if has_body else nullcontext():
-            with SpooledTemporaryFile(_IN_MEMORY_BYTES) as body:
+            # A stopping server cancels what takes too long, and says so itself.
+            with SpooledTemporaryFile(_IN_MEMORY_BYTES) as body, suppress(asyncio.CancelledError):
                 try:
                     await self._store(body, scope, receive)
                 except _Refused as refused:
@@ -96,7 +96,9 @@ class Gateway:
         body = environ["wsgi.input"] = environ["asgi.scope"]["body"]
         environ["CONTENT_LENGTH"] = str(body.tell())
         body.seek(0)
-        return self._django(environ, start_response)
+        # In one piece, so that a slow reader holds no thread either.
+        with closing(self._django(environ, start_response)) as response:
+            return [b"".join(response)]
 
 
 def _require_uploader(request: Any) -> None:

@@ -25,6 +25,9 @@ from koordweb.cli.options import (
     tidy_variables,
 )
 
+_WITH_MODELS = ("accounts:", "services:", "tokens:")
+"""These modules can be imported only once Django has started."""
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -60,6 +63,8 @@ def _command(name: str, handler: str, summary: str, *parameters: click.Parameter
     """`handler` is a `module:function` in this package, which takes the parameters by name."""
 
     def run(**values: Any) -> Any:
+        if handler.startswith(_WITH_MODELS):
+            resolve_name("koordweb.cli.django_setup:start_django")()
         try:
             return resolve_name(f"koordweb.cli.{handler}")(**values)
         except BrokenPipeError:

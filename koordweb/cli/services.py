@@ -1,25 +1,22 @@
 """`koordweb serve`, and its parts as separate commands, for PostgreSQL and Redis."""
 
-import os
 from typing import Any
 
 from django.conf import settings
 
 from koordweb import __version__
 from koordweb.cli import accounts, workers
-from koordweb.cli.django_setup import database, require_broker, start_django
+from koordweb.cli.clusters import chosen_clusters
+from koordweb.cli.django_setup import database, require_broker
 from koordweb.cli.errors import CommandError
 from koordweb.cli.locks import folder_lock
 from koordweb.cli.webserver import listen, serve_until_stopped
+from koordweb.inventory.clusters import register
+from koordweb.jobs.models import Queue
+from koordweb.jobs.scheduling import revoke_leases
 
 
 def serve(host: str, port: int, **choices: Any) -> None:
-    start_django()
-    from koordweb.cli.clusters import chosen_clusters
-    from koordweb.inventory.clusters import register
-    from koordweb.jobs.models import Queue
-    from koordweb.jobs.scheduling import revoke_leases
-
     clusters, notes = chosen_clusters(**choices)
     with folder_lock("serve", wait_seconds=1), listen(host, port) as listener:
         with database():
@@ -37,10 +34,6 @@ def serve(host: str, port: int, **choices: Any) -> None:
 
 
 def setup(**choices: Any) -> None:
-    start_django()
-    from koordweb.cli.clusters import chosen_clusters
-    from koordweb.inventory.clusters import register
-
     clusters, notes = chosen_clusters(**choices)
     with database():
         notes += register(clusters)
@@ -48,7 +41,6 @@ def setup(**choices: Any) -> None:
 
 
 def web(host: str, port: int) -> None:
-    start_django()
     with listen(host, port) as listener:
         print(f"koordweb is at {accounts.console_url()}/", flush=True)
         serve_until_stopped(listener)
@@ -62,15 +54,11 @@ def worker(queue: str) -> None:
 
 def beat() -> None:
     _start_on_redis()
-    from koordweb.jobs.models import Queue
-
     workers.run_beat(workers.celery_app(Queue.values))
 
 
 def _start_on_redis() -> None:
     workers.end_on_signals()
-    os.environ["CELERY_SKIP_CHECKS"] = "1"
-    start_django()
     if not settings.REDIS_URL:
         raise CommandError("Separate workers need a broker. Set REDIS_URL, or use `koordweb serve`, which needs none.")
     require_broker()

@@ -2,33 +2,29 @@
 
 from datetime import datetime
 
-from koordweb.cli.django_setup import database, start_django
+from koordweb.accounts.access import access_of
+from koordweb.accounts.credentials import TokenRefused, create_token
+from koordweb.accounts.models import Role, Token
+from koordweb.cli.django_setup import database
 from koordweb.cli.errors import CommandError
+from koordweb.inventory.models import Cluster
 
 _COLUMNS = ("ID", "NAME", "ROLE", "CLUSTER", "OWNER", "CREATED", "EXPIRES", "STATE")
 
 
 def run_create(name: str, role: str, cluster: str, days: int | None) -> None:
-    start_django()
-    from koordweb.accounts.credentials import TokenRefused, create_token
-    from koordweb.inventory.models import Cluster
-
     with database():
         known = list(Cluster.objects.order_by("name").values_list("name", flat=True))
         if cluster and cluster not in known:
             advice = f"The clusters are: {', '.join(known)}." if known else "Run `koordweb serve` or `setup` first."
             raise CommandError(f"There is no cluster named {cluster}. {advice}")
         try:
-            print(create_token(name, role, cluster, days))
+            print(create_token(name, Role(role), cluster, days))
         except TokenRefused as refusal:
             raise CommandError(refusal) from refusal
 
 
 def run_list() -> None:
-    start_django()
-    from koordweb.accounts.access import access_of
-    from koordweb.accounts.models import Token
-
     rows: list[tuple[str, ...]] = [_COLUMNS]
     with database():
         for token in Token.objects.select_related("owner__identity").order_by("pk"):
@@ -42,9 +38,6 @@ def run_list() -> None:
 
 
 def run_revoke(token: str) -> None:
-    start_django()
-    from koordweb.accounts.models import Token
-
     with database():
         tokens = list(Token.objects.order_by("pk"))
         found = [t for t in tokens if str(t.pk) == token] or [t for t in tokens if t.name == token]

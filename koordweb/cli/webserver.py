@@ -1,13 +1,15 @@
 """The web server."""
 
-import gc
 import signal
 import socket
 
+import uvicorn
 from django.conf import settings
 
 from koordweb.cli.accounts import remember_address
 from koordweb.cli.errors import CommandError
+from koordweb.cli.gateway import Gateway
+from koordweb.cli.workers import spare_the_collector
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -29,10 +31,6 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def serve_until_stopped(listener: socket.socket) -> None:
-    import uvicorn
-
-    from koordweb.cli.gateway import Gateway
-
     config = uvicorn.Config(
         Gateway(),
         loop="asyncio",
@@ -55,9 +53,3 @@ def serve_until_stopped(listener: socket.socket) -> None:
     for ending in (signal.SIGINT, signal.SIGTERM):
         signal.signal(ending, lambda *_: setattr(server, "should_exit", True))
     server.run([listener])
-
-
-def spare_the_collector() -> None:
-    """A large cluster is millions of long-lived objects without cycles, which frequent collections only rescan."""
-    gc.freeze()
-    gc.set_threshold(50_000, 20, 100)

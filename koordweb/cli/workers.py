@@ -1,5 +1,6 @@
 """Celery workers: alone on Redis, or as children of `koordweb serve` with a beat of their own."""
 
+import gc
 import logging
 import multiprocessing
 import os
@@ -18,7 +19,6 @@ from celery import Celery, signals
 from celery.exceptions import CPendingDeprecationWarning, SecurityWarning
 
 from koordweb.cli.django_setup import require_broker
-from koordweb.cli.webserver import spare_the_collector
 from koordweb.sources.exec_plugin import end_plugins
 
 logger = logging.getLogger(__name__)
@@ -57,9 +57,14 @@ def run_beat(app: Celery) -> None:
 
 
 def end_on_signals() -> None:
-    """A shell starts a background job with SIGINT ignored."""
     for ending in (signal.SIGINT, signal.SIGTERM):
         signal.signal(ending, lambda *_: end_process())
+
+
+def spare_the_collector() -> None:
+    """A large cluster is millions of long-lived objects without cycles, which frequent collections only rescan."""
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)
 
 
 def run_worker(app: Celery, queue: str) -> None:
@@ -103,7 +108,6 @@ def _child(queue: str) -> None:
     if hasattr(os, "setpgrp"):
         os.setpgrp()
     _in_background(_end_with_parent)
-    os.environ["CELERY_SKIP_CHECKS"] = "1"
     django.setup()
     app = celery_app([queue])
     signals.worker_ready.connect(lambda **_: _in_background(run_beat, app), weak=False)

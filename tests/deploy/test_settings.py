@@ -23,6 +23,7 @@ def parsed(line, **variables):
     with pytest.MonkeyPatch.context() as patch:
         for name, value in variables.items():
             patch.setenv(f"KOORDWEB_{name}", value)
+        patch.setattr("koordweb.cli.django_setup.start_django", lambda: None)
         patch.setattr(f"koordweb.cli.services.{line.split()[0]}", dict)
         return main(line.split())
 
