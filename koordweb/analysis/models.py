@@ -81,7 +81,6 @@ class NodeResult(Result):
     cpu_share = models.FloatField(null=True, help_text="Of allocatable, taken by pods and Reservations.")
     memory_share = models.FloatField(null=True)
     batch_cpu_share = models.FloatField(null=True)
-    figures_json = models.BinaryField()
     body = models.BinaryField()
 
     class Meta(Result.Meta):

@@ -16,7 +16,6 @@ from koordweb.analysis.models import (
     StoredLedger,
 )
 from koordweb.analysis.replacing import Columns, Replacement
-from koordweb.analysis.totals import NodeFigures
 from koordweb.engine.attempt import Subject
 from koordweb.engine.plugins.device_share.demands import WHOLE_CARDS
 from koordweb.engine.reports.explanations import Explanation
@@ -158,7 +157,6 @@ def node_columns(report: NodeReport) -> Columns:
         "reserved_cpus": len(cpulist.parse_or_empty(report.cpus.reserved)) if report.cpus else None,
         "system_qos_cpus": len(cpulist.parse_or_empty(report.system_qos.cpus)) if report.system_qos else 0,
         "out_of_step": any(resource.gap_is_normal is False for resource in report.reclaimed.values()),
-        "figures_json": _encode(NodeFigures.of(report)),
         # Floats only sort, and cannot overflow.
         **{column: None if amount is None else float(amount) for column, amount in amounts.items()},
         "body": _encode(report),

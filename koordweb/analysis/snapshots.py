@@ -62,7 +62,7 @@ class ClusterMemory:
     def __init__(self) -> None:
         self._lock, self._figures_lock = threading.RLock(), threading.Lock()
         self._ledgers: _DecodedRows[Ledger] = _DecodedRows(_ledger, "body")
-        self._figures = _DecodedRows(msgspec.json.Decoder(NodeFigures).decode, "figures_json")
+        self._figures = _DecodedRows(msgspec.json.Decoder(NodeFigures).decode, "body")
         self._unplaced: _DecodedRows[KubeObject] = _DecodedRows(mirror.restore, "kind", "body", "unreadable")
         self._unreadable: _DecodedRows[KubeObject] = _DecodedRows(mirror.restore, "kind", "body", "unreadable")
         self._objects: Objects | None = None

@@ -40,10 +40,6 @@ class NodeFigures(msgspec.Struct, gc=False):
     reclaimed: dict[str, _Reclaimed]
     starting: tuple[str, ...]
 
-    @classmethod
-    def of(cls, report: object) -> "NodeFigures":
-        return msgspec.convert(report, cls, from_attributes=True)
-
 
 class Recomputed(msgspec.Struct):
     amount: int | None

@@ -130,6 +130,9 @@ class NodeAccount:
         all_known = pods_known and "Reservation" not in source.gaps
         reclaimed = {name: self._reclaimed(name, outcome) for name, outcome in self.colocation.outcomes.items()}
         pinned = cpus.pinned if cpus and all_known else None
+        cpu_detail = (
+            CpuDetail(cpus.machine.cpu_list, cpus.sources, pinned, cpus.machine.threads_per_core) if cpus else None
+        )
         return NodeReport(
             name=ledger.name,
             ready=source.node.ready,
@@ -142,7 +145,7 @@ class NodeAccount:
             reservation=annotations.reservation_annotation(source),
             system_qos=annotations.system_qos_annotation(source),
             cpus=CpuSets(cpus.reserved, cpus.free if all_known else None) if cpus else None,
-            cpu_detail=cpus and CpuDetail(cpus.machine.cpu_list, cpus.sources, pinned, cpus.machine.threads_per_core),
+            cpu_detail=cpu_detail,
             computed={name: resource.computed for name, resource in reclaimed.items()},
             reclaimed=reclaimed,
             unknown=source.gaps,
