@@ -7,6 +7,7 @@ from datetime import datetime
 
 import pytest
 
+from koordweb.cli.main import main
 from koordweb.kube import keys
 from koordweb.kube.kinds import KINDS
 from koordweb.sources.dumps import Standing
@@ -135,3 +136,26 @@ def test_kinds_that_are_not_read_are_named():
     dump = read(as_json([*ITEMS, theirs, scene.manifest("Pdo", "typo")]))
 
     assert dump.assumptions[-1].endswith("does not read: Pdo, PodGroup of scheduling.volcano.sh/v1beta1.")
+
+
+def test_figures_that_rest_on_a_missing_kind_are_unknown():
+    card = {"gpu": [{"minor": 0, "resources": {keys.GPU_CORE: "100"}}]}
+    given = {keys.DEVICE_ALLOCATED: card, keys.RESOURCE_STATUS: {"cpuset": "0-1"}}
+    node = scene.node("a")
+    node["metadata"]["labels"][keys.CPU_BIND_POLICY] = "FullPCPUsOnly"
+    items = [node, scene.pod("trainer", "2", on="a", annotations=given)]
+
+    detail = Cluster(*items, unread=read(as_json(items)).unread).detail()
+
+    assert (detail.resources["cpu"].free, [device.healthy for device in detail.devices]) == (None, [None])
+
+
+@pytest.mark.parametrize("spec", [{}, {"priorityClassName": "high"}])
+def test_a_tried_pod_is_unknown_while_priority_classes_are_missing(spec, tmp_path, capsys):
+    (tmp_path / "dump").write_bytes(as_json([scene.node("a"), scene.pod("old", "1", on="a", priorityClassName="high")]))
+    (tmp_path / "new").write_text(json.dumps(scene.pod("new", "1", **spec)))
+
+    main(["analyze", str(tmp_path / "dump"), "--try", str(tmp_path / "new"), "-o", "json"])
+
+    (explanation,) = json.loads(capsys.readouterr().out)["pending"]
+    assert explanation["verdict"] == "unknown" and "no priorityclasses" in explanation["unchecked"][0]
