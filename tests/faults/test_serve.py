@@ -171,9 +171,10 @@ def test_a_stop_leaves_no_copy_of_a_client_key(plane, tmp_path):
     (temporary := tmp_path / "temporary").mkdir()
 
     def copies():
-        return [path for path in temporary.iterdir() if path.is_file() and b"PRIVATE KEY" in path.read_bytes()]
+        return [path for path in temporary.rglob("*") if path.is_file() and b"PRIVATE KEY" in path.read_bytes()]
 
-    with serving(tmp_path, "--kubeconfig", kubeconfig, TMPDIR=temporary):
-        eventually(copies, errors=OSError)
+    with serving(tmp_path, "--kubeconfig", kubeconfig, TMPDIR=temporary) as console:
+        console.wait_until_ready("prod")
+        assert copies() == []
 
     assert not copies()
