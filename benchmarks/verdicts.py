@@ -15,7 +15,7 @@ from benchmarks.figures import Report, timed
 from benchmarks.listing import pages
 from benchmarks.store import Store
 from koordweb.engine.cluster import calculate
-from koordweb.engine.explain import explain, waiting
+from koordweb.engine.explain import explain, waiting, with_objects
 from koordweb.engine.installation import read_installation
 from koordweb.engine.objects import Objects
 from koordweb.engine.snapshot import Snapshot
@@ -44,12 +44,12 @@ def measure(cluster: Cluster, plane: ControlPlane, folder: Path, report: Report)
 
     pods = [pod for pod in map(as_object, probes) if isinstance(pod, Pod)]
     shapes = [pod for pod in waiting(snapshot) if isinstance(pod, Pod) and pod.name.endswith("-p0")]
-    snapshot = snapshot.overlay(objects=snapshot.objects.replaced(pods))
+    snapshot = with_objects(snapshot, pods)
     for name, judged in (("the same pods", pods), ("every pending shape", shapes)):
         for pod in judged:
             explain(pod, snapshot, rows=0)
-        # An overlay forgets a gang's round and a pod's Reservations, which are answers and not indexes.
-        times = [1000 * timed(partial(explain, pod, snapshot.overlay(), rows=0)) for pod in judged]
+        # Any change forgets a gang's round and a pod's Reservations, which are answers and not indexes.
+        times = [1000 * timed(partial(explain, pod, with_objects(snapshot, []), rows=0)) for pod in judged]
         note = f"mean {statistics.mean(times):.1f} ms, slowest {max(times):.1f} ms"
         report.add(f"verdict, {name}, over kube-scheduler", statistics.mean(times) / peer, "x", 0.5, note)
 

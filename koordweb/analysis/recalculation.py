@@ -110,7 +110,7 @@ def _catch_up(cluster: Cluster, installation: Installation, lease: Lease, now: d
     explain_at = ends_at = monotonic() + _LONGEST_UNEXPLAINED_SECONDS
     for chunk in mirror.chunked(names, _NODES_PER_CHUNK):
         if monotonic() > explain_at:
-            _explain_pending(cluster, memory_of(cluster).load(cluster, installation, now), lease, has_rows=True)
+            _explain_pending(cluster, _load(cluster, installation, now), lease, has_rows=True)
             explain_at = monotonic() + _LONGEST_UNEXPLAINED_SECONDS
         _rebuild(cluster, chunk, installation, lease, now)
     while monotonic() < ends_at and len(names := _marked_nodes(cluster)) >= _FEW_NODES:
@@ -129,7 +129,7 @@ def _explain_pending(cluster: Cluster, snapshot: Snapshot, lease: Lease, has_row
 
 def _span_nodes(cluster: Cluster, installation: Installation, lease: Lease, now: datetime, has_rows: bool) -> Totals:
     """Whatever may change when any node does. `has_rows` is whether the stored results can be read."""
-    snapshot = memory_of(cluster).load(cluster, installation, now)
+    snapshot = _load(cluster, installation, now)
     explanations = _explain_pending(cluster, snapshot, lease, has_rows)
     unbound = (reservation_report(r, installation) for r in snapshot.objects.of(Reservation))
     replace(
@@ -142,6 +142,11 @@ def _span_nodes(cluster: Cluster, installation: Installation, lease: Lease, now:
     upstream, pods = installation.scheduler.release.upstream, (s for s in waiting(snapshot) if isinstance(s, Pod))
     asked = None if "Pod" in installation.unread else [scheduler_requests(pod, upstream) for pod in pods]
     return cluster_totals(memory_of(cluster).figures(cluster), snapshot, agreement(explanations), asked)
+
+
+def _load(cluster: Cluster, installation: Installation, now: datetime) -> Snapshot:
+    memory = memory_of(cluster)
+    return memory.load(cluster, installation, now, memory.tenancies)
 
 
 def _marked_nodes(cluster: Cluster) -> list[str]:
@@ -169,7 +174,7 @@ def _rebuild(cluster: Cluster, names: list[str], installation: Installation, lea
         if source is None:
             reservations += [reservation_report(orphan, installation) for orphan in objects.of(Reservation)]
             continue
-        name, account = source.node.name, NodeAccount(source, installation, now)
+        name, account = source.node.name, NodeAccount(source, now)
         ledgers[name], ledger_columns[name] = account.ledger, rows.ledger_columns(account)
         node_columns[name], findings[name] = rows.node_columns(account.report()), node_findings(account)
         history.note(account)

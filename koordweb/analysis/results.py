@@ -1,7 +1,6 @@
 """Reading a cluster's results: what pages and the API both ask."""
 
 import sys
-from collections.abc import Collection
 from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any, TypeVar
@@ -40,7 +39,6 @@ from koordweb.engine.reports.pods import PodReport, pod_report
 from koordweb.engine.reports.reservations import ReservationReport
 from koordweb.engine.snapshot import Snapshot
 from koordweb.engine.why_not import why_not
-from koordweb.engine.world import World
 from koordweb.inventory import mirror, staleness
 from koordweb.inventory.clusters import SYNC, visible_clusters
 from koordweb.inventory.dumps.uploads import IMPORT
@@ -211,7 +209,7 @@ class Results:
 
     def node(self, name: str) -> NodeDetail:
         """Worked out on request, since the pods behind each term are too many to store."""
-        objects = self._objects_on([name]).get(name, Objects())
+        objects = dict(mirror.on_nodes(self.cluster, [name])).get(name, Objects())
         account = account_for(name, objects, self.installation, self.cluster.now())
         if account is None or self.analysis is None:
             raise self._missing("Node", name)
@@ -227,27 +225,21 @@ class Results:
 
     def snapshot(self) -> Snapshot:
         if self.analysis is None:
-            return Snapshot([], Objects(), self.installation, self.cluster.now())
+            return Snapshot.of(Objects(), self.installation, self.cluster.now())
         return memory_of(self.cluster).snapshot(self.cluster, self.analysis)
-
-    def world(self) -> World:
-        return World(self.snapshot(), self._objects_on)
 
     def explain(self, subject: Subject, every_node: bool = False) -> Explanation:
         """With its node table, preemption and remedies. `every_node` gives the whole table instead of remedies."""
-        world = self.world()
+        snapshot = self.snapshot()
         if every_node:
-            return explain(subject, world.snapshot, sys.maxsize)
-        return explain(subject, world.snapshot).advised(advise(subject, world, time_limit(_REMEDY_SECONDS)))
+            return explain(subject, snapshot, sys.maxsize)
+        return explain(subject, snapshot).advised(advise(subject, snapshot, time_limit(_REMEDY_SECONDS)))
 
     def why_not(self, namespace: str, pod: str, reservation: str) -> Match:
         found = self.get(Pod, pod, namespace), self.get(Reservation, reservation)
         if gap := self.gap("Node"):
             raise Missing(gap)
-        return why_not(*found, self.world())
-
-    def _objects_on(self, names: Collection[str]) -> dict[str, Objects]:
-        return dict(mirror.on_nodes(self.cluster, names))
+        return why_not(*found, self.snapshot())
 
     def _when_ready(self, rows: QuerySet[Any]) -> QuerySet[Any]:
         return rows.order_by("key") if self.analysis else rows.none()

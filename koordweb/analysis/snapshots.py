@@ -1,8 +1,9 @@
 """Each process keeps a cluster's ledgers in memory, and rereads only those that have changed."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from datetime import datetime, timedelta
+from functools import partial
 from sys import intern
 from time import monotonic
 from typing import Any, Generic, TypeVar
@@ -14,13 +15,14 @@ from koordweb.analysis.models import Analysis, NodeResult, StoredLedger
 from koordweb.analysis.tenancies import Tenancies
 from koordweb.analysis.totals import NodeFigures
 from koordweb.engine.installation import Installation
+from koordweb.engine.ledger.build import build_ledger
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.sharing import share
 from koordweb.engine.objects import Objects
 from koordweb.engine.snapshot import Snapshot
 from koordweb.inventory import mirror
-from koordweb.inventory.bulk_sql import fetch
-from koordweb.inventory.models import Cluster
+from koordweb.inventory.bulk_sql import fetch, one_moment
+from koordweb.inventory.models import Cluster, NodeMark
 from koordweb.kube.meta import KubeObject
 
 T = TypeVar("T")
@@ -65,6 +67,7 @@ class ClusterMemory:
         self._figures = _DecodedRows(msgspec.json.Decoder(NodeFigures).decode, "body")
         self._unplaced: _DecodedRows[KubeObject] = _DecodedRows(mirror.restore, "kind", "body", "unreadable")
         self._unreadable: _DecodedRows[KubeObject] = _DecodedRows(mirror.restore, "kind", "body", "unreadable")
+        self._ahead: dict[tuple[str, int], Ledger | None] = {}
         self._objects: Objects | None = None
         self._latest: Snapshot | None = None
         self._generation = self._figures_generation = ""
@@ -75,9 +78,12 @@ class ClusterMemory:
         with self._lock:
             self._ledgers.expected.update(ledgers)
 
-    def load(self, cluster: Cluster, installation: Installation, now: datetime) -> Snapshot:
+    def load(
+        self, cluster: Cluster, installation: Installation, now: datetime, tenancies: Tenancies | None = None
+    ) -> Snapshot:
+        """The mirror as it is at one revision. Ledgers that are stored behind it are built here."""
         rows = mirror.rows_of(cluster)
-        with self._lock:
+        with self._lock, one_moment():
             latest, objects, self._objects = self._latest, self._objects, None
             self._ledgers.refresh(StoredLedger.objects.filter(cluster=cluster))
             changes = (
@@ -87,9 +93,24 @@ class ClusterMemory:
             if objects is None or any(changes):
                 objects = Objects((*self._unplaced, *self._unreadable))
             self._objects = objects
-            self._latest = (latest.successor if latest else Snapshot)(self._ledgers, objects, installation, now)
+            newer = self._ahead_of_store(cluster, installation, tenancies or Tenancies())
+            ledgers = [*(kept for kept in self._ledgers if kept.name not in newer), *filter(None, newer.values())]
+            self._latest = Snapshot(ledgers, objects, installation, now, partial(_objects_on, cluster))
+            if latest:
+                self._latest.inherit(latest)
             self._generation = ""
-            return self._latest
+            return self._latest.fork()
+
+    def _ahead_of_store(
+        self, cluster: Cluster, installation: Installation, tenancies: Tenancies
+    ) -> dict[str, Ledger | None]:
+        """The ledgers of marked nodes, with None for one that has gone."""
+        marks = dict(NodeMark.objects.filter(cluster=cluster).values_list("node", "revision"))
+        earlier = self._ahead if self._latest and self._latest.installation == installation else {}
+        missing = [name for name, revision in marks.items() if (name, revision) not in earlier]
+        built = {s.node.name: build_ledger(s) for s, _ in tenancies.read(cluster, missing, installation) if s}
+        self._ahead = {mark: earlier[mark] if mark in earlier else built.get(mark[0]) for mark in marks.items()}
+        return {name: ledger for (name, _), ledger in self._ahead.items()}
 
     def figures(self, cluster: Cluster, generation: str = "") -> list[NodeFigures]:
         """As they stand, unless they were last read for this very `generation`."""
@@ -105,7 +126,11 @@ class ClusterMemory:
             if latest is None or self._generation != analysis.generation or now - latest.now > _OLDEST_CLOCK:
                 latest = self.load(cluster, analysis.installation, now)
                 self._generation = analysis.generation
-            return latest
+            return latest.fork()
+
+
+def _objects_on(cluster: Cluster, names: Collection[str]) -> dict[str, Objects]:
+    return dict(mirror.on_nodes(cluster, names))
 
 
 def _ledger(body: bytes) -> Ledger:

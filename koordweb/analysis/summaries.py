@@ -136,10 +136,10 @@ def is_cut(hits: list[Hit]) -> bool:
 
 def pending_owners(results: Results, name: str, most: int | None) -> tuple[list[Match], int]:
     """Why some of the pending pods that a Reservation names as owners do not use it, and how many there are."""
-    reservation, world = results.get(Reservation, name), results.world()
+    reservation, snapshot = results.get(Reservation, name), results.snapshot()
     owners = [
         pod
-        for pod in waiting(world.snapshot)
+        for pod in waiting(snapshot)
         if isinstance(pod, Pod) and any(owner.accepts(pod.metadata) for owner in reservation.spec.owners)
     ]
-    return [why_not(pod, reservation, world) for pod in owners[:most]], len(owners)
+    return [why_not(pod, reservation, snapshot) for pod in owners[:most]], len(owners)

@@ -24,15 +24,11 @@ _Stored = dict[int, Pod | bytes]
 class _StoredNode(NodeObjects):
     """Its pods are not among its `objects`. Each is decoded when it is asked for."""
 
-    present: list[Tenant]
     stored: _Stored
 
     @cached_property
     def pods(self) -> list[Pod]:
-        return list(map(self.pod, self.present))
-
-    def tenants(self, installation: Installation) -> list[Tenant]:
-        return self.present
+        return list(map(self.pod, self.tenants))
 
     def pod(self, tenant: Tenant) -> Pod:
         found = self.stored[id(tenant)]
@@ -64,7 +60,7 @@ class Tenancies:
                     others.append(found)
             by_node[name], objects = tenants, Objects(others)
             if source := _StoredNode.gather(name, objects, installation):
-                source.present, source.stored = sorted(filter(None, tenants.values()), key=_ORDER), stored
+                source.tenants, source.stored = sorted(filter(None, tenants.values()), key=_ORDER), stored
             yield source, objects
 
 

@@ -11,6 +11,7 @@ import msgspec
 from koordweb.cli.dumps import read_and_report
 from koordweb.cli.errors import CommandError, complain
 from koordweb.engine.cluster import calculate
+from koordweb.engine.deadline import OutOfTime
 from koordweb.engine.explain import NEAREST_NODES, agreement, explain_all, waiting
 from koordweb.engine.findings import cluster_findings, unchecked, worst_first
 from koordweb.engine.installation import read_installation
@@ -18,10 +19,10 @@ from koordweb.engine.objects import Objects
 from koordweb.engine.remedies import advise_all
 from koordweb.engine.reports.explanations import Explanation
 from koordweb.engine.reports.findings import SEVERITIES
+from koordweb.engine.snapshot import Snapshot
 from koordweb.engine.whatif.errors import BadQuestion
 from koordweb.engine.whatif.trials import admit, run_trials
 from koordweb.engine.whatif.workloads import Manifest, read_manifest
-from koordweb.engine.world import OutOfTime, World
 from koordweb.sources.clock import time_limit
 from koordweb.sources.documents import LARGEST_MANIFEST_BYTES, NotDocuments, read_documents
 from koordweb.sources.dumps import DumpError
@@ -50,14 +51,14 @@ def run(
     as_json = output == "json"
     calculation = calculate(objects, installation, now, reported=as_json)
     snapshot = calculation.snapshot
-    world, out_of_time = World.of(snapshot, objects), time_limit(_SEARCH_SECONDS)
+    with_manifest, out_of_time = snapshot.fork(), time_limit(_SEARCH_SECONDS)
     with _naming(manifest_path or ""):
-        tried = list(run_trials(*admit(manifest, world), out_of_time))
+        tried = list(run_trials(admit(manifest, with_manifest), with_manifest, out_of_time))
     findings = worst_first([*calculation.node_findings, *cluster_findings(snapshot)])
     of_tried = [trial.explanation for trial in tried]
 
     if as_json:
-        pending = _explained(world, out_of_time, NEAREST_NODES, id) + of_tried
+        pending = _explained(snapshot, out_of_time, NEAREST_NODES, id) + of_tried
         report = {
             "at": now,
             "nodes": calculation.nodes,
@@ -73,7 +74,7 @@ def run(
         # rich takes a while to import, and JSON has no use for it.
         from koordweb.cli.terminal import MOST_NODES, entry_of, print_report
 
-        pending = _explained(world, out_of_time, MOST_NODES, entry_of) + of_tried
+        pending = _explained(snapshot, out_of_time, MOST_NODES, entry_of) + of_tried
         assumptions, missing = [*dump.assumptions, *installation.release_assumptions], list(dump.unread.values())
         print_report(snapshot, pending, assumptions, tried, findings, missing)
     failing = SEVERITIES[SEVERITIES.index(fail_on) :] if fail_on else ()
@@ -81,14 +82,14 @@ def run(
 
 
 def _explained(
-    world: World, out_of_time: OutOfTime, rows: int, entry_of: Callable[[Explanation], Hashable]
+    snapshot: Snapshot, out_of_time: OutOfTime, rows: int, entry_of: Callable[[Explanation], Hashable]
 ) -> list[Explanation]:
     """Of those that share an entry in the report, only the first gets its remedies."""
-    subjects, firsts = waiting(world.snapshot), dict[Hashable, int]()
-    explanations = list(explain_all(subjects, world.snapshot, rows))
+    subjects, firsts = waiting(snapshot), dict[Hashable, int]()
+    explanations = list(explain_all(subjects, snapshot, rows))
     for at, explanation in enumerate(explanations):
         firsts.setdefault(entry_of(explanation), at)
-    advice = advise_all((subjects[at] for at in firsts.values()), world, out_of_time)
+    advice = advise_all((subjects[at] for at in firsts.values()), snapshot, out_of_time)
     for at, found in zip(firsts.values(), list(advice), strict=True):
         explanations[at] = explanations[at].advised(found)
     return explanations

@@ -9,12 +9,11 @@ from koordweb.analysis.whatif import NotReady
 from koordweb.edits.errors import Refused
 from koordweb.edits.reports import Figures
 from koordweb.edits.texts import Texts, changed
-from koordweb.engine.ledger.build import build_ledger
 from koordweb.engine.ledger.node import Ledger, NodeObjects
 from koordweb.engine.ledger.shared_pool import SHARED, Pool, pools, withheld_cpus
-from koordweb.engine.objects import Objects
 from koordweb.engine.reports.whatif import Shift
-from koordweb.engine.whatif.nodes import after_proposal
+from koordweb.engine.snapshot import Snapshot
+from koordweb.engine.whatif.nodes import annotate, republish
 from koordweb.inventory import mirror
 from koordweb.kube import annotations, cpulist, keys
 from koordweb.kube.nodes import Node
@@ -29,8 +28,10 @@ def mirrored_nodes(results: Results, names: Collection[str]) -> Iterator[NodeObj
 
 
 def mirrored_node(results: Results, name: str) -> NodeObjects:
-    source = next(mirrored_nodes(results, [name]), None)
-    return source or NodeObjects(results.get(Node, name), Objects(), {"Pod": NOT_READY})
+    if source := next(mirrored_nodes(results, [name]), None):
+        return source
+    results.get(Node, name)
+    raise NotReady(NOT_READY)
 
 
 @dataclass(frozen=True)
@@ -65,13 +66,18 @@ class Impact:
     @classmethod
     def of(cls, results: Results, source: NodeObjects, current: Texts, texts: Texts) -> "Impact":
         """`current` is what the cluster has, which the mirror may not have heard of yet. Raises `Refused`."""
-        found, now = results.installation, results.cluster.now()
-        if lag := changed(source.node.metadata.annotations, current):
-            source = after_proposal(source, lag, found, found, now).source
-        outcome = after_proposal(source, changed(current, texts), found, found, now)
-        before, after = (Side(side, build_ledger(side, found)) for side in (source, outcome.source))
+        name, state = source.node.name, Snapshot.of(source.objects, source.installation, results.cluster.now())
+
+        def annotated(edits: Texts) -> tuple[Side, dict[str, Shift]]:
+            earlier = state.fork()
+            annotate(state, {name: edits} if edits else {})
+            computed = republish(earlier, state, [name])[name]
+            return Side(next(state.nodes([name])), state.ledger(name)), computed
+
+        before, _ = annotated(changed(source.node.metadata.annotations, current))
+        after, computed = annotated(changed(current, texts))
         _refuse_empty_pool(before, after)
-        return cls(before, after, outcome.computed)
+        return cls(before, after, computed)
 
     @property
     def figures(self) -> Figures:

@@ -11,6 +11,7 @@ from koordweb.analysis.results import Missing
 from koordweb.edits.models import Change
 from koordweb.edits.reports import ChangeReport, Koordlet
 from koordweb.edits.texts import Texts, differences
+from koordweb.engine.installation import read_installation
 from koordweb.engine.ledger.node import NodeObjects
 from koordweb.engine.objects import Objects
 from koordweb.engine.reports.annotations import (
@@ -25,6 +26,7 @@ from koordweb.kube import keys
 from koordweb.kube.meta import ObjectMeta
 from koordweb.kube.nodes import Node, NodeResourceTopology
 
+_ANY_INSTALLATION = read_installation(Objects())
 _COLUMNS = {keys.NODE_RESERVATION: "touches_reservation", keys.SYSTEM_QOS: "touches_system_qos"}
 
 
@@ -74,7 +76,9 @@ def annotation_reports(
 ) -> tuple[ReservationAnnotation | None, SystemQosAnnotation | None]:
     """How Koordinator reads these texts, whatever the mirror has."""
     present = {key: text for key, text in texts.items() if text is not None}
-    source = NodeObjects(Node(ObjectMeta(name=node, annotations=present)), topologies or Objects(), {})
+    source = NodeObjects(
+        Node(ObjectMeta(name=node, annotations=present)), topologies or Objects(), {}, _ANY_INSTALLATION
+    )
     return reservation_annotation(source), system_qos_annotation(source)
 
 

@@ -103,9 +103,10 @@ def pending_changes(
         return []
     if results.gap("Node", "Pod"):
         return None
-    world = results.world().changed(o for source in starting_from for o in (source.node, source.topology) if o)
+    snapshot = results.snapshot()
+    snapshot.apply(*(found for source in starting_from for found in (source.node, source.topology) if found))
     try:
-        return simulate(world, proposal, None, time_limit(_PENDING_SECONDS)).pending
+        return simulate(snapshot, proposal, None, time_limit(_PENDING_SECONDS)).pending
     except BadQuestion:
         # The mirror has a node that the results do not have yet.
         return None

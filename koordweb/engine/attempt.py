@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from functools import cached_property
 
-from koordweb.engine.ledger.residents import reserve_pod, scheduler_requests, written_requests
+from koordweb.engine.ledger.residents import Resident, reserve_pod, scheduler_requests, written_requests
 from koordweb.engine.matching import Matching, has_holds, match_reservations, match_running_pods
 from koordweb.engine.nodesets import NodeSet
 from koordweb.engine.outcomes import EVERY_NODE, Narrowing, Unchecked
@@ -35,7 +35,8 @@ class Attempt:
         self.subject = subject
         self.pod = pod_of(subject)
         self.reservation = subject if isinstance(subject, Reservation) else None
-        self.snapshot = snapshot
+        self.snapshot = snapshot.fork()
+        """Its own, since evidence is worked out later, when the caller may have moved on."""
         self.profile = profile
         self.scope = scope & snapshot.everyone
         """The nodes whose answer is wanted. A plugin may spare itself the others."""
@@ -49,6 +50,9 @@ class Attempt:
     def on(self, snapshot: Snapshot, scope: NodeSet = EVERY_NODE) -> "Attempt":
         """The same pod before another snapshot."""
         return Attempt(self.subject, snapshot, self.profile, scope, self.placed_with)
+
+    def is_placed_with(self, other: Resident) -> bool:
+        return other.gang is not None and other.gang.gang in self.placed_with
 
     @cached_property
     def requests(self) -> Amounts:

@@ -108,7 +108,7 @@ def ruled_out(cycle: Cycle) -> dict[tuple[str, str, str], NodeSet]:
 
 
 def causes(cycle: Cycle) -> list[Cause]:
-    total = len(cycle.attempt.snapshot.ledgers)
+    total = cycle.attempt.snapshot.size
     return [
         *(Cause(by.outcome.code, by.plugin, by.outcome.reason, total) for by in cycle.rejections),
         *(Cause(*key, nodes.bit_count()) for key, nodes in ruled_out(cycle).items()),

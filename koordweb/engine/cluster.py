@@ -10,7 +10,6 @@ from koordweb.engine.objects import Objects
 from koordweb.engine.reports.findings import Finding
 from koordweb.engine.reports.nodes import NodeAccount, NodeReport
 from koordweb.engine.snapshot import Snapshot
-from koordweb.kube.meta import Unreadable
 
 
 @dataclass(frozen=True)
@@ -23,7 +22,7 @@ class Calculation:
 def account_for(name: str, objects: Objects, installation: Installation, now: datetime) -> NodeAccount | None:
     """`objects` are those that belong to the node. None if the Node itself is not among them."""
     source = NodeObjects.gather(name, objects, installation)
-    return NodeAccount(source, installation, now) if source else None
+    return NodeAccount(source, now) if source else None
 
 
 def calculate(objects: Objects, installation: Installation, now: datetime, *, reported: bool = True) -> Calculation:
@@ -34,5 +33,4 @@ def calculate(objects: Objects, installation: Installation, now: datetime, *, re
             reports += [account.report()] if reported else []
             ledgers.append(account.ledger)
             findings += node_findings(account)
-    spanning = Objects(found for found in objects if not found.node or isinstance(found, Unreadable))
-    return Calculation(reports, Snapshot(ledgers, spanning, installation, now), findings)
+    return Calculation(reports, Snapshot.of(objects, installation, now, ledgers), findings)

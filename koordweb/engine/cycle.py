@@ -122,7 +122,7 @@ def _make_way(cycle: Cycle, crowded: Snapshot, nodes: NodeSet, skip: Collection[
 
 def _among_nominees(refusal: Refusal, crowded: Snapshot, nodes: NodeSet) -> Refusal:
     def evidence(plain: Ledger) -> Evidence:
-        ledger = crowded.ledgers[crowded.positions[plain.name]]
+        ledger = crowded.ledger(plain.name)
         found, nominees = refusal.evidence_on(ledger), ledger.residents[len(plain.residents) :]
         if not refusal.preemption_helps:
             return found

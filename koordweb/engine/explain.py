@@ -54,7 +54,7 @@ def explain_all(subjects: Iterable[Subject], snapshot: Snapshot, rows: int = NEA
             if is_new and member:
                 view = views[member.gang] = views.get(member.gang) or _with_group(snapshot, member.gang, new_members)
             elif is_new:
-                view = _with(snapshot, [subject])
+                view = with_objects(snapshot, [subject])
             judgement = judge(subject, view, rows)
             judged[gang_key if judgement.is_shared_by_gang else own_key] = judgement
         yield _personalised(judgement, subject)
@@ -70,13 +70,15 @@ def _is_new(subject: Subject, snapshot: Snapshot) -> bool:
     return known is not subject and isinstance(subject, Pod) and known != subject
 
 
-def _with(snapshot: Snapshot, created: Iterable[Subject]) -> Snapshot:
-    return snapshot.overlay(objects=snapshot.objects.replaced(created))
+def with_objects(snapshot: Snapshot, created: Iterable[Subject]) -> Snapshot:
+    snapshot = snapshot.fork()
+    snapshot.apply(*created)
+    return snapshot
 
 
 def _with_group(snapshot: Snapshot, gang: str, new_members: dict[str, list[Pod]]) -> Snapshot:
-    group = gang_named(_with(snapshot, new_members[gang]), gang).group
-    return _with(snapshot, (pod for name in group for pod in new_members.get(name, ())))
+    group = gang_named(with_objects(snapshot, new_members[gang]), gang).group
+    return with_objects(snapshot, (pod for name in group for pod in new_members.get(name, ())))
 
 
 def _personalised(judgement: Judgement, subject: Subject) -> Explanation:

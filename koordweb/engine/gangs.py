@@ -1,6 +1,6 @@
-"""Gangs: their settings, and their members, bound or waiting."""
+"""The gangs, their settings, and which pods belong to each."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from koordweb.engine.ledger.node import Ledger
@@ -33,41 +33,34 @@ class Gang:
 
 
 def gang_named(snapshot: Snapshot, name: str) -> Gang:
-    unbound = snapshot.objects.index(Pod, _unbound_members).get(name, [])
+    waiting = sorted(snapshot.objects.grouped(Pod, _unbound_member).get(name, {}).items())
     bound = snapshot.index(_bound_members).get(name, {})
-    declared = (member.settings for member in (*bound, *(member for member, _ in unbound)))
-    settings = next(filter(None, declared), None)
+    declared = Counter(bound) + Counter(member for _, (member, _) in waiting)
+    # Members that disagree: no object shows which the scheduler saw first, so the most common speaks.
+    ranked = sorted(declared, key=lambda m: (m not in bound, -declared[m], repr(m))) if len(declared) > 1 else declared
+    settings = next(filter(None, (member.settings for member in ranked)), None)
     namespace, _, short_name = name.partition("/")
     if settings is None and (group := snapshot.objects.get(PodGroup, short_name, namespace)):
         settings = gang_settings(group.spec.min_member, group.metadata.annotations)
-    return Gang(name, settings, [pod for _, pod in unbound], sum(bound.values()))
+    return Gang(name, settings, [pod for _, (_, pod) in waiting], sum(bound.values()))
 
 
 def gang_names(snapshot: Snapshot) -> list[str]:
     declared = (f"{group.namespace}/{group.name}" for group in snapshot.objects.of(PodGroup))
-    return sorted({*declared, *snapshot.objects.index(Pod, _unbound_members), *snapshot.index(_bound_members)})
+    return sorted({*declared, *snapshot.objects.grouped(Pod, _unbound_member), *snapshot.index(_bound_members)})
 
 
-def _unbound_members(pods: list[Pod]) -> dict[str, list[tuple[Membership, Pod]]]:
-    members = defaultdict(list)
-    for pod in pods:
-        if (member := membership(pod.metadata)) and not pod.node and not pod.finished:
-            members[member.gang].append((member, pod))
-    return members
+def _unbound_member(pod: Pod) -> tuple[str, tuple[Membership, Pod]] | None:
+    member = None if pod.finished else membership(pod.metadata)
+    return (member.gang, (member, pod)) if member else None
 
 
 def _bound_members(snapshot: Snapshot) -> dict[str, dict[Membership, int]]:
     members: dict[str, dict[Membership, int]] = defaultdict(dict)
     for member, count in snapshot.totals(_memberships).items():
-        if count:
-            members[member.gang][member] = count
-    for gang, declared in members.items():
-        if len(declared) > 1:
-            # Members that disagree: no object shows which the scheduler saw first, so the most common speaks.
-            members[gang] = dict(sorted(declared.items(), key=lambda item: (-item[1], repr(item[0]))))
+        members[member.gang][member] = count
     return members
 
 
 def _memberships(ledger: Ledger) -> list[tuple[Membership, int]]:
-    """An overlay changes no gang's roll."""
-    return [(pod.gang, 1) for pod in (*ledger.residents, *ledger.evicted) if pod.gang and not pod.is_simulated]
+    return [(pod.gang, 1) for pod in (*ledger.residents, *ledger.victims) if pod.gang]

@@ -9,7 +9,7 @@ from koordweb.kube.units import humanize
 
 
 def fits(cycle: Cycle) -> str:
-    total = len(cycle.attempt.snapshot.ledgers)
+    total = cycle.attempt.snapshot.size
     sentence = f"It fits on {cycle.fitting.bit_count():,} of {total:,} node{'s' * (total != 1)} now"
     if traps := (cycle.passed_filter & ~cycle.passed).bit_count():
         return f"{sentence}, but the scheduler may keep choosing {traps} more, and then fail there."
@@ -50,7 +50,7 @@ def blocked(cycle: Cycle) -> str:
     return f"{clause}; {place} {' and '.join(lacks[:2])}{more}"
 
 
-def rejected(rejection: Rejection) -> str:
+def rejected(rejection: Rejection, asks: str = "it asks") -> str:
     evidence = rejection.evidence
     if rejection.code.startswith("gang-"):
         return "g" + evidence.facts[0][1:]
@@ -59,7 +59,7 @@ def rejected(rejection: Rejection) -> str:
         used, allowed = (humanize(amount.resource, value) for value in (amount.used, amount.capacity))
         return (
             f"quota {evidence.objects[0].name} allows {allowed} of {amount.resource}{kind} with {used} in use, "
-            f"and it asks for {humanize(amount.resource, amount.asked)}"
+            f"and {asks} for {humanize(amount.resource, amount.asked)}"
         )
     if rejection.code == "no-matching-reservation":
         return CAUSES[rejection.code]

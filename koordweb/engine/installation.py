@@ -22,6 +22,7 @@ from koordweb.kube.meta import Unreadable
 from koordweb.kube.pods import Pod
 
 SCHEDULER_CONFIG = "koord-scheduler-config"
+COLOCATION_CONFIG = "colocation-config"
 SETTINGS_KINDS = ("ConfigMap", "Deployment")
 """The kinds that `read_installation` looks at."""
 _ALIBABA = (
@@ -40,7 +41,7 @@ class Running(msgspec.Struct, frozen=True):
 
 
 class Installation(msgspec.Struct, frozen=True):
-    """Everything cluster-wide that enters a ledger. When it changes, every ledger is rebuilt."""
+    """The cluster-wide settings: releases, the scheduler's profiles and the manager's configuration."""
 
     scheduler: Running
     manager: Running
@@ -55,6 +56,21 @@ class Installation(msgspec.Struct, frozen=True):
     profiles_problem: str = ""
     """Set when the scheduler has a configuration that could not be read."""
     is_alibaba: bool = False
+    api_version: str = ""
+    override: str = ""
+    """The release that was asked for in place of those in the image tags."""
+
+    def reread(self, objects: Objects, override: str = "") -> "Installation":
+        override = override or self.override
+        return read_installation(objects, unread=self.unread, api_version=self.api_version, koordinator=override)
+
+    def gives_same_ledgers(self, other: "Installation") -> bool:
+        """Batch and mid figures are worked out from ledgers, so their settings enter none."""
+        own, others = (
+            msgspec.structs.replace(each, manager_config=each.manager_config | {COLOCATION_CONFIG: ""})
+            for each in (self, other)
+        )
+        return own == others
 
     def scheduler_name(self, pod: Pod) -> str:
         label = pod.metadata.labels.get(keys.SCHEDULER_NAME)
@@ -104,6 +120,8 @@ def read_installation(
         unread=unreadable | dict(unread or {}),
         profiles_problem=problem,
         is_alibaba=alibaba is not None,
+        api_version=api_version,
+        override=koordinator,
     )
 
 

@@ -1,5 +1,6 @@
 """From cycles and rounds to an explanation."""
 
+import dataclasses
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -14,7 +15,7 @@ from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.outcomes import Reference, Stage
 from koordweb.engine.plugins import scheduling_gates
 from koordweb.engine.plugins.coscheduling import gang_of, is_satisfied
-from koordweb.engine.plugins.elastic_quota import quota_report
+from koordweb.engine.plugins.elastic_quota import counted_as_asked, quota_report
 from koordweb.engine.preemption import may_preempt, preemption
 from koordweb.engine.profiles import Profile
 from koordweb.engine.ranking import nearest_nodes, rejection_blocker
@@ -42,7 +43,7 @@ def judge(subject: Subject, snapshot: Snapshot, rows: int) -> Judgement:
         scheduler=installation.scheduler_name(pod),
         verdict="unknown",
         headline="",
-        total_nodes=len(snapshot.ledgers),
+        total_nodes=snapshot.size,
         assumptions=_assumptions(snapshot, profile),
     )
     lacking = [installation.unread[kind] for kind in ("Node", "Pod") if kind in installation.unread]
@@ -153,8 +154,9 @@ def _undecided(explanation: Explanation, unchecked: list[str]) -> Explanation:
 
 def _of_round(base: Explanation, report: GangReport, alone: Cycle, gang: Gang, outcome: Round, rows: int) -> Judgement:
     """Every member has the gang's verdict, and the figures of the member for which no place is left."""
-    blocked = outcome.blocked
+    blocked = outcome.blocked and _asking_together(outcome.blocked, alone)
     shown = _of_cycle(base, blocked or alone, rows, preempts=False)
+    shown.explanation.quota = quota_report((blocked or alone).attempt.on(alone.attempt.snapshot))
     member = Reference("Pod", blocked.attempt.pod.name, blocked.attempt.pod.namespace) if blocked else None
     result = replace(shown.explanation, gang=replace(report, placed=outcome.placed, blocking_member=member))
     doubts = [doubt.text for doubt in outcome.unchecked]
@@ -172,8 +174,10 @@ def _of_round(base: Explanation, report: GangReport, alone: Cycle, gang: Gang, o
             headline = f"Gang {gang.name} can start now without this member, which no node can take yet."
         result = replace(result, verdict="fits", headline=headline, cause=None, fitting_nodes=fitting, unchecked=[])
     elif blocked:
-        why = headlines.blocked(blocked)
-        result.headline = f"Gang {gang.name} cannot start: {progress}, and for {blocked.attempt.pod.name} {why}."
+        why = f"for {blocked.attempt.pod.name} {headlines.blocked(blocked)}"
+        if blocked.rejections and blocked.rejections[0].plugin == "ElasticQuota" and outcome.placed:
+            why = headlines.rejected(blocked.rejections[0].outcome, f"{outcome.placed + 1} of them ask")
+        result.headline = f"Gang {gang.name} cannot start: {progress}, and {why}."
         if rows and may_preempt(blocked):
             result.preemption = gang_preemption(alone.attempt.snapshot, gang.name, alone.attempt.profile.name)
     else:
@@ -182,3 +186,10 @@ def _of_round(base: Explanation, report: GangReport, alone: Cycle, gang: Gang, o
         )
         result = replace(result, verdict="blocked", headline=headline, cause="gang-incomplete", fitting_nodes=0)
     return Judgement(result, shown.late_reasons, is_shared_by_gang=blocked is not None)
+
+
+def _asking_together(blocked: Cycle, alone: Cycle) -> Cycle:
+    """Members that were placed on trial are no usage of their quota. They ask for it, along with the blocked one."""
+    real = blocked.attempt.on(alone.attempt.snapshot)
+    rejections = [By(by.plugin, counted_as_asked(by.outcome, real)) for by in blocked.rejections]
+    return dataclasses.replace(blocked, rejections=rejections)

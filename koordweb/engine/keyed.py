@@ -16,6 +16,9 @@ class Keyed(Generic[T]):
         self.value = value
         self._json = msgspec.json.encode(value)
 
+    def __bytes__(self) -> bytes:
+        return self._json
+
     def __hash__(self) -> int:
         return hash(self._json)
 

@@ -35,7 +35,7 @@ def largest_pod(
     if profile is None or free <= 0:
         return None
     unowned = [msgspec.structs.replace(hold, owners=[]) for hold in ledger.holds]
-    snapshot = Snapshot([msgspec.structs.replace(ledger, holds=unowned)], Objects(), installation, now)
+    snapshot = Snapshot.of(Objects(), installation, now, [msgspec.structs.replace(ledger, holds=unowned)])
 
     def cycle(amount: int) -> Cycle:
         container = Container(resources=Resources(requests={resource: canonical(resource, amount)}))

@@ -91,15 +91,25 @@ def match_reservations(pod: Pod, requests: Amounts, snapshot: Snapshot, examined
         return Matching(error=str(error))
     nodes = examined & snapshot.where(has_holds) & (EVERY_NODE if pod.spec.reaches_other_nodes else scope)
     ignores = release.knows_reservation_options and metadata.labels.get(keys.RESERVATION_IGNORED) == "true"
-    if nodes and not ignores:
-        by_clue = snapshot.groups(_owner_clues)
-        nodes &= union(by_clue.get(clue, 0) for clue in _pod_clues(metadata))
+    nodes &= EVERY_NODE if ignores or not nodes else _with_clues(metadata, snapshot)
     if not nodes:
         return Matching(affinity, ignores)
-    near = () if ignores else (owners for owners, having in snapshot.groups(_owner_lists).items() if having & nodes)
-    accepted_by = frozenset(owners for owners in near if any(owner.accepts(metadata) for owner in owners.value))
+    accepted_by = frozenset() if ignores else accepting_owners(metadata, snapshot, nodes)
     claim = _Claim(accepted_by, ignores, Keyed((affinity, exact_names, requests if exact_names else {})))
     return snapshot.index(_match, claim, nodes) if nodes.bit_count() > 1 else _match(snapshot, claim, nodes)
+
+
+def accepting_owners(pod: ObjectMeta, snapshot: Snapshot, nodes: NodeSet) -> frozenset[_Owners]:
+    """The lists of owners, of the Reservations on these nodes, that accept the pod."""
+    nodes &= _with_clues(pod, snapshot)
+    near = (owners for owners, having in snapshot.groups(_owner_lists).items() if having & nodes) if nodes else ()
+    return frozenset(owners for owners in near if any(owner.accepts(pod) for owner in owners.value))
+
+
+def _with_clues(pod: ObjectMeta, snapshot: Snapshot) -> NodeSet:
+    names = ("", pod.name, *(owner.name for owner in pod.owner_references))
+    by_clue = snapshot.groups(_owner_clues)
+    return union(by_clue.get(clue, 0) for clue in (*pod.labels.items(), *(("", name) for name in names)))
 
 
 def _match(snapshot: Snapshot, claim: _Claim, nodes: NodeSet) -> Matching:
@@ -158,10 +168,6 @@ def _owner_clues(ledger: Ledger) -> set[_Clue]:
             named = owner.object or owner.controller
             clues.add(("", named.name if named else ""))
     return clues
-
-
-def _pod_clues(pod: ObjectMeta) -> list[_Clue]:
-    return [*pod.labels.items(), *(("", name) for name in ("", pod.name, *(o.name for o in pod.owner_references)))]
 
 
 def strained(snapshot: Snapshot) -> NodeSet:

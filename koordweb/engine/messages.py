@@ -16,7 +16,7 @@ def message(cycle: Cycle) -> str | None:
     snapshot, rejection = cycle.attempt.snapshot, cycle.rejection and cycle.rejection.outcome
     if cycle.passed_filter or (rejection and rejection.stage in (Stage.PRE_ENQUEUE, Stage.PERMIT)):
         return None
-    if not snapshot.ledgers:
+    if not snapshot.size:
         return NO_NODES
     if rejection and rejection.is_error:
         return rejection.reason
@@ -34,10 +34,10 @@ def summary(cycle: Cycle) -> str | None:
     snapshot = cycle.attempt.snapshot
     if cycle.passed:
         return None
-    if not snapshot.ledgers:
+    if not snapshot.size:
         return NO_NODES
     if cycle.rejection:
-        return _sentence(cycle, f"{len(snapshot.ledgers)} {cycle.rejection.outcome.reason}")
+        return _sentence(cycle, f"{snapshot.size} {cycle.rejection.outcome.reason}")
     by_reason: dict[str, NodeSet] = defaultdict(int)
     for by, nodes in cycle.first_failures:
         by_reason[by.outcome.summary or by.outcome.reason] |= nodes
@@ -49,7 +49,7 @@ def narrowed_reason(cycle: Cycle) -> str:
 
 
 def _sentence(cycle: Cycle, body: str) -> str:
-    return f"0/{len(cycle.attempt.snapshot.ledgers)} nodes are available:" + (f" {body}." if body else "")
+    return f"0/{cycle.attempt.snapshot.size} nodes are available:" + (f" {body}." if body else "")
 
 
 def _histogram(counts: Mapping[str, int]) -> str:

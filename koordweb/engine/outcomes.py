@@ -6,9 +6,9 @@ from enum import StrEnum
 
 import msgspec
 
-from koordweb.engine.indexes import Levels
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.residents import Resident
+from koordweb.engine.levels import Levels
 from koordweb.engine.nodesets import NodeSet
 
 EVERY_NODE: NodeSet = -1

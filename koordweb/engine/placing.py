@@ -1,33 +1,36 @@
-"""Binds a pod, on an overlay, as the scheduler would: with its Reservation, CPUs, devices and expected load."""
+"""Reserve and Bind: a pod that has passed is given a node, with its Reservation, CPUs and devices."""
 
-from msgspec.structs import replace
+from collections import defaultdict
 
 from koordweb.engine.attempt import Attempt
-from koordweb.engine.ledger.estimates import estimate
-from koordweb.engine.ledger.occupancy import with_residents
-from koordweb.engine.ledger.residents import resident
-from koordweb.engine.nodesets import NodeSet, first
+from koordweb.engine.nodesets import NodeSet
 from koordweb.engine.plugins.device_share import shares_for
 from koordweb.engine.plugins.node_numa_resource import pin_for
 from koordweb.engine.snapshot import Snapshot
-from koordweb.kube import classes
+from koordweb.kube import gojson, keys
+from koordweb.kube.pods import Pod
+from koordweb.kube.quantity import Amounts, canonical
 
 
-def place(attempt: Attempt, passing: NodeSet) -> Snapshot:
+def bind(snapshot: Snapshot, attempt: Attempt, passing: NodeSet) -> Pod:
     """On the first of the passing nodes. A matched Reservation outweighs every other score, so it goes before."""
-    snapshot, release = attempt.snapshot, attempt.release
-    position = first(passing & attempt.matching.nodes or passing)
-    ledger, record = snapshot.ledgers[position], resident(attempt.pod, release.upstream)
-    record.is_simulated = True
-    record.pin, hold = pin_for(attempt, position)
-    record.devices = shares_for(attempt, position, hold)
-    record.assigned_to = hold.uid if hold else ""
-    priority_class, profiles = attempt.classes.priority_class, snapshot.installation.profiles
-    load = {
-        name: load.plus(
-            estimate(attempt.pod, priority_class, profiles[name].arguments.load, release),
-            priority_class == classes.PROD,
-        )
-        for name, load in ledger.load.items()
+    position = snapshot.first(passing & attempt.matching.nodes or passing)
+    return snapshot.assume(attempt.pod, snapshot.name_at(position), _allocated(attempt, position))
+
+
+def _allocated(attempt: Attempt, position: int) -> dict[str, str]:
+    """The annotations in which the scheduler records what it gave the pod."""
+    (pin, hold), devices = pin_for(attempt, position), defaultdict(list)
+    for share in shares_for(attempt, position, hold):
+        devices[share.type].append({"minor": share.minor, "resources": _quantities(share.amounts)})
+    zones = [{"node": zone, "resources": _quantities(amounts)} for zone, amounts in pin.zones.items()] if pin else []
+    records = {
+        keys.RESERVATION_ALLOCATED: hold and {"name": hold.name, "uid": hold.uid},
+        keys.RESOURCE_STATUS: pin and {"cpuset": pin.cpuset, "numaNodeResources": zones},
+        keys.DEVICE_ALLOCATED: devices,
     }
-    return snapshot.overlay([with_residents(replace(ledger, load=load), [record], release)])
+    return {key: gojson.compact(record) for key, record in records.items() if record}
+
+
+def _quantities(amounts: Amounts) -> dict[str, str]:
+    return {resource: canonical(resource, amount) for resource, amount in amounts.items()}

@@ -8,14 +8,12 @@ from itertools import islice
 from koordweb.engine.attempt import Attempt
 from koordweb.engine.cycle import Cycle, Effort, run_cycle
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.ledger.occupancy import without_residents
 from koordweb.engine.ledger.residents import Resident
 from koordweb.engine.nodesets import NodeSet, union
 from koordweb.engine.outcomes import Reference, Stage
 from koordweb.engine.plugins.node_resources_fit import short_after_evictions
 from koordweb.engine.quotas import DEFAULT, directory
 from koordweb.engine.reports.explanations import Eviction, Preemption
-from koordweb.engine.snapshot import Snapshot
 from koordweb.kube import keys
 
 _MOST_SHOWN = 5
@@ -45,7 +43,7 @@ class Opening:
         return victims
 
     def eviction(self, victims: list[Resident]) -> Eviction:
-        return Eviction(self.attempt.snapshot.ledgers[self.position].name, list(map(Reference.to, victims)))
+        return Eviction(self.attempt.snapshot.name_at(self.position), list(map(Reference.to, victims)))
 
 
 def may_preempt(cycle: Cycle) -> bool:
@@ -86,7 +84,9 @@ def openings(cycle: Cycle) -> Iterator[Opening]:
         succeeded = False
         for position, ledger in attempt.snapshot.each(nodes):
             lower = (pod for pod in ledger.residents if pod.priority < priority)
-            victims = [pod for pod in lower if not pod.is_stand_in and not pod.is_simulated and may_evict(pod)]
+            victims = [
+                pod for pod in lower if not pod.is_stand_in and not attempt.is_placed_with(pod) and may_evict(pod)
+            ]
             if victims and _could_cover(cycle, position, victims):
                 retried = _retry(attempt, plugin, position, victims)
                 if retried.passed_filter:
@@ -94,11 +94,6 @@ def openings(cycle: Cycle) -> Iterator[Opening]:
                     yield Opening(attempt, plugin, position, victims, not retried.doubted >> position & 1)
         if succeeded:
             return
-
-
-def evicted(snapshot: Snapshot, position: int, victims: list[Resident]) -> Snapshot:
-    release = snapshot.installation.scheduler.release
-    return snapshot.overlay([without_residents(snapshot.ledgers[position], victims, release)])
 
 
 def _worth_trying(cycle: Cycle) -> NodeSet:
@@ -133,7 +128,7 @@ def _lowest_priority(ledger: Ledger, attribute: str) -> int | None:
 
 def _could_cover(cycle: Cycle, position: int, victims: list[Resident]) -> bool:
     """A quick way out of the full test: the victims must at least request what the node is short of."""
-    ledger = cycle.attempt.snapshot.ledgers[position]
+    ledger = cycle.attempt.snapshot.by_position[position]
     return any(pod.variants for pod in victims) or all(
         amount.short <= sum(pod.requests.get(amount.resource, 0) for pod in victims)
         for by in cycle.refusals
@@ -145,7 +140,7 @@ def _could_cover(cycle: Cycle, position: int, victims: list[Resident]) -> bool:
 def _retry(attempt: Attempt, plugin: str, position: int, victims: list[Resident]) -> Cycle:
     skip = ("Coscheduling",) if plugin == "ElasticQuota" else ("Coscheduling", "ElasticQuota")
     return run_cycle(
-        attempt.on(evicted(attempt.snapshot, position, victims), 1 << position), skip=skip, effort=Effort.HURRIED
+        attempt.on(attempt.snapshot.without_victims(position, victims), 1 << position), skip=skip, effort=Effort.HURRIED
     )
 
 

@@ -108,10 +108,11 @@ class QuotaTree:
         release = snapshot.installation.scheduler.release
         self.directory, self._scales, self._masks = quotas, scales_minimums, release.masks_quota_requests
         self._own: dict[tuple[str, str], Amounts] = defaultdict(dict)
-        for (measure, name, resource), amount in snapshot.totals(_bound, quotas.assignment, release.upstream).items():
+        arguments = quotas.assignment, release.upstream
+        for (measure, name, resource), amount in snapshot.totals(_bound, *arguments).items():
             self._own[measure, name][resource] = amount
-        for name, asked in snapshot.objects.index(Pod, _pending, quotas.assignment, release.upstream).items():
-            add_into(self._own[_DEMAND, name], asked)
+        for (name, resource), amount in snapshot.objects.totals(Pod, _pending, *arguments).items():
+            add_into(self._own[_DEMAND, name], {resource: amount})
         self.cluster_total = dict(snapshot.totals(lasting_allocatable))
         """What the root divides: all nodes' allocatable, less what the built-in quotas use."""
         add_into(self.cluster_total, total(self.used(name) for name in BUILT_IN), -1)
@@ -164,28 +165,25 @@ class QuotaTree:
 
 
 def _bound(ledger: Ledger, quotas: Assignment, upstream: Upstream) -> Iterator[tuple[tuple[str, str, str], int]]:
-    """An overlay moves usage only: a pod that it places or evicts was in demand before, and stays there."""
-    asked: dict[tuple[str, bool, bool, bool], list[Amounts]] = defaultdict(list)
-    for is_present, pods in ((True, ledger.residents), (False, ledger.evicted)):
+    """A node's pods by quota. A victim of preemption is no longer in use, and still in demand."""
+    asked: dict[tuple[str, bool, bool], list[Amounts]] = defaultdict(list)
+    for is_present, pods in ((True, ledger.residents), (False, ledger.victims)):
         for pod in (pod for pod in pods if not pod.is_stand_in):
             name, requests = quotas.quota_of(pod.namespace, pod.labels), pod.requests
             if pod.variants:
                 written = pod.stock_requests(pod_level=upstream.counts_pod_level_resources, resized=False)
                 requests = keys.with_current_names(written)
             is_protected = is_present and pod.labels.get(keys.PREEMPTIBLE) == "false"
-            asked[name, not pod.is_simulated, is_present, is_protected].append(requests)
+            asked[name, is_present, is_protected].append(requests)
     for (name, *counts), parts in asked.items():
         summed = total(parts)
-        for measure in compress((_DEMAND, _USED, _PROTECTED), counts):
+        for measure in (_DEMAND, *compress((_USED, _PROTECTED), counts)):
             yield from (((measure, name, resource), amount) for resource, amount in summed.items())
 
 
-def _pending(pods: list[Pod], quotas: Assignment, upstream: Upstream) -> dict[str, Amounts]:
-    demand: dict[str, Amounts] = defaultdict(dict)
-    for pod in pods:
-        if not pod.node and not pod.finished:
-            add_into(demand[quotas.quota_of(pod.namespace, pod.metadata.labels)], scheduler_requests(pod, upstream))
-    return demand
+def _pending(pod: Pod, quotas: Assignment, upstream: Upstream) -> list[tuple[tuple[str, str], int]]:
+    name, asked = quotas.quota_of(pod.namespace, pod.metadata.labels), scheduler_requests(pod, upstream)
+    return [] if pod.finished else [((name, resource), amount) for resource, amount in asked.items()]
 
 
 def lasting_allocatable(ledger: Ledger) -> list[tuple[str, int]]:

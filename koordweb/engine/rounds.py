@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 from koordweb.engine.attempt import Attempt
 from koordweb.engine.cycle import Cycle, Effort, run_cycle
 from koordweb.engine.gangs import Gang, gang_named
-from koordweb.engine.keyed import Keyed
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.residents import scheduler_requests
 from koordweb.engine.outcomes import Unchecked
-from koordweb.engine.placing import place
+from koordweb.engine.placing import bind
 from koordweb.engine.plugins.coscheduling import match_policy
-from koordweb.engine.preemption import evicted, may_preempt, openings
+from koordweb.engine.preemption import may_preempt, openings
 from koordweb.engine.reports.explanations import Eviction, Preemption
+from koordweb.engine.shapes import likenesses
 from koordweb.engine.snapshot import Snapshot
 from koordweb.kube import keys
 from koordweb.kube.gangs import WAITING_AND_RUNNING
@@ -31,6 +31,8 @@ _Muster = tuple[list[Pod], int]
 @dataclass
 class Round:
     needed: int
+    snapshot: Snapshot
+    """With the members that were placed."""
     placed: int = 0
     blocked: Cycle | None = None
     """Of the member for which no place was left, with those before it in place."""
@@ -46,7 +48,7 @@ def run_round(snapshot: Snapshot, gang_name: str, profile_name: str, effort: Eff
     """`effort` is spent on the member that finds no place. Meant for `Snapshot.index`, since all members ask."""
     group = _Group(snapshot, gang_name, profile_name)
     result = group.place(group.musters, effort=effort)
-    if result.blocked and not group.fails_in_any_order(result.blocked):
+    if result.blocked and not group.fails_in_any_order(result.blocked, result.placed):
         result.unchecked.append(Unchecked(_ORDER_MATTERS))
     elif not result.starts:
         # Every doubt was settled in the gang's favour, and still it does not start.
@@ -70,39 +72,39 @@ class _Group:
     def __init__(self, snapshot: Snapshot, gang_name: str, profile_name: str) -> None:
         self.snapshot, self.profile = snapshot, snapshot.installation.profiles[profile_name]
         self.names = gang_named(snapshot, gang_name).group
-        self.musters = [self._muster(gang_named(snapshot, name)) for name in self.names]
+        gangs = [gang_named(snapshot, name) for name in self.names]
+        self.likeness = likenesses([pod for gang in gangs for pod in gang.unbound], snapshot)
+        self.musters = list(map(self._muster, gangs))
 
     def place(self, musters: list[_Muster], *, evict: bool = False, effort: Effort = Effort.HURRIED) -> Round:
-        result, snapshot = Round(sum(needed for _, needed in musters)), self.snapshot
+        result = Round(sum(needed for _, needed in musters), self.snapshot.fork())
         for members, needed in musters:
-            target, failed = result.placed + needed, dict[Keyed[object], Attempt]()
+            target, failed = result.placed + needed, dict[bytes, Attempt]()
             for pod in members:
-                if result.placed < target and _likeness(pod) not in failed:
-                    attempt = Attempt(pod, snapshot, self.profile, placed_with=self.names)
-                    if after := _place_member(result, attempt, evict):
-                        snapshot = after
-                    else:
-                        failed[_likeness(pod)] = attempt
+                if result.placed < target and (likeness := self.likeness(pod)) not in failed:
+                    attempt = Attempt(pod, result.snapshot, self.profile, placed_with=self.names)
+                    if not _place_member(result, attempt, evict):
+                        failed[likeness] = attempt
             if result.placed < target:
                 if last := next(reversed(failed.values()), None):
                     result.blocked = run_cycle(last.on(last.snapshot), skip=_ADMISSION, effort=effort)
                 break
         return result
 
-    def fails_in_any_order(self, blocked: Cycle) -> bool:
-        everyone, kind = [pod for members, _ in self.musters for pod in members], _likeness(blocked.attempt.pod)
-        all_alike = len(set(map(_likeness, everyone))) == 1
+    def fails_in_any_order(self, blocked: Cycle, placed: int) -> bool:
+        everyone, kind = [pod for members, _ in self.musters for pod in members], self.likeness(blocked.attempt.pod)
+        all_alike = len(set(map(self.likeness, everyone))) == 1
         all_needed = all(len(members) == needed for members, needed in self.musters)
         if any(by.outcome.code == "pod-affinity" for by in blocked.refusals):
             # An earlier member's node chose the domain, or a later member would have opened one.
-            if all_alike and blocked.attempt.snapshot is self.snapshot:
+            if all_alike and not placed:
                 return True
             return all_needed and (blocked.rejection is not None or self._exceeds_cluster(everyone))
         if all_alike or (all_needed and (blocked.rejection or self._exceeds_cluster(everyone))):
             return True
         own_kind = []
         for members, needed in self.musters:
-            alike = [pod for pod in members if _likeness(pod) == kind]
+            alike = [pod for pod in members if self.likeness(pod) == kind]
             own_kind.append((alike, max(0, needed - (len(members) - len(alike)))))
         return not self.place(own_kind).starts
 
@@ -112,11 +114,11 @@ class _Group:
         scheduler_of = self.snapshot.installation.scheduler_name
         members = (pod for pod in gang.unbound if pod.awaits_node and scheduler_of(pod) == self.profile.name)
         needed = max(0, (gang.settings.minimum if gang.settings else 0) - running)
-        return sorted(members, key=self._size, reverse=True), needed
+        return sorted(members, key=self._rank), needed
 
-    def _size(self, pod: Pod) -> tuple[int, ...]:
+    def _rank(self, pod: Pod) -> tuple[int, int, int, bytes]:
         asked = scheduler_requests(pod, self.profile.upstream)
-        return len(asked), asked.get(keys.CPU, 0), asked.get(keys.MEMORY, 0)
+        return -len(asked), -asked.get(keys.CPU, 0), -asked.get(keys.MEMORY, 0), self.likeness(pod)
 
     def _exceeds_cluster(self, members: list[Pod]) -> bool:
         """Even with all that Reservations hold thrown in."""
@@ -125,25 +127,22 @@ class _Group:
         return any(amount > room.get(r, 0) for r, amount in asked.items() if not fit.ignores(r))
 
 
-def _place_member(result: Round, attempt: Attempt, evict: bool) -> Snapshot | None:
+def _place_member(result: Round, attempt: Attempt, evict: bool) -> bool:
     cycle = run_cycle(attempt, skip=_ADMISSION, effort=Effort.FRUGAL if evict else Effort.HURRIED)
     if evict and not cycle.passed_filter and may_preempt(cycle) and (opening := next(openings(cycle), None)):
         victims = opening.victims()
-        result.evictions.append(opening.eviction(victims))
-        cleared = evicted(attempt.snapshot, opening.position, victims)
+        cleared = attempt.snapshot.without_victims(opening.position, victims)
         cycle = run_cycle(attempt.on(cleared), skip=_ADMISSION, effort=Effort.HURRIED)
+        if cycle.passed:
+            result.snapshot = cleared
+            result.evictions.append(opening.eviction(victims))
     if not cycle.passed:
-        return None
+        return False
     if not cycle.fitting:
         result.unchecked += [doubt for doubt in cycle.unchecked if doubt.nodes & cycle.passed]
     result.placed += 1
-    return place(cycle.attempt, cycle.fitting or cycle.passed)
-
-
-def _likeness(pod: Pod) -> Keyed[object]:
-    """Members that differ only in their names and their own labels compete for the same places."""
-    labels = {key: value for key, value in pod.metadata.labels.items() if "koordinator.sh/" in key}
-    return Keyed((pod.namespace, labels, pod.metadata.annotations, pod.spec))
+    bind(result.snapshot, cycle.attempt, cycle.fitting or cycle.passed)
+    return True
 
 
 def _most_room(ledger: Ledger) -> list[tuple[str, int]]:

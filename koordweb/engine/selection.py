@@ -51,7 +51,7 @@ def counts(snapshot: Snapshot, query: PodQuery, hidden: dict[int, set[str]]) -> 
     """
     by_count = snapshot.groups(_count, Keyed(query), among=lambda root: _suspects(root, query))
     for position, uids in hidden.items():
-        ledger, node = snapshot.ledgers[position], 1 << position
+        ledger, node = snapshot.by_position[position], 1 << position
         if unseen := sum(query.weight(pod) for pod in ledger.residents if pod.stands_for in uids):
             by_count = {count: nodes & ~node for count, nodes in by_count.items()}
             if left := _weight(ledger, query) - unseen:
@@ -75,7 +75,7 @@ def selected_in_domain(snapshot: Snapshot, query: PodQuery, key: str, ledger: Le
 
 
 def _weight(ledger: Ledger, query: PodQuery) -> int:
-    return sum(map(query.weight, ledger.residents)) + sum(query.weight(pod, evicted=True) for pod in ledger.evicted)
+    return sum(map(query.weight, ledger.residents)) + sum(query.weight(pod, evicted=True) for pod in ledger.victims)
 
 
 def _count(ledger: Ledger, query: Keyed[PodQuery]) -> list[int]:

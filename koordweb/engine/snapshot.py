@@ -1,225 +1,206 @@
-"""The ledgers of all nodes, with what spans them and indexes built as plugins ask for them."""
+"""A cluster as the scheduler knows it, and the only way to change one."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from datetime import datetime
-from operator import attrgetter
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, Self, TypeVar, cast
 
-from koordweb.engine import indexes
-from koordweb.engine.indexes import Changes, Levels, Totals
-from koordweb.engine.installation import Installation
-from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.nodesets import NodeSet, members, node_set, union
-from koordweb.engine.objects import Objects
-from koordweb.kube.selectors import LabelSelector, NodeSelector, NodeSelectorTerm, Requirement
+from msgspec.structs import replace
+
+from koordweb.engine.deadline import OutOfTime, TimeIsUp, never
+from koordweb.engine.installation import SETTINGS_KINDS, Installation
+from koordweb.engine.ledger import occupancy
+from koordweb.engine.ledger.build import build_ledger
+from koordweb.engine.ledger.colocation import Outcomes, decide, manager_inputs
+from koordweb.engine.ledger.node import Ledger, NodeObjects
+from koordweb.engine.ledger.residents import Resident
+from koordweb.engine.ledgers import Ledgers
+from koordweb.engine.node_store import Figures, NodeLookup, NodeStore, with_figures
+from koordweb.engine.objects import Objects, identity
+from koordweb.kube import keys
+from koordweb.kube.meta import KubeObject, Unreadable
+from koordweb.kube.pods import Pod, PodStatus
 
 T = TypeVar("T")
-H = TypeVar("H", bound=Hashable)
-_GENERATIONS_KEPT = 8
+NODES_AT_A_TIME = 100
+_OF_ITS_PLACE = (keys.RESOURCE_STATUS, keys.RESERVATION_ALLOCATED, keys.DEVICE_ALLOCATED)
 
 
-class _Legacy(NamedTuple):
-    """An earlier snapshot's indexes, and how its ledgers differ from ours."""
+class Snapshot(Ledgers):
+    """The ledgers, what spans nodes, and a way back to the objects behind each ledger.
 
-    indexes: dict[Hashable, Any]
-    changes: Changes
-    outdated: NodeSet
-
-
-class Snapshot:
-    """Never changed once built, so threads may share it.
-
-    `objects` need hold only what enters no ledger: cluster-wide objects, unbound pods and Reservations, and
-    whatever could not be read.
+    Every operation is a change to objects: after any sequence of them, each answer equals that of a state built from
+    the objects that result. Quotas and gangs are indexes over the ledgers and the waiting pods, so they follow. Change
+    a `fork` unless the state is your own.
     """
 
-    def __init__(self, ledgers: Iterable[Ledger], objects: Objects, installation: Installation, now: datetime) -> None:
-        self.ledgers = sorted(ledgers, key=attrgetter("name"))
+    def __init__(
+        self, ledgers: Iterable[Ledger], objects: Objects, installation: Installation, now: datetime, lookup: NodeLookup
+    ) -> None:
+        super().__init__(ledgers)
         self.objects = objects
+        """Those that enter no ledger: cluster-wide ones, unbound pods and Reservations, and all that is unreadable."""
         self.installation = installation
         self.now = now
-        self.positions = {ledger.name: position for position, ledger in enumerate(self.ledgers)}
-        self.everyone: NodeSet = (1 << len(self.ledgers)) - 1
-        self._indexes: dict[Hashable, Any] = {}
-        self._renewable: dict[Hashable, Any] = {}
-        self._legacies: list[_Legacy] = []
-        self._parent: Snapshot | None = None
-        self._changed: list[int] = []
+        self._store = NodeStore(lookup, objects)
+        self._memo: dict[Hashable, Any] = {}
 
-    def successor(
-        self, ledgers: Iterable[Ledger], objects: Objects, installation: Installation, now: datetime
+    @classmethod
+    def of(
+        cls, objects: Objects, installation: Installation, now: datetime, ledgers: Iterable[Ledger] | None = None
     ) -> "Snapshot":
-        """A new snapshot that renews this one's indexes for the ledgers that are not the very same objects."""
-        result = Snapshot(ledgers, objects, installation, now)
-        if self._parent is not None or result.positions != self.positions:
-            return result
-        pairs = enumerate(zip(self.ledgers, result.ledgers, strict=True))
-        replaced = {position: before for position, (before, after) in pairs if before is not after}
-        taken: set[Hashable] = set()
-        for known, changes, _ in (_Legacy(self._renewable, [], 0), *self._legacies[: _GENERATIONS_KEPT - 1]):
-            earlier = replaced | {position: before for position, before, _ in changes}
-            # Another thread may be adding to it.
-            known = {key: index for key, index in known.copy().items() if key not in taken}
-            if known and len(earlier) <= len(self.ledgers) // 2:
-                taken.update(known)
-                differences = [(at, earlier[at], result.ledgers[at]) for at in sorted(earlier)]
-                result._legacies.append(_Legacy(known, differences, node_set(earlier)))
-        return result
-
-    def overlay(self, ledgers: Iterable[Ledger] = (), objects: Objects | None = None) -> "Snapshot":
-        """This snapshot with some nodes' ledgers, or its other objects, replaced. Indexes are patched, not rebuilt."""
-        result, changed = self._copy(), {self.positions[ledger.name]: ledger for ledger in ledgers}
-        result.ledgers = list(self.ledgers)
-        for position, ledger in changed.items():
-            result.ledgers[position] = ledger
-        result.objects = objects or self.objects
-        result._indexes, result._renewable, result._parent, result._changed = {}, {}, self, list(changed)
-        return result
+        """From objects that are all at hand. Give `ledgers` if they have been built already."""
+        by_node = objects.by_node
+        if ledgers is None:
+            sources = (NodeObjects.gather(name, own, installation) for name, own in by_node.items())
+            ledgers = (build_ledger(source) for source in sources if source)
+        spanning = Objects(filter(_spans_nodes, objects))
+        return cls(ledgers, spanning, installation, now, lambda names: {n: by_node[n] for n in names if n in by_node})
 
     def index(self, build: Callable[..., T], *arguments: Hashable) -> T:
-        """`build(snapshot, *arguments)`, worked out once. Each overlay works it out again, so keep it cheap."""
+        """`build(state, *arguments)`, worked out once. Any change has it worked out again, so keep it cheap."""
         key = (build, arguments)
-        if key not in self._indexes:
-            # A result may refer to the snapshot that it was given. With this one that would be a cycle, holding
+        if key not in self._memo:
+            # A result may refer to the state that it was given. With this one that would be a cycle, holding
             # megabytes in too few objects for the collector to notice.
-            twin = self._copy()
-            twin._indexes = self._indexes.copy()
-            self._indexes[key] = build(twin, *arguments)
-        result: T = self._indexes[key]
-        return result
+            twin = self.fork()
+            twin._memo = self._memo.copy()
+            self._memo[key] = build(twin, *arguments)
+        return cast(T, self._memo[key])
 
-    def groups(
-        self,
-        keys_of: Callable[..., Iterable[H]],
-        *arguments: Hashable,
-        among: Callable[["Snapshot"], NodeSet] | None = None,
-    ) -> dict[H, NodeSet]:
-        """Nodes by each key in `keys_of(ledger, *arguments)`. `among` may name the only nodes that can have any."""
-        if (known := self._renewable.get((keys_of, arguments))) is not None:
-            return cast(dict[H, NodeSet], known)
+    def nodes(self, names: Collection[str]) -> Iterator[NodeObjects]:
+        """The objects of each of these nodes that still exists."""
+        ordered = sorted(names)
+        for start in range(0, len(ordered), NODES_AT_A_TIME):
+            for name, objects in self._store.objects_on(ordered[start : start + NODES_AT_A_TIME]):
+                if source := NodeObjects.gather(name, objects, self.installation):
+                    yield source
 
-        def keys(ledger: Ledger) -> Iterable[H]:
-            return keys_of(ledger, *arguments)
+    def reclaimed(self, name: str) -> Outcomes:
+        """The batch and mid resources that koord-manager would publish for a node."""
+        ledger = self.ledger(name)
+        inputs = ledger.manager or next(manager_inputs(source)[1] for source in self.nodes([name]))
+        return decide(inputs, ledger.labels, self.installation, self.now).outcomes
 
-        def renew(root: Snapshot, groups: dict[H, NodeSet], legacy: _Legacy) -> dict[H, NodeSet]:
-            if among is None:
-                return indexes.renew_groups(groups, legacy.changes, keys)
-            doubtful = set(members(legacy.outdated & (among(root) | union(groups.values()))))
-            return indexes.renew_groups(groups, [change for change in legacy.changes if change[0] in doubtful], keys)
+    def apply(self, *objects: KubeObject, out_of_time: OutOfTime = never) -> None:
+        """Creates or updates objects of any kind. A new Node brings those of its objects that came before it.
 
-        return self._inherited(
-            (keys_of, arguments),
-            lambda root: indexes.build_groups(root.each(among(root) if among else root.everyone), keys),
-            renew,
-            lambda groups, changes: indexes.patch_groups(groups, changes, keys),
-        )
+        An object that leaves a node has to be deleted there first, as in a cluster.
+        """
+        self._edit([(found, found) for found in objects], out_of_time)
 
-    def where(self, test: Callable[..., object], *arguments: Hashable) -> NodeSet:
-        """The nodes for which `test(ledger, *arguments)` holds."""
-        return self.groups(_passes, test, arguments).get(True, 0)
+    def delete(self, *objects: KubeObject) -> None:
+        self._edit([(found, None) for found in objects], never)
 
-    def levels(self, amount_of: Callable[..., int | None], *arguments: Hashable) -> Levels:
-        """Nodes ranked by `amount_of(ledger, *arguments)`."""
-        if (known := self._renewable.get((amount_of, arguments))) is not None:
-            return cast(Levels, known)
+    def remove_node(self, name: str) -> None:
+        """Deletes a Node with its pods and all else that is on it."""
+        self.delete(*(found for source in self.nodes([name]) for found in source.objects))
 
-        def amounts(changes: Changes) -> dict[int, int | None]:
-            return {position: amount_of(after, *arguments) for position, _, after in changes}
+    def assume(self, pod: Pod, on: str, allocated: Mapping[str, str] | None = None) -> Pod:
+        """Binds a pod, waiting or new, unchecked. `allocated` are the annotations of what Reserve gave it."""
+        ledger, name = self.ledger(on), pod.name
+        while any(other.name == name and other.namespace == pod.namespace for other in ledger.residents):
+            # A tried pod may have the name of one that runs, and comes beside it.
+            name += "-new"
+        metadata = replace(pod.metadata, name=name, annotations=_unplaced(pod) | dict(allocated or {}))
+        bound = Pod(metadata, replace(pod.spec, node_name=on), PodStatus(qos_class=pod.status.qos_class))
+        self._set_spanning(self.objects.edited({identity(pod): None}))
+        self._store = self._store.edited({on: {identity(bound): bound}})
+        if fuller := occupancy.with_new_pod(ledger, bound, self.installation):
+            self._put({on: fuller})
+        else:
+            self._rebuild([on], never)
+        return bound
 
-        return self._inherited(
-            (amount_of, arguments),
-            lambda root: Levels([amount_of(ledger, *arguments) for ledger in root.ledgers]),
-            lambda _, levels, legacy: levels.renewed(amounts(legacy.changes)),
-            lambda levels, changes: levels.patched(amounts(changes)),
-        )
+    def evict(self, *pods: Pod) -> list[Pod]:
+        """Takes pods off their nodes. Returns the replacements that their controllers make, which now wait."""
+        self.delete(*pods)
+        kept_up = (pod for pod in pods if pod.is_controlled and pod.metadata.deletion_timestamp is None)
+        replacements = list(map(unbound, kept_up))
+        self.apply(*replacements)
+        return replacements
 
-    def totals(self, terms_of: Callable[..., Iterable[tuple[H, int]]], *arguments: Hashable) -> dict[H, int]:
-        """By key, the sum over all nodes of the (key, amount) pairs in `terms_of(ledger, *arguments)`."""
+    def publish(self, figures: Mapping[str, Figures]) -> None:
+        """Sets batch and mid resources in the status of these nodes, as koord-manager does."""
+        self._store, plain = self._store.published(figures), {}
+        for name, own in figures.items():
+            if (ledger := self.ledger(name)).takes_figures_as_they_are:
+                published, allocatable = with_figures(ledger.published, own), with_figures(ledger.allocatable, own)
+                plain[name] = replace(ledger, published=published, allocatable=allocatable)
+        self._put(plain)
+        self._rebuild(figures.keys() - plain.keys(), never)
 
-        def terms(ledger: Ledger) -> Iterable[tuple[H, int]]:
-            return terms_of(ledger, *arguments)
+    def judge_as(self, release: str, out_of_time: OutOfTime = never) -> None:
+        """Changes the release of koord-scheduler and koord-manager."""
+        self._install(self.installation.reread(self.objects, release), out_of_time)
 
-        def patch(totals: Totals[H], changes: Changes) -> Totals[H]:
-            return totals.changed((before for _, before, _ in changes), (after for _, _, after in changes), terms)
+    def with_nominated_pods(self, nominees: Mapping[int, list[Resident]], beside: Self | None = None) -> Self:
+        """The view of Filter's first pass, in which these pods are on their nodes and yet still wait.
 
-        return self._inherited(
-            (terms_of, arguments),
-            lambda root: Totals[H]({}, {}).changed((), root.ledgers, terms),
-            lambda _, totals, legacy: patch(totals, legacy.changes).without_leftovers(),
-            patch,
-        )
+        `beside` is another such view, whose nominees stay on the other nodes.
+        """
+        view, release = (beside or self).fork(), self.installation.scheduler.release
+        crowded = (occupancy.with_residents(self.by_position[at], pods, release) for at, pods in nominees.items())
+        view._put({ledger.name: ledger for ledger in crowded})
+        return view
 
-    def _inherited(
-        self,
-        key: Hashable,
-        build: Callable[["Snapshot"], T],
-        renew: Callable[["Snapshot", T, _Legacy], T],
-        patch: Callable[[T, Changes], T],
-    ) -> T:
-        """Patch the index of the nearest ancestor that has it. The root renews or builds what nobody has."""
-        source, changed = self, set[int]()
-        while key not in source._renewable and source._parent is not None:
-            changed.update(source._changed)
-            source = source._parent
-        if key not in source._renewable:
-            if legacy := next((legacy for legacy in source._legacies if key in legacy.indexes), None):
-                known = legacy.indexes[key]
-                source._renewable[key] = renew(source, known, legacy) if legacy.changes else known
-            else:
-                source._renewable[key] = build(source)
-        result: T = source._renewable[key]
-        if changed:
-            result = patch(result, [(at, source.ledgers[at], self.ledgers[at]) for at in sorted(changed)])
-        self._renewable[key] = result
-        return result
+    def without_victims(self, position: int, victims: list[Resident]) -> "Snapshot":
+        """The view of preemption, in which these pods' room is free while their load, demand and gangs still count."""
+        view, release = self.fork(), self.installation.scheduler.release
+        view._put({self.name_at(position): occupancy.without_victims(self.by_position[position], victims, release)})
+        return view
 
-    def _copy(self) -> "Snapshot":
-        result = object.__new__(Snapshot)
-        vars(result).update(vars(self))
-        return result
+    def _edit(self, edits: list[tuple[KubeObject, KubeObject | None]], out_of_time: OutOfTime) -> None:
+        spanning, on_nodes = {}, defaultdict[str, dict[Any, KubeObject | None]](dict)
+        for found, outcome in edits:
+            if found.node:
+                on_nodes[found.node][identity(found)] = outcome
+            if _spans_nodes(found):
+                spanning[identity(found)] = outcome
+            elif outcome:
+                # It may have been waiting.
+                spanning[identity(found)] = None
+        self._set_spanning(self.objects.edited(spanning))
+        self._store = self._store.edited(on_nodes)
+        self._rebuild(on_nodes, out_of_time)
+        if any(type(found).__name__ in SETTINGS_KINDS for found, _ in edits):
+            self._install(self.installation.reread(self.objects), out_of_time)
 
-    def each(self, nodes: NodeSet) -> Iterator[tuple[int, Ledger]]:
-        return ((position, self.ledgers[position]) for position in members(nodes))
+    def _install(self, installation: Installation, out_of_time: OutOfTime) -> None:
+        earlier, self.installation, self._memo = self.installation, installation, {}
+        if not installation.gives_same_ledgers(earlier):
+            self._rebuild(self.positions, out_of_time)
 
-    def named(self, names: Iterable[str]) -> NodeSet:
-        return node_set(self.positions[name] for name in names if name in self.positions)
+    def _rebuild(self, names: Collection[str], out_of_time: OutOfTime) -> None:
+        """Raises `TimeIsUp`, which leaves the state unfit for use."""
+        ledgers: dict[str, Ledger | None] = dict.fromkeys(names)
+        for done, source in enumerate(self.nodes(names)):
+            if done and done % NODES_AT_A_TIME == 0 and out_of_time():
+                raise TimeIsUp(done, len(names))
+            name = source.node.name
+            ledger = ledgers[name] = build_ledger(source)
+            if name in self.positions and ledger.residents == (known := self.ledger(name).residents):
+                # They are most of a ledger's size.
+                ledger.residents = known
+        self._put(ledgers)
 
-    def by_label(self, key: str) -> dict[str | None, NodeSet]:
-        """Nodes by their value of a label, with None for those that lack it."""
-        return self.groups(_label, key)
+    def _set_spanning(self, objects: Objects) -> None:
+        self.objects, self._memo = objects, {}
 
-    def labelled(self, labels: Mapping[str, str]) -> NodeSet:
-        nodes = self.everyone
-        for key, value in labels.items():
-            nodes &= self.by_label(key).get(value, 0)
-        return nodes
-
-    def selected(self, selector: NodeSelector) -> NodeSet:
-        return union(self._matching(term) for term in selector.node_selector_terms if term.usable)
-
-    def matching(self, selector: LabelSelector) -> NodeSet:
-        return self.labelled(selector.match_labels) & self._matching(NodeSelectorTerm(selector.match_expressions))
-
-    def _matching(self, term: NodeSelectorTerm) -> NodeSet:
-        nodes = self.everyone
-        for requirement in term.match_expressions:
-            nodes &= self._accepted(requirement)
-        for field in term.match_fields:
-            named = self.named(field.values) if field.key == "metadata.name" else 0
-            nodes &= named if field.operator == "In" else ~named
-        return nodes
-
-    def _accepted(self, requirement: Requirement) -> NodeSet:
-        by_value = self.by_label(requirement.key)
-        if requirement.operator in ("In", "NotIn"):
-            listed = union(by_value.get(value, 0) for value in requirement.values)
-            return listed if requirement.operator == "In" else self.everyone & ~listed
-        return union(nodes for value, nodes in by_value.items() if requirement.accepts(value))
+    def _put(self, ledgers: Mapping[str, Ledger | None]) -> None:
+        if ledgers:
+            super()._put(ledgers)
+            self._memo = {}
 
 
-def _label(ledger: Ledger, key: str) -> tuple[str | None]:
-    return (ledger.labels.get(key),)
+def unbound(pod: Pod) -> Pod:
+    """The pod as its controller would make it again."""
+    return Pod(replace(pod.metadata, annotations=_unplaced(pod)), replace(pod.spec, node_name=""))
 
 
-def _passes(ledger: Ledger, test: Callable[..., object], arguments: tuple[Hashable, ...]) -> tuple[bool, ...]:
-    return (True,) if test(ledger, *arguments) else ()
+def _unplaced(pod: Pod) -> dict[str, str]:
+    return {key: text for key, text in pod.metadata.annotations.items() if key not in _OF_ITS_PLACE}
+
+
+def _spans_nodes(found: KubeObject) -> bool:
+    return not found.node or isinstance(found, Unreadable)

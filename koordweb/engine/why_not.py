@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import msgspec
-
 from koordweb.engine import matching
 from koordweb.engine.attempt import Attempt
 from koordweb.engine.cycle import run_cycle
@@ -14,8 +12,7 @@ from koordweb.engine.ledger.residents import scheduler_requests, stand_in
 from koordweb.engine.outcomes import Shortfall
 from koordweb.engine.plugins.reservation import room
 from koordweb.engine.reports.matches import Check, Match
-from koordweb.engine.snapshot import Snapshot
-from koordweb.engine.world import World
+from koordweb.engine.snapshot import Snapshot, unbound
 from koordweb.kube import gojson, keys
 from koordweb.kube.pods import Pod
 from koordweb.kube.quantity import Amounts
@@ -43,17 +40,17 @@ _FAILURES = {
 }
 
 
-def why_not(pod: Pod, reservation: Reservation, world: World) -> Match:
+def why_not(pod: Pod, reservation: Reservation, snapshot: Snapshot) -> Match:
     """A pod that has a node is judged as if it were being scheduled again now."""
-    ledger, hold = _hold(reservation, world.snapshot)
+    ledger, hold = _hold(reservation, snapshot)
     result = Match(pod.namespace, pod.name, reservation.name, "inside", "The pod is inside this Reservation.", None, [])
     if f"{pod.namespace}/{pod.name}" in hold.assigned:
         return result
     if pod.node:
-        bound, pod = pod, Pod(pod.metadata, msgspec.structs.replace(pod.spec, node_name=""))
-        world = world.changed([pod], [bound])
-        ledger, hold = _hold(reservation, world.snapshot)
-    snapshot = world.snapshot
+        snapshot = snapshot.fork()
+        snapshot.delete(pod)
+        snapshot.apply(pod := unbound(pod))
+        ledger, hold = _hold(reservation, snapshot)
     result.checks = list(_checks(pod, reservation, hold, ledger, snapshot))
     if failed := next((check for check in result.checks if check.passed is False), None):
         result.outcome, result.failed = "refused", failed.code
@@ -69,7 +66,7 @@ def why_not(pod: Pod, reservation: Reservation, world: World) -> Match:
 
 
 def _hold(reservation: Reservation, snapshot: Snapshot) -> tuple[Ledger | None, Hold]:
-    ledger = snapshot.ledgers[snapshot.positions[reservation.node]] if reservation.node in snapshot.positions else None
+    ledger = snapshot.ledger(reservation.node) if reservation.node in snapshot.positions else None
     for hold in ledger.holds if ledger else ():
         if hold.name == reservation.name and not hold.namespace:
             return ledger, hold

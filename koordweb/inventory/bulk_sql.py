@@ -45,6 +45,22 @@ def upsert(
             )
 
 
+@contextmanager
+def one_moment() -> Iterator[None]:
+    """Every read inside sees the database as the first did. Unlike `atomic` on SQLite, it keeps no writer waiting."""
+    if connection.in_atomic_block:
+        yield
+        return
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "BEGIN ISOLATION LEVEL REPEATABLE READ" if connection.vendor == "postgresql" else "BEGIN DEFERRED"
+        )
+        try:
+            yield
+        finally:
+            cursor.execute("ROLLBACK")
+
+
 def vacuum_analyze(*filled: type[models.Model]) -> None:
     """PostgreSQL plans badly for tables that have just been filled, until autovacuum comes round to them."""
     if connection.vendor == "postgresql" and not connection.in_atomic_block:

@@ -202,6 +202,10 @@ class Pod(KubeObject):
     def awaits_node(self) -> bool:
         return not self.spec.node_name and not self.finished and self.metadata.deletion_timestamp is None
 
+    @property
+    def is_controlled(self) -> bool:
+        return any(owner.controller for owner in self.metadata.owner_references)
+
     def condition(self, name: str) -> Condition | None:
         for condition in self.status.conditions:
             if condition.type == name:

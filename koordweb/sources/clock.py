@@ -2,7 +2,7 @@
 
 from time import monotonic
 
-from koordweb.engine.world import OutOfTime
+from koordweb.engine.deadline import OutOfTime
 
 
 def time_limit(seconds: float) -> OutOfTime:

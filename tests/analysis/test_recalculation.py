@@ -7,8 +7,10 @@ from django.utils import timezone
 
 from koordweb.analysis import recalculation, tenancies
 from koordweb.analysis.models import Analysis
+from koordweb.analysis.snapshots import memory_of
 from koordweb.engine.cluster import calculate
 from koordweb.engine.explain import explain_all, waiting
+from koordweb.engine.gangs import gang_named
 from koordweb.engine.ledger.tenants import tenant_of
 from koordweb.engine.objects import Objects
 from koordweb.engine.reports.nodes import NodeAccount
@@ -168,3 +170,19 @@ def test_a_new_pod_is_explained_before_a_long_pass_ends(mirrored, monkeypatch, w
     mirrored.change(scene.pod("a", "1", on="classes")).change(scene.pod("new", "1")).settle()
 
     assert listed == [True]
+
+
+def test_a_pod_that_is_bound_after_its_ledger_was_stored_counts_once():
+    gang = {"gang.scheduling.koordinator.sh/name": "g", "gang.scheduling.koordinator.sh/min-available": "4"}
+    mirrored = Mirrored().list([scene.node("a"), *(scene.pod(f"g-{i}", "1", annotations=gang) for i in range(4))])
+    mirrored.settle()
+    earlier = mirrored.results.snapshot()
+    for name in ("g-0", "g-1"):
+        mirrored.change(scene.pod(name, "1", on="a", annotations=gang))
+
+    later = memory_of(mirrored.cluster).load(mirrored.cluster, earlier.installation, earlier.now)
+    earlier.apply(next(earlier.nodes(["a"])).node)
+
+    for state, bound in ((later, 2), (earlier, 0)):
+        found = gang_named(state, "default/g")
+        assert (found.present, found.bound) == (4, bound)

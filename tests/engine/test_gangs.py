@@ -109,6 +109,16 @@ def test_each_member_counts_against_the_next(objects, options, cause):
     assert {explanation.cause for explanation in cluster.explain_all(*members(3, **options))} == {cause}
 
 
+def test_members_that_are_placed_on_trial_are_no_usage_of_their_quota():
+    cluster = Cluster(node("a", "64"), quota("q", "7", "7"), pod("old", "1", on="a", labels={keys.QUOTA_NAME: "q"}))
+
+    explanation = cluster.explain_all(*members(3, labels={keys.QUOTA_NAME: "q"}))[0]
+
+    (amount,) = explanation.rejections[0].amounts
+    assert (explanation.quota.levels[0].resources["cpu"].used, amount.used, amount.asked) == (1000, 1000, 9000)
+    assert explanation.headline.endswith("allows 7 cores of cpu with 1 core in use, and 3 of them ask for 9 cores.")
+
+
 def test_members_waiting_at_permit_are_not_counted_twice():
     waiting_members = members(2, status={"nominatedNodeName": "a"})
     assert verdicts(Cluster(node(), *waiting_members), *waiting_members) == {"fits"}

@@ -16,7 +16,6 @@ from koordweb.engine.objects import Objects
 from koordweb.engine.remedies import advise_all
 from koordweb.engine.reports.gangs import gang_entries
 from koordweb.engine.reports.quota_tree import quota_entries
-from koordweb.engine.world import World
 from koordweb.kube.kinds import KINDS
 from koordweb.kube.nodes import Node
 from koordweb.sources.demo.cluster import DemoCluster, as_object
@@ -44,7 +43,7 @@ def answers(manifests):
     subjects = waiting(snapshot)
     explanations = list(explain_all(subjects, snapshot))
     accounts = list(filter(None, (account_for(n, own, installation, NOW) for n, own in objects.by_node.items())))
-    advice = list(advise_all(subjects, World.of(snapshot, objects)))
+    advice = list(advise_all(subjects, snapshot))
     spanning = (cluster_findings(snapshot), quota_entries(snapshot), gang_entries(snapshot, explanations))
     msgspec.json.encode((explanations, advice, spanning, [(a.detail(), node_findings(a)) for a in accounts]))
 

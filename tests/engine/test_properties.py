@@ -11,17 +11,13 @@ from hypothesis import strategies as st
 
 from koordweb.engine.causes import CAUSES
 from koordweb.engine.explain import explain_all
-from koordweb.engine.indexes import Levels
 from koordweb.engine.installation import Installation
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.ledger.occupancy import without_residents
-from koordweb.engine.ledger.tenants import reread, tenant_of
+from koordweb.engine.levels import Levels
 from koordweb.engine.nodesets import node_set
 from koordweb.engine.snapshot import Snapshot
 from koordweb.kube import keys
-from koordweb.kube.pods import Pod
 from tests.engine import builders as b
-from tests.engine.random_clusters import RandomCluster
 from tests.engine.test_recordings import RECORDINGS, cluster_of, load, offered
 
 recordings = st.sampled_from(RECORDINGS).map(load)
@@ -51,7 +47,7 @@ def test_stored_ledgers_give_the_same_answers(recording):
     ledgers = msgspec.json.decode(msgspec.json.encode(cluster.snapshot.ledgers), type=list[Ledger])
     installation = msgspec.json.decode(msgspec.json.encode(cluster.installation), type=Installation)
     assert installation == cluster.installation
-    restored = Snapshot(ledgers, cluster.objects, installation, cluster.now)
+    restored = Snapshot.of(cluster.objects, installation, cluster.now, ledgers)
     assert answers(restored, probes) == answers(cluster.snapshot, probes)
 
 
@@ -64,24 +60,15 @@ def test_leaving_out_the_node_table_changes_nothing_else(recording):
     assert {cause.code for explanation in full for cause in explanation.causes} <= CAUSES.keys()
 
 
-@settings(max_examples=25)
-@given(st.integers(0, 1000), st.randoms(use_true_random=True))
-def test_an_overlay_answers_like_a_snapshot_built_anew(seed, random):
-    generated = RandomCluster(seed, probes=12)
-    cluster = b.Cluster(*generated.objects)
-    overlay, release = cluster.snapshot, cluster.installation.scheduler.release
-    for _ in range(3):
-        answers(overlay, random.sample(generated.probes, 3))
-        ledger = random.choice(overlay.ledgers)
-        overlay = overlay.overlay([without_residents(ledger, ledger.residents[:1], release)])
-    anew = Snapshot(overlay.ledgers, overlay.objects, overlay.installation, overlay.now)
-    assert answers(overlay, generated.probes) == answers(anew, generated.probes)
-    assert cluster.snapshot.ledgers == b.Cluster(*generated.objects).snapshot.ledgers
+def reloaded(earlier, ledgers, anew):
+    state = Snapshot(ledgers, anew.objects, anew.installation, anew.now, lambda names: {})
+    state.inherit(earlier)
+    return state
 
 
 @settings(max_examples=30)
 @given(recordings, st.randoms(use_true_random=True))
-def test_a_successor_answers_like_a_snapshot_built_anew(recording, random):
+def test_a_reloaded_state_answers_like_a_snapshot_built_anew(recording, random):
     items, probes = list(recording["cluster"]["items"]), probes_of(recording)
     snapshot = cluster_of(recording).snapshot
     for _ in range(3):
@@ -90,7 +77,7 @@ def test_a_successor_answers_like_a_snapshot_built_anew(recording, random):
             items.remove(gone)
         anew = cluster_of(recording, items).snapshot
         kept = [old if old == new else new for old, new in zip(snapshot.ledgers, anew.ledgers, strict=True)]
-        snapshot = snapshot.successor(kept, anew.objects, anew.installation, anew.now)
+        snapshot = reloaded(snapshot, kept, anew)
     assert answers(snapshot, probes) == answers(anew, probes)
 
 
@@ -108,16 +95,7 @@ def test_a_snapshot_is_freed_without_the_collector(recording):
         gc.enable()
 
 
-@settings(max_examples=40)
-@given(recordings, st.sampled_from(["v1.5", "v1.6", "v1.7", "v1.8"]))
-def test_a_pod_reread_for_another_release_is_as_if_read_anew(recording, release):
-    cluster, other = cluster_of(recording), b.Cluster(release=release).installation
-    sidecar = b.pod("sidecar", "1", on="a", initContainers=[b.container("2", name="log", restartPolicy="Always")])
-    for pod in (*cluster.objects.of(Pod), *b.read([sidecar])):
-        assert reread(tenant_of(pod, cluster.installation), pod, other) == tenant_of(pod, other)
-
-
-def test_a_successor_looks_again_only_at_the_ledgers_that_changed():
+def test_a_reloaded_state_looks_again_only_at_the_ledgers_that_changed():
     snapshot, seen = b.Cluster(*map(b.node, "abcd")).snapshot, []
 
     def pods(ledger):
@@ -129,7 +107,7 @@ def test_a_successor_looks_again_only_at_the_ledgers_that_changed():
     for name in "bc":
         changed = b.Cluster(b.node(name), b.pod("p", on=name)).snapshot.ledgers[0]
         ledgers = [changed if ledger.name == name else ledger for ledger in snapshot.ledgers]
-        snapshot = snapshot.successor(ledgers, snapshot.objects, snapshot.installation, snapshot.now)
+        snapshot = reloaded(snapshot, ledgers, snapshot)
 
     assert (snapshot.levels(pods).below(1), seen) == (snapshot.named("ad"), ["b", "c"])
 
@@ -152,13 +130,13 @@ amounts = st.none() | st.integers(-5, 50)
 def test_levels_agree_with_a_plain_loop(levels, asked, data):
     positions = st.integers(0, len(levels) - 1)
     among = data.draw(st.sets(positions))
-    roomiest = Levels(levels).roomiest(node_set(among))
-    most = max((levels[i] for i in among if levels[i] is not None), default=None)
-    assert (None if roomiest is None else levels[roomiest]) == most
-    index = Levels(levels)
+    index = Levels(dict(enumerate(levels)))
     for patch in data.draw(st.lists(st.dictionaries(positions, amounts), max_size=2)):
-        index, levels = index.patched(patch), [patch.get(i, level) for i, level in enumerate(levels)]
-    assert index.below(asked) == node_set(i for i, level in enumerate(levels) if level is not None and level < asked)
+        index, levels = index.updated(patch), [patch.get(i, level) for i, level in enumerate(levels)]
+    limited = {i: level for i, level in enumerate(levels) if level is not None}
+    most = max((limited[i] for i in among & limited.keys()), default=None)
+    assert index.below(asked) == node_set(i for i, level in limited.items() if level < asked)
+    assert index.roomiest(node_set(among)) == node_set(i for i in among & limited.keys() if limited[i] == most)
 
 
 PIN = {"cpuset": "0,8", "numaNodeResources": [{"node": 0, "resources": {"cpu": "2"}}]}

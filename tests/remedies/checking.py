@@ -9,7 +9,6 @@ import jsonpatch
 
 from koordweb.engine.explain import explain_all, waiting
 from koordweb.engine.remedies import advise_all
-from koordweb.engine.world import World
 from koordweb.kube.kinds import KINDS
 from tests.engine.builders import Cluster, read
 
@@ -37,7 +36,6 @@ class Scene:
     def __init__(self, *stored, tried=(), **settings):
         self.stored, self.tried, self.settings = list(stored), list(tried), settings
         self.cluster = Cluster(*stored, **settings)
-        self.world = World.of(self.cluster.snapshot, self.cluster.objects)
         self.subjects = [*waiting(self.cluster.snapshot), *read(tried)]
 
     @classmethod
@@ -55,7 +53,7 @@ class Scene:
         return [explanation.name for explanation in explanations if explanation.verdict == "blocked"]
 
     def advice(self, **options):
-        found = advise_all(self.subjects, self.world, **options)
+        found = advise_all(self.subjects, self.cluster.snapshot, **options)
         return {subject.name: advice for subject, advice in zip(self.subjects, found, strict=True)}
 
     def after(self, changes):

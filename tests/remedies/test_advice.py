@@ -7,7 +7,7 @@ import pytest
 
 from koordweb.engine.remedies import advise
 from koordweb.engine.reports.remedies import Advice
-from koordweb.engine.world import World
+from koordweb.engine.snapshot import Snapshot
 from koordweb.kube import keys
 from koordweb.kube.pods import Resources
 from koordweb.kube.quantity import nanos
@@ -107,7 +107,7 @@ def test_patches_aim_at_the_manifest_as_written():
         return stored
 
     scene = Scene(node(offers={keys.BATCH_CPU: "2500"}))
-    (remedy,) = advise(*read([pod(limits={"cpu": "3500m"})]), scene.world, admit=admit).remedies
+    (remedy,) = advise(*read([pod(limits={"cpu": "3500m"})]), scene.cluster.snapshot, admit=admit).remedies
     assert remedy.changes[0].patch == [
         {"op": "add", "path": "/spec/containers/0/resources/limits/cpu", "value": "2500m"}
     ]
@@ -125,16 +125,21 @@ def test_a_search_that_runs_out_of_time_says_so_and_keeps_what_it_has():
     assert seen == {(0, True), (1, True), (2, False)}
 
 
+def looking_up(scene, lookup):
+    state = scene.cluster.snapshot
+    return Snapshot(state.ledgers, state.objects, state.installation, state.now, lookup)
+
+
 def test_few_nodes_are_looked_up_and_each_once():
     scene, asked = Scene(*(node(f"n{at}", unschedulable=True) for at in range(200)), pod("p", "9")), []
-    world = World(scene.world.snapshot, lambda names: asked.extend(names) or scene.world.lookup(names))
-    assert advise(scene.subjects[0], world).remedies
+    state = looking_up(scene, lambda names: asked.extend(names) or scene.cluster.objects.by_node)
+    assert advise(scene.subjects[0], state).remedies
     assert 0 < len(asked) == len(set(asked)) <= 10
 
 
 def test_a_node_that_has_gone_since_the_snapshot_is_passed_over():
     scene = Scene(node(unschedulable=True), pod())
-    assert advise(scene.subjects[0], World(scene.world.snapshot, lambda names: {})).remedies == []
+    assert advise(scene.subjects[0], looking_up(scene, lambda names: {})).remedies == []
 
 
 @pytest.mark.parametrize("text", ["", "[]", "null", "{", '{"resources":{"cpu":"1e30"}}', '{"reservedCPUs":"3-1"}'])

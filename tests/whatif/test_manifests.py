@@ -274,3 +274,15 @@ def test_analyze_takes_the_same_manifests(tmp_path):
     assert (report["pending"][0]["verdict"], report["tried"][0]["replicas"]["fit"]) == ("fits", 2)
     assert "Tried Deployment web: 2 of 5 would fit" in koordweb("analyze", "dump", "--try", "good", cwd=tmp_path).stdout
     assert (refusal.returncode, "bad: Document 1 (Deployment web): spec.replicas" in refusal.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(("workloads", "terms"), [(26, 0), (1, 25)])
+def test_a_question_of_too_much_work_is_refused(ask, workloads, terms):
+    avoided = [{"topologyKey": "zone", "labelSelector": {"matchLabels": {"app": f"a{i}"}}} for i in range(terms)]
+    affinity = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": avoided}}
+    spec = {"replicas": 1000, "template": {"spec": scene.pod_spec("1", affinity=affinity)}}
+    items = [scene.manifest("Deployment", f"web-{i}", spec=spec) for i in range(workloads)]
+
+    error = ask([scene.node("a")], 400, manifest={"kind": "List", "items": items})
+
+    assert "units of work, and a question may have 25,000" in error["detail"]

@@ -11,7 +11,6 @@ from koordweb.engine.ledger.cpus import machine
 from koordweb.engine.snapshot import Snapshot
 from koordweb.engine.whatif.proposals import Proposal
 from koordweb.engine.whatif.simulate import simulate
-from koordweb.engine.world import World
 from koordweb.kube import cpulist, keys
 from koordweb.sources.demo.machines import Pool, topology_json
 from tests.engine.test_recordings import RECORDINGS, cluster_of, load, offered
@@ -106,6 +105,40 @@ def test_a_drain_names_the_pods_left_without_a_place(ask):
     assert flips(answer) == {"waiting": ("fits", "blocked")}
 
 
+def remedies(answer):
+    return {remedy["code"]: remedy for remedy in answer["workloads"][0]["explanation"]["remedies"]}
+
+
+def test_a_remedy_after_a_drain_counts_the_pods_that_moved(ask):
+    reserving = scene.node("b", "8", annotations={keys.NODE_RESERVATION: {"resources": {"cpu": "3"}}})
+    cluster = [scene.node("a"), reserving, owned(scene.pod("moves", "4", on="a"))]
+
+    assert "change-apply-policy" not in remedies(ask(cluster, drain=["a"], manifest=scene.pod("web", "6")))
+    assert "change-apply-policy" in remedies(ask(cluster, drain=["a"], manifest=scene.pod("web", "4")))
+
+
+def test_a_remedy_starts_from_the_proposal(ask):
+    node = scene.node("a", "8", annotations={keys.NODE_RESERVATION: {"resources": {"cpu": "1"}}})
+    proposal = {"a": {keys.NODE_RESERVATION: {"resources": {"cpu": "6"}}}}
+
+    found = remedies(ask([node], annotations=proposal, manifest=scene.pod("web", "4")))
+
+    assert found["shrink-reserved-cpus"]["text"] == "Reserve 4 instead of 6 CPUs on a."
+
+
+@pytest.mark.parametrize(("room", "placed"), [("12", 3), ("8", 0)])
+def test_a_drained_gang_starts_again_whole_or_not_at_all(ask, room, placed):
+    gang = {"gang.scheduling.koordinator.sh/name": "g", "gang.scheduling.koordinator.sh/min-available": "3"}
+    members = [owned(scene.pod(f"g-{i}", "4", on="a", annotations=gang)) for i in range(3)]
+    late = scene.pod("g-3", "0", annotations=gang)
+
+    answer = ask([scene.node("a"), scene.node("b", room), *members], drain=["a"], manifest=late)
+
+    assert (answer["drain"]["placed"], len(answer["drain"]["stranded"])) == (placed, 3 - placed)
+    report = answer["workloads"][0]["explanation"]["gang"]
+    assert (report["present"], report["bound"]) == (4, placed)
+
+
 def test_a_manifest_is_tried_on_the_cluster_as_the_proposal_leaves_it(ask):
     cluster, pod = [scene.node("a"), scene.node("b", "8")], scene.pod("web", "12")
 
@@ -171,14 +204,11 @@ def test_colocation_settings_give_the_same_from_a_ledgers_sums_as_from_its_objec
     recording = load(path)
     probes = [manifest for probe in recording["probes"] for manifest in offered(probe)]
     cluster = cluster_of(recording, [*recording["cluster"]["items"], *probes])
-    bare = [replace(ledger, manager=None) for ledger in cluster.snapshot.ledgers]
-    slow = Snapshot(bare, cluster.snapshot.objects, cluster.installation, cluster.now)
+    bare = [replace(ledger, manager=None, takes_figures_as_they_are=False) for ledger in cluster.snapshot.ledgers]
+    slow = Snapshot.of(cluster.objects, cluster.installation, cluster.now, bare)
     settings = {"enable": True, "cpuReclaimThresholdPercent": 95, "memoryCalculatePolicy": "maxUsageRequest"}
 
-    answers = [
-        simulate(World.of(snapshot, cluster.objects), Proposal(colocation=settings), None)
-        for snapshot in (cluster.snapshot, slow)
-    ]
+    answers = [simulate(snapshot, Proposal(colocation=settings), None) for snapshot in (cluster.snapshot, slow)]
 
-    assert any(ledger.manager for ledger in cluster.snapshot.ledgers)
+    assert any(ledger.takes_figures_as_they_are for ledger in cluster.snapshot.ledgers)
     assert answers[0] == answers[1]

@@ -32,7 +32,7 @@ def check(snapshot: Snapshot) -> Iterator[Finding]:
     for ledger in snapshot.ledgers:
         if (reporting := ledger.reporting) is None:
             continue
-        if metrics and (found := _stale(ledger, reporting, snapshot.now)):
+        if metrics and (found := _stale(ledger, reporting, snapshot)):
             yield found
         if _is_newcomer(reporting.joined_at, founded, snapshot.now):
             continue
@@ -50,11 +50,13 @@ def _is_newcomer(joined: datetime | None, founded: datetime, now: datetime) -> b
     return joined is not None and not has_lasted(SETTLING, joined, now) and joined - founded > timedelta(minutes=1)
 
 
-def _stale(ledger: Ledger, reporting: Reporting, now: datetime) -> Finding | None:
-    if reporting.reported_at is None or (now - reporting.reported_at).total_seconds() <= 60 * reporting.degrade_minutes:
+def _stale(ledger: Ledger, reporting: Reporting, snapshot: Snapshot) -> Finding | None:
+    if reporting.reported_at is None or (age := (snapshot.now - reporting.reported_at).total_seconds()) <= 60:
+        return None
+    if age <= 60 * (minutes := reporting.degrade_minutes(ledger.labels, snapshot.installation)):
         return None
     evidence = (
-        f"Its last report is from {moment(reporting.reported_at)}, more than the {reporting.degrade_minutes} minutes "
+        f"Its last report is from {moment(reporting.reported_at)}, more than the {minutes} minutes "
         "after which koord-manager withdraws batch and mid resources. The scheduler has no newer load to go by."
     )
     return _about(ledger, "metric-stale", evidence)

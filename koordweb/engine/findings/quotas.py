@@ -107,10 +107,10 @@ def _is_its_own_ancestor(quota: Quota, quotas: Directory) -> bool:
 def _oversold_cluster(snapshot: Snapshot, profile: Profile, quotas: Directory) -> Iterator[Finding]:
     top = [quota for quota in quotas.children[ROOT] if quota.name not in BUILT_IN]
     # Several trees each divide a total of their own.
-    if not snapshot.ledgers or "MultiQuotaTree" in profile.gates or not is_whole(snapshot, "Node"):
+    if not snapshot.size or "MultiQuotaTree" in profile.gates or not is_whole(snapshot, "Node"):
         return
     promised = total(quota.min for quota in top)
-    pool, used = snapshot.totals(lasting_allocatable), snapshot.totals(_pod_requests)
+    pool, used = dict(snapshot.totals(lasting_allocatable)), snapshot.totals(_pod_requests)
     source = "the nodes' allocatable is"
     # The tree looks at every pod, so it is built only if the pods outside all quotas could matter.
     if any(pool.get(r, 0) - used.get(r, 0) < promised[r] for r in promised):

@@ -45,11 +45,3 @@ class ManagerInputs(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """Empty where the NodeMetric has no usage."""
     ratio: float
     """Of CPU normalization."""
-
-
-class ManagerView(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    inputs: ManagerInputs
-    figures: dict[str, int | None]
-    """What they come to under the cluster's own settings."""
-    stale_at: datetime | None
-    """From when the figures no longer hold."""

@@ -1,36 +1,43 @@
 """From a node's objects to its ledger."""
 
-from koordweb.engine.installation import Installation
-from koordweb.engine.ledger import cpus, holds, zones
+from koordweb.engine.ledger import cpus, zones
 from koordweb.engine.ledger.allocatable import trimmed_allocatable
+from koordweb.engine.ledger.budgets import ManagerInputs
+from koordweb.engine.ledger.colocation import manager_inputs
 from koordweb.engine.ledger.devices import device_ledger
-from koordweb.engine.ledger.load import node_load
+from koordweb.engine.ledger.holds import hold_of
+from koordweb.engine.ledger.load import NodeThresholds, node_load
 from koordweb.engine.ledger.meter import Meter
 from koordweb.engine.ledger.node import Ledger, NodeObjects
 from koordweb.engine.ledger.occupancy import settled
 from koordweb.engine.ledger.reporting import reporting
 from koordweb.engine.ledger.residents import reserve_pod, stand_in
+from koordweb.kube import keys
+from koordweb.kube.annotations import node_reservation
 from koordweb.kube.nodes import Device
 from koordweb.kube.quantity import amounts_of
 from koordweb.kube.reservations import Reservation
 from koordweb.kube.storage import CSINode, VolumeAttachment
 
 
-def build_ledger(source: NodeObjects, installation: Installation) -> Ledger:
+def build_ledger(source: NodeObjects, manager: ManagerInputs | None = None) -> Ledger:
+    """Give `manager` if it has been worked out already."""
+    installation = source.installation
     node, topology, release = source.node, source.topology, installation.scheduler.release
-    tenants, metric, allocatable = source.tenants(installation), source.metric, trimmed_allocatable(node)
-    reservations = source.objects.of(Reservation)
-    available = [reservation for reservation in reservations if reservation.phase == "Available"]
+    tenants, metric, allocatable = source.tenants, source.metric, trimmed_allocatable(node)
+    placed = source.objects.of(Reservation)
+    available = [reservation for reservation in placed if reservation.phase == "Available"]
     stand_ins = [stand_in(reservation, release.upstream) for reservation in available]
 
-    held = [holds.hold_of(r, record, release) for r, record in zip(available, stand_ins, strict=True)]
+    held = [hold_of(r, record, release) for r, record in zip(available, stand_ins, strict=True)]
     held += [tenant.hold for tenant in tenants if tenant.hold]
 
     sets = cpus.cpu_ledger(topology)
     totals, zone_ratio = zones.zone_totals(node, topology, sets, release)
-    waiting = (cpus.pin_of(reserve_pod(r).metadata) for r in reservations if r.phase == "Waiting")
+    waiting = (cpus.pin_of(reserve_pod(r).metadata) for r in placed if r.phase == "Waiting")
     drivers = (source.objects.get(CSINode, node.name) or CSINode()).spec.drivers
     attachments = (attachment.spec for attachment in source.objects.of(VolumeAttachment))
+    metered = {(entry.namespace, entry.name) for entry in metric.status.pods_metric} if metric else set()
     unsettled = Ledger(
         name=node.name,
         labels=node.metadata.labels,
@@ -62,6 +69,16 @@ def build_ledger(source: NodeObjects, installation: Installation) -> Ledger:
         },
         attached_volumes=[name for spec in attachments if (name := spec.source.persistent_volume_name)],
         kubelet_version=node.status.node_info.kubelet_version,
-        reporting=reporting(node, metric, installation),
+        reporting=reporting(node, metric),
+        manager=manager or manager_inputs(source)[1],
+        takes_figures_as_they_are=_takes_figures_as_they_are(source),
+        departed=sorted(metered - {(tenant.resident.namespace, tenant.resident.name) for tenant in tenants}),
     )
     return settled(unsettled, release)
+
+
+def _takes_figures_as_they_are(source: NodeObjects) -> bool:
+    node, offered = source.node, dict.fromkeys(source.node.status.allocatable, 0)
+    named = [*node_reservation(node.metadata.annotations).resources, *NodeThresholds.of(node).resources]
+    named += [name for profile in source.installation.profiles.values() for name in profile.arguments.load.resources]
+    return keys.with_current_names(offered) == offered and not keys.any_reclaimed(named)

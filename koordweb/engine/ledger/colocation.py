@@ -13,7 +13,7 @@ from koordweb.engine.ledger.mid import mid_working
 from koordweb.engine.ledger.node import NodeObjects
 from koordweb.engine.ledger.normalization import normalization_ratio
 from koordweb.engine.ledger.strategy import InvalidConfig, Strategy, strategy_for
-from koordweb.engine.ledger.usage import budgets_of, contributors_of
+from koordweb.engine.ledger.usage import Contributor, budgets_of, contributors_of
 from koordweb.engine.ledger.working import Working
 from koordweb.engine.ledger.zone_batch import ZoneBatch, zone_batch
 from koordweb.kube import keys
@@ -35,20 +35,11 @@ _NO_PREDICTION = Absence("no-prediction", "The NodeMetric predicts nothing recla
 
 
 class Colocation:
-    def __init__(self, source: NodeObjects, installation: Installation, now: datetime) -> None:
-        node, status = source.node, source.metric.status if source.metric else NodeMetricStatus()
-        release, self._topology = installation.manager.release, source.topology
-        self.contributors = contributors_of(source.tenants(installation), status) if status.node_metric else []
-        self.inputs = ManagerInputs(
-            gap=next((source.gaps[kind] for kind in (*SETTINGS_KINDS, "NodeMetric", "Pod") if kind in source.gaps), ""),
-            own_strategy=node.metadata.annotations.get(keys.COLOCATION_STRATEGY),
-            reported_at=status.update_time,
-            budgets=budgets_of(node, status, usage, self.contributors, release)
-            if (usage := status.node_metric)
-            else {},
-            ratio=normalization_ratio(source, installation),
-        )
-        self.outcomes, self.strategy, self.stale_at = decide(self.inputs, node.metadata.labels, installation, now)
+    def __init__(self, source: NodeObjects, now: datetime) -> None:
+        self._topology = source.topology
+        self.contributors, self.inputs = manager_inputs(source)
+        labels = source.node.metadata.labels
+        self.outcomes, self.strategy, self.stale_at = decide(self.inputs, labels, source.installation, now)
 
     @cached_property
     def zones(self) -> dict[str, list[ZoneBatch]]:
@@ -58,6 +49,19 @@ class Colocation:
             for resource, name in keys.BATCH.items()
             if self.strategy and isinstance(self.outcomes[name], Working)
         }
+
+
+def manager_inputs(source: NodeObjects) -> tuple[list[Contributor], ManagerInputs]:
+    node, status = source.node, source.metric.status if source.metric else NodeMetricStatus()
+    usage, release = status.node_metric, source.installation.manager.release
+    contributors = contributors_of(source.tenants, status) if usage else []
+    return contributors, ManagerInputs(
+        gap=next((source.gaps[kind] for kind in (*SETTINGS_KINDS, "NodeMetric", "Pod") if kind in source.gaps), ""),
+        own_strategy=node.metadata.annotations.get(keys.COLOCATION_STRATEGY),
+        reported_at=status.update_time,
+        budgets=budgets_of(node, status, usage, contributors, release) if usage else {},
+        ratio=normalization_ratio(source, source.installation),
+    )
 
 
 class Decision(NamedTuple):

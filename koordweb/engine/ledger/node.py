@@ -1,23 +1,23 @@
 """The ledger: all that the scheduler's plugins need of one node."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import msgspec
 
 from koordweb.engine.installation import Installation
-from koordweb.engine.ledger.budgets import ManagerView
+from koordweb.engine.ledger.budgets import ManagerInputs
 from koordweb.engine.ledger.cpus import CpuLedger, Pin
 from koordweb.engine.ledger.devices import DeviceLedger
 from koordweb.engine.ledger.holds import Hold
 from koordweb.engine.ledger.load import NodeLoad
 from koordweb.engine.ledger.reporting import Reporting
 from koordweb.engine.ledger.residents import Resident
-from koordweb.engine.ledger.tenants import Tenant, reread, tenant_of
+from koordweb.engine.ledger.tenants import Tenant, tenant_of
 from koordweb.engine.ledger.zones import Zones
 from koordweb.engine.objects import Objects
-from koordweb.kube.meta import NamedAfterNode, Unreadable
+from koordweb.kube.meta import Unreadable
 from koordweb.kube.nodes import Node, NodeMetric, NodeResourceTopology
 from koordweb.kube.pods import Pod
 from koordweb.kube.quantity import Amounts
@@ -32,34 +32,25 @@ class NodeObjects:
     objects: Objects
     gaps: dict[str, str]
     """By kind: why some of this node's objects may be missing."""
-    _tenants: tuple[Installation, list[Tenant]] | None = field(default=None, init=False)
+    installation: Installation
 
     @classmethod
     def gather(cls, name: str, objects: Objects, installation: Installation) -> Self | None:
         node = objects.get(Node, name)
         if node is None:
             return None
-        return cls(node, objects, {bad.kind: str(bad) for bad in objects.of(Unreadable)} | installation.unread)
+        gaps = {bad.kind: str(bad) for bad in objects.of(Unreadable)} | installation.unread
+        return cls(node, objects, gaps, installation)
 
     @cached_property
     def pods(self) -> list[Pod]:
         """Those that have not finished."""
         return [pod for pod in self.objects.of(Pod) if not pod.finished]
 
-    def tenants(self, installation: Installation) -> list[Tenant]:
+    @cached_property
+    def tenants(self) -> list[Tenant]:
         """One for each of `pods`."""
-        if self._tenants is None:
-            self._tenants = installation, [tenant_of(pod, installation) for pod in self.pods]
-        elif self._tenants[0] is not installation:
-            pairs = zip(self._tenants[1], self.pods, strict=True)
-            self._tenants = installation, [reread(tenant, pod, installation) for tenant, pod in pairs]
-        return self._tenants[1]
-
-    def edited(self, node: Node, *others: NamedAfterNode) -> "NodeObjects":
-        """With the same pods."""
-        result = NodeObjects(node, self.objects.replaced((node, *others)), self.gaps)
-        result._tenants = self._tenants
-        return result
+        return [tenant_of(pod, self.installation) for pod in self.pods]
 
     def pod(self, tenant: Tenant) -> Pod:
         found = self.objects.get(Pod, tenant.resident.name, tenant.resident.namespace)
@@ -113,10 +104,14 @@ class Ledger(msgspec.Struct, omit_defaults=True, gc=False):
     """The quotas that its pods name, so that a mistyped one is found without looking at every pod."""
     reporting: Reporting | None = None
     """None where no koordlet can be expected to report."""
-    manager: ManagerView | None = None
-    """Set where new batch and mid figures can be put straight into this ledger, with nothing else to follow."""
-    evicted: list[Resident] = []
-    """Those that an overlay has taken off the node."""
+    manager: ManagerInputs | None = None
+    """None once a pod has been assumed here. They are then worked out again from the objects."""
+    takes_figures_as_they_are: bool = False
+    """Whether nothing else here follows from the batch and mid resources that the node offers."""
+    departed: list[tuple[str, str]] = []
+    """Pods that the NodeMetric lists and the node no longer has."""
+    victims: list[Resident] = []
+    """Those that preemption's view has taken off the node."""
 
     @property
     def pins(self) -> list[Pin]:

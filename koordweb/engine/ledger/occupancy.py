@@ -1,13 +1,18 @@
-"""The figures of a ledger that follow from its residents. Overlays change the residents and settle it again."""
+"""The figures of a ledger that follow from its residents."""
 
+from bisect import insort
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from koordweb.engine.installation import Installation
+from koordweb.engine.ledger.estimates import estimate
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.ledger.residents import Resident
+from koordweb.engine.ledger.residents import Resident, resident
 from koordweb.engine.releases import Release
 from koordweb.kube import keys
+from koordweb.kube.classes import PROD, classify
+from koordweb.kube.pods import Pod
 from koordweb.kube.quantity import add_into, total
 
 
@@ -34,12 +39,25 @@ def with_residents(ledger: Ledger, added: Sequence[Resident], release: Release) 
     return settled(replace(ledger, residents=[*ledger.residents, *added]), release)
 
 
-def without_residents(ledger: Ledger, removed: Sequence[Resident], release: Release) -> Ledger:
+def with_new_pod(ledger: Ledger, pod: Pod, installation: Installation) -> Ledger | None:
+    """The ledger that building it again would give, but for `manager`. None where only building it can tell."""
+    if (pod.namespace, pod.name) in ledger.departed:
+        return None
+    release, priority_class = installation.scheduler.release, classify(pod).priority_class
+    residents = list(ledger.residents)
+    insort(residents, resident(pod, release.upstream), key=lambda r: (r.is_stand_in, r.namespace, r.name))
+    load = {
+        name: load.plus(
+            estimate(pod, priority_class, installation.profiles[name].arguments.load, release), priority_class == PROD
+        )
+        for name, load in ledger.load.items()
+    }
+    return settled(replace(ledger, residents=residents, load=load, manager=None), release)
+
+
+def without_victims(ledger: Ledger, victims: Sequence[Resident], release: Release) -> Ledger:
     """As preemption sees the node: load figures stay as they were."""
-    gone = set(map(id, removed))
+    gone = set(map(id, victims))
     kept = [resident for resident in ledger.residents if id(resident) not in gone]
-    lingering = [] if release.returns_held_cpus else [resident.pin for resident in removed if resident.pin]
-    stripped = replace(
-        ledger, residents=kept, evicted=[*ledger.evicted, *removed], other_pins=[*ledger.other_pins, *lingering]
-    )
-    return settled(stripped, release)
+    pins = [*ledger.other_pins, *(pod.pin for pod in victims if pod.pin and not release.returns_held_cpus)]
+    return settled(replace(ledger, residents=kept, victims=[*ledger.victims, *victims], other_pins=pins), release)

@@ -32,8 +32,6 @@ class Resident(msgspec.Struct, omit_defaults=True, gc=False):
     stands_for: str = ""
     """The uid of the Reservation that this is the stand-in of, or that this pod operates as."""
     is_stand_in: bool = False
-    is_simulated: bool = False
-    """Placed here by an overlay, while the pod itself is still among the pending ones."""
     variants: dict[str, Amounts] | None = None
     """Its requests by each formula that a scheduler may use, where these differ."""
     pin: Pin | None = None

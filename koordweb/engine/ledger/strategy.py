@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from koordweb.engine.installation import Installation
+from koordweb.engine.installation import COLOCATION_CONFIG, Installation
 from koordweb.engine.releases import Release
 from koordweb.kube import gojson, keys
 from koordweb.kube.configs import colocation_structs
@@ -24,7 +24,6 @@ RATIO_LABELS = {
     "mid-static-memory-reserved-ratio": "midStaticMemoryReservedPercent",
 }
 _RATIO_KEYS = tuple(keys.NODE + label for label in RATIO_LABELS)
-_CONFIG = "colocation-config"
 
 
 @dataclass(frozen=True)
@@ -113,7 +112,9 @@ class InvalidConfig(ValueError):
 
 def colocation_document(installation: Installation) -> Any:
     """Raises InvalidConfig."""
-    return _document(Schema.of(installation.manager.release), installation.manager_config.get(_CONFIG) or "{}")
+    return _document(
+        Schema.of(installation.manager.release), installation.manager_config.get(COLOCATION_CONFIG) or "{}"
+    )
 
 
 @lru_cache(maxsize=16)
@@ -133,7 +134,7 @@ def node_strategy(node: Node, installation: Installation) -> Strategy:
 
 def strategy_for(labels: dict[str, str], override: str | None, installation: Installation) -> Strategy:
     """Nodes with the same layers share one, so callers must not change it. Raises InvalidConfig."""
-    schema, text = Schema.of(installation.manager.release), installation.manager_config.get(_CONFIG) or "{}"
+    schema, text = Schema.of(installation.manager.release), installation.manager_config.get(COLOCATION_CONFIG) or "{}"
     position = next((at for at, selector in _selectors(schema, text) if selector.matches(labels)), None)
     ratios = tuple(map(labels.get, _RATIO_KEYS))
     return _layered(schema, text, installation.manager_config_name, position, override, ratios)

@@ -11,7 +11,7 @@ from koordweb.kube.annotations import ResourceStatus
 from koordweb.kube.classes import Classes
 from koordweb.kube.pods import Pod
 from koordweb.kube.quantity import Exact
-from koordweb.kube.requests import plain_requests, pod_requests
+from koordweb.kube.requests import pod_requests
 
 
 class Tenant(msgspec.Struct, gc=False):
@@ -42,10 +42,3 @@ def tenant_of(pod: Pod, installation: Installation) -> Tenant:
     if operates_as_reservation(pod) and (hold := operating_hold(pod, record)):
         tenant.hold, record.stands_for = hold, hold.uid
     return tenant
-
-
-def reread(tenant: Tenant, pod: Pod, installation: Installation) -> Tenant:
-    """Under another installation. Releases differ only in how they add up the requests of a pod of several parts."""
-    if plain_requests(pod) is None:
-        return tenant_of(pod, installation)
-    return msgspec.structs.replace(tenant, is_sound=False) if tenant.is_sound else tenant

@@ -1,6 +1,7 @@
 """ElasticQuota: a pod is turned away when its quota, or an ancestor, has no runtime left for it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from koordweb.engine.attempt import Attempt
 from koordweb.engine.outcomes import Evidence, Outcome, Reference, Rejection, Shortfall, Unchecked
@@ -47,6 +48,20 @@ def judge(attempt: Attempt) -> Iterator[Outcome]:
             )
             code = "quota-min-exceeded" if protected else "quota-exceeded"
             yield Rejection(code, reason, preemption_helps=True, evidence=Evidence(over, [within]))
+
+
+def counted_as_asked(rejection: Rejection, attempt: Attempt) -> Rejection:
+    """A quota's rejection, with the usage that `attempt`'s cluster does not have moved to what is asked for."""
+    if not rejection.code.startswith("quota-"):
+        return rejection
+    (quota,) = rejection.evidence.objects
+    tree = quota_tree(attempt.snapshot, attempt.profile)
+    used = tree.used(quota.name, protected_only=rejection.code == "quota-min-exceeded")
+    amounts = [
+        Shortfall.of(a.resource, a.asked + a.used - used.get(a.resource, 0), a.capacity, used.get(a.resource, 0), quota)
+        for a in rejection.evidence.amounts
+    ]
+    return replace(rejection, evidence=Evidence(amounts, [quota]))
 
 
 def quota_report(attempt: Attempt) -> QuotaReport | None:

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from koordweb.engine.attempt import Attempt
-from koordweb.engine.indexes import Levels
 from koordweb.engine.ledger.estimates import estimate, round_half_up
 from koordweb.engine.ledger.load import Limits
 from koordweb.engine.ledger.node import Ledger
+from koordweb.engine.levels import Levels
 from koordweb.engine.nodesets import NodeSet
 from koordweb.engine.outcomes import Evidence, Outcome, Reference, Refusal, Shortfall
 from koordweb.kube import classes

@@ -43,7 +43,7 @@ def refusals(
         for place, failure in enumerate(failures):
             key = failure.reason, failure.stage, failure.preemption_helps, reasons[:place].count(failure.reason)
             groups[key].append((nodes, failure, place))
-    for found in groups.values():
+    for _, found in sorted(groups.items(), key=lambda group: (min(place for *_, place in group[1]), group[0])):
         example = found[0][1]
         yield Refusal(
             union(nodes for nodes, _, _ in found),
@@ -67,7 +67,7 @@ def _lookup(
         position = attempt.snapshot.positions[ledger.name]
         nodes, failure, place = by_position()[position]
         if failures_on and position != first(nodes):
-            failure = failures_on(attempt.snapshot.ledgers[position])[place]
+            failure = failures_on(attempt.snapshot.by_position[position])[place]
         return failure.evidence
 
     return evidence

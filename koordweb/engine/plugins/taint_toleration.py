@@ -21,7 +21,7 @@ def judge(attempt: Attempt) -> Iterator[Outcome]:
         if barring := untolerated(taints, tolerations):
             named = f" {{{barring[0].key}: {barring[0].value}}}" if attempt.upstream.names_the_taint else "(s)"
             by_reason[f"node(s) had untolerated taint{named}"] |= nodes
-    for reason, nodes in by_reason.items():
+    for reason, nodes in sorted(by_reason.items()):
         yield Refusal(nodes, "untolerated-taint", reason, evidence=evidence, is_yes_or_no=True)
 
 

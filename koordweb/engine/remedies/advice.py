@@ -1,6 +1,6 @@
 """Advice for waiting pods, worked out once for each shape."""
 
-from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,17 +9,18 @@ from typing import NamedTuple
 import msgspec
 
 from koordweb.engine.attempt import Subject, pod_of
+from koordweb.engine.deadline import OutOfTime, TimeIsUp, never
+from koordweb.engine.explain import with_objects
 from koordweb.engine.gangs import gang_named
 from koordweb.engine.judgement import profile_named
-from koordweb.engine.objects import Objects
 from koordweb.engine.remedies.patches import key_of
 from koordweb.engine.remedies.search import solutions
 from koordweb.engine.remedies.suggestions import suggest
-from koordweb.engine.remedies.trial import Admit, TimeIsUp, Trial, admitted
+from koordweb.engine.remedies.trial import Admit, Trial, admitted
 from koordweb.engine.remedies.wording import remedy
 from koordweb.engine.reports.remedies import Advice, Remedy
 from koordweb.engine.shapes import shape
-from koordweb.engine.world import NodeLookup, OutOfTime, World, never
+from koordweb.engine.snapshot import Snapshot
 from koordweb.kube.gangs import membership
 from koordweb.kube.pods import Pod
 
@@ -69,20 +70,19 @@ def as_written(pod: Pod) -> Pod:
     return pod
 
 
-def advise(subject: Subject, world: World, out_of_time: OutOfTime = never, admit: Admit = as_written) -> Advice:
+def advise(subject: Subject, snapshot: Snapshot, out_of_time: OutOfTime = never, admit: Admit = as_written) -> Advice:
     """Empty for a subject that is not blocked. The tried members of a gang have to go to `advise_all` together."""
-    return next(advise_all([subject], world, out_of_time, admit))
+    return next(advise_all([subject], snapshot, out_of_time, admit))
 
 
 def advise_all(
-    subjects: Iterable[Subject], world: World, out_of_time: OutOfTime = never, admit: Admit = as_written
+    subjects: Iterable[Subject], snapshot: Snapshot, out_of_time: OutOfTime = never, admit: Admit = as_written
 ) -> Iterator[Advice]:
     """One for each subject, in order.
 
     A pod that the snapshot lacks is a manifest as written. It passes through `admit` after every change, so that
     patches aim at what its author wrote.
     """
-    snapshot, world = world.snapshot, replace(world, lookup=_remembering(world.lookup))
     asked = [(s, snapshot.objects.get(type(s), s.name, s.namespace) != s) for s in subjects]
     manifests = [_Manifest(subject, admitted(subject, admit)) for subject, is_tried in asked if is_tried]
     in_order, by_shape, by_gang = iter(manifests), dict[Hashable, _Findings](), dict[Hashable, _Findings]()
@@ -93,10 +93,16 @@ def advise_all(
             if gang in by_gang and (advice := by_gang[gang].for_member(subject)):
                 yield advice
                 continue
-            arrivals = [*_fellow_members(own, manifests, world), own] if is_tried else []
+            arrivals = [*_fellow_members(own, manifests, snapshot), own] if is_tried else []
             written = {key_of(arrival.written): arrival.written for arrival in arrivals}
             found = by_shape[likeness] = _search(
-                Trial(_with(world, arrivals), key_of(subject), written, admit, out_of_time)
+                Trial(
+                    with_objects(snapshot, (arrival.stored for arrival in arrivals)),
+                    key_of(subject),
+                    written,
+                    admit,
+                    out_of_time,
+                )
             )
             if found.is_of_gang:
                 by_gang.setdefault(gang, found)
@@ -117,29 +123,12 @@ def _search(start: Trial) -> _Findings:
     return findings
 
 
-def _fellow_members(own: _Manifest, manifests: list[_Manifest], world: World) -> list[_Manifest]:
+def _fellow_members(own: _Manifest, manifests: list[_Manifest], snapshot: Snapshot) -> list[_Manifest]:
     """A tried pod is judged alone, or with the other tried members of its gang's group."""
 
     def members_of(gangs: Collection[str]) -> list[_Manifest]:
         return [manifest for manifest in manifests if manifest.gang in gangs]
 
-    return members_of(gang_named(_with(world, members_of([own.gang])).snapshot, own.gang).group) if own.gang else []
-
-
-def _with(world: World, arrivals: list[_Manifest]) -> World:
-    if not arrivals:
-        return world
-    objects = world.snapshot.objects.replaced(arrival.stored for arrival in arrivals)
-    return replace(world, snapshot=world.snapshot.overlay(objects=objects))
-
-
-def _remembering(lookup: NodeLookup) -> NodeLookup:
-    """Many trials touch the same few nodes, and each lookup may be a query."""
-    known: dict[str, Objects] = {}
-
-    def remembered(names: Collection[str]) -> Mapping[str, Objects]:
-        if missing := [name for name in names if name not in known]:
-            known.update(dict.fromkeys(missing, Objects()) | dict(lookup(missing)))
-        return {name: known[name] for name in names}
-
-    return remembered
+    if not own.gang:
+        return []
+    return members_of(gang_named(with_objects(snapshot, (m.stored for m in members_of([own.gang]))), own.gang).group)

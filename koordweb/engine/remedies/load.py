@@ -62,7 +62,7 @@ def raise_threshold(trial: Trial, position: int | None) -> Iterator[Step]:
     else:
         fields = {"aggregatedUsage": _aggregation(own, trial.profile.arguments.load.aggregated, thresholds)}
     raised = listed(f"from {limits.gauges[r].threshold}% to {percent}% for {r}" for r, percent in needed.items())
-    neighbours = counted(sum(not (pod.is_stand_in or pod.is_simulated) for pod in ledger.residents), "pod")
+    neighbours = counted(len(source.pods), "pod")
     yield annotating(
         source,
         keys.USAGE_THRESHOLDS,

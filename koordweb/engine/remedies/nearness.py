@@ -5,7 +5,7 @@ from collections.abc import Collection
 from itertools import islice
 
 from koordweb.engine.cycle import Cycle
-from koordweb.engine.nodesets import NodeSet, members, union
+from koordweb.engine.nodesets import NodeSet, union
 
 _MOST_GROUPS = 16
 _FROM_EACH_GROUP = 4
@@ -27,13 +27,13 @@ def likely_nodes(cycle: Cycle, among: NodeSet) -> list[int]:
     for nodes in _causes(cycle).values():
         split = ((count + refused, part) for count, g in groups for refused, part in enumerate((g & ~nodes, g & nodes)))
         groups = [(count, part) for count, part in split if part]
-    counts: dict[int, int] = {}
+    snapshot, counts = cycle.attempt.snapshot, dict[int, int]()
     for count, group in sorted(groups, key=lambda found: found[0])[:_MOST_GROUPS]:
         ranked = (by.outcome.levels for by in cycle.refusals if by.outcome.nodes & group)
         roomiest = (levels.roomiest(group) for levels in ranked if levels)
-        sample = (*(at for at in roomiest if at is not None), *islice(members(group), _FROM_EACH_GROUP))
+        sample = (*map(snapshot.first, filter(None, roomiest)), *islice(snapshot.in_order(group), _FROM_EACH_GROUP))
         counts |= dict.fromkeys(sample, count)
-    return sorted(counts, key=lambda position: (counts[position], _missing(cycle, position), position))
+    return sorted(counts, key=lambda at: (counts[at], _missing(cycle, at), snapshot.name_at(at)))
 
 
 def _causes(cycle: Cycle) -> dict[tuple[str, str], NodeSet]:
@@ -48,6 +48,6 @@ def _causes(cycle: Cycle) -> dict[tuple[str, str], NodeSet]:
 
 
 def _missing(cycle: Cycle, position: int) -> float:
-    ledger = cycle.attempt.snapshot.ledgers[position]
+    ledger = cycle.attempt.snapshot.by_position[position]
     refusals = (by.outcome for by in cycle.refusals if by.outcome.nodes >> position & 1)
     return sum(amount.short / max(amount.asked, 1) for r in refusals for amount in r.evidence_on(ledger).amounts)

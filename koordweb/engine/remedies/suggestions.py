@@ -88,7 +88,7 @@ def _for_nodes(trial: Trial) -> Iterator[str]:
                 nodes=_named(trial, nodes), node=trial.ledger(nearest).name, objects=some_of(objects or ["the pod"])
             )
     tainted = trial.snapshot.groups(taints_of)
-    for taint in filter(marks_unfit_node, untolerated(tainted, trial.pod.spec.tolerations)):
+    for taint in filter(marks_unfit_node, untolerated(sorted(tainted, key=str), trial.pod.spec.tolerations)):
         only = tainted[taint] & refused_only_by(cycle, ["untolerated-taint"])
         if only and not taint.key.startswith("node-role."):
             yield f"Bring {_named(trial, only)} back into service, where {taint.key} is the taint in its way."

@@ -8,6 +8,7 @@ import msgspec
 
 from koordweb.engine.attempt import Attempt, Subject, pod_of
 from koordweb.engine.cycle import Cycle, Effort, run_cycle
+from koordweb.engine.deadline import OutOfTime, TimeIsUp
 from koordweb.engine.gangs import Gang, gang_named
 from koordweb.engine.judgement import judge, profile_named
 from koordweb.engine.ledger.node import Ledger, NodeObjects
@@ -21,17 +22,12 @@ from koordweb.engine.reports.explanations import Explanation
 from koordweb.engine.reports.remedies import Change, Operation
 from koordweb.engine.rounds import Round, run_round
 from koordweb.engine.snapshot import Snapshot
-from koordweb.engine.world import OutOfTime, World
 from koordweb.kube.kinds import KINDS
 from koordweb.kube.meta import KubeObject
 from koordweb.kube.pods import Pod
 
 Admit = Callable[[Pod], Pod]
 """From a manifest to the pod that the API server would store."""
-
-
-class TimeIsUp(Exception):
-    pass
 
 
 @dataclass(frozen=True)
@@ -42,8 +38,8 @@ class Obstacle:
 
 @dataclass(frozen=True)
 class Trial:
-    world: World
-    """Its snapshot holds the tried pods too, as admitted."""
+    snapshot: Snapshot
+    """It holds the tried pods too, as admitted."""
     key: Key
     tried: dict[Key, Subject]
     """As written, those that are not in the cluster. Patches aim at these."""
@@ -54,10 +50,6 @@ class Trial:
     """Severe steps are ruled out, which spares a search the work of finding them."""
     homes: dict[Key, str] = field(default_factory=dict)
     """The node of each object that has been looked up. All trials of one pod share it."""
-
-    @property
-    def snapshot(self) -> Snapshot:
-        return self.world.snapshot
 
     @cached_property
     def subject(self) -> Subject:
@@ -123,12 +115,12 @@ class Trial:
 
     def ledger(self, position: int) -> Ledger:
         """With the gang's members that were placed before the blocked one."""
-        return self.cycle.attempt.snapshot.ledgers[position]
+        return self.cycle.attempt.snapshot.by_position[position]
 
     def objects_on(self, position: int) -> NodeObjects | None:
         """A step can change only those of a node's objects that have been looked up here."""
-        name = self.snapshot.ledgers[position].name
-        source = self.world.nodes([name]).get(name)
+        name = self.snapshot.name_at(position)
+        source = next(self.snapshot.nodes([name]), None)
         self.homes.update((key_of(found), name) for found in (source.objects if source else ()))
         return source
 
@@ -153,15 +145,15 @@ class Trial:
     def then(self, step: Step) -> "Trial":
         if (known := msgspec.json.encode(step.changes)) not in self._outcomes:
             self._outcomes[known] = self._applied(step.changes)
-        world, tried = self._outcomes[known]
-        return replace(self, world=world, tried=tried, steps=(*self.steps, step))
+        snapshot, tried = self._outcomes[known]
+        return replace(self, snapshot=snapshot, tried=tried, steps=(*self.steps, step))
 
     @cached_property
-    def _outcomes(self) -> dict[bytes, tuple[World, dict[Key, Subject]]]:
+    def _outcomes(self) -> dict[bytes, tuple[Snapshot, dict[Key, Subject]]]:
         """A fix may try its own step before the search does, and a changed quota is costly to work through."""
         return {}
 
-    def _applied(self, changes: list[Change]) -> tuple[World, dict[Key, Subject]]:
+    def _applied(self, changes: list[Change]) -> tuple[Snapshot, dict[Key, Subject]]:
         tried, changed, removed = dict(self.tried), list[KubeObject](), list[KubeObject]()
         for change in changes:
             if (key := key_of(change)) in tried:
@@ -171,7 +163,10 @@ class Trial:
                 removed.append(found)
             elif found:
                 changed.append(patched(found, change.patch))
-        return self.world.changed(changed, removed), tried
+        snapshot = self.snapshot.fork()
+        snapshot.delete(*removed)
+        snapshot.apply(*changed)
+        return snapshot, tried
 
     def would_fit(self, step: Step, scope: NodeSet = EVERY_NODE) -> bool:
         """A quick test of a change to the pod, for searches. Whatever they settle on is then tried in full."""
@@ -190,7 +185,7 @@ class Trial:
     def _stored(self, key: Key) -> KubeObject | None:
         kind, namespace, name = key
         home = self.homes.get(key)
-        source = self.world.nodes([home]).get(home) if home else None
+        source = next(self.snapshot.nodes([home]), None) if home else None
         return (source or self.snapshot).objects.get(KINDS[kind].shape, name, namespace)
 
     def _mind_the_time(self) -> None:

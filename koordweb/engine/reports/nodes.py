@@ -2,18 +2,14 @@
 
 from collections import defaultdict
 from datetime import datetime
-from functools import cached_property
 
 import msgspec
 
-from koordweb.engine.installation import Installation
 from koordweb.engine.largest_pod import LargestPod, largest_pod
-from koordweb.engine.ledger.budgets import ManagerView
 from koordweb.engine.ledger.build import build_ledger
-from koordweb.engine.ledger.colocation import Absence, Colocation, figures_of
+from koordweb.engine.ledger.colocation import Absence, Colocation
 from koordweb.engine.ledger.cpus import ReservedCpus
-from koordweb.engine.ledger.load import NodeThresholds
-from koordweb.engine.ledger.node import Ledger, NodeObjects
+from koordweb.engine.ledger.node import NodeObjects
 from koordweb.engine.ledger.strategy import Setting
 from koordweb.engine.ledger.working import Term, Working
 from koordweb.engine.ledger.zone_batch import ZoneBatch, is_normal_gap
@@ -25,7 +21,6 @@ from koordweb.engine.reports.pods import PodReport, pod_report
 from koordweb.engine.reports.reservations import ReservationReport, reservation_report
 from koordweb.engine.reports.resources import Charge, ResourceLine, charges, resource_lines
 from koordweb.kube import keys
-from koordweb.kube.annotations import node_reservation
 from koordweb.kube.quantity import Amounts, round_up, total
 from koordweb.kube.reservations import Reservation
 
@@ -107,22 +102,10 @@ class NodeDetail(NodeReport):
 class NodeAccount:
     """Everything that follows from one node's objects."""
 
-    def __init__(self, source: NodeObjects, installation: Installation, now: datetime) -> None:
-        self.source = source
-        self.installation = installation
-        self.now = now
-        self.tenants = source.tenants(installation)
-        self.colocation = Colocation(source, installation, now)
-
-    @cached_property
-    def ledger(self) -> Ledger:
-        ledger, node = build_ledger(self.source, self.installation), self.source.node
-        is_renamed = keys.with_current_names(ledger.published) != ledger.published
-        named = (*node_reservation(node.metadata.annotations).resources, *NodeThresholds.of(node).resources)
-        if not is_renamed and not keys.any_reclaimed(named):
-            colocation = self.colocation
-            ledger.manager = ManagerView(colocation.inputs, figures_of(colocation.outcomes), colocation.stale_at)
-        return ledger
+    def __init__(self, source: NodeObjects, now: datetime) -> None:
+        self.source, self.installation, self.tenants = source, source.installation, source.tenants
+        self.now, self.colocation = now, Colocation(source, now)
+        self.ledger = build_ledger(source, self.colocation.inputs)
 
     def report(self) -> NodeReport:
         source, ledger, cpus = self.source, self.ledger, self.ledger.cpus

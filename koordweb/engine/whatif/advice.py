@@ -7,17 +7,20 @@ import msgspec
 from msgspec.structs import replace
 
 from koordweb.engine.attempt import Subject
+from koordweb.engine.deadline import OutOfTime
 from koordweb.engine.remedies import advise_all
 from koordweb.engine.reports.remedies import Advice, Change
+from koordweb.engine.snapshot import Snapshot
 from koordweb.engine.whatif.admission import Admission, open_host_ports
 from koordweb.engine.whatif.replicas import replicate
 from koordweb.engine.whatif.webhook import admitted_as
 from koordweb.engine.whatif.workloads import Workload
-from koordweb.engine.world import OutOfTime, World
 from koordweb.kube.pods import Named, Pod
 
 
-def advise_manifests(workloads: list[tuple[Workload, int]], world: World, out_of_time: OutOfTime) -> Iterator[Advice]:
+def advise_manifests(
+    workloads: list[tuple[Workload, int]], snapshot: Snapshot, out_of_time: OutOfTime
+) -> Iterator[Advice]:
     """One for each workload, which comes with the number of its pods that are judged together."""
     written = [(workload, _as_written(workload, count)) for workload, count in workloads]
     authors = {
@@ -27,14 +30,14 @@ def advise_manifests(workloads: list[tuple[Workload, int]], world: World, out_of
     def admit(pod: Pod) -> Pod:
         if (workload := authors.get((pod.namespace, pod.name))) is None:
             return pod
-        admission = admitted_as(workload, {"spec": {}} | msgspec.to_builtins(pod), world.snapshot)
+        admission = admitted_as(workload, {"spec": {}} | msgspec.to_builtins(pod), snapshot)
         stored = admission.pod()
         if admission.refusals:
             # A change that admission would refuse is no remedy.
             stored.spec.scheduling_gates = [Named("admission")]
         return stored
 
-    advice = advise_all((subject for _, subjects in written for subject in subjects), world, out_of_time, admit)
+    advice = advise_all((subject for _, subjects in written for subject in subjects), snapshot, out_of_time, admit)
     for _, subjects in written:
         own, *_others = [next(advice) for _ in subjects]
         yield replace(own, remedies=[replace(r, changes=_retargeted(r.changes, authors)) for r in own.remedies])

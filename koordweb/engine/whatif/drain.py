@@ -4,65 +4,71 @@ from msgspec.structs import replace
 
 from koordweb.engine.attempt import Attempt
 from koordweb.engine.cycle import Effort, run_cycle
+from koordweb.engine.deadline import OutOfTime
 from koordweb.engine.explain import explain
 from koordweb.engine.judgement import profile_named
-from koordweb.engine.placing import place
+from koordweb.engine.placing import bind
+from koordweb.engine.plugins.coscheduling import gang_of, is_satisfied
 from koordweb.engine.reports.whatif import Drain, Stranded
-from koordweb.engine.world import OutOfTime, World
+from koordweb.engine.rounds import run_round
+from koordweb.engine.shapes import likenesses
+from koordweb.engine.snapshot import Snapshot
 from koordweb.kube import keys
+from koordweb.kube.nodes import Node
 from koordweb.kube.pods import Pod
 from koordweb.kube.requests import pod_requests
 from koordweb.kube.selectors import CORDON
 
 _STAY = ("DaemonSet", "Node")
 """Owners whose pods a drain leaves alone. A static pod's is its Node."""
-_OF_ITS_PLACE = (keys.RESOURCE_STATUS, keys.RESERVATION_ALLOCATED, keys.SCHEDULING + "device-allocated")
 _UNMANAGED = "No controller owns it, so nothing would create it again."
 
 
-def drain(names: list[str], world: World, out_of_time: OutOfTime) -> tuple[Drain, World]:
-    """When out of time, pods that are neither placed nor stranded were not tried."""
-    sources = world.nodes(names).values()
-    cordoned = [
-        replace(
-            node, spec=replace(node.spec, unschedulable=True, taints=list(dict.fromkeys((*node.spec.taints, CORDON))))
-        )
-        for node in (source.node for source in sources)
-    ]
-    leaving = [
-        pod
-        for source in sources
-        for pod in source.pods
-        if not any(o.kind in _STAY for o in pod.metadata.owner_references)
-    ]
+def drain(names: list[str], snapshot: Snapshot, out_of_time: OutOfTime) -> Drain:
+    """Changes `snapshot`. When out of time, pods that are neither placed nor stranded were not tried."""
+    sources = list(snapshot.nodes(names))
+    pods = (pod for source in sources for pod in source.pods)
+    leaving = [pod for pod in pods if not any(owner.kind in _STAY for owner in pod.metadata.owner_references)]
+    snapshot.apply(*(_cordoned(source.node) for source in sources))
+    replacements, homes = snapshot.evict(*leaving), {(pod.namespace, pod.name): pod.node for pod in leaving}
     # A pod that is already terminating has been replaced, if it ever will be.
-    evicted = sorted((pod for pod in leaving if pod.metadata.deletion_timestamp is None), key=_urgency)
-    managed = [pod for pod in evicted if any(owner.controller for owner in pod.metadata.owner_references)]
-    remade = [_remade(pod) for pod in managed]
-    world = world.changed([*cordoned, *remade], leaving)
-
-    kept = set(map(id, managed))
-    stranded = [Stranded(p.namespace, p.name, p.node, "blocked", _UNMANAGED) for p in evicted if id(p) not in kept]
-    snapshot, placed = world.snapshot, 0
-    for old, pod in zip(managed, remade, strict=True):
+    bare = [pod for pod in leaving if not pod.is_controlled and pod.metadata.deletion_timestamp is None]
+    result = Drain(len(bare) + len(replacements), 0, [])
+    result.stranded += (Stranded(pod.namespace, pod.name, pod.node, "blocked", _UNMANAGED) for pod in bare)
+    likeness, started = likenesses(replacements, snapshot), set[str]()
+    for pod in sorted(replacements, key=lambda pod: (_urgency(pod), likeness(pod))):
         if out_of_time():
             break
-        profile = profile_named(snapshot.installation.scheduler_name(pod), snapshot)
-        cycle = profile and run_cycle(Attempt(pod, snapshot, profile), skip=["Coscheduling"], effort=Effort.HURRIED)
-        if cycle and cycle.fitting:
-            snapshot, placed = place(cycle.attempt, cycle.fitting), placed + 1
+        if _schedule(pod, snapshot, started):
+            result.placed += 1
         else:
-            why = explain(pod, snapshot, rows=0)
-            stranded.append(Stranded(pod.namespace, pod.name, old.node, why.verdict, why.headline))
-    return Drain(len(evicted), placed, stranded), World(snapshot, world.lookup, world.edited)
+            why, home = explain(pod, snapshot, rows=0), homes[pod.namespace, pod.name]
+            result.stranded.append(Stranded(pod.namespace, pod.name, home, why.verdict, why.headline))
+    return result
+
+
+def _schedule(pod: Pod, snapshot: Snapshot, started: set[str]) -> bool:
+    """A gang that has to start again does so as a whole or not at all. `started` has those that did."""
+    if (profile := profile_named(snapshot.installation.scheduler_name(pod), snapshot)) is None:
+        return False
+    attempt = Attempt(pod, snapshot, profile)
+    if (gang := gang_of(attempt)) and gang.name not in started and not is_satisfied(attempt, gang):
+        if explain(pod, snapshot, rows=0).verdict != "fits":
+            return False
+        snapshot.adopt(run_round(snapshot, gang.name, profile.name, Effort.HURRIED).snapshot)
+        started.update(gang.group)
+    if snapshot.objects.get(Pod, pod.name, pod.namespace) is None:
+        return True
+    cycle = run_cycle(attempt.on(snapshot), skip=["Coscheduling"], effort=Effort.HURRIED)
+    return bool(cycle.fitting and bind(snapshot, cycle.attempt, cycle.fitting))
+
+
+def _cordoned(node: Node) -> Node:
+    taints = list(dict.fromkeys((*node.spec.taints, CORDON)))
+    return replace(node, spec=replace(node.spec, unschedulable=True, taints=taints))
 
 
 def _urgency(pod: Pod) -> tuple[int, int, int]:
     """The scheduler's queue is by priority. Within one, large pods go first, while there is most room."""
     asked = pod_requests(pod)
     return -(pod.spec.priority or 0), -asked.get(keys.CPU, 0), -asked.get(keys.MEMORY, 0)
-
-
-def _remade(pod: Pod) -> Pod:
-    annotations = {key: text for key, text in pod.metadata.annotations.items() if key not in _OF_ITS_PLACE}
-    return Pod(replace(pod.metadata, annotations=annotations), replace(pod.spec, node_name=""))

@@ -7,16 +7,17 @@ from msgspec.structs import replace
 
 from koordweb.engine import releases
 from koordweb.engine.findings.wording import listed
-from koordweb.engine.installation import Installation, read_installation
+from koordweb.engine.installation import COLOCATION_CONFIG
 from koordweb.engine.ledger.strategy import InvalidConfig, node_strategy
 from koordweb.engine.snapshot import Snapshot
 from koordweb.engine.whatif.errors import BadQuestion
 from koordweb.kube import keys
+from koordweb.kube.components import ConfigMap
 from koordweb.kube.gojson import with_fields
+from koordweb.kube.meta import ObjectMeta
 from koordweb.kube.nodes import Node
 from koordweb.kube.spelling import meant
 
-_COLOCATION = "colocation-config"
 _ANNOTATIONS = (keys.NODE_RESERVATION, keys.SYSTEM_QOS, keys.COLOCATION_STRATEGY, keys.USAGE_THRESHOLDS)
 
 
@@ -43,22 +44,15 @@ def check(proposal: Proposal, snapshot: Snapshot) -> None:
                 raise BadQuestion(f"annotations.{name}", f"Koordinator reads no annotation {key}. Write {guess}")
             if "koordinator.sh/" not in key:
                 raise BadQuestion(f"annotations.{name}", f"Koordinator reads no annotation {key}")
+    version = releases.parse_version(proposal.koordinator)
+    if proposal.koordinator and (version is None or version[:2] not in releases.RELEASES):
+        modelled = ", ".join(release.name for release in releases.RELEASES.values())
+        raise BadQuestion("koordinator", f"{proposal.koordinator!r} is not one of {modelled}")
 
 
-def proposed_installation(proposal: Proposal, snapshot: Snapshot) -> Installation:
+def manager_config(settings: dict[str, Any], snapshot: Snapshot) -> ConfigMap:
+    """koord-manager's ConfigMap, with these colocation settings."""
     installation = snapshot.installation
-    if proposal.koordinator:
-        version = releases.parse_version(proposal.koordinator)
-        if version is None or version[:2] not in releases.RELEASES:
-            modelled = ", ".join(release.name for release in releases.RELEASES.values())
-            raise BadQuestion("koordinator", f"{proposal.koordinator!r} is not one of {modelled}")
-        stock = {name: profile for name, profile in installation.profiles.items() if not profile.is_koordinator}
-        installation = read_installation(snapshot.objects, unread=installation.unread, koordinator=proposal.koordinator)
-        installation = replace(installation, profiles=installation.profiles | stock)
-    return _with_colocation(installation, proposal.colocation) if proposal.colocation else installation
-
-
-def _with_colocation(installation: Installation, settings: dict[str, Any]) -> Installation:
     known = [*node_strategy(Node(), replace(installation, manager_config={})).settings, "nodeConfigs"]
     for name in settings:
         if name.lower() not in map(str.lower, known):
@@ -66,10 +60,11 @@ def _with_colocation(installation: Installation, settings: dict[str, Any]) -> In
             raise BadQuestion(
                 f"colocation.{name}", f"{release} calculates with no such setting. It has {', '.join(known)}"
             )
-    document = with_fields(installation.manager_config.get(_COLOCATION), settings)
-    proposed = replace(installation, manager_config=installation.manager_config | {_COLOCATION: document})
+    data = installation.manager_config
+    data = data | {COLOCATION_CONFIG: with_fields(data.get(COLOCATION_CONFIG), settings)}
     try:
-        node_strategy(Node(), proposed)
+        node_strategy(Node(), replace(installation, manager_config=data))
     except InvalidConfig as error:
         raise BadQuestion("colocation", f"koord-manager would reject it: {error}") from error
-    return proposed
+    namespace, _, name = installation.manager_config_name.partition("/")
+    return ConfigMap(ObjectMeta(name, namespace), data)

@@ -7,19 +7,19 @@ from msgspec.structs import replace
 from koordweb.engine import messages
 from koordweb.engine.attempt import Attempt
 from koordweb.engine.cycle import Effort, run_cycle
+from koordweb.engine.deadline import OutOfTime
+from koordweb.engine.explain import with_objects
 from koordweb.engine.judgement import profile_named
-from koordweb.engine.nodesets import NodeSet, first
-from koordweb.engine.placing import place
+from koordweb.engine.nodesets import NodeSet
+from koordweb.engine.placing import bind
 from koordweb.engine.reports.explanations import Explanation
 from koordweb.engine.reports.whatif import Replicas
 from koordweb.engine.snapshot import Snapshot
-from koordweb.engine.whatif.workloads import Workload
-from koordweb.engine.world import OutOfTime
+from koordweb.engine.whatif.workloads import MOST_REPLICAS, Workload
 from koordweb.kube.pods import ClaimSource, Pod, Volume
 from koordweb.kube.selectors import untolerated
 from koordweb.kube.storage import PersistentVolumeClaim, StorageClass
 
-MOST_REPLICAS = 1000
 _NODES_NAMED = 5
 _DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
 
@@ -88,7 +88,7 @@ def count_fitting(
         return Replicas(wanted, cycle.fitting.bit_count(), cycle.passed == cycle.fitting, limit)
 
     # All of them exist from the start, and so all add to their quota's demand.
-    snapshot, pods = snapshot.overlay(objects=snapshot.objects.replaced(pods)), pods[:wanted]
+    snapshot, pods = with_objects(snapshot, pods), pods[:wanted]
     for placed, pod in enumerate(pods):
         if out_of_time():
             return Replicas(wanted, placed, False, "Counting stopped here, for lack of time.")
@@ -98,10 +98,9 @@ def count_fitting(
             whole = run_cycle(attempt.on(snapshot, scope), skip=["Coscheduling"], effort=Effort.FRUGAL)
             doubts = " ".join(doubt.text for doubt in whole.unchecked if doubt.nodes & whole.passed)
             return Replicas(wanted, placed, not doubts, doubts or messages.summary(whole))
-        chosen = cycle.fitting if one_each is None else 1 << first(cycle.fitting)
-        snapshot = place(cycle.attempt, chosen)
+        bound = bind(snapshot, cycle.attempt, cycle.fitting)
         if one_each is not None:
-            scope &= ~chosen
+            scope &= ~snapshot.named([bound.node])
     if len(pods) < wanted:
         return Replicas(wanted, len(pods), False, f"Counting stops at {MOST_REPLICAS:,} replicas.")
     return Replicas(wanted, wanted)

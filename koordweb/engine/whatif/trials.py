@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from koordweb.engine import headlines
 from koordweb.engine.attempt import Subject, pod_of
+from koordweb.engine.deadline import OutOfTime
 from koordweb.engine.explain import explain_all
 from koordweb.engine.findings import pod_findings
 from koordweb.engine.ledger.residents import scheduler_requests
@@ -19,8 +20,7 @@ from koordweb.engine.whatif import replicas
 from koordweb.engine.whatif.admission import Admission
 from koordweb.engine.whatif.advice import advise_manifests
 from koordweb.engine.whatif.webhook import admitted_as
-from koordweb.engine.whatif.workloads import Manifest, Workload
-from koordweb.engine.world import OutOfTime, World
+from koordweb.engine.whatif.workloads import MOST_REPLICAS, Manifest, Workload
 from koordweb.kube.gangs import membership
 from koordweb.kube.meta import KubeObject
 from koordweb.kube.pods import Pod
@@ -43,28 +43,29 @@ class Admitted:
         return self.subjects if membership(self.subjects[0].metadata) else self.subjects[:1]
 
 
-def admit(manifest: Manifest, world: World) -> tuple[list[Admitted], World]:
-    """The workloads, and the world with the objects that come along with them."""
-    snapshot = world.snapshot
+def admit(manifest: Manifest, snapshot: Snapshot) -> list[Admitted]:
+    """The workloads. The objects that come along with them are added to `snapshot`."""
     brought = [
         replicas.with_default_class(found, snapshot) if isinstance(found, PersistentVolumeClaim) else found
         for found in manifest.companions
         if not isinstance(found, PersistentVolumeClaim)
         or not snapshot.objects.get(type(found), found.name, found.namespace)
     ]
-    world = world.changed(brought) if brought else world
-    admitted = [_admit(workload, world.snapshot) for workload in manifest.workloads]
-    claims = [claim for a in admitted for claim in replicas.new_claims(a.workload, len(a.subjects), world.snapshot)]
+    snapshot.apply(*brought)
+    admitted = [_admit(workload, snapshot) for workload in manifest.workloads]
+    claims = [claim for a in admitted for claim in replicas.new_claims(a.workload, len(a.subjects), snapshot)]
     for each in admitted:
-        _await_provisioning(each, [*brought, *claims], world.snapshot)
-    return admitted, world.changed(claims) if claims else world
+        _await_provisioning(each, [*brought, *claims], snapshot)
+    snapshot.apply(*claims)
+    return admitted
 
 
-def run_trials(admitted: list[Admitted], world: World, out_of_time: OutOfTime, in_full: int = 0) -> Iterator[Trial]:
+def run_trials(
+    admitted: list[Admitted], snapshot: Snapshot, out_of_time: OutOfTime, in_full: int = 0
+) -> Iterator[Trial]:
     """`in_full` numbers, from 1, a workload whose table is to have every node."""
-    snapshot = world.snapshot
     explanations = explain_all((subject for each in admitted for subject in each.explained), snapshot)
-    advice = advise_manifests([(each.workload, len(each.explained)) for each in admitted], world, out_of_time)
+    advice = advise_manifests([(each.workload, len(each.explained)) for each in admitted], snapshot, out_of_time)
     for number, each in enumerate(admitted, 1):
         explanation, *_ = [next(explanations) for _ in each.explained]
         if number == in_full:
@@ -96,7 +97,7 @@ def _admit(workload: Workload, snapshot: Snapshot) -> Admitted:
     pod = admission.pod()
     one_each = replicas.daemon_nodes(pod, snapshot) if workload.kind == "DaemonSet" else None
     wanted = workload.replicas if one_each is None else one_each.bit_count()
-    pods = replicas.replicate(workload, pod, max(1, min(wanted, replicas.MOST_REPLICAS)))
+    pods = replicas.replicate(workload, pod, max(1, min(wanted, MOST_REPLICAS)))
     return Admitted(workload, admission, list(pods), wanted, one_each)
 
 

@@ -14,7 +14,7 @@ from koordweb.kube import quantity
 from koordweb.kube.errors import in_plain_words
 from koordweb.kube.kinds import KINDS
 from koordweb.kube.meta import KubeObject, Slim, without_nulls
-from koordweb.kube.pods import PodTemplate
+from koordweb.kube.pods import Pod, PodSpec, PodTemplate
 from koordweb.kube.reservations import Reservation
 from koordweb.kube.spelling import meant
 from koordweb.kube.storage import PersistentVolumeClaim
@@ -33,6 +33,13 @@ API_VERSIONS = {
 COMPANIONS = ("PersistentVolumeClaim", "PodGroup", "PriorityClass", "Namespace", "ClusterColocationProfile")
 """Kinds that a manifest may bring along for its workloads."""
 MOST_WORKLOADS = 1000
+MOST_REPLICAS = 1000
+"""Of one workload, that are placed."""
+MOST_WORK = 25_000
+_WORK = (
+    "Each replica, up to 1,000 a workload, counts 1, and 1 more for each of its volume claims, its affinity, "
+    "anti-affinity and spread terms, and each 2 KB of the fields that koordweb reads"
+)
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
 
 
@@ -100,7 +107,20 @@ def read_manifest(documents: list[Any]) -> Manifest:
         raise BadQuestion("kind", cause, listed(manifest.skipped))
     if len(manifest.workloads) > MOST_WORKLOADS:
         raise BadQuestion("manifest", f"it has more than {MOST_WORKLOADS} workloads. Try fewer at a time")
+    if (work := sum(map(_work, manifest.workloads))) > MOST_WORK:
+        largest = max(manifest.workloads, key=_work)
+        cause = f"it is {work:,} units of work, and a question may have {MOST_WORK:,}. {_WORK}. "
+        raise BadQuestion("manifest", f"{cause}Try fewer replicas or workloads at a time, first of {largest.document}")
     return manifest
+
+
+def _work(workload: Workload) -> int:
+    written = workload.written["spec"].get("template", {}) if workload.kind == "Reservation" else workload.written
+    pod = KINDS["Pod"].read(msgspec.json.encode(written))
+    spec = pod.spec if isinstance(pod, Pod) else PodSpec()
+    terms = len(spec.affinity_terms) + len(spec.anti_affinity_terms) + len(spec.topology_spread_constraints)
+    weight = 1 + terms + len(spec.volumes) + len(workload.claim_templates) + len(msgspec.json.encode(pod)) // 2000
+    return weight * max(1, min(workload.replicas, MOST_REPLICAS))
 
 
 def checked(written: Json, shape: type[T], document: str) -> T:

@@ -129,7 +129,7 @@ class DemoCluster:
     ) -> Colocation:
         """The demo's koord-manager."""
         objects = Objects((*map(self._likeness, tenants), *map(as_object, others)))
-        return Colocation(NodeObjects(msgspec.convert(node, Node), objects, {}), self._installation, now)
+        return Colocation(NodeObjects(msgspec.convert(node, Node), objects, {}, self._installation), now)
 
     def _likeness(self, tenant: Tenant) -> KubeObject:
         """As much of a pod as koord-manager reads. Building each from its manifest would take most of the time."""

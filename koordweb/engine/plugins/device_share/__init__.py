@@ -40,7 +40,10 @@ def judge(attempt: Attempt) -> Iterator[Outcome]:
     batches = [nodes & ~matching.nodes for nodes in alike]
     batches += [1 << position for position, _ in snapshot.each(union(alike) & matching.nodes)]
     answers = (
-        (nodes, allocate(attempt, wanted, snapshot.ledgers[first(nodes)], matching.matched.get(first(nodes), []))[1])
+        (
+            nodes,
+            allocate(attempt, wanted, snapshot.by_position[first(nodes)], matching.matched.get(first(nodes), []))[1],
+        )
         for nodes in batches
         if nodes
     )
@@ -51,7 +54,7 @@ def shares_for(attempt: Attempt, position: int, hold: Hold | None) -> tuple[Shar
     """What a pod that passed would be allocated."""
     if "DeviceShare" not in attempt.profile.filters or any(name in attempt.requests for name in NPU_RESOURCES):
         return ()
-    wanted, ledger = demands(attempt.requests, attempt.release), attempt.snapshot.ledgers[position]
+    wanted, ledger = demands(attempt.requests, attempt.release), attempt.snapshot.by_position[position]
     return tuple(allocate(attempt, wanted, ledger, [hold] if hold else [])[0]) if wanted else ()
 
 

@@ -37,7 +37,7 @@ def judge(attempt: Attempt) -> Iterator[Outcome]:
         yield Rejection("fractional-cpus", NOT_WHOLE)
         return
     failures: list[tuple[NodeSet, list[Failure]]] = []
-    for rules, alike in attempt.snapshot.groups(rules_of).items():
+    for rules, alike in sorted(attempt.snapshot.groups(rules_of).items(), key=lambda group: repr(group[0])):
         if not (nodes := alike & attempt.scope):
             continue
         if conflict := wishes.early_conflict(rules):
@@ -67,7 +67,7 @@ def judge(attempt: Attempt) -> Iterator[Outcome]:
 def pin_for(attempt: Attempt, position: int) -> tuple[Pin | None, Hold | None]:
     """What a pod that passed would be pinned to, and the Reservation that it would be assigned to."""
     if "NodeNUMAResource" in attempt.profile.filters and any(attempt.requests.values()):
-        wishes, (rules,) = Wishes.of(attempt), rules_of(attempt.snapshot.ledgers[position])
+        wishes, (rules,) = Wishes.of(attempt), rules_of(attempt.snapshot.by_position[position])
         want = wishes.on(rules)
         if want.count or (want.numa_policy and len(rules.zones) <= MOST_ZONES):
             (pin, _), hold = _allocate(attempt, wishes, want, position)
@@ -160,7 +160,9 @@ def _state(ledger: Ledger) -> list[Keyed[object]]:
 def _allocate(attempt: Attempt, wishes: Wishes, want: Want, position: int) -> tuple[Allocation, Hold | None]:
     """Filter's test, then Reserve's, which tries only the Reservation chosen for the pod."""
     matching, release = attempt.matching, attempt.release
-    allocator = Allocator(attempt, Room(attempt.snapshot.ledgers[position], want), matching.matched.get(position, []))
+    allocator = Allocator(
+        attempt, Room(attempt.snapshot.by_position[position], want), matching.matched.get(position, [])
+    )
     zones, failures = Admission(allocator).decide() if want.numa_policy else (None, [])
     if want.required and not want.numa_policy:
         failures = allocator.in_filter(None)[1]

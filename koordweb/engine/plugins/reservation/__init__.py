@@ -57,7 +57,7 @@ def _tested(attempt: Attempt) -> Iterator[Refusal]:
         groups = (same for alike in snapshot.groups(_only_hold).values() if (same := alike & nodes))
         batches = [part for same in groups if same.bit_count() > _FEW for part in _by_shortage(attempt, same)]
     batches += [1 << position for position in members(nodes & ~union(batches))]
-    tested = ((batch, failures_on(snapshot.ledgers[first(batch)])) for batch in sorted(batches, key=first))
+    tested = ((batch, failures_on(snapshot.by_position[first(batch)])) for batch in batches)
     yield from refusals(attempt, tested, failures_on)
 
 

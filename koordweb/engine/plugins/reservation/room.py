@@ -69,7 +69,7 @@ def reservation_test(attempt: Attempt, hold: Hold, requests: Amounts) -> list[Sh
 
 def preferences(attempt: Attempt, position: int) -> list[Hold]:
     """The Reservations on a node that the pod could be assigned to, the scheduler's choice first."""
-    matching, ledger = attempt.matching, attempt.snapshot.ledgers[position]
+    matching, ledger = attempt.matching, attempt.snapshot.by_position[position]
     matched = [] if matching.ignores or attempt.reservation else matching.matched.get(position, [])
     if len(matched) == 1 and matching.affinity and attempt.release.knows_reservation_options:
         return matched
