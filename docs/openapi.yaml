@@ -34,34 +34,35 @@ paths:
       operationId: get_clusters
       description: The clusters that the caller may see.
       parameters:
-      - name: name
-        in: query
+      - in: query
+        name: name
         schema:
           type: string
-        description: Contains this, in any case.
-      - name: ordering
-        in: query
-        description: What to sort by, with `-` for descending. Unknown values come
-          last.
-        style: form
-        explode: false
+      - in: query
+        name: ordering
         schema:
           type: array
           items:
             type: string
             enum:
-            - name
             - -name
-            - origin
             - -origin
-      - name: origin
-        in: query
+            - name
+            - origin
+        description: |+
+          What to sort by, with `-` for descending. Unknown values come last.
+
+        explode: false
+        style: form
+      - in: query
+        name: origin
         schema:
           type: string
+          x-spec-enum-id: c2edf36bf66b08e1
           enum:
-          - live
           - demo
           - dump
+          - live
       - name: page
         in: query
         schema:
@@ -250,8 +251,8 @@ paths:
       operationId: get_bulk_edits
       description: A GET lists bulk edits, newest first. A POST starts one.
       parameters:
-      - name: actor
-        in: query
+      - in: query
+        name: actor
         schema:
           type: string
       - in: path
@@ -261,25 +262,26 @@ paths:
           minLength: 1
         description: The cluster's name, which may hold slashes.
         required: true
-      - name: ordering
-        in: query
-        description: What to sort by, with `-` for descending. Unknown values come
-          last.
-        style: form
-        explode: false
+      - in: query
+        name: ordering
         schema:
           type: array
           items:
             type: string
             enum:
-            - id
-            - -id
-            - at
-            - -at
-            - actor
             - -actor
-            - state
+            - -at
+            - -id
             - -state
+            - actor
+            - at
+            - id
+            - state
+        description: |+
+          What to sort by, with `-` for descending. Unknown values come last.
+
+        explode: false
+        style: form
       - name: page
         in: query
         schema:
@@ -293,16 +295,16 @@ paths:
           minimum: 1
           maximum: 1000
           default: 100
-      - name: state
-        in: query
+      - in: query
+        name: state
         schema:
           type: string
           enum:
-          - running
-          - done
-          - partial
-          - halted
           - cancelled
+          - done
+          - halted
+          - partial
+          - running
       tags:
       - bulk-edits
       security:
@@ -694,19 +696,19 @@ paths:
       operationId: get_changes
       description: The audit log, newest first.
       parameters:
-      - name: actor
-        in: query
+      - in: query
+        name: actor
         schema:
           type: string
-      - name: annotation
-        in: query
+      - in: query
+        name: annotation
         schema:
           type: string
           enum:
           - reservation
           - system-qos
-      - name: bulk
-        in: query
+      - in: query
+        name: bulk
         schema:
           type: number
       - in: path
@@ -716,47 +718,49 @@ paths:
           minLength: 1
         description: The cluster's name, which may hold slashes.
         required: true
-      - name: node
-        in: query
+      - in: query
+        name: node
         schema:
           type: string
-      - name: ordering
-        in: query
-        description: What to sort by, with `-` for descending. Unknown values come
-          last.
-        style: form
-        explode: false
+      - in: query
+        name: ordering
         schema:
           type: array
           items:
             type: string
             enum:
-            - id
-            - -id
-            - at
-            - -at
-            - node
-            - -node
-            - actor
             - -actor
-            - outcome
+            - -at
+            - -id
+            - -node
             - -outcome
-      - name: origin
-        in: query
+            - actor
+            - at
+            - id
+            - node
+            - outcome
+        description: |+
+          What to sort by, with `-` for descending. Unknown values come last.
+
+        explode: false
+        style: form
+      - in: query
+        name: origin
         schema:
           type: string
+          x-spec-enum-id: c2edf36bf66b08e1
           enum:
           - koordweb
           - outside
-      - name: outcome
-        in: query
+      - in: query
+        name: outcome
         schema:
           type: string
           enum:
-          - pending
           - applied
           - conflict
           - failed
+          - pending
           - unknown
       - name: page
         in: query
@@ -771,13 +775,13 @@ paths:
           minimum: 1
           maximum: 1000
           default: 100
-      - name: since
-        in: query
+      - in: query
+        name: since
         schema:
           type: string
           format: date-time
-      - name: until
-        in: query
+      - in: query
+        name: until
         schema:
           type: string
           format: date-time
@@ -998,8 +1002,8 @@ paths:
           minLength: 1
         description: The cluster's name, which may hold slashes.
         required: true
-      - name: code
-        in: query
+      - in: query
+        name: code
         schema:
           type: string
           enum:
@@ -1033,42 +1037,48 @@ paths:
           - reserved-cpus-pinned
           - reserved-cpus-unreported
           - scheduler-config-unreadable
+          - shared-pool-short
           - system-qos-malformed
           - thresholds-conflict
           - topology-missing
           - topology-stale
           - version-skew
           - wrong-scheduler
-      - name: name
-        in: query
+        description: |+
+          Code
+
+      - in: query
+        name: name
         schema:
           type: string
-        description: Contains this, in any case.
-      - name: node
-        in: query
+        description: Object
+      - in: query
+        name: node
         schema:
           type: string
-      - name: ordering
-        in: query
-        description: What to sort by, with `-` for descending. Unknown values come
-          last.
-        style: form
-        explode: false
+        description: Node
+      - in: query
+        name: ordering
         schema:
           type: array
           items:
             type: string
             enum:
-            - code
             - -code
-            - kind
             - -kind
-            - name
             - -name
-            - node
             - -node
-            - severity
             - -severity
+            - code
+            - kind
+            - name
+            - node
+            - severity
+        description: |+
+          What to sort by, with `-` for descending. Unknown values come last.
+
+        explode: false
+        style: form
       - name: page
         in: query
         schema:
@@ -1082,14 +1092,17 @@ paths:
           minimum: 1
           maximum: 1000
           default: 100
-      - name: severity
-        in: query
+      - in: query
+        name: severity
         schema:
           type: string
           enum:
           - error
-          - warning
           - info
+          - warning
+        description: |+
+          Severity
+
       tags:
       - findings
       security:
@@ -1154,28 +1167,29 @@ paths:
           minLength: 1
         description: The cluster's name, which may hold slashes.
         required: true
-      - name: name
-        in: query
+      - in: query
+        name: name
         schema:
           type: string
-        description: Contains this, in any case.
-      - name: ordering
-        in: query
-        description: What to sort by, with `-` for descending. Unknown values come
-          last.
-        style: form
-        explode: false
+        description: Name
+      - in: query
+        name: ordering
         schema:
           type: array
           items:
             type: string
             enum:
-            - state
+            - -name
             - -state
-            - waiting
             - -waiting
             - name
-            - -name
+            - state
+            - waiting
+        description: |+
+          What to sort by, with `-` for descending. Unknown values come last.
+
+        explode: false
+        style: form
       - name: page
         in: query
         schema:
@@ -1189,17 +1203,20 @@ paths:
           minimum: 1
           maximum: 1000
           default: 100
-      - name: state
-        in: query
+      - in: query
+        name: state
         schema:
           type: string
           enum:
-          - incomplete
           - blocked
-          - fits
-          - unknown
-          - running
           - empty
+          - fits
+          - incomplete
+          - running
+          - unknown
+        description: |+
+          State
+
       tags:
       - gangs
       security:
@@ -1264,19 +1281,20 @@ paths:
           minLength: 1
         description: The cluster's name, which may hold slashes.
         required: true
-      - name: ordering
-        in: query
-        description: What to sort by, with `-` for descending. Unknown values come
-          last.
-        style: form
-        explode: false
+      - in: query
+        name: ordering
         schema:
           type: array
           items:
             type: string
             enum:
-            - at
             - -at
+            - at
+        description: |+
+          What to sort by, with `-` for descending. Unknown values come last.
+
+        explode: false
+        style: form
       - name: page
         in: query
         schema:
@@ -1290,11 +1308,12 @@ paths:
           minimum: 1
           maximum: 1000
           default: 100
-      - name: since
-        in: query
+      - in: query
+        name: since
         schema:
           type: string
           format: date-time
+        description: Since
       tags:
       - history
       security:
@@ -1365,25 +1384,26 @@ paths:
           type: string
           minLength: 1
         required: true
-      - name: ordering
-        in: query
-        description: What to sort by, with `-` for descending. Unknown values come
-          last.
-        style: form
-        explode: false
+      - in: query
+        name: ordering
         schema:
           type: array
           items:
             type: string
             enum:
-            - at
-            - -at
-            - resource
-            - -resource
-            - before
-            - -before
-            - after
             - -after
+            - -at
+            - -before
+            - -resource
+            - after
+            - at
+            - before
+            - resource
+        description: |+
+          What to sort by, with `-` for descending. Unknown values come last.
+
+        explode: false
+        style: form
       - name: page
         in: query
         schema:
@@ -1400,15 +1420,13 @@ paths:
       - in: query
         name: resource
         schema:
+          type: string
           enum:
           - kubernetes.io/batch-cpu
           - kubernetes.io/batch-memory
-          type: string
-          x-spec-enum-id: 276b85de1e5816dc
-          minLength: 1
-        description: |-
-          * `kubernetes.io/batch-cpu` - kubernetes.io/batch-cpu
-          * `kubernetes.io/batch-memory` - kubernetes.io/batch-memory
+        description: |+
+          Resource
+
       tags:
       - history
       security:
@@ -1473,34 +1491,35 @@ paths:
           minLength: 1
         description: The cluster's name, which may hold slashes.
         required: true
-      - name: name
-        in: query
+      - in: query
+        name: name
         schema:
           type: string
-        description: Contains this, in any case.
-      - name: ordering
-        in: query
-        description: What to sort by, with `-` for descending. Unknown values come
-          last.
-        style: form
-        explode: false
+        description: Name
+      - in: query
+        name: ordering
         schema:
           type: array
           items:
             type: string
             enum:
-            - created_at
+            - -cause
             - -created_at
-            - ended_at
             - -ended_at
-            - node
+            - -name
             - -node
-            - verdict
             - -verdict
             - cause
-            - -cause
+            - created_at
+            - ended_at
             - name
-            - -name
+            - node
+            - verdict
+        description: |+
+          What to sort by, with `-` for descending. Unknown values come last.
+
+        explode: false
+        style: form
       - name: page
         in: query
         schema:
@@ -1571,13 +1590,16 @@ paths:
       operationId: get_nodes
       description: Nodes, with what is reserved, allocatable and free.
       parameters:
-      - name: apply_policy
-        in: query
+      - in: query
+        name: apply_policy
         schema:
           type: string
           enum:
           - Default
           - ReservedCPUsOnly
+        description: |+
+          Apply policy
+
       - in: path
         name: cluster
         schema:
@@ -1585,13 +1607,13 @@ paths:
           minLength: 1
         description: The cluster's name, which may hold slashes.
         required: true
-      - name: finding
-        in: query
+      - in: query
+        name: finding
         schema:
           type: string
           enum:
-          - any
           - annotation-ignored
+          - any
           - batch-oversold
           - be-pod-ordinary-resources
           - class-label-mistyped
@@ -1621,48 +1643,61 @@ paths:
           - reserved-cpus-pinned
           - reserved-cpus-unreported
           - scheduler-config-unreadable
+          - shared-pool-short
           - system-qos-malformed
           - thresholds-conflict
           - topology-missing
           - topology-stale
           - version-skew
           - wrong-scheduler
-      - name: name
-        in: query
+        description: |+
+          Finding
+
+      - in: query
+        name: name
         schema:
           type: string
-        description: Contains this, in any case.
-      - name: ordering
-        in: query
-        description: What to sort by, with `-` for descending. Unknown values come
-          last.
-        style: form
-        explode: false
+        description: Name
+      - in: query
+        name: ordering
         schema:
           type: array
           items:
             type: string
             enum:
-            - apply_policy
+            - -allocatable_cpu
+            - -allocatable_memory
             - -apply_policy
-            - reserved_cpus
+            - -batch_cpu
+            - -batch_cpu_share
+            - -batch_memory
+            - -free_cpu
+            - -free_memory
+            - -mid_cpu
+            - -mid_memory
+            - -name
+            - -out_of_step
             - -reserved_cpus
-            - system_qos_cpus
             - -system_qos_cpus
             - allocatable_cpu
-            - -allocatable_cpu
             - allocatable_memory
-            - -allocatable_memory
-            - free_cpu
-            - -free_cpu
-            - free_memory
-            - -free_memory
+            - apply_policy
             - batch_cpu
-            - -batch_cpu
+            - batch_cpu_share
             - batch_memory
-            - -batch_memory
+            - free_cpu
+            - free_memory
+            - mid_cpu
+            - mid_memory
             - name
-            - -name
+            - out_of_step
+            - reserved_cpus
+            - system_qos_cpus
+        description: |+
+          What to sort by, with `-` for descending. Unknown values come last.
+
+        explode: false
+        style: form
       - name: page
         in: query
         schema:
@@ -1676,36 +1711,40 @@ paths:
           minimum: 1
           maximum: 1000
           default: 100
-      - name: selector
-        in: query
+      - in: query
+        name: selector
         schema:
           type: string
-      - name: taken
-        in: query
+        description: Labels
+      - in: query
+        name: taken
         schema:
           type: string
           enum:
-          - cpu:0-25
-          - cpu:25-50
-          - cpu:50-75
-          - cpu:75-90
-          - cpu:90-100
-          - cpu:over-100
-          - cpu:no-figure
-          - memory:0-25
-          - memory:25-50
-          - memory:50-75
-          - memory:75-90
-          - memory:90-100
-          - memory:over-100
-          - memory:no-figure
           - batch_cpu:0-25
           - batch_cpu:25-50
           - batch_cpu:50-75
           - batch_cpu:75-90
           - batch_cpu:90-100
-          - batch_cpu:over-100
           - batch_cpu:no-figure
+          - batch_cpu:over-100
+          - cpu:0-25
+          - cpu:25-50
+          - cpu:50-75
+          - cpu:75-90
+          - cpu:90-100
+          - cpu:no-figure
+          - cpu:over-100
+          - memory:0-25
+          - memory:25-50
+          - memory:50-75
+          - memory:75-90
+          - memory:90-100
+          - memory:no-figure
+          - memory:over-100
+        description: |+
+          Percent taken
+
       tags:
       - nodes
       security:
@@ -2371,10 +2410,11 @@ paths:
       operationId: get_pending
       description: Short explanations of the pods and Reservations that have no node.
       parameters:
-      - name: cause
-        in: query
+      - in: query
+        name: cause
         schema:
           type: string
+        description: Cause
       - in: path
         name: cluster
         schema:
@@ -2382,42 +2422,45 @@ paths:
           minLength: 1
         description: The cluster's name, which may hold slashes.
         required: true
-      - name: gang
-        in: query
+      - in: query
+        name: gang
         schema:
           type: string
-      - name: name
-        in: query
+        description: Gang
+      - in: query
+        name: name
         schema:
           type: string
-        description: Contains this, in any case.
-      - name: namespace
-        in: query
+        description: Name
+      - in: query
+        name: namespace
         schema:
           type: string
-      - name: ordering
-        in: query
-        description: What to sort by, with `-` for descending. Unknown values come
-          last.
-        style: form
-        explode: false
+        description: Namespace
+      - in: query
+        name: ordering
         schema:
           type: array
           items:
             type: string
             enum:
-            - kind
-            - -kind
-            - namespace
-            - -namespace
-            - name
-            - -name
-            - created_at
+            - -cause
             - -created_at
-            - verdict
+            - -kind
+            - -name
+            - -namespace
             - -verdict
             - cause
-            - -cause
+            - created_at
+            - kind
+            - name
+            - namespace
+            - verdict
+        description: |+
+          What to sort by, with `-` for descending. Unknown values come last.
+
+        explode: false
+        style: form
       - name: page
         in: query
         schema:
@@ -2431,22 +2474,27 @@ paths:
           minimum: 1
           maximum: 1000
           default: 100
-      - name: quota
-        in: query
+      - in: query
+        name: quota
         schema:
           type: string
-      - name: verdict
-        in: query
+        description: Quota
+      - in: query
+        name: verdict
         schema:
           type: string
           enum:
           - blocked
           - fits
           - unknown
-      - name: workload
-        in: query
+        description: |+
+          Verdict
+
+      - in: query
+        name: workload
         schema:
           type: string
+        description: Workload
       tags:
       - pending
       security:
@@ -2507,22 +2555,19 @@ paths:
       - in: query
         name: by
         schema:
+          type: string
           enum:
           - cause
-          - workload
           - gang
-          type: string
-          x-spec-enum-id: b9737e5a87ccba08
-          default: cause
-          minLength: 1
-        description: |-
-          * `cause` - cause
-          * `workload` - workload
-          * `gang` - gang
-      - name: cause
-        in: query
+          - workload
+        description: |+
+          What to group by. The default is `cause`.
+
+      - in: query
+        name: cause
         schema:
           type: string
+        description: Cause
       - in: path
         name: cluster
         schema:
@@ -2530,40 +2575,43 @@ paths:
           minLength: 1
         description: The cluster's name, which may hold slashes.
         required: true
-      - name: gang
-        in: query
+      - in: query
+        name: gang
         schema:
           type: string
-      - name: name
-        in: query
+        description: Gang
+      - in: query
+        name: name
         schema:
           type: string
-        description: Contains this, in any case.
-      - name: namespace
-        in: query
+        description: Name
+      - in: query
+        name: namespace
         schema:
           type: string
-      - name: ordering
-        in: query
-        description: What to sort by, with `-` for descending. Unknown values come
-          last.
-        style: form
-        explode: false
+        description: Namespace
+      - in: query
+        name: ordering
         schema:
           type: array
           items:
             type: string
             enum:
-            - count
+            - -cause
             - -count
-            - oldest
-            - -oldest
-            - key
             - -key
-            - verdict
+            - -oldest
             - -verdict
             - cause
-            - -cause
+            - count
+            - key
+            - oldest
+            - verdict
+        description: |+
+          What to sort by, with `-` for descending. Unknown values come last.
+
+        explode: false
+        style: form
       - name: page
         in: query
         schema:
@@ -2577,22 +2625,27 @@ paths:
           minimum: 1
           maximum: 1000
           default: 100
-      - name: quota
-        in: query
+      - in: query
+        name: quota
         schema:
           type: string
-      - name: verdict
-        in: query
+        description: Quota
+      - in: query
+        name: verdict
         schema:
           type: string
           enum:
           - blocked
           - fits
           - unknown
-      - name: workload
-        in: query
+        description: |+
+          Verdict
+
+      - in: query
+        name: workload
         schema:
           type: string
+        description: Workload
       tags:
       - pending
       security:
@@ -2658,36 +2711,37 @@ paths:
           minLength: 1
         description: The cluster's name, which may hold slashes.
         required: true
-      - name: name
-        in: query
+      - in: query
+        name: name
         schema:
           type: string
-        description: Contains this, in any case.
-      - name: namespace
-        in: query
+        description: Name
+      - in: query
+        name: namespace
         schema:
           type: string
-      - name: node
-        in: query
+      - in: query
+        name: node
         schema:
           type: string
-      - name: ordering
-        in: query
-        description: What to sort by, with `-` for descending. Unknown values come
-          last.
-        style: form
-        explode: false
+      - in: query
+        name: ordering
         schema:
           type: array
           items:
             type: string
             enum:
-            - node
+            - -name
             - -node
-            - phase
             - -phase
             - name
-            - -name
+            - node
+            - phase
+        description: |+
+          What to sort by, with `-` for descending. Unknown values come last.
+
+        explode: false
+        style: form
       - name: page
         in: query
         schema:
@@ -2701,16 +2755,19 @@ paths:
           minimum: 1
           maximum: 1000
           default: 100
-      - name: phase
-        in: query
+      - in: query
+        name: phase
         schema:
           type: string
           enum:
+          - Failed
           - Pending
           - Running
           - Succeeded
-          - Failed
           - Unknown
+        description: |+
+          Phase
+
       tags:
       - pods
       security:
@@ -2916,26 +2973,27 @@ paths:
           minLength: 1
         description: The cluster's name, which may hold slashes.
         required: true
-      - name: name
-        in: query
+      - in: query
+        name: name
         schema:
           type: string
-        description: Contains this, in any case.
-      - name: ordering
-        in: query
-        description: What to sort by, with `-` for descending. Unknown values come
-          last.
-        style: form
-        explode: false
+        description: Name
+      - in: query
+        name: ordering
         schema:
           type: array
           items:
             type: string
             enum:
-            - name
             - -name
-            - tree
             - -tree
+            - name
+            - tree
+        description: |+
+          What to sort by, with `-` for descending. Unknown values come last.
+
+        explode: false
+        style: form
       - name: page
         in: query
         schema:
@@ -3013,36 +3071,40 @@ paths:
           minLength: 1
         description: The cluster's name, which may hold slashes.
         required: true
-      - name: name
-        in: query
+      - in: query
+        name: name
         schema:
           type: string
-        description: Contains this, in any case.
-      - name: node
-        in: query
+        description: Name
+      - in: query
+        name: node
         schema:
           type: string
-      - name: ordering
-        in: query
-        description: What to sort by, with `-` for descending. Unknown values come
-          last.
-        style: form
-        explode: false
+        description: Node
+      - in: query
+        name: ordering
         schema:
           type: array
           items:
             type: string
             enum:
-            - node
-            - -node
-            - phase
-            - -phase
-            - policy
-            - -policy
-            - idle_cpu
             - -idle_cpu
-            - name
             - -name
+            - -node
+            - -phase
+            - -policy
+            - -waste
+            - idle_cpu
+            - name
+            - node
+            - phase
+            - policy
+            - waste
+        description: |+
+          What to sort by, with `-` for descending. Unknown values come last.
+
+        explode: false
+        style: form
       - name: page
         in: query
         schema:
@@ -3056,16 +3118,19 @@ paths:
           minimum: 1
           maximum: 1000
           default: 100
-      - name: phase
-        in: query
+      - in: query
+        name: phase
         schema:
           type: string
           enum:
-          - Pending
           - Available
-          - Waiting
-          - Succeeded
           - Failed
+          - Pending
+          - Succeeded
+          - Waiting
+        description: |+
+          Phase
+
       tags:
       - reservations
       security:
@@ -3214,37 +3279,35 @@ paths:
           type: string
           minLength: 1
         required: true
-      - name: ordering
-        in: query
-        description: What to sort by, with `-` for descending. Unknown values come
-          last.
-        style: form
-        explode: false
+      - in: query
+        name: ordering
         schema:
           type: array
           items:
             type: string
             enum:
-            - namespace
             - -namespace
-            - pod
-            - -pod
-            - outcome
             - -outcome
+            - -pod
+            - namespace
+            - outcome
+            - pod
+        description: |+
+          What to sort by, with `-` for descending. Unknown values come last.
+
+        explode: false
+        style: form
       - in: query
         name: outcome
         schema:
+          type: string
           enum:
-          - usable
           - refused
           - unknown
-          type: string
-          x-spec-enum-id: ba836e7b5c546fe0
-          minLength: 1
-        description: |-
-          * `usable` - usable
-          * `refused` - refused
-          * `unknown` - unknown
+          - usable
+        description: |+
+          Outcome
+
       - name: page
         in: query
         schema:
@@ -3326,36 +3389,33 @@ paths:
       - in: query
         name: kind
         schema:
+          type: string
           enum:
+          - ElasticQuota
           - Node
           - Pod
           - Reservation
-          - ElasticQuota
-          type: string
-          x-spec-enum-id: 561d8301b6467571
-          minLength: 1
-        description: |-
-          * `Node` - Node
-          * `Pod` - Pod
-          * `Reservation` - Reservation
-          * `ElasticQuota` - ElasticQuota
-      - name: ordering
-        in: query
-        description: What to sort by, with `-` for descending. Unknown values come
-          last.
-        style: form
-        explode: false
+        description: |+
+          Kind
+
+      - in: query
+        name: ordering
         schema:
           type: array
           items:
             type: string
             enum:
-            - kind
             - -kind
-            - namespace
-            - -namespace
-            - name
             - -name
+            - -namespace
+            - kind
+            - name
+            - namespace
+        description: |+
+          What to sort by, with `-` for descending. Unknown values come last.
+
+        explode: false
+        style: form
       - name: page
         in: query
         schema:
@@ -3373,8 +3433,9 @@ paths:
         name: q
         schema:
           type: string
-          maxLength: 317
           minLength: 1
+          maxLength: 317
+        description: Part of a name.
         required: true
       tags:
       - search
@@ -3484,8 +3545,8 @@ paths:
         name: by
         schema:
           type: string
-          maxLength: 317
           minLength: 1
+          maxLength: 317
         description: A node label's key.
         required: true
       - in: path
@@ -3495,21 +3556,22 @@ paths:
           minLength: 1
         description: The cluster's name, which may hold slashes.
         required: true
-      - name: ordering
-        in: query
-        description: What to sort by, with `-` for descending. Unknown values come
-          last.
-        style: form
-        explode: false
+      - in: query
+        name: ordering
         schema:
           type: array
           items:
             type: string
             enum:
-            - value
+            - -nodes
             - -value
             - nodes
-            - -nodes
+            - value
+        description: |+
+          What to sort by, with `-` for descending. Unknown values come last.
+
+        explode: false
+        style: form
       - name: page
         in: query
         schema:
@@ -3527,7 +3589,6 @@ paths:
         name: value
         schema:
           type: string
-          minLength: 1
         description: Only the group with this value.
       tags:
       - totals
@@ -3764,8 +3825,8 @@ components:
       - reason
     BulkBody:
       title: BulkBody
-      description: Give `nodes` or `selector`. An annotation is replaced by its JSON,
-        removed by null, and untouched if left out.
+      description: Give `nodes` or `selector`. Only the annotations and fields that
+        are given change, and null removes one.
       type: object
       properties:
         nodes:
@@ -3871,6 +3932,8 @@ components:
           type: integer
         refused:
           type: integer
+        changed_since:
+          type: integer
         groups:
           type: array
           items:
@@ -3896,6 +3959,7 @@ components:
       - selected
       - changing
       - refused
+      - changed_since
       - groups
       - pending
       - warnings
@@ -4074,6 +4138,31 @@ components:
       - koordlet
       - bulk
       - undoes
+    Charge:
+      title: Charge
+      description: A part of a line's `reservations`, whose term is `idle`, or of
+        one of its `others`.
+      type: object
+      properties:
+        term:
+          type: string
+        resource:
+          type: string
+        amount:
+          type: integer
+        object:
+          anyOf:
+          - $ref: '#/components/schemas/Reference'
+          - type: 'null'
+          default: null
+          description: Null where it is the node's own.
+        reason:
+          type: string
+          default: ''
+      required:
+      - term
+      - resource
+      - amount
     Check:
       title: Check
       type: object
@@ -4299,7 +4388,10 @@ components:
         minor:
           type: integer
         healthy:
-          type: boolean
+          anyOf:
+          - type: boolean
+          - type: 'null'
+          description: Null where the node's Device was not read.
         capacity:
           type: object
           additionalProperties:
@@ -4605,6 +4697,12 @@ components:
             $ref: '#/components/schemas/Shift'
         pinnable:
           $ref: '#/components/schemas/Shift'
+        shared_pool:
+          $ref: '#/components/schemas/Shift'
+          description: How many CPUs koordlet runs unpinned pods on.
+        shared_pool_requests:
+          $ref: '#/components/schemas/Shift'
+          description: What those pods request, in millicores.
         computed:
           type: object
           additionalProperties:
@@ -4613,6 +4711,8 @@ components:
       required:
       - schedulable
       - pinnable
+      - shared_pool
+      - shared_pool_requests
       - computed
     Finding:
       title: Finding
@@ -4805,6 +4905,7 @@ components:
           - no_topology
           - oversold
           - pinned_overlap
+          - shared_pool
           - unchecked
         node:
           type: string
@@ -4916,6 +5017,19 @@ components:
       - assumptions
       - bad_objects
       - skipped_files
+    LargestPod:
+      title: LargestPod
+      description: It asks for one resource, tolerates every taint and owns no Reservation.
+      type: object
+      properties:
+        amount:
+          type: integer
+        reason:
+          type: string
+          description: What the scheduler says to the next size up.
+      required:
+      - amount
+      - reason
     Links:
       title: Links
       type: object
@@ -5065,6 +5179,16 @@ components:
           items:
             type: string
           description: Set where a component's release was not read as it stands.
+        charges:
+          type: array
+          items:
+            $ref: '#/components/schemas/Charge'
+        largest_pods:
+          type: object
+          additionalProperties:
+            $ref: '#/components/schemas/LargestPod'
+          description: For cpu and memory, where a single pod cannot have all that
+            is free.
         settings:
           type: object
           additionalProperties:
@@ -5106,6 +5230,8 @@ components:
       - reclaimed
       - unknown
       - assumptions
+      - charges
+      - largest_pods
       - settings
       - batch_charges
       - pods
@@ -5464,33 +5590,44 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Difference'
+          default: []
         amounts:
           anyOf:
           - $ref: '#/components/schemas/Figures'
           - type: 'null'
+          default: null
         pods:
           anyOf:
           - type: array
             items:
               $ref: '#/components/schemas/AffectedPod'
           - type: 'null'
+          default: null
         warnings:
           type: array
           items:
             $ref: '#/components/schemas/Hazard'
+          default: []
         refusal:
           anyOf:
           - type: string
           - type: 'null'
+          default: null
           description: Why this node cannot take the edit. One refusal stops the whole
             edit from starting.
+        changed_since:
+          anyOf:
+          - type: object
+            additionalProperties:
+              anyOf:
+              - type: string
+              - type: 'null'
+          - type: 'null'
+          default: null
+          description: 'For a node that an undo leaves alone: the annotations that
+            someone has changed since, as they are now.'
       required:
       - node
-      - diff
-      - amounts
-      - pods
-      - warnings
-      - refusal
     PodReport:
       title: PodReport
       type: object
@@ -6133,6 +6270,9 @@ components:
           type: integer
         kubelet_reserved:
           type: integer
+        amplified:
+          type: integer
+          description: What is added to allocatable beyond the machine's own.
         annotation_reserved:
           type: integer
         allocatable:
@@ -6145,7 +6285,14 @@ components:
           anyOf:
           - type: integer
           - type: 'null'
-          description: What Reservations take beyond the pods inside them.
+          description: What Reservations hold, and the pods inside them leave idle.
+        others:
+          type: object
+          additionalProperties:
+            type: integer
+          description: |-
+            What else is taken off: `held_back`, `counted_twice`, `overflow` (negative), `other_names`, `pinned` and
+            `unpinnable`.
         free:
           anyOf:
           - type: integer
@@ -6153,10 +6300,12 @@ components:
       required:
       - capacity
       - kubelet_reserved
+      - amplified
       - annotation_reserved
       - allocatable
       - pods
       - reservations
+      - others
       - free
     Rewrite:
       title: Rewrite
@@ -6553,6 +6702,10 @@ components:
           anyOf:
           - type: integer
           - type: 'null'
+        pending_unreadable:
+          type: integer
+          description: Pods and Reservations with no node that could not be read.
+            They may be pending too.
         pending_requests:
           anyOf:
           - type: object
@@ -6578,6 +6731,7 @@ components:
       - findings_unchecked
       - pods
       - pending
+      - pending_unreadable
       - pending_requests
       - starting
       - some_starting
