@@ -14,12 +14,12 @@ from benchmarks.cluster import Cluster
 from benchmarks.figures import Report, timed
 from benchmarks.listing import pages
 from benchmarks.store import Store
-from koordweb.engine.cluster import calculate
-from koordweb.engine.explain import explain, waiting, with_objects
-from koordweb.engine.installation import read_installation
-from koordweb.engine.objects import Objects
-from koordweb.engine.snapshot import Snapshot
+from koordweb.engine.calculation import calculate
+from koordweb.engine.config.installation import read_installation
+from koordweb.engine.explain.pending import explain, waiting, with_objects
+from koordweb.engine.state.cluster_state import Snapshot
 from koordweb.kube.kinds import concerns_koordinator
+from koordweb.kube.objects import Objects
 from koordweb.kube.pods import Pod
 from koordweb.sources.demo.cluster import as_object
 from koordweb.sources.demo.manifests import Manifest

@@ -8,10 +8,10 @@ import django_filters as filters
 from django import forms
 from django.db.models import F, Q, QuerySet
 
+from koordweb.analysis.memory import memory_of
 from koordweb.analysis.models import FindingResult
 from koordweb.analysis.rows import HEAT_RESOURCES
-from koordweb.analysis.snapshots import memory_of
-from koordweb.engine.causes import CAUSES
+from koordweb.engine.explain.causes import CAUSES
 from koordweb.engine.findings import TITLES
 from koordweb.engine.reports.findings import SEVERITIES
 from koordweb.inventory.models import Cluster

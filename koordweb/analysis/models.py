@@ -8,8 +8,8 @@ import msgspec
 from django.db import models
 
 from koordweb.analysis.totals import Totals
-from koordweb.engine.installation import Installation
-from koordweb.engine.reports.explanations import Explanation, Recorded
+from koordweb.engine.config.installation import Installation
+from koordweb.engine.explain.explanations import Explanation, Recorded
 from koordweb.engine.reports.findings import Finding
 from koordweb.engine.reports.gangs import GangEntry
 from koordweb.engine.reports.nodes import NodeReport

@@ -14,6 +14,7 @@ from koordweb.analysis.history.batch import BatchRecorder
 from koordweb.analysis.history.demo import invent_past
 from koordweb.analysis.history.pods import record_waits
 from koordweb.analysis.history.samples import record_sample
+from koordweb.analysis.memory import memory_of
 from koordweb.analysis.models import (
     Analysis,
     NodeResult,
@@ -24,24 +25,23 @@ from koordweb.analysis.models import (
     TotalsSample,
 )
 from koordweb.analysis.replacing import replace
-from koordweb.analysis.snapshots import memory_of
 from koordweb.analysis.totals import Totals, cluster_totals
-from koordweb.engine.explain import agreement, explain_all, waiting
+from koordweb.engine.config.installation import SETTINGS_KINDS, Installation, read_installation
+from koordweb.engine.explain.explanations import Explanation
+from koordweb.engine.explain.pending import agreement, explain_all, waiting
 from koordweb.engine.findings import cluster_findings, node_findings
-from koordweb.engine.installation import SETTINGS_KINDS, Installation, read_installation
-from koordweb.engine.ledger.residents import scheduler_requests
-from koordweb.engine.objects import Objects
-from koordweb.engine.reports.explanations import Explanation
+from koordweb.engine.ledger.pod_info import scheduler_requests
 from koordweb.engine.reports.findings import Finding
 from koordweb.engine.reports.gangs import gang_entries
 from koordweb.engine.reports.nodes import NodeAccount
 from koordweb.engine.reports.quota_tree import quota_entries
 from koordweb.engine.reports.reservations import reservation_report
-from koordweb.engine.snapshot import Snapshot
+from koordweb.engine.state.cluster_state import Snapshot
 from koordweb.inventory import mirror
 from koordweb.inventory.bulk_sql import vacuum_analyze
 from koordweb.inventory.models import Cluster, FeedState, MirroredObject, NodeMark
 from koordweb.jobs.leases import Lease
+from koordweb.kube.objects import Objects
 from koordweb.kube.pods import Pod
 from koordweb.kube.reservations import Reservation
 

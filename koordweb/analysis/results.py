@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from koordweb.accounts.access import Access
 from koordweb.analysis.history.pods import ended_waits
+from koordweb.analysis.memory import memory_of
 from koordweb.analysis.models import (
     Analysis,
     FindingResult,
@@ -23,22 +24,20 @@ from koordweb.analysis.models import (
     TotalsSample,
 )
 from koordweb.analysis.rows import FORMAT
-from koordweb.analysis.snapshots import memory_of
 from koordweb.analysis.tasks import RECALCULATE
 from koordweb.analysis.totals import NodeFigures
-from koordweb.engine.attempt import Subject
-from koordweb.engine.cluster import account_for
-from koordweb.engine.explain import explain
-from koordweb.engine.installation import Installation, read_installation
-from koordweb.engine.objects import Objects
+from koordweb.engine.calculation import account_for
+from koordweb.engine.config.installation import Installation, read_installation
+from koordweb.engine.explain.explanations import Explanation
+from koordweb.engine.explain.matches import Match
+from koordweb.engine.explain.pending import explain
+from koordweb.engine.explain.why_not import why_not
+from koordweb.engine.framework.cycle_state import Subject
 from koordweb.engine.remedies import advise
-from koordweb.engine.reports.explanations import Explanation
-from koordweb.engine.reports.matches import Match
 from koordweb.engine.reports.nodes import NodeDetail
 from koordweb.engine.reports.pods import PodReport, pod_report
 from koordweb.engine.reports.reservations import ReservationReport
-from koordweb.engine.snapshot import Snapshot
-from koordweb.engine.why_not import why_not
+from koordweb.engine.state.cluster_state import Snapshot
 from koordweb.inventory import mirror, staleness
 from koordweb.inventory.clusters import SYNC, visible_clusters
 from koordweb.inventory.dumps.uploads import IMPORT
@@ -46,6 +45,7 @@ from koordweb.inventory.models import Cluster, DumpImport, FeedState, MirroredOb
 from koordweb.jobs.models import Job
 from koordweb.kube.kinds import KINDS
 from koordweb.kube.meta import KubeObject, Unreadable
+from koordweb.kube.objects import Objects
 from koordweb.kube.pods import Pod
 from koordweb.kube.reservations import Reservation
 from koordweb.sources.clock import time_limit

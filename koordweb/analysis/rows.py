@@ -16,9 +16,9 @@ from koordweb.analysis.models import (
     StoredLedger,
 )
 from koordweb.analysis.replacing import Columns, Replacement
-from koordweb.engine.attempt import Subject
+from koordweb.engine.explain.explanations import Explanation
+from koordweb.engine.framework.cycle_state import Subject
 from koordweb.engine.plugins.device_share.demands import WHOLE_CARDS
-from koordweb.engine.reports.explanations import Explanation
 from koordweb.engine.reports.findings import SEVERITIES, Finding
 from koordweb.engine.reports.gangs import GangEntry
 from koordweb.engine.reports.nodes import NodeAccount, NodeReport

@@ -11,12 +11,12 @@ from django.db.models.functions import Concat
 
 from koordweb.analysis.models import PendingResult
 from koordweb.analysis.results import Results
-from koordweb.engine.causes import CAUSES
-from koordweb.engine.explain import waiting
+from koordweb.engine.explain.causes import CAUSES
+from koordweb.engine.explain.matches import Match
+from koordweb.engine.explain.pending import waiting
+from koordweb.engine.explain.why_not import why_not
 from koordweb.engine.findings import TITLES
-from koordweb.engine.outcomes import Reference
-from koordweb.engine.reports.matches import Match
-from koordweb.engine.why_not import why_not
+from koordweb.engine.framework.outcomes import Reference
 from koordweb.inventory.mirror import chunked
 from koordweb.kube.pods import Pod
 from koordweb.kube.reservations import Reservation

@@ -10,12 +10,12 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec.structs import fields
 
-from koordweb.engine.explain import unreadable_waiting
+from koordweb.engine.explain.explanations import Agreement
+from koordweb.engine.explain.pending import unreadable_waiting
 from koordweb.engine.findings import unchecked
-from koordweb.engine.reports.explanations import Agreement
 from koordweb.engine.reports.health import Health, health
 from koordweb.engine.reports.resources import ResourceLine
-from koordweb.engine.snapshot import Snapshot
+from koordweb.engine.state.cluster_state import Snapshot
 from koordweb.kube import keys
 from koordweb.kube.quantity import Amounts, total
 

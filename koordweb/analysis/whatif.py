@@ -6,11 +6,11 @@ from typing import Any
 import msgspec
 
 from koordweb.analysis.results import Results
-from koordweb.engine.reports.whatif import Simulation
-from koordweb.engine.whatif.errors import BadQuestion
+from koordweb.engine.admission.errors import BadQuestion
+from koordweb.engine.admission.workloads import Manifest, read_manifest
+from koordweb.engine.whatif.answers import Simulation
 from koordweb.engine.whatif.proposals import Proposal
 from koordweb.engine.whatif.simulate import simulate
-from koordweb.engine.whatif.workloads import Manifest, read_manifest
 from koordweb.kube.errors import in_plain_words
 from koordweb.sources.clock import time_limit
 from koordweb.sources.documents import NotDocuments, read_documents

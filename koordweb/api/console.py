@@ -14,9 +14,9 @@ from koordweb.analysis.history.samples import Sample, as_sample
 from koordweb.analysis.results import Results
 from koordweb.analysis.totals import Group, grouped
 from koordweb.api.views import ResultList
+from koordweb.engine.explain.matches import Match
 from koordweb.engine.reports.findings import Finding
 from koordweb.engine.reports.gangs import GangEntry
-from koordweb.engine.reports.matches import Match
 from koordweb.engine.reports.quota_tree import QuotaEntry
 from koordweb.kube import keys
 

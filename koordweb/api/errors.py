@@ -21,7 +21,7 @@ from rest_framework.exceptions import (
 from rest_framework.response import Response
 
 from koordweb.analysis.whatif import NotReady
-from koordweb.engine.whatif.errors import BadQuestion
+from koordweb.engine.admission.errors import BadQuestion
 from koordweb.inventory.dumps.uploads import WHO_MAY_UPLOAD
 from koordweb.kube.units import printable
 from koordweb.sources.dumps.limits import LARGEST_FILE_BYTES, size

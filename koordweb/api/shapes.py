@@ -6,7 +6,7 @@ import msgspec
 
 from koordweb.analysis.results import Results
 from koordweb.analysis.totals import Totals
-from koordweb.engine.reports.explanations import Explanation
+from koordweb.engine.explain.explanations import Explanation
 from koordweb.inventory.models import DumpImport
 
 

@@ -28,12 +28,12 @@ from koordweb.api.errors import Error, outside_error
 from koordweb.api.pagination import ResultPages
 from koordweb.api.parsers import StrictJSONParser
 from koordweb.api.schema.components import typed
+from koordweb.engine.explain.explanations import Explanation
+from koordweb.engine.explain.matches import Match
 from koordweb.engine.reports import nodes as node_reports
-from koordweb.engine.reports.explanations import Explanation
-from koordweb.engine.reports.matches import Match
 from koordweb.engine.reports.pods import PodReport
 from koordweb.engine.reports.reservations import ReservationReport
-from koordweb.engine.reports.whatif import Simulation
+from koordweb.engine.whatif.answers import Simulation
 from koordweb.inventory import mirror, routing  # noqa: F401  (routing registers the `name` converter)
 from koordweb.inventory.clusters import visible_clusters
 from koordweb.inventory.dumps import uploads

@@ -10,19 +10,19 @@ import msgspec
 
 from koordweb.cli.dumps import read_and_report
 from koordweb.cli.errors import CommandError, complain
-from koordweb.engine.cluster import calculate
-from koordweb.engine.deadline import OutOfTime
-from koordweb.engine.explain import NEAREST_NODES, agreement, explain_all, waiting
+from koordweb.engine.admission.errors import BadQuestion
+from koordweb.engine.admission.workloads import Manifest, read_manifest
+from koordweb.engine.calculation import calculate
+from koordweb.engine.config.installation import read_installation
+from koordweb.engine.explain.explanations import Explanation
+from koordweb.engine.explain.pending import NEAREST_NODES, agreement, explain_all, waiting
 from koordweb.engine.findings import cluster_findings, unchecked, worst_first
-from koordweb.engine.installation import read_installation
-from koordweb.engine.objects import Objects
 from koordweb.engine.remedies import advise_all
-from koordweb.engine.reports.explanations import Explanation
 from koordweb.engine.reports.findings import SEVERITIES
-from koordweb.engine.snapshot import Snapshot
-from koordweb.engine.whatif.errors import BadQuestion
+from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.deadline import OutOfTime
 from koordweb.engine.whatif.trials import admit, run_trials
-from koordweb.engine.whatif.workloads import Manifest, read_manifest
+from koordweb.kube.objects import Objects
 from koordweb.sources.clock import time_limit
 from koordweb.sources.documents import LARGEST_MANIFEST_BYTES, NotDocuments, read_documents
 from koordweb.sources.dumps import DumpError

@@ -10,15 +10,15 @@ from rich.console import Console, ConsoleOptions, RenderableType
 from rich.segment import Segment
 from rich.text import Text
 
-from koordweb.engine.causes import CAUSES
-from koordweb.engine.explain import agreement, unreadable_waiting
+from koordweb.engine.explain.causes import CAUSES
+from koordweb.engine.explain.explanations import Blocker, Explanation, NodeVerdict
+from koordweb.engine.explain.pending import agreement, unreadable_waiting
+from koordweb.engine.explain.quota_report import QuotaReport
 from koordweb.engine.findings import fix_parts, unchecked
-from koordweb.engine.outcomes import Shortfall
-from koordweb.engine.reports.explanations import Blocker, Explanation, NodeVerdict
+from koordweb.engine.framework.outcomes import Shortfall
 from koordweb.engine.reports.findings import Finding
-from koordweb.engine.reports.quotas import QuotaReport
-from koordweb.engine.reports.whatif import Trial
-from koordweb.engine.snapshot import Snapshot
+from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.whatif.answers import Trial
 from koordweb.kube.units import humanize, humanize_span, printable
 
 _MOST_NAMES, MOST_NODES, _MOST_FINDINGS = 4, 3, 10

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from koordweb.edits.impact import Impact
 from koordweb.edits.reports import AffectedPod, Hazard
 from koordweb.engine.ledger.deductions import double_deduction
-from koordweb.engine.ledger.residents import Resident
+from koordweb.engine.ledger.pod_info import Resident
 from koordweb.engine.ledger.shared_pool import Pool, kubelet_pinned
 from koordweb.kube import cpulist, keys
 from koordweb.kube.units import humanize

@@ -11,8 +11,8 @@ from koordweb.edits.reports import Figures
 from koordweb.edits.texts import Texts, changed
 from koordweb.engine.ledger.node import Ledger, NodeObjects
 from koordweb.engine.ledger.shared_pool import SHARED, Pool, pools, withheld_cpus
-from koordweb.engine.reports.whatif import Shift
-from koordweb.engine.snapshot import Snapshot
+from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.whatif.answers import Shift
 from koordweb.engine.whatif.nodes import annotate, republish
 from koordweb.inventory import mirror
 from koordweb.kube import annotations, cpulist, keys

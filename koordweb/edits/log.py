@@ -11,9 +11,8 @@ from koordweb.analysis.results import Missing
 from koordweb.edits.models import Change
 from koordweb.edits.reports import ChangeReport, Koordlet
 from koordweb.edits.texts import Texts, differences
-from koordweb.engine.installation import read_installation
+from koordweb.engine.config.installation import read_installation
 from koordweb.engine.ledger.node import NodeObjects
-from koordweb.engine.objects import Objects
 from koordweb.engine.reports.annotations import (
     ReservationAnnotation,
     SystemQosAnnotation,
@@ -25,6 +24,7 @@ from koordweb.inventory.models import Cluster
 from koordweb.kube import keys
 from koordweb.kube.meta import ObjectMeta
 from koordweb.kube.nodes import Node, NodeResourceTopology
+from koordweb.kube.objects import Objects
 
 _ANY_INSTALLATION = read_installation(Objects())
 _COLUMNS = {keys.NODE_RESERVATION: "touches_reservation", keys.SYSTEM_QOS: "touches_system_qos"}

@@ -14,9 +14,9 @@ from koordweb.edits.impact import Impact, mirrored_node
 from koordweb.edits.reports import Preview, ServerCheck
 from koordweb.edits.texts import Texts, changed, differences, texts_of
 from koordweb.edits.values import Limits
+from koordweb.engine.admission.errors import BadQuestion
 from koordweb.engine.ledger.node import NodeObjects
-from koordweb.engine.reports.whatif import VerdictChange
-from koordweb.engine.whatif.errors import BadQuestion
+from koordweb.engine.whatif.answers import VerdictChange
 from koordweb.engine.whatif.proposals import Proposal
 from koordweb.engine.whatif.simulate import simulate
 from koordweb.inventory.clusters import source_of

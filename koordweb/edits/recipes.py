@@ -7,8 +7,8 @@ from collections.abc import Mapping
 import yaml
 
 from koordweb.edits.texts import Texts
-from koordweb.engine.remedies import kubectl
 from koordweb.inventory.models import Cluster
+from koordweb.kube import kubectl
 
 
 def commands(cluster: Cluster, patches: Mapping[str, Texts]) -> list[str]:

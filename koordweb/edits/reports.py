@@ -5,7 +5,7 @@ from typing import Literal
 
 import msgspec
 
-from koordweb.engine.reports.whatif import Shift, VerdictChange
+from koordweb.engine.whatif.answers import Shift, VerdictChange
 
 Koordlet = Literal["waiting", "reported", "superseded", "no-topology"]
 Outcome = Literal["pending", "applied", "conflict", "failed", "unknown"]

@@ -9,13 +9,13 @@ from typing import NamedTuple, TypeVar
 import msgspec
 from django.db.models import F, QuerySet
 
-from koordweb.engine.objects import Objects
 from koordweb.inventory.bulk_sql import fetch, upsert
 from koordweb.inventory.models import Cluster, MirroredObject, NodeMark
 from koordweb.inventory.signals import SeenNode, mirror_changed, nodes_seen
 from koordweb.kube.kinds import KINDS, concerns_koordinator
 from koordweb.kube.meta import KubeObject, Unreadable
 from koordweb.kube.nodes import Node
+from koordweb.kube.objects import Objects
 from koordweb.sources.feeds import Feed
 
 T = TypeVar("T")

@@ -2,7 +2,7 @@
 
 from time import monotonic
 
-from koordweb.engine.deadline import OutOfTime
+from koordweb.engine.state.deadline import OutOfTime
 
 
 def time_limit(seconds: float) -> OutOfTime:

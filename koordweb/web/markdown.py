@@ -3,7 +3,7 @@
 import re
 from datetime import datetime
 
-from koordweb.engine.reports.explanations import Blocker, Explanation
+from koordweb.engine.explain.explanations import Blocker, Explanation
 from koordweb.kube.text import visible
 from koordweb.kube.units import humanize
 

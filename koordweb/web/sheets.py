@@ -7,11 +7,11 @@ from typing import Any
 from koordweb.analysis.history.samples import SAMPLED
 from koordweb.analysis.models import NodeResult
 from koordweb.analysis.totals import Sums, Totals
+from koordweb.engine.explain.explanations import Explanation
 from koordweb.engine.findings import fix_parts
-from koordweb.engine.reports.explanations import Explanation
 from koordweb.engine.reports.nodes import NodeDetail, NodeReport
 from koordweb.engine.reports.reservations import ReservationReport
-from koordweb.engine.reports.whatif import Simulation
+from koordweb.engine.whatif.answers import Simulation
 from koordweb.kube import keys
 from koordweb.kube.units import unit_of
 from koordweb.web.downloads import Columns, Sheet, Sheets, by_resource, fields, figures, of, sheet, with_unit

@@ -5,18 +5,18 @@ import msgspec
 import pytest
 from django.utils import timezone
 
-from koordweb.analysis import recalculation, tenancies
+from koordweb.analysis import bound_pods, recalculation
+from koordweb.analysis.memory import memory_of
 from koordweb.analysis.models import Analysis
-from koordweb.analysis.snapshots import memory_of
-from koordweb.engine.cluster import calculate
-from koordweb.engine.explain import explain_all, waiting
-from koordweb.engine.gangs import gang_named
-from koordweb.engine.ledger.tenants import tenant_of
-from koordweb.engine.objects import Objects
+from koordweb.engine.calculation import calculate
+from koordweb.engine.explain.advice import Advice
+from koordweb.engine.explain.pending import explain_all, waiting
+from koordweb.engine.ledger.bound_pods import tenant_of
 from koordweb.engine.reports.nodes import NodeAccount
-from koordweb.engine.reports.remedies import Advice
+from koordweb.engine.state.gangs import gang_named
 from koordweb.inventory import mirror
 from koordweb.kube import keys
+from koordweb.kube.objects import Objects
 from tests.support import scene
 from tests.support.mirrored import Mirrored, stored
 
@@ -97,7 +97,7 @@ def test_only_the_changed_node_is_rebuilt(mirrored, watch_rebuilds):
 
 def test_a_pod_is_read_again_only_when_it_or_the_settings_change(mirrored, monkeypatch):
     read = []
-    monkeypatch.setattr(tenancies, "tenant_of", lambda pod, *rest: read.append(pod.name) or tenant_of(pod, *rest))
+    monkeypatch.setattr(bound_pods, "tenant_of", lambda pod, *rest: read.append(pod.name) or tenant_of(pod, *rest))
 
     mirrored.change(scene.pod("new", "1", on="classes")).change(scene.pod("burstable", "2", on="classes")).settle()
     assert sorted(read) == ["burstable", "new"]

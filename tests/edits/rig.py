@@ -15,7 +15,7 @@ from django.utils import timezone
 from koordweb.accounts.credentials import create_token
 from koordweb.edits import audit, bulk, tasks
 from koordweb.edits.models import Change
-from koordweb.engine.koordlet import reported_annotations
+from koordweb.engine.ledger.koordlet import reported_annotations
 from koordweb.jobs.leases import Lease
 from koordweb.jobs.models import Job
 from koordweb.kube import keys

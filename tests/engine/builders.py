@@ -6,12 +6,12 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 import yaml
 
-from koordweb.engine.cluster import account_for, calculate
-from koordweb.engine.explain import explain_all
-from koordweb.engine.installation import read_installation
-from koordweb.engine.objects import Objects
+from koordweb.engine.calculation import account_for, calculate
+from koordweb.engine.config.installation import read_installation
+from koordweb.engine.explain.pending import explain_all
 from koordweb.kube import keys
 from koordweb.kube.kinds import KINDS
+from koordweb.kube.objects import Objects
 
 NOW = datetime(2026, 3, 1, 12, tzinfo=UTC)
 GIB = 1024**3

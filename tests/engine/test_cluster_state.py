@@ -6,20 +6,20 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from koordweb.engine.attempt import Attempt
-from koordweb.engine.cycle import run_cycle
-from koordweb.engine.explain import explain_all, waiting
+from koordweb.engine.config.installation import read_installation
+from koordweb.engine.explain.judgement import profile_named
+from koordweb.engine.explain.pending import explain_all, waiting
 from koordweb.engine.findings import cluster_findings
-from koordweb.engine.installation import read_installation
-from koordweb.engine.judgement import profile_named
-from koordweb.engine.objects import Objects, identity
-from koordweb.engine.placing import bind
+from koordweb.engine.framework.cycle_state import Attempt
 from koordweb.engine.reports.gangs import gang_entries
 from koordweb.engine.reports.quota_tree import quota_entries
-from koordweb.engine.snapshot import Snapshot
+from koordweb.engine.scheduling.binding import bind
+from koordweb.engine.scheduling.cycle import run_cycle
+from koordweb.engine.state.cluster_state import Snapshot
 from koordweb.kube import keys
 from koordweb.kube.meta import NamedAfterNode, OwnerReference
 from koordweb.kube.nodes import Node
+from koordweb.kube.objects import Objects, identity
 from koordweb.kube.pods import Pod
 from koordweb.kube.policies import ElasticQuota
 from tests.engine import builders as b

@@ -1,6 +1,6 @@
 import pytest
 
-from koordweb.engine.explain import explain, waiting
+from koordweb.engine.explain.pending import explain, waiting
 from koordweb.kube import keys
 from tests.engine.builders import MUST_RESERVE, Cluster, make, metric, node, pod, quota, reservation, topology
 

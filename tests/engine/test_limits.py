@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from koordweb.engine.causes import CAUSES
-from koordweb.engine.explain import agreement
+from koordweb.engine.explain.causes import CAUSES
+from koordweb.engine.explain.pending import agreement
 from koordweb.kube import keys
 from tests.engine.builders import (
     MUST_RESERVE,

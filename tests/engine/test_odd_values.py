@@ -8,16 +8,16 @@ from datetime import UTC, datetime
 import msgspec
 import pytest
 
-from koordweb.engine.cluster import account_for, calculate
-from koordweb.engine.explain import explain_all, waiting
+from koordweb.engine.calculation import account_for, calculate
+from koordweb.engine.config.installation import read_installation
+from koordweb.engine.explain.pending import explain_all, waiting
 from koordweb.engine.findings import cluster_findings, node_findings
-from koordweb.engine.installation import read_installation
-from koordweb.engine.objects import Objects
 from koordweb.engine.remedies import advise_all
 from koordweb.engine.reports.gangs import gang_entries
 from koordweb.engine.reports.quota_tree import quota_entries
 from koordweb.kube.kinds import KINDS
 from koordweb.kube.nodes import Node
+from koordweb.kube.objects import Objects
 from koordweb.sources.demo.cluster import DemoCluster, as_object
 
 NOW = datetime(2026, 3, 1, tzinfo=UTC)

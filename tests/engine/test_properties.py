@@ -9,13 +9,13 @@ import msgspec
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from koordweb.engine.causes import CAUSES
-from koordweb.engine.explain import explain_all
-from koordweb.engine.installation import Installation
+from koordweb.engine.config.installation import Installation
+from koordweb.engine.explain.causes import CAUSES
+from koordweb.engine.explain.pending import explain_all
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.levels import Levels
-from koordweb.engine.nodesets import node_set
-from koordweb.engine.snapshot import Snapshot
+from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.levels import Levels
+from koordweb.engine.state.nodesets import node_set
 from koordweb.kube import keys
 from tests.engine import builders as b
 from tests.engine.test_recordings import RECORDINGS, cluster_of, load, offered

@@ -5,7 +5,7 @@ import shlex
 
 import msgspec
 
-from koordweb.engine.cluster import calculate
+from koordweb.engine.calculation import calculate
 from koordweb.engine.findings import cluster_findings, fix_parts, worst_first
 from tests.engine import builders as b
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from koordweb.engine.koordlet import reported_annotations
+from koordweb.engine.ledger.koordlet import reported_annotations
 from koordweb.kube import keys
 from tests.engine import builders as b
 from tests.findings.clusters import codes, commands, followed, machine, only

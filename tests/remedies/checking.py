@@ -7,7 +7,7 @@ from datetime import datetime
 
 import jsonpatch
 
-from koordweb.engine.explain import explain_all, waiting
+from koordweb.engine.explain.pending import explain_all, waiting
 from koordweb.engine.remedies import advise_all
 from koordweb.kube.kinds import KINDS
 from tests.engine.builders import Cluster, read

@@ -5,9 +5,9 @@ from itertools import count
 import msgspec
 import pytest
 
+from koordweb.engine.explain.advice import Advice
 from koordweb.engine.remedies import advise
-from koordweb.engine.reports.remedies import Advice
-from koordweb.engine.snapshot import Snapshot
+from koordweb.engine.state.cluster_state import Snapshot
 from koordweb.kube import keys
 from koordweb.kube.pods import Resources
 from koordweb.kube.quantity import nanos

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from koordweb.engine.whatif.webhook import _expand_gpu
+from koordweb.engine.admission.webhook import _expand_gpu
 from koordweb.kube import keys
 from koordweb.kube.quantity import nanos
 from tests.engine.builders import MUST_RESERVE, container, make, metric, node, pod, quota, reservation, topology

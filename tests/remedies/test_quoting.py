@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from koordweb.engine.remedies import kubectl
+from koordweb.kube import kubectl
 
 ODD = ["\x1b[2Jx", "a\u202eb\u2066", "\x9b1m\x7f", "a\r\nb\tc", "-%s \\n 'é' \"$(id)\" `id` !!\x1b7", "\U000e0041"]
 

@@ -2,13 +2,13 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from koordweb.engine.cluster import calculate
-from koordweb.engine.explain import explain_all, waiting
+from koordweb.engine.calculation import calculate
+from koordweb.engine.config.installation import read_installation
+from koordweb.engine.explain.pending import explain_all, waiting
 from koordweb.engine.findings import cluster_findings, unchecked
-from koordweb.engine.installation import read_installation
-from koordweb.engine.objects import Objects
 from koordweb.kube.kinds import KINDS
 from koordweb.kube.meta import Unreadable
+from koordweb.kube.objects import Objects
 from koordweb.kube.pods import Pod
 from koordweb.kube.reservations import Reservation
 from koordweb.sources.demo.cluster import DemoCluster, as_object

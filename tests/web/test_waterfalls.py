@@ -6,8 +6,8 @@ from datetime import datetime
 
 import pytest
 
-from koordweb.engine.attempt import Attempt
-from koordweb.engine.cycle import run_cycle
+from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.scheduling.cycle import run_cycle
 from koordweb.kube import keys
 from koordweb.kube.quantity import canonical
 from koordweb.web import waterfalls

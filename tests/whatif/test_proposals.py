@@ -6,9 +6,9 @@ from django.test.utils import CaptureQueriesContext
 from msgspec.structs import replace
 
 from koordweb.analysis import whatif
-from koordweb.engine.koordlet import pick_cpus
 from koordweb.engine.ledger.cpus import machine
-from koordweb.engine.snapshot import Snapshot
+from koordweb.engine.ledger.koordlet import pick_cpus
+from koordweb.engine.state.cluster_state import Snapshot
 from koordweb.engine.whatif.proposals import Proposal
 from koordweb.engine.whatif.simulate import simulate
 from koordweb.kube import cpulist, keys

@@ -8,7 +8,7 @@ from django.db.models import TextField
 from django.db.models.functions import Cast
 
 from koordweb.analysis.models import BatchHistory
-from koordweb.engine.ledger.colocation import Absence
+from koordweb.engine.ledger.colocation.decision import Absence
 from koordweb.engine.reports.nodes import NodeAccount
 from koordweb.inventory.bulk_sql import upsert
 from koordweb.inventory.models import Cluster

@@ -8,12 +8,12 @@ import msgspec
 from koordweb.analysis.history import batch, samples
 from koordweb.analysis.models import BatchHistory, PodRecord, TotalsSample
 from koordweb.analysis.totals import Totals
-from koordweb.engine.cluster import account_for
-from koordweb.engine.installation import Installation
-from koordweb.engine.objects import Objects
+from koordweb.engine.calculation import account_for
+from koordweb.engine.config.installation import Installation
 from koordweb.inventory import mirror
 from koordweb.inventory.models import Cluster
 from koordweb.kube import keys
+from koordweb.kube.objects import Objects
 
 _PAST = timedelta(days=2)
 _NODES_WITH_A_PAST = 6

@@ -10,7 +10,7 @@ from django.utils.text import Truncator
 from koordweb.analysis.history.samples import KEPT
 from koordweb.analysis.models import PendingResult, PodRecord
 from koordweb.analysis.rows import pending_key
-from koordweb.engine.reports.explanations import Explanation
+from koordweb.engine.explain.explanations import Explanation
 from koordweb.inventory import mirror
 from koordweb.inventory.models import Cluster
 from koordweb.jobs.leases import Lease

@@ -1,5 +1,6 @@
 """What is silently broken or wasted, with evidence and a fix. A healthy cluster has no findings."""
 
+from koordweb.engine.config.installation import Installation
 from koordweb.engine.findings import (
     colocation_config,
     components,
@@ -17,10 +18,9 @@ from koordweb.engine.findings import (
 )
 from koordweb.engine.findings.catalogue import TITLES, fix_parts, worst_first
 from koordweb.engine.findings.coverage import unchecked
-from koordweb.engine.installation import Installation
 from koordweb.engine.reports.findings import Finding
 from koordweb.engine.reports.nodes import NodeAccount
-from koordweb.engine.snapshot import Snapshot
+from koordweb.engine.state.cluster_state import Snapshot
 from koordweb.kube.pods import Pod
 
 __all__ = ["TITLES", "cluster_findings", "fix_parts", "node_findings", "pod_findings", "unchecked", "worst_first"]

@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from typing import Any
 
+from koordweb.engine.config.installation import Installation
 from koordweb.engine.findings import commands, ignored
 from koordweb.engine.findings.catalogue import Problem, Target, combined, finding
 from koordweb.engine.findings.coverage import is_whole, knows_settings
 from koordweb.engine.findings.spelling import unknown_fields, with_guess
 from koordweb.engine.findings.wording import listed, quoted
-from koordweb.engine.installation import Installation
-from koordweb.engine.ledger.strategy import InvalidConfig, Schema, colocation_document
-from koordweb.engine.nodesets import NodeSet
+from koordweb.engine.ledger.colocation.strategy import InvalidConfig, Schema, colocation_document
 from koordweb.engine.reports.findings import Finding
-from koordweb.engine.snapshot import Snapshot
+from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.nodesets import NodeSet
 from koordweb.kube.configs import NormalizationConfig
 from koordweb.kube.gojson import as_written
 from koordweb.kube.selectors import LabelSelector

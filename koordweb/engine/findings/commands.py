@@ -3,7 +3,7 @@
 from typing import Any
 
 from koordweb.engine.findings.catalogue import Target
-from koordweb.engine.remedies import kubectl
+from koordweb.kube import kubectl
 from koordweb.kube.components import COMPONENT_LABEL
 
 

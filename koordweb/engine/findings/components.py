@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
+from koordweb.engine.config.releases import parse_version
 from koordweb.engine.findings import commands
 from koordweb.engine.findings.catalogue import Target, finding
 from koordweb.engine.findings.wording import listed
-from koordweb.engine.releases import parse_version
-from koordweb.engine.remedies import kubectl
 from koordweb.engine.reports.findings import Finding
 from koordweb.engine.reports.health import KOORDLET, ComponentHealth, health
-from koordweb.engine.snapshot import Snapshot
+from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.kube import kubectl
 from koordweb.kube.components import MANAGER, SCHEDULER, Component, DaemonSet, Deployment
 from koordweb.kube.meta import Unreadable
 

@@ -3,9 +3,9 @@
 A kind with no object at all counts as unknown wherever Koordinator would have made one: an export may have left it out.
 """
 
-from koordweb.engine.installation import SETTINGS_KINDS, Installation
+from koordweb.engine.config.installation import SETTINGS_KINDS, Installation
 from koordweb.engine.reports.health import health
-from koordweb.engine.snapshot import Snapshot
+from koordweb.engine.state.cluster_state import Snapshot
 from koordweb.kube.meta import Unreadable
 from koordweb.kube.policies import ElasticQuota
 

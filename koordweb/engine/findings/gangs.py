@@ -6,9 +6,9 @@ from koordweb.engine.findings.ages import SETTLING, has_lasted
 from koordweb.engine.findings.catalogue import Target, finding
 from koordweb.engine.findings.coverage import is_whole
 from koordweb.engine.findings.pod_schedulers import koordinator_names
-from koordweb.engine.gangs import gang_named
 from koordweb.engine.reports.findings import Finding
-from koordweb.engine.snapshot import Snapshot
+from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.gangs import gang_named
 from koordweb.kube.gangs import membership
 from koordweb.kube.pods import Pod
 from koordweb.kube.policies import PodGroup

@@ -13,7 +13,7 @@ from koordweb.engine.ledger.reporting import Reporting
 from koordweb.engine.reports.findings import Finding
 from koordweb.engine.reports.health import KOORDLET, health
 from koordweb.engine.reports.nodes import NodeAccount
-from koordweb.engine.snapshot import Snapshot
+from koordweb.engine.state.cluster_state import Snapshot
 from koordweb.kube import keys
 from koordweb.kube.quantity import NANO, exact
 

@@ -11,9 +11,9 @@ from koordweb.engine.findings.catalogue import Problem, Target, combined, findin
 from koordweb.engine.findings.spelling import with_guess
 from koordweb.engine.findings.wording import listed, quoted
 from koordweb.engine.ledger import cpus, zones
-from koordweb.engine.ledger.load import NodeThresholds
-from koordweb.engine.ledger.normalization import GO_BOOLEANS
-from koordweb.engine.ledger.strategy import RATIO, RATIO_LABELS, Schema
+from koordweb.engine.ledger.colocation.normalization import GO_BOOLEANS
+from koordweb.engine.ledger.colocation.strategy import RATIO, RATIO_LABELS, Schema
+from koordweb.engine.ledger.load.thresholds import NodeThresholds
 from koordweb.engine.reports.findings import Finding
 from koordweb.engine.reports.nodes import NodeAccount
 from koordweb.kube import annotations, cpulist, keys

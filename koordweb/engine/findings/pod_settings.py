@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from functools import lru_cache
 
+from koordweb.engine.config.installation import Installation
 from koordweb.engine.findings import ignored
 from koordweb.engine.findings.catalogue import Problem, Target, combined, finding
 from koordweb.engine.findings.wording import each_amount, quoted
-from koordweb.engine.installation import Installation
-from koordweb.engine.ledger.residents import scheduler_requests
+from koordweb.engine.ledger.pod_info import scheduler_requests
 from koordweb.engine.reports.findings import Finding
 from koordweb.kube import classes, gojson, keys
 from koordweb.kube.annotations import NumaTopologySpec, ResourceSpec

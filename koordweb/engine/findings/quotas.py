@@ -2,16 +2,25 @@
 
 from collections.abc import Iterable, Iterator
 
+from koordweb.engine.config.profiles import Profile
 from koordweb.engine.findings import commands, ignored
 from koordweb.engine.findings.catalogue import Problem, Target, combined, finding
 from koordweb.engine.findings.coverage import has_quotas, is_whole
 from koordweb.engine.findings.spelling import with_guess
 from koordweb.engine.findings.wording import amount, listed, quoted
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.profiles import Profile
-from koordweb.engine.quotas import BUILT_IN, DEFAULT, ROOT, Directory, Quota, directory, lasting_allocatable, quota_tree
 from koordweb.engine.reports.findings import Finding
-from koordweb.engine.snapshot import Snapshot
+from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.quotas import (
+    BUILT_IN,
+    DEFAULT,
+    ROOT,
+    Directory,
+    Quota,
+    directory,
+    lasting_allocatable,
+    quota_tree,
+)
 from koordweb.kube import keys
 from koordweb.kube.pods import Pod
 from koordweb.kube.policies import ElasticQuota

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from koordweb.engine.config.installation import Installation
 from koordweb.engine.findings import commands
 from koordweb.engine.findings.ages import IDLING, SETTLING, has_lasted
 from koordweb.engine.findings.catalogue import Problem, Target, combined, finding
@@ -9,12 +10,11 @@ from koordweb.engine.findings.coverage import has_bound_pods, knows_schedulers, 
 from koordweb.engine.findings.ignored import fault
 from koordweb.engine.findings.pod_schedulers import koordinator_names
 from koordweb.engine.findings.wording import each_amount, listed, moment, quoted
-from koordweb.engine.installation import Installation
-from koordweb.engine.ledger.holds import RESTRICTED, Hold, fault_in
-from koordweb.engine.ledger.residents import reserve_pod, stand_in
+from koordweb.engine.ledger.pod_info import reserve_pod, stand_in
+from koordweb.engine.ledger.reservations import RESTRICTED, Hold, fault_in
 from koordweb.engine.reports.findings import Finding
 from koordweb.engine.reports.nodes import NodeAccount
-from koordweb.engine.snapshot import Snapshot
+from koordweb.engine.state.cluster_state import Snapshot
 from koordweb.kube import keys
 from koordweb.kube.reservations import Reservation, RestrictedOptions
 

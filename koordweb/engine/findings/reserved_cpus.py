@@ -8,7 +8,7 @@ from koordweb.engine.findings import commands
 from koordweb.engine.findings.catalogue import Problem, Target, combined, finding
 from koordweb.engine.findings.wording import listed, quoted
 from koordweb.engine.ledger.deductions import double_deduction, node_reserved_cpus
-from koordweb.engine.ledger.residents import Resident
+from koordweb.engine.ledger.pod_info import Resident
 from koordweb.engine.ledger.shared_pool import kubelet_pinned, pools
 from koordweb.engine.reports.annotations import reservation_annotation, system_qos_annotation
 from koordweb.engine.reports.findings import Finding

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
+from koordweb.engine.config.installation import SCHEDULER_CONFIG
 from koordweb.engine.findings import commands
 from koordweb.engine.findings.catalogue import Target, finding
 from koordweb.engine.findings.components import installed
 from koordweb.engine.findings.wording import listed, quoted
-from koordweb.engine.installation import SCHEDULER_CONFIG
 from koordweb.engine.reports.findings import Finding
-from koordweb.engine.snapshot import Snapshot
+from koordweb.engine.state.cluster_state import Snapshot
 from koordweb.kube.components import DEFAULT_NAMESPACE, MANAGER, SCHEDULER
 from koordweb.kube.spelling import meant
 

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
+from koordweb.engine.config.installation import enabled_gates
 from koordweb.engine.findings import commands
 from koordweb.engine.findings.catalogue import Problem, Target, combined
 from koordweb.engine.findings.colocation_config import manager_config
 from koordweb.engine.findings.components import installed
 from koordweb.engine.findings.coverage import knows_schedulers, knows_settings
-from koordweb.engine.installation import enabled_gates
-from koordweb.engine.ledger.strategy import InvalidConfig, Schema, colocation_document
+from koordweb.engine.ledger.colocation.strategy import InvalidConfig, Schema, colocation_document
 from koordweb.engine.reports.findings import Finding
 from koordweb.engine.reports.health import KOORDLET
-from koordweb.engine.snapshot import Snapshot
+from koordweb.engine.state.cluster_state import Snapshot
 from koordweb.kube import gojson
 from koordweb.kube.arguments import LoadArguments
 from koordweb.kube.components import ConfigMap

@@ -2,16 +2,16 @@
 
 from koordweb.engine.ledger import cpus, zones
 from koordweb.engine.ledger.allocatable import trimmed_allocatable
-from koordweb.engine.ledger.budgets import ManagerInputs
-from koordweb.engine.ledger.colocation import manager_inputs
+from koordweb.engine.ledger.colocation.budgets import ManagerInputs
+from koordweb.engine.ledger.colocation.decision import manager_inputs
 from koordweb.engine.ledger.devices import device_ledger
-from koordweb.engine.ledger.holds import hold_of
-from koordweb.engine.ledger.load import NodeThresholds, node_load
-from koordweb.engine.ledger.meter import Meter
+from koordweb.engine.ledger.load.meter import Meter
+from koordweb.engine.ledger.load.thresholds import NodeThresholds, node_load
 from koordweb.engine.ledger.node import Ledger, NodeObjects
 from koordweb.engine.ledger.occupancy import settled
+from koordweb.engine.ledger.pod_info import reserve_pod, stand_in
 from koordweb.engine.ledger.reporting import reporting
-from koordweb.engine.ledger.residents import reserve_pod, stand_in
+from koordweb.engine.ledger.reservations import hold_of
 from koordweb.kube import keys
 from koordweb.kube.annotations import node_reservation
 from koordweb.kube.nodes import Device

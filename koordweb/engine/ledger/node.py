@@ -6,19 +6,19 @@ from typing import Self
 
 import msgspec
 
-from koordweb.engine.installation import Installation
-from koordweb.engine.ledger.budgets import ManagerInputs
+from koordweb.engine.config.installation import Installation
+from koordweb.engine.ledger.bound_pods import Tenant, tenant_of
+from koordweb.engine.ledger.colocation.budgets import ManagerInputs
 from koordweb.engine.ledger.cpus import CpuLedger, Pin
 from koordweb.engine.ledger.devices import DeviceLedger
-from koordweb.engine.ledger.holds import Hold
-from koordweb.engine.ledger.load import NodeLoad
+from koordweb.engine.ledger.load.thresholds import NodeLoad
+from koordweb.engine.ledger.pod_info import Resident
 from koordweb.engine.ledger.reporting import Reporting
-from koordweb.engine.ledger.residents import Resident
-from koordweb.engine.ledger.tenants import Tenant, tenant_of
+from koordweb.engine.ledger.reservations import Hold
 from koordweb.engine.ledger.zones import Zones
-from koordweb.engine.objects import Objects
 from koordweb.kube.meta import Unreadable
 from koordweb.kube.nodes import Node, NodeMetric, NodeResourceTopology
+from koordweb.kube.objects import Objects
 from koordweb.kube.pods import Pod
 from koordweb.kube.quantity import Amounts
 from koordweb.kube.selectors import Taint

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from koordweb.engine.installation import Installation
-from koordweb.engine.ledger.estimates import estimate
+from koordweb.engine.config.installation import Installation
+from koordweb.engine.config.releases import Release
+from koordweb.engine.ledger.load.estimates import estimate
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.ledger.residents import Resident, resident
-from koordweb.engine.releases import Release
+from koordweb.engine.ledger.pod_info import Resident, resident
 from koordweb.kube import keys
 from koordweb.kube.classes import PROD, classify
 from koordweb.kube.pods import Pod

@@ -4,8 +4,8 @@ from datetime import datetime
 
 import msgspec
 
-from koordweb.engine.installation import Installation
-from koordweb.engine.ledger.strategy import InvalidConfig, Schema, strategy_for
+from koordweb.engine.config.installation import Installation
+from koordweb.engine.ledger.colocation.strategy import InvalidConfig, Schema, strategy_for
 from koordweb.kube import keys
 from koordweb.kube.nodes import Node, NodeMetric
 

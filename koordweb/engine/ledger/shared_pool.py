@@ -6,7 +6,7 @@ from typing import NamedTuple
 from koordweb.engine.ledger.cpus import Pin, kubelet_policy
 from koordweb.engine.ledger.deductions import node_reserved_cpus
 from koordweb.engine.ledger.node import Ledger, NodeObjects
-from koordweb.engine.ledger.residents import Resident
+from koordweb.engine.ledger.pod_info import Resident
 from koordweb.engine.ledger.zones import amplify
 from koordweb.kube import annotations, cpulist, gojson, keys
 from koordweb.kube.quantity import amounts_of

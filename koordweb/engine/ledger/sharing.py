@@ -4,7 +4,7 @@ from functools import lru_cache
 from sys import intern
 from typing import Any, TypeVar
 
-from koordweb.engine.ledger.residents import Resident
+from koordweb.engine.ledger.pod_info import Resident
 
 V = TypeVar("V")
 

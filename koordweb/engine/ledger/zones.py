@@ -6,9 +6,9 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from koordweb.engine.config.releases import Release
 from koordweb.engine.ledger import cpus
 from koordweb.engine.ledger.cpus import CpuLedger
-from koordweb.engine.releases import Release
 from koordweb.kube import cpulist, gojson, keys
 from koordweb.kube.nodes import Node, NodeResourceTopology
 from koordweb.kube.quantity import Amounts, amounts_of

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
-from koordweb.engine.attempt import Attempt
-from koordweb.engine.outcomes import Outcome
+from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.outcomes import Outcome
 from koordweb.engine.plugins import (
     coscheduling,
     device_share,

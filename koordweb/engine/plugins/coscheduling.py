@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from koordweb.engine.attempt import Attempt
-from koordweb.engine.gangs import Gang, gang_named
-from koordweb.engine.outcomes import Evidence, Outcome, Rejection, Shortfall, Stage, Unchecked
-from koordweb.engine.profiles import Profile
+from koordweb.engine.config.profiles import Profile
+from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.outcomes import Evidence, Outcome, Rejection, Shortfall, Stage, Unchecked
+from koordweb.engine.state.gangs import Gang, gang_named
 from koordweb.kube.gangs import ONCE_SATISFIED, membership
 from koordweb.kube.meta import Unreadable
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from koordweb.engine.attempt import Attempt
-from koordweb.engine.outcomes import Evidence, Outcome, Reference, Rejection, Shortfall, Unchecked
-from koordweb.engine.quotas import BUILT_IN, Quota, QuotaTree, directory, quota_tree
-from koordweb.engine.reports.quotas import QuotaLevel, QuotaLine, QuotaReport
+from koordweb.engine.explain.quota_report import QuotaLevel, QuotaLine, QuotaReport
+from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.outcomes import Evidence, Outcome, Reference, Rejection, Shortfall, Unchecked
+from koordweb.engine.state.quotas import BUILT_IN, Quota, QuotaTree, directory, quota_tree
 from koordweb.kube import keys
 from koordweb.kube.quantity import Amounts, canonical
 

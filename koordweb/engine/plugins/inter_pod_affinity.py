@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from koordweb.engine.attempt import Attempt
-from koordweb.engine.keyed import Keyed
+from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.outcomes import Evidence, Outcome, Reference, Refusal, Unchecked
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.ledger.residents import Resident
-from koordweb.engine.nodesets import NodeSet, union
-from koordweb.engine.outcomes import Evidence, Outcome, Reference, Refusal, Unchecked
-from koordweb.engine.selection import PodQuery, counts, domains_of, selected_in_domain, with_label_keys
+from koordweb.engine.ledger.pod_info import Resident
+from koordweb.engine.state.keyed import Keyed
+from koordweb.engine.state.nodesets import NodeSet, union
+from koordweb.engine.state.selection import PodQuery, counts, domains_of, selected_in_domain, with_label_keys
 from koordweb.kube.pods import PodAffinityTerm
 from koordweb.kube.policies import Namespace
 

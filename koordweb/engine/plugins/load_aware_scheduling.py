@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
-from koordweb.engine.attempt import Attempt
-from koordweb.engine.ledger.estimates import estimate, round_half_up
-from koordweb.engine.ledger.load import Limits
+from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.outcomes import Evidence, Outcome, Reference, Refusal, Shortfall
+from koordweb.engine.ledger.load.estimates import estimate, round_half_up
+from koordweb.engine.ledger.load.thresholds import Limits
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.levels import Levels
-from koordweb.engine.nodesets import NodeSet
-from koordweb.engine.outcomes import Evidence, Outcome, Reference, Refusal, Shortfall
+from koordweb.engine.state.levels import Levels
+from koordweb.engine.state.nodesets import NodeSet
 from koordweb.kube import classes
 from koordweb.kube.units import humanize_span
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from koordweb.engine.attempt import Attempt
+from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.outcomes import Evidence, Outcome, Refusal, Rejection
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.outcomes import Evidence, Outcome, Refusal, Rejection
 
 
 def judge(attempt: Attempt) -> Iterator[Outcome]:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from koordweb.engine.attempt import Attempt
+from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.outcomes import Evidence, Outcome, Reference, Refusal
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.ledger.residents import Resident, resident
-from koordweb.engine.nodesets import node_set, union
-from koordweb.engine.outcomes import Evidence, Outcome, Reference, Refusal
+from koordweb.engine.ledger.pod_info import Resident, resident
+from koordweb.engine.state.nodesets import node_set, union
 from koordweb.kube.pods import Port
 
 _ANY_ADDRESS = ("", "0.0.0.0")

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from koordweb.engine.attempt import Attempt
+from koordweb.engine.config.releases import Upstream
+from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.matching import strained
+from koordweb.engine.framework.outcomes import Evidence, Outcome, Refusal, Shortfall
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.matching import strained
-from koordweb.engine.nodesets import NodeSet, node_set
-from koordweb.engine.outcomes import Evidence, Outcome, Refusal, Shortfall
-from koordweb.engine.releases import Upstream
-from koordweb.engine.snapshot import Snapshot
+from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.nodesets import NodeSet, node_set
 from koordweb.kube import keys
 from koordweb.kube.quantity import Amounts, total
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from koordweb.engine.attempt import Attempt
+from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.outcomes import Outcome, Refusal
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.outcomes import Outcome, Refusal
 from koordweb.kube.selectors import CORDON, untolerated
 
 

@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from koordweb.engine.attempt import Attempt
+from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.outcomes import Evidence, Outcome, Refusal, Shortfall, Unchecked
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.nodesets import NodeSet, union
-from koordweb.engine.outcomes import Evidence, Outcome, Refusal, Shortfall, Unchecked
 from koordweb.engine.plugins.taint_toleration import barred
-from koordweb.engine.selection import PodQuery, counts, with_label_keys
+from koordweb.engine.state.nodesets import NodeSet, union
+from koordweb.engine.state.selection import PodQuery, counts, with_label_keys
 from koordweb.kube.pods import SpreadConstraint
 
 _REASON = "node(s) didn't match pod topology spread constraints"

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from koordweb.engine.attempt import Attempt
-from koordweb.engine.outcomes import Outcome, Rejection, Stage
+from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.outcomes import Outcome, Rejection, Stage
 from koordweb.kube.pods import Pod
 
 

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from koordweb.engine.attempt import Attempt
+from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.outcomes import Evidence, Outcome, Refusal
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.nodesets import NodeSet, union
-from koordweb.engine.outcomes import Evidence, Outcome, Refusal
+from koordweb.engine.state.nodesets import NodeSet, union
 from koordweb.kube.selectors import Taint, untolerated
 
 

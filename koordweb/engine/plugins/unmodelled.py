@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from koordweb.engine.attempt import Attempt
-from koordweb.engine.installation import SETTINGS_KINDS
-from koordweb.engine.outcomes import Outcome, Unchecked
+from koordweb.engine.config.installation import SETTINGS_KINDS
+from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.outcomes import Outcome, Unchecked
 from koordweb.kube import classes, keys
 
 HARMLESS = (

@@ -8,19 +8,19 @@ from typing import NamedTuple
 
 import msgspec
 
-from koordweb.engine.attempt import Subject, pod_of
-from koordweb.engine.deadline import OutOfTime, TimeIsUp, never
-from koordweb.engine.explain import with_objects
-from koordweb.engine.gangs import gang_named
-from koordweb.engine.judgement import profile_named
+from koordweb.engine.explain.advice import Advice, Remedy
+from koordweb.engine.explain.judgement import profile_named
+from koordweb.engine.explain.pending import with_objects
+from koordweb.engine.framework.cycle_state import Subject, pod_of
 from koordweb.engine.remedies.patches import key_of
 from koordweb.engine.remedies.search import solutions
 from koordweb.engine.remedies.suggestions import suggest
 from koordweb.engine.remedies.trial import Admit, Trial, admitted
 from koordweb.engine.remedies.wording import remedy
-from koordweb.engine.reports.remedies import Advice, Remedy
-from koordweb.engine.shapes import shape
-from koordweb.engine.snapshot import Snapshot
+from koordweb.engine.scheduling.equivalence import shape
+from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.deadline import OutOfTime, TimeIsUp, never
+from koordweb.engine.state.gangs import gang_named
 from koordweb.kube.gangs import membership
 from koordweb.kube.pods import Pod
 

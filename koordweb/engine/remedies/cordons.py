@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from koordweb.engine.remedies import kubectl
 from koordweb.engine.remedies.patches import drop, patch_of
 from koordweb.engine.remedies.steps import Step
 from koordweb.engine.remedies.tolerations import marks_unfit_node
 from koordweb.engine.remedies.trial import Trial
+from koordweb.kube import kubectl
 from koordweb.kube.selectors import CORDON
 
 

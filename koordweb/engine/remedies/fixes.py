@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
-from koordweb.engine.nodesets import NodeSet
 from koordweb.engine.remedies import (
     affinity,
     cordons,
@@ -20,6 +19,7 @@ from koordweb.engine.remedies import (
 )
 from koordweb.engine.remedies.steps import Step
 from koordweb.engine.remedies.trial import Trial
+from koordweb.engine.state.nodesets import NodeSet
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from koordweb.engine.ledger.estimates import round_half_up
+from koordweb.engine.ledger.load.estimates import round_half_up
 from koordweb.engine.remedies.node_annotations import annotating
 from koordweb.engine.remedies.resizing import capped
 from koordweb.engine.remedies.steps import Step, counted, listed

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection
 from itertools import islice
 
-from koordweb.engine.cycle import Cycle
-from koordweb.engine.nodesets import NodeSet, union
+from koordweb.engine.scheduling.cycle import Cycle
+from koordweb.engine.state.nodesets import NodeSet, union
 
 _MOST_GROUPS = 16
 _FROM_EACH_GROUP = 4

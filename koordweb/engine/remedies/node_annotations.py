@@ -1,11 +1,10 @@
 """Setting one annotation of a Node."""
 
-from koordweb.engine.koordlet import reported_annotations
+from koordweb.engine.ledger.koordlet import reported_annotations
 from koordweb.engine.ledger.node import NodeObjects
-from koordweb.engine.remedies import kubectl
 from koordweb.engine.remedies.patches import patch_of, put
 from koordweb.engine.remedies.steps import Step
-from koordweb.kube import keys
+from koordweb.kube import keys, kubectl
 
 _COPIED = "koordlet copies this to the NodeResourceTopology within seconds, and the scheduler reads the CPUs there."
 

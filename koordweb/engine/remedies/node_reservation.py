@@ -4,11 +4,11 @@ from bisect import bisect_left
 from collections.abc import Iterator
 
 from koordweb.engine.ledger.node import Ledger, NodeObjects
-from koordweb.engine.nodesets import NodeSet
 from koordweb.engine.remedies.node_annotations import annotating
 from koordweb.engine.remedies.requests import SHORTAGES
 from koordweb.engine.remedies.steps import Step, counted, listed
 from koordweb.engine.remedies.trial import Trial
+from koordweb.engine.state.nodesets import NodeSet
 from koordweb.kube import cpulist, keys
 from koordweb.kube.annotations import RESERVED_CPUS_ONLY, NodeReservation, node_reservation
 from koordweb.kube.gojson import with_fields

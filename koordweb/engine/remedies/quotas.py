@@ -3,15 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from koordweb.engine.quotas import ROOT, Quota, QuotaTree, quota_tree
-from koordweb.engine.remedies import kubectl
+from koordweb.engine.explain.advice import Change
 from koordweb.engine.remedies.patches import patch_of, put
 from koordweb.engine.remedies.resizing import quantity_of, unit_of
 from koordweb.engine.remedies.steps import Step, listed, some_of
 from koordweb.engine.remedies.templates import rewrite
 from koordweb.engine.remedies.trial import Trial
-from koordweb.engine.reports.remedies import Change
-from koordweb.kube import keys
+from koordweb.engine.state.quotas import ROOT, Quota, QuotaTree, quota_tree
+from koordweb.kube import keys, kubectl
 from koordweb.kube.policies import ElasticQuota, QuotaSpec
 from koordweb.kube.quantity import Amounts
 from koordweb.kube.units import humanize

@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator
 
-from koordweb.engine.ledger.holds import Hold
+from koordweb.engine.explain.advice import Change
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.nodesets import NodeSet
-from koordweb.engine.remedies import kubectl
+from koordweb.engine.ledger.reservations import Hold
 from koordweb.engine.remedies.steps import Step, listed
 from koordweb.engine.remedies.templates import rewrite
 from koordweb.engine.remedies.trial import Trial
-from koordweb.engine.reports.remedies import Change
-from koordweb.kube import keys
+from koordweb.engine.state.nodesets import NodeSet
+from koordweb.kube import keys, kubectl
 from koordweb.kube.units import humanize
 
 

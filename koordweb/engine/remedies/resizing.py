@@ -5,10 +5,10 @@ from itertools import accumulate
 
 from msgspec.structs import astuple, replace
 
-from koordweb.engine.attempt import Subject
+from koordweb.engine.explain.advice import Operation
+from koordweb.engine.framework.cycle_state import Subject
 from koordweb.engine.remedies.patches import put
 from koordweb.engine.remedies.templates import spec_of, spec_path
-from koordweb.engine.reports.remedies import Operation
 from koordweb.kube import keys
 from koordweb.kube.pods import Container, Pod, Resources
 from koordweb.kube.quantity import Amounts, amounts, amounts_of, canonical, nanos, round_up

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from koordweb.engine.gangs import gang_named
-from koordweb.engine.nodesets import NodeSet, node_set
 from koordweb.engine.remedies.nearness import likely_nodes, refused_by, refused_only_by
 from koordweb.engine.remedies.quotas import keys_to_add
 from koordweb.engine.remedies.requests import SHORTAGES
 from koordweb.engine.remedies.steps import counted, listed, some_of
 from koordweb.engine.remedies.tolerations import marks_unfit_node, taints_of
 from koordweb.engine.remedies.trial import Trial
+from koordweb.engine.state.gangs import gang_named
+from koordweb.engine.state.nodesets import NodeSet, node_set
 from koordweb.kube import keys
 from koordweb.kube.selectors import untolerated
 from koordweb.kube.units import humanize

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from koordweb.engine.attempt import Subject
+from koordweb.engine.explain.advice import Operation
+from koordweb.engine.framework.cycle_state import Subject
 from koordweb.engine.remedies.patches import drop, put
-from koordweb.engine.reports.remedies import Operation
 from koordweb.kube.meta import ObjectMeta
 from koordweb.kube.pods import Pod, PodSpec
 

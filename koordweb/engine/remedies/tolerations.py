@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from koordweb.engine.attempt import Subject
+from koordweb.engine.explain.advice import Operation
+from koordweb.engine.framework.cycle_state import Subject
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.nodesets import union
 from koordweb.engine.remedies.patches import put
 from koordweb.engine.remedies.steps import Step, counted, listed
 from koordweb.engine.remedies.templates import spec_of, spec_path
 from koordweb.engine.remedies.trial import Trial
-from koordweb.engine.reports.remedies import Operation
+from koordweb.engine.state.nodesets import union
 from koordweb.kube.selectors import CORDON, Taint, Toleration, untolerated
 
 _UNFIT_NODE = (

@@ -6,22 +6,22 @@ from functools import cached_property
 
 import msgspec
 
-from koordweb.engine.attempt import Attempt, Subject, pod_of
-from koordweb.engine.cycle import Cycle, Effort, run_cycle
-from koordweb.engine.deadline import OutOfTime, TimeIsUp
-from koordweb.engine.gangs import Gang, gang_named
-from koordweb.engine.judgement import judge, profile_named
+from koordweb.engine.config.profiles import Profile
+from koordweb.engine.explain.advice import Change, Operation
+from koordweb.engine.explain.explanations import Explanation
+from koordweb.engine.explain.judgement import judge, profile_named
+from koordweb.engine.framework.cycle_state import Attempt, Subject, pod_of
+from koordweb.engine.framework.outcomes import EVERY_NODE, Evidence
 from koordweb.engine.ledger.node import Ledger, NodeObjects
-from koordweb.engine.nodesets import NodeSet
-from koordweb.engine.outcomes import EVERY_NODE, Evidence
 from koordweb.engine.plugins.coscheduling import gang_of, is_satisfied
-from koordweb.engine.profiles import Profile
 from koordweb.engine.remedies.patches import Key, key_of, patch_of, patched
 from koordweb.engine.remedies.steps import Step
-from koordweb.engine.reports.explanations import Explanation
-from koordweb.engine.reports.remedies import Change, Operation
-from koordweb.engine.rounds import Round, run_round
-from koordweb.engine.snapshot import Snapshot
+from koordweb.engine.scheduling.cycle import Cycle, Effort, run_cycle
+from koordweb.engine.scheduling.rounds import Round, run_round
+from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.deadline import OutOfTime, TimeIsUp
+from koordweb.engine.state.gangs import Gang, gang_named
+from koordweb.engine.state.nodesets import NodeSet
 from koordweb.kube.kinds import KINDS
 from koordweb.kube.meta import KubeObject
 from koordweb.kube.pods import Pod

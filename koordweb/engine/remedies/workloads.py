@@ -5,12 +5,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from koordweb.engine.objects import Objects
-from koordweb.engine.remedies import kubectl
+from koordweb.engine.explain.advice import Change, Operation
 from koordweb.engine.remedies.patches import parts_of, patched, pointer, put
-from koordweb.engine.reports.remedies import Change, Operation
-from koordweb.kube import keys
+from koordweb.kube import keys, kubectl
 from koordweb.kube.components import MANAGER, Deployment
+from koordweb.kube.objects import Objects
 from koordweb.kube.owners import WITH_TEMPLATES, workload_of
 from koordweb.kube.pods import Container, Pod
 from koordweb.kube.policies import ClusterColocationProfile, Namespace

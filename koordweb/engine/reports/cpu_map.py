@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import msgspec
 
+from koordweb.engine.framework.outcomes import Reference
 from koordweb.engine.ledger.cpus import cpu_ledger, pinned_cpus
 from koordweb.engine.ledger.node import NodeObjects
-from koordweb.engine.ledger.residents import reserve_pod
-from koordweb.engine.outcomes import Reference
+from koordweb.engine.ledger.pod_info import reserve_pod
 from koordweb.kube import annotations, cpulist
 from koordweb.kube.reservations import Reservation
 

@@ -2,8 +2,8 @@
 
 import msgspec
 
+from koordweb.engine.framework.outcomes import Reference
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.outcomes import Reference
 from koordweb.kube.quantity import Amounts
 
 

@@ -5,10 +5,10 @@ from typing import Literal
 
 import msgspec
 
-from koordweb.engine.gangs import gang_named, gang_names
-from koordweb.engine.outcomes import Reference
-from koordweb.engine.reports.explanations import Explanation
-from koordweb.engine.snapshot import Snapshot
+from koordweb.engine.explain.explanations import Explanation
+from koordweb.engine.framework.outcomes import Reference
+from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.gangs import gang_named, gang_names
 
 State = Literal["incomplete", "blocked", "fits", "unknown", "running", "empty"]
 

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from contextlib import suppress
 
+from koordweb.engine.config.releases import Release
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.ledger.residents import Resident
+from koordweb.engine.ledger.pod_info import Resident
 from koordweb.engine.plugins.device_share.demands import WHOLE_CARDS, InvalidRequest, demands
-from koordweb.engine.releases import Release
 from koordweb.kube.keys import GPU, GPU_CORE, GPU_MEMORY, GPU_MEMORY_RATIO, GPU_SHARED
 from koordweb.kube.quantity import Amounts, add_into, total
 

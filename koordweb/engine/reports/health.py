@@ -5,7 +5,7 @@ from typing import Literal
 import msgspec
 
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.snapshot import Snapshot
+from koordweb.engine.state.cluster_state import Snapshot
 from koordweb.kube.components import MANAGER, SCHEDULER, Component, ComponentStatus, DaemonSet, Deployment
 
 KOORDLET = "koordlet"

@@ -5,14 +5,14 @@ from datetime import datetime
 
 import msgspec
 
-from koordweb.engine.largest_pod import LargestPod, largest_pod
+from koordweb.engine.explain.largest_pod import LargestPod, largest_pod
 from koordweb.engine.ledger.build import build_ledger
-from koordweb.engine.ledger.colocation import Absence, Colocation
+from koordweb.engine.ledger.colocation.decision import Absence, Colocation
+from koordweb.engine.ledger.colocation.strategy import Setting
+from koordweb.engine.ledger.colocation.working import Term, Working
+from koordweb.engine.ledger.colocation.zone_batch import ZoneBatch, is_normal_gap
 from koordweb.engine.ledger.cpus import ReservedCpus
 from koordweb.engine.ledger.node import NodeObjects
-from koordweb.engine.ledger.strategy import Setting
-from koordweb.engine.ledger.working import Term, Working
-from koordweb.engine.ledger.zone_batch import ZoneBatch, is_normal_gap
 from koordweb.engine.reports import annotations
 from koordweb.engine.reports.annotations import ReservationAnnotation, SystemQosAnnotation
 from koordweb.engine.reports.cpu_map import CpuMap, cpu_map

@@ -4,9 +4,9 @@ from datetime import datetime
 
 import msgspec
 
-from koordweb.engine.installation import Installation
+from koordweb.engine.config.installation import Installation
 from koordweb.engine.ledger.cpus import pinned_cpus
-from koordweb.engine.ledger.residents import scheduler_requests
+from koordweb.engine.ledger.pod_info import scheduler_requests
 from koordweb.kube import cpulist, gojson, keys
 from koordweb.kube.classes import Classes, classify
 from koordweb.kube.pods import Pod

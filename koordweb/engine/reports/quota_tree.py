@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import msgspec
 
+from koordweb.engine.explain.quota_report import QuotaLine
 from koordweb.engine.plugins.elastic_quota import quota_level
-from koordweb.engine.quotas import BUILT_IN, ROOT, Quota, QuotaTree, directory, quota_tree
-from koordweb.engine.reports.quotas import QuotaLine
-from koordweb.engine.snapshot import Snapshot
+from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.quotas import BUILT_IN, ROOT, Quota, QuotaTree, directory, quota_tree
 from koordweb.kube.pods import Pod
 from koordweb.kube.quantity import Amounts
 

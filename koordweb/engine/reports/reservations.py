@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import msgspec
 
-from koordweb.engine.installation import Installation
-from koordweb.engine.ledger.holds import Hold
+from koordweb.engine.config.installation import Installation
+from koordweb.engine.config.releases import Release
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.ledger.residents import stand_in
-from koordweb.engine.releases import Release
+from koordweb.engine.ledger.pod_info import stand_in
+from koordweb.engine.ledger.reservations import Hold
 from koordweb.engine.reports.gpus import gpus_taken
 from koordweb.kube.quantity import Amounts, total
 from koordweb.kube.reservations import Reservation

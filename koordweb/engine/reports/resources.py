@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 import msgspec
 
+from koordweb.engine.config.releases import Release
+from koordweb.engine.framework.outcomes import Reference
 from koordweb.engine.ledger.cpus import FULL_CORES
 from koordweb.engine.ledger.node import Ledger, NodeObjects
 from koordweb.engine.ledger.zones import amplify
-from koordweb.engine.outcomes import Reference
 from koordweb.engine.plugins.node_numa_resource.amplification import charged
-from koordweb.engine.releases import Release
 from koordweb.engine.reports.gpus import gpus_taken
 from koordweb.engine.reports.reservations import use_of
 from koordweb.kube import gojson, keys

@@ -6,15 +6,15 @@ from copy import deepcopy
 import msgspec
 from msgspec.structs import replace
 
-from koordweb.engine.attempt import Subject
-from koordweb.engine.deadline import OutOfTime
+from koordweb.engine.admission.defaults import Admission, open_host_ports
+from koordweb.engine.admission.webhook import admitted_as
+from koordweb.engine.admission.workloads import Workload
+from koordweb.engine.explain.advice import Advice, Change
+from koordweb.engine.framework.cycle_state import Subject
 from koordweb.engine.remedies import advise_all
-from koordweb.engine.reports.remedies import Advice, Change
-from koordweb.engine.snapshot import Snapshot
-from koordweb.engine.whatif.admission import Admission, open_host_ports
+from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.deadline import OutOfTime
 from koordweb.engine.whatif.replicas import replicate
-from koordweb.engine.whatif.webhook import admitted_as
-from koordweb.engine.whatif.workloads import Workload
 from koordweb.kube.pods import Named, Pod
 
 

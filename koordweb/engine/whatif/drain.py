@@ -2,17 +2,17 @@
 
 from msgspec.structs import replace
 
-from koordweb.engine.attempt import Attempt
-from koordweb.engine.cycle import Effort, run_cycle
-from koordweb.engine.deadline import OutOfTime
-from koordweb.engine.explain import explain
-from koordweb.engine.judgement import profile_named
-from koordweb.engine.placing import bind
+from koordweb.engine.explain.judgement import profile_named
+from koordweb.engine.explain.pending import explain
+from koordweb.engine.framework.cycle_state import Attempt
 from koordweb.engine.plugins.coscheduling import gang_of, is_satisfied
-from koordweb.engine.reports.whatif import Drain, Stranded
-from koordweb.engine.rounds import run_round
-from koordweb.engine.shapes import likenesses
-from koordweb.engine.snapshot import Snapshot
+from koordweb.engine.scheduling.binding import bind
+from koordweb.engine.scheduling.cycle import Effort, run_cycle
+from koordweb.engine.scheduling.equivalence import likenesses
+from koordweb.engine.scheduling.rounds import run_round
+from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.deadline import OutOfTime
+from koordweb.engine.whatif.answers import Drain, Stranded
 from koordweb.kube import keys
 from koordweb.kube.nodes import Node
 from koordweb.kube.pods import Pod

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
-from koordweb.engine.koordlet import reported_annotations
-from koordweb.engine.ledger.colocation import Absence, figures_of
+from koordweb.engine.ledger.colocation.decision import Absence, figures_of
+from koordweb.engine.ledger.koordlet import reported_annotations
 from koordweb.engine.ledger.node import Ledger, NodeObjects
-from koordweb.engine.reports.whatif import NodeChange, Shift
-from koordweb.engine.snapshot import Snapshot
+from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.whatif.answers import NodeChange, Shift
 from koordweb.kube import cpulist, keys
 from koordweb.kube.meta import KubeObject
 

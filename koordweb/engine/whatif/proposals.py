@@ -5,12 +5,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from koordweb.engine import releases
+from koordweb.engine.admission.errors import BadQuestion
+from koordweb.engine.config import releases
+from koordweb.engine.config.installation import COLOCATION_CONFIG
 from koordweb.engine.findings.wording import listed
-from koordweb.engine.installation import COLOCATION_CONFIG
-from koordweb.engine.ledger.strategy import InvalidConfig, node_strategy
-from koordweb.engine.snapshot import Snapshot
-from koordweb.engine.whatif.errors import BadQuestion
+from koordweb.engine.ledger.colocation.strategy import InvalidConfig, node_strategy
+from koordweb.engine.state.cluster_state import Snapshot
 from koordweb.kube import keys
 from koordweb.kube.components import ConfigMap
 from koordweb.kube.gojson import with_fields

@@ -4,18 +4,18 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from koordweb.engine import messages
-from koordweb.engine.attempt import Attempt
-from koordweb.engine.cycle import Effort, run_cycle
-from koordweb.engine.deadline import OutOfTime
-from koordweb.engine.explain import with_objects
-from koordweb.engine.judgement import profile_named
-from koordweb.engine.nodesets import NodeSet
-from koordweb.engine.placing import bind
-from koordweb.engine.reports.explanations import Explanation
-from koordweb.engine.reports.whatif import Replicas
-from koordweb.engine.snapshot import Snapshot
-from koordweb.engine.whatif.workloads import MOST_REPLICAS, Workload
+from koordweb.engine.admission.workloads import MOST_REPLICAS, Workload
+from koordweb.engine.explain import scheduler_message
+from koordweb.engine.explain.explanations import Explanation
+from koordweb.engine.explain.judgement import profile_named
+from koordweb.engine.explain.pending import with_objects
+from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.scheduling.binding import bind
+from koordweb.engine.scheduling.cycle import Effort, run_cycle
+from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.deadline import OutOfTime
+from koordweb.engine.state.nodesets import NodeSet
+from koordweb.engine.whatif.answers import Replicas
 from koordweb.kube.pods import ClaimSource, Pod, Volume
 from koordweb.kube.selectors import untolerated
 from koordweb.kube.storage import PersistentVolumeClaim, StorageClass
@@ -97,7 +97,7 @@ def count_fitting(
         if not cycle.fitting:
             whole = run_cycle(attempt.on(snapshot, scope), skip=["Coscheduling"], effort=Effort.FRUGAL)
             doubts = " ".join(doubt.text for doubt in whole.unchecked if doubt.nodes & whole.passed)
-            return Replicas(wanted, placed, not doubts, doubts or messages.summary(whole))
+            return Replicas(wanted, placed, not doubts, doubts or scheduler_message.summary(whole))
         bound = bind(snapshot, cycle.attempt, cycle.fitting)
         if one_each is not None:
             scope &= ~snapshot.named([bound.node])

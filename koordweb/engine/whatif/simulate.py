@@ -2,18 +2,18 @@
 
 from collections import Counter
 
-from koordweb.engine.deadline import OutOfTime, TimeIsUp, never
-from koordweb.engine.explain import explain_all, waiting
+from koordweb.engine.admission.workloads import Manifest
+from koordweb.engine.explain.pending import explain_all, waiting
 from koordweb.engine.findings import node_findings
 from koordweb.engine.reports.nodes import NodeAccount
-from koordweb.engine.reports.whatif import NodeChange, Shift, Simulation, VerdictChange
-from koordweb.engine.snapshot import NODES_AT_A_TIME, Snapshot
+from koordweb.engine.state.cluster_state import NODES_AT_A_TIME, Snapshot
+from koordweb.engine.state.deadline import OutOfTime, TimeIsUp, never
 from koordweb.engine.whatif import proposals
+from koordweb.engine.whatif.answers import NodeChange, Shift, Simulation, VerdictChange
 from koordweb.engine.whatif.drain import drain
 from koordweb.engine.whatif.nodes import annotate, node_change, republish
 from koordweb.engine.whatif.proposals import Proposal
 from koordweb.engine.whatif.trials import admit, run_trials
-from koordweb.engine.whatif.workloads import Manifest
 from koordweb.kube import keys
 
 _SAME_CONFIGURATION = "The scheduler's and the manager's configuration and flags are taken to stay as they are."

@@ -5,22 +5,22 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from koordweb.engine import headlines
-from koordweb.engine.attempt import Subject, pod_of
-from koordweb.engine.deadline import OutOfTime
-from koordweb.engine.explain import explain_all
+from koordweb.engine.admission.defaults import Admission
+from koordweb.engine.admission.webhook import admitted_as
+from koordweb.engine.admission.workloads import MOST_REPLICAS, Manifest, Workload
+from koordweb.engine.explain import headlines
+from koordweb.engine.explain.advice import Advice
+from koordweb.engine.explain.explanations import Blocker, Cause, Explanation
+from koordweb.engine.explain.pending import explain_all
 from koordweb.engine.findings import pod_findings
-from koordweb.engine.ledger.residents import scheduler_requests
-from koordweb.engine.nodesets import NodeSet
-from koordweb.engine.reports.explanations import Blocker, Cause, Explanation
-from koordweb.engine.reports.remedies import Advice
-from koordweb.engine.reports.whatif import Replicas, Trial
-from koordweb.engine.snapshot import Snapshot
+from koordweb.engine.framework.cycle_state import Subject, pod_of
+from koordweb.engine.ledger.pod_info import scheduler_requests
+from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.deadline import OutOfTime
+from koordweb.engine.state.nodesets import NodeSet
 from koordweb.engine.whatif import replicas
-from koordweb.engine.whatif.admission import Admission
 from koordweb.engine.whatif.advice import advise_manifests
-from koordweb.engine.whatif.webhook import admitted_as
-from koordweb.engine.whatif.workloads import MOST_REPLICAS, Manifest, Workload
+from koordweb.engine.whatif.answers import Replicas, Trial
 from koordweb.kube.gangs import membership
 from koordweb.kube.meta import KubeObject
 from koordweb.kube.pods import Pod

@@ -6,15 +6,15 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 from msgspec.structs import replace
 
-from koordweb.engine.installation import read_installation
-from koordweb.engine.ledger.colocation import Colocation
+from koordweb.engine.config.installation import read_installation
+from koordweb.engine.ledger.colocation.decision import Colocation
+from koordweb.engine.ledger.colocation.working import Working
 from koordweb.engine.ledger.node import NodeObjects
-from koordweb.engine.ledger.working import Working
-from koordweb.engine.objects import Objects
 from koordweb.kube import keys
 from koordweb.kube.kinds import KINDS
 from koordweb.kube.meta import KubeObject
 from koordweb.kube.nodes import Node
+from koordweb.kube.objects import Objects
 from koordweb.sources.demo import koordlet, waiting, workloads
 from koordweb.sources.demo.install import installation_manifests
 from koordweb.sources.demo.machines import Machine

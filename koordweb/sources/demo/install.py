@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from koordweb.engine.installation import SCHEDULER_CONFIG
-from koordweb.engine.releases import NEWEST
+from koordweb.engine.config.installation import SCHEDULER_CONFIG
+from koordweb.engine.config.releases import NEWEST
 from koordweb.kube.classes import BATCH
 from koordweb.kube.components import COMPONENT_LABEL, DEFAULT_NAMESPACE, MANAGER, SCHEDULER
 from koordweb.kube.gojson import compact

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from datetime import datetime
 
-from koordweb.engine.koordlet import reported_annotations
+from koordweb.engine.ledger.koordlet import reported_annotations
 from koordweb.kube import classes, keys
 from koordweb.kube.gojson import compact
 from koordweb.sources.demo.machines import LATENCY, WHOLE_GPU, Machine, topology_json

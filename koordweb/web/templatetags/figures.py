@@ -12,8 +12,8 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from koordweb.analysis.summaries import PendingGroup
-from koordweb.engine.ledger.strategy import Setting
-from koordweb.engine.reports.explanations import Explanation
+from koordweb.engine.explain.explanations import Explanation
+from koordweb.engine.ledger.colocation.strategy import Setting
 from koordweb.kube import classes, cpulist, keys, units
 
 register = template.Library()

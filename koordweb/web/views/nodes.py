@@ -8,7 +8,7 @@ from koordweb.analysis.filters import BatchFilter, NodeFilter
 from koordweb.analysis.history.batch import changes_of
 from koordweb.analysis.results import Results
 from koordweb.edits.apply import why_read_only
-from koordweb.engine.ledger.strategy import InvalidConfig, node_strategy
+from koordweb.engine.ledger.colocation.strategy import InvalidConfig, node_strategy
 from koordweb.kube import keys
 from koordweb.kube.nodes import Node
 from koordweb.web import sheets, waterfalls

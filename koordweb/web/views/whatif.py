@@ -6,8 +6,8 @@ from django import forms
 from django.http import HttpRequest, HttpResponse, QueryDict
 
 from koordweb.analysis.whatif import NotReady, ask
-from koordweb.engine.releases import RELEASES
-from koordweb.engine.whatif.errors import BadQuestion
+from koordweb.engine.admission.errors import BadQuestion
+from koordweb.engine.config.releases import RELEASES
 from koordweb.kube import keys
 from koordweb.sources.documents import NotDocuments, read_documents
 from koordweb.web import drafts, sheets

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
-from koordweb.engine.attempt import Attempt
-from koordweb.engine.keyed import Keyed
+from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.outcomes import Outcome, Refusal, Rejection, Unchecked
+from koordweb.engine.framework.per_node import refusals
 from koordweb.engine.ledger.devices import Share
-from koordweb.engine.ledger.holds import Hold
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.nodesets import first, union
-from koordweb.engine.outcomes import Outcome, Refusal, Rejection, Unchecked
+from koordweb.engine.ledger.reservations import Hold
 from koordweb.engine.plugins.device_share.demands import NPU_RESOURCES, Demand, InvalidRequest, demands
 from koordweb.engine.plugins.device_share.stock import allocate, free_shares
-from koordweb.engine.plugins.per_node import refusals
+from koordweb.engine.state.keyed import Keyed
+from koordweb.engine.state.nodesets import first, union
 from koordweb.kube import keys
 
 _HINTS = ("device-allocate-hint", "device-joint-allocate", "gpu-partition-spec")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from koordweb.engine.releases import Release
+from koordweb.engine.config.releases import Release
 from koordweb.kube.keys import FPGA, GPU, GPU_CORE, GPU_MEMORY, GPU_MEMORY_RATIO, GPU_SHARED, RDMA
 from koordweb.kube.quantity import Amounts, canonical
 

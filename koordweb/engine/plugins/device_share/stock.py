@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 
-from koordweb.engine.attempt import Attempt
+from koordweb.engine.config.releases import Release
+from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.outcomes import Evidence, Shortfall
+from koordweb.engine.framework.per_node import Failure
 from koordweb.engine.ledger.devices import DeviceLedger, Share
-from koordweb.engine.ledger.holds import RESTRICTED, Hold
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.outcomes import Evidence, Shortfall
+from koordweb.engine.ledger.reservations import RESTRICTED, Hold
 from koordweb.engine.plugins.device_share.demands import Demand
-from koordweb.engine.plugins.per_node import Failure
-from koordweb.engine.releases import Release
 from koordweb.kube.keys import GPU_MEMORY, GPU_MEMORY_RATIO
 from koordweb.kube.quantity import Amounts, add_into
 

@@ -3,21 +3,21 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from koordweb.engine.attempt import Attempt
-from koordweb.engine.keyed import Keyed
+from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.outcomes import Evidence, Outcome, Refusal, Rejection, Stage, Unchecked
+from koordweb.engine.framework.per_node import Failure, refusals
 from koordweb.engine.ledger.cpus import Pin
-from koordweb.engine.ledger.holds import Hold
 from koordweb.engine.ledger.node import Ledger
+from koordweb.engine.ledger.reservations import Hold
 from koordweb.engine.ledger.zones import BEST_EFFORT, RESTRICTED_ZONES, SINGLE_ZONE, amplify
-from koordweb.engine.nodesets import NodeSet, first, union
-from koordweb.engine.outcomes import Evidence, Outcome, Refusal, Rejection, Stage, Unchecked
 from koordweb.engine.plugins.node_numa_resource.admission import MOST_ZONES, Admission
 from koordweb.engine.plugins.node_numa_resource.amplification import amplified_shortage
-from koordweb.engine.plugins.node_numa_resource.holders import Allocator
+from koordweb.engine.plugins.node_numa_resource.requirements import NOT_WHOLE, Rules, Wishes, rules_of
+from koordweb.engine.plugins.node_numa_resource.reservations import Allocator
 from koordweb.engine.plugins.node_numa_resource.room import NOT_ENOUGH, Allocation, Returned, Room, Want, too_few_cpus
-from koordweb.engine.plugins.node_numa_resource.wishes import NOT_WHOLE, Rules, Wishes, rules_of
-from koordweb.engine.plugins.per_node import Failure, refusals
 from koordweb.engine.plugins.reservation.room import NO_MATCH, preferences
+from koordweb.engine.state.keyed import Keyed
+from koordweb.engine.state.nodesets import NodeSet, first, union
 from koordweb.kube import gojson, keys
 
 _POLICIES = ("", BEST_EFFORT, RESTRICTED_ZONES, SINGLE_ZONE)

@@ -3,11 +3,11 @@
 from dataclasses import replace
 from itertools import combinations
 
+from koordweb.engine.framework.outcomes import Evidence, Shortfall
+from koordweb.engine.framework.per_node import Failure
 from koordweb.engine.ledger.zones import BEST_EFFORT, RESTRICTED_ZONES, SINGLE_ZONE, amplify
-from koordweb.engine.outcomes import Evidence, Shortfall
-from koordweb.engine.plugins.node_numa_resource.holders import Allocator
+from koordweb.engine.plugins.node_numa_resource.reservations import Allocator
 from koordweb.engine.plugins.node_numa_resource.room import ZoneSet
-from koordweb.engine.plugins.per_node import Failure
 from koordweb.kube import keys
 
 MOST_ZONES = 8

@@ -1,10 +1,10 @@
 """On a node whose cpu is amplified, a pinned CPU costs more than a shared one."""
 
-from koordweb.engine.attempt import Attempt
+from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.outcomes import Evidence, Refusal, Shortfall
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.zones import amplify
-from koordweb.engine.nodesets import NodeSet, node_set
-from koordweb.engine.outcomes import Evidence, Refusal, Shortfall
+from koordweb.engine.state.nodesets import NodeSet, node_set
 from koordweb.kube import cpulist, keys
 
 

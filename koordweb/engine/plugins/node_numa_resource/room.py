@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from koordweb.engine.framework.outcomes import Evidence, Shortfall
+from koordweb.engine.framework.per_node import Failure
 from koordweb.engine.ledger.cpus import FULL_CORES, SPREAD, CpuLedger, Pin
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.zones import Zones, amplify
-from koordweb.engine.outcomes import Evidence, Shortfall
-from koordweb.engine.plugins.per_node import Failure
 from koordweb.kube import cpulist, keys
 from koordweb.kube.quantity import Amounts, add_into
 from koordweb.kube.units import humanize

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
-from koordweb.engine.attempt import Attempt
-from koordweb.engine.keyed import Keyed
-from koordweb.engine.ledger.holds import Hold
+from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.outcomes import Evidence, Narrowing, Outcome, Refusal, Rejection, Shortfall, Stage
+from koordweb.engine.framework.per_node import Failure, refusals
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.nodesets import NodeSet, first, members, node_set, union
-from koordweb.engine.outcomes import Evidence, Narrowing, Outcome, Refusal, Rejection, Shortfall, Stage
+from koordweb.engine.ledger.reservations import Hold
 from koordweb.engine.plugins.node_resources_fit import short_of
-from koordweb.engine.plugins.per_node import Failure, refusals
 from koordweb.engine.plugins.reservation import room
 from koordweb.engine.plugins.reservation.placement import judge_placement
+from koordweb.engine.state.keyed import Keyed
+from koordweb.engine.state.nodesets import NodeSet, first, members, node_set, union
 
 _MOST_LISTED = 20
 _FEW = 2

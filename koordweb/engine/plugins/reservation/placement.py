@@ -2,13 +2,9 @@
 
 from collections.abc import Iterator
 
-from koordweb.engine.attempt import Attempt
-from koordweb.engine.ledger.holds import ALIGNED, RESTRICTED, Hold, operates_as_reservation
-from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.ledger.residents import Resident
-from koordweb.engine.matching import has_holds
-from koordweb.engine.nodesets import NodeSet, node_set
-from koordweb.engine.outcomes import (
+from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.matching import has_holds
+from koordweb.engine.framework.outcomes import (
     Evidence,
     Narrowing,
     Outcome,
@@ -19,8 +15,12 @@ from koordweb.engine.outcomes import (
     Stage,
     Unchecked,
 )
-from koordweb.engine.plugins.per_node import Failure, refusals
+from koordweb.engine.framework.per_node import Failure, refusals
+from koordweb.engine.ledger.node import Ledger
+from koordweb.engine.ledger.pod_info import Resident
+from koordweb.engine.ledger.reservations import ALIGNED, RESTRICTED, Hold, operates_as_reservation
 from koordweb.engine.plugins.reservation import room
+from koordweb.engine.state.nodesets import NodeSet, node_set
 from koordweb.kube import keys
 from koordweb.kube.quantity import Amounts, total
 from koordweb.kube.reservations import Reservation

@@ -2,11 +2,11 @@
 
 import re
 
-from koordweb.engine.attempt import Attempt
-from koordweb.engine.ledger.holds import RESTRICTED, Hold
+from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.outcomes import Evidence, Reference, Shortfall
+from koordweb.engine.framework.per_node import BY_RESERVATION, Failure
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.outcomes import Evidence, Reference, Shortfall
-from koordweb.engine.plugins.per_node import BY_RESERVATION, Failure
+from koordweb.engine.ledger.reservations import RESTRICTED, Hold
 from koordweb.kube import keys
 from koordweb.kube.quantity import Amounts
 

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from koordweb.engine.attempt import Attempt
-from koordweb.engine.nodesets import NodeSet, union
-from koordweb.engine.outcomes import Evidence, Outcome, Refusal, Rejection, Unchecked
+from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.outcomes import Evidence, Outcome, Refusal, Rejection, Unchecked
 from koordweb.engine.plugins.volumes.claims import Claim, claims_of
-from koordweb.engine.snapshot import Snapshot
+from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.nodesets import NodeSet, union
 from koordweb.kube.quantity import nanos
 from koordweb.kube.selectors import NodeSelector, NodeSelectorTerm, Requirement
 from koordweb.kube.storage import CSIDriver, CSIStorageCapacity, PersistentVolume, PersistentVolumeClaim, StorageClass

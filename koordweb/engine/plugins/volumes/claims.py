@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from koordweb.engine.attempt import Attempt
-from koordweb.engine.objects import Objects
-from koordweb.engine.outcomes import Evidence, Reference, Rejection, Unchecked
+from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.outcomes import Evidence, Reference, Rejection, Unchecked
+from koordweb.kube.objects import Objects
 from koordweb.kube.storage import PersistentVolume, PersistentVolumeClaim, StorageClass
 
 

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from koordweb.engine.attempt import Attempt
+from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.outcomes import Evidence, Outcome, Refusal, Shortfall, Unchecked
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.nodesets import node_set
-from koordweb.engine.objects import Objects
-from koordweb.engine.outcomes import Evidence, Outcome, Refusal, Shortfall, Unchecked
 from koordweb.engine.plugins.volumes.claims import Claim, claims_of
+from koordweb.engine.state.nodesets import node_set
+from koordweb.kube.objects import Objects
 from koordweb.kube.pods import Volume
 from koordweb.kube.storage import PersistentVolume, VolumeSpec
 

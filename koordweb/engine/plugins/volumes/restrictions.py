@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from koordweb.engine.attempt import Attempt
+from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.outcomes import Evidence, Outcome, Reference, Refusal
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.nodesets import node_set
-from koordweb.engine.outcomes import Evidence, Outcome, Reference, Refusal
 from koordweb.engine.plugins.volumes.claims import claims_of
+from koordweb.engine.state.nodesets import node_set
 from koordweb.kube.pods import Volume
 
 _IN_USE = {

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from koordweb.engine.attempt import Attempt
-from koordweb.engine.nodesets import NodeSet, union
-from koordweb.engine.outcomes import Outcome, Refusal
+from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.outcomes import Outcome, Refusal
 from koordweb.engine.plugins.volumes.claims import claims_of
-from koordweb.engine.snapshot import Snapshot
+from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.nodesets import NodeSet, union
 
 _SUCCESSORS = {
     f"{prefix}/{level}": f"topology.kubernetes.io/{level}"

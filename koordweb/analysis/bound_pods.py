@@ -1,0 +1,70 @@
+"""What a worker has read of each bound pod, so that a change on a node does not have its other pods read again."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from operator import attrgetter
+from typing import cast
+
+from koordweb.engine.config.installation import Installation
+from koordweb.engine.ledger.bound_pods import Tenant, tenant_of
+from koordweb.engine.ledger.node import NodeObjects
+from koordweb.engine.ledger.sharing import share, shared
+from koordweb.inventory import mirror
+from koordweb.inventory.models import Cluster
+from koordweb.kube.objects import Objects
+from koordweb.kube.pods import Pod
+
+_ORDER = attrgetter("resident.namespace", "resident.name")
+_ByDigest = dict[int, Tenant | None]
+"""None for a pod that has finished."""
+_Stored = dict[int, Pod | bytes]
+"""Each pod, or its row's body, by the id of its tenant."""
+
+
+class _StoredNode(NodeObjects):
+    """Its pods are not among its `objects`. Each is decoded when it is asked for."""
+
+    stored: _Stored
+
+    @cached_property
+    def pods(self) -> list[Pod]:
+        return list(map(self.pod, self.tenants))
+
+    def pod(self, tenant: Tenant) -> Pod:
+        found = self.stored[id(tenant)]
+        return found if isinstance(found, Pod) else cast(Pod, mirror.restore("Pod", found, unreadable=False))
+
+
+class Tenancies:
+    """It goes by each row's digest, so it stays right whoever else has rebuilt a node meanwhile."""
+
+    def __init__(self) -> None:
+        self._known: tuple[Installation | None, dict[str, _ByDigest]] = None, {}
+
+    def read(
+        self, cluster: Cluster, names: list[str], installation: Installation
+    ) -> Iterator[tuple[NodeObjects | None, Objects]]:
+        """For each name that has rows: the node, if its Node is among them, and all its objects but the pods."""
+        self._known = _, by_node = self._known if self._known[0] == installation else (installation, {})
+        before = {name: by_node.pop(name, {}) for name in names}
+        for name, rows in mirror.rows_on_nodes(cluster, names):
+            known, tenants, stored, others = before[name], _ByDigest(), _Stored(), []
+            for digest, kind, body, unreadable in rows:
+                if digest in known:
+                    tenants[digest] = tenant = known[digest]
+                    stored[id(tenant)] = body
+                elif isinstance(found := mirror.restore(kind, body, unreadable), Pod):
+                    tenants[digest] = tenant = None if found.finished else _lasting(tenant_of(found, installation))
+                    stored[id(tenant)] = found
+                else:
+                    others.append(found)
+            by_node[name], objects = tenants, Objects(others)
+            if source := _StoredNode.gather(name, objects, installation):
+                source.tenants, source.stored = sorted(filter(None, tenants.values()), key=_ORDER), stored
+            yield source, objects
+
+
+def _lasting(tenant: Tenant) -> Tenant:
+    share(tenant.resident)
+    tenant.manager_requests = tenant.manager_requests and shared(tenant.manager_requests)
+    return tenant

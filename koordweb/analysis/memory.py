@@ -1,0 +1,159 @@
+"""Each process keeps a cluster's ledgers in memory, and rereads only those that have changed."""
+
+import threading
+from collections.abc import Callable, Collection, Iterator
+from datetime import datetime, timedelta
+from functools import partial
+from sys import intern
+from time import monotonic
+from typing import Any, Generic, TypeVar
+
+import msgspec
+from django.db.models import QuerySet
+
+from koordweb.analysis.bound_pods import Tenancies
+from koordweb.analysis.models import Analysis, NodeResult, StoredLedger
+from koordweb.analysis.totals import NodeFigures
+from koordweb.engine.config.installation import Installation
+from koordweb.engine.ledger.build import build_ledger
+from koordweb.engine.ledger.node import Ledger
+from koordweb.engine.ledger.sharing import share
+from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.inventory import mirror
+from koordweb.inventory.bulk_sql import fetch, one_moment
+from koordweb.inventory.models import Cluster, NodeMark
+from koordweb.kube.meta import KubeObject
+from koordweb.kube.objects import Objects
+
+T = TypeVar("T")
+
+_OLDEST_CLOCK = timedelta(seconds=10)
+_UNUSED_SECONDS = 3600
+"""After which a cluster is dropped from memory. It may have been deleted, or be a dump that nobody looks at."""
+_LEDGER = msgspec.json.Decoder(Ledger)
+
+
+class _DecodedRows(Generic[T]):
+    def __init__(self, decode: Callable[..., T], *columns: str) -> None:
+        self._decode, self._columns = decode, columns
+        self._versions: set[tuple[int, int]] = set()
+        self._known: dict[int, T] = {}
+        self.expected: dict[int, T] = {}
+        """By digest, values that need not be read and decoded if the next refresh finds them."""
+
+    def refresh(self, rows: QuerySet[Any]) -> bool:
+        """Whether anything has changed."""
+        versions, expected, self.expected = set(fetch(rows.values_list("pk", "digest"))), self.expected, {}
+        gone, wanted = self._versions - versions, versions - self._versions
+        come = {(pk, digest): expected[digest] for pk, digest in wanted if digest in expected}
+        for chunk in mirror.chunked(sorted(pk for pk, _ in wanted - come.keys())):
+            stored = rows.model.objects.filter(pk__in=chunk).values_list("pk", "digest", *self._columns)
+            come.update(((pk, digest), self._decode(*columns)) for pk, digest, *columns in fetch(stored))
+        for pk, _ in gone:
+            del self._known[pk]
+        self._versions -= gone
+        self._versions.update(come)
+        self._known.update((pk, value) for (pk, _), value in come.items())
+        return bool(gone or come)
+
+    def __iter__(self) -> Iterator[T]:
+        return iter(self._known.values())
+
+
+class ClusterMemory:
+    def __init__(self) -> None:
+        self._lock, self._figures_lock = threading.RLock(), threading.Lock()
+        self._ledgers: _DecodedRows[Ledger] = _DecodedRows(_ledger, "body")
+        self._figures = _DecodedRows(msgspec.json.Decoder(NodeFigures).decode, "body")
+        self._unplaced: _DecodedRows[KubeObject] = _DecodedRows(mirror.restore, "kind", "body", "unreadable")
+        self._unreadable: _DecodedRows[KubeObject] = _DecodedRows(mirror.restore, "kind", "body", "unreadable")
+        self._ahead: dict[tuple[str, int], Ledger | None] = {}
+        self._objects: Objects | None = None
+        self._latest: Snapshot | None = None
+        self._generation = self._figures_generation = ""
+        self.tenancies = Tenancies()
+
+    def expect(self, ledgers: dict[int, Ledger]) -> None:
+        """By their rows' digests, ledgers that this process has just stored."""
+        with self._lock:
+            self._ledgers.expected.update(ledgers)
+
+    def load(
+        self, cluster: Cluster, installation: Installation, now: datetime, tenancies: Tenancies | None = None
+    ) -> Snapshot:
+        """The mirror as it is at one revision. Ledgers that are stored behind it are built here."""
+        rows = mirror.rows_of(cluster)
+        with self._lock, one_moment():
+            latest, objects, self._objects = self._latest, self._objects, None
+            self._ledgers.refresh(StoredLedger.objects.filter(cluster=cluster))
+            changes = (
+                self._unplaced.refresh(rows.filter(node="")),
+                self._unreadable.refresh(rows.filter(unreadable=True)),
+            )
+            if objects is None or any(changes):
+                objects = Objects((*self._unplaced, *self._unreadable))
+            self._objects = objects
+            newer = self._ahead_of_store(cluster, installation, tenancies or Tenancies())
+            ledgers = [*(kept for kept in self._ledgers if kept.name not in newer), *filter(None, newer.values())]
+            self._latest = Snapshot(ledgers, objects, installation, now, partial(_objects_on, cluster))
+            if latest:
+                self._latest.inherit(latest)
+            self._generation = ""
+            return self._latest.fork()
+
+    def _ahead_of_store(
+        self, cluster: Cluster, installation: Installation, tenancies: Tenancies
+    ) -> dict[str, Ledger | None]:
+        """The ledgers of marked nodes, with None for one that has gone."""
+        marks = dict(NodeMark.objects.filter(cluster=cluster).values_list("node", "revision"))
+        earlier = self._ahead if self._latest and self._latest.installation == installation else {}
+        missing = [name for name, revision in marks.items() if (name, revision) not in earlier]
+        built = {s.node.name: build_ledger(s) for s, _ in tenancies.read(cluster, missing, installation) if s}
+        self._ahead = {mark: earlier[mark] if mark in earlier else built.get(mark[0]) for mark in marks.items()}
+        return {name: ledger for (name, _), ledger in self._ahead.items()}
+
+    def figures(self, cluster: Cluster, generation: str = "") -> list[NodeFigures]:
+        """As they stand, unless they were last read for this very `generation`."""
+        with self._figures_lock:
+            if not generation or generation != self._figures_generation:
+                self._figures.refresh(NodeResult.objects.filter(cluster=cluster))
+                self._figures_generation = generation
+            return list(self._figures)
+
+    def snapshot(self, cluster: Cluster, analysis: Analysis) -> Snapshot:
+        with self._lock:
+            now, latest = cluster.now(), self._latest
+            if latest is None or self._generation != analysis.generation or now - latest.now > _OLDEST_CLOCK:
+                latest = self.load(cluster, analysis.installation, now)
+                self._generation = analysis.generation
+            return latest.fork()
+
+
+def _objects_on(cluster: Cluster, names: Collection[str]) -> dict[str, Objects]:
+    return dict(mirror.on_nodes(cluster, names))
+
+
+def _ledger(body: bytes) -> Ledger:
+    ledger = _LEDGER.decode(body)
+    for resident in ledger.residents:
+        share(resident)
+    if ledger.cpus:
+        ledger.cpus.topology_json = intern(ledger.cpus.topology_json)
+    return ledger
+
+
+class _Memories:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._used: dict[int, tuple[float, ClusterMemory]] = {}
+
+    def of(self, cluster: Cluster) -> ClusterMemory:
+        with self._lock:
+            now = monotonic()
+            memory = self._used[cluster.pk][1] if cluster.pk in self._used else ClusterMemory()
+            self._used = {pk: used for pk, used in self._used.items() if now - used[0] < _UNUSED_SECONDS}
+            self._used[cluster.pk] = now, memory
+            return memory
+
+
+memory_of = _Memories().of

@@ -1,0 +1,1 @@
+"""A manifest's way to pods: its fields, workloads, defaults and webhooks."""

@@ -1,0 +1,1 @@
+"""From cycles to explanations: causes, nearest nodes and the scheduler's message."""

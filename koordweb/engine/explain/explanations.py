@@ -1,0 +1,135 @@
+"""Why a pod, or a Reservation, has no node."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Literal
+
+import msgspec
+
+from koordweb.engine.explain.advice import Advice, Remedy
+from koordweb.engine.explain.quota_report import QuotaReport
+from koordweb.engine.framework.outcomes import Reference, Shortfall
+
+Verdict = Literal["fits", "blocked", "unknown"]
+
+
+class Blocker(msgspec.Struct):
+    plugin: str
+    stage: str
+    code: str
+    reason: str
+    amounts: Sequence[Shortfall] = ()
+    objects: Sequence[Reference] = ()
+    facts: Sequence[str] = ()
+
+
+class NodeVerdict(msgspec.Struct):
+    name: str
+    fits: bool | None
+    """Null where nothing refused the pod, but something was left unchecked."""
+    plugin: str | None
+    stage: str | None
+    reasons: list[str]
+    """Of the first failure, which is all that the scheduler reports."""
+    blockers: list[Blocker]
+    unchecked: list[str]
+
+
+class Cause(msgspec.Struct):
+    code: str
+    plugin: str
+    reason: str
+    nodes: int
+    """How many nodes it rules out, whether or not it is their first failure."""
+
+
+class FunnelStep(msgspec.Struct):
+    plugin: str
+    stage: str
+    refused: int
+    left: int
+    reasons: list[str]
+
+
+class Recorded(msgspec.Struct):
+    """What the scheduler itself last wrote on the object. It plays no part in the verdict."""
+
+    message: str
+    at: datetime | None
+    agrees: bool | None = None
+    """Whether its first sentence is ours. Null where koordweb has no verdict, or the text is not one to compare."""
+
+
+class Agreement(msgspec.Struct):
+    """Over a cluster's recorded messages."""
+
+    compared: int
+    agreeing: int
+
+
+class Eviction(msgspec.Struct):
+    node: str
+    victims: list[Reference]
+    """One sufficient set. The scheduler may pick others."""
+
+
+class Preemption(msgspec.Struct):
+    helps: bool | None
+    """Null where that hangs on something unchecked."""
+    detail: str
+    plugin: str | None = None
+    nodes: list[Eviction] = []
+    """For a pod, any one of these makes room. A gang needs them all."""
+    more_nodes: bool = False
+
+
+class GangReport(msgspec.Struct):
+    name: str
+    """`namespace/name`."""
+    group: list[str]
+    """The gangs that start together, this one included."""
+    needed: int | None
+    """Null while no PodGroup or member gives a minimum."""
+    present: int
+    bound: int
+    satisfied: bool
+    """It has started before, so its members are judged one by one."""
+    placed: int | None = None
+    """How many members of the group found a place, where a round was tried."""
+    blocking_member: Reference | None = None
+    """The member that found none. The explanation's message, causes and nodes are that member's."""
+
+
+class Explanation(msgspec.Struct, kw_only=True):
+    kind: str
+    namespace: str
+    name: str
+    created_at: datetime | None = None
+    scheduler: str
+    verdict: Verdict
+    headline: str
+    cause: str | None = None
+    """The code of the main cause."""
+    message: str | None = None
+    summary: str | None = None
+    total_nodes: int
+    fitting_nodes: int | None = None
+    rejections: list[Blocker] = []
+    """What turns the pod away whatever the node."""
+    causes: list[Cause] = []
+    funnel: list[FunnelStep] = []
+    nodes: list[NodeVerdict] = []
+    unchecked: list[str] = []
+    assumptions: list[str] = []
+    recorded: Recorded | None = None
+    preemption: Preemption | None = None
+    quota: QuotaReport | None = None
+    gang: GangReport | None = None
+    remedies: list[Remedy] = []
+    suggestions: list[str] = []
+    remedies_stopped_early: bool = False
+
+    def advised(self, advice: Advice) -> "Explanation":
+        return msgspec.structs.replace(
+            self, remedies=advice.remedies, suggestions=advice.suggestions, remedies_stopped_early=advice.stopped_early
+        )

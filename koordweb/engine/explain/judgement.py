@@ -1,0 +1,196 @@
+"""From cycles and rounds to an explanation."""
+
+import dataclasses
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from koordweb.engine.config import releases
+from koordweb.engine.config.profiles import Profile
+from koordweb.engine.explain import headlines, scheduler_message
+from koordweb.engine.explain.causes import causes
+from koordweb.engine.explain.explanations import Cause, Explanation, GangReport
+from koordweb.engine.explain.funnel import funnel
+from koordweb.engine.explain.ranking import nearest_nodes, rejection_blocker
+from koordweb.engine.framework.cycle_state import Attempt, Subject, pod_of
+from koordweb.engine.framework.outcomes import Reference, Stage
+from koordweb.engine.ledger.node import Ledger
+from koordweb.engine.plugins import scheduling_gates
+from koordweb.engine.plugins.coscheduling import gang_of, is_satisfied
+from koordweb.engine.plugins.elastic_quota import counted_as_asked, quota_report
+from koordweb.engine.scheduling.cycle import By, Cycle, Effort, run_cycle
+from koordweb.engine.scheduling.preemption import may_preempt, preemption
+from koordweb.engine.scheduling.rounds import Round, gang_preemption, run_round
+from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.gangs import Gang, gang_named
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """What holds for every pod of a shape."""
+
+    explanation: Explanation
+    late_reasons: frozenset[str] = frozenset()
+    is_shared_by_gang: bool = False
+
+
+def judge(subject: Subject, snapshot: Snapshot, rows: int) -> Judgement:
+    installation, pod = snapshot.installation, pod_of(subject)
+    profile = profile_named(installation.scheduler_name(pod), snapshot)
+    base = Explanation(
+        kind=type(subject).__name__,
+        namespace=subject.namespace,
+        name=subject.name,
+        scheduler=installation.scheduler_name(pod),
+        verdict="unknown",
+        headline="",
+        total_nodes=snapshot.size,
+        assumptions=_assumptions(snapshot, profile),
+    )
+    lacking = [installation.unread[kind] for kind in ("Node", "Pod") if kind in installation.unread]
+    if profile is None or lacking or (base.kind == "Reservation" and not profile.is_koordinator):
+        return Judgement(_without_a_cycle(base, subject, lacking))
+    attempt = Attempt(subject, snapshot, profile)
+    effort = Effort.THOROUGH if rows else Effort.FRUGAL
+    cycle, gang = run_cycle(attempt, effort=effort), gang_of(attempt)
+    base.assumptions += [
+        f"Reservation {hold.name} is allocateOnce and used, yet still Available. It is taken to be closed, "
+        "though the scheduler may match it until it turns Succeeded."
+        for hold in attempt.matching.closing
+    ]
+    if gang is None:
+        return _of_cycle(base, cycle, rows)
+    minimum, satisfied = gang.settings.minimum if gang.settings else None, is_satisfied(attempt, gang)
+    base.gang = GangReport(gang.name, gang.group, minimum, gang.present, gang.bound, satisfied)
+    admitted = all(gang_named(snapshot, name).is_complete for name in gang.group)
+    if satisfied or not admitted or pod.spec.scheduling_gates:
+        return _of_cycle(base, cycle, rows)
+    if not (outcome := snapshot.index(run_round, gang.name, profile.name, effort)).needed:
+        return _of_cycle(base, cycle, rows)
+    return _of_round(base, base.gang, cycle, gang, outcome, rows)
+
+
+def profile_named(name: str, snapshot: Snapshot) -> Profile | None:
+    """Without the API server's version, kube-scheduler is taken to be as new as the newest kubelet."""
+    profile = snapshot.installation.profiles.get(name)
+    if profile is None or not profile.version_unknown:
+        return profile
+    version = max(filter(None, map(releases.parse_version, snapshot.groups(_kubelet_version))), default=None)
+    basis = "the kubelets' {}.{}.{}".format(*version) if version else "the newest that koordweb models"
+    assumption = f"The API server's version is unknown, so {name} is assumed to be {basis}."
+    return replace(profile, upstream=releases.upstream(version) if version else profile.upstream, assumption=assumption)
+
+
+def _kubelet_version(ledger: Ledger) -> tuple[str]:
+    return (ledger.kubelet_version,)
+
+
+def _assumptions(snapshot: Snapshot, profile: Profile | None) -> list[str]:
+    installation = snapshot.installation
+    texts = (installation.scheduler.assumption, installation.profiles_assumption, profile and profile.assumption)
+    return [text for text in texts if text]
+
+
+def _without_a_cycle(base: Explanation, subject: Subject, lacking: list[str]) -> Explanation:
+    """The API server itself keeps a gated pod from being bound, whoever schedules it."""
+    if gated := scheduling_gates.rejection(pod_of(subject)):
+        return replace(
+            base,
+            verdict="blocked",
+            headline=f"No node is tried: {headlines.rejected(gated)}.",
+            cause=gated.code,
+            fitting_nodes=0,
+            rejections=[rejection_blocker(By("SchedulingGates", gated))],
+            causes=[Cause(gated.code, "SchedulingGates", gated.reason, base.total_nodes)],
+        )
+    if lacking:
+        return replace(base, cause="unread", unchecked=lacking, headline=headlines.unknown(lacking))
+    text = f"Its scheduler, {base.scheduler}, is not one of the profiles that koordweb knows."
+    if base.kind == "Reservation":
+        text = (
+            f"Its template names {base.scheduler}, which is no profile of koord-scheduler, so nothing may ever try it."
+        )
+    return replace(base, cause="unknown-scheduler", unchecked=[text], headline=headlines.unknown([text]))
+
+
+def _of_cycle(base: Explanation, cycle: Cycle, rows: int, *, preempts: bool = True) -> Judgement:
+    found, unchecked = causes(cycle), [doubt.text for doubt in cycle.unchecked if doubt.nodes & cycle.passed]
+    unseen_nodes = [] if cycle.rejection else [gap.text for gap in cycle.attempt.gaps("Node")]
+    result = replace(
+        base,
+        message=scheduler_message.message(cycle),
+        summary=scheduler_message.summary(cycle),
+        rejections=[rejection_blocker(by) for by in cycle.rejections],
+        causes=found,
+        funnel=funnel(cycle) if rows else [],
+        nodes=nearest_nodes(cycle, rows) if rows else [],
+        quota=quota_report(cycle.attempt),
+    )
+    if fitting := cycle.fitting.bit_count():
+        result = replace(result, verdict="fits", fitting_nodes=fitting, headline=headlines.fits(cycle))
+    elif cycle.passed or unseen_nodes:
+        result = _undecided(result, unchecked + unseen_nodes)
+    else:
+        opening = "No node is tried" if cycle.rejections else "No node can take it"
+        result = replace(
+            result,
+            verdict="blocked",
+            fitting_nodes=0,
+            headline=f"{opening}: {headlines.blocked(cycle)}.",
+            cause=found[0].code if found else "no-nodes",
+            unchecked=list(dict.fromkeys(doubt.text for doubt in cycle.unchecked)),
+            preemption=preemption(cycle) if rows and preempts else None,
+        )
+    late = frozenset(by.outcome.reason for by, _ in cycle.first_failures if by.outcome.stage == Stage.RESERVE)
+    return Judgement(result, late)
+
+
+def _undecided(explanation: Explanation, unchecked: list[str]) -> Explanation:
+    texts = list(dict.fromkeys(unchecked))
+    headline = headlines.unknown(texts)
+    return replace(
+        explanation, verdict="unknown", headline=headline, cause="unchecked", fitting_nodes=None, unchecked=texts
+    )
+
+
+def _of_round(base: Explanation, report: GangReport, alone: Cycle, gang: Gang, outcome: Round, rows: int) -> Judgement:
+    """Every member has the gang's verdict, and the figures of the member for which no place is left."""
+    blocked = outcome.blocked and _asking_together(outcome.blocked, alone)
+    shown = _of_cycle(base, blocked or alone, rows, preempts=False)
+    shown.explanation.quota = quota_report((blocked or alone).attempt.on(alone.attempt.snapshot))
+    member = Reference("Pod", blocked.attempt.pod.name, blocked.attempt.pod.namespace) if blocked else None
+    result = replace(shown.explanation, gang=replace(report, placed=outcome.placed, blocking_member=member))
+    doubts = [doubt.text for doubt in outcome.unchecked]
+    if outcome.starts:
+        unsure = 0 if alone.fitting else alone.passed
+        doubts += [doubt.text for doubt in alone.unchecked if doubt.of_gang or doubt.nodes & unsure]
+    else:
+        doubts += [gap.text for gap in alone.attempt.gaps("Node")]
+    progress = f"{outcome.placed} of the {outcome.needed} members that it needs can be placed"
+    if doubts:
+        result = _undecided(result, doubts)
+    elif outcome.starts:
+        headline = f"Gang {gang.name} can start now: there is room for the {outcome.needed} members that it needs."
+        if not (fitting := alone.fitting.bit_count()):
+            headline = f"Gang {gang.name} can start now without this member, which no node can take yet."
+        result = replace(result, verdict="fits", headline=headline, cause=None, fitting_nodes=fitting, unchecked=[])
+    elif blocked:
+        why = f"for {blocked.attempt.pod.name} {headlines.blocked(blocked)}"
+        if blocked.rejections and blocked.rejections[0].plugin == "ElasticQuota" and outcome.placed:
+            why = headlines.rejected(blocked.rejections[0].outcome, f"{outcome.placed + 1} of them ask")
+        result.headline = f"Gang {gang.name} cannot start: {progress}, and {why}."
+        if rows and may_preempt(blocked):
+            result.preemption = gang_preemption(alone.attempt.snapshot, gang.name, alone.attempt.profile.name)
+    else:
+        headline = (
+            f"Gang {gang.name} cannot start: {progress}, and its other members are not waiting for this scheduler."
+        )
+        result = replace(result, verdict="blocked", headline=headline, cause="gang-incomplete", fitting_nodes=0)
+    return Judgement(result, shown.late_reasons, is_shared_by_gang=blocked is not None)
+
+
+def _asking_together(blocked: Cycle, alone: Cycle) -> Cycle:
+    """Members that were placed on trial are no usage of their quota. They ask for it, along with the blocked one."""
+    real = blocked.attempt.on(alone.attempt.snapshot)
+    rejections = [By(by.plugin, counted_as_asked(by.outcome, real)) for by in blocked.rejections]
+    return dataclasses.replace(blocked, rejections=rejections)

@@ -1,0 +1,119 @@
+"""The node table of an explanation: nearest miss first."""
+
+import heapq
+from collections.abc import Iterator
+from itertools import islice
+
+from koordweb.engine.explain import scheduler_message
+from koordweb.engine.explain.causes import intended_nodes
+from koordweb.engine.explain.explanations import Blocker, NodeVerdict
+from koordweb.engine.framework.outcomes import Evidence, Refusal, Rejection, Stage
+from koordweb.engine.scheduling.cycle import By, Cycle
+from koordweb.engine.state.nodesets import NodeSet, node_set
+
+_MOST_COMPARED = 32
+_SAMPLED = 4
+
+
+def nearest_nodes(cycle: Cycle, limit: int) -> list[NodeVerdict]:
+    """The nodes that the pod is meant for come first. Then fewest blockers, then the smallest share that is missing."""
+    chosen: list[int] = []
+    tiers, intended = list(_tiers(cycle)), intended_nodes(cycle)
+    for tier in (tier & part for part in (intended, ~intended) for tier in tiers):
+        if (wanted := limit - len(chosen)) <= 0:
+            break
+        if any(by.outcome.nodes & tier for by in cycle.refusals):
+            distances = _distances(cycle, tier)
+            chosen += heapq.nsmallest(wanted, distances, key=distances.__getitem__)
+        else:
+            chosen += islice(cycle.attempt.snapshot.in_order(tier), wanted)
+    return [_verdict(cycle, position) for position in chosen]
+
+
+def near_miss(cycle: Cycle, among: NodeSet) -> tuple[NodeVerdict, bool]:
+    """One of these nodes with the fewest blockers, and whether it is surely their nearest. Many are only sampled."""
+    tier = next(tier & among for tier in _tiers(cycle) if tier & among)
+    are_few = tier.bit_count() <= _MOST_COMPARED
+    sample = list(islice(cycle.attempt.snapshot.in_order(tier), _MOST_COMPARED if are_few else _SAMPLED))
+    for refusal in () if are_few else (by.outcome for by in cycle.refusals):
+        if refusal.levels and (roomiest := refusal.levels.roomiest(refusal.nodes & tier)):
+            sample.append(cycle.attempt.snapshot.first(roomiest))
+    distances = _distances(cycle, node_set(sample))
+    return _verdict(cycle, min(sample, key=distances.__getitem__)), are_few
+
+
+def rejection_blocker(by: By[Rejection]) -> Blocker:
+    return _blocker(by.plugin, by.outcome, by.outcome.evidence)
+
+
+def _tiers(cycle: Cycle) -> Iterator[NodeSet]:
+    """Nodes that fit, that may fit, and then those with one blocker, two, and so on."""
+    everyone = cycle.attempt.snapshot.everyone
+    by_cause: dict[tuple[str, str], NodeSet] = {}
+    for by in cycle.refusals:
+        cause = by.outcome.code, by.outcome.summary or by.outcome.reason
+        by_cause[cause] = by_cause.get(cause, 0) | by.outcome.nodes
+    tiers = [everyone]
+    for nodes in by_cause.values():
+        tiers = [(same & ~nodes) | (fewer & nodes) for same, fewer in zip([*tiers, 0], [0, *tiers], strict=True)]
+        while len(tiers) > 1 and not tiers[-1]:
+            tiers.pop()
+    reached = everyone
+    for narrowing in cycle.narrowings:
+        reached &= narrowing.outcome.nodes
+    tiers[:1] = [tiers[0] & ~cycle.doubted, tiers[0] & cycle.doubted]
+    yield from (tier & reached for tier in tiers)
+    yield from (tier & ~reached for tier in tiers)
+
+
+def _refusals(cycle: Cycle, position: int) -> Iterator[tuple[By[Refusal], Evidence]]:
+    ledger = cycle.attempt.snapshot.by_position[position]
+    for by in cycle.refusals:
+        if by.outcome.nodes >> position & 1:
+            yield by, by.outcome.evidence_on(ledger)
+
+
+def _distances(cycle: Cycle, among: NodeSet) -> dict[int, float]:
+    """By position, the shares of the request that are missing. A blocker without amounts counts as all of it."""
+    attempt, distances = cycle.attempt, dict.fromkeys(cycle.attempt.snapshot.in_order(among), 0.0)
+    for refusal in (by.outcome for by in cycle.refusals):
+        if not (nodes := refusal.nodes & among):
+            continue
+        if refusal.levels:
+            for position, level in refusal.levels.amounts(nodes & ~attempt.matching.corrected):
+                distances[position] += (refusal.asked - level) / max(refusal.asked, 1)
+            nodes &= attempt.matching.corrected
+        has_amounts = refusal.has_amounts
+        for position, ledger in attempt.snapshot.each(nodes):
+            amounts = refusal.evidence_on(ledger).amounts if has_amounts else ()
+            distances[position] += min(a.short / max(a.asked, 1) for a in amounts) if amounts else 1
+    return distances
+
+
+def _blocker(plugin: str, outcome: Refusal | Rejection, evidence: Evidence) -> Blocker:
+    return Blocker(
+        plugin, outcome.stage, outcome.code, outcome.reason, evidence.amounts, evidence.objects, evidence.facts
+    )
+
+
+def _verdict(cycle: Cycle, position: int) -> NodeVerdict:
+    narrowed = [
+        Blocker(by.plugin, Stage.PRE_FILTER, by.outcome.code, by.outcome.description)
+        for by in cycle.narrowings
+        if not by.outcome.nodes >> position & 1
+    ]
+    blockers = narrowed + [_blocker(by.plugin, by.outcome, evidence) for by, evidence in _refusals(cycle, position)]
+    unchecked = [doubt.text for doubt in cycle.unchecked if doubt.nodes >> position & 1]
+    name = cycle.attempt.snapshot.name_at(position)
+    if cycle.rejection:
+        rejection = cycle.rejection.outcome
+        return NodeVerdict(
+            name, False, cycle.rejection.plugin, rejection.stage, [rejection.reason], blockers, unchecked
+        )
+    if narrowed:
+        reasons = [scheduler_message.narrowed_reason(cycle)]
+        return NodeVerdict(name, False, narrowed[0].plugin, Stage.PRE_FILTER, reasons, blockers, unchecked)
+    if first := [by for by, nodes in cycle.first_failures if nodes >> position & 1]:
+        reasons = [by.outcome.reason for by in first]
+        return NodeVerdict(name, False, first[0].plugin, first[0].outcome.stage, reasons, blockers, unchecked)
+    return NodeVerdict(name, None if unchecked else True, None, None, [], blockers, unchecked)

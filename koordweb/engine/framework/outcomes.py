@@ -1,0 +1,141 @@
+"""What a plugin can say about a pod."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from enum import StrEnum
+
+import msgspec
+
+from koordweb.engine.ledger.node import Ledger
+from koordweb.engine.ledger.pod_info import Resident
+from koordweb.engine.state.levels import Levels
+from koordweb.engine.state.nodesets import NodeSet
+
+EVERY_NODE: NodeSet = -1
+
+
+class Stage(StrEnum):
+    PRE_ENQUEUE = "PreEnqueue"
+    BEFORE_PRE_FILTER = "BeforePreFilter"
+    PRE_FILTER = "PreFilter"
+    FILTER = "Filter"
+    RESERVE = "Reserve"
+    PERMIT = "Permit"
+
+
+class Reference(msgspec.Struct, frozen=True, gc=False):
+    kind: str
+    name: str
+    namespace: str = ""
+
+    @classmethod
+    def to(cls, resident: Resident) -> "Reference":
+        return (
+            cls("Reservation", resident.name) if resident.is_stand_in else cls("Pod", resident.name, resident.namespace)
+        )
+
+
+class Shortfall(msgspec.Struct, frozen=True, gc=False):
+    resource: str
+    asked: int
+    free: int
+    short: int
+    capacity: int
+    used: int
+    within: Reference | None = None
+    """What lacks the room, where that is not the node."""
+
+    @classmethod
+    def of(cls, resource: str, asked: int, capacity: int, used: int, within: Reference | None = None) -> "Shortfall":
+        return cls(resource, asked, capacity - used, asked - (capacity - used), capacity, used, within)
+
+
+class Evidence(msgspec.Struct, frozen=True, gc=False):
+    amounts: Sequence[Shortfall] = ()
+    objects: Sequence[Reference] = ()
+    facts: Sequence[str] = ()
+
+
+NO_EVIDENCE = Evidence()
+
+
+@dataclass(frozen=True)
+class Rejection:
+    """The pod is turned away before any node is looked at."""
+
+    code: str
+    reason: str
+    _: KW_ONLY
+    stage: Stage = Stage.PRE_FILTER
+    preemption_helps: bool = False
+    is_error: bool = False
+    """The scheduler reports an error, with no `0/N nodes` around it."""
+    evidence: Evidence = NO_EVIDENCE
+
+
+@dataclass(frozen=True)
+class Narrowing:
+    """PreFilter lets only these nodes go on."""
+
+    nodes: NodeSet
+    code: str
+    description: str
+    """Why the others do not. The scheduler has no words of its own for this."""
+    strangers: frozenset[str] = frozenset()
+    """Names that it lets go on, and that belong to no node."""
+
+
+@dataclass(slots=True)
+class Refusal:
+    """One reason, on each of these nodes. A plugin that repeats a reason on a node yields it again."""
+
+    nodes: NodeSet
+    code: str
+    reason: str
+    _: KW_ONLY
+    stage: Stage = Stage.FILTER
+    preemption_helps: bool = False
+    evidence: Callable[[Ledger], Evidence] | Evidence = NO_EVIDENCE
+    """A function is called only for the nodes that are shown."""
+    levels: Levels | None = None
+    """Ranks the nodes by their room, so that the nearest miss is found without visiting each."""
+    asked: int = 0
+    """Of what `levels` measures."""
+    is_yes_or_no: bool = False
+    """No node is nearer to passing than another: its evidence never has amounts."""
+    summary: str = ""
+    """The reason in the wording that all releases share, where that differs."""
+    unsaid: bool = False
+    """The plugin has already failed these nodes for another reason, and stops before this one."""
+
+    @property
+    def has_amounts(self) -> bool:
+        """False where the evidence is known to have none, which spares working it out to rank a node."""
+        return bool(self.evidence.amounts) if isinstance(self.evidence, Evidence) else not self.is_yes_or_no
+
+    def evidence_on(self, ledger: Ledger) -> Evidence:
+        return self.evidence if isinstance(self.evidence, Evidence) else self.evidence(ledger)
+
+    def after(self, refused: NodeSet) -> tuple["Refusal", ...]:
+        """For a plugin that reports only a node's first failure, and has refused these nodes already."""
+        if not self.nodes & refused:
+            return (self,)
+        return replace(self, nodes=self.nodes & ~refused), replace(self, nodes=self.nodes & refused, unsaid=True)
+
+
+@dataclass(frozen=True)
+class Unchecked:
+    """A constraint that was not evaluated, on these nodes."""
+
+    text: str
+    nodes: NodeSet = EVERY_NODE
+    _: KW_ONLY
+    voids: bool = False
+    """The plugin's refusals of these nodes rest on what is missing, so they are not sure either."""
+    undermines: tuple[str, ...] = ()
+    """Plugins that are not run at all for want of it."""
+    of_gang: bool = False
+    """It concerns the pod's gang as a whole."""
+
+
+Outcome = Rejection | Narrowing | Refusal | Unchecked

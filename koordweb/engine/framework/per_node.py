@@ -1,0 +1,73 @@
+"""For rules that are worked out node by node, or for each set of like nodes: gathers their failures into refusals."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cache
+
+from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.outcomes import NO_EVIDENCE, Evidence, Refusal, Stage
+from koordweb.engine.ledger.node import Ledger
+from koordweb.engine.state.nodesets import NodeSet, first, members, union
+
+BY_RESERVATION = "Reservation(s) "
+
+
+@dataclass(frozen=True)
+class Failure:
+    code: str
+    reason: str
+    evidence: Evidence = NO_EVIDENCE
+    _: KW_ONLY
+    stage: Stage = Stage.FILTER
+    preemption_helps: bool = False
+    summary: str = ""
+
+    def inside_reservation(self) -> "Failure":
+        return replace(self, reason=BY_RESERVATION + self.reason, preemption_helps=True)
+
+
+_Found = tuple[NodeSet, Failure, int]
+"""With its place among the failures of those nodes."""
+
+
+def refusals(
+    attempt: Attempt,
+    failures_by_nodes: Iterable[tuple[NodeSet, list[Failure]]],
+    failures_on: Callable[[Ledger], list[Failure]] | None = None,
+) -> Iterator[Refusal]:
+    """Give `failures_on` where like nodes have the same failures, in the same order, but evidence of their own."""
+    groups: dict[tuple[str, Stage, bool, int], list[_Found]] = defaultdict(list)
+    for nodes, failures in failures_by_nodes:
+        reasons = [failure.reason for failure in failures]
+        for place, failure in enumerate(failures):
+            key = failure.reason, failure.stage, failure.preemption_helps, reasons[:place].count(failure.reason)
+            groups[key].append((nodes, failure, place))
+    for _, found in sorted(groups.items(), key=lambda group: (min(place for *_, place in group[1]), group[0])):
+        example = found[0][1]
+        yield Refusal(
+            union(nodes for nodes, _, _ in found),
+            example.code,
+            example.reason,
+            stage=example.stage,
+            preemption_helps=example.preemption_helps,
+            evidence=_lookup(attempt, found, failures_on),
+            summary=example.summary,
+        )
+
+
+def _lookup(
+    attempt: Attempt, found: list[_Found], failures_on: Callable[[Ledger], list[Failure]] | None
+) -> Callable[[Ledger], Evidence]:
+    @cache
+    def by_position() -> dict[int, _Found]:
+        return {position: entry for entry in found for position in members(entry[0])}
+
+    def evidence(ledger: Ledger) -> Evidence:
+        position = attempt.snapshot.positions[ledger.name]
+        nodes, failure, place = by_position()[position]
+        if failures_on and position != first(nodes):
+            failure = failures_on(attempt.snapshot.by_position[position])[place]
+        return failure.evidence
+
+    return evidence

@@ -1,0 +1,104 @@
+"""What koord-manager knows of a node's use: the inputs that batch and mid resources share."""
+
+from collections.abc import Callable
+
+import msgspec
+
+from koordweb.engine.config.releases import Release
+from koordweb.engine.ledger.bound_pods import Tenant
+from koordweb.engine.ledger.colocation.budgets import Budget
+from koordweb.kube import classes, gojson, keys
+from koordweb.kube.annotations import ThirdPartyAllocations, node_reservation
+from koordweb.kube.nodes import Node, NodeMetricStatus, NodeUsage
+from koordweb.kube.quantity import Exact, exact, total
+
+_LOW_CLASSES = (classes.BATCH, classes.FREE)
+
+
+class Contributor(msgspec.Struct, frozen=True, gc=False):
+    """A live pod, or a metric that outlived its pod, whose priority class is above batch."""
+
+    namespace: str
+    name: str
+    priority_class: str
+    request: Exact
+    usage: Exact | None
+    exclusive_cpus: bool = False
+    live: bool = True
+    zones: tuple[int, ...] = ()
+
+    def charge(self, resource: str, policy: str) -> int:
+        if policy == "request":
+            return self.request.get(resource, 0)
+        if self.usage is None:
+            return 0 if policy == "maxUsageRequest" else self.request.get(resource, 0)
+        if policy == "maxUsageRequest":
+            return max(self.request.get(resource, 0), self.usage.get(resource, 0))
+        return (self.request if self.exclusive_cpus and resource == "cpu" else self.usage).get(resource, 0)
+
+
+def contributors_of(tenants: list[Tenant], status: NodeMetricStatus) -> list[Contributor]:
+    metrics = {(entry.namespace, entry.name): entry for entry in status.pods_metric}
+    contributors = []
+    for tenant in tenants:
+        if (request := tenant.manager_requests) is None:
+            continue
+        namespace, name, found = tenant.resident.namespace, tenant.resident.name, tenant.classes
+        entry = metrics.pop((namespace, name), None)
+        if found.priority_class not in _LOW_CLASSES:
+            usage, is_lse = exact(entry.pod_usage.resources) if entry else None, found.qos_class == "LSE"
+            contributors.append(
+                Contributor(namespace, name, found.priority_class, request, usage, is_lse, True, tenant.zones)
+            )
+    contributors += [
+        Contributor(entry.namespace, entry.name, entry.priority, {}, exact(entry.pod_usage.resources), live=False)
+        for entry in metrics.values()
+        if entry.priority not in _LOW_CLASSES
+    ]
+    return contributors
+
+
+def budgets_of(
+    node: Node, status: NodeMetricStatus, reported: NodeUsage, contributors: list[Contributor], release: Release
+) -> dict[str, Budget]:
+    def system(is_counted: Callable[[str], bool]) -> Exact:
+        applications = (app.usage for app in status.host_application_metric if is_counted(app.priority))
+        return total(exact(usage.resources) for usage in (reported.system_usage, *applications))
+
+    annotations, unclassed = node.metadata.annotations, release.counts_unclassed_host_applications
+    capacity, allocatable = exact(node.status.capacity), exact(node.status.allocatable)
+    annotated, used = node_reservation(annotations).amount(), exact(reported.node_usage.resources)
+    high = system(lambda name: name not in _LOW_CLASSES if unclassed else name in (classes.PROD, classes.MID))
+    prod, prediction = system(classes.PROD.__eq__), exact(status.prod_reclaimable_metric.resource.resources)
+    others = gojson.decode_or_none(annotations.get(keys.THIRD_PARTY_ALLOCATIONS), ThirdPartyAllocations)
+    taken = total(exact(a.resources) for a in (others.allocations if others else ()) if a.priority == classes.BATCH)
+    budgets = {}
+    for resource, batch_resource in keys.BATCH.items():
+        charges, prod_requests = _charges(contributors, resource)
+        budgets[resource] = Budget(
+            capacity=capacity.get(resource, 0),
+            allocatable=allocatable.get(resource, 0),
+            annotated=annotated.get(resource, 0),
+            system=high.get(resource, 0),
+            prod_system=prod.get(resource, 0),
+            charges=charges,
+            pod_count=len(contributors),
+            prod_requests=prod_requests,
+            prediction=prediction.get(resource, 0) if prediction else None,
+            unused=capacity.get(resource, 0) - used[resource] if used.keys() >= keys.BATCH.keys() else 0,
+            third_party=taken.get(batch_resource, 0),
+        )
+    return budgets
+
+
+def _charges(contributors: list[Contributor], resource: str) -> tuple[dict[str, int], int]:
+    """The sum under each policy, and prod pods' requests."""
+    by_usage = by_larger = by_request = prod_requests = 0
+    for pod in contributors:
+        request = pod.request.get(resource, 0)
+        by_usage += pod.charge(resource, "usage")
+        by_larger += pod.charge(resource, "maxUsageRequest")
+        by_request += request
+        if pod.priority_class == classes.PROD:
+            prod_requests += request
+    return {"usage": by_usage, "maxUsageRequest": by_larger, "request": by_request}, prod_requests

@@ -1,0 +1,1 @@
+"""A node's load, as LoadAwareScheduling counts it."""

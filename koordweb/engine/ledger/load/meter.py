@@ -1,0 +1,130 @@
+"""A node's reported usage, plus what recently placed pods are expected to add to it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import timedelta
+
+import msgspec
+
+from koordweb.engine.config.releases import Release
+from koordweb.engine.ledger.bound_pods import Tenant
+from koordweb.engine.ledger.load.estimates import estimate, is_fresh
+from koordweb.kube import classes
+from koordweb.kube.arguments import Aggregated, LoadArguments
+from koordweb.kube.nodes import NodeMetric, NodeUsage
+from koordweb.kube.pods import Pod
+from koordweb.kube.quantity import Amounts, ResourceList, add_into, amounts_of, total
+from koordweb.kube.reservations import parse_duration
+
+
+class _Reading(msgspec.Struct, gc=False):
+    tenant: Tenant
+    reported: ResourceList
+    reported_as_prod: bool
+
+    @property
+    def usage(self) -> Amounts:
+        return amounts_of(self.reported)
+
+
+class Meter:
+    def __init__(
+        self,
+        metric: NodeMetric,
+        tenants: list[Tenant],
+        pod_of: Callable[[Tenant], Pod],
+        arguments: LoadArguments,
+        release: Release,
+    ) -> None:
+        self.metric, self.arguments, self.release = metric, arguments, release
+        self._tenants, self._pod_of = tenants, pod_of
+        self.reported_at = metric.status.update_time.timestamp() if metric.status.update_time else None
+
+    def load(self, mode: str, over: Aggregated | None) -> Amounts | None:
+        """None where the scheduler has nothing to compare, and lets the pod pass."""
+        reported = self.metric.status.node_metric
+        if reported is None:
+            return None
+        if mode == "prod":
+            return self._prod_load(reported)
+        base = amounts_of(reported.node_usage.resources)
+        if over is not None:
+            found = self._aggregate(reported, over.usage_aggregation_type, over.usage_aggregated_duration)
+            if found is None:
+                return self._without_aggregate(reported)
+            base = found
+        if not self.release.estimates_load:
+            return base
+        fresh = self._fresh(reported)
+        load = total((base, *map(self._excess, fresh)))
+        if not self.release.tunes_load_estimates:
+            # The fresh pods' own usage is counted twice where it is more than the node's.
+            used = total(reading.usage for reading in fresh)
+            add_into(load, {r: used[r] for r in self.arguments.resource_weights if used.get(r, 0) > base.get(r, 0)})
+        return load
+
+    def _without_aggregate(self, reported: NodeUsage) -> Amounts | None:
+        if not self.release.estimates_load:
+            return None
+        if self.release.tunes_load_estimates:
+            return total(map(self._estimate, self._tenants))
+        return total(part for reading in self._fresh(reported) for part in (reading.usage, self._excess(reading)))
+
+    def _prod_load(self, reported: NodeUsage) -> Amounts:
+        tuned = self.release.tunes_load_estimates
+        load = amounts_of(reported.system_usage.resources) if tuned and self.arguments.prod_usage_include_sys else {}
+        fresh = {id(reading.tenant) for reading in self._fresh(reported)}
+        for reading in self._readings():
+            if reading.tenant.classes.priority_class != classes.PROD:
+                continue
+            if tuned and not reading.reported_as_prod:
+                add_into(load, self._estimate(reading.tenant))
+                continue
+            add_into(load, reading.usage)
+            if id(reading.tenant) in fresh:
+                add_into(load, self._excess(reading))
+        return load
+
+    def _aggregate(self, reported: NodeUsage, kind: str, duration: str) -> Amounts | None:
+        by_span: dict[timedelta, Amounts] = {}
+        for entry in reported.aggregated_node_usages:
+            with suppress(ValueError):
+                usage = entry.usage.get(kind)
+                by_span[parse_duration(entry.duration)] = amounts_of(usage.resources) if usage else {}
+        if wanted := parse_duration(duration):
+            return by_span.get(wanted) or None
+        if not self.release.estimates_load:
+            return by_span[max(by_span)] or None if by_span else None
+        if not by_span and not self.release.tunes_load_estimates:
+            return None
+        longest = max((span for span, usage in by_span.items() if usage), default=None)
+        return amounts_of(reported.node_usage.resources) if longest is None else by_span[longest]
+
+    def _readings(self) -> Iterator[_Reading]:
+        entries = {(entry.namespace, entry.name): entry for entry in self.metric.status.pods_metric}
+        for tenant in self._tenants:
+            if entry := entries.get((tenant.resident.namespace, tenant.resident.name)):
+                yield _Reading(tenant, entry.pod_usage.resources, entry.priority == classes.PROD)
+            else:
+                yield _Reading(tenant, {}, False)
+
+    def _fresh(self, reported: NodeUsage) -> list[_Reading]:
+        arguments, release, reported_at = self.arguments, self.release, self.reported_at
+        scoring = arguments.aggregated
+        kind = "" if release.tunes_load_estimates else scoring.score_aggregation_type
+        # A missing aggregate for scoring reaches into the filter too.
+        if reported_at is None or (kind and self._aggregate(reported, kind, scoring.score_aggregated_duration) is None):
+            return list(self._readings())
+        interval = self.metric.spec.metric_collect_policy.report_interval_seconds
+        return [
+            reading
+            for reading in self._readings()
+            if not reading.reported or is_fresh(reading.tenant.timing, reported_at, interval, arguments, release)
+        ]
+
+    def _estimate(self, tenant: Tenant) -> Amounts:
+        return estimate(self._pod_of(tenant), tenant.classes.priority_class, self.arguments, self.release)
+
+    def _excess(self, reading: _Reading) -> Amounts:
+        usage = reading.usage
+        return {r: max(0, expected - usage.get(r, 0)) for r, expected in self._estimate(reading.tenant).items()}

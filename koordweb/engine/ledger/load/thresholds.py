@@ -1,0 +1,100 @@
+"""A node's load as LoadAwareScheduling counts it, and the thresholds that apply to it."""
+
+import msgspec
+
+from koordweb.engine.ledger.load.estimates import round_half_up
+from koordweb.engine.ledger.load.meter import Meter
+from koordweb.kube import gojson, keys
+from koordweb.kube.annotations import Percents
+from koordweb.kube.arguments import Aggregated
+from koordweb.kube.meta import Slim
+from koordweb.kube.nodes import Node
+from koordweb.kube.quantity import Amounts, ResourceList, amounts_of
+
+_FROM_PROFILE = "the scheduler's configuration"
+
+
+class NodeThresholds(Slim):
+    usage_thresholds: Percents = {}
+    prod_usage_thresholds: Percents = {}
+    aggregated_usage: Aggregated | None = None
+
+    @classmethod
+    def of(cls, node: Node) -> "NodeThresholds":
+        return gojson.decode_or_none(node.metadata.annotations.get(keys.USAGE_THRESHOLDS), NodeThresholds) or cls()
+
+    @property
+    def resources(self) -> set[str]:
+        aggregated = self.aggregated_usage.usage_thresholds if self.aggregated_usage else ()
+        return {*self.usage_thresholds, *self.prod_usage_thresholds, *aggregated}
+
+
+class Gauge(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    threshold: int
+    total: int
+    load: int
+    ceiling: int
+    """The highest load whose rounded percentage passes."""
+
+
+class Limits(msgspec.Struct, frozen=True, gc=False):
+    mode: str
+    """`plain`, `aggregated` or `prod`."""
+    origin: str
+    gauges: dict[str, Gauge]
+
+    def plus(self, expected: Amounts) -> "Limits":
+        gauges = {r: msgspec.structs.replace(g, load=g.load + expected.get(r, 0)) for r, g in self.gauges.items()}
+        return Limits(self.mode, self.origin, gauges)
+
+
+class NodeLoad(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    reported_at: float | None
+    """In seconds since the epoch."""
+    ordinary: Limits | None = None
+    """None where nothing is checked, not even the metric's age."""
+    prod: Limits | None = None
+
+    def limits(self, is_prod: bool) -> Limits | None:
+        return self.prod if is_prod and self.prod else self.ordinary
+
+    def plus(self, expected: Amounts, is_prod: bool) -> "NodeLoad":
+        prod = self.prod.plus(expected) if self.prod and is_prod else self.prod
+        return NodeLoad(self.reported_at, self.ordinary and self.ordinary.plus(expected), prod)
+
+
+def node_load(node: Node, allocatable: Amounts, meter: Meter) -> NodeLoad:
+    annotations, arguments, release = node.metadata.annotations, meter.arguments, meter.release
+    own = NodeThresholds.of(node)
+    totals = allocatable | amounts_of(gojson.decode_or_none(annotations.get(keys.RAW_ALLOCATABLE), ResourceList) or {})
+
+    def limits(mode: str, on_node: Percents, configured: Percents, over: Aggregated | None = None) -> Limits | None:
+        thresholds = on_node or configured
+        if release.tunes_load_estimates:
+            thresholds = {r: percent for r, percent in thresholds.items() if percent and r in arguments.resources}
+        if not thresholds:
+            return None
+        checked = {r: percent for r, percent in sorted(thresholds.items()) if percent and totals.get(r, 0) > 0}
+        load = meter.load(mode, over) if checked else None
+        gauges = {
+            r: Gauge(percent, totals[r], load.get(r, 0), _ceiling(percent - (not release.estimates_load), totals[r]))
+            for r, percent in checked.items()
+            if load is not None
+        }
+        return Limits(mode, f"annotation {keys.USAGE_THRESHOLDS}" if on_node else _FROM_PROFILE, gauges)
+
+    if (over := own.aggregated_usage) and over.usage_thresholds and over.usage_aggregation_type:
+        ordinary = limits("aggregated", over.usage_thresholds, {}, over)
+    elif (over := arguments.aggregated).usage_thresholds and over.usage_aggregation_type:
+        ordinary = limits("aggregated", {}, over.usage_thresholds, over)
+    else:
+        ordinary = limits("plain", own.usage_thresholds, arguments.usage_thresholds)
+    prod = limits("prod", own.prod_usage_thresholds, arguments.prod_usage_thresholds)
+    return NodeLoad(meter.reported_at, ordinary, prod)
+
+
+def _ceiling(percent: int, whole: int) -> int:
+    """The scheduler divides in doubles, so the exact boundary is sought around the arithmetical one."""
+    guess = (2 * percent + 1) * whole // 200
+    passing = (load for load in range(guess + 2, guess - 3, -1) if round_half_up(load / whole * 100) <= percent)
+    return next(passing, guess)

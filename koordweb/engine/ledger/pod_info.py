@@ -1,0 +1,124 @@
+"""A compact record of each pod, and each Reservation's stand-in, that occupies a node."""
+
+import msgspec
+
+from koordweb.engine.config.releases import Upstream
+from koordweb.engine.ledger.cpus import Pin, pin_of
+from koordweb.engine.ledger.devices import Share, held_shares
+from koordweb.kube import gojson, keys
+from koordweb.kube.gangs import Membership, membership
+from koordweb.kube.meta import ObjectMeta
+from koordweb.kube.pods import Pod, PodAffinityTerm, Port, Volume
+from koordweb.kube.quantity import Amounts, amounts, amounts_of
+from koordweb.kube.requests import plain_requests, pod_requests
+from koordweb.kube.reservations import ObjectReference, Reservation
+
+HIGHEST_PRIORITY = 2**31 - 1
+_WISHES = (keys.RESERVATION_AFFINITY, keys.EXACT_MATCH)
+
+
+class Resident(msgspec.Struct, omit_defaults=True, gc=False):
+    namespace: str
+    name: str
+    requests: Amounts
+    labels: dict[str, str] = {}
+    priority: int = 0
+    ports: tuple[Port, ...] = ()
+    sidecar_ports: tuple[Port, ...] = ()
+    anti_affinity: tuple[PodAffinityTerm, ...] = ()
+    terminating: bool = False
+    assigned_to: str = ""
+    """The uid of the Reservation that this pod was given its place by."""
+    stands_for: str = ""
+    """The uid of the Reservation that this is the stand-in of, or that this pod operates as."""
+    is_stand_in: bool = False
+    variants: dict[str, Amounts] | None = None
+    """Its requests by each formula that a scheduler may use, where these differ."""
+    pin: Pin | None = None
+    devices: tuple[Share, ...] = ()
+    claims: tuple[str, ...] = ()
+    disks: tuple[Volume, ...] = ()
+    gang: Membership | None = None
+    wishes: dict[str, str] | None = None
+    """Its annotations that say which Reservations it accepts."""
+
+    def stock_requests(self, *, pod_level: bool, resized: bool) -> Amounts:
+        """Under the names that the pod wrote, which kube-scheduler does not bring up to date."""
+        return self.variants[_variant(pod_level, resized)] if self.variants else self.requests
+
+    def host_ports(self, upstream: Upstream) -> tuple[Port, ...]:
+        return self.ports + self.sidecar_ports if upstream.counts_sidecar_ports else self.ports
+
+
+def written_requests(pod: Pod, upstream: Upstream) -> Amounts:
+    if (plain := plain_requests(pod)) is not None:
+        return amounts_of(plain)
+    resized = upstream.counts_resized_requests and bool(pod.spec.node_name)
+    return amounts(pod_requests(pod, pod_level=upstream.counts_pod_level_resources, resized=resized))
+
+
+def scheduler_requests(pod: Pod, upstream: Upstream) -> Amounts:
+    return keys.with_current_names(written_requests(pod, upstream))
+
+
+def resident(pod: Pod, upstream: Upstream) -> Resident:
+    spec, metadata = pod.spec, pod.metadata
+    written = written_requests(pod, upstream)
+    record = Resident(
+        metadata.namespace, metadata.name, keys.with_current_names(written), metadata.labels, spec.priority or 0
+    )
+    record.terminating, record.gang = metadata.deletion_timestamp is not None, membership(metadata)
+    for container in spec.containers:
+        if container.ports:
+            record.ports += tuple(container.ports)
+    if spec.affinity:
+        record.anti_affinity = tuple(spec.anti_affinity_terms)
+    if (
+        spec.resources
+        or pod.status.container_statuses
+        or pod.status.init_container_statuses
+        or record.requests != written
+    ):
+        formulas = ((pod_level, resized) for pod_level in (False, True) for resized in (False, True))
+        record.variants = {_variant(p, r): amounts(pod_requests(pod, pod_level=p, resized=r)) for p, r in formulas}
+    if spec.init_containers:
+        record.sidecar_ports = tuple(port for c in spec.init_containers if c.is_sidecar for port in c.ports)
+    if spec.volumes:
+        record.claims = tuple(filter(None, (volume.claim_name(metadata.name) for volume in spec.volumes)))
+        record.disks = tuple(volume for volume in spec.volumes if volume.is_disk)
+    if annotations := metadata.annotations:
+        allocated = gojson.decode_or_none(annotations.get(keys.RESERVATION_ALLOCATED), ObjectReference)
+        record.assigned_to = allocated.uid if allocated else ""
+        record.pin, record.devices = pin_of(metadata), held_shares(annotations)
+        record.wishes = {key: annotations[key] for key in _WISHES if key in annotations} or None
+    return record
+
+
+def _variant(pod_level: bool, resized: bool) -> str:
+    return "pod-level " * pod_level + ("status" if resized else "spec")
+
+
+def reserve_pod(reservation: Reservation) -> Pod:
+    """The pod that the scheduler puts in a Reservation's place."""
+    template, own = reservation.spec.template, reservation.metadata
+    priority = template.spec.priority
+    if priority is None:
+        label = own.labels.get(keys.PRIORITY, "")
+        priority = int(label) if label.isascii() and label.isdigit() and len(label) < 11 else HIGHEST_PRIORITY
+    metadata = ObjectMeta(
+        name=own.name,
+        namespace=template.metadata.namespace or "default",
+        uid=own.uid,
+        labels=template.metadata.labels | own.labels,
+        annotations=template.metadata.annotations | own.annotations,
+        owner_references=template.metadata.owner_references,
+    )
+    return Pod(metadata, msgspec.structs.replace(template.spec, priority=priority, node_name=reservation.node))
+
+
+def stand_in(reservation: Reservation, upstream: Upstream) -> Resident:
+    record = resident(reserve_pod(reservation), upstream)
+    record.requests = record.requests | amounts_of(reservation.status.allocatable)
+    record.stands_for = reservation.metadata.uid or reservation.name
+    record.is_stand_in, record.gang, record.variants = True, None, None
+    return record

@@ -1,0 +1,1 @@
+"""Running the plugins: the cycle, nominees, binding, gangs and preemption."""

@@ -1,0 +1,36 @@
+"""Reserve and Bind: a pod that has passed is given a node, with its Reservation, CPUs and devices."""
+
+from collections import defaultdict
+
+from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.plugins.device_share import shares_for
+from koordweb.engine.plugins.node_numa_resource import pin_for
+from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.nodesets import NodeSet
+from koordweb.kube import gojson, keys
+from koordweb.kube.pods import Pod
+from koordweb.kube.quantity import Amounts, canonical
+
+
+def bind(snapshot: Snapshot, attempt: Attempt, passing: NodeSet) -> Pod:
+    """On the first of the passing nodes. A matched Reservation outweighs every other score, so it goes before."""
+    position = snapshot.first(passing & attempt.matching.nodes or passing)
+    return snapshot.assume(attempt.pod, snapshot.name_at(position), _allocated(attempt, position))
+
+
+def _allocated(attempt: Attempt, position: int) -> dict[str, str]:
+    """The annotations in which the scheduler records what it gave the pod."""
+    (pin, hold), devices = pin_for(attempt, position), defaultdict(list)
+    for share in shares_for(attempt, position, hold):
+        devices[share.type].append({"minor": share.minor, "resources": _quantities(share.amounts)})
+    zones = [{"node": zone, "resources": _quantities(amounts)} for zone, amounts in pin.zones.items()] if pin else []
+    records = {
+        keys.RESERVATION_ALLOCATED: hold and {"name": hold.name, "uid": hold.uid},
+        keys.RESOURCE_STATUS: pin and {"cpuset": pin.cpuset, "numaNodeResources": zones},
+        keys.DEVICE_ALLOCATED: devices,
+    }
+    return {key: gojson.compact(record) for key, record in records.items() if record}
+
+
+def _quantities(amounts: Amounts) -> dict[str, str]:
+    return {resource: canonical(resource, amount) for resource, amount in amounts.items()}

@@ -1,0 +1,201 @@
+"""The scheduling cycle: every plugin runs, and the scheduler's order then decides which failure it would report."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
+from enum import Enum
+from typing import Generic, TypeVar
+
+from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.outcomes import (
+    EVERY_NODE,
+    Evidence,
+    Narrowing,
+    Reference,
+    Refusal,
+    Rejection,
+    Stage,
+    Unchecked,
+)
+from koordweb.engine.ledger.node import Ledger
+from koordweb.engine.plugins import PLUGINS
+from koordweb.engine.plugins.unmodelled import HARMLESS, beyond_plugins
+from koordweb.engine.scheduling.nominees import crowded_views
+from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.nodesets import NodeSet, union
+
+T = TypeVar("T")
+_PREFILTERS_ONLY = ("SchedulingGates", "SchedulingHint", "Coscheduling", "ElasticQuota")
+
+
+class Effort(Enum):
+    """All three find the same nodes to pass."""
+
+    THOROUGH = "every blocker on every node"
+    FRUGAL = "every first failure, and the later ones that come cheaply"
+    HURRIED = "only which nodes pass"
+
+
+@dataclass(slots=True)
+class By(Generic[T]):
+    plugin: str
+    outcome: T
+
+
+@dataclass
+class Cycle:
+    attempt: Attempt
+    rejections: list[By[Rejection]] = field(default_factory=list)
+    narrowings: list[By[Narrowing]] = field(default_factory=list)
+    refusals: list[By[Refusal]] = field(default_factory=list)
+    """Every blocker, with Filter's before Reserve's."""
+    unchecked: list[Unchecked] = field(default_factory=list)
+    rejection: By[Rejection] | None = None
+    """The one that the scheduler reports."""
+    candidates: NodeSet = 0
+    """The nodes that reach Filter."""
+    first_failures: list[tuple[By[Refusal], NodeSet]] = field(default_factory=list)
+    """Each refusal, with the nodes on which its plugin is the first to fail."""
+    passed_filter: NodeSet = 0
+    passed: NodeSet = 0
+
+    @property
+    def doubted(self) -> NodeSet:
+        return union(doubt.nodes for doubt in self.unchecked) & self.attempt.snapshot.everyone
+
+    @property
+    def fitting(self) -> NodeSet:
+        return self.passed & ~self.doubted
+
+
+def run_cycle(attempt: Attempt, *, skip: Collection[str] = (), effort: Effort = Effort.THOROUGH) -> Cycle:
+    cycle, scope = Cycle(attempt), attempt.scope
+    _collect(cycle, skip, effort)
+    for crowded, nodes in crowded_views(attempt):
+        _make_way(cycle, crowded, nodes, (*skip, *_PREFILTERS_ONLY), effort)
+    order = attempt.profile.plugins
+    cycle.refusals.sort(key=lambda by: (by.outcome.stage == Stage.RESERVE, order.index(by.plugin)))
+    _prefilter(cycle)
+    cycle.candidates &= scope
+    _filter(cycle)
+    return cycle
+
+
+def _collect(cycle: Cycle, skip: Collection[str], effort: Effort) -> None:
+    attempt, profile = cycle.attempt, cycle.attempt.profile
+    general = list(beyond_plugins(attempt))
+    cycle.unchecked += general
+    undermined = {plugin for doubt in general for plugin in doubt.undermines}
+    for plugin in profile.plugins:
+        if plugin in skip or plugin in HARMLESS or plugin in undermined:
+            continue
+        if effort == Effort.HURRIED and not attempt.scope:
+            return
+        if plugin not in PLUGINS:
+            cycle.unchecked.append(Unchecked(f"The scheduler runs plugin {plugin}, which koordweb does not model."))
+            continue
+        if not (outcomes := list(PLUGINS[plugin](attempt))):
+            continue
+        void = union(doubt.nodes for doubt in outcomes if isinstance(doubt, Unchecked) and doubt.voids)
+        for outcome in outcomes:
+            match outcome:
+                case Unchecked() if outcome.nodes:
+                    cycle.unchecked.append(outcome)
+                case Rejection() if outcome.stage != Stage.PRE_FILTER or plugin in profile.prefilters:
+                    cycle.rejections.append(By(plugin, outcome))
+                case Narrowing() if plugin in profile.prefilters:
+                    cycle.narrowings.append(By(plugin, outcome))
+                case Refusal() if outcome.nodes & ~void and plugin in profile.filters:
+                    cycle.refusals.append(
+                        By(plugin, replace(outcome, nodes=outcome.nodes & ~void) if void else outcome)
+                    )
+                    if outcome.stage == Stage.FILTER and effort != Effort.THOROUGH:
+                        attempt.spared |= outcome.nodes & ~void
+        if effort == Effort.HURRIED:
+            attempt.scope &= ~attempt.spared
+
+
+def _make_way(cycle: Cycle, crowded: Snapshot, nodes: NodeSet, skip: Collection[str], effort: Effort) -> None:
+    """A node with nominees is tried with them first, and a failure then is the one that counts."""
+    first_pass = Cycle(cycle.attempt.on(crowded, nodes))
+    _collect(first_pass, skip, effort)
+    found = [by for by in first_pass.refusals if by.outcome.stage == Stage.FILTER and by.outcome.nodes & nodes]
+    failed = union(by.outcome.nodes for by in found) & nodes
+    kept = [by for by in cycle.refusals if by.outcome.nodes & ~failed]
+    cycle.refusals = [
+        By(by.plugin, replace(by.outcome, nodes=by.outcome.nodes & ~failed)) if by.outcome.nodes & failed else by
+        for by in kept
+    ]
+    cycle.refusals += [By(by.plugin, _among_nominees(by.outcome, crowded, nodes)) for by in found]
+
+
+def _among_nominees(refusal: Refusal, crowded: Snapshot, nodes: NodeSet) -> Refusal:
+    def evidence(plain: Ledger) -> Evidence:
+        ledger = crowded.ledger(plain.name)
+        found, nominees = refusal.evidence_on(ledger), ledger.residents[len(plain.residents) :]
+        if not refusal.preemption_helps:
+            return found
+        objects = dict.fromkeys((*found.objects, *map(Reference.to, nominees)))
+        return Evidence(found.amounts, list(objects), [*found.facts, "Pods nominated to this node are counted"])
+
+    return replace(refusal, nodes=refusal.nodes & nodes, evidence=evidence, levels=None)
+
+
+def _prefilter(cycle: Cycle) -> None:
+    order = {plugin: rank for rank, plugin in enumerate(cycle.attempt.profile.prefilters)}
+    cycle.rejections.sort(key=lambda by: (list(Stage).index(by.outcome.stage), order.get(by.plugin, -1)))
+    for met in _rejections_met(cycle):
+        cycle.rejection, outcome = met, met.outcome
+        goes_on = outcome.stage == Stage.PRE_FILTER and outcome.preemption_helps
+        if not (goes_on and cycle.attempt.upstream.prefilter_continues_after_refusal):
+            break
+    if cycle.rejection is None:
+        cycle.candidates = EVERY_NODE
+        for narrowing in cycle.narrowings:
+            cycle.candidates &= narrowing.outcome.nodes
+    elif cycle.rejection not in cycle.rejections:
+        cycle.rejections.append(cycle.rejection)
+
+
+def _rejections_met(cycle: Cycle) -> Iterator[By[Rejection]]:
+    """In the order in which the scheduler would come upon them."""
+    yield from (by for by in cycle.rejections if by.outcome.stage in (Stage.PRE_ENQUEUE, Stage.BEFORE_PRE_FILTER))
+    nodes, narrowed, strangers, rejected = EVERY_NODE, list[str](), frozenset[str](), False
+    for plugin in cycle.attempt.profile.prefilters if cycle.rejections or cycle.narrowings else ():
+        own = (by for by in cycle.rejections if by.plugin == plugin and by.outcome.stage == Stage.PRE_FILTER)
+        if rejection := next(own, None):
+            rejected = True
+            yield rejection
+        elif narrowing := next((by.outcome for by in cycle.narrowings if by.plugin == plugin), None):
+            nodes, strangers = (
+                nodes & narrowing.nodes,
+                (strangers if narrowed else narrowing.strangers) & narrowing.strangers,
+            )
+            narrowed.append(plugin)
+            if not nodes and not strangers:
+                yield By(plugin, _no_common_node(narrowed, cycle.attempt))
+    if strangers and not rejected and not cycle.attempt.upstream.drops_unknown_node_names:
+        reason = f'nodeinfo not found for node name "{min(strangers)}"'
+        yield By(narrowed[0], Rejection("named-node-missing", reason, is_error=True))
+    yield from (by for by in cycle.rejections if by.outcome.stage == Stage.PERMIT and not rejected)
+
+
+def _no_common_node(plugins: list[str], attempt: Attempt) -> Rejection:
+    modern = attempt.upstream.counts_narrowed_nodes
+    names = " ".join(sorted(plugins) if modern else plugins)
+    wording = f"plugin(s) [{names}] simultaneously" if len(plugins) > 1 else f"plugin {names}"
+    return Rejection("no-common-node", f"node(s) didn't satisfy {wording}", preemption_helps=not modern)
+
+
+def _filter(cycle: Cycle) -> None:
+    steps: dict[tuple[Stage, str], list[By[Refusal]]] = defaultdict(list)
+    for by in cycle.refusals:
+        steps[by.outcome.stage, by.plugin].append(by)
+    remaining = cycle.passed_filter = cycle.candidates
+    for (stage, _), refusals in steps.items():
+        said = (by for by in refusals if not by.outcome.unsaid)
+        cycle.first_failures += [(by, nodes) for by in said if (nodes := by.outcome.nodes & remaining)]
+        remaining &= ~union(by.outcome.nodes for by in refusals)
+        if stage == Stage.FILTER:
+            cycle.passed_filter = remaining
+    cycle.passed = remaining

@@ -1,0 +1,71 @@
+"""Pods that no plugin can tell apart have one shape, and are judged once."""
+
+from collections.abc import Callable
+
+import msgspec
+
+from koordweb.engine.framework.cycle_state import Subject
+from koordweb.engine.framework.matching import accepting_owners
+from koordweb.engine.ledger.node import Ledger
+from koordweb.engine.scheduling.nominees import nominations
+from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.kube.pods import Pod, PodAffinityTerm, SpreadConstraint
+from koordweb.kube.reservations import Reservation
+from koordweb.kube.selectors import LabelSelector
+
+
+def shape(subject: Subject, snapshot: Snapshot) -> bytes:
+    if isinstance(subject, Reservation):
+        return msgspec.json.encode(subject)
+    meta, named = subject.metadata, snapshot.groups(_pods_named)
+    singular = (
+        subject.status.nominated_node_name
+        or meta.name in named
+        or meta.uid in named
+        or any(volume.ephemeral is not None for volume in subject.spec.volumes)
+    )
+    parts = (
+        meta.namespace,
+        meta.labels,
+        meta.annotations,
+        meta.owner_references,
+        subject.spec,
+        subject.status.qos_class,
+    )
+    return msgspec.json.encode((parts, meta.name if singular else ""))
+
+
+def _pods_named(ledger: Ledger) -> set[str]:
+    owners = (owner.object for hold in ledger.holds for owner in hold.owners)
+    return {name for owner in owners if owner for name in (owner.name, owner.uid) if name}
+
+
+def likenesses(pods: list[Pod], snapshot: Snapshot) -> Callable[[Pod], bytes]:
+    """For pods that are placed together: a key that is equal for those that compete for the very same places.
+
+    It leaves out names, and the labels that nothing selects by, such as a member's index.
+    """
+    nominees = (pod for on_node in nominations(snapshot).values() for pod, _ in on_node.values())
+    terms: list[PodAffinityTerm | SpreadConstraint] = []
+    for spec in (pod.spec for pod in (*pods, *nominees)):
+        terms += (*spec.affinity_terms, *spec.anti_affinity_terms, *spec.topology_spread_constraints)
+    read = {*snapshot.groups(_repelling_keys), *(key for term in terms for key in _keys_read(term))}
+
+    def likeness(pod: Pod) -> bytes:
+        meta = pod.metadata
+        labels = {key: value for key, value in meta.labels.items() if key in read or "koordinator.sh/" in key}
+        owners = sorted(map(bytes, accepting_owners(meta, snapshot, snapshot.everyone)))
+        return msgspec.json.encode((meta.namespace, labels, meta.annotations, pod.spec, owners), order="deterministic")
+
+    known = {(pod.namespace, pod.name): likeness(pod) for pod in pods}
+    return lambda pod: known[pod.namespace, pod.name]
+
+
+def _repelling_keys(ledger: Ledger) -> set[str]:
+    return {key for pod in ledger.residents for term in pod.anti_affinity for key in _keys_read(term)}
+
+
+def _keys_read(term: PodAffinityTerm | SpreadConstraint) -> list[str]:
+    selector = term.label_selector or LabelSelector()
+    mismatched = term.mismatch_label_keys if isinstance(term, PodAffinityTerm) else []
+    return [*selector.match_labels, *(r.key for r in selector.match_expressions), *term.match_label_keys, *mismatched]

@@ -1,0 +1,1 @@
+"""`ClusterState`, its indexes, and what spans nodes: gangs, quotas and pods by selector."""

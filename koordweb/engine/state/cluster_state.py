@@ -1,0 +1,206 @@
+"""A cluster as the scheduler knows it, and the only way to change one."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
+from datetime import datetime
+from typing import Any, Self, TypeVar, cast
+
+from msgspec.structs import replace
+
+from koordweb.engine.config.installation import SETTINGS_KINDS, Installation
+from koordweb.engine.ledger import occupancy
+from koordweb.engine.ledger.build import build_ledger
+from koordweb.engine.ledger.colocation.decision import Outcomes, decide, manager_inputs
+from koordweb.engine.ledger.node import Ledger, NodeObjects
+from koordweb.engine.ledger.pod_info import Resident
+from koordweb.engine.state.deadline import OutOfTime, TimeIsUp, never
+from koordweb.engine.state.ledgers import Ledgers
+from koordweb.engine.state.node_store import Figures, NodeLookup, NodeStore, with_figures
+from koordweb.kube import keys
+from koordweb.kube.meta import KubeObject, Unreadable
+from koordweb.kube.objects import Objects, identity
+from koordweb.kube.pods import Pod, PodStatus
+
+T = TypeVar("T")
+NODES_AT_A_TIME = 100
+_OF_ITS_PLACE = (keys.RESOURCE_STATUS, keys.RESERVATION_ALLOCATED, keys.DEVICE_ALLOCATED)
+
+
+class Snapshot(Ledgers):
+    """The ledgers, what spans nodes, and a way back to the objects behind each ledger.
+
+    Every operation is a change to objects: after any sequence of them, each answer equals that of a state built from
+    the objects that result. Quotas and gangs are indexes over the ledgers and the waiting pods, so they follow. Change
+    a `fork` unless the state is your own.
+    """
+
+    def __init__(
+        self, ledgers: Iterable[Ledger], objects: Objects, installation: Installation, now: datetime, lookup: NodeLookup
+    ) -> None:
+        super().__init__(ledgers)
+        self.objects = objects
+        """Those that enter no ledger: cluster-wide ones, unbound pods and Reservations, and all that is unreadable."""
+        self.installation = installation
+        self.now = now
+        self._store = NodeStore(lookup, objects)
+        self._memo: dict[Hashable, Any] = {}
+
+    @classmethod
+    def of(
+        cls, objects: Objects, installation: Installation, now: datetime, ledgers: Iterable[Ledger] | None = None
+    ) -> "Snapshot":
+        """From objects that are all at hand. Give `ledgers` if they have been built already."""
+        by_node = objects.by_node
+        if ledgers is None:
+            sources = (NodeObjects.gather(name, own, installation) for name, own in by_node.items())
+            ledgers = (build_ledger(source) for source in sources if source)
+        spanning = Objects(filter(_spans_nodes, objects))
+        return cls(ledgers, spanning, installation, now, lambda names: {n: by_node[n] for n in names if n in by_node})
+
+    def index(self, build: Callable[..., T], *arguments: Hashable) -> T:
+        """`build(state, *arguments)`, worked out once. Any change has it worked out again, so keep it cheap."""
+        key = (build, arguments)
+        if key not in self._memo:
+            # A result may refer to the state that it was given. With this one that would be a cycle, holding
+            # megabytes in too few objects for the collector to notice.
+            twin = self.fork()
+            twin._memo = self._memo.copy()
+            self._memo[key] = build(twin, *arguments)
+        return cast(T, self._memo[key])
+
+    def nodes(self, names: Collection[str]) -> Iterator[NodeObjects]:
+        """The objects of each of these nodes that still exists."""
+        ordered = sorted(names)
+        for start in range(0, len(ordered), NODES_AT_A_TIME):
+            for name, objects in self._store.objects_on(ordered[start : start + NODES_AT_A_TIME]):
+                if source := NodeObjects.gather(name, objects, self.installation):
+                    yield source
+
+    def reclaimed(self, name: str) -> Outcomes:
+        """The batch and mid resources that koord-manager would publish for a node."""
+        ledger = self.ledger(name)
+        inputs = ledger.manager or next(manager_inputs(source)[1] for source in self.nodes([name]))
+        return decide(inputs, ledger.labels, self.installation, self.now).outcomes
+
+    def apply(self, *objects: KubeObject, out_of_time: OutOfTime = never) -> None:
+        """Creates or updates objects of any kind. A new Node brings those of its objects that came before it.
+
+        An object that leaves a node has to be deleted there first, as in a cluster.
+        """
+        self._edit([(found, found) for found in objects], out_of_time)
+
+    def delete(self, *objects: KubeObject) -> None:
+        self._edit([(found, None) for found in objects], never)
+
+    def remove_node(self, name: str) -> None:
+        """Deletes a Node with its pods and all else that is on it."""
+        self.delete(*(found for source in self.nodes([name]) for found in source.objects))
+
+    def assume(self, pod: Pod, on: str, allocated: Mapping[str, str] | None = None) -> Pod:
+        """Binds a pod, waiting or new, unchecked. `allocated` are the annotations of what Reserve gave it."""
+        ledger, name = self.ledger(on), pod.name
+        while any(other.name == name and other.namespace == pod.namespace for other in ledger.residents):
+            # A tried pod may have the name of one that runs, and comes beside it.
+            name += "-new"
+        metadata = replace(pod.metadata, name=name, annotations=_unplaced(pod) | dict(allocated or {}))
+        bound = Pod(metadata, replace(pod.spec, node_name=on), PodStatus(qos_class=pod.status.qos_class))
+        self._set_spanning(self.objects.edited({identity(pod): None}))
+        self._store = self._store.edited({on: {identity(bound): bound}})
+        if fuller := occupancy.with_new_pod(ledger, bound, self.installation):
+            self._put({on: fuller})
+        else:
+            self._rebuild([on], never)
+        return bound
+
+    def evict(self, *pods: Pod) -> list[Pod]:
+        """Takes pods off their nodes. Returns the replacements that their controllers make, which now wait."""
+        self.delete(*pods)
+        kept_up = (pod for pod in pods if pod.is_controlled and pod.metadata.deletion_timestamp is None)
+        replacements = list(map(unbound, kept_up))
+        self.apply(*replacements)
+        return replacements
+
+    def publish(self, figures: Mapping[str, Figures]) -> None:
+        """Sets batch and mid resources in the status of these nodes, as koord-manager does."""
+        self._store, plain = self._store.published(figures), {}
+        for name, own in figures.items():
+            if (ledger := self.ledger(name)).takes_figures_as_they_are:
+                published, allocatable = with_figures(ledger.published, own), with_figures(ledger.allocatable, own)
+                plain[name] = replace(ledger, published=published, allocatable=allocatable)
+        self._put(plain)
+        self._rebuild(figures.keys() - plain.keys(), never)
+
+    def judge_as(self, release: str, out_of_time: OutOfTime = never) -> None:
+        """Changes the release of koord-scheduler and koord-manager."""
+        self._install(self.installation.reread(self.objects, release), out_of_time)
+
+    def with_nominated_pods(self, nominees: Mapping[int, list[Resident]], beside: Self | None = None) -> Self:
+        """The view of Filter's first pass, in which these pods are on their nodes and yet still wait.
+
+        `beside` is another such view, whose nominees stay on the other nodes.
+        """
+        view, release = (beside or self).fork(), self.installation.scheduler.release
+        crowded = (occupancy.with_residents(self.by_position[at], pods, release) for at, pods in nominees.items())
+        view._put({ledger.name: ledger for ledger in crowded})
+        return view
+
+    def without_victims(self, position: int, victims: list[Resident]) -> "Snapshot":
+        """The view of preemption, in which these pods' room is free while their load, demand and gangs still count."""
+        view, release = self.fork(), self.installation.scheduler.release
+        view._put({self.name_at(position): occupancy.without_victims(self.by_position[position], victims, release)})
+        return view
+
+    def _edit(self, edits: list[tuple[KubeObject, KubeObject | None]], out_of_time: OutOfTime) -> None:
+        spanning, on_nodes = {}, defaultdict[str, dict[Any, KubeObject | None]](dict)
+        for found, outcome in edits:
+            if found.node:
+                on_nodes[found.node][identity(found)] = outcome
+            if _spans_nodes(found):
+                spanning[identity(found)] = outcome
+            elif outcome:
+                # It may have been waiting.
+                spanning[identity(found)] = None
+        self._set_spanning(self.objects.edited(spanning))
+        self._store = self._store.edited(on_nodes)
+        self._rebuild(on_nodes, out_of_time)
+        if any(type(found).__name__ in SETTINGS_KINDS for found, _ in edits):
+            self._install(self.installation.reread(self.objects), out_of_time)
+
+    def _install(self, installation: Installation, out_of_time: OutOfTime) -> None:
+        earlier, self.installation, self._memo = self.installation, installation, {}
+        if not installation.gives_same_ledgers(earlier):
+            self._rebuild(self.positions, out_of_time)
+
+    def _rebuild(self, names: Collection[str], out_of_time: OutOfTime) -> None:
+        """Raises `TimeIsUp`, which leaves the state unfit for use."""
+        ledgers: dict[str, Ledger | None] = dict.fromkeys(names)
+        for done, source in enumerate(self.nodes(names)):
+            if done and done % NODES_AT_A_TIME == 0 and out_of_time():
+                raise TimeIsUp(done, len(names))
+            name = source.node.name
+            ledger = ledgers[name] = build_ledger(source)
+            if name in self.positions and ledger.residents == (known := self.ledger(name).residents):
+                # They are most of a ledger's size.
+                ledger.residents = known
+        self._put(ledgers)
+
+    def _set_spanning(self, objects: Objects) -> None:
+        self.objects, self._memo = objects, {}
+
+    def _put(self, ledgers: Mapping[str, Ledger | None]) -> None:
+        if ledgers:
+            super()._put(ledgers)
+            self._memo = {}
+
+
+def unbound(pod: Pod) -> Pod:
+    """The pod as its controller would make it again."""
+    return Pod(replace(pod.metadata, annotations=_unplaced(pod)), replace(pod.spec, node_name=""))
+
+
+def _unplaced(pod: Pod) -> dict[str, str]:
+    return {key: text for key, text in pod.metadata.annotations.items() if key not in _OF_ITS_PLACE}
+
+
+def _spans_nodes(found: KubeObject) -> bool:
+    return not found.node or isinstance(found, Unreadable)

@@ -1,0 +1,233 @@
+"""The ledgers of all nodes, with indexes that are built as plugins ask for them and then follow each change."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from operator import attrgetter
+from typing import Any, NamedTuple, Self, TypeVar, cast
+
+from koordweb.engine.ledger.node import Ledger
+from koordweb.engine.state.levels import Levels
+from koordweb.engine.state.nodesets import NodeSet, members, node_set, union
+from koordweb.kube.selectors import LabelSelector, NodeSelector, NodeSelectorTerm, Requirement
+from koordweb.kube.sums import Sums
+
+T = TypeVar("T")
+H = TypeVar("H", bound=Hashable)
+_Placed = Iterable[tuple[int, Ledger]]
+_GENERATIONS_KEPT = 8
+
+
+class _Older(NamedTuple):
+    """An index as it was before some nodes changed. It is brought up to date only if it is asked for again."""
+
+    value: Any
+    by_position: list[Ledger]
+    everyone: NodeSet
+    touched: NodeSet = 0
+    generation: int = 0
+
+
+class Ledgers:
+    """A node keeps its position, and so its bit in every `NodeSet`, while others come and go.
+
+    A change rebinds attributes and alters nothing that they held, so forks and threads share all of it safely.
+    Indexes are in no particular order.
+    """
+
+    def __init__(self, ledgers: Iterable[Ledger]) -> None:
+        self.by_position = sorted(ledgers, key=attrgetter("name"))
+        """A node that was removed leaves its last ledger here."""
+        self.positions = {ledger.name: position for position, ledger in enumerate(self.by_position)}
+        self.everyone: NodeSet = (1 << len(self.by_position)) - 1
+        self._in_name_order = self.everyone
+        self._indexes: dict[Hashable, Any] = {}
+        self._older: dict[Hashable, _Older] = {}
+        self._origin: Any = None
+        """As it was loaded. An index is built there, so that every fork has it."""
+        self._touched: NodeSet = 0
+
+    def fork(self) -> Self:
+        """A copy that changes apart from this one. It costs the same at any size."""
+        result = object.__new__(type(self))
+        vars(result).update(vars(self))
+        return result
+
+    def adopt(self, fork: Self) -> None:
+        """Makes a fork's changes this one's own."""
+        vars(self).update(vars(fork))
+
+    def inherit(self, earlier: "Ledgers") -> None:
+        """Takes over an earlier load's indexes, to be redone for the ledgers that are not the very same objects."""
+        if earlier._origin is None and earlier.positions == self.positions:
+            pairs = enumerate(zip(earlier.by_position, self.by_position, strict=True))
+            aged = earlier._aged(node_set(position for position, (old, new) in pairs if old is not new))
+            self._older = {
+                key: older._replace(generation=older.generation + 1)
+                for key, older in aged.items()
+                if older.generation < _GENERATIONS_KEPT and older.touched.bit_count() <= self.size // 2
+            }
+
+    def _put(self, ledgers: Mapping[str, Ledger | None]) -> None:
+        """Replaces or adds the named nodes' ledgers. None removes a node."""
+        before, touched = self.fork(), 0
+        self.by_position = list(self.by_position)
+        if any((name in self.positions) == (ledger is None) for name, ledger in ledgers.items()):
+            self.positions = dict(self.positions)
+        for name, ledger in ledgers.items():
+            if ledger:
+                position = self.positions.setdefault(name, len(self.by_position))
+                self.by_position[position : position + 1] = [ledger]
+                self.everyone |= 1 << position
+                touched |= 1 << position
+            elif name in self.positions:
+                touched |= (bit := 1 << self.positions.pop(name))
+                self.everyone ^= bit
+        self._indexes, self._older = {}, before._aged(touched) if self._origin else {}
+        self._origin, self._touched = self._origin or before, self._touched | touched
+
+    def _aged(self, touched: NodeSet) -> dict[Hashable, _Older]:
+        aged = {
+            key: _Older(*older[:3], older.touched | touched, older.generation) for key, older in self._older.items()
+        }
+        # Another thread may be adding to them.
+        known = self._indexes.copy().items()
+        return aged | {key: _Older(value, self.by_position, self.everyone, touched) for key, value in known}
+
+    def _indexed(self, key: Hashable, update: Callable[[Self, T | None, _Placed, NodeSet], T]) -> T:
+        """`update` gets the index so far, the ledgers to take out of it, and the nodes to put in."""
+        if key not in self._indexes:
+            older = self._older.get(key)
+            if older is None and (origin := self._origin):
+                older = _Older(origin._indexed(key, update), origin.by_position, origin.everyone, self._touched)
+            if older is None:
+                self._indexes[key] = update(self, None, (), self.everyone)
+            else:
+                gone = [(at, older.by_position[at]) for at in members(older.touched & older.everyone)]
+                self._indexes[key] = update(self, older.value, gone, older.touched & self.everyone)
+        return cast(T, self._indexes[key])
+
+    def groups(
+        self, keys_of: Callable[..., Iterable[H]], *arguments: Hashable, among: Callable[[Self], NodeSet] | None = None
+    ) -> dict[H, NodeSet]:
+        """Nodes by each key in `keys_of(ledger, *arguments)`. `among` may name the only nodes that can have any."""
+        if (known := self._indexes.get((keys_of, arguments))) is not None:
+            return cast(dict[H, NodeSet], known)
+
+        def keyed(ledgers: _Placed) -> dict[H, NodeSet]:
+            found: dict[H, list[int]] = defaultdict(list)
+            for position, ledger in ledgers:
+                for key in keys_of(ledger, *arguments):
+                    found[key].append(position)
+            return {key: node_set(positions) for key, positions in found.items()}
+
+        def update(at: Self, groups: dict[H, NodeSet] | None, gone: _Placed, come: NodeSet) -> dict[H, NodeSet]:
+            new = keyed(at.each(come & among(at) if among else come))
+            if groups is None:
+                return new
+            if among:
+                grouped = union(groups.values())
+                gone = (placed for placed in gone if grouped >> placed[0] & 1)
+            if (old := keyed(gone)) == new:
+                return groups
+            groups = dict(groups)
+            for key in old | new:
+                if nodes := groups.pop(key, 0) & ~old.get(key, 0) | new.get(key, 0):
+                    groups[key] = nodes
+            return groups
+
+        return self._indexed((keys_of, arguments), update)
+
+    def where(self, test: Callable[..., object], *arguments: Hashable) -> NodeSet:
+        """The nodes for which `test(ledger, *arguments)` holds."""
+        return self.groups(_passes, test, arguments).get(True, 0)
+
+    def levels(self, amount_of: Callable[..., int | None], *arguments: Hashable) -> Levels:
+        """Nodes ranked by `amount_of(ledger, *arguments)`."""
+        if (known := self._indexes.get((amount_of, arguments))) is not None:
+            return cast(Levels, known)
+
+        def update(at: Self, levels: Levels | None, gone: _Placed, come: NodeSet) -> Levels:
+            amounts = {position: amount_of(ledger, *arguments) for position, ledger in at.each(come)}
+            return levels.updated({position: None for position, _ in gone} | amounts) if levels else Levels(amounts)
+
+        return self._indexed((amount_of, arguments), update)
+
+    def totals(self, terms_of: Callable[..., Iterable[tuple[H, int]]], *arguments: Hashable) -> Sums[H]:
+        """By key, the sum over all nodes of the (key, amount) pairs in `terms_of(ledger, *arguments)`."""
+
+        def update(at: Self, sums: Sums[H] | None, gone: _Placed, come: NodeSet) -> Sums[H]:
+            return (sums or Sums()).updated(gone, at.each(come), lambda placed: terms_of(placed[1], *arguments))
+
+        return self._indexed((terms_of, arguments), update)
+
+    @property
+    def size(self) -> int:
+        return len(self.positions)
+
+    @property
+    def ledgers(self) -> list[Ledger]:
+        return [ledger for _, ledger in self.each(self.everyone)]
+
+    def ledger(self, name: str) -> Ledger:
+        return self.by_position[self.positions[name]]
+
+    def in_order(self, nodes: NodeSet) -> Iterator[int]:
+        """Their positions, by name, so that no answer hangs on when a node was added."""
+        if not (added := nodes & ~self._in_name_order):
+            return members(nodes)
+        return heapq.merge(members(nodes ^ added), sorted(members(added), key=self.name_at), key=self.name_at)
+
+    def first(self, nodes: NodeSet) -> int:
+        loaded = nodes & self._in_name_order
+        return next(self.in_order(loaded & -loaded | nodes ^ loaded))
+
+    def name_at(self, position: int) -> str:
+        return self.by_position[position].name
+
+    def each(self, nodes: NodeSet) -> Iterator[tuple[int, Ledger]]:
+        ledgers = self.by_position
+        return ((position, ledgers[position]) for position in self.in_order(nodes))
+
+    def named(self, names: Iterable[str]) -> NodeSet:
+        return node_set(self.positions[name] for name in names if name in self.positions)
+
+    def by_label(self, key: str) -> dict[str | None, NodeSet]:
+        """Nodes by their value of a label, with None for those that lack it."""
+        return self.groups(_label, key)
+
+    def labelled(self, labels: Mapping[str, str]) -> NodeSet:
+        nodes = self.everyone
+        for key, value in labels.items():
+            nodes &= self.by_label(key).get(value, 0)
+        return nodes
+
+    def selected(self, selector: NodeSelector) -> NodeSet:
+        return union(self._matching(term) for term in selector.node_selector_terms if term.usable)
+
+    def matching(self, selector: LabelSelector) -> NodeSet:
+        return self.labelled(selector.match_labels) & self._matching(NodeSelectorTerm(selector.match_expressions))
+
+    def _matching(self, term: NodeSelectorTerm) -> NodeSet:
+        nodes = self.everyone
+        for requirement in term.match_expressions:
+            nodes &= self._accepted(requirement)
+        for field in term.match_fields:
+            named = self.named(field.values) if field.key == "metadata.name" else 0
+            nodes &= named if field.operator == "In" else ~named
+        return nodes
+
+    def _accepted(self, requirement: Requirement) -> NodeSet:
+        by_value = self.by_label(requirement.key)
+        if requirement.operator in ("In", "NotIn"):
+            listed = union(by_value.get(value, 0) for value in requirement.values)
+            return listed if requirement.operator == "In" else self.everyone & ~listed
+        return union(nodes for value, nodes in by_value.items() if requirement.accepts(value))
+
+
+def _label(ledger: Ledger, key: str) -> tuple[str | None]:
+    return (ledger.labels.get(key),)
+
+
+def _passes(ledger: Ledger, test: Callable[..., object], arguments: tuple[Hashable, ...]) -> tuple[bool, ...]:
+    return (True,) if test(ledger, *arguments) else ()
