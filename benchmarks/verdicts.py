@@ -17,7 +17,7 @@ from benchmarks.store import Store
 from koordweb.engine.calculation import calculate
 from koordweb.engine.config.installation import read_installation
 from koordweb.engine.explain.pending import explain, waiting, with_objects
-from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.kube.kinds import concerns_koordinator
 from koordweb.kube.objects import Objects
 from koordweb.kube.pods import Pod
@@ -35,37 +35,37 @@ class _Page(msgspec.Struct):
 
 
 def measure(cluster: Cluster, plane: ControlPlane, folder: Path, report: Report) -> None:
-    snapshot = _snapshot(cluster, plane)
+    state = _snapshot(cluster, plane)
     stock = (replace(shape, spec=shape.spec | {"schedulerName": "default-scheduler"}) for shape in cluster.shapes)
     candidates = (filled_pod(shape.pod("stock", cluster.now)) for shape in stock)
-    probes = [pod for pod in candidates if _is_hopeless(pod, snapshot)][:_MOST_PROBES]
+    probes = [pod for pod in candidates if _is_hopeless(pod, state)][:_MOST_PROBES]
     peer = 1000 * _failed_attempt_seconds(plane, probes, folder)
     report.add("kube-scheduler: mean failed attempt", peer, "ms", note=f"{len(probes)} pods")
 
     pods = [pod for pod in map(as_object, probes) if isinstance(pod, Pod)]
-    shapes = [pod for pod in waiting(snapshot) if isinstance(pod, Pod) and pod.name.endswith("-p0")]
-    snapshot = with_objects(snapshot, pods)
+    shapes = [pod for pod in waiting(state) if isinstance(pod, Pod) and pod.name.endswith("-p0")]
+    state = with_objects(state, pods)
     for name, judged in (("the same pods", pods), ("every pending shape", shapes)):
         for pod in judged:
-            explain(pod, snapshot, rows=0)
+            explain(pod, state, rows=0)
         # Any change forgets a gang's round and a pod's Reservations, which are answers and not indexes.
-        times = [1000 * timed(partial(explain, pod, with_objects(snapshot, []), rows=0)) for pod in judged]
+        times = [1000 * timed(partial(explain, pod, with_objects(state, []), rows=0)) for pod in judged]
         note = f"mean {statistics.mean(times):.1f} ms, slowest {max(times):.1f} ms"
         report.add(f"verdict, {name}, over kube-scheduler", statistics.mean(times) / peer, "x", 0.5, note)
 
 
-def _snapshot(cluster: Cluster, plane: ControlPlane) -> Snapshot:
+def _snapshot(cluster: Cluster, plane: ControlPlane) -> ClusterState:
     found = (feed.kind.read(i) for feed, page in pages(plane) for i in msgspec.json.decode(page, type=_Page).items)
     objects = Objects(filter(concerns_koordinator, found))
     installation = read_installation(objects, api_version=plane.call("GET", "/version")["gitVersion"])
-    return calculate(objects, installation, cluster.now).snapshot
+    return calculate(objects, installation, cluster.now).state
 
 
-def _is_hopeless(manifest: Manifest, snapshot: Snapshot) -> bool:
+def _is_hopeless(manifest: Manifest, state: ClusterState) -> bool:
     """So that kube-scheduler neither binds nor evicts anything."""
     pod = as_object(manifest)
     assert isinstance(pod, Pod)
-    answer = explain(pod, snapshot, rows=1)
+    answer = explain(pod, state, rows=1)
     return answer.verdict == "blocked" and not (answer.preemption and answer.preemption.nodes)
 
 

@@ -6,7 +6,7 @@ from operator import attrgetter
 from typing import cast
 
 from koordweb.engine.config.installation import Installation
-from koordweb.engine.ledger.bound_pods import Tenant, tenant_of
+from koordweb.engine.ledger.bound_pods import BoundPod, bound_pod
 from koordweb.engine.ledger.node import NodeObjects
 from koordweb.engine.ledger.sharing import share, shared
 from koordweb.inventory import mirror
@@ -15,7 +15,7 @@ from koordweb.kube.objects import Objects
 from koordweb.kube.pods import Pod
 
 _ORDER = attrgetter("resident.namespace", "resident.name")
-_ByDigest = dict[int, Tenant | None]
+_ByDigest = dict[int, BoundPod | None]
 """None for a pod that has finished."""
 _Stored = dict[int, Pod | bytes]
 """Each pod, or its row's body, by the id of its tenant."""
@@ -28,14 +28,14 @@ class _StoredNode(NodeObjects):
 
     @cached_property
     def pods(self) -> list[Pod]:
-        return list(map(self.pod, self.tenants))
+        return list(map(self.pod, self.bound_pods))
 
-    def pod(self, tenant: Tenant) -> Pod:
-        found = self.stored[id(tenant)]
+    def pod(self, bound: BoundPod) -> Pod:
+        found = self.stored[id(bound)]
         return found if isinstance(found, Pod) else cast(Pod, mirror.restore("Pod", found, unreadable=False))
 
 
-class Tenancies:
+class BoundPods:
     """It goes by each row's digest, so it stays right whoever else has rebuilt a node meanwhile."""
 
     def __init__(self) -> None:
@@ -48,23 +48,23 @@ class Tenancies:
         self._known = _, by_node = self._known if self._known[0] == installation else (installation, {})
         before = {name: by_node.pop(name, {}) for name in names}
         for name, rows in mirror.rows_on_nodes(cluster, names):
-            known, tenants, stored, others = before[name], _ByDigest(), _Stored(), []
+            known, bound_pods, stored, others = before[name], _ByDigest(), _Stored(), []
             for digest, kind, body, unreadable in rows:
                 if digest in known:
-                    tenants[digest] = tenant = known[digest]
-                    stored[id(tenant)] = body
+                    bound_pods[digest] = bound = known[digest]
+                    stored[id(bound)] = body
                 elif isinstance(found := mirror.restore(kind, body, unreadable), Pod):
-                    tenants[digest] = tenant = None if found.finished else _lasting(tenant_of(found, installation))
-                    stored[id(tenant)] = found
+                    bound_pods[digest] = bound = None if found.finished else _lasting(bound_pod(found, installation))
+                    stored[id(bound)] = found
                 else:
                     others.append(found)
-            by_node[name], objects = tenants, Objects(others)
+            by_node[name], objects = bound_pods, Objects(others)
             if source := _StoredNode.gather(name, objects, installation):
-                source.tenants, source.stored = sorted(filter(None, tenants.values()), key=_ORDER), stored
+                source.bound_pods, source.stored = sorted(filter(None, bound_pods.values()), key=_ORDER), stored
             yield source, objects
 
 
-def _lasting(tenant: Tenant) -> Tenant:
-    share(tenant.resident)
-    tenant.manager_requests = tenant.manager_requests and shared(tenant.manager_requests)
-    return tenant
+def _lasting(bound: BoundPod) -> BoundPod:
+    share(bound.pod_info)
+    bound.manager_requests = bound.manager_requests and shared(bound.manager_requests)
+    return bound

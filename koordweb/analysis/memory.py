@@ -11,14 +11,14 @@ from typing import Any, Generic, TypeVar
 import msgspec
 from django.db.models import QuerySet
 
-from koordweb.analysis.bound_pods import Tenancies
+from koordweb.analysis.bound_pods import BoundPods
 from koordweb.analysis.models import Analysis, NodeResult, StoredLedger
 from koordweb.analysis.totals import NodeFigures
 from koordweb.engine.config.installation import Installation
 from koordweb.engine.ledger.build import build_ledger
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.sharing import share
-from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.inventory import mirror
 from koordweb.inventory.bulk_sql import fetch, one_moment
 from koordweb.inventory.models import Cluster, NodeMark
@@ -69,9 +69,9 @@ class ClusterMemory:
         self._unreadable: _DecodedRows[KubeObject] = _DecodedRows(mirror.restore, "kind", "body", "unreadable")
         self._ahead: dict[tuple[str, int], Ledger | None] = {}
         self._objects: Objects | None = None
-        self._latest: Snapshot | None = None
+        self._latest: ClusterState | None = None
         self._generation = self._figures_generation = ""
-        self.tenancies = Tenancies()
+        self.bound_pods = BoundPods()
 
     def expect(self, ledgers: dict[int, Ledger]) -> None:
         """By their rows' digests, ledgers that this process has just stored."""
@@ -79,8 +79,8 @@ class ClusterMemory:
             self._ledgers.expected.update(ledgers)
 
     def load(
-        self, cluster: Cluster, installation: Installation, now: datetime, tenancies: Tenancies | None = None
-    ) -> Snapshot:
+        self, cluster: Cluster, installation: Installation, now: datetime, bound_pods: BoundPods | None = None
+    ) -> ClusterState:
         """The mirror as it is at one revision. Ledgers that are stored behind it are built here."""
         rows = mirror.rows_of(cluster)
         with self._lock, one_moment():
@@ -93,22 +93,22 @@ class ClusterMemory:
             if objects is None or any(changes):
                 objects = Objects((*self._unplaced, *self._unreadable))
             self._objects = objects
-            newer = self._ahead_of_store(cluster, installation, tenancies or Tenancies())
+            newer = self._ahead_of_store(cluster, installation, bound_pods or BoundPods())
             ledgers = [*(kept for kept in self._ledgers if kept.name not in newer), *filter(None, newer.values())]
-            self._latest = Snapshot(ledgers, objects, installation, now, partial(_objects_on, cluster))
+            self._latest = ClusterState(ledgers, objects, installation, now, partial(_objects_on, cluster))
             if latest:
                 self._latest.inherit(latest)
             self._generation = ""
             return self._latest.fork()
 
     def _ahead_of_store(
-        self, cluster: Cluster, installation: Installation, tenancies: Tenancies
+        self, cluster: Cluster, installation: Installation, bound_pods: BoundPods
     ) -> dict[str, Ledger | None]:
         """The ledgers of marked nodes, with None for one that has gone."""
         marks = dict(NodeMark.objects.filter(cluster=cluster).values_list("node", "revision"))
         earlier = self._ahead if self._latest and self._latest.installation == installation else {}
         missing = [name for name, revision in marks.items() if (name, revision) not in earlier]
-        built = {s.node.name: build_ledger(s) for s, _ in tenancies.read(cluster, missing, installation) if s}
+        built = {s.node.name: build_ledger(s) for s, _ in bound_pods.read(cluster, missing, installation) if s}
         self._ahead = {mark: earlier[mark] if mark in earlier else built.get(mark[0]) for mark in marks.items()}
         return {name: ledger for (name, _), ledger in self._ahead.items()}
 
@@ -120,7 +120,7 @@ class ClusterMemory:
                 self._figures_generation = generation
             return list(self._figures)
 
-    def snapshot(self, cluster: Cluster, analysis: Analysis) -> Snapshot:
+    def state(self, cluster: Cluster, analysis: Analysis) -> ClusterState:
         with self._lock:
             now, latest = cluster.now(), self._latest
             if latest is None or self._generation != analysis.generation or now - latest.now > _OLDEST_CLOCK:
@@ -135,8 +135,8 @@ def _objects_on(cluster: Cluster, names: Collection[str]) -> dict[str, Objects]:
 
 def _ledger(body: bytes) -> Ledger:
     ledger = _LEDGER.decode(body)
-    for resident in ledger.residents:
-        share(resident)
+    for pod_info in ledger.pods:
+        share(pod_info)
     if ledger.cpus:
         ledger.cpus.topology_json = intern(ledger.cpus.topology_json)
     return ledger

@@ -36,7 +36,7 @@ from koordweb.engine.reports.gangs import gang_entries
 from koordweb.engine.reports.nodes import NodeAccount
 from koordweb.engine.reports.quota_tree import quota_entries
 from koordweb.engine.reports.reservations import reservation_report
-from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.inventory import mirror
 from koordweb.inventory.bulk_sql import vacuum_analyze
 from koordweb.inventory.models import Cluster, FeedState, MirroredObject, NodeMark
@@ -117,36 +117,36 @@ def _catch_up(cluster: Cluster, installation: Installation, lease: Lease, now: d
         _rebuild(cluster, names[:_NODES_PER_CHUNK], installation, lease, now)
 
 
-def _explain_pending(cluster: Cluster, snapshot: Snapshot, lease: Lease, has_rows: bool) -> list[Explanation]:
-    subjects = waiting(snapshot)
-    explanations = list(_renewing(lease, explain_all(subjects, snapshot, rows=0)))
+def _explain_pending(cluster: Cluster, state: ClusterState, lease: Lease, has_rows: bool) -> list[Explanation]:
+    subjects = waiting(state)
+    explanations = list(_renewing(lease, explain_all(subjects, state, rows=0)))
     shapes, members = rows.pending_rows(cluster.pk, zip(subjects, explanations, strict=True))
-    if has_rows and "Pod" not in snapshot.installation.unread:
-        record_waits(cluster, explanations, members.differing, lease, snapshot.now)
+    if has_rows and "Pod" not in state.installation.unread:
+        record_waits(cluster, explanations, members.differing, lease, state.now)
     replace(lease, shapes, members)
     return explanations
 
 
 def _span_nodes(cluster: Cluster, installation: Installation, lease: Lease, now: datetime, has_rows: bool) -> Totals:
     """Whatever may change when any node does. `has_rows` is whether the stored results can be read."""
-    snapshot = _load(cluster, installation, now)
-    explanations = _explain_pending(cluster, snapshot, lease, has_rows)
-    unbound = (reservation_report(r, installation) for r in snapshot.objects.of(Reservation))
+    state = _load(cluster, installation, now)
+    explanations = _explain_pending(cluster, state, lease, has_rows)
+    unbound = (reservation_report(r, installation) for r in state.objects.of(Reservation))
     replace(
         lease,
         rows.reservation_rows(cluster.pk, [""], unbound),
-        rows.finding_rows(cluster.pk, {"": cluster_findings(snapshot)}),
-        rows.quota_rows(cluster.pk, quota_entries(snapshot)),
-        rows.gang_rows(cluster.pk, gang_entries(snapshot, explanations)),
+        rows.finding_rows(cluster.pk, {"": cluster_findings(state)}),
+        rows.quota_rows(cluster.pk, quota_entries(state)),
+        rows.gang_rows(cluster.pk, gang_entries(state, explanations)),
     )
-    upstream, pods = installation.scheduler.release.upstream, (s for s in waiting(snapshot) if isinstance(s, Pod))
+    upstream, pods = installation.scheduler.release.upstream, (s for s in waiting(state) if isinstance(s, Pod))
     asked = None if "Pod" in installation.unread else [scheduler_requests(pod, upstream) for pod in pods]
-    return cluster_totals(memory_of(cluster).figures(cluster), snapshot, agreement(explanations), asked)
+    return cluster_totals(memory_of(cluster).figures(cluster), state, agreement(explanations), asked)
 
 
-def _load(cluster: Cluster, installation: Installation, now: datetime) -> Snapshot:
+def _load(cluster: Cluster, installation: Installation, now: datetime) -> ClusterState:
     memory = memory_of(cluster)
-    return memory.load(cluster, installation, now, memory.tenancies)
+    return memory.load(cluster, installation, now, memory.bound_pods)
 
 
 def _marked_nodes(cluster: Cluster) -> list[str]:
@@ -170,7 +170,7 @@ def _rebuild(cluster: Cluster, names: list[str], installation: Installation, lea
     memory, history, reservations = memory_of(cluster), BatchRecorder(cluster, names, now), []
     ledgers, ledger_columns, node_columns = {}, {}, {}
     findings = {name: list[Finding]() for name in names}
-    for source, objects in memory.tenancies.read(cluster, names, installation):
+    for source, objects in memory.bound_pods.read(cluster, names, installation):
         if source is None:
             reservations += [reservation_report(orphan, installation) for orphan in objects.of(Reservation)]
             continue

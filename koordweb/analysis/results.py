@@ -37,7 +37,7 @@ from koordweb.engine.remedies import advise
 from koordweb.engine.reports.nodes import NodeDetail
 from koordweb.engine.reports.pods import PodReport, pod_report
 from koordweb.engine.reports.reservations import ReservationReport
-from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.inventory import mirror, staleness
 from koordweb.inventory.clusters import SYNC, visible_clusters
 from koordweb.inventory.dumps.uploads import IMPORT
@@ -223,23 +223,23 @@ class Results:
     def pod_report(self, pod: Pod) -> PodReport:
         return pod_report(pod, self.installation)
 
-    def snapshot(self) -> Snapshot:
+    def state(self) -> ClusterState:
         if self.analysis is None:
-            return Snapshot.of(Objects(), self.installation, self.cluster.now())
-        return memory_of(self.cluster).snapshot(self.cluster, self.analysis)
+            return ClusterState.of(Objects(), self.installation, self.cluster.now())
+        return memory_of(self.cluster).state(self.cluster, self.analysis)
 
     def explain(self, subject: Subject, every_node: bool = False) -> Explanation:
         """With its node table, preemption and remedies. `every_node` gives the whole table instead of remedies."""
-        snapshot = self.snapshot()
+        state = self.state()
         if every_node:
-            return explain(subject, snapshot, sys.maxsize)
-        return explain(subject, snapshot).advised(advise(subject, snapshot, time_limit(_REMEDY_SECONDS)))
+            return explain(subject, state, sys.maxsize)
+        return explain(subject, state).advised(advise(subject, state, time_limit(_REMEDY_SECONDS)))
 
     def why_not(self, namespace: str, pod: str, reservation: str) -> Match:
         found = self.get(Pod, pod, namespace), self.get(Reservation, reservation)
         if gap := self.gap("Node"):
             raise Missing(gap)
-        return why_not(*found, self.snapshot())
+        return why_not(*found, self.state())
 
     def _when_ready(self, rows: QuerySet[Any]) -> QuerySet[Any]:
         return rows.order_by("key") if self.analysis else rows.none()

@@ -136,10 +136,10 @@ def is_cut(hits: list[Hit]) -> bool:
 
 def pending_owners(results: Results, name: str, most: int | None) -> tuple[list[Match], int]:
     """Why some of the pending pods that a Reservation names as owners do not use it, and how many there are."""
-    reservation, snapshot = results.get(Reservation, name), results.snapshot()
+    reservation, state = results.get(Reservation, name), results.state()
     owners = [
         pod
-        for pod in waiting(snapshot)
+        for pod in waiting(state)
         if isinstance(pod, Pod) and any(owner.accepts(pod.metadata) for owner in reservation.spec.owners)
     ]
-    return [why_not(pod, reservation, snapshot) for pod in owners[:most]], len(owners)
+    return [why_not(pod, reservation, state) for pod in owners[:most]], len(owners)

@@ -15,7 +15,7 @@ from koordweb.engine.explain.pending import unreadable_waiting
 from koordweb.engine.findings import unchecked
 from koordweb.engine.reports.health import Health, health
 from koordweb.engine.reports.resources import ResourceLine
-from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.kube import keys
 from koordweb.kube.quantity import Amounts, total
 
@@ -128,7 +128,7 @@ def label_keys(nodes: Iterable[NodeFigures]) -> list[str]:
 
 
 def cluster_totals(
-    nodes: list[NodeFigures], snapshot: Snapshot, agreement: Agreement, waiting: list[Amounts] | None
+    nodes: list[NodeFigures], state: ClusterState, agreement: Agreement, waiting: list[Amounts] | None
 ) -> Totals:
     """`waiting` has the requests of each pod that waits for a node, and is None when pods could not be read."""
     sums, asked = add_up(nodes), total(waiting or ())
@@ -136,12 +136,12 @@ def cluster_totals(
     placed = sum(requests.get(keys.PODS, 0) for requests in (sums.requested_by_class or {}).values())
     return Totals(
         **msgspec.structs.asdict(sums),
-        health=health(snapshot),
-        findings_unchecked=unchecked(snapshot),
+        health=health(state),
+        findings_unchecked=unchecked(state),
         agreement=agreement,
         pods=None if waiting is None or sums.requested_by_class is None else placed + len(waiting),
         pending=None if waiting is None else len(waiting),
-        pending_unreadable=len(unreadable_waiting(snapshot)),
+        pending_unreadable=len(unreadable_waiting(state)),
         pending_requests=None if waiting is None else asked,
         starting=None if waiting is None else len(starting),
         some_starting=starting[:_STARTING_NAMED],

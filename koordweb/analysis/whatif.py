@@ -50,7 +50,7 @@ def ask(results: Results, written: Any, in_full: int = 0) -> Simulation:
         raise BadQuestion("", f"Nothing was asked. Give any of {_PARTS}")
     if gap := results.gap("Node", "Pod"):
         raise NotReady(gap)
-    return simulate(results.snapshot(), proposal, manifest, time_limit(SECONDS), in_full)
+    return simulate(results.state(), proposal, manifest, time_limit(SECONDS), in_full)
 
 
 def _manifest(written: Any) -> Manifest | None:

@@ -19,7 +19,7 @@ from koordweb.engine.explain.pending import NEAREST_NODES, agreement, explain_al
 from koordweb.engine.findings import cluster_findings, unchecked, worst_first
 from koordweb.engine.remedies import advise_all
 from koordweb.engine.reports.findings import SEVERITIES
-from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.deadline import OutOfTime
 from koordweb.engine.whatif.trials import admit, run_trials
 from koordweb.kube.objects import Objects
@@ -50,22 +50,22 @@ def run(
     installation = read_installation(objects, unread=dump.unread, api_version=dump.api_version, koordinator=koordinator)
     as_json = output == "json"
     calculation = calculate(objects, installation, now, reported=as_json)
-    snapshot = calculation.snapshot
-    with_manifest, out_of_time = snapshot.fork(), time_limit(_SEARCH_SECONDS)
+    state = calculation.state
+    with_manifest, out_of_time = state.fork(), time_limit(_SEARCH_SECONDS)
     with _naming(manifest_path or ""):
         tried = list(run_trials(admit(manifest, with_manifest), with_manifest, out_of_time))
-    findings = worst_first([*calculation.node_findings, *cluster_findings(snapshot)])
+    findings = worst_first([*calculation.node_findings, *cluster_findings(state)])
     of_tried = [trial.explanation for trial in tried]
 
     if as_json:
-        pending = _explained(snapshot, out_of_time, NEAREST_NODES, id) + of_tried
+        pending = _explained(state, out_of_time, NEAREST_NODES, id) + of_tried
         report = {
             "at": now,
             "nodes": calculation.nodes,
             "pending": pending,
             "tried": tried,
             "findings": findings,
-            "findings_unchecked": unchecked(snapshot),
+            "findings_unchecked": unchecked(state),
             "agreement": agreement(pending),
             "dump": dump.report(),
         }
@@ -74,22 +74,22 @@ def run(
         # rich takes a while to import, and JSON has no use for it.
         from koordweb.cli.terminal import MOST_NODES, entry_of, print_report
 
-        pending = _explained(snapshot, out_of_time, MOST_NODES, entry_of) + of_tried
+        pending = _explained(state, out_of_time, MOST_NODES, entry_of) + of_tried
         assumptions, missing = [*dump.assumptions, *installation.release_assumptions], list(dump.unread.values())
-        print_report(snapshot, pending, assumptions, tried, findings, missing)
+        print_report(state, pending, assumptions, tried, findings, missing)
     failing = SEVERITIES[SEVERITIES.index(fail_on) :] if fail_on else ()
     return int(any(finding.severity in failing for finding in findings))
 
 
 def _explained(
-    snapshot: Snapshot, out_of_time: OutOfTime, rows: int, entry_of: Callable[[Explanation], Hashable]
+    state: ClusterState, out_of_time: OutOfTime, rows: int, entry_of: Callable[[Explanation], Hashable]
 ) -> list[Explanation]:
     """Of those that share an entry in the report, only the first gets its remedies."""
-    subjects, firsts = waiting(snapshot), dict[Hashable, int]()
-    explanations = list(explain_all(subjects, snapshot, rows))
+    subjects, firsts = waiting(state), dict[Hashable, int]()
+    explanations = list(explain_all(subjects, state, rows))
     for at, explanation in enumerate(explanations):
         firsts.setdefault(entry_of(explanation), at)
-    advice = advise_all((subjects[at] for at in firsts.values()), snapshot, out_of_time)
+    advice = advise_all((subjects[at] for at in firsts.values()), state, out_of_time)
     for at, found in zip(firsts.values(), list(advice), strict=True):
         explanations[at] = explanations[at].advised(found)
     return explanations

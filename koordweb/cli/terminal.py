@@ -17,7 +17,7 @@ from koordweb.engine.explain.quota_report import QuotaReport
 from koordweb.engine.findings import fix_parts, unchecked
 from koordweb.engine.framework.outcomes import Shortfall
 from koordweb.engine.reports.findings import Finding
-from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.whatif.answers import Trial
 from koordweb.kube.units import humanize, humanize_span, printable
 
@@ -27,7 +27,7 @@ _STYLES = {"blocked": "bold red", "unknown": "bold yellow", "fits": "bold green"
 
 
 def print_report(
-    snapshot: Snapshot,
+    state: ClusterState,
     pending: list[Explanation],
     assumptions: list[str],
     tried: Sequence[Trial],
@@ -35,8 +35,8 @@ def print_report(
     missing: Sequence[str],
 ) -> None:
     console = Console(markup=False, emoji=False, highlight=False)
-    now, nodes = snapshot.now, _counted(len(snapshot.ledgers), "node")
-    console.print(_Line(f"{nodes} at {now:%Y-%m-%d %H:%M:%S %Z}; {_tally(snapshot, pending)}", "bold"))
+    now, nodes = state.now, _counted(len(state.ledgers), "node")
+    console.print(_Line(f"{nodes} at {now:%Y-%m-%d %H:%M:%S %Z}; {_tally(state, pending)}", "bold"))
     for gap in missing:
         console.print(_Line(f"Incomplete: {gap}", "yellow"))
     for down in (finding for finding in findings if finding.code == "component-down"):
@@ -60,16 +60,16 @@ def print_report(
         console.print()
         for line in _trial(trial):
             console.print(line)
-    for line in _findings(findings, unchecked(snapshot)):
+    for line in _findings(findings, unchecked(state)):
         console.print(line, crop=False)
 
 
-def _tally(snapshot: Snapshot, pending: list[Explanation]) -> str:
+def _tally(state: ClusterState, pending: list[Explanation]) -> str:
     counts = (f"{sum(e.verdict == verdict for e in pending)} {verdict}" for verdict in _STYLES)
     parts = [f"{len(pending)} pending: {', '.join(counts)}"] if pending else []
-    if unreadable := len(unreadable_waiting(snapshot)):
+    if unreadable := len(unreadable_waiting(state)):
         parts.append(f"{unreadable}{' more' * bool(pending)} that may be pending could not be read")
-    if "Pod" in snapshot.installation.unread:
+    if "Pod" in state.installation.unread:
         parts.append("more may be pending" if parts else "what is pending is unknown")
     return "; ".join(parts) or "nothing pending"
 

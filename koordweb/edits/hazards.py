@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from koordweb.edits.impact import Impact
 from koordweb.edits.reports import AffectedPod, Hazard
 from koordweb.engine.ledger.deductions import double_deduction
-from koordweb.engine.ledger.pod_info import Resident
+from koordweb.engine.ledger.pod_info import PodInfo
 from koordweb.engine.ledger.shared_pool import Pool, kubelet_pinned
 from koordweb.kube import cpulist, keys
 from koordweb.kube.units import humanize
@@ -26,8 +26,8 @@ def affected_pods(impact: Impact) -> list[AffectedPod] | None:
     for name, pool in _squeezed(impact).items():
         affected += [_affected(pod, f"is squeezed onto CPU {cpulist.render(pool.cpus)}, {name}") for pod in pool.pods]
     before, after = impact.before.system_qos.cpuset, impact.after.system_qos.cpuset
-    for pod in impact.after.ledger.residents:
-        if shared := [name for name in oversold if pod.requests.get(name) and not pod.is_stand_in]:
+    for pod in impact.after.ledger.pods:
+        if shared := [name for name in oversold if pod.requests.get(name) and not pod.is_reserve_pod]:
             affected.append(_affected(pod, f"keeps running, but asks for oversold {', '.join(shared)}"))
         if before != after and pod.labels.get(keys.QOS_CLASS) == "SYSTEM":
             affected.append(_affected(pod, f"moves to CPUs {after}" if after else "loses its System QoS CPUs"))
@@ -59,7 +59,7 @@ def _pinned_in_the_way(impact: Impact) -> list[AffectedPod]:
     taken = impact.after.withheld - impact.before.withheld
     return [
         _affected(pod, f"is pinned to CPU {cpulist.render(pod.pin.cpus & taken)}, which this withholds")
-        for pod in (*impact.after.ledger.residents, *kubelet_pinned(impact.after.source))
+        for pod in (*impact.after.ledger.pods, *kubelet_pinned(impact.after.source))
         if pod.pin and pod.pin.cpus & taken
     ]
 
@@ -114,7 +114,7 @@ def _blind_spots(impact: Impact) -> Iterator[Hazard]:
         yield Hazard("no_topology", node, detail, needs_confirmation=False)
 
 
-def _affected(pod: Resident, effect: str) -> AffectedPod:
-    if pod.is_stand_in:
+def _affected(pod: PodInfo, effect: str) -> AffectedPod:
+    if pod.is_reserve_pod:
         return AffectedPod("Reservation", "", pod.name, effect)
     return AffectedPod("Pod", pod.namespace, pod.name, effect)

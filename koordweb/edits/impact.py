@@ -11,7 +11,7 @@ from koordweb.edits.reports import Figures
 from koordweb.edits.texts import Texts, changed
 from koordweb.engine.ledger.node import Ledger, NodeObjects
 from koordweb.engine.ledger.shared_pool import SHARED, Pool, pools, withheld_cpus
-from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.whatif.answers import Shift
 from koordweb.engine.whatif.nodes import annotate, republish
 from koordweb.inventory import mirror
@@ -66,7 +66,7 @@ class Impact:
     @classmethod
     def of(cls, results: Results, source: NodeObjects, current: Texts, texts: Texts) -> "Impact":
         """`current` is what the cluster has, which the mirror may not have heard of yet. Raises `Refused`."""
-        name, state = source.node.name, Snapshot.of(source.objects, source.installation, results.cluster.now())
+        name, state = source.node.name, ClusterState.of(source.objects, source.installation, results.cluster.now())
 
         def annotated(edits: Texts) -> tuple[Side, dict[str, Shift]]:
             earlier = state.fork()

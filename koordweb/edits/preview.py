@@ -103,10 +103,10 @@ def pending_changes(
         return []
     if results.gap("Node", "Pod"):
         return None
-    snapshot = results.snapshot()
-    snapshot.apply(*(found for source in starting_from for found in (source.node, source.topology) if found))
+    state = results.state()
+    state.apply(*(found for source in starting_from for found in (source.node, source.topology) if found))
     try:
-        return simulate(snapshot, proposal, None, time_limit(_PENDING_SECONDS)).pending
+        return simulate(state, proposal, None, time_limit(_PENDING_SECONDS)).pending
     except BadQuestion:
         # The mirror has a node that the results do not have yet.
         return None

@@ -8,14 +8,14 @@ from koordweb.engine.findings import node_findings
 from koordweb.engine.ledger.node import NodeObjects
 from koordweb.engine.reports.findings import Finding
 from koordweb.engine.reports.nodes import NodeAccount, NodeReport
-from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.kube.objects import Objects
 
 
 @dataclass(frozen=True)
 class Calculation:
     nodes: list[NodeReport]
-    snapshot: Snapshot
+    state: ClusterState
     node_findings: list[Finding]
 
 
@@ -33,4 +33,4 @@ def calculate(objects: Objects, installation: Installation, now: datetime, *, re
             reports += [account.report()] if reported else []
             ledgers.append(account.ledger)
             findings += node_findings(account)
-    return Calculation(reports, Snapshot.of(objects, installation, now, ledgers), findings)
+    return Calculation(reports, ClusterState.of(objects, installation, now, ledgers), findings)

@@ -28,24 +28,24 @@ class Events:
 
 
 @dataclass(frozen=True)
-class Trouble:
+class FeedError:
     feed: Feed
     state: FeedState.State
     """`LISTING` when the cursor has expired."""
     detail: str
 
 
-News = Page | Events | Trouble
+FeedEvent = Page | Events | FeedError
 
 
 class Inbox:
     def __init__(self) -> None:
         self.closed = threading.Event()
         self._changed = threading.Condition()
-        self._items: list[News | Identity] = []
+        self._items: list[FeedEvent | Identity] = []
         self._objects = 0
 
-    def put(self, item: News | Identity) -> bool:
+    def put(self, item: FeedEvent | Identity) -> bool:
         """Waits for room. False once the sync has stopped."""
         with self._changed:
             self._changed.wait_for(lambda: self._objects < _ROOM or self.closed.is_set())
@@ -54,7 +54,7 @@ class Inbox:
             self._changed.notify_all()
         return not self.closed.is_set()
 
-    def take(self, seconds: float) -> list[News | Identity]:
+    def take(self, seconds: float) -> list[FeedEvent | Identity]:
         """All that there is, after waiting at most this long for anything."""
         with self._changed:
             if not self._changed.wait_for(lambda: self._items, seconds):

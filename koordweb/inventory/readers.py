@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from django.db import connection
 
-from koordweb.inventory.inbox import Events, Inbox, Page, Trouble
+from koordweb.inventory.inbox import Events, FeedError, Inbox, Page
 from koordweb.inventory.models import FeedState
 from koordweb.jobs.backoff import Backoff, jittered
 from koordweb.jobs.outages import report
@@ -43,7 +43,7 @@ class _Retrying(threading.Thread):
         if not isinstance(error, SourceError) and not self._inbox.closed.is_set() and not report(error):
             logger.error("%s failed", self.name, exc_info=error)
         for feed in feeds:
-            self._inbox.put(Trouble(feed, State.FAILING, str(error) or repr(error)))
+            self._inbox.put(FeedError(feed, State.FAILING, str(error) or repr(error)))
         return self._retries.pause(at_least=getattr(error, "retry_after_seconds", 0))
 
 
@@ -91,7 +91,7 @@ class Reader(_Retrying):
         except Expired:
             # Deletions during the gap are never replayed; only a fresh list reveals them.
             self._cursor, self._pages = "", None
-            self._inbox.put(Trouble(self._feed, State.LISTING, ""))
+            self._inbox.put(FeedError(self._feed, State.LISTING, ""))
             return self._relists.pause()
         except (NotFound, Forbidden) as error:
             return self._refused(error)
@@ -135,7 +135,7 @@ class Reader(_Retrying):
             state, detail = State.ABSENT, "The cluster does not serve this kind: its CRD is not installed."
         else:
             state, detail = State.FORBIDDEN, f"{error} Grant list and watch on {self._feed.kind.plural}."
-        self._inbox.put(Trouble(self._feed, state, detail))
+        self._inbox.put(FeedError(self._feed, state, detail))
         # A kind that may be listed but not watched would otherwise be listed in full at every check.
         only_listed = state == State.FORBIDDEN and self._cursor and not self._was_watched
         self._cursor, self._pages, self._was_watched = "", None, False

@@ -4,7 +4,7 @@ import time
 from contextlib import closing
 
 from koordweb.inventory import mirror
-from koordweb.inventory.inbox import Events, Inbox, News, Page, Trouble
+from koordweb.inventory.inbox import Events, FeedError, FeedEvent, Inbox, Page
 from koordweb.inventory.models import Cluster, FeedState
 from koordweb.inventory.readers import Identifier, Reader
 from koordweb.inventory.writer import Writer
@@ -37,7 +37,7 @@ def follow(cluster: Cluster, source: Source, lease: Lease, seconds: float = SLIC
                 for feed in () if reading else feeds:
                     Reader(cluster.name, source, feed, writer.states[feed.name].cursor, inbox).start()
                 reading = True
-            if reading and any(isinstance(item, Trouble) and item.state == FeedState.State.FAILING for item in news):
+            if reading and any(isinstance(item, FeedError) and item.state == FeedState.State.FAILING for item in news):
                 identifier.ask_again()
             if any(map(_changes_deployments, news)) and (wanted := _feeds(cluster)) != feeds:
                 # The ConfigMaps are elsewhere. Nothing is calculated until the next slice has listed them.
@@ -50,7 +50,7 @@ def follow(cluster: Cluster, source: Source, lease: Lease, seconds: float = SLIC
                     return
 
 
-def _changes_deployments(item: News) -> bool:
+def _changes_deployments(item: FeedEvent) -> bool:
     return item.feed.kind.shape is Deployment and (not isinstance(item, Events) or bool(item.batch.changes))
 
 

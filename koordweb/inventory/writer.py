@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from koordweb.fingerprints import code_fingerprint
 from koordweb.inventory import mirror
-from koordweb.inventory.inbox import Events, News, Page, Trouble
+from koordweb.inventory.inbox import Events, FeedError, FeedEvent, Page
 from koordweb.inventory.models import Cluster, FeedState
 from koordweb.jobs.leases import Lease
 from koordweb.kube.kinds import KINDS
@@ -72,7 +72,7 @@ class Writer:
                     fresh = {"cursor": "", "complete": False, "state": State.LISTING}
                     self._save(self.states[name], shape=shape, **fresh)
 
-    def write(self, news: Iterable[News]) -> None:
+    def write(self, news: Iterable[FeedEvent]) -> None:
         """A feed's consecutive watch events share a transaction."""
         runs: dict[Feed, list[Batch]] = defaultdict(list)
         for item in news:
@@ -115,7 +115,7 @@ class Writer:
             self._commit(feed, {}, cursor=page.batch.cursor, state=State.WATCHING, complete=True)
             self._current.add(feed.name)
 
-    def _trouble(self, trouble: Trouble) -> None:
+    def _trouble(self, trouble: FeedError) -> None:
         feed, detail = trouble.feed, trouble.detail.replace("\0", "")
         self._current.discard(feed.name)
         if trouble.state == State.LISTING:

@@ -11,7 +11,7 @@ from koordweb.analysis.models import Analysis
 from koordweb.engine.calculation import calculate
 from koordweb.engine.explain.advice import Advice
 from koordweb.engine.explain.pending import explain_all, waiting
-from koordweb.engine.ledger.bound_pods import tenant_of
+from koordweb.engine.ledger.bound_pods import bound_pod
 from koordweb.engine.reports.nodes import NodeAccount
 from koordweb.engine.state.gangs import gang_named
 from koordweb.inventory import mirror
@@ -62,11 +62,11 @@ def test_stored_results_equal_the_engine_on_all_objects_at_once(mirrored):
     results = mirrored.results
     whole = calculate(Objects(mirror.restored(mirror.rows_of(mirrored.cluster))), results.installation, timezone.now())
 
-    subjects = waiting(whole.snapshot)
+    subjects = waiting(whole.state)
     assert [row.report for row in results.nodes()] == whole.nodes
     assert msgspec.json.encode(
         [results.explain(subject).advised(Advice()) for subject in subjects]
-    ) == msgspec.json.encode(list(explain_all(subjects, whole.snapshot)))
+    ) == msgspec.json.encode(list(explain_all(subjects, whole.state)))
 
 
 @pytest.fixture
@@ -97,7 +97,7 @@ def test_only_the_changed_node_is_rebuilt(mirrored, watch_rebuilds):
 
 def test_a_pod_is_read_again_only_when_it_or_the_settings_change(mirrored, monkeypatch):
     read = []
-    monkeypatch.setattr(bound_pods, "tenant_of", lambda pod, *rest: read.append(pod.name) or tenant_of(pod, *rest))
+    monkeypatch.setattr(bound_pods, "tenant_of", lambda pod, *rest: read.append(pod.name) or bound_pod(pod, *rest))
 
     mirrored.change(scene.pod("new", "1", on="classes")).change(scene.pod("burstable", "2", on="classes")).settle()
     assert sorted(read) == ["burstable", "new"]
@@ -176,7 +176,7 @@ def test_a_pod_that_is_bound_after_its_ledger_was_stored_counts_once():
     gang = {"gang.scheduling.koordinator.sh/name": "g", "gang.scheduling.koordinator.sh/min-available": "4"}
     mirrored = Mirrored().list([scene.node("a"), *(scene.pod(f"g-{i}", "1", annotations=gang) for i in range(4))])
     mirrored.settle()
-    earlier = mirrored.results.snapshot()
+    earlier = mirrored.results.state()
     for name in ("g-0", "g-1"):
         mirrored.change(scene.pod(name, "1", on="a", annotations=gang))
 

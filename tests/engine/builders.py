@@ -138,10 +138,10 @@ class Cluster:
         self.objects, self.now = Objects(read(manifests)), now
         self.installation = read_installation(self.objects, koordinator=release, **settings)
         calculation = calculate(self.objects, self.installation, now)
-        self.snapshot, self.nodes = calculation.snapshot, {report.name: report for report in calculation.nodes}
+        self.state, self.nodes = calculation.state, {report.name: report for report in calculation.nodes}
 
     def explain_all(self, *manifests, rows=100):
-        return list(explain_all(read(manifests), self.snapshot, rows))
+        return list(explain_all(read(manifests), self.state, rows))
 
     def explain(self, manifest, rows=100):
         return self.explain_all(manifest, rows=rows)[0]

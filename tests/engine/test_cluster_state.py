@@ -10,12 +10,12 @@ from koordweb.engine.config.installation import read_installation
 from koordweb.engine.explain.judgement import profile_named
 from koordweb.engine.explain.pending import explain_all, waiting
 from koordweb.engine.findings import cluster_findings
-from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.reports.gangs import gang_entries
 from koordweb.engine.reports.quota_tree import quota_entries
 from koordweb.engine.scheduling.binding import bind
 from koordweb.engine.scheduling.cycle import run_cycle
-from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.kube import keys
 from koordweb.kube.meta import NamedAfterNode, OwnerReference
 from koordweb.kube.nodes import Node
@@ -50,7 +50,7 @@ class Walk:
 
     def anew(self):
         objects = Objects(self.objects.values())
-        return Snapshot.of(objects, read_installation(objects, koordinator=self.release), self.now)
+        return ClusterState.of(objects, read_installation(objects, koordinator=self.release), self.now)
 
     def some(self, test):
         return self.random.choice([found for found in self.objects.values() if test(found)] or [None])
@@ -69,9 +69,9 @@ class Walk:
     def assume(self):
         pod = self.some(lambda found: isinstance(found, Pod) and found.awaits_node)
         if pod and (profile := profile_named(self.state.installation.scheduler_name(pod), self.state)):
-            cycle = run_cycle(Attempt(pod, self.state, profile), skip=["Coscheduling"])
+            cycle = run_cycle(CycleState(pod, self.state, profile), skip=["Coscheduling"])
             if cycle.passed:
-                self.put(bind(self.state, cycle.attempt, cycle.passed))
+                self.put(bind(self.state, cycle.state, cycle.passed))
             elif self.state.size:
                 self.put(self.state.assume(pod, on=self.random.choice(sorted(self.state.positions))))
 
@@ -183,7 +183,7 @@ def test_a_gang_starts_without_its_repelled_member_whatever_its_name(repelled):
 def test_an_evicted_pod_leaves_its_quota_and_its_gang():
     (member,) = members(1, on="a", labels={keys.QUOTA_NAME: "q"})
     cluster = b.Cluster(b.node(), b.quota("q", "4", "8"), member)
-    state = cluster.snapshot.fork()
+    state = cluster.state.fork()
 
     state.evict(*cluster.objects.of(Pod))
 
@@ -197,11 +197,11 @@ def test_an_operation_looks_only_at_the_nodes_that_it_touches():
 
     def pods(ledger):
         seen.append(ledger.name)
-        return len(ledger.residents)
+        return len(ledger.pods)
 
-    cluster.snapshot.levels(pods)
+    cluster.state.levels(pods)
     seen.clear()
-    state = cluster.snapshot.fork()
+    state = cluster.state.fork()
     state.assume(*b.read([b.pod()]), on="b")
     state.evict(*cluster.objects.of(Pod))
     state.apply(*b.read([b.node("a")]))

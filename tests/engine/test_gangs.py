@@ -17,8 +17,8 @@ def verdicts(cluster, *manifests):
 
 
 def test_members_that_fit_alone_may_not_fit_together():
-    snapshot = Cluster(node(), *members(3)).snapshot
-    explanation = explain(waiting(snapshot)[0], snapshot)
+    state = Cluster(node(), *members(3)).state
+    explanation = explain(waiting(state)[0], state)
     gang = explanation.gang
     assert (gang.name, gang.needed, gang.present, gang.placed, gang.blocking_member.name) == (
         "default/g",

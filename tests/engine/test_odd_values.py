@@ -39,12 +39,12 @@ def spoil(chance, value):
 def answers(manifests):
     objects = Objects(map(as_object, manifests))
     installation = read_installation(objects)
-    snapshot = calculate(objects, installation, NOW).snapshot
-    subjects = waiting(snapshot)
-    explanations = list(explain_all(subjects, snapshot))
+    state = calculate(objects, installation, NOW).state
+    subjects = waiting(state)
+    explanations = list(explain_all(subjects, state))
     accounts = list(filter(None, (account_for(n, own, installation, NOW) for n, own in objects.by_node.items())))
-    advice = list(advise_all(subjects, snapshot))
-    spanning = (cluster_findings(snapshot), quota_entries(snapshot), gang_entries(snapshot, explanations))
+    advice = list(advise_all(subjects, state))
+    spanning = (cluster_findings(state), quota_entries(state), gang_entries(state, explanations))
     msgspec.json.encode((explanations, advice, spanning, [(a.detail(), node_findings(a)) for a in accounts]))
 
     assert len(accounts) == len(objects.of(Node))

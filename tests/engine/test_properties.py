@@ -13,7 +13,7 @@ from koordweb.engine.config.installation import Installation
 from koordweb.engine.explain.causes import CAUSES
 from koordweb.engine.explain.pending import explain_all
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.levels import Levels
 from koordweb.engine.state.nodesets import node_set
 from koordweb.kube import keys
@@ -27,8 +27,8 @@ def probes_of(recording):
     return [manifest for probe in recording["probes"] for manifest in offered(probe)]
 
 
-def answers(snapshot, probes, rows=100):
-    return sorted(explain_all(b.read(probes), snapshot, rows), key=lambda explanation: explanation.name)
+def answers(state, probes, rows=100):
+    return sorted(explain_all(b.read(probes), state, rows), key=lambda explanation: explanation.name)
 
 
 @settings(max_examples=25)
@@ -37,31 +37,31 @@ def test_the_order_of_input_never_matters(recording, random):
     items, probes = recording["cluster"]["items"], probes_of(recording)
     ordered, shuffled = cluster_of(recording), cluster_of(recording, random.sample(items, len(items)))
     assert shuffled.nodes == ordered.nodes
-    assert answers(shuffled.snapshot, random.sample(probes, len(probes))) == answers(ordered.snapshot, probes)
+    assert answers(shuffled.state, random.sample(probes, len(probes))) == answers(ordered.state, probes)
 
 
 @settings(max_examples=40)
 @given(recordings)
 def test_stored_ledgers_give_the_same_answers(recording):
     cluster, probes = cluster_of(recording), probes_of(recording)
-    ledgers = msgspec.json.decode(msgspec.json.encode(cluster.snapshot.ledgers), type=list[Ledger])
+    ledgers = msgspec.json.decode(msgspec.json.encode(cluster.state.ledgers), type=list[Ledger])
     installation = msgspec.json.decode(msgspec.json.encode(cluster.installation), type=Installation)
     assert installation == cluster.installation
-    restored = Snapshot.of(cluster.objects, installation, cluster.now, ledgers)
-    assert answers(restored, probes) == answers(cluster.snapshot, probes)
+    restored = ClusterState.of(cluster.objects, installation, cluster.now, ledgers)
+    assert answers(restored, probes) == answers(cluster.state, probes)
 
 
 @settings(max_examples=25)
 @given(recordings)
 def test_leaving_out_the_node_table_changes_nothing_else(recording):
-    snapshot, probes = cluster_of(recording).snapshot, probes_of(recording)
-    full = [msgspec.structs.replace(e, nodes=[], funnel=[], preemption=None) for e in answers(snapshot, probes)]
-    assert answers(snapshot, probes, rows=0) == full
+    state, probes = cluster_of(recording).state, probes_of(recording)
+    full = [msgspec.structs.replace(e, nodes=[], funnel=[], preemption=None) for e in answers(state, probes)]
+    assert answers(state, probes, rows=0) == full
     assert {cause.code for explanation in full for cause in explanation.causes} <= CAUSES.keys()
 
 
 def reloaded(earlier, ledgers, anew):
-    state = Snapshot(ledgers, anew.objects, anew.installation, anew.now, lambda names: {})
+    state = ClusterState(ledgers, anew.objects, anew.installation, anew.now, lambda names: {})
     state.inherit(earlier)
     return state
 
@@ -70,57 +70,55 @@ def reloaded(earlier, ledgers, anew):
 @given(recordings, st.randoms(use_true_random=True))
 def test_a_reloaded_state_answers_like_a_snapshot_built_anew(recording, random):
     items, probes = list(recording["cluster"]["items"]), probes_of(recording)
-    snapshot = cluster_of(recording).snapshot
+    state = cluster_of(recording).state
     for _ in range(3):
-        answers(snapshot, random.sample(probes, len(probes) // 2))
+        answers(state, random.sample(probes, len(probes) // 2))
         for gone in random.sample([item for item in items if item["kind"] not in ("Node", "Deployment")], 1):
             items.remove(gone)
-        anew = cluster_of(recording, items).snapshot
-        kept = [old if old == new else new for old, new in zip(snapshot.ledgers, anew.ledgers, strict=True)]
-        snapshot = reloaded(snapshot, kept, anew)
-    assert answers(snapshot, probes) == answers(anew, probes)
+        anew = cluster_of(recording, items).state
+        kept = [old if old == new else new for old, new in zip(state.ledgers, anew.ledgers, strict=True)]
+        state = reloaded(state, kept, anew)
+    assert answers(state, probes) == answers(anew, probes)
 
 
 @settings(max_examples=25)
 @given(recordings)
 def test_a_snapshot_is_freed_without_the_collector(recording):
-    snapshot, probes = cluster_of(recording).snapshot, probes_of(recording)
+    state, probes = cluster_of(recording).state, probes_of(recording)
     gc.disable()
     try:
-        answers(snapshot, probes, rows=0)
-        watched = weakref.ref(snapshot)
-        del snapshot
+        answers(state, probes, rows=0)
+        watched = weakref.ref(state)
+        del state
         assert watched() is None
     finally:
         gc.enable()
 
 
 def test_a_reloaded_state_looks_again_only_at_the_ledgers_that_changed():
-    snapshot, seen = b.Cluster(*map(b.node, "abcd")).snapshot, []
+    state, seen = b.Cluster(*map(b.node, "abcd")).state, []
 
     def pods(ledger):
         seen.append(ledger.name)
-        return len(ledger.residents)
+        return len(ledger.pods)
 
-    snapshot.levels(pods)
+    state.levels(pods)
     seen.clear()
     for name in "bc":
-        changed = b.Cluster(b.node(name), b.pod("p", on=name)).snapshot.ledgers[0]
-        ledgers = [changed if ledger.name == name else ledger for ledger in snapshot.ledgers]
-        snapshot = reloaded(snapshot, ledgers, snapshot)
+        changed = b.Cluster(b.node(name), b.pod("p", on=name)).state.ledgers[0]
+        ledgers = [changed if ledger.name == name else ledger for ledger in state.ledgers]
+        state = reloaded(state, ledgers, state)
 
-    assert (snapshot.levels(pods).below(1), seen) == (snapshot.named("ad"), ["b", "c"])
+    assert (state.levels(pods).below(1), seen) == (state.named("ad"), ["b", "c"])
 
 
 @settings(max_examples=15)
 @given(st.randoms(use_true_random=True), st.integers(1, 40))
 def test_a_short_node_table_is_the_start_of_the_whole_one(random, rows):
     nodes = [b.node(f"n{i:03}", str(random.randint(1, 9)), labels={"pool": random.choice("ab")}) for i in range(120)]
-    snapshot = b.Cluster(*nodes).snapshot
+    state = b.Cluster(*nodes).state
     probes = [b.pod("p", "10"), b.pod("q", "10", nodeSelector={"pool": "a"}), b.pod("r", "1", nodeSelector={"x": "y"})]
-    assert [e.nodes for e in answers(snapshot, probes, rows)] == [
-        e.nodes[:rows] for e in answers(snapshot, probes, 120)
-    ]
+    assert [e.nodes for e in answers(state, probes, rows)] == [e.nodes[:rows] for e in answers(state, probes, 120)]
 
 
 amounts = st.none() | st.integers(-5, 50)
@@ -220,5 +218,5 @@ def test_no_malformed_annotation_raises_or_stops_the_rest(data, release):
     )
     assert explanations[1].verdict == "fits"
     assert msgspec.json.encode([explanations, cluster.detail()])
-    stored = msgspec.json.encode(cluster.snapshot.ledgers)
-    assert msgspec.json.decode(stored, type=list[Ledger]) == cluster.snapshot.ledgers
+    stored = msgspec.json.encode(cluster.state.ledgers)
+    assert msgspec.json.decode(stored, type=list[Ledger]) == cluster.state.ledgers

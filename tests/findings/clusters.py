@@ -15,7 +15,7 @@ DAY = 86400
 def findings(*manifests, **settings):
     cluster = b.Cluster(*manifests, **{"release": ""} | settings)
     calculation = calculate(cluster.objects, cluster.installation, cluster.now)
-    found = worst_first([*calculation.node_findings, *cluster_findings(calculation.snapshot)])
+    found = worst_first([*calculation.node_findings, *cluster_findings(calculation.state)])
     assert len({(f.code, f.kind, f.namespace, f.name) for f in found}) == len(found)
     msgspec.json.encode(found)
     return found

@@ -41,7 +41,7 @@ def test_components_that_are_well_or_cannot_be_judged(workloads):
 
 
 def test_a_component_without_a_status_is_unchecked():
-    notes = unchecked(b.Cluster(*NODES, SCHEDULER, b.component("koord-manager"), KOORDLET).snapshot)
+    notes = unchecked(b.Cluster(*NODES, SCHEDULER, b.component("koord-manager"), KOORDLET).state)
     assert "No status was found for koord-manager, so readiness was not checked." in notes
 
 

@@ -36,7 +36,7 @@ class Scene:
     def __init__(self, *stored, tried=(), **settings):
         self.stored, self.tried, self.settings = list(stored), list(tried), settings
         self.cluster = Cluster(*stored, **settings)
-        self.subjects = [*waiting(self.cluster.snapshot), *read(tried)]
+        self.subjects = [*waiting(self.cluster.state), *read(tried)]
 
     @classmethod
     def recorded(cls, path):
@@ -45,15 +45,15 @@ class Scene:
         return cls(*recording["cluster"]["items"], tried=tried, release="", now=datetime.fromisoformat(recording["at"]))
 
     def explanation(self, name):
-        found = explain_all(sorted(self.subjects, key=lambda s: s.name != name), self.cluster.snapshot, rows=0)
+        found = explain_all(sorted(self.subjects, key=lambda s: s.name != name), self.cluster.state, rows=0)
         return next(found)
 
     def blocked(self):
-        explanations = explain_all(self.subjects, self.cluster.snapshot, rows=0)
+        explanations = explain_all(self.subjects, self.cluster.state, rows=0)
         return [explanation.name for explanation in explanations if explanation.verdict == "blocked"]
 
     def advice(self, **options):
-        found = advise_all(self.subjects, self.cluster.snapshot, **options)
+        found = advise_all(self.subjects, self.cluster.state, **options)
         return {subject.name: advice for subject, advice in zip(self.subjects, found, strict=True)}
 
     def after(self, changes):

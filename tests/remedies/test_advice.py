@@ -7,7 +7,7 @@ import pytest
 
 from koordweb.engine.explain.advice import Advice
 from koordweb.engine.remedies import advise
-from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.kube import keys
 from koordweb.kube.pods import Resources
 from koordweb.kube.quantity import nanos
@@ -107,7 +107,7 @@ def test_patches_aim_at_the_manifest_as_written():
         return stored
 
     scene = Scene(node(offers={keys.BATCH_CPU: "2500"}))
-    (remedy,) = advise(*read([pod(limits={"cpu": "3500m"})]), scene.cluster.snapshot, admit=admit).remedies
+    (remedy,) = advise(*read([pod(limits={"cpu": "3500m"})]), scene.cluster.state, admit=admit).remedies
     assert remedy.changes[0].patch == [
         {"op": "add", "path": "/spec/containers/0/resources/limits/cpu", "value": "2500m"}
     ]
@@ -126,8 +126,8 @@ def test_a_search_that_runs_out_of_time_says_so_and_keeps_what_it_has():
 
 
 def looking_up(scene, lookup):
-    state = scene.cluster.snapshot
-    return Snapshot(state.ledgers, state.objects, state.installation, state.now, lookup)
+    state = scene.cluster.state
+    return ClusterState(state.ledgers, state.objects, state.installation, state.now, lookup)
 
 
 def test_few_nodes_are_looked_up_and_each_once():

@@ -47,7 +47,7 @@ def test_it_is_still_fresh_a_month_later():
 def test_it_shows_the_core_behaviours():
     _, calculation = demo()
     nodes = {node.name: node for node in calculation.nodes}
-    pending = {found.name: found for found in explain_all(waiting(calculation.snapshot), calculation.snapshot)}
+    pending = {found.name: found for found in explain_all(waiting(calculation.state), calculation.state)}
 
     assert "not enough cpus available" in pending["risk-engine-p0"].summary
     assert [nodes[name].allocatable["cpu"] for name in ("general-0003", "general-0005")] == [27500, 31500]
@@ -56,7 +56,7 @@ def test_it_shows_the_core_behaviours():
 
 
 def findings_of(calculation):
-    return [*calculation.node_findings, *cluster_findings(calculation.snapshot)]
+    return [*calculation.node_findings, *cluster_findings(calculation.state)]
 
 
 @pytest.mark.parametrize("now", [EPOCH, EPOCH.replace(day=2, hour=0, minute=1)])
@@ -72,7 +72,7 @@ def test_it_shows_most_findings_while_most_nodes_are_healthy(now):
         *("quota-label-unknown", "class-label-mistyped", "be-pod-ordinary-resources", "wrong-scheduler"),
     }
     assert len({found.node for found in findings if found.node}) == 8
-    assert unchecked(calculation.snapshot) == []
+    assert unchecked(calculation.state) == []
 
 
 def test_a_larger_demo_has_no_more_findings():
@@ -90,8 +90,8 @@ def test_its_zones_stay_in_step_as_the_load_moves(minutes):
 
 @pytest.mark.parametrize("nodes", [24, 60])
 def test_one_recorded_message_is_outdated(nodes):
-    snapshot = demo(nodes)[1].snapshot
-    told = {found.name: found.recorded.agrees for found in explain_all(waiting(snapshot), snapshot) if found.recorded}
+    state = demo(nodes)[1].state
+    told = {found.name: found.recorded.agrees for found in explain_all(waiting(state), state) if found.recorded}
 
     assert told == {"tick-recorder-p0": True, "db-migrate-p0": True, "reindex-p0": False}
 

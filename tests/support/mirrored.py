@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from koordweb.analysis.recalculation import recalculate
 from koordweb.analysis.results import Results
-from koordweb.inventory.inbox import Events, Page, Trouble
+from koordweb.inventory.inbox import Events, FeedError, Page
 from koordweb.inventory.models import Cluster, FeedState
 from koordweb.inventory.writer import Writer
 from koordweb.jobs.leases import Lease
@@ -45,7 +45,7 @@ class Mirrored:
         return self
 
     def trouble(self, kind, state, detail="The API server said no."):
-        self.writer.write([Trouble(self.feeds[kind], FeedState.State(state), detail)])
+        self.writer.write([FeedError(self.feeds[kind], FeedState.State(state), detail)])
         return self
 
     def settle(self, now=None):

@@ -6,7 +6,7 @@ from datetime import datetime
 
 import pytest
 
-from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.scheduling.cycle import run_cycle
 from koordweb.kube import keys
 from koordweb.kube.quantity import canonical
@@ -37,9 +37,9 @@ def refusals(cluster, name, resource, amount):
     """Of a pod that asks for nothing else, in a namespace without a quota."""
     asks = {resource: canonical(resource, amount)}
     (subject,) = read([pod("plain", asks=asks, namespace="elsewhere", tolerations=[{"operator": "Exists"}])])
-    snapshot = cluster.snapshot
-    own = 1 << snapshot.positions[name]
-    cycle = run_cycle(Attempt(subject, snapshot, snapshot.installation.profiles["koord-scheduler"], own))
+    state = cluster.state
+    own = 1 << state.positions[name]
+    cycle = run_cycle(CycleState(subject, state, state.installation.profiles["koord-scheduler"], own))
     return {by.outcome.code for by in cycle.refusals if by.outcome.nodes & own}
 
 
@@ -75,7 +75,7 @@ def check_node(cluster, name):
         assert refusals(cluster, name, resource, max(0, free) + 1) & (SHORT | PER_POD)
     for resource, line in node.resources.items():
         if resource in (keys.PODS, *keys.RECLAIMED):
-            assert line.free == cluster.snapshot.ledgers[cluster.snapshot.positions[name]].free(resource)
+            assert line.free == cluster.state.ledgers[cluster.state.positions[name]].free(resource)
     for resource in (resource for resource in keys.RECLAIMED if node.computed[resource] is not None):
         if (steps := waterfalls.reclaimed(node, resource))[0].code == "capacity":
             check_sums(steps, ("recomputed",))

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from koordweb.analysis import whatif
 from koordweb.engine.ledger.cpus import machine
 from koordweb.engine.ledger.koordlet import pick_cpus
-from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.whatif.proposals import Proposal
 from koordweb.engine.whatif.simulate import simulate
 from koordweb.kube import cpulist, keys
@@ -204,11 +204,11 @@ def test_colocation_settings_give_the_same_from_a_ledgers_sums_as_from_its_objec
     recording = load(path)
     probes = [manifest for probe in recording["probes"] for manifest in offered(probe)]
     cluster = cluster_of(recording, [*recording["cluster"]["items"], *probes])
-    bare = [replace(ledger, manager=None, takes_figures_as_they_are=False) for ledger in cluster.snapshot.ledgers]
-    slow = Snapshot.of(cluster.objects, cluster.installation, cluster.now, bare)
+    bare = [replace(ledger, manager=None, takes_figures_as_they_are=False) for ledger in cluster.state.ledgers]
+    slow = ClusterState.of(cluster.objects, cluster.installation, cluster.now, bare)
     settings = {"enable": True, "cpuReclaimThresholdPercent": 95, "memoryCalculatePolicy": "maxUsageRequest"}
 
-    answers = [simulate(snapshot, Proposal(colocation=settings), None) for snapshot in (cluster.snapshot, slow)]
+    answers = [simulate(state, Proposal(colocation=settings), None) for state in (cluster.state, slow)]
 
-    assert any(ledger.takes_figures_as_they_are for ledger in cluster.snapshot.ledgers)
+    assert any(ledger.takes_figures_as_they_are for ledger in cluster.state.ledgers)
     assert answers[0] == answers[1]

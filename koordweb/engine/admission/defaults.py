@@ -9,7 +9,7 @@ import msgspec
 
 from koordweb.engine.admission.errors import BadQuestion
 from koordweb.engine.admission.workloads import Json, Workload
-from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.whatif.answers import Rewrite
 from koordweb.kube.kinds import KINDS
 from koordweb.kube.pods import Pod
@@ -66,7 +66,7 @@ def _leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
         yield path, value
 
 
-def api_server_defaults(admission: Admission, workload: Workload, snapshot: Snapshot) -> None:
+def api_server_defaults(admission: Admission, workload: Workload, cluster: ClusterState) -> None:
     spec = admission.spec
     if workload.kind == "DaemonSet":
         # Its controller adds these to every pod, whatever the template says, so they are not shown as rewrites.
@@ -80,7 +80,7 @@ def api_server_defaults(admission: Admission, workload: Workload, snapshot: Snap
             request_limits(container, container.get("resources", {}).get("limits", {}))
     with admission.step("The API server, for hostNetwork"):
         open_host_ports(admission)
-    _priority(admission, workload, snapshot)
+    _priority(admission, workload, cluster)
     if spec.get("runtimeClassName") and "overhead" not in spec:
         admission.unchecked.append(
             "Its RuntimeClass may add overhead and a node selector, and koordweb does not read it."
@@ -103,9 +103,9 @@ def request_limits(container: Json, names: Any) -> None:
             resources.setdefault("requests", {}).setdefault(name, resources["limits"][name])
 
 
-def priority_class(name: str, snapshot: Snapshot) -> PriorityClass | None:
+def priority_class(name: str, cluster: ClusterState) -> PriorityClass | None:
     built_in = PriorityClass(value=_BUILT_IN_CLASSES[name]) if name in _BUILT_IN_CLASSES else None
-    return snapshot.objects.get(PriorityClass, name) or built_in
+    return cluster.objects.get(PriorityClass, name) or built_in
 
 
 def apply_priority(spec: Json, name: str, found: PriorityClass) -> None:
@@ -114,11 +114,11 @@ def apply_priority(spec: Json, name: str, found: PriorityClass) -> None:
         spec["preemptionPolicy"] = found.preemption_policy
 
 
-def _priority(admission: Admission, workload: Workload, snapshot: Snapshot) -> None:
-    spec, known = admission.spec, snapshot.objects.of(PriorityClass)
+def _priority(admission: Admission, workload: Workload, cluster: ClusterState) -> None:
+    spec, known = admission.spec, cluster.objects.of(PriorityClass)
     default = min((found for found in known if found.global_default), key=lambda found: found.value, default=None)
     name = spec.get("priorityClassName") or (default.name if default and "priority" not in spec else "")
-    found, unread = priority_class(name, snapshot), snapshot.installation.unread.get("PriorityClass")
+    found, unread = priority_class(name, cluster), cluster.installation.unread.get("PriorityClass")
     if unread and not found and "priority" not in spec:
         # A pod that names no class gets the global default, if there is one.
         admission.unchecked.append(unread)

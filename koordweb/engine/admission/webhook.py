@@ -13,7 +13,7 @@ from koordweb.engine.admission.defaults import (
 )
 from koordweb.engine.admission.merge import merged
 from koordweb.engine.admission.workloads import Json, Workload
-from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.kube import classes, keys
 from koordweb.kube.components import MANAGER, Deployment
 from koordweb.kube.meta import Unreadable
@@ -28,18 +28,18 @@ _GPU, _CORE, _RATIO, _MEMORY, _SHARED = (
 )
 
 
-def admitted_as(workload: Workload, pod: Json, snapshot: Snapshot) -> Admission:
+def admitted_as(workload: Workload, pod: Json, cluster: ClusterState) -> Admission:
     """The API server goes first."""
     admission = Admission(deepcopy(pod))
-    api_server_defaults(admission, workload, snapshot)
-    _webhook(admission, snapshot)
+    api_server_defaults(admission, workload, cluster)
+    _webhook(admission, cluster)
     return admission
 
 
-def _webhook(admission: Admission, snapshot: Snapshot) -> None:
-    objects, kind = snapshot.objects, ClusterColocationProfile.__name__
+def _webhook(admission: Admission, cluster: ClusterState) -> None:
+    objects, kind = cluster.objects, ClusterColocationProfile.__name__
     admission.unchecked += [str(bad) for bad in objects.of(Unreadable) if bad.kind == kind]
-    admission.unchecked += filter(None, [snapshot.installation.unread.get(kind)])
+    admission.unchecked += filter(None, [cluster.installation.unread.get(kind)])
     profiles = objects.of(ClusterColocationProfile)
     manager = next((found for found in objects.of(Deployment) if found.role == MANAGER), Deployment())
     name = admission.written["metadata"]["namespace"]
@@ -55,12 +55,12 @@ def _webhook(admission: Admission, snapshot: Snapshot) -> None:
     if matched and not manager.status.ready_replicas:
         admission.assumptions.append("No ready koord-manager was found. Until there is one, profiles are not applied.")
     if any(profile.spec.namespace_selector for profile in profiles):
-        admission.unchecked += filter(None, [snapshot.installation.unread.get("Namespace")])
-    if not _apply_profiles(admission, matched, snapshot):
+        admission.unchecked += filter(None, [cluster.installation.unread.get("Namespace")])
+    if not _apply_profiles(admission, matched, cluster):
         return
     if matched and (names := translated_names(admission.pod(), matched, manager)):
         _translate(admission, names)
-    if snapshot.installation.manager.release.knows_shared_gpus:
+    if cluster.installation.manager.release.knows_shared_gpus:
         with admission.step("koord-manager, for a share of a GPU"):
             for container in admission.containers:
                 for side in ("requests", "limits"):
@@ -72,18 +72,18 @@ def _accepts(selector: LabelSelector | None, labels: dict[str, str]) -> bool:
     return selector is None or not selector.valid or selector.matches(labels)
 
 
-def _apply_profiles(admission: Admission, matched: list[ClusterColocationProfile], snapshot: Snapshot) -> bool:
+def _apply_profiles(admission: Admission, matched: list[ClusterColocationProfile], cluster: ClusterState) -> bool:
     start = len(admission.rewrites)
     for profile in matched:
         try:
             if _wins_draw(admission, profile):
                 with admission.step(f"ClusterColocationProfile {profile.name}"):
-                    admission.written = _profiled(admission, profile, snapshot)
+                    admission.written = _profiled(admission, profile, cluster)
         except ValueError as error:
             admission.refusals.append(f"ClusterColocationProfile {profile.name} cannot be applied: {error}")
             return False
     fields = [rewrite.field for rewrite in admission.rewrites[start:]]
-    if len(set(fields)) < len(fields) and not snapshot.installation.manager.release.orders_profiles:
+    if len(set(fields)) < len(fields) and not cluster.installation.manager.release.orders_profiles:
         admission.unchecked.append("Profiles disagree about a field, and this release applies them in no fixed order.")
     return True
 
@@ -101,23 +101,23 @@ def _wins_draw(admission: Admission, profile: ClusterColocationProfile) -> bool:
     return percent > 0
 
 
-def _profiled(admission: Admission, profile: ClusterColocationProfile, snapshot: Snapshot) -> Json:
+def _profiled(admission: Admission, profile: ClusterColocationProfile, cluster: ClusterState) -> Json:
     wanted, metadata, spec = profile.spec, admission.written["metadata"], admission.spec
     labels, annotations = metadata.setdefault("labels", {}), metadata.setdefault("annotations", {})
     labels |= wanted.labels
     annotations |= wanted.annotations
     for target, mapping in ((labels, wanted.label_keys_mapping), (annotations, wanted.annotation_keys_mapping)):
         target |= {new: target.get(old, "") for old, new in mapping.items()}
-    if snapshot.installation.manager.release.orders_profiles:
+    if cluster.installation.manager.release.orders_profiles:
         labels |= {key: labels[key] + suffix for key, suffix in wanted.label_suffixes.items() if key in labels}
     if wanted.scheduler_name:
         spec["schedulerName"] = wanted.scheduler_name
     if wanted.qos_class:
         labels[keys.QOS_CLASS] = wanted.qos_class
     if name := wanted.priority_class_name:
-        if found := priority_class(name, snapshot):
+        if found := priority_class(name, cluster):
             apply_priority(spec, name, found)
-        elif unread := snapshot.installation.unread.get("PriorityClass"):
+        elif unread := cluster.installation.unread.get("PriorityClass"):
             admission.unchecked += [] if unread in admission.unchecked else [unread]
         else:
             raise ValueError(f"there is no PriorityClass {name}")

@@ -90,14 +90,14 @@ _DELIBERATE = ("NodeUnschedulable", "TaintToleration", "NodeAffinity")
 def intended_nodes(cycle: Cycle) -> NodeSet:
     """Those that the pod is meant for. That it is kept off the others is seldom why it waits."""
     kept_off = union(by.outcome.nodes for by in cycle.refusals if by.plugin in _DELIBERATE)
-    return cycle.candidates & ~kept_off or cycle.candidates or cycle.attempt.snapshot.everyone
+    return cycle.candidates & ~kept_off or cycle.candidates or cycle.state.cluster.everyone
 
 
 def ruled_out(cycle: Cycle) -> dict[tuple[str, str, str], NodeSet]:
     """By code, plugin and reason, the cause that rules out the most of the intended nodes first."""
     refused: dict[tuple[str, str, str], NodeSet] = {}
     for narrowing in cycle.narrowings:
-        left_out = cycle.attempt.snapshot.everyone & ~narrowing.outcome.nodes
+        left_out = cycle.state.cluster.everyone & ~narrowing.outcome.nodes
         refused[narrowing.outcome.code, narrowing.plugin, narrowing.outcome.description] = left_out
     for by in cycle.refusals:
         key = by.outcome.code, by.plugin, by.outcome.summary or by.outcome.reason
@@ -108,7 +108,7 @@ def ruled_out(cycle: Cycle) -> dict[tuple[str, str, str], NodeSet]:
 
 
 def causes(cycle: Cycle) -> list[Cause]:
-    total = cycle.attempt.snapshot.size
+    total = cycle.state.cluster.size
     return [
         *(Cause(by.outcome.code, by.plugin, by.outcome.reason, total) for by in cycle.rejections),
         *(Cause(*key, nodes.bit_count()) for key, nodes in ruled_out(cycle).items()),

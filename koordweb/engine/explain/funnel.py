@@ -10,7 +10,7 @@ from koordweb.engine.state.nodesets import NodeSet
 
 def funnel(cycle: Cycle) -> list[FunnelStep]:
     """Only the plugins that are the first to refuse some node."""
-    left = cycle.attempt.snapshot.everyone
+    left = cycle.state.cluster.everyone
     if rejection := cycle.rejection:
         return [FunnelStep(rejection.plugin, rejection.outcome.stage, left.bit_count(), 0, [rejection.outcome.reason])]
     refused: dict[tuple[str, str], NodeSet] = defaultdict(int)

@@ -9,7 +9,7 @@ from koordweb.kube.units import humanize
 
 
 def fits(cycle: Cycle) -> str:
-    total = cycle.attempt.snapshot.size
+    total = cycle.state.cluster.size
     sentence = f"It fits on {cycle.fitting.bit_count():,} of {total:,} node{'s' * (total != 1)} now"
     if traps := (cycle.passed_filter & ~cycle.passed).bit_count():
         return f"{sentence}, but the scheduler may keep choosing {traps} more, and then fail there."
@@ -40,7 +40,7 @@ def blocked(cycle: Cycle) -> str:
         if total > 1
         else "the only node"
     )
-    clause = f"{phrase} on {where}" + ("" if intended == cycle.attempt.snapshot.everyone else " that it may use")
+    clause = f"{phrase} on {where}" + ("" if intended == cycle.state.cluster.everyone else " that it may use")
     node, is_nearest = near_miss(cycle, intended)
     lacks = list(dict.fromkeys(map(_lack, node.blockers)))
     if lacks == [phrase]:

@@ -12,7 +12,7 @@ from koordweb.engine.explain.causes import causes
 from koordweb.engine.explain.explanations import Cause, Explanation, GangReport
 from koordweb.engine.explain.funnel import funnel
 from koordweb.engine.explain.ranking import nearest_nodes, rejection_blocker
-from koordweb.engine.framework.cycle_state import Attempt, Subject, pod_of
+from koordweb.engine.framework.cycle_state import CycleState, Subject, pod_of
 from koordweb.engine.framework.outcomes import Reference, Stage
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.plugins import scheduling_gates
@@ -21,7 +21,7 @@ from koordweb.engine.plugins.elastic_quota import counted_as_asked, quota_report
 from koordweb.engine.scheduling.cycle import By, Cycle, Effort, run_cycle
 from koordweb.engine.scheduling.preemption import may_preempt, preemption
 from koordweb.engine.scheduling.rounds import Round, gang_preemption, run_round
-from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.gangs import Gang, gang_named
 
 
@@ -34,9 +34,9 @@ class Judgement:
     is_shared_by_gang: bool = False
 
 
-def judge(subject: Subject, snapshot: Snapshot, rows: int) -> Judgement:
-    installation, pod = snapshot.installation, pod_of(subject)
-    profile = profile_named(installation.scheduler_name(pod), snapshot)
+def judge(subject: Subject, cluster: ClusterState, rows: int) -> Judgement:
+    installation, pod = cluster.installation, pod_of(subject)
+    profile = profile_named(installation.scheduler_name(pod), cluster)
     base = Explanation(
         kind=type(subject).__name__,
         namespace=subject.namespace,
@@ -44,38 +44,38 @@ def judge(subject: Subject, snapshot: Snapshot, rows: int) -> Judgement:
         scheduler=installation.scheduler_name(pod),
         verdict="unknown",
         headline="",
-        total_nodes=snapshot.size,
-        assumptions=_assumptions(snapshot, profile),
+        total_nodes=cluster.size,
+        assumptions=_assumptions(cluster, profile),
     )
     lacking = [installation.unread[kind] for kind in ("Node", "Pod") if kind in installation.unread]
     if profile is None or lacking or (base.kind == "Reservation" and not profile.is_koordinator):
         return Judgement(_without_a_cycle(base, subject, lacking))
-    attempt = Attempt(subject, snapshot, profile)
+    state = CycleState(subject, cluster, profile)
     effort = Effort.THOROUGH if rows else Effort.FRUGAL
-    cycle, gang = run_cycle(attempt, effort=effort), gang_of(attempt)
+    cycle, gang = run_cycle(state, effort=effort), gang_of(state)
     base.assumptions += [
-        f"Reservation {hold.name} is allocateOnce and used, yet still Available. It is taken to be closed, "
+        f"Reservation {reservation.name} is allocateOnce and used, yet still Available. It is taken to be closed, "
         "though the scheduler may match it until it turns Succeeded."
-        for hold in attempt.matching.closing
+        for reservation in state.matching.closing
     ]
     if gang is None:
         return _of_cycle(base, cycle, rows)
-    minimum, satisfied = gang.settings.minimum if gang.settings else None, is_satisfied(attempt, gang)
+    minimum, satisfied = gang.settings.minimum if gang.settings else None, is_satisfied(state, gang)
     base.gang = GangReport(gang.name, gang.group, minimum, gang.present, gang.bound, satisfied)
-    admitted = all(gang_named(snapshot, name).is_complete for name in gang.group)
+    admitted = all(gang_named(cluster, name).is_complete for name in gang.group)
     if satisfied or not admitted or pod.spec.scheduling_gates:
         return _of_cycle(base, cycle, rows)
-    if not (outcome := snapshot.index(run_round, gang.name, profile.name, effort)).needed:
+    if not (outcome := cluster.index(run_round, gang.name, profile.name, effort)).needed:
         return _of_cycle(base, cycle, rows)
     return _of_round(base, base.gang, cycle, gang, outcome, rows)
 
 
-def profile_named(name: str, snapshot: Snapshot) -> Profile | None:
+def profile_named(name: str, cluster: ClusterState) -> Profile | None:
     """Without the API server's version, kube-scheduler is taken to be as new as the newest kubelet."""
-    profile = snapshot.installation.profiles.get(name)
+    profile = cluster.installation.profiles.get(name)
     if profile is None or not profile.version_unknown:
         return profile
-    version = max(filter(None, map(releases.parse_version, snapshot.groups(_kubelet_version))), default=None)
+    version = max(filter(None, map(releases.parse_version, cluster.groups(_kubelet_version))), default=None)
     basis = "the kubelets' {}.{}.{}".format(*version) if version else "the newest that koordweb models"
     assumption = f"The API server's version is unknown, so {name} is assumed to be {basis}."
     return replace(profile, upstream=releases.upstream(version) if version else profile.upstream, assumption=assumption)
@@ -85,8 +85,8 @@ def _kubelet_version(ledger: Ledger) -> tuple[str]:
     return (ledger.kubelet_version,)
 
 
-def _assumptions(snapshot: Snapshot, profile: Profile | None) -> list[str]:
-    installation = snapshot.installation
+def _assumptions(cluster: ClusterState, profile: Profile | None) -> list[str]:
+    installation = cluster.installation
     texts = (installation.scheduler.assumption, installation.profiles_assumption, profile and profile.assumption)
     return [text for text in texts if text]
 
@@ -115,7 +115,7 @@ def _without_a_cycle(base: Explanation, subject: Subject, lacking: list[str]) ->
 
 def _of_cycle(base: Explanation, cycle: Cycle, rows: int, *, preempts: bool = True) -> Judgement:
     found, unchecked = causes(cycle), [doubt.text for doubt in cycle.unchecked if doubt.nodes & cycle.passed]
-    unseen_nodes = [] if cycle.rejection else [gap.text for gap in cycle.attempt.gaps("Node")]
+    unseen_nodes = [] if cycle.rejection else [gap.text for gap in cycle.state.gaps("Node")]
     result = replace(
         base,
         message=scheduler_message.message(cycle),
@@ -124,7 +124,7 @@ def _of_cycle(base: Explanation, cycle: Cycle, rows: int, *, preempts: bool = Tr
         causes=found,
         funnel=funnel(cycle) if rows else [],
         nodes=nearest_nodes(cycle, rows) if rows else [],
-        quota=quota_report(cycle.attempt),
+        quota=quota_report(cycle.state),
     )
     if fitting := cycle.fitting.bit_count():
         result = replace(result, verdict="fits", fitting_nodes=fitting, headline=headlines.fits(cycle))
@@ -157,15 +157,15 @@ def _of_round(base: Explanation, report: GangReport, alone: Cycle, gang: Gang, o
     """Every member has the gang's verdict, and the figures of the member for which no place is left."""
     blocked = outcome.blocked and _asking_together(outcome.blocked, alone)
     shown = _of_cycle(base, blocked or alone, rows, preempts=False)
-    shown.explanation.quota = quota_report((blocked or alone).attempt.on(alone.attempt.snapshot))
-    member = Reference("Pod", blocked.attempt.pod.name, blocked.attempt.pod.namespace) if blocked else None
+    shown.explanation.quota = quota_report((blocked or alone).state.on(alone.state.cluster))
+    member = Reference("Pod", blocked.state.pod.name, blocked.state.pod.namespace) if blocked else None
     result = replace(shown.explanation, gang=replace(report, placed=outcome.placed, blocking_member=member))
     doubts = [doubt.text for doubt in outcome.unchecked]
     if outcome.starts:
         unsure = 0 if alone.fitting else alone.passed
         doubts += [doubt.text for doubt in alone.unchecked if doubt.of_gang or doubt.nodes & unsure]
     else:
-        doubts += [gap.text for gap in alone.attempt.gaps("Node")]
+        doubts += [gap.text for gap in alone.state.gaps("Node")]
     progress = f"{outcome.placed} of the {outcome.needed} members that it needs can be placed"
     if doubts:
         result = _undecided(result, doubts)
@@ -175,12 +175,12 @@ def _of_round(base: Explanation, report: GangReport, alone: Cycle, gang: Gang, o
             headline = f"Gang {gang.name} can start now without this member, which no node can take yet."
         result = replace(result, verdict="fits", headline=headline, cause=None, fitting_nodes=fitting, unchecked=[])
     elif blocked:
-        why = f"for {blocked.attempt.pod.name} {headlines.blocked(blocked)}"
+        why = f"for {blocked.state.pod.name} {headlines.blocked(blocked)}"
         if blocked.rejections and blocked.rejections[0].plugin == "ElasticQuota" and outcome.placed:
             why = headlines.rejected(blocked.rejections[0].outcome, f"{outcome.placed + 1} of them ask")
         result.headline = f"Gang {gang.name} cannot start: {progress}, and {why}."
         if rows and may_preempt(blocked):
-            result.preemption = gang_preemption(alone.attempt.snapshot, gang.name, alone.attempt.profile.name)
+            result.preemption = gang_preemption(alone.state.cluster, gang.name, alone.state.profile.name)
     else:
         headline = (
             f"Gang {gang.name} cannot start: {progress}, and its other members are not waiting for this scheduler."
@@ -191,6 +191,6 @@ def _of_round(base: Explanation, report: GangReport, alone: Cycle, gang: Gang, o
 
 def _asking_together(blocked: Cycle, alone: Cycle) -> Cycle:
     """Members that were placed on trial are no usage of their quota. They ask for it, along with the blocked one."""
-    real = blocked.attempt.on(alone.attempt.snapshot)
+    real = blocked.state.on(alone.state.cluster)
     rejections = [By(by.plugin, counted_as_asked(by.outcome, real)) for by in blocked.rejections]
     return dataclasses.replace(blocked, rejections=rejections)

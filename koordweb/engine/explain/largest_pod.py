@@ -6,11 +6,11 @@ from datetime import datetime
 import msgspec
 
 from koordweb.engine.config.installation import Installation
-from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.ledger.cpus import FULL_CORES
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.scheduling.cycle import Cycle, run_cycle
-from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.kube import keys
 from koordweb.kube.meta import ObjectMeta
 from koordweb.kube.objects import Objects
@@ -34,13 +34,13 @@ def largest_pod(
     profile = next((profile for profile in installation.profiles.values() if profile.is_koordinator), None)
     if profile is None or free <= 0:
         return None
-    unowned = [msgspec.structs.replace(hold, owners=[]) for hold in ledger.holds]
-    snapshot = Snapshot.of(Objects(), installation, now, [msgspec.structs.replace(ledger, holds=unowned)])
+    unowned = [msgspec.structs.replace(reservation, owners=[]) for reservation in ledger.reservations]
+    cluster = ClusterState.of(Objects(), installation, now, [msgspec.structs.replace(ledger, reservations=unowned)])
 
     def cycle(amount: int) -> Cycle:
         container = Container(resources=Resources(requests={resource: canonical(resource, amount)}))
         spec = PodSpec(containers=[container], tolerations=[Toleration(operator="Exists")])
-        return run_cycle(Attempt(Pod(ObjectMeta(name="plain"), spec), snapshot, profile))
+        return run_cycle(CycleState(Pod(ObjectMeta(name="plain"), spec), cluster, profile))
 
     if (whole := cycle(free)).passed or whole.doubted:
         return None

@@ -10,7 +10,7 @@ from koordweb.engine.explain.judgement import Judgement, judge
 from koordweb.engine.explain.recorded import recorded
 from koordweb.engine.framework.cycle_state import Subject, pod_of
 from koordweb.engine.scheduling.equivalence import shape
-from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.gangs import gang_named
 from koordweb.kube.gangs import membership
 from koordweb.kube.meta import Unreadable
@@ -20,41 +20,41 @@ from koordweb.kube.reservations import Reservation
 NEAREST_NODES = 100
 
 
-def waiting(snapshot: Snapshot) -> list[Subject]:
-    subjects: list[Subject] = [*snapshot.objects.of(Pod), *snapshot.objects.of(Reservation)]
+def waiting(cluster: ClusterState) -> list[Subject]:
+    subjects: list[Subject] = [*cluster.objects.of(Pod), *cluster.objects.of(Reservation)]
     return [subject for subject in subjects if subject.awaits_node]
 
 
-def unreadable_waiting(snapshot: Snapshot) -> list[Unreadable]:
+def unreadable_waiting(cluster: ClusterState) -> list[Unreadable]:
     """The pods and Reservations that could not be read and have no node, so that they may be pending too."""
-    return [bad for bad in snapshot.objects.of(Unreadable) if bad.kind in ("Pod", "Reservation") and not bad.node]
+    return [bad for bad in cluster.objects.of(Unreadable) if bad.kind in ("Pod", "Reservation") and not bad.node]
 
 
-def explain(subject: Subject, snapshot: Snapshot, rows: int = NEAREST_NODES) -> Explanation:
+def explain(subject: Subject, cluster: ClusterState, rows: int = NEAREST_NODES) -> Explanation:
     """`rows` is the length of the node table. With none, preemption is not looked into either."""
-    return next(explain_all([subject], snapshot, rows))
+    return next(explain_all([subject], cluster, rows))
 
 
-def explain_all(subjects: Iterable[Subject], snapshot: Snapshot, rows: int = NEAREST_NODES) -> Iterator[Explanation]:
+def explain_all(subjects: Iterable[Subject], cluster: ClusterState, rows: int = NEAREST_NODES) -> Iterator[Explanation]:
     """A pod that the snapshot lacks is judged as if it had just been created, along with its gang's other such pods."""
     subjects = list(subjects)
     new_members: dict[str, list[Pod]] = defaultdict(list)
     for pod in subjects:
-        if isinstance(pod, Pod) and (member := membership(pod.metadata)) and _is_new(pod, snapshot):
+        if isinstance(pod, Pod) and (member := membership(pod.metadata)) and _is_new(pod, cluster):
             new_members[member.gang].append(pod)
     judged: dict[Hashable, Judgement] = {}
-    views: dict[str, Snapshot] = {}
+    views: dict[str, ClusterState] = {}
     for subject in subjects:
-        is_new, member = _is_new(subject, snapshot), membership(subject.metadata) if isinstance(subject, Pod) else None
-        own_key = gang_key = shape(subject, snapshot), is_new
+        is_new, member = _is_new(subject, cluster), membership(subject.metadata) if isinstance(subject, Pod) else None
+        own_key = gang_key = shape(subject, cluster), is_new
         if member and not pod_of(subject).spec.scheduling_gates:
-            gang_key = f"{member.gang} {snapshot.installation.scheduler_name(pod_of(subject))}".encode(), is_new
+            gang_key = f"{member.gang} {cluster.installation.scheduler_name(pod_of(subject))}".encode(), is_new
         if (judgement := judged.get(own_key) or judged.get(gang_key)) is None:
-            view = snapshot
+            view = cluster
             if is_new and member:
-                view = views[member.gang] = views.get(member.gang) or _with_group(snapshot, member.gang, new_members)
+                view = views[member.gang] = views.get(member.gang) or _with_group(cluster, member.gang, new_members)
             elif is_new:
-                view = with_objects(snapshot, [subject])
+                view = with_objects(cluster, [subject])
             judgement = judge(subject, view, rows)
             judged[gang_key if judgement.is_shared_by_gang else own_key] = judgement
         yield _personalised(judgement, subject)
@@ -65,20 +65,20 @@ def agreement(explanations: Iterable[Explanation]) -> Agreement:
     return Agreement(compared=len(answers) - answers.count(None), agreeing=answers.count(True))
 
 
-def _is_new(subject: Subject, snapshot: Snapshot) -> bool:
-    known = snapshot.objects.get(Pod, subject.metadata.name, subject.metadata.namespace)
+def _is_new(subject: Subject, cluster: ClusterState) -> bool:
+    known = cluster.objects.get(Pod, subject.metadata.name, subject.metadata.namespace)
     return known is not subject and isinstance(subject, Pod) and known != subject
 
 
-def with_objects(snapshot: Snapshot, created: Iterable[Subject]) -> Snapshot:
-    snapshot = snapshot.fork()
-    snapshot.apply(*created)
-    return snapshot
+def with_objects(cluster: ClusterState, created: Iterable[Subject]) -> ClusterState:
+    cluster = cluster.fork()
+    cluster.apply(*created)
+    return cluster
 
 
-def _with_group(snapshot: Snapshot, gang: str, new_members: dict[str, list[Pod]]) -> Snapshot:
-    group = gang_named(with_objects(snapshot, new_members[gang]), gang).group
-    return with_objects(snapshot, (pod for name in group for pod in new_members.get(name, ())))
+def _with_group(cluster: ClusterState, gang: str, new_members: dict[str, list[Pod]]) -> ClusterState:
+    group = gang_named(with_objects(cluster, new_members[gang]), gang).group
+    return with_objects(cluster, (pod for name in group for pod in new_members.get(name, ())))
 
 
 def _personalised(judgement: Judgement, subject: Subject) -> Explanation:

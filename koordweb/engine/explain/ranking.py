@@ -26,7 +26,7 @@ def nearest_nodes(cycle: Cycle, limit: int) -> list[NodeVerdict]:
             distances = _distances(cycle, tier)
             chosen += heapq.nsmallest(wanted, distances, key=distances.__getitem__)
         else:
-            chosen += islice(cycle.attempt.snapshot.in_order(tier), wanted)
+            chosen += islice(cycle.state.cluster.in_order(tier), wanted)
     return [_verdict(cycle, position) for position in chosen]
 
 
@@ -34,10 +34,10 @@ def near_miss(cycle: Cycle, among: NodeSet) -> tuple[NodeVerdict, bool]:
     """One of these nodes with the fewest blockers, and whether it is surely their nearest. Many are only sampled."""
     tier = next(tier & among for tier in _tiers(cycle) if tier & among)
     are_few = tier.bit_count() <= _MOST_COMPARED
-    sample = list(islice(cycle.attempt.snapshot.in_order(tier), _MOST_COMPARED if are_few else _SAMPLED))
+    sample = list(islice(cycle.state.cluster.in_order(tier), _MOST_COMPARED if are_few else _SAMPLED))
     for refusal in () if are_few else (by.outcome for by in cycle.refusals):
         if refusal.levels and (roomiest := refusal.levels.roomiest(refusal.nodes & tier)):
-            sample.append(cycle.attempt.snapshot.first(roomiest))
+            sample.append(cycle.state.cluster.first(roomiest))
     distances = _distances(cycle, node_set(sample))
     return _verdict(cycle, min(sample, key=distances.__getitem__)), are_few
 
@@ -48,7 +48,7 @@ def rejection_blocker(by: By[Rejection]) -> Blocker:
 
 def _tiers(cycle: Cycle) -> Iterator[NodeSet]:
     """Nodes that fit, that may fit, and then those with one blocker, two, and so on."""
-    everyone = cycle.attempt.snapshot.everyone
+    everyone = cycle.state.cluster.everyone
     by_cause: dict[tuple[str, str], NodeSet] = {}
     for by in cycle.refusals:
         cause = by.outcome.code, by.outcome.summary or by.outcome.reason
@@ -67,7 +67,7 @@ def _tiers(cycle: Cycle) -> Iterator[NodeSet]:
 
 
 def _refusals(cycle: Cycle, position: int) -> Iterator[tuple[By[Refusal], Evidence]]:
-    ledger = cycle.attempt.snapshot.by_position[position]
+    ledger = cycle.state.cluster.by_position[position]
     for by in cycle.refusals:
         if by.outcome.nodes >> position & 1:
             yield by, by.outcome.evidence_on(ledger)
@@ -75,16 +75,16 @@ def _refusals(cycle: Cycle, position: int) -> Iterator[tuple[By[Refusal], Eviden
 
 def _distances(cycle: Cycle, among: NodeSet) -> dict[int, float]:
     """By position, the shares of the request that are missing. A blocker without amounts counts as all of it."""
-    attempt, distances = cycle.attempt, dict.fromkeys(cycle.attempt.snapshot.in_order(among), 0.0)
+    state, distances = cycle.state, dict.fromkeys(cycle.state.cluster.in_order(among), 0.0)
     for refusal in (by.outcome for by in cycle.refusals):
         if not (nodes := refusal.nodes & among):
             continue
         if refusal.levels:
-            for position, level in refusal.levels.amounts(nodes & ~attempt.matching.corrected):
+            for position, level in refusal.levels.amounts(nodes & ~state.matching.corrected):
                 distances[position] += (refusal.asked - level) / max(refusal.asked, 1)
-            nodes &= attempt.matching.corrected
+            nodes &= state.matching.corrected
         has_amounts = refusal.has_amounts
-        for position, ledger in attempt.snapshot.each(nodes):
+        for position, ledger in state.cluster.each(nodes):
             amounts = refusal.evidence_on(ledger).amounts if has_amounts else ()
             distances[position] += min(a.short / max(a.asked, 1) for a in amounts) if amounts else 1
     return distances
@@ -104,7 +104,7 @@ def _verdict(cycle: Cycle, position: int) -> NodeVerdict:
     ]
     blockers = narrowed + [_blocker(by.plugin, by.outcome, evidence) for by, evidence in _refusals(cycle, position)]
     unchecked = [doubt.text for doubt in cycle.unchecked if doubt.nodes >> position & 1]
-    name = cycle.attempt.snapshot.name_at(position)
+    name = cycle.state.cluster.name_at(position)
     if cycle.rejection:
         rejection = cycle.rejection.outcome
         return NodeVerdict(

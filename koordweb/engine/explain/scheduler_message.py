@@ -13,17 +13,17 @@ NO_NODES = "no nodes available to schedule pods"
 
 def message(cycle: Cycle) -> str | None:
     """What the cluster's release writes when no node passes Filter, up to its preemption tail."""
-    snapshot, rejection = cycle.attempt.snapshot, cycle.rejection and cycle.rejection.outcome
+    cluster, rejection = cycle.state.cluster, cycle.rejection and cycle.rejection.outcome
     if cycle.passed_filter or (rejection and rejection.stage in (Stage.PRE_ENQUEUE, Stage.PERMIT)):
         return None
-    if not snapshot.size:
+    if not cluster.size:
         return NO_NODES
     if rejection and rejection.is_error:
         return rejection.reason
     counts = Counter[str]()
     for by, nodes in cycle.first_failures:
         counts[by.outcome.reason] += nodes.bit_count()
-    if cycle.attempt.upstream.counts_narrowed_nodes and (left_out := snapshot.everyone & ~cycle.candidates):
+    if cycle.state.upstream.counts_narrowed_nodes and (left_out := cluster.everyone & ~cycle.candidates):
         counts[narrowed_reason(cycle)] = left_out.bit_count()
     sentence = _sentence(cycle, rejection.reason if rejection else _histogram(counts))
     return " ".join(filter(None, (sentence, ", ".join(_reservation_items(cycle)))))
@@ -31,13 +31,13 @@ def message(cycle: Cycle) -> str | None:
 
 def summary(cycle: Cycle) -> str | None:
     """The first sentence in one wording for all releases, counting each reason once per node."""
-    snapshot = cycle.attempt.snapshot
+    cluster = cycle.state.cluster
     if cycle.passed:
         return None
-    if not snapshot.size:
+    if not cluster.size:
         return NO_NODES
     if cycle.rejection:
-        return _sentence(cycle, f"{snapshot.size} {cycle.rejection.outcome.reason}")
+        return _sentence(cycle, f"{cluster.size} {cycle.rejection.outcome.reason}")
     by_reason: dict[str, NodeSet] = defaultdict(int)
     for by, nodes in cycle.first_failures:
         by_reason[by.outcome.summary or by.outcome.reason] |= nodes
@@ -49,7 +49,7 @@ def narrowed_reason(cycle: Cycle) -> str:
 
 
 def _sentence(cycle: Cycle, body: str) -> str:
-    return f"0/{cycle.attempt.snapshot.size} nodes are available:" + (f" {body}." if body else "")
+    return f"0/{cycle.state.cluster.size} nodes are available:" + (f" {body}." if body else "")
 
 
 def _histogram(counts: Mapping[str, int]) -> str:
@@ -58,25 +58,25 @@ def _histogram(counts: Mapping[str, int]) -> str:
 
 
 def _reservation_items(cycle: Cycle) -> list[str]:
-    matching = cycle.attempt.matching
+    matching = cycle.state.matching
     rejection = cycle.rejection and cycle.rejection.outcome
     if (matching.affinity is None and not matching.owned) or (rejection and rejection.stage == Stage.BEFORE_PRE_FILTER):
         return []
     items = list(matching.remarks)
-    if cycle.attempt.release.knows_reservation_options and not matching.ignores:
+    if cycle.state.release.knows_reservation_options and not matching.ignores:
         items += [(f"for node reason that {reason}", count) for reason, count in sorted(_node_reasons(cycle).items())]
     return [f"{count} {BY_RESERVATION}{text}" for text, count in (*items, ("matched owner total", len(matching.owned)))]
 
 
 def _node_reasons(cycle: Cycle) -> Counter[str]:
     """For each reason that is the node's fault, how many matched Reservations it keeps the pod from."""
-    matched, counts = cycle.attempt.matching.matched, Counter[str]()
-    alike: list[tuple[NodeSet, list[str]]] = [(cycle.attempt.matching.nodes, [])]
+    matched, counts = cycle.state.matching.matched, Counter[str]()
+    alike: list[tuple[NodeSet, list[str]]] = [(cycle.state.matching.nodes, [])]
     if cycle.rejection:
         causes = [(EVERY_NODE, cycle.rejection.outcome.reason)]
     else:
         causes = [(nodes, by.outcome.reason) for by, nodes in cycle.first_failures]
-        causes += [(~cycle.candidates, narrowed_reason(cycle))] if cycle.attempt.upstream.counts_narrowed_nodes else []
+        causes += [(~cycle.candidates, narrowed_reason(cycle))] if cycle.state.upstream.counts_narrowed_nodes else []
     for refused, reason in causes:
         split = (((nodes & refused, [*said, reason]), (nodes & ~refused, said)) for nodes, said in alike)
         alike = [part for parts in split for part in parts if part[0]]

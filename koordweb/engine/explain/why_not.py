@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from koordweb.engine.explain.judgement import profile_named
 from koordweb.engine.explain.matches import Check, Match
 from koordweb.engine.framework import matching
-from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.outcomes import Shortfall
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.ledger.pod_info import scheduler_requests, stand_in
-from koordweb.engine.ledger.reservations import Hold, hold_of
+from koordweb.engine.ledger.pod_info import reserve_pod_info, scheduler_requests
+from koordweb.engine.ledger.reservations import ReservationInfo, reservation_info
 from koordweb.engine.plugins.reservation import room
 from koordweb.engine.scheduling.cycle import run_cycle
-from koordweb.engine.state.cluster_state import Snapshot, unbound
+from koordweb.engine.state.cluster_state import ClusterState, unbound
 from koordweb.kube import gojson, keys
 from koordweb.kube.pods import Pod
 from koordweb.kube.quantity import Amounts
@@ -40,18 +40,18 @@ _FAILURES = {
 }
 
 
-def why_not(pod: Pod, reservation: Reservation, snapshot: Snapshot) -> Match:
+def why_not(pod: Pod, reservation: Reservation, cluster: ClusterState) -> Match:
     """A pod that has a node is judged as if it were being scheduled again now."""
-    ledger, hold = _hold(reservation, snapshot)
+    ledger, info = _hold(reservation, cluster)
     result = Match(pod.namespace, pod.name, reservation.name, "inside", "The pod is inside this Reservation.", None, [])
-    if f"{pod.namespace}/{pod.name}" in hold.assigned:
+    if f"{pod.namespace}/{pod.name}" in info.assigned:
         return result
     if pod.node:
-        snapshot = snapshot.fork()
-        snapshot.delete(pod)
-        snapshot.apply(pod := unbound(pod))
-        ledger, hold = _hold(reservation, snapshot)
-    result.checks = list(_checks(pod, reservation, hold, ledger, snapshot))
+        cluster = cluster.fork()
+        cluster.delete(pod)
+        cluster.apply(pod := unbound(pod))
+        ledger, info = _hold(reservation, cluster)
+    result.checks = list(_checks(pod, reservation, info, ledger, cluster))
     if failed := next((check for check in result.checks if check.passed is False), None):
         result.outcome, result.failed = "refused", failed.code
         sides = (("The pod", failed.pod), ("The Reservation", failed.reservation))
@@ -65,21 +65,21 @@ def why_not(pod: Pod, reservation: Reservation, snapshot: Snapshot) -> Match:
     return result
 
 
-def _hold(reservation: Reservation, snapshot: Snapshot) -> tuple[Ledger | None, Hold]:
-    ledger = snapshot.ledger(reservation.node) if reservation.node in snapshot.positions else None
-    for hold in ledger.holds if ledger else ():
-        if hold.name == reservation.name and not hold.namespace:
-            return ledger, hold
-    release = snapshot.installation.scheduler.release
-    return None, hold_of(reservation, stand_in(reservation, release.upstream), release)
+def _hold(reservation: Reservation, cluster: ClusterState) -> tuple[Ledger | None, ReservationInfo]:
+    ledger = cluster.ledger(reservation.node) if reservation.node in cluster.positions else None
+    for info in ledger.reservations if ledger else ():
+        if info.name == reservation.name and not info.namespace:
+            return ledger, info
+    release = cluster.installation.scheduler.release
+    return None, reservation_info(reservation, reserve_pod_info(reservation, release.upstream), release)
 
 
 def _checks(
-    pod: Pod, reservation: Reservation, hold: Hold, ledger: Ledger | None, snapshot: Snapshot
+    pod: Pod, reservation: Reservation, info: ReservationInfo, ledger: Ledger | None, cluster: ClusterState
 ) -> Iterator[Check]:
-    release, scheduler = snapshot.installation.scheduler.release, snapshot.installation.scheduler_name(pod)
-    profile = profile_named(scheduler, snapshot)
-    able = [name for name, known in snapshot.installation.profiles.items() if "Reservation" in known.prefilters]
+    release, scheduler = cluster.installation.scheduler.release, cluster.installation.scheduler_name(pod)
+    profile = profile_named(scheduler, cluster)
+    able = [name for name, known in cluster.installation.profiles.items() if "Reservation" in known.prefilters]
     yield Check(
         "scheduler",
         "its scheduler knows Reservations",
@@ -91,7 +91,7 @@ def _checks(
     state = f"{reservation.phase} {place}" if reservation.node else reservation.phase
     yield Check("available", "the Reservation is Available on a node", ledger is not None, "any", state)
     yield Check(
-        "matchable", "the Reservation takes more pods", not hold.unmatchable, "any", hold.unmatchable or "it does"
+        "matchable", "the Reservation takes more pods", not info.unmatchable, "any", info.unmatchable or "it does"
     )
     if release.knows_reservation_options and pod.metadata.labels.get(keys.RESERVATION_IGNORED) == "true":
         yield Check(
@@ -101,13 +101,13 @@ def _checks(
     identity = f"{pod.namespace}/{pod.name}, with labels {_labels(pod.metadata.labels)}" + "".join(
         f", of {o}" for o in owners
     )
-    wanted = "; or ".join(map(str, hold.owners)) or "nobody"
-    if any(owner.object and owner.object.api_version for owner in hold.owners):
+    wanted = "; or ".join(map(str, info.owners)) or "nobody"
+    if any(owner.object and owner.object.api_version for owner in info.owners):
         wanted += " (an object entry that sets apiVersion never matches)"
     yield Check(
         "owner",
         "the pod is an owner",
-        any(o.accepts(pod.metadata) for o in hold.owners),
+        any(o.accepts(pod.metadata) for o in info.owners),
         identity,
         f"owned by {wanted}",
     )
@@ -116,41 +116,41 @@ def _checks(
     except gojson.Malformed as error:
         yield Check("annotations", "its reservation annotations can be read", False, str(error), "any")
         return
-    yield from _affinity_checks(affinity, hold, ledger, release.tolerates_unschedulable_reservations)
+    yield from _affinity_checks(affinity, info, ledger, release.tolerates_unschedulable_reservations)
     requests = scheduler_requests(pod, release.upstream)
     if exact_names:
         asked, held = (
-            _amounts({n: side[n] for n in exact_names if n in side}) for side in (requests, hold.allocatable)
+            _amounts({n: side[n] for n in exact_names if n in side}) for side in (requests, info.allocatable)
         )
-        is_exact = matching.is_exact(hold, requests, exact_names)
+        is_exact = matching.is_exact(info, requests, exact_names)
         yield Check(
             "exact", f"they agree exactly in {_listed(exact_names)}", is_exact, f"asks for {asked}", f"holds {held}"
         )
     if ledger and profile:
         yield from _node_checks(
-            Attempt(pod, snapshot, profile, snapshot.named([ledger.name])), hold, ledger, affinity is not None
+            CycleState(pod, cluster, profile, cluster.named([ledger.name])), info, ledger, affinity is not None
         )
 
 
 def _affinity_checks(
-    affinity: ReservationAffinity | None, hold: Hold, ledger: Ledger | None, tolerable: bool
+    affinity: ReservationAffinity | None, info: ReservationInfo, ledger: Ledger | None, tolerable: bool
 ) -> Iterator[Check]:
     if affinity and affinity.name:
         yield Check(
-            "name", "it is the one that the pod names", affinity.name == hold.name, f"names {affinity.name}", hold.name
+            "name", "it is the one that the pod names", affinity.name == info.name, f"names {affinity.name}", info.name
         )
         return
     tolerant = bool(affinity and tolerable and not untolerated([CORDON], affinity.tolerations))
     pod_side, side = (
         "tolerates an unschedulable one" if tolerant else "any",
-        "unschedulable" if hold.unschedulable else "schedulable",
+        "unschedulable" if info.unschedulable else "schedulable",
     )
-    yield Check("schedulable", "the Reservation is schedulable", tolerant or not hold.unschedulable, pod_side, side)
+    yield Check("schedulable", "the Reservation is schedulable", tolerant or not info.unschedulable, pod_side, side)
     if affinity is None:
         return
-    if hold.taints:
+    if info.taints:
         tolerated = _listed([toleration.key or "everything" for toleration in affinity.tolerations])
-        passed, taints = not untolerated(hold.taints, affinity.tolerations), _listed(list(map(str, hold.taints)))
+        passed, taints = not untolerated(info.taints, affinity.tolerations), _listed(list(map(str, info.taints)))
         yield Check(
             "taints",
             "its reservation affinity tolerates the taints",
@@ -160,26 +160,26 @@ def _affinity_checks(
         )
     terms = affinity.required.reservation_selector_terms if affinity.required else []
     if affinity.reservation_selector or affinity.required:
-        labels = (ledger.labels if ledger else {}) | hold.labels
+        labels = (ledger.labels if ledger else {}) | info.labels
         needs, has = _selector_sides(affinity.reservation_selector, terms, labels)
-        passed = matching.selects(affinity, hold.name, labels)
+        passed = matching.selects(affinity, info.name, labels)
         yield Check("selector", "its reservation affinity selects it", passed, needs, f"with its node, {has}")
 
 
-def _node_checks(attempt: Attempt, hold: Hold, ledger: Ledger, required: bool) -> Iterator[Check]:
-    spec, position = attempt.pod.spec, attempt.snapshot.positions[ledger.name]
+def _node_checks(state: CycleState, info: ReservationInfo, ledger: Ledger, required: bool) -> Iterator[Check]:
+    spec, position = state.pod.spec, state.cluster.positions[ledger.name]
     terms = spec.required_nodes.node_selector_terms if spec.required_nodes else []
     if spec.node_selector or terms:
         needs, has = _selector_sides(spec.node_selector, terms, ledger.labels)
-        passed = bool(attempt.selected >> position & 1)
+        passed = bool(state.selected >> position & 1)
         yield Check("node-selected", "the pod may run on its node", passed, needs, f"on {ledger.name}, which {has}")
-    asked, related = f"asks for {_amounts(attempt.requests)}", room.is_tried(attempt, hold, required)
+    asked, related = f"asks for {_amounts(state.requests)}", room.is_tried(state, info, required)
     yield Check(
-        "resources", "it holds something that the pod asks for", related, asked, f"holds {_amounts(hold.allocatable)}"
+        "resources", "it holds something that the pod asks for", related, asked, f"holds {_amounts(info.allocatable)}"
     )
-    left = f"has {_amounts({name: max(0, hold.remaining(name)) for name in hold.allocated})} left"
-    if hold.policy == "Restricted":
-        short = room.reservation_test(attempt, hold, attempt.requests)
+    left = f"has {_amounts({name: max(0, info.remaining(name)) for name in info.allocated})} left"
+    if info.policy == "Restricted":
+        short = room.reservation_test(state, info, state.requests)
         yield Check(
             "room-inside",
             "the pod fits wholly inside a Restricted Reservation",
@@ -188,13 +188,13 @@ def _node_checks(attempt: Attempt, hold: Hold, ledger: Ledger, required: bool) -
             _lacks(short) or left,
             short,
         )
-    matched = attempt.matching.matched.get(position, [])
-    if hold not in matched:
+    matched = state.matching.matched.get(position, [])
+    if info not in matched:
         return
-    short = room.node_test(attempt, ledger, matched, hold)
+    short = room.node_test(state, ledger, matched, info)
     test = "the pod fits in what the Reservation and its node have left"
     yield Check("room-on-node", test, not short, asked, f"with its node, {_lacks(short)}" if short else left, short)
-    cycle = run_cycle(attempt)
+    cycle = run_cycle(state)
     others = [by for by in cycle.refusals if by.outcome.nodes >> position & 1 and by.plugin != "Reservation"]
     reasons = [f"{by.outcome.reason} ({by.plugin})" for by in cycle.rejections] + [
         f"{by.outcome.reason} ({by.plugin})" for by in others

@@ -20,7 +20,7 @@ from koordweb.engine.findings.catalogue import TITLES, fix_parts, worst_first
 from koordweb.engine.findings.coverage import unchecked
 from koordweb.engine.reports.findings import Finding
 from koordweb.engine.reports.nodes import NodeAccount
-from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.kube.pods import Pod
 
 __all__ = ["TITLES", "cluster_findings", "fix_parts", "node_findings", "pod_findings", "unchecked", "worst_first"]
@@ -41,25 +41,25 @@ _OF_THE_CLUSTER = (
 def node_findings(account: NodeAccount) -> list[Finding]:
     """What follows from one node's objects and the installation, whatever the time."""
     findings = [found for check in _OF_A_NODE for found in check(account)]
-    for tenant in account.tenants:
-        if not tenant.is_sound:
-            of_pod = _of_pod(account.source.pod(tenant), account.installation)
-            tenant.is_sound = not of_pod
+    for bound in account.bound_pods:
+        if not bound.is_sound:
+            of_pod = _of_pod(account.source.pod(bound), account.installation)
+            bound.is_sound = not of_pod
             findings += of_pod
     return worst_first(findings)
 
 
-def cluster_findings(snapshot: Snapshot) -> list[Finding]:
+def cluster_findings(cluster: ClusterState) -> list[Finding]:
     """The rest: whatever spans nodes, is on no node, or depends on the time."""
-    findings = [found for check in _OF_THE_CLUSTER for found in check(snapshot)]
-    for pod in snapshot.objects.of(Pod):
-        findings += _of_pod(pod, snapshot.installation) if pod.awaits_node else ()
+    findings = [found for check in _OF_THE_CLUSTER for found in check(cluster)]
+    for pod in cluster.objects.of(Pod):
+        findings += _of_pod(pod, cluster.installation) if pod.awaits_node else ()
     return worst_first(findings)
 
 
-def pod_findings(pod: Pod, snapshot: Snapshot) -> list[Finding]:
+def pod_findings(pod: Pod, cluster: ClusterState) -> list[Finding]:
     """For a pod that is not in the cluster."""
-    return worst_first([*_of_pod(pod, snapshot.installation), *quotas.check_new_pod(pod, snapshot)])
+    return worst_first([*_of_pod(pod, cluster.installation), *quotas.check_new_pod(pod, cluster)])
 
 
 def _of_pod(pod: Pod, installation: Installation) -> list[Finding]:

@@ -11,7 +11,7 @@ from koordweb.engine.findings.spelling import unknown_fields, with_guess
 from koordweb.engine.findings.wording import listed, quoted
 from koordweb.engine.ledger.colocation.strategy import InvalidConfig, Schema, colocation_document
 from koordweb.engine.reports.findings import Finding
-from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.nodesets import NodeSet
 from koordweb.kube.configs import NormalizationConfig
 from koordweb.kube.gojson import as_written
@@ -29,8 +29,8 @@ def manager_config(installation: Installation) -> Target:
     return Target("ConfigMap", namespace, name)
 
 
-def check(snapshot: Snapshot) -> Iterator[Finding]:
-    installation = snapshot.installation
+def check(cluster: ClusterState) -> Iterator[Finding]:
+    installation = cluster.installation
     if not knows_settings(installation):
         return
     target, schema = manager_config(installation), Schema.of(installation.manager.release)
@@ -52,7 +52,7 @@ def check(snapshot: Snapshot) -> Iterator[Finding]:
     entries = {_title(position, entry): entry for position, entry in enumerate(document.nodeConfigs)}
     for code, problems in (
         ("colocation-entry-invalid", _invalid_entries(entries, schema)),
-        ("colocation-entry-shadowed", _shadowed(entries, snapshot) if is_whole(snapshot, "Node") else ()),
+        ("colocation-entry-shadowed", _shadowed(entries, cluster) if is_whole(cluster, "Node") else ()),
         ("colocation-setting-ignored", (*_idle_values(document, entries), *_dropped(installation, schema))),
     ):
         yield from combined(code, target, [problem._replace(command=edit) for problem in problems])
@@ -75,18 +75,18 @@ def _invalid_entries(entries: dict[str, Any], schema: Schema) -> Iterator[Proble
             yield Problem(evidence, "Correct the value.")
 
 
-def _shadowed(entries: dict[str, Any], snapshot: Snapshot) -> Iterator[Problem]:
+def _shadowed(entries: dict[str, Any], cluster: ClusterState) -> Iterator[Problem]:
     """An entry all of whose nodes go to earlier ones, unless it is their fallback."""
     taken: dict[str, NodeSet] = {}
     claimed: NodeSet = 0
     for title, entry in entries.items():
         if entry.nodeSelector is None or not entry.nodeSelector.valid:
             continue
-        nodes, demands = snapshot.matching(entry.nodeSelector), _demands(entry.nodeSelector)
+        nodes, demands = cluster.matching(entry.nodeSelector), _demands(entry.nodeSelector)
         takers = [earlier for earlier, won in taken.items() if won & nodes]
         is_fallback = all(demands < _demands(entries[earlier].nodeSelector) for earlier in takers)
         if nodes and not nodes & ~claimed and not is_fallback:
-            names = listed(ledger.name for _, ledger in snapshot.each(nodes))
+            names = listed(ledger.name for _, ledger in cluster.each(nodes))
             yield Problem(
                 f"{title} applies to no node: {names} match {listed(takers)} first, and only the first match counts.",
                 f"Move {title} ahead of {takers[0]}, or merge them.",

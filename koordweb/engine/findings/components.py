@@ -8,7 +8,7 @@ from koordweb.engine.findings.catalogue import Target, finding
 from koordweb.engine.findings.wording import listed
 from koordweb.engine.reports.findings import Finding
 from koordweb.engine.reports.health import KOORDLET, ComponentHealth, health
-from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.kube import kubectl
 from koordweb.kube.components import MANAGER, SCHEDULER, Component, DaemonSet, Deployment
 from koordweb.kube.meta import Unreadable
@@ -20,23 +20,23 @@ _WITHOUT = {
 }
 
 
-def installed(snapshot: Snapshot) -> dict[str, Component]:
+def installed(cluster: ClusterState) -> dict[str, Component]:
     """By role. Of two with one role, the first is the one whose health is judged."""
-    workloads = (*snapshot.objects.of(Deployment), *snapshot.objects.of(DaemonSet))
+    workloads = (*cluster.objects.of(Deployment), *cluster.objects.of(DaemonSet))
     return {found.role: found for found in reversed(workloads)}
 
 
-def check(snapshot: Snapshot) -> Iterator[Finding]:
-    report, workloads = health(snapshot), installed(snapshot)
+def check(cluster: ClusterState) -> Iterator[Finding]:
+    report, workloads = health(cluster), installed(cluster)
     parts = (report.scheduler, report.manager, report.koordlet)
     for part in parts:
         if part.state == "missing":
-            yield from _missing(part.name, snapshot)
+            yield from _missing(part.name, cluster)
         # Some koordlet is unready whenever a node is. The nodes that matter get findings of their own.
         elif part.state == "down" or (part.state == "degraded" and part.name != KOORDLET):
             yield _unready(part, Target.of(workloads[part.name]))
     releases = {part.name: version[:2] for part in parts if (version := parse_version(part.version or ""))}
-    if len(set(releases.values())) > 1 and not snapshot.installation.is_alibaba:
+    if len(set(releases.values())) > 1 and not cluster.installation.is_alibaba:
         yield finding(
             "version-skew",
             Target.of(workloads[min(releases, key=releases.__getitem__)]),
@@ -59,10 +59,10 @@ def _unready(part: ComponentHealth, target: Target) -> Finding:
     return finding("component-down", target, f"{count} {_WITHOUT[part.name]}", advice, command)
 
 
-def _missing(role: str, snapshot: Snapshot) -> Iterator[Finding]:
+def _missing(role: str, cluster: ClusterState) -> Iterator[Finding]:
     """Only a neighbour of the same kind shows that the kind was exported at all, and koordlet has none."""
-    neighbours = snapshot.objects.of(Deployment)
-    if role == KOORDLET or not neighbours or any(bad.kind == "Deployment" for bad in snapshot.objects.of(Unreadable)):
+    neighbours = cluster.objects.of(Deployment)
+    if role == KOORDLET or not neighbours or any(bad.kind == "Deployment" for bad in cluster.objects.of(Unreadable)):
         return
     yield finding(
         "component-missing",

@@ -5,20 +5,20 @@ A kind with no object at all counts as unknown wherever Koordinator would have m
 
 from koordweb.engine.config.installation import SETTINGS_KINDS, Installation
 from koordweb.engine.reports.health import health
-from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.kube.meta import Unreadable
 from koordweb.kube.policies import ElasticQuota
 
 _QUALIFIERS = {"Pod": " on a node", "NodeResourceTopology": " from koordlet"}
 
 
-def unreadable_on(snapshot: Snapshot, kind: str) -> set[str]:
+def unreadable_on(cluster: ClusterState, kind: str) -> set[str]:
     """The nodes with an unreadable object of this kind. The empty name stands for objects on no node."""
-    return {bad.node for bad in snapshot.objects.of(Unreadable) if bad.kind == kind}
+    return {bad.node for bad in cluster.objects.of(Unreadable) if bad.kind == kind}
 
 
-def is_whole(snapshot: Snapshot, kind: str) -> bool:
-    return kind not in snapshot.installation.unread and not unreadable_on(snapshot, kind)
+def is_whole(cluster: ClusterState, kind: str) -> bool:
+    return kind not in cluster.installation.unread and not unreadable_on(cluster, kind)
 
 
 def knows_settings(installation: Installation) -> bool:
@@ -30,37 +30,37 @@ def knows_schedulers(installation: Installation) -> bool:
     return knows_settings(installation) and not (installation.profiles_assumption or installation.profiles_problem)
 
 
-def has_metrics(snapshot: Snapshot) -> bool:
-    seen = any(ledger.reporting and ledger.reporting.has_metric for ledger in snapshot.ledgers)
-    return seen and "NodeMetric" not in snapshot.installation.unread
+def has_metrics(cluster: ClusterState) -> bool:
+    seen = any(ledger.reporting and ledger.reporting.has_metric for ledger in cluster.ledgers)
+    return seen and "NodeMetric" not in cluster.installation.unread
 
 
-def has_topologies(snapshot: Snapshot) -> bool:
-    seen = any(ledger.cpus for ledger in snapshot.ledgers)
-    return seen and "NodeResourceTopology" not in snapshot.installation.unread
+def has_topologies(cluster: ClusterState) -> bool:
+    seen = any(ledger.cpus for ledger in cluster.ledgers)
+    return seen and "NodeResourceTopology" not in cluster.installation.unread
 
 
-def has_bound_pods(snapshot: Snapshot) -> bool:
-    seen = any(not pod.is_stand_in for ledger in snapshot.ledgers for pod in ledger.residents)
-    return seen and "Pod" not in snapshot.installation.unread
+def has_bound_pods(cluster: ClusterState) -> bool:
+    seen = any(not pod.is_reserve_pod for ledger in cluster.ledgers for pod in ledger.pods)
+    return seen and "Pod" not in cluster.installation.unread
 
 
-def has_quotas(snapshot: Snapshot) -> bool:
-    return bool(snapshot.objects.of(ElasticQuota)) and is_whole(snapshot, "ElasticQuota")
+def has_quotas(cluster: ClusterState) -> bool:
+    return bool(cluster.objects.of(ElasticQuota)) and is_whole(cluster, "ElasticQuota")
 
 
-def unchecked(snapshot: Snapshot) -> list[str]:
+def unchecked(cluster: ClusterState) -> list[str]:
     """A sentence for each subject that no finding can speak of."""
-    installation, report = snapshot.installation, health(snapshot)
-    blind = {*installation.unread, *(bad.kind for bad in snapshot.objects.of(Unreadable))}
+    installation, report = cluster.installation, health(cluster)
+    blind = {*installation.unread, *(bad.kind for bad in cluster.objects.of(Unreadable))}
     notes = [f"Not every {kind} could be read, so findings that rest on one may be missing." for kind in sorted(blind)]
     for kind, present, subject in (
-        ("NodeMetric", has_metrics(snapshot), "usage reports"),
-        ("NodeResourceTopology", has_topologies(snapshot), "CPU ids and topology reports"),
-        ("Pod", has_bound_pods(snapshot), "idle and oversold capacity"),
+        ("NodeMetric", has_metrics(cluster), "usage reports"),
+        ("NodeResourceTopology", has_topologies(cluster), "CPU ids and topology reports"),
+        ("Pod", has_bound_pods(cluster), "idle and oversold capacity"),
         (
             "ElasticQuota",
-            has_quotas(snapshot) or not any(each.quota_labels for each in snapshot.ledgers),
+            has_quotas(cluster) or not any(each.quota_labels for each in cluster.ledgers),
             "quota labels",
         ),
     ):

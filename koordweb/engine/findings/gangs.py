@@ -7,7 +7,7 @@ from koordweb.engine.findings.catalogue import Target, finding
 from koordweb.engine.findings.coverage import is_whole
 from koordweb.engine.findings.pod_schedulers import koordinator_names
 from koordweb.engine.reports.findings import Finding
-from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.gangs import gang_named
 from koordweb.kube.gangs import membership
 from koordweb.kube.pods import Pod
@@ -16,25 +16,25 @@ from koordweb.kube.policies import PodGroup
 _BY_POD_GROUP = "pod-group.scheduling.sigs.k8s.io"
 
 
-def check(snapshot: Snapshot) -> Iterator[Finding]:
+def check(cluster: ClusterState) -> Iterator[Finding]:
     """One finding for a gang, on its first waiting member."""
-    if not is_whole(snapshot, "PodGroup") or not is_whole(snapshot, "Pod"):
+    if not is_whole(cluster, "PodGroup") or not is_whole(cluster, "Pod"):
         return
-    installation, lacking, defined = snapshot.installation, dict[str, Pod](), set[str]()
-    for pod in snapshot.objects.of(Pod):
+    installation, lacking, defined = cluster.installation, dict[str, Pod](), set[str]()
+    for pod in cluster.objects.of(Pod):
         if pod.awaits_node and (member := membership(pod.metadata)):
             if member.settings:
                 defined.add(member.gang)
             elif installation.scheduler_name(pod) in koordinator_names(installation):
                 lacking.setdefault(member.gang, pod)
-    groups = {f"{group.namespace}/{group.name}" for group in snapshot.objects.of(PodGroup)}
+    groups = {f"{group.namespace}/{group.name}" for group in cluster.objects.of(PodGroup)}
     for gang, pod in lacking.items():
         needs_group = bool(pod.metadata.labels.get(_BY_POD_GROUP))
-        is_new = not has_lasted(SETTLING, pod.metadata.creation_timestamp, snapshot.now)
+        is_new = not has_lasted(SETTLING, pod.metadata.creation_timestamp, cluster.now)
         # With no PodGroup at all, the kind may have been left out of an export.
         if gang in defined or gang in groups or is_new or (needs_group and not groups):
             continue
-        if gang_named(snapshot, gang).settings is None:
+        if gang_named(cluster, gang).settings is None:
             lack = (
                 "there is no PodGroup of that name" if needs_group else "no member gives a whole number as its minimum"
             )

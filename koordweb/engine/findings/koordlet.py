@@ -13,28 +13,28 @@ from koordweb.engine.ledger.reporting import Reporting
 from koordweb.engine.reports.findings import Finding
 from koordweb.engine.reports.health import KOORDLET, health
 from koordweb.engine.reports.nodes import NodeAccount
-from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.kube import keys
 from koordweb.kube.quantity import NANO, exact
 
 _ADVICE = "Check that koordlet runs on the node, and read its log."
 
 
-def check(snapshot: Snapshot) -> Iterator[Finding]:
+def check(cluster: ClusterState) -> Iterator[Finding]:
     """Only the other nodes tell a silent koordlet from a kind that was never exported."""
-    if health(snapshot).koordlet.state == "down":
+    if health(cluster).koordlet.state == "down":
         # One finding says so, instead of one for every node.
         return
-    metrics, topologies = has_metrics(snapshot), has_topologies(snapshot)
-    unread_metrics, unread_topologies = (unreadable_on(snapshot, k) for k in ("NodeMetric", "NodeResourceTopology"))
-    dates = (ledger.reporting.joined_at for ledger in snapshot.ledgers if ledger.reporting)
-    founded = min(filter(None, dates), default=snapshot.now)
-    for ledger in snapshot.ledgers:
+    metrics, topologies = has_metrics(cluster), has_topologies(cluster)
+    unread_metrics, unread_topologies = (unreadable_on(cluster, k) for k in ("NodeMetric", "NodeResourceTopology"))
+    dates = (ledger.reporting.joined_at for ledger in cluster.ledgers if ledger.reporting)
+    founded = min(filter(None, dates), default=cluster.now)
+    for ledger in cluster.ledgers:
         if (reporting := ledger.reporting) is None:
             continue
-        if metrics and (found := _stale(ledger, reporting, snapshot)):
+        if metrics and (found := _stale(ledger, reporting, cluster)):
             yield found
-        if _is_newcomer(reporting.joined_at, founded, snapshot.now):
+        if _is_newcomer(reporting.joined_at, founded, cluster.now):
             continue
         if metrics and reporting.reported_at is None and ledger.name not in unread_metrics:
             lack = "Its NodeMetric has never been filled in" if reporting.has_metric else "It has no NodeMetric"
@@ -50,10 +50,10 @@ def _is_newcomer(joined: datetime | None, founded: datetime, now: datetime) -> b
     return joined is not None and not has_lasted(SETTLING, joined, now) and joined - founded > timedelta(minutes=1)
 
 
-def _stale(ledger: Ledger, reporting: Reporting, snapshot: Snapshot) -> Finding | None:
-    if reporting.reported_at is None or (age := (snapshot.now - reporting.reported_at).total_seconds()) <= 60:
+def _stale(ledger: Ledger, reporting: Reporting, cluster: ClusterState) -> Finding | None:
+    if reporting.reported_at is None or (age := (cluster.now - reporting.reported_at).total_seconds()) <= 60:
         return None
-    if age <= 60 * (minutes := reporting.degrade_minutes(ledger.labels, snapshot.installation)):
+    if age <= 60 * (minutes := reporting.degrade_minutes(ledger.labels, cluster.installation)):
         return None
     evidence = (
         f"Its last report is from {moment(reporting.reported_at)}, more than the {minutes} minutes "

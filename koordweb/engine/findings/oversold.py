@@ -47,7 +47,7 @@ def _reclaimed(account: NodeAccount) -> Iterator[Problem]:
 def _newest(account: NodeAccount, resource: str, excess: int) -> Iterator[str]:
     """The latest arrivals, as many as make up the excess."""
     created = {(pod.namespace, pod.name): pod.metadata.creation_timestamp for pod in account.source.pods}
-    holders = [pod for pod in account.ledger.residents if pod.requests.get(resource) and not pod.is_stand_in]
+    holders = [pod for pod in account.ledger.pods if pod.requests.get(resource) and not pod.is_reserve_pod]
     ages = ((time.timestamp() if (time := created[pod.namespace, pod.name]) else 0, pod) for pod in holders)
     for _, pod in sorted(ages, key=lambda pair: -pair[0]):
         if excess > 0:
@@ -60,18 +60,22 @@ def _reserved(account: NodeAccount, target: Target) -> Iterator[Problem]:
     for resource in _MAIN:
         # From v1.7 the scheduler does not see what pods take beyond their Reservation, so this is not `requested`.
         waiting = {
-            hold.name: idle
-            for hold in ledger.holds
-            if not hold.namespace and not (hold.once and hold.assigned)
-            if (idle := hold.allocatable.get(resource, 0) - hold.allocated.get(resource, 0)) > 0
+            reservation.name: idle
+            for reservation in ledger.reservations
+            if not reservation.namespace and not (reservation.once and reservation.assigned)
+            if (idle := reservation.allocatable.get(resource, 0) - reservation.allocated.get(resource, 0)) > 0
         }
         shared = sum(
-            min(h.allocatable.get(resource, 0), h.allocated.get(resource, 0)) for h in ledger.holds if h.namespace
+            min(h.allocatable.get(resource, 0), h.allocated.get(resource, 0))
+            for h in ledger.reservations
+            if h.namespace
         )
         pods, allocatable = ledger.pod_requests.get(resource, 0) - shared, ledger.allocatable.get(resource, 0)
         trimmed, excess = ledger.published.get(resource, 0) - allocatable, pods + sum(waiting.values()) - allocatable
         overflowing = [
-            hold.name for hold in ledger.holds if hold.allocated.get(resource, 0) > hold.allocatable.get(resource, 0)
+            reservation.name
+            for reservation in ledger.reservations
+            if reservation.allocated.get(resource, 0) > reservation.allocatable.get(resource, 0)
         ]
         if excess <= 0 or not (trimmed > 0 or waiting or overflowing):
             continue

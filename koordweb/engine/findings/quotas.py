@@ -10,7 +10,7 @@ from koordweb.engine.findings.spelling import with_guess
 from koordweb.engine.findings.wording import amount, listed, quoted
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.reports.findings import Finding
-from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.quotas import (
     BUILT_IN,
     DEFAULT,
@@ -29,22 +29,22 @@ from koordweb.kube.spelling import meant
 from koordweb.kube.units import humanize
 
 
-def check_new_pod(pod: Pod, snapshot: Snapshot) -> Iterator[Finding]:
-    if profile := _enforcing(snapshot):
-        yield from _unknown_names([(Target.of(pod), pod.metadata.labels)], directory(snapshot, profile))
+def check_new_pod(pod: Pod, cluster: ClusterState) -> Iterator[Finding]:
+    if profile := _enforcing(cluster):
+        yield from _unknown_names([(Target.of(pod), pod.metadata.labels)], directory(cluster, profile))
 
 
-def _enforcing(snapshot: Snapshot) -> Profile | None:
-    profiles = snapshot.installation.profiles.values() if has_quotas(snapshot) else ()
+def _enforcing(cluster: ClusterState) -> Profile | None:
+    profiles = cluster.installation.profiles.values() if has_quotas(cluster) else ()
     return next((profile for profile in profiles if "ElasticQuota" in profile.prefilters), None)
 
 
-def check(snapshot: Snapshot) -> Iterator[Finding]:
-    if (profile := _enforcing(snapshot)) is None:
+def check(cluster: ClusterState) -> Iterator[Finding]:
+    if (profile := _enforcing(cluster)) is None:
         return
-    quotas = directory(snapshot, profile)
-    yield from _labels(snapshot, quotas)
-    for found in snapshot.objects.of(ElasticQuota):
+    quotas = directory(cluster, profile)
+    yield from _labels(cluster, quotas)
+    for found in cluster.objects.of(ElasticQuota):
         if found.name not in (ROOT, *BUILT_IN):
             target, written = Target.of(found), found.metadata.annotations
             yield from combined("quota-invalid", target, list(_invalid(Quota.of(found), quotas)))
@@ -56,20 +56,20 @@ def check(snapshot: Snapshot) -> Iterator[Finding]:
     for parent, children in quotas.children.items():
         if parent != ROOT and parent in quotas.quotas:
             yield from _oversold(_target(quotas.quotas[parent]), children, quotas.quotas[parent].min, "its own min is")
-    yield from _oversold_cluster(snapshot, profile, quotas)
+    yield from _oversold_cluster(cluster, profile, quotas)
 
 
 def _target(quota: Quota) -> Target:
     return Target("ElasticQuota", quota.namespace, quota.name)
 
 
-def _labels(snapshot: Snapshot, quotas: Directory) -> Iterator[Finding]:
+def _labels(cluster: ClusterState, quotas: Directory) -> Iterator[Finding]:
     known = {*quotas.quotas, ROOT, ""}
-    astray = (pod for pod in snapshot.objects.of(Pod) if pod.metadata.labels.get(keys.QUOTA_NAME, "") not in known)
+    astray = (pod for pod in cluster.objects.of(Pod) if pod.metadata.labels.get(keys.QUOTA_NAME, "") not in known)
     labelled = [(Target.of(pod), pod.metadata.labels) for pod in astray if pod.awaits_node]
-    for ledger in snapshot.ledgers:
+    for ledger in cluster.ledgers:
         if not known.issuperset(ledger.quota_labels):
-            pods = (pod for pod in ledger.residents if not pod.is_stand_in and not pod.terminating)
+            pods = (pod for pod in ledger.pods if not pod.is_reserve_pod and not pod.terminating)
             labelled += [(Target("Pod", pod.namespace, pod.name, ledger.name), pod.labels) for pod in pods]
     return _unknown_names(labelled, quotas)
 
@@ -113,17 +113,17 @@ def _is_its_own_ancestor(quota: Quota, quotas: Directory) -> bool:
     return quota.name in seen
 
 
-def _oversold_cluster(snapshot: Snapshot, profile: Profile, quotas: Directory) -> Iterator[Finding]:
+def _oversold_cluster(cluster: ClusterState, profile: Profile, quotas: Directory) -> Iterator[Finding]:
     top = [quota for quota in quotas.children[ROOT] if quota.name not in BUILT_IN]
     # Several trees each divide a total of their own.
-    if not snapshot.size or "MultiQuotaTree" in profile.gates or not is_whole(snapshot, "Node"):
+    if not cluster.size or "MultiQuotaTree" in profile.gates or not is_whole(cluster, "Node"):
         return
     promised = total(quota.min for quota in top)
-    pool, used = dict(snapshot.totals(lasting_allocatable)), snapshot.totals(_pod_requests)
+    pool, used = dict(cluster.totals(lasting_allocatable)), cluster.totals(_pod_requests)
     source = "the nodes' allocatable is"
     # The tree looks at every pod, so it is built only if the pods outside all quotas could matter.
     if any(pool.get(r, 0) - used.get(r, 0) < promised[r] for r in promised):
-        pool = quota_tree(snapshot, profile).cluster_total
+        pool = quota_tree(cluster, profile).cluster_total
         source = "the nodes' allocatable, less what pods outside all quotas use, is"
     if short := [quota for quota in top if any(low and promised[r] > pool.get(r, 0) for r, low in quota.min.items())]:
         # The root may have no object, so the finding goes on the quota with the most to lose.

@@ -10,11 +10,11 @@ from koordweb.engine.findings.coverage import has_bound_pods, knows_schedulers, 
 from koordweb.engine.findings.ignored import fault
 from koordweb.engine.findings.pod_schedulers import koordinator_names
 from koordweb.engine.findings.wording import each_amount, listed, moment, quoted
-from koordweb.engine.ledger.pod_info import reserve_pod, stand_in
-from koordweb.engine.ledger.reservations import RESTRICTED, Hold, fault_in
+from koordweb.engine.ledger.pod_info import reserve_pod, reserve_pod_info
+from koordweb.engine.ledger.reservations import RESTRICTED, ReservationInfo, fault_in
 from koordweb.engine.reports.findings import Finding
 from koordweb.engine.reports.nodes import NodeAccount
-from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.kube import keys
 from koordweb.kube.reservations import Reservation, RestrictedOptions
 
@@ -25,42 +25,42 @@ def check_node(account: NodeAccount) -> Iterator[Finding]:
             yield from _as_written(reservation, account.installation)
 
 
-def check(snapshot: Snapshot) -> Iterator[Finding]:
-    for reservation in snapshot.objects.of(Reservation):
+def check(cluster: ClusterState) -> Iterator[Finding]:
+    for reservation in cluster.objects.of(Reservation):
         if reservation.awaits_node and not reservation.metadata.deletion_timestamp:
-            yield from _as_written(reservation, snapshot.installation)
-            yield from _never_scheduled(reservation, snapshot)
-    if has_bound_pods(snapshot):
-        unread = unreadable_on(snapshot, "Pod")
-        for ledger in (ledger for ledger in snapshot.ledgers if ledger.holds and ledger.name not in unread):
-            yield from (_idle(hold, ledger.name) for hold in ledger.holds if _is_idle(hold, snapshot))
+            yield from _as_written(reservation, cluster.installation)
+            yield from _never_scheduled(reservation, cluster)
+    if has_bound_pods(cluster):
+        unread = unreadable_on(cluster, "Pod")
+        for ledger in (ledger for ledger in cluster.ledgers if ledger.reservations and ledger.name not in unread):
+            yield from (_idle(info, ledger.name) for info in ledger.reservations if _is_idle(info, cluster))
 
 
-def _is_idle(hold: Hold, snapshot: Snapshot) -> bool:
-    is_empty = not (hold.assigned or hold.namespace or hold.terminating or hold.unmatchable)
-    return is_empty and any(hold.allocatable.values()) and has_lasted(IDLING, hold.since, snapshot.now)
+def _is_idle(info: ReservationInfo, cluster: ClusterState) -> bool:
+    is_empty = not (info.assigned or info.namespace or info.terminating or info.unmatchable)
+    return is_empty and any(info.allocatable.values()) and has_lasted(IDLING, info.since, cluster.now)
 
 
-def _idle(hold: Hold, node: str) -> Finding:
-    target = Target("Reservation", "", hold.name, node)
-    since = f" since {moment(hold.since)}" if hold.since else ""
-    end = f"It expires at {moment(hold.deadline)}." if hold.deadline else "It never expires."
+def _idle(info: ReservationInfo, node: str) -> Finding:
+    target = Target("Reservation", "", info.name, node)
+    since = f" since {moment(info.since)}" if info.since else ""
+    end = f"It expires at {moment(info.deadline)}." if info.deadline else "It never expires."
     return finding(
         "reservation-idle",
         target,
-        f"It has held {each_amount(hold.allocatable)} on {node}{since}, and no pod is in it. {end}",
-        f"It is kept for {listed(map(str, hold.owners)) or 'nobody'}. If none is coming, delete it.",
+        f"It has held {each_amount(info.allocatable)} on {node}{since}, and no pod is in it. {end}",
+        f"It is kept for {listed(map(str, info.owners)) or 'nobody'}. If none is coming, delete it.",
         commands.delete(target),
     )
 
 
-def _never_scheduled(reservation: Reservation, snapshot: Snapshot) -> Iterator[Finding]:
-    installation, target = snapshot.installation, Target.of(reservation)
+def _never_scheduled(reservation: Reservation, cluster: ClusterState) -> Iterator[Finding]:
+    installation, target = cluster.installation, Target.of(reservation)
     named, names = installation.scheduler_name(reserve_pod(reservation)), koordinator_names(installation)
     created = reservation.metadata.creation_timestamp
     told = next((c.message for c in reservation.status.conditions if c.status == "False" and c.message), "")
     is_misaddressed = named not in names and not told and not installation.is_alibaba
-    is_old = has_lasted(SETTLING, created, snapshot.now)
+    is_old = has_lasted(SETTLING, created, cluster.now)
     if is_misaddressed and names and (knows_schedulers(installation) or is_old):
         evidence = f"Its template is addressed to {named}, but only {listed(names)} schedules Reservations."
         if not knows_schedulers(installation):
@@ -68,7 +68,7 @@ def _never_scheduled(reservation: Reservation, snapshot: Snapshot) -> Iterator[F
         command = commands.set_field(target, "/spec/template/spec/schedulerName", names[0])
         yield finding("reservation-never-scheduled", target, evidence, f"Set its schedulerName to {names[0]}.", command)
     elif is_old:
-        asked = each_amount(stand_in(reservation, installation.scheduler.release.upstream).requests) or "a node"
+        asked = each_amount(reserve_pod_info(reservation, installation.scheduler.release.upstream).requests) or "a node"
         yield finding(
             "reservation-never-scheduled",
             target,
@@ -115,7 +115,7 @@ def _unusable(reservation: Reservation, installation: Installation) -> Iterator[
         evidence = f"{keys.RESTRICTED_OPTIONS} is {quoted(options)}, which shuts out every owner: {why}."
         yield Problem(evidence, 'Write the annotation like {"resources":["cpu"]}.')
     limits = [name for container in spec.template.spec.containers for name in container.resources.limits]
-    if limits and not any(stand_in(reservation, installation.scheduler.release.upstream).requests.values()):
+    if limits and not any(reserve_pod_info(reservation, installation.scheduler.release.upstream).requests.values()):
         yield Problem(
             f"Its template has limits for {listed(sorted(set(limits)))} but no requests, so it reserves nothing.",
             "Recreate it with requests. A template does not get them from its limits, as a pod does.",

@@ -8,7 +8,7 @@ from koordweb.engine.findings import commands
 from koordweb.engine.findings.catalogue import Problem, Target, combined, finding
 from koordweb.engine.findings.wording import listed, quoted
 from koordweb.engine.ledger.deductions import double_deduction, node_reserved_cpus
-from koordweb.engine.ledger.pod_info import Resident
+from koordweb.engine.ledger.pod_info import PodInfo
 from koordweb.engine.ledger.shared_pool import kubelet_pinned, pools
 from koordweb.engine.reports.annotations import reservation_annotation, system_qos_annotation
 from koordweb.engine.reports.findings import Finding
@@ -100,7 +100,7 @@ def _pinned(account: NodeAccount) -> Iterator[Problem]:
     exclusive = annotations.system_qos(account.source.node.metadata.annotations).exclusive
     aside = {keys.NODE_RESERVATION: node_reserved_cpus(account.source, account.ledger.cpus)}
     aside[keys.SYSTEM_QOS] = _written(account)[keys.SYSTEM_QOS] if exclusive else frozenset()
-    for pod in (*account.ledger.residents, *kubelet_pinned(account.source)):
+    for pod in (*account.ledger.pods, *kubelet_pinned(account.source)):
         if not pod.pin or pod.terminating or not pod.name:
             continue
         holder, cpus = _target(pod), pod.pin.cpus
@@ -125,10 +125,10 @@ def _short_pools(account: NodeAccount) -> Iterator[Problem]:
             )
 
 
-def _target(resident: Resident) -> Target:
-    if resident.is_stand_in:
-        return Target("Reservation", "", resident.name)
-    return Target("Pod", resident.namespace, resident.name)
+def _target(pod_info: PodInfo) -> Target:
+    if pod_info.is_reserve_pod:
+        return Target("Reservation", "", pod_info.name)
+    return Target("Pod", pod_info.namespace, pod_info.name)
 
 
 def _unreported(account: NodeAccount) -> Iterator[Problem]:

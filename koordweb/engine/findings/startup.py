@@ -8,7 +8,7 @@ from koordweb.engine.findings.catalogue import Target, finding
 from koordweb.engine.findings.components import installed
 from koordweb.engine.findings.wording import listed, quoted
 from koordweb.engine.reports.findings import Finding
-from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.kube.components import DEFAULT_NAMESPACE, MANAGER, SCHEDULER
 from koordweb.kube.spelling import meant
 
@@ -22,8 +22,8 @@ _PLUGINS = (
 )
 
 
-def check(snapshot: Snapshot) -> Iterator[Finding]:
-    installation, workloads = snapshot.installation, installed(snapshot)
+def check(cluster: ClusterState) -> Iterator[Finding]:
+    installation, workloads = cluster.installation, installed(cluster)
     if installation.profiles_problem:
         namespace = workloads[SCHEDULER].namespace if SCHEDULER in workloads else DEFAULT_NAMESPACE
         target = Target("ConfigMap", namespace, SCHEDULER_CONFIG)

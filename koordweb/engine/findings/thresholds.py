@@ -11,7 +11,7 @@ from koordweb.engine.findings.coverage import knows_schedulers, knows_settings
 from koordweb.engine.ledger.colocation.strategy import InvalidConfig, Schema, colocation_document
 from koordweb.engine.reports.findings import Finding
 from koordweb.engine.reports.health import KOORDLET
-from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.kube import gojson
 from koordweb.kube.arguments import LoadArguments
 from koordweb.kube.components import ConfigMap
@@ -20,16 +20,16 @@ from koordweb.kube.configs import LOW_NODE_LOAD, DeschedulerConfig, NodePool, Re
 _DESCHEDULER, _DESCHEDULER_CONFIG = "koord-descheduler", "koord-descheduler-config"
 
 
-def check(snapshot: Snapshot) -> Iterator[Finding]:
-    installation, workloads = snapshot.installation, installed(snapshot)
+def check(cluster: ClusterState) -> Iterator[Finding]:
+    installation, workloads = cluster.installation, installed(cluster)
     if knows_settings(installation) and KOORDLET in workloads and "BEMemoryEvict" in enabled_gates(workloads[KOORDLET]):
         target = manager_config(installation)
-        yield from combined("thresholds-conflict", target, list(_memory_eviction(snapshot, target)))
+        yield from combined("thresholds-conflict", target, list(_memory_eviction(cluster, target)))
     is_stopped = _DESCHEDULER in workloads and not workloads[_DESCHEDULER].spec.replicas
     if is_stopped or not knows_schedulers(installation):
         return
     loads = {n: p.arguments.load for n, p in installation.profiles.items() if "LoadAwareScheduling" in p.filters}
-    for target, pools in snapshot.objects.index(ConfigMap, _rebalanced_pools).items():
+    for target, pools in cluster.objects.index(ConfigMap, _rebalanced_pools).items():
         problems = (p for pool in pools for name, load in loads.items() for p in _against(pool, name, load, target))
         yield from combined("thresholds-conflict", target, list(problems))
 
@@ -62,9 +62,9 @@ def _against(pool: NodePool, scheduler: str, load: LoadArguments, target: Target
             )
 
 
-def _memory_eviction(snapshot: Snapshot, target: Target) -> Iterator[Problem]:
+def _memory_eviction(cluster: ClusterState, target: Target) -> Iterator[Problem]:
     """The cluster-wide values of both."""
-    installation, name = snapshot.installation, "memoryReclaimThresholdPercent"
+    installation, name = cluster.installation, "memoryReclaimThresholdPercent"
     thresholds = gojson.decode_or_none(installation.manager_config.get("resource-threshold-config"), ResourceThresholds)
     try:
         document = colocation_document(installation)

@@ -4,10 +4,10 @@ from collections.abc import Collection
 from functools import cached_property
 
 from koordweb.engine.config.profiles import Profile
-from koordweb.engine.framework.matching import Matching, has_holds, match_reservations, match_running_pods
+from koordweb.engine.framework.matching import Matching, has_reservations, match_reservations, match_running_pods
 from koordweb.engine.framework.outcomes import EVERY_NODE, Narrowing, Unchecked
-from koordweb.engine.ledger.pod_info import Resident, reserve_pod, scheduler_requests, written_requests
-from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.ledger.pod_info import PodInfo, reserve_pod, scheduler_requests, written_requests
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.nodesets import NodeSet
 from koordweb.kube.classes import Classes, classify
 from koordweb.kube.meta import Unreadable
@@ -23,11 +23,11 @@ def pod_of(subject: Subject) -> Pod:
     return subject if isinstance(subject, Pod) else reserve_pod(subject)
 
 
-class Attempt:
+class CycleState:
     def __init__(
         self,
         subject: Subject,
-        snapshot: Snapshot,
+        cluster: ClusterState,
         profile: Profile,
         scope: NodeSet = EVERY_NODE,
         placed_with: Collection[str] = (),
@@ -35,23 +35,23 @@ class Attempt:
         self.subject = subject
         self.pod = pod_of(subject)
         self.reservation = subject if isinstance(subject, Reservation) else None
-        self.snapshot = snapshot.fork()
+        self.cluster = cluster.fork()
         """Its own, since evidence is worked out later, when the caller may have moved on."""
         self.profile = profile
-        self.scope = scope & snapshot.everyone
+        self.scope = scope & cluster.everyone
         """The nodes whose answer is wanted. A plugin may spare itself the others."""
         self.spared: NodeSet = 0
         """Nodes that an earlier Filter has refused, and on which a costly rule need not look for further blockers."""
         self.placed_with = placed_with
         """The gangs whose members are being placed along with this pod, so that their nominations do not count."""
         self.upstream = profile.upstream
-        self.release = snapshot.installation.scheduler.release
+        self.release = cluster.installation.scheduler.release
 
-    def on(self, snapshot: Snapshot, scope: NodeSet = EVERY_NODE) -> "Attempt":
+    def on(self, cluster: ClusterState, scope: NodeSet = EVERY_NODE) -> "CycleState":
         """The same pod before another snapshot."""
-        return Attempt(self.subject, snapshot, self.profile, scope, self.placed_with)
+        return CycleState(self.subject, cluster, self.profile, scope, self.placed_with)
 
-    def is_placed_with(self, other: Resident) -> bool:
+    def is_placed_with(self, other: PodInfo) -> bool:
         return other.gang is not None and other.gang.gang in self.placed_with
 
     @cached_property
@@ -65,8 +65,8 @@ class Attempt:
     @cached_property
     def selected(self) -> NodeSet:
         """The nodes that satisfy the pod's node selector and required node affinity."""
-        nodes, required = self.snapshot.labelled(self.pod.spec.node_selector), self.pod.spec.required_nodes
-        return nodes if required is None else nodes & self.snapshot.selected(required)
+        nodes, required = self.cluster.labelled(self.pod.spec.node_selector), self.pod.spec.required_nodes
+        return nodes if required is None else nodes & self.cluster.selected(required)
 
     @cached_property
     def named_nodes(self) -> set[str] | None:
@@ -83,31 +83,37 @@ class Attempt:
     @cached_property
     def examined(self) -> NodeSet:
         """The nodes on which Reservations are matched."""
-        return self.selected if self.named_nodes is None else self.snapshot.named(self.named_nodes)
+        return self.selected if self.named_nodes is None else self.cluster.named(self.named_nodes)
 
     @cached_property
     def matching(self) -> Matching:
         if "Reservation" not in self.profile.prefilters:
             return Matching()
         if self.reservation is None:
-            return match_reservations(self.pod, self.requests, self.snapshot, self.examined, self.scope)
+            return match_reservations(self.pod, self.requests, self.cluster, self.examined, self.scope)
         if self.release.counts_reserve_pods_as_owners:
-            return Matching(owned=match_reservations(self.pod, {}, self.snapshot, self.examined, self.scope).owned)
+            return Matching(owned=match_reservations(self.pod, {}, self.cluster, self.examined, self.scope).owned)
         if self.reservation.spec.pre_allocation and self.release.knows_pre_allocation:
-            return match_running_pods(self.reservation, self.snapshot, self.examined)
+            return match_running_pods(self.reservation, self.cluster, self.examined)
         return Matching()
 
     @cached_property
     def hidden(self) -> dict[int, set[str]]:
         """By position, the Reservations whose stand-ins this pod does not see, nor their ports, labels and terms."""
         if self.profile.is_koordinator:
-            return {position: {hold.uid for hold in holds} for position, holds in self.matching.matched.items()}
-        nodes = self.snapshot.each(self.snapshot.where(has_holds))
-        return {at: {hold.uid for hold in ledger.holds if not hold.namespace} for at, ledger in nodes}
+            return {
+                position: {reservation.uid for reservation in reservations}
+                for position, reservations in self.matching.matched.items()
+            }
+        nodes = self.cluster.each(self.cluster.where(has_reservations))
+        return {
+            at: {reservation.uid for reservation in ledger.reservations if not reservation.namespace}
+            for at, ledger in nodes
+        }
 
     def narrow_to(self, names: Collection[str], code: str, description: str) -> Narrowing:
-        strangers = frozenset(name for name in names if name not in self.snapshot.positions)
-        return Narrowing(self.snapshot.named(names), code, description, strangers)
+        unknown_nodes = frozenset(name for name in names if name not in self.cluster.positions)
+        return Narrowing(self.cluster.named(names), code, description, unknown_nodes)
 
     def gaps(
         self, *kinds: str, name: str | None = None, namespace: str = "", spreading: bool = False
@@ -116,17 +122,15 @@ class Attempt:
 
         An object that belongs to a node casts doubt on that node alone, unless the rule is `spreading` across nodes.
         """
-        snapshot, unread = self.snapshot, self.snapshot.installation.unread
-        if not unread and not snapshot.objects.of(Unreadable):
+        cluster, unread = self.cluster, self.cluster.installation.unread
+        if not unread and not cluster.objects.of(Unreadable):
             return []
         kinds = tuple(kind for kind in kinds if kind != "Reservation" or self.profile.is_koordinator)
         return [
             *(Unchecked(unread[kind], voids=True) for kind in kinds if kind in unread),
             *(
-                Unchecked(
-                    str(bad), snapshot.named([bad.node]) if bad.node and not spreading else EVERY_NODE, voids=True
-                )
-                for bad in snapshot.objects.of(Unreadable)
+                Unchecked(str(bad), cluster.named([bad.node]) if bad.node and not spreading else EVERY_NODE, voids=True)
+                for bad in cluster.objects.of(Unreadable)
                 if bad.kind in kinds
                 and (name is None or (bad.namespace, bad.name) == (namespace, name))
                 and (bad.node or bad.kind not in ("Pod", "Reservation"))

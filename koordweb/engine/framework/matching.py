@@ -8,9 +8,9 @@ from typing import NamedTuple
 from koordweb.engine.config.releases import Release
 from koordweb.engine.framework.outcomes import EVERY_NODE
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.ledger.pod_info import Resident, stand_in
-from koordweb.engine.ledger.reservations import Hold, hold_of
-from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.ledger.pod_info import PodInfo, reserve_pod_info
+from koordweb.engine.ledger.reservations import ReservationInfo, reservation_info
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.keyed import Keyed
 from koordweb.engine.state.nodesets import NodeSet, node_set, union
 from koordweb.kube import gojson, keys
@@ -36,15 +36,15 @@ class Matching:
     """Set when the pod must use a Reservation."""
     ignores: bool = False
     error: str = ""
-    matched: dict[int, list[Hold]] = field(default_factory=dict)
+    matched: dict[int, list[ReservationInfo]] = field(default_factory=dict)
     """By the node's position."""
-    owned: list[tuple[Hold, str]] = field(default_factory=list)
+    owned: list[tuple[ReservationInfo, str]] = field(default_factory=list)
     """Each Reservation whose owners accept the pod, and what the scheduler remarks of it."""
-    closing: list[Hold] = field(default_factory=list)
+    closing: list[ReservationInfo] = field(default_factory=list)
     """Used up but still Available: no object shows whether the scheduler would match them."""
-    adopter: Hold | None = None
+    adopter: ReservationInfo | None = None
     """Set for a new Reservation that pre-allocates running pods."""
-    adoptable: dict[int, list[Resident]] = field(default_factory=dict)
+    adoptable: dict[int, list[PodInfo]] = field(default_factory=dict)
 
     @cached_property
     def nodes(self) -> NodeSet:
@@ -62,16 +62,16 @@ class Matching:
 
     def requested(self, position: int, ledger: Ledger, release: Release) -> Amounts:
         """The node's total as this pod sees it: a matched Reservation is out of the way, and its pods count in full."""
-        holds, adoptable = self.matched.get(position, ()), self.adoptable.get(position, ())
-        if not holds and not adoptable:
+        reservations, adoptable = self.matched.get(position, ()), self.adoptable.get(position, ())
+        if not reservations and not adoptable:
             return ledger.requested
         requested = dict(ledger.requested)
-        for hold in holds:
-            add_into(requested, hold.counted_once(release))
-            add_into(requested, hold.occupies, -1)
+        for info in reservations:
+            add_into(requested, info.counted_once(release))
+            add_into(requested, info.occupies, -1)
         for pod in adoptable:
             add_into(requested, pod.requests, -1)
-        return requested | {keys.PODS: ledger.requested[keys.PODS] - len(holds) - len(adoptable)}
+        return requested | {keys.PODS: ledger.requested[keys.PODS] - len(reservations) - len(adoptable)}
 
 
 class _Claim(NamedTuple):
@@ -82,86 +82,88 @@ class _Claim(NamedTuple):
     wishes: Keyed[tuple[ReservationAffinity | None, list[str], Amounts]]
 
 
-def match_reservations(pod: Pod, requests: Amounts, snapshot: Snapshot, examined: NodeSet, scope: NodeSet) -> Matching:
+def match_reservations(
+    pod: Pod, requests: Amounts, cluster: ClusterState, examined: NodeSet, scope: NodeSet
+) -> Matching:
     """The result is shared: a search for a smaller request asks the same again and again."""
-    release, metadata = snapshot.installation.scheduler.release, pod.metadata
+    release, metadata = cluster.installation.scheduler.release, pod.metadata
     try:
         affinity, exact_names = wishes(metadata.annotations, release)
     except gojson.Malformed as error:
         return Matching(error=str(error))
-    nodes = examined & snapshot.where(has_holds) & (EVERY_NODE if pod.spec.reaches_other_nodes else scope)
+    nodes = examined & cluster.where(has_reservations) & (EVERY_NODE if pod.spec.reaches_other_nodes else scope)
     ignores = release.knows_reservation_options and metadata.labels.get(keys.RESERVATION_IGNORED) == "true"
-    nodes &= EVERY_NODE if ignores or not nodes else _with_clues(metadata, snapshot)
+    nodes &= EVERY_NODE if ignores or not nodes else _with_clues(metadata, cluster)
     if not nodes:
         return Matching(affinity, ignores)
-    accepted_by = frozenset() if ignores else accepting_owners(metadata, snapshot, nodes)
+    accepted_by = frozenset() if ignores else accepting_owners(metadata, cluster, nodes)
     claim = _Claim(accepted_by, ignores, Keyed((affinity, exact_names, requests if exact_names else {})))
-    return snapshot.index(_match, claim, nodes) if nodes.bit_count() > 1 else _match(snapshot, claim, nodes)
+    return cluster.index(_match, claim, nodes) if nodes.bit_count() > 1 else _match(cluster, claim, nodes)
 
 
-def accepting_owners(pod: ObjectMeta, snapshot: Snapshot, nodes: NodeSet) -> frozenset[_Owners]:
+def accepting_owners(pod: ObjectMeta, cluster: ClusterState, nodes: NodeSet) -> frozenset[_Owners]:
     """The lists of owners, of the Reservations on these nodes, that accept the pod."""
-    nodes &= _with_clues(pod, snapshot)
-    near = (owners for owners, having in snapshot.groups(_owner_lists).items() if having & nodes) if nodes else ()
+    nodes &= _with_clues(pod, cluster)
+    near = (owners for owners, having in cluster.groups(_owner_lists).items() if having & nodes) if nodes else ()
     return frozenset(owners for owners in near if any(owner.accepts(pod) for owner in owners.value))
 
 
-def _with_clues(pod: ObjectMeta, snapshot: Snapshot) -> NodeSet:
+def _with_clues(pod: ObjectMeta, cluster: ClusterState) -> NodeSet:
     names = ("", pod.name, *(owner.name for owner in pod.owner_references))
-    by_clue = snapshot.groups(_owner_clues)
+    by_clue = cluster.groups(_owner_clues)
     return union(by_clue.get(clue, 0) for clue in (*pod.labels.items(), *(("", name) for name in names)))
 
 
-def _match(snapshot: Snapshot, claim: _Claim, nodes: NodeSet) -> Matching:
-    release, (affinity, exact_names, requests) = snapshot.installation.scheduler.release, claim.wishes.value
+def _match(cluster: ClusterState, claim: _Claim, nodes: NodeSet) -> Matching:
+    release, (affinity, exact_names, requests) = cluster.installation.scheduler.release, claim.wishes.value
     result = Matching(affinity, claim.ignores)
-    for position, ledger in snapshot.each(nodes):
-        for hold in ledger.holds:
-            if not (claim.ignores or Keyed(hold.owners) in claim.accepted_by):
+    for position, ledger in cluster.each(nodes):
+        for info in ledger.reservations:
+            if not (claim.ignores or Keyed(info.owners) in claim.accepted_by):
                 continue
-            if hold.unmatchable:
-                if hold.once and hold.assigned and release.may_match_used_reservations:
-                    result.closing.append(hold)
+            if info.unmatchable:
+                if info.once and info.assigned and release.may_match_used_reservations:
+                    result.closing.append(info)
                 continue
             remark = ""
             if not claim.ignores:
-                remark = _remark(hold, ledger, affinity, is_exact(hold, requests, exact_names), release)
-                result.owned.append((hold, remark))
+                remark = _remark(info, ledger, affinity, is_exact(info, requests, exact_names), release)
+                result.owned.append((info, remark))
             if remark in ("", NAMED):
-                result.matched.setdefault(position, []).append(hold)
+                result.matched.setdefault(position, []).append(info)
     return result
 
 
-def match_running_pods(reservation: Reservation, snapshot: Snapshot, examined: NodeSet) -> Matching:
+def match_running_pods(reservation: Reservation, cluster: ClusterState, examined: NodeSet) -> Matching:
     """The pods that a pre-allocating Reservation could adopt: each must accept it as a pending pod would."""
-    release = snapshot.installation.scheduler.release
-    hold = hold_of(reservation, stand_in(reservation, release.upstream), release)
-    hold.unschedulable = False
-    selectors: list[LabelSelector] = [owner.label_selector for owner in hold.owners if owner.label_selector]
-    result = Matching(adopter=hold)
-    for position, ledger in snapshot.each(examined):
-        for pod in ledger.residents:
-            if pod.is_stand_in or pod.assigned_to or not any(selector.matches(pod.labels) for selector in selectors):
+    release = cluster.installation.scheduler.release
+    info = reservation_info(reservation, reserve_pod_info(reservation, release.upstream), release)
+    info.unschedulable = False
+    selectors: list[LabelSelector] = [owner.label_selector for owner in info.owners if owner.label_selector]
+    result = Matching(adopter=info)
+    for position, ledger in cluster.each(examined):
+        for pod in ledger.pods:
+            if pod.is_reserve_pod or pod.assigned_to or not any(selector.matches(pod.labels) for selector in selectors):
                 continue
             try:
                 affinity, exact_names = wishes(pod.wishes or {}, release)
             except gojson.Malformed:
                 continue
-            remark = _remark(hold, ledger, affinity, is_exact(hold, pod.requests, exact_names), release)
-            result.owned.append((hold, remark))
+            remark = _remark(info, ledger, affinity, is_exact(info, pod.requests, exact_names), release)
+            result.owned.append((info, remark))
             if remark in ("", NAMED):
                 result.adoptable.setdefault(position, []).append(pod)
     return result
 
 
 def _owner_lists(ledger: Ledger) -> set[_Owners]:
-    return {Keyed(hold.owners) for hold in ledger.holds}
+    return {Keyed(info.owners) for info in ledger.reservations}
 
 
 def _owner_clues(ledger: Ledger) -> set[_Clue]:
     """For each owner entry, one thing that a pod has to show. Only the nodes that share a clue are then searched."""
     clues = set()
-    for owner in (owner for hold in ledger.holds for owner in hold.owners):
+    for owner in (owner for info in ledger.reservations for owner in info.owners):
         if owner.label_selector and owner.label_selector.match_labels:
             clues.add(min(owner.label_selector.match_labels.items()))
         else:
@@ -170,21 +172,21 @@ def _owner_clues(ledger: Ledger) -> set[_Clue]:
     return clues
 
 
-def strained(snapshot: Snapshot) -> NodeSet:
+def strained(cluster: ClusterState) -> NodeSet:
     """The only nodes on which matching a Reservation can leave a pod less room than others have."""
-    return snapshot.where(_is_strained)
+    return cluster.where(_is_strained)
 
 
 def _is_strained(ledger: Ledger) -> bool:
     return any(
-        hold.remaining(resource) < 0 or not 0 <= hold.allocated.get(resource, 0) <= hold.occupies.get(resource, 0)
-        for hold in ledger.holds
-        for resource in {*hold.occupies, *hold.allocatable, *hold.allocated, *hold.held_back}
+        info.remaining(resource) < 0 or not 0 <= info.allocated.get(resource, 0) <= info.occupies.get(resource, 0)
+        for info in ledger.reservations
+        for resource in {*info.occupies, *info.allocatable, *info.allocated, *info.held_back}
     )
 
 
-def has_holds(ledger: Ledger) -> bool:
-    return bool(ledger.holds)
+def has_reservations(ledger: Ledger) -> bool:
+    return bool(ledger.reservations)
 
 
 def wishes(annotations: dict[str, str], release: Release) -> tuple[ReservationAffinity | None, list[str]]:
@@ -195,18 +197,20 @@ def wishes(annotations: dict[str, str], release: Release) -> tuple[ReservationAf
     return affinity, gojson.decode(annotations.get(keys.EXACT_MATCH) or "{}", ExactMatch).resource_names
 
 
-def _remark(hold: Hold, ledger: Ledger, affinity: ReservationAffinity | None, exact: bool, release: Release) -> str:
+def _remark(
+    info: ReservationInfo, ledger: Ledger, affinity: ReservationAffinity | None, exact: bool, release: Release
+) -> str:
     if affinity and affinity.name:
-        return OTHER_NAME if affinity.name != hold.name else NAMED if exact else INEXACT
+        return OTHER_NAME if affinity.name != info.name else NAMED if exact else INEXACT
     tolerant = (
         affinity and release.tolerates_unschedulable_reservations and not untolerated([CORDON], affinity.tolerations)
     )
-    if hold.unschedulable and not tolerant:
+    if info.unschedulable and not tolerant:
         return UNSCHEDULABLE
     if affinity:
-        if hold.taints and (taints := untolerated(hold.taints, affinity.tolerations)):
+        if info.taints and (taints := untolerated(info.taints, affinity.tolerations)):
             return f"had untolerated taint {{{taints[0].key}: {taints[0].value}}}"
-        if not selects(affinity, hold.name, ledger.labels | hold.labels):
+        if not selects(affinity, info.name, ledger.labels | info.labels):
             return NO_AFFINITY
     return "" if exact else INEXACT
 
@@ -217,9 +221,9 @@ def selects(affinity: ReservationAffinity, name: str, labels: dict[str, str]) ->
     )
 
 
-def is_exact(hold: Hold, requests: Amounts, names: list[str]) -> bool:
+def is_exact(info: ReservationInfo, requests: Amounts, names: list[str]) -> bool:
     for name in names:
-        if requests.get(name) != hold.allocatable.get(name):
+        if requests.get(name) != info.allocatable.get(name):
             return False
         if name not in requests:
             # Upstream stops at a resource that neither side has.

@@ -7,7 +7,7 @@ from enum import StrEnum
 import msgspec
 
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.ledger.pod_info import Resident
+from koordweb.engine.ledger.pod_info import PodInfo
 from koordweb.engine.state.levels import Levels
 from koordweb.engine.state.nodesets import NodeSet
 
@@ -29,9 +29,11 @@ class Reference(msgspec.Struct, frozen=True, gc=False):
     namespace: str = ""
 
     @classmethod
-    def to(cls, resident: Resident) -> "Reference":
+    def to(cls, pod_info: PodInfo) -> "Reference":
         return (
-            cls("Reservation", resident.name) if resident.is_stand_in else cls("Pod", resident.name, resident.namespace)
+            cls("Reservation", pod_info.name)
+            if pod_info.is_reserve_pod
+            else cls("Pod", pod_info.name, pod_info.namespace)
         )
 
 
@@ -81,7 +83,7 @@ class Narrowing:
     code: str
     description: str
     """Why the others do not. The scheduler has no words of its own for this."""
-    strangers: frozenset[str] = frozenset()
+    unknown_nodes: frozenset[str] = frozenset()
     """Names that it lets go on, and that belong to no node."""
 
 

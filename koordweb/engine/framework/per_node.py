@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cache
 
-from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.outcomes import NO_EVIDENCE, Evidence, Refusal, Stage
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.state.nodesets import NodeSet, first, members, union
@@ -32,7 +32,7 @@ _Found = tuple[NodeSet, Failure, int]
 
 
 def refusals(
-    attempt: Attempt,
+    state: CycleState,
     failures_by_nodes: Iterable[tuple[NodeSet, list[Failure]]],
     failures_on: Callable[[Ledger], list[Failure]] | None = None,
 ) -> Iterator[Refusal]:
@@ -51,23 +51,23 @@ def refusals(
             example.reason,
             stage=example.stage,
             preemption_helps=example.preemption_helps,
-            evidence=_lookup(attempt, found, failures_on),
+            evidence=_lookup(state, found, failures_on),
             summary=example.summary,
         )
 
 
 def _lookup(
-    attempt: Attempt, found: list[_Found], failures_on: Callable[[Ledger], list[Failure]] | None
+    state: CycleState, found: list[_Found], failures_on: Callable[[Ledger], list[Failure]] | None
 ) -> Callable[[Ledger], Evidence]:
     @cache
     def by_position() -> dict[int, _Found]:
         return {position: entry for entry in found for position in members(entry[0])}
 
     def evidence(ledger: Ledger) -> Evidence:
-        position = attempt.snapshot.positions[ledger.name]
+        position = state.cluster.positions[ledger.name]
         nodes, failure, place = by_position()[position]
         if failures_on and position != first(nodes):
-            failure = failures_on(attempt.snapshot.by_position[position])[place]
+            failure = failures_on(state.cluster.by_position[position])[place]
         return failure.evidence
 
     return evidence

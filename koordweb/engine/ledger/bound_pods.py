@@ -4,8 +4,8 @@ import msgspec
 
 from koordweb.engine.config.installation import Installation
 from koordweb.engine.ledger.load.estimates import Timing, timing_of
-from koordweb.engine.ledger.pod_info import Resident, resident
-from koordweb.engine.ledger.reservations import Hold, operates_as_reservation, operating_hold
+from koordweb.engine.ledger.pod_info import PodInfo, pod_info
+from koordweb.engine.ledger.reservations import ReservationInfo, operates_as_reservation, operating_reservation
 from koordweb.kube import classes, gojson, keys
 from koordweb.kube.annotations import ResourceStatus
 from koordweb.kube.classes import Classes
@@ -14,31 +14,31 @@ from koordweb.kube.quantity import Exact
 from koordweb.kube.requests import pod_requests
 
 
-class Tenant(msgspec.Struct, gc=False):
+class BoundPod(msgspec.Struct, gc=False):
     """It holds for as long as the pod and the installation stay as they are, whatever else happens on the node."""
 
-    resident: Resident
+    pod_info: PodInfo
     classes: Classes
     is_starting: bool
     timing: Timing
     manager_requests: Exact | None
     """None in a phase that koord-manager passes over."""
     zones: tuple[int, ...] = ()
-    hold: Hold | None = None
+    reservation: ReservationInfo | None = None
     """Set where it operates as a Reservation."""
     is_sound: bool = False
     """Set once it has been checked, and had no finding."""
 
 
-def tenant_of(pod: Pod, installation: Installation) -> Tenant:
-    record, phase = resident(pod, installation.scheduler.release.upstream), pod.phase
+def bound_pod(pod: Pod, installation: Installation) -> BoundPod:
+    record, phase = pod_info(pod, installation.scheduler.release.upstream), pod.phase
     sidecars = installation.manager.release.counts_sidecars
     requests = pod_requests(pod, sidecars=sidecars, pod_level=sidecars) if phase in ("Running", "Pending") else None
-    tenant = Tenant(record, classes.classify(pod), phase == "Pending", timing_of(pod), requests)
+    bound = BoundPod(record, classes.classify(pod), phase == "Pending", timing_of(pod), requests)
     if (text := pod.metadata.annotations.get(keys.RESOURCE_STATUS)) and (
         placed := gojson.decode_or_none(text, ResourceStatus)
     ):
-        tenant.zones = tuple(zone.node for zone in placed.numa_node_resources)
-    if operates_as_reservation(pod) and (hold := operating_hold(pod, record)):
-        tenant.hold, record.stands_for = hold, hold.uid
-    return tenant
+        bound.zones = tuple(zone.node for zone in placed.numa_node_resources)
+    if operates_as_reservation(pod) and (reservation := operating_reservation(pod, record)):
+        bound.reservation, record.reservation_uid = reservation, reservation.uid
+    return bound

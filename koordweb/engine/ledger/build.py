@@ -9,9 +9,9 @@ from koordweb.engine.ledger.load.meter import Meter
 from koordweb.engine.ledger.load.thresholds import NodeThresholds, node_load
 from koordweb.engine.ledger.node import Ledger, NodeObjects
 from koordweb.engine.ledger.occupancy import settled
-from koordweb.engine.ledger.pod_info import reserve_pod, stand_in
+from koordweb.engine.ledger.pod_info import reserve_pod, reserve_pod_info
 from koordweb.engine.ledger.reporting import reporting
-from koordweb.engine.ledger.reservations import hold_of
+from koordweb.engine.ledger.reservations import reservation_info
 from koordweb.kube import keys
 from koordweb.kube.annotations import node_reservation
 from koordweb.kube.nodes import Device
@@ -24,13 +24,13 @@ def build_ledger(source: NodeObjects, manager: ManagerInputs | None = None) -> L
     """Give `manager` if it has been worked out already."""
     installation = source.installation
     node, topology, release = source.node, source.topology, installation.scheduler.release
-    tenants, metric, allocatable = source.tenants, source.metric, trimmed_allocatable(node)
+    bound_pods, metric, allocatable = source.bound_pods, source.metric, trimmed_allocatable(node)
     placed = source.objects.of(Reservation)
     available = [reservation for reservation in placed if reservation.phase == "Available"]
-    stand_ins = [stand_in(reservation, release.upstream) for reservation in available]
+    reserve_pods = [reserve_pod_info(reservation, release.upstream) for reservation in available]
 
-    held = [hold_of(r, record, release) for r, record in zip(available, stand_ins, strict=True)]
-    held += [tenant.hold for tenant in tenants if tenant.hold]
+    held = [reservation_info(r, record, release) for r, record in zip(available, reserve_pods, strict=True)]
+    held += [bound.reservation for bound in bound_pods if bound.reservation]
 
     sets = cpus.cpu_ledger(topology)
     totals, zone_ratio = zones.zone_totals(node, topology, sets, release)
@@ -45,8 +45,8 @@ def build_ledger(source: NodeObjects, manager: ManagerInputs | None = None) -> L
         allocatable=allocatable,
         pod_requests={},
         requested={},
-        residents=[tenant.resident for tenant in tenants] + stand_ins,
-        holds=held,
+        pods=[bound.pod_info for bound in bound_pods] + reserve_pods,
+        reservations=held,
         taints=node.spec.taints,
         unschedulable=node.spec.unschedulable,
         terminating=node.metadata.deletion_timestamp is not None,
@@ -60,7 +60,7 @@ def build_ledger(source: NodeObjects, manager: ManagerInputs | None = None) -> L
         zone_ratio=zone_ratio,
         devices=device_ledger(source.objects.get(Device, node.name), node),
         load={
-            name: node_load(node, allocatable, Meter(metric, tenants, source.pod, profile.arguments.load, release))
+            name: node_load(node, allocatable, Meter(metric, bound_pods, source.pod, profile.arguments.load, release))
             for name, profile in installation.profiles.items()
             if metric and "LoadAwareScheduling" in profile.filters
         },
@@ -72,7 +72,7 @@ def build_ledger(source: NodeObjects, manager: ManagerInputs | None = None) -> L
         reporting=reporting(node, metric),
         manager=manager or manager_inputs(source)[1],
         takes_figures_as_they_are=_takes_figures_as_they_are(source),
-        departed=sorted(metered - {(tenant.resident.namespace, tenant.resident.name) for tenant in tenants}),
+        departed=sorted(metered - {(bound.pod_info.namespace, bound.pod_info.name) for bound in bound_pods}),
     )
     return settled(unsettled, release)
 

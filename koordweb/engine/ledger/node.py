@@ -7,14 +7,14 @@ from typing import Self
 import msgspec
 
 from koordweb.engine.config.installation import Installation
-from koordweb.engine.ledger.bound_pods import Tenant, tenant_of
+from koordweb.engine.ledger.bound_pods import BoundPod, bound_pod
 from koordweb.engine.ledger.colocation.budgets import ManagerInputs
 from koordweb.engine.ledger.cpus import CpuLedger, Pin
 from koordweb.engine.ledger.devices import DeviceLedger
 from koordweb.engine.ledger.load.thresholds import NodeLoad
-from koordweb.engine.ledger.pod_info import Resident
+from koordweb.engine.ledger.pod_info import PodInfo
 from koordweb.engine.ledger.reporting import Reporting
-from koordweb.engine.ledger.reservations import Hold
+from koordweb.engine.ledger.reservations import ReservationInfo
 from koordweb.engine.ledger.zones import Zones
 from koordweb.kube.meta import Unreadable
 from koordweb.kube.nodes import Node, NodeMetric, NodeResourceTopology
@@ -48,12 +48,12 @@ class NodeObjects:
         return [pod for pod in self.objects.of(Pod) if not pod.finished]
 
     @cached_property
-    def tenants(self) -> list[Tenant]:
+    def bound_pods(self) -> list[BoundPod]:
         """One for each of `pods`."""
-        return [tenant_of(pod, self.installation) for pod in self.pods]
+        return [bound_pod(pod, self.installation) for pod in self.pods]
 
-    def pod(self, tenant: Tenant) -> Pod:
-        found = self.objects.get(Pod, tenant.resident.name, tenant.resident.namespace)
+    def pod(self, bound: BoundPod) -> Pod:
+        found = self.objects.get(Pod, bound.pod_info.name, bound.pod_info.namespace)
         assert found is not None, "a tenant is asked of the node that gave it"
         return found
 
@@ -77,8 +77,8 @@ class Ledger(msgspec.Struct, omit_defaults=True, gc=False):
     """Real pods only. Under `pods`, here and in `requested`, is their number."""
     requested: Amounts
     """Pods and Reservations, as seen by a pod that owns no Reservation."""
-    residents: list[Resident]
-    holds: list[Hold] = []
+    pods: list[PodInfo]
+    reservations: list[ReservationInfo] = []
     taints: list[Taint] = []
     unschedulable: bool = False
     terminating: bool = False
@@ -110,12 +110,12 @@ class Ledger(msgspec.Struct, omit_defaults=True, gc=False):
     """Whether nothing else here follows from the batch and mid resources that the node offers."""
     departed: list[tuple[str, str]] = []
     """Pods that the NodeMetric lists and the node no longer has."""
-    victims: list[Resident] = []
+    victims: list[PodInfo] = []
     """Those that preemption's view has taken off the node."""
 
     @property
     def pins(self) -> list[Pin]:
-        return [pod.pin for pod in self.residents if pod.pin] + self.other_pins
+        return [pod.pin for pod in self.pods if pod.pin] + self.other_pins
 
     def free(self, resource: str) -> int:
         return self.allocatable.get(resource, 0) - self.requested.get(resource, 0)

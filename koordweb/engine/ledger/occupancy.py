@@ -9,7 +9,7 @@ from koordweb.engine.config.installation import Installation
 from koordweb.engine.config.releases import Release
 from koordweb.engine.ledger.load.estimates import estimate
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.ledger.pod_info import Resident, resident
+from koordweb.engine.ledger.pod_info import PodInfo, pod_info
 from koordweb.kube import keys
 from koordweb.kube.classes import PROD, classify
 from koordweb.kube.pods import Pod
@@ -17,26 +17,26 @@ from koordweb.kube.quantity import add_into, total
 
 
 def settled(ledger: Ledger, release: Release) -> Ledger:
-    pods = [resident for resident in ledger.residents if not resident.is_stand_in]
-    holds = [hold.serving(pods) for hold in ledger.holds]
+    pods = [pod_info for pod_info in ledger.pods if not pod_info.is_reserve_pod]
+    reservations = [reservation.serving(pods) for reservation in ledger.reservations]
     pod_requests = total(pod.requests for pod in pods) | {keys.PODS: len(pods)}
-    requested = total((pod_requests, *(resident.requests for resident in ledger.residents if resident.is_stand_in)))
-    for hold in holds:
-        add_into(requested, hold.counted_once(release), -1)
-    requested[keys.PODS] = len(ledger.residents)
+    requested = total((pod_requests, *(pod_info.requests for pod_info in ledger.pods if pod_info.is_reserve_pod)))
+    for reservation in reservations:
+        add_into(requested, reservation.counted_once(release), -1)
+    requested[keys.PODS] = len(ledger.pods)
     return replace(
         ledger,
         pod_requests=pod_requests,
         requested=requested,
-        holds=holds,
+        reservations=reservations,
         has_variants=any(pod.variants for pod in pods),
         quota_labels=sorted({name for pod in pods if (name := pod.labels.get(keys.QUOTA_NAME))}),
         cpus=ledger.cpus and ledger.cpus.pinning(ledger.pins),
     )
 
 
-def with_residents(ledger: Ledger, added: Sequence[Resident], release: Release) -> Ledger:
-    return settled(replace(ledger, residents=[*ledger.residents, *added]), release)
+def with_pods(ledger: Ledger, added: Sequence[PodInfo], release: Release) -> Ledger:
+    return settled(replace(ledger, pods=[*ledger.pods, *added]), release)
 
 
 def with_new_pod(ledger: Ledger, pod: Pod, installation: Installation) -> Ledger | None:
@@ -44,20 +44,20 @@ def with_new_pod(ledger: Ledger, pod: Pod, installation: Installation) -> Ledger
     if (pod.namespace, pod.name) in ledger.departed:
         return None
     release, priority_class = installation.scheduler.release, classify(pod).priority_class
-    residents = list(ledger.residents)
-    insort(residents, resident(pod, release.upstream), key=lambda r: (r.is_stand_in, r.namespace, r.name))
+    pods = list(ledger.pods)
+    insort(pods, pod_info(pod, release.upstream), key=lambda r: (r.is_reserve_pod, r.namespace, r.name))
     load = {
         name: load.plus(
             estimate(pod, priority_class, installation.profiles[name].arguments.load, release), priority_class == PROD
         )
         for name, load in ledger.load.items()
     }
-    return settled(replace(ledger, residents=residents, load=load, manager=None), release)
+    return settled(replace(ledger, pods=pods, load=load, manager=None), release)
 
 
-def without_victims(ledger: Ledger, victims: Sequence[Resident], release: Release) -> Ledger:
+def without_victims(ledger: Ledger, victims: Sequence[PodInfo], release: Release) -> Ledger:
     """As preemption sees the node: load figures stay as they were."""
     gone = set(map(id, victims))
-    kept = [resident for resident in ledger.residents if id(resident) not in gone]
+    kept = [pod_info for pod_info in ledger.pods if id(pod_info) not in gone]
     pins = [*ledger.other_pins, *(pod.pin for pod in victims if pod.pin and not release.returns_held_cpus)]
-    return settled(replace(ledger, residents=kept, victims=[*ledger.victims, *victims], other_pins=pins), release)
+    return settled(replace(ledger, pods=kept, victims=[*ledger.victims, *victims], other_pins=pins), release)

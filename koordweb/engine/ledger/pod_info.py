@@ -17,7 +17,7 @@ HIGHEST_PRIORITY = 2**31 - 1
 _WISHES = (keys.RESERVATION_AFFINITY, keys.EXACT_MATCH)
 
 
-class Resident(msgspec.Struct, omit_defaults=True, gc=False):
+class PodInfo(msgspec.Struct, omit_defaults=True, gc=False):
     namespace: str
     name: str
     requests: Amounts
@@ -29,9 +29,9 @@ class Resident(msgspec.Struct, omit_defaults=True, gc=False):
     terminating: bool = False
     assigned_to: str = ""
     """The uid of the Reservation that this pod was given its place by."""
-    stands_for: str = ""
+    reservation_uid: str = ""
     """The uid of the Reservation that this is the stand-in of, or that this pod operates as."""
-    is_stand_in: bool = False
+    is_reserve_pod: bool = False
     variants: dict[str, Amounts] | None = None
     """Its requests by each formula that a scheduler may use, where these differ."""
     pin: Pin | None = None
@@ -61,10 +61,10 @@ def scheduler_requests(pod: Pod, upstream: Upstream) -> Amounts:
     return keys.with_current_names(written_requests(pod, upstream))
 
 
-def resident(pod: Pod, upstream: Upstream) -> Resident:
+def pod_info(pod: Pod, upstream: Upstream) -> PodInfo:
     spec, metadata = pod.spec, pod.metadata
     written = written_requests(pod, upstream)
-    record = Resident(
+    record = PodInfo(
         metadata.namespace, metadata.name, keys.with_current_names(written), metadata.labels, spec.priority or 0
     )
     record.terminating, record.gang = metadata.deletion_timestamp is not None, membership(metadata)
@@ -116,9 +116,9 @@ def reserve_pod(reservation: Reservation) -> Pod:
     return Pod(metadata, msgspec.structs.replace(template.spec, priority=priority, node_name=reservation.node))
 
 
-def stand_in(reservation: Reservation, upstream: Upstream) -> Resident:
-    record = resident(reserve_pod(reservation), upstream)
+def reserve_pod_info(reservation: Reservation, upstream: Upstream) -> PodInfo:
+    record = pod_info(reserve_pod(reservation), upstream)
     record.requests = record.requests | amounts_of(reservation.status.allocatable)
-    record.stands_for = reservation.metadata.uid or reservation.name
-    record.is_stand_in, record.gang, record.variants = True, None, None
+    record.reservation_uid = reservation.metadata.uid or reservation.name
+    record.is_reserve_pod, record.gang, record.variants = True, None, None
     return record

@@ -5,7 +5,7 @@ from datetime import datetime
 import msgspec
 
 from koordweb.engine.config.releases import Release
-from koordweb.engine.ledger.pod_info import Resident
+from koordweb.engine.ledger.pod_info import PodInfo
 from koordweb.kube import gojson, keys
 from koordweb.kube.annotations import node_reservation
 from koordweb.kube.pods import Pod
@@ -17,7 +17,7 @@ RESTRICTED, ALIGNED = "Restricted", "Aligned"
 _USED = "it is allocateOnce, and already used"
 
 
-class Hold(msgspec.Struct, omit_defaults=True, gc=False):
+class ReservationInfo(msgspec.Struct, omit_defaults=True, gc=False):
     name: str
     uid: str
     policy: str
@@ -44,7 +44,7 @@ class Hold(msgspec.Struct, omit_defaults=True, gc=False):
     """When the Reservation got its node."""
     deadline: datetime | None = None
 
-    def serving(self, pods: list[Resident]) -> "Hold":
+    def serving(self, pods: list[PodInfo]) -> "ReservationInfo":
         """With those of the node's pods counted that are assigned to it."""
         assigned = [pod for pod in pods if pod.assigned_to == self.uid]
         asked = total(pod.requests for pod in assigned)
@@ -68,9 +68,9 @@ class Hold(msgspec.Struct, omit_defaults=True, gc=False):
         return {name: min(used, self.allocatable[name]) for name, used in self.allocated.items()}
 
 
-def hold_of(reservation: Reservation, stand_in: Resident, release: Release) -> Hold:
+def reservation_info(reservation: Reservation, reserve_pod_info: PodInfo, release: Release) -> ReservationInfo:
     spec, metadata = reservation.spec, reservation.metadata
-    allocatable = amounts_of(reservation.status.allocatable) if reservation.node else stand_in.requests
+    allocatable = amounts_of(reservation.status.allocatable) if reservation.node else reserve_pod_info.requests
     accounted, unmatchable = sorted(allocatable), fault_in(spec.owners)
     if spec.allocate_policy == RESTRICTED and (text := metadata.annotations.get(keys.RESTRICTED_OPTIONS)):
         try:
@@ -79,13 +79,13 @@ def hold_of(reservation: Reservation, stand_in: Resident, release: Release) -> H
             unmatchable = f"its restricted options are malformed ({error})"
     scheduled = (c.last_transition_time for c in reservation.status.conditions if c.type == "Scheduled")
     modern = release.knows_reservation_options
-    return Hold(
+    return ReservationInfo(
         name=reservation.name,
-        uid=stand_in.stands_for,
+        uid=reserve_pod_info.reservation_uid,
         policy=spec.allocate_policy,
         owners=spec.owners,
         labels=metadata.labels,
-        occupies=stand_in.requests,
+        occupies=reserve_pod_info.requests,
         allocatable=allocatable,
         allocated=dict.fromkeys(accounted, 0),
         assigned=[],
@@ -104,14 +104,14 @@ def operates_as_reservation(pod: Pod) -> bool:
     return pod.metadata.labels.get(keys.OPERATING_MODE) == "Reservation"
 
 
-def operating_hold(pod: Pod, record: Resident) -> Hold | None:
+def operating_reservation(pod: Pod, record: PodInfo) -> ReservationInfo | None:
     """While Running and Ready, such a pod is an Aligned, allocateOnce reservation of its own requests."""
     ready = pod.condition("Ready")
     if pod.status.phase != "Running" or ready is None or ready.status != "True":
         return None
     annotations = pod.metadata.annotations
     owners = gojson.decode_or_none(annotations.get(keys.RESERVATION_OWNERS), list[Owner]) or []
-    return Hold(
+    return ReservationInfo(
         name=pod.name,
         namespace=pod.namespace,
         uid=pod.metadata.uid or f"{pod.namespace}/{pod.name}",

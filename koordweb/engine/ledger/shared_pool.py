@@ -6,7 +6,7 @@ from typing import NamedTuple
 from koordweb.engine.ledger.cpus import Pin, kubelet_policy
 from koordweb.engine.ledger.deductions import node_reserved_cpus
 from koordweb.engine.ledger.node import Ledger, NodeObjects
-from koordweb.engine.ledger.pod_info import Resident
+from koordweb.engine.ledger.pod_info import PodInfo
 from koordweb.engine.ledger.zones import amplify
 from koordweb.kube import annotations, cpulist, gojson, keys
 from koordweb.kube.quantity import amounts_of
@@ -21,7 +21,7 @@ class Pool(NamedTuple):
     cpus: frozenset[int]
     withheld: frozenset[int]
     """Those that it would also have, but for the node's two annotations."""
-    pods: list[Resident]
+    pods: list[PodInfo]
     ratio: float
     """By which the node's cpu is amplified, so that one CPU serves that many requested cores."""
 
@@ -49,13 +49,13 @@ def pools(source: NodeObjects, ledger: Ledger) -> dict[str, Pool]:
     count = amounts_of(source.node.status.capacity).get(keys.CPU, 0) // 1000
     every = machine.cpus if machine else frozenset(range(min(count, _MOST_CPUS)))
     by_kubelet = kubelet_pinned(source)
-    pods = [pod for pod in ledger.residents if not pod.is_stand_in]
+    pods = [pod for pod in ledger.pods if not pod.is_reserve_pod]
     unpinned = every.difference(*(pod.pin.cpus for pod in (*pods, *by_kubelet) if pod.pin))
     system = cpulist.parse_or_empty(annotations.system_qos(source.node.metadata.annotations).cpuset)
     is_static = kubelet_policy(source.topology).policy == "static"
     kubelets = {(pod.namespace, pod.name) for pod in by_kubelet}
 
-    system_pods, by_zones = [], defaultdict[frozenset[int], list[Resident]](list)
+    system_pods, by_zones = [], defaultdict[frozenset[int], list[PodInfo]](list)
     for pod in pods:
         qos_class = pod.labels.get(keys.QOS_CLASS)
         if (pod.pin and pod.pin.cpuset) or (pod.namespace, pod.name) in kubelets:
@@ -88,11 +88,11 @@ def withheld_cpus(source: NodeObjects, ledger: Ledger) -> frozenset[int]:
     return node_reserved_cpus(source, ledger.cpus) | cpulist.parse_or_empty(system.cpuset if system.exclusive else "")
 
 
-def kubelet_pinned(source: NodeObjects) -> list[Resident]:
+def kubelet_pinned(source: NodeObjects) -> list[PodInfo]:
     """The pods that kubelet's static policy has given CPUs, as koordlet reports them. They have no requests."""
     text = source.topology.metadata.annotations.get(keys.POD_CPU_ALLOCS) if source.topology else None
     return [
-        Resident(given.namespace, given.name, {}, pin=Pin(given.cpuset))
+        PodInfo(given.namespace, given.name, {}, pin=Pin(given.cpuset))
         for given in gojson.decode_or_none(text, list[annotations.PodCpuAllocation]) or ()
         if given.managed_by_kubelet and given.uid
     ]

@@ -4,7 +4,7 @@ from functools import lru_cache
 from sys import intern
 from typing import Any, TypeVar
 
-from koordweb.engine.ledger.pod_info import Resident
+from koordweb.engine.ledger.pod_info import PodInfo
 
 V = TypeVar("V")
 
@@ -20,6 +20,6 @@ def _one_copy(*keys_then_values: Any) -> dict[str, Any]:
     return dict(zip(keys_then_values[:count], keys_then_values[count:], strict=True))
 
 
-def share(resident: Resident) -> None:
-    resident.namespace = intern(resident.namespace)
-    resident.labels, resident.requests = shared(resident.labels), shared(resident.requests)
+def share(pod_info: PodInfo) -> None:
+    pod_info.namespace = intern(pod_info.namespace)
+    pod_info.labels, pod_info.requests = shared(pod_info.labels), shared(pod_info.requests)

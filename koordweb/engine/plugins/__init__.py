@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.outcomes import Outcome
 from koordweb.engine.plugins import (
     coscheduling,
@@ -24,7 +24,7 @@ from koordweb.engine.plugins import (
 )
 from koordweb.engine.plugins.volumes import binding, limits, restrictions, zone
 
-Judge = Callable[[Attempt], Iterator[Outcome]]
+Judge = Callable[[CycleState], Iterator[Outcome]]
 
 PLUGINS: dict[str, Judge] = {
     "SchedulingGates": scheduling_gates.judge,

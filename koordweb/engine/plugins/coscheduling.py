@@ -3,53 +3,53 @@
 from collections.abc import Iterator
 
 from koordweb.engine.config.profiles import Profile
-from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.outcomes import Evidence, Outcome, Rejection, Shortfall, Stage, Unchecked
 from koordweb.engine.state.gangs import Gang, gang_named
 from koordweb.kube.gangs import ONCE_SATISFIED, membership
 from koordweb.kube.meta import Unreadable
 
 
-def judge(attempt: Attempt) -> Iterator[Outcome]:
-    if (gang := gang_of(attempt)) is None:
+def judge(state: CycleState) -> Iterator[Outcome]:
+    if (gang := gang_of(state)) is None:
         return
-    if gang.settings and gang.settings.plans_network and attempt.release.schedules_gang_groups:
+    if gang.settings and gang.settings.plans_network and state.release.schedules_gang_groups:
         yield Unchecked("Its gang is placed by network topology, which is not modelled.", of_gang=True)
-    if is_satisfied(attempt, gang):
+    if is_satisfied(state, gang):
         return
-    group = [gang_named(attempt.snapshot, name) for name in gang.group]
+    group = [gang_named(state.cluster, name) for name in gang.group]
     if not (lacking := [other for other in group if not other.is_complete]):
         return
-    gaps = attempt.gaps("PodGroup") if any(other.settings is None for other in lacking) else []
-    gaps += [Unchecked(str(bad)) for bad in attempt.snapshot.objects.of(Unreadable) if bad.kind == "Pod"]
+    gaps = state.gaps("PodGroup") if any(other.settings is None for other in lacking) else []
+    gaps += [Unchecked(str(bad)) for bad in state.cluster.objects.of(Unreadable) if bad.kind == "Pod"]
     yield from (Unchecked(gap.text, of_gang=True) for gap in gaps)
     if not gaps:
-        yield _rejection(attempt, gang, lacking)
+        yield _rejection(state, gang, lacking)
 
 
-def gang_of(attempt: Attempt) -> Gang | None:
+def gang_of(state: CycleState) -> Gang | None:
     """None where the pod is in no gang, or its scheduler knows of none."""
-    known = "Coscheduling" in attempt.profile.plugins and attempt.reservation is None
-    member = membership(attempt.pod.metadata) if known else None
-    return gang_named(attempt.snapshot, member.gang) if member else None
+    known = "Coscheduling" in state.profile.plugins and state.reservation is None
+    member = membership(state.pod.metadata) if known else None
+    return gang_named(state.cluster, member.gang) if member else None
 
 
 def match_policy(profile: Profile, gang: Gang) -> str:
     return (gang.settings and gang.settings.match_policy) or profile.arguments.gang.default_match_policy
 
 
-def is_satisfied(attempt: Attempt, gang: Gang) -> bool:
+def is_satisfied(state: CycleState, gang: Gang) -> bool:
     """Once a gang has started, its other members are scheduled like any pod."""
-    names = gang.group if attempt.release.gang_satisfies_group else [gang.name]
-    started = any(gang_named(attempt.snapshot, name).bound for name in names)
-    return started and gang.settings is not None and match_policy(attempt.profile, gang) == ONCE_SATISFIED
+    names = gang.group if state.release.gang_satisfies_group else [gang.name]
+    started = any(gang_named(state.cluster, name).bound for name in names)
+    return started and gang.settings is not None and match_policy(state.profile, gang) == ONCE_SATISFIED
 
 
-def _rejection(attempt: Attempt, gang: Gang, lacking: list[Gang]) -> Rejection:
+def _rejection(state: CycleState, gang: Gang, lacking: list[Gang]) -> Rejection:
     """The scheduler ends these reasons with the pod's name, which is added once the shape has been judged."""
-    release = attempt.release
+    release = state.release
     stage = Stage.BEFORE_PRE_FILTER if release.gang_satisfies_group else Stage.PRE_FILTER
-    if "Coscheduling" in attempt.profile.pre_enqueue:
+    if "Coscheduling" in state.profile.pre_enqueue:
         stage = Stage.PRE_ENQUEUE
     if gang.settings is None:
         reason = f"gang has not init, gangName: {gang.name}"

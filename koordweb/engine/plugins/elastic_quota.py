@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from koordweb.engine.explain.quota_report import QuotaLevel, QuotaLine, QuotaReport
-from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.outcomes import Evidence, Outcome, Reference, Rejection, Shortfall, Unchecked
 from koordweb.engine.state.quotas import BUILT_IN, Quota, QuotaTree, directory, quota_tree
 from koordweb.kube import keys
@@ -19,26 +19,26 @@ _UNMODELLED_GATES = (
 )
 
 
-def judge(attempt: Attempt) -> Iterator[Outcome]:
-    lineage, gaps = _lineage(attempt)
+def judge(state: CycleState) -> Iterator[Outcome]:
+    lineage, gaps = _lineage(state)
     yield from gaps
     if not lineage:
         return
-    tree, quota = quota_tree(attempt.snapshot, attempt.profile), lineage[-1]
-    asked = tree.counted(quota.name, attempt.requests)
-    limit = _limit(attempt, tree, quota, asked)
+    tree, quota = quota_tree(state.cluster, state.profile), lineage[-1]
+    asked = tree.counted(quota.name, state.requests)
+    limit = _limit(state, tree, quota, asked)
     checks = [(f"quotas, quotaName: {quota.name}", quota, limit, False)]
-    if attempt.pod.metadata.labels.get(keys.PREEMPTIBLE) == "false":
+    if state.pod.metadata.labels.get(keys.PREEMPTIBLE) == "false":
         checks.append((f"non-preemptible quotas, quotaName: {quota.name}", quota, quota.min, True))
-    if attempt.profile.arguments.quota.enable_check_parent_quota:
+    if state.profile.arguments.quota.enable_check_parent_quota:
         for depth, ancestor in reversed(list(enumerate(lineage[:-1]))):
-            limit = {r: amount for r, amount in _limit(attempt, tree, ancestor, asked).items() if r in asked}
+            limit = {r: amount for r, amount in _limit(state, tree, ancestor, asked).items() if r in asked}
             checks.append(
                 (f"quotas, quotaNameTopo: [{' '.join(q.name for q in lineage[depth:])}]", ancestor, limit, False)
             )
     for subject, checked, limit, protected in checks:
         used, within = tree.used(checked.name, protected_only=protected), _reference(checked)
-        compared = [r for r in sorted(limit) if r in asked or attempt.release.masks_quota_requests]
+        compared = [r for r in sorted(limit) if r in asked or state.release.masks_quota_requests]
         amounts = [Shortfall.of(r, asked.get(r, 0), limit[r], used.get(r, 0), within) for r in compared]
         if over := [amount for amount in amounts if amount.short > 0]:
             names = ("min", "nonPreemptibleUsed") if protected else ("runtime", "used")
@@ -50,12 +50,12 @@ def judge(attempt: Attempt) -> Iterator[Outcome]:
             yield Rejection(code, reason, preemption_helps=True, evidence=Evidence(over, [within]))
 
 
-def counted_as_asked(rejection: Rejection, attempt: Attempt) -> Rejection:
-    """A quota's rejection, with the usage that `attempt`'s cluster does not have moved to what is asked for."""
+def counted_as_asked(rejection: Rejection, state: CycleState) -> Rejection:
+    """A quota's rejection, with the usage that `state`'s cluster does not have moved to what is asked for."""
     if not rejection.code.startswith("quota-"):
         return rejection
     (quota,) = rejection.evidence.objects
-    tree = quota_tree(attempt.snapshot, attempt.profile)
+    tree = quota_tree(state.cluster, state.profile)
     used = tree.used(quota.name, protected_only=rejection.code == "quota-min-exceeded")
     amounts = [
         Shortfall.of(a.resource, a.asked + a.used - used.get(a.resource, 0), a.capacity, used.get(a.resource, 0), quota)
@@ -64,16 +64,16 @@ def counted_as_asked(rejection: Rejection, attempt: Attempt) -> Rejection:
     return replace(rejection, evidence=Evidence(amounts, [quota]))
 
 
-def quota_report(attempt: Attempt) -> QuotaReport | None:
+def quota_report(state: CycleState) -> QuotaReport | None:
     """None for a pod that no quota limits, or whose quota could not be worked out."""
-    lineage = _lineage(attempt)[0] if "ElasticQuota" in attempt.profile.prefilters else []
+    lineage = _lineage(state)[0] if "ElasticQuota" in state.profile.prefilters else []
     if not lineage:
         return None
-    tree, name = quota_tree(attempt.snapshot, attempt.profile), lineage[-1].name
-    asked, arguments = tree.counted(name, attempt.requests), attempt.profile.arguments.quota
+    tree, name = quota_tree(state.cluster, state.profile), lineage[-1].name
+    asked, arguments = tree.counted(name, state.requests), state.profile.arguments.quota
     return QuotaReport(
         name=name,
-        chosen_by="label" if attempt.pod.metadata.labels.get(keys.QUOTA_NAME) else "namespace",
+        chosen_by="label" if state.pod.metadata.labels.get(keys.QUOTA_NAME) else "namespace",
         limited_by="runtime" if arguments.enable_runtime_quota else "max",
         checks_ancestors=arguments.enable_check_parent_quota,
         asked=asked,
@@ -98,15 +98,15 @@ def quota_level(tree: QuotaTree, quota: Quota) -> QuotaLevel:
     return QuotaLevel(quota.name, quota.namespace, quota.lends, lines)
 
 
-def _lineage(attempt: Attempt) -> tuple[list[Quota], list[Unchecked]]:
+def _lineage(state: CycleState) -> tuple[list[Quota], list[Unchecked]]:
     """The quotas above the pod, or what keeps them from being judged."""
-    if gaps := attempt.gaps("ElasticQuota"):
+    if gaps := state.gaps("ElasticQuota"):
         return [], gaps
-    quotas, profile = directory(attempt.snapshot, attempt.profile), attempt.profile
-    name = quotas.quota_of(attempt.pod.namespace, attempt.pod.metadata.labels)
+    quotas, profile = directory(state.cluster, state.profile), state.profile
+    name = quotas.quota_of(state.pod.namespace, state.pod.metadata.labels)
     if name in ("", *BUILT_IN):
         return [], []
-    gaps = attempt.gaps("Node", "Pod", spreading=True)
+    gaps = state.gaps("Node", "Pod", spreading=True)
     gaps += [
         Unchecked(f"Feature gate {gate} changes the arithmetic of quotas, and is not modelled.")
         for gate in _UNMODELLED_GATES
@@ -121,12 +121,12 @@ def _lineage(attempt: Attempt) -> tuple[list[Quota], list[Unchecked]]:
     return [] if gaps else lineage or [], gaps
 
 
-def _limit(attempt: Attempt, tree: QuotaTree, quota: Quota, asked: Amounts) -> Amounts:
-    if not attempt.profile.arguments.quota.enable_runtime_quota:
+def _limit(state: CycleState, tree: QuotaTree, quota: Quota, asked: Amounts) -> Amounts:
+    if not state.profile.arguments.quota.enable_runtime_quota:
         return quota.max
     # Unmasked, a resource that only other quotas limit has a runtime here too, of zero.
     others = [r for r in asked if any(r in other.max for other in tree.directory.quotas.values())]
-    resources = {*quota.max, *([] if attempt.release.masks_quota_requests else others)}
+    resources = {*quota.max, *([] if state.release.masks_quota_requests else others)}
     return {resource: tree.grant(quota.name, resource).runtime for resource in resources}
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.outcomes import Evidence, Outcome, Reference, Refusal, Unchecked
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.ledger.pod_info import Resident
+from koordweb.engine.ledger.pod_info import PodInfo
 from koordweb.engine.state.keyed import Keyed
 from koordweb.engine.state.nodesets import NodeSet, union
 from koordweb.engine.state.selection import PodQuery, counts, domains_of, selected_in_domain, with_label_keys
@@ -18,16 +18,16 @@ _OwnedTerm = Keyed[tuple[str, PodAffinityTerm]]
 """A resident's term, with the namespace that it defaults to."""
 
 
-def judge(attempt: Attempt) -> Iterator[Outcome]:
-    spec = attempt.pod.spec
+def judge(state: CycleState) -> Iterator[Outcome]:
+    spec = state.pod.spec
     if spec.affinity_terms:
-        yield from attempt.gaps("Node", "Pod", "Reservation", spreading=True)
+        yield from state.gaps("Node", "Pod", "Reservation", spreading=True)
     elif spec.anti_affinity_terms:
-        yield from (Unchecked(gap.text) for gap in attempt.gaps("Pod", spreading=True))
+        yield from (Unchecked(gap.text) for gap in state.gaps("Pod", spreading=True))
     if any(map(_selects_namespaces, (*spec.affinity_terms, *spec.anti_affinity_terms))):
-        yield from _namespace_gaps(attempt)
+        yield from _namespace_gaps(state)
     refused = 0
-    for outcome in (*_affinity(attempt), *_anti_affinity(attempt), *_repelled(attempt)):
+    for outcome in (*_affinity(state), *_anti_affinity(state), *_repelled(state)):
         if isinstance(outcome, Refusal):
             yield from outcome.after(refused)
             refused |= outcome.nodes
@@ -35,102 +35,102 @@ def judge(attempt: Attempt) -> Iterator[Outcome]:
             yield outcome
 
 
-def _affinity(attempt: Attempt) -> Iterator[Refusal]:
-    snapshot, pod, terms = attempt.snapshot, attempt.pod.metadata, attempt.pod.spec.affinity_terms
+def _affinity(state: CycleState) -> Iterator[Refusal]:
+    cluster, pod, terms = state.cluster, state.pod.metadata, state.pod.spec.affinity_terms
     if not terms:
         return
     # One pod has to match all the terms.
-    queries = [_query(attempt, term) for term in terms]
+    queries = [_query(state, term) for term in terms]
     scopes = [query.namespaces for query in queries if query.namespaces is not None]
     joint = PodQuery([s for q in queries for s in q.selectors], frozenset.intersection(*scopes) if scopes else None)
-    having = union(counts(snapshot, joint, attempt.hidden).values())
-    reached = [domains_of(snapshot, term.topology_key, having) for term in terms]
+    having = union(counts(cluster, joint, state.hidden).values())
+    reached = [domains_of(cluster, term.topology_key, having) for term in terms]
     if not any(reached) and joint.matches(pod.namespace, pod.labels):
         # The first of a group that wants to stay together may go wherever the keys exist.
-        reached = [~snapshot.by_label(term.topology_key).get(None, 0) for term in terms]
+        reached = [~cluster.by_label(term.topology_key).get(None, 0) for term in terms]
     facts = [f"It needs a pod with {t.label_selector or 'no selector'} in the same {t.topology_key}" for t in terms]
-    refused = union(snapshot.everyone & ~nodes for nodes in reached)
+    refused = union(cluster.everyone & ~nodes for nodes in reached)
     yield Refusal(refused, "pod-affinity", "node(s) didn't match pod affinity rules", evidence=Evidence(facts=facts))
 
 
-def _anti_affinity(attempt: Attempt) -> Iterator[Refusal]:
-    snapshot = attempt.snapshot
+def _anti_affinity(state: CycleState) -> Iterator[Refusal]:
+    cluster = state.cluster
 
     def refusal(term: PodAffinityTerm) -> Refusal:
-        query, key = _query(attempt, term), term.topology_key
+        query, key = _query(state, term), term.topology_key
         fact = f"It avoids pods with {term.label_selector} in the same {key}"
         return Refusal(
-            domains_of(snapshot, key, union(counts(snapshot, query, attempt.hidden).values())),
+            domains_of(cluster, key, union(counts(cluster, query, state.hidden).values())),
             "pod-anti-affinity",
             "node(s) didn't match pod anti-affinity rules",
             preemption_helps=True,
             is_yes_or_no=True,
-            evidence=lambda ledger: _naming(selected_in_domain(snapshot, query, key, ledger), fact),
+            evidence=lambda ledger: _naming(selected_in_domain(cluster, query, key, ledger), fact),
         )
 
-    return map(refusal, attempt.pod.spec.anti_affinity_terms)
+    return map(refusal, state.pod.spec.anti_affinity_terms)
 
 
-def _repelled(attempt: Attempt) -> Iterator[Outcome]:
-    snapshot, pod = attempt.snapshot, attempt.pod.metadata
+def _repelled(state: CycleState) -> Iterator[Outcome]:
+    cluster, pod = state.cluster, state.pod.metadata
 
-    def bearers(owned: _OwnedTerm, nodes: NodeSet) -> Iterator[Resident]:
+    def bearers(owned: _OwnedTerm, nodes: NodeSet) -> Iterator[PodInfo]:
         namespace, term = owned.value
-        for position, ledger in snapshot.each(nodes):
-            visible = (r for r in ledger.residents if r.stands_for not in attempt.hidden.get(position, ()))
+        for position, ledger in cluster.each(nodes):
+            visible = (r for r in ledger.pods if r.reservation_uid not in state.hidden.get(position, ()))
             yield from (r for r in visible if r.namespace == namespace and term in r.anti_affinity)
 
     def refusal(owned: _OwnedTerm, nodes: NodeSet) -> Refusal:
         term = owned.value[1]
         key, fact = term.topology_key, f"They avoid pods with {term.label_selector} in the same {term.topology_key}"
-        for position in attempt.hidden:
+        for position in state.hidden:
             if nodes >> position & 1 and not any(bearers(owned, 1 << position)):
                 nodes &= ~(1 << position)
         return Refusal(
-            domains_of(snapshot, key, nodes),
+            domains_of(cluster, key, nodes),
             "repelled-by-pod",
             "node(s) didn't satisfy existing pods anti-affinity rules",
             preemption_helps=True,
             is_yes_or_no=True,
-            evidence=lambda node: _naming(bearers(owned, nodes & snapshot.by_label(key)[node.labels[key]]), fact),
+            evidence=lambda node: _naming(bearers(owned, nodes & cluster.by_label(key)[node.labels[key]]), fact),
         )
 
-    clues = snapshot.groups(_repelled_labels)
+    clues = cluster.groups(_repelled_labels)
     if None not in clues and clues.keys().isdisjoint(pod.labels.items()):
         return
-    terms = snapshot.groups(_repelling_terms)
+    terms = cluster.groups(_repelling_terms)
     for owned in sorted(o for o in terms if (selector := o.value[1].label_selector) and selector.matches(pod.labels)):
         (namespace, term), nodes = owned.value, terms[owned]
-        if _selects_namespaces(term) and (gaps := _namespace_gaps(attempt)):
-            yield from (Unchecked(gap.text, domains_of(snapshot, term.topology_key, nodes)) for gap in gaps)
-        elif (covered := _namespaces(attempt, term, namespace)) is None or pod.namespace in covered:
+        if _selects_namespaces(term) and (gaps := _namespace_gaps(state)):
+            yield from (Unchecked(gap.text, domains_of(cluster, term.topology_key, nodes)) for gap in gaps)
+        elif (covered := _namespaces(state, term, namespace)) is None or pod.namespace in covered:
             yield refusal(owned, nodes)
 
 
 def _repelling_terms(ledger: Ledger) -> set[_OwnedTerm]:
-    return {Keyed((pod.namespace, term)) for pod in ledger.residents for term in pod.anti_affinity}
+    return {Keyed((pod.namespace, term)) for pod in ledger.pods for term in pod.anti_affinity}
 
 
 def _repelled_labels(ledger: Ledger) -> set[tuple[str, str] | None]:
     """For each term, one label that a pod must have to be repelled by it. None for a term that names none."""
-    selectors = (term.label_selector for pod in ledger.residents for term in pod.anti_affinity)
+    selectors = (term.label_selector for pod in ledger.pods for term in pod.anti_affinity)
     return {min(selector.match_labels.items(), default=None) for selector in selectors if selector}
 
 
-def _query(attempt: Attempt, term: PodAffinityTerm) -> PodQuery:
-    pod = attempt.pod.metadata
+def _query(state: CycleState, term: PodAffinityTerm) -> PodQuery:
+    pod = state.pod.metadata
     if term.label_selector is None:
         return PodQuery([], frozenset())
     selector = with_label_keys(term.label_selector, pod.labels, term.match_label_keys, term.mismatch_label_keys)
-    return PodQuery([selector], _namespaces(attempt, term, pod.namespace))
+    return PodQuery([selector], _namespaces(state, term, pod.namespace))
 
 
-def _namespaces(attempt: Attempt, term: PodAffinityTerm, owner_namespace: str) -> frozenset[str] | None:
+def _namespaces(state: CycleState, term: PodAffinityTerm, owner_namespace: str) -> frozenset[str] | None:
     if term.namespace_selector is None:
         return frozenset(term.namespaces or [owner_namespace])
     if not _selects_namespaces(term):
         return None
-    known = attempt.snapshot.objects.of(Namespace)
+    known = state.cluster.objects.of(Namespace)
     return frozenset([*term.namespaces, *(n.name for n in known if term.namespace_selector.matches(n.metadata.labels))])
 
 
@@ -139,14 +139,14 @@ def _selects_namespaces(term: PodAffinityTerm) -> bool:
     return selector is not None and bool(selector.match_labels or selector.match_expressions)
 
 
-def _namespace_gaps(attempt: Attempt) -> list[Unchecked]:
-    gaps = attempt.gaps("Namespace")
-    if not gaps and not attempt.snapshot.objects.of(Namespace):
+def _namespace_gaps(state: CycleState) -> list[Unchecked]:
+    gaps = state.gaps("Namespace")
+    if not gaps and not state.cluster.objects.of(Namespace):
         return [Unchecked("An affinity term selects namespaces by label, and no Namespace was read.", voids=True)]
     return gaps
 
 
-def _naming(pods: Iterable[Resident], fact: str) -> Evidence:
+def _naming(pods: Iterable[PodInfo], fact: str) -> Evidence:
     found = [Reference.to(pod) for pod in islice(pods, _MOST_LISTED + 1)]
     more = [f"these are the first {_MOST_LISTED} such pods"] if found[_MOST_LISTED:] else []
     return Evidence(objects=found[:_MOST_LISTED], facts=[fact, *more])

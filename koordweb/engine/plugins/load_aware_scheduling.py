@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
-from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.outcomes import Evidence, Outcome, Reference, Refusal, Shortfall
 from koordweb.engine.ledger.load.estimates import estimate, round_half_up
 from koordweb.engine.ledger.load.thresholds import Limits
@@ -17,53 +17,53 @@ _USAGE = {"plain": "Usage", "aggregated": "Aggregated usage", "prod": "Prod pods
 _NEVER = -(2**80)
 
 
-def judge(attempt: Attempt) -> Iterator[Outcome]:
-    if any(owner.kind == "DaemonSet" for owner in attempt.pod.metadata.owner_references):
+def judge(state: CycleState) -> Iterator[Outcome]:
+    if any(owner.kind == "DaemonSet" for owner in state.pod.metadata.owner_references):
         return
-    yield from attempt.gaps("NodeMetric")
-    snapshot, profile, arguments = attempt.snapshot, attempt.profile.name, attempt.profile.arguments.load
-    is_prod = attempt.classes.priority_class == classes.PROD
-    expired = _expired(attempt, is_prod)
-    if not (arguments.enable_schedule_when_node_metrics_expired and attempt.release.estimates_load):
+    yield from state.gaps("NodeMetric")
+    cluster, profile, arguments = state.cluster, state.profile.name, state.profile.arguments.load
+    is_prod = state.classes.priority_class == classes.PROD
+    expired = _expired(state, is_prod)
+    if not (arguments.enable_schedule_when_node_metrics_expired and state.release.estimates_load):
         yield Refusal(
             expired,
             "metric-expired",
             "node(s) nodeMetric expired",
             preemption_helps=True,
-            evidence=lambda ledger: _age(attempt, ledger),
+            evidence=lambda ledger: _age(state, ledger),
         )
-    expected = estimate(attempt.pod, attempt.classes.priority_class, arguments, attempt.release)
+    expected = estimate(state.pod, state.classes.priority_class, arguments, state.release)
     refused = 0
-    for (resource, mode), nodes in sorted(snapshot.groups(_gauged, profile, is_prod).items()):
+    for (resource, mode), nodes in sorted(cluster.groups(_gauged, profile, is_prod).items()):
         asked = expected.get(resource, 0)
-        levels = snapshot.levels(_headroom, profile, is_prod, resource)
+        levels = cluster.levels(_headroom, profile, is_prod, resource)
         over = levels.below(asked) & nodes & ~expired
-        yield from _overloaded(attempt, resource, asked, mode, over, levels).after(refused)
+        yield from _overloaded(state, resource, asked, mode, over, levels).after(refused)
         refused |= over
 
 
-def _expired(attempt: Attempt, is_prod: bool) -> NodeSet:
-    snapshot, arguments = attempt.snapshot, attempt.profile.arguments.load
+def _expired(state: CycleState, is_prod: bool) -> NodeSet:
+    cluster, arguments = state.cluster, state.profile.arguments.load
     if not arguments.filter_expired_node_metrics:
         return 0
     seconds = arguments.node_metric_expiration_seconds
-    oldest_micros = round(snapshot.now.timestamp() * 1e6) - seconds * 10**6 if seconds > 0 else _NEVER
-    return snapshot.levels(_reported_micros, attempt.profile.name, is_prod).below(oldest_micros + 1)
+    oldest_micros = round(cluster.now.timestamp() * 1e6) - seconds * 10**6 if seconds > 0 else _NEVER
+    return cluster.levels(_reported_micros, state.profile.name, is_prod).below(oldest_micros + 1)
 
 
-def _age(attempt: Attempt, ledger: Ledger) -> Evidence:
-    reported_at = ledger.load[attempt.profile.name].reported_at
+def _age(state: CycleState, ledger: Ledger) -> Evidence:
+    reported_at = ledger.load[state.profile.name].reported_at
     fact = "koordlet has never reported on this node"
     if reported_at is not None:
-        age = humanize_span(timedelta(seconds=attempt.snapshot.now.timestamp() - reported_at))
-        limit = attempt.profile.arguments.load.node_metric_expiration_seconds
+        age = humanize_span(timedelta(seconds=state.cluster.now.timestamp() - reported_at))
+        limit = state.profile.arguments.load.node_metric_expiration_seconds
         fact = f"Its NodeMetric is {age} old, and the scheduler accepts {limit} s"
     return Evidence(objects=[Reference("NodeMetric", ledger.name)], facts=[fact])
 
 
-def _overloaded(attempt: Attempt, resource: str, asked: int, mode: str, nodes: NodeSet, levels: Levels) -> Refusal:
+def _overloaded(state: CycleState, resource: str, asked: int, mode: str, nodes: NodeSet, levels: Levels) -> Refusal:
     def evidence(ledger: Ledger) -> Evidence:
-        limits = _limits(ledger, attempt.profile.name, attempt.classes.priority_class == classes.PROD)
+        limits = _limits(ledger, state.profile.name, state.classes.priority_class == classes.PROD)
         assert limits is not None, "only a node with limits is refused"
         gauge, metric = limits.gauges[resource], Reference("NodeMetric", ledger.name)
         percent = round_half_up((gauge.load + asked) / gauge.total * 100)

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.outcomes import Evidence, Outcome, Refusal, Rejection
 from koordweb.engine.ledger.node import Ledger
 
 
-def judge(attempt: Attempt) -> Iterator[Outcome]:
-    spec, snapshot = attempt.pod.spec, attempt.snapshot
+def judge(state: CycleState) -> Iterator[Outcome]:
+    spec, cluster = state.pod.spec, state.cluster
 
     def evidence(ledger: Ledger) -> Evidence:
         facts = [
@@ -20,14 +20,14 @@ def judge(attempt: Attempt) -> Iterator[Outcome]:
             facts.append(f"It needs {' or '.join(map(str, spec.required_nodes.node_selector_terms))}")
         return Evidence(facts=facts)
 
-    if attempt.named_nodes:
-        yield attempt.narrow_to(attempt.named_nodes, "other-node-named", "the pod names other nodes")
-    elif attempt.named_nodes is not None:
+    if state.named_nodes:
+        yield state.narrow_to(state.named_nodes, "other-node-named", "the pod names other nodes")
+    elif state.named_nodes is not None:
         yield Rejection("node-affinity-conflict", "pod affinity terms conflict")
-    added = attempt.profile.arguments.affinity.added_affinity.required
-    enforced = snapshot.everyone & ~snapshot.selected(added) if added else 0
+    added = state.profile.arguments.affinity.added_affinity.required
+    enforced = cluster.everyone & ~cluster.selected(added) if added else 0
     yield Refusal(enforced, "scheduler-node-affinity", "node(s) didn't match scheduler-enforced node affinity")
     reason = "node(s) didn't match Pod's node affinity/selector"
     yield from Refusal(
-        snapshot.everyone & ~attempt.selected, "node-affinity", reason, evidence=evidence, is_yes_or_no=True
+        cluster.everyone & ~state.selected, "node-affinity", reason, evidence=evidence, is_yes_or_no=True
     ).after(enforced)

@@ -2,33 +2,33 @@
 
 from collections.abc import Iterator
 
-from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.outcomes import Evidence, Outcome, Reference, Refusal
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.ledger.pod_info import Resident, resident
+from koordweb.engine.ledger.pod_info import PodInfo, pod_info
 from koordweb.engine.state.nodesets import node_set, union
 from koordweb.kube.pods import Port
 
 _ANY_ADDRESS = ("", "0.0.0.0")
 
 
-def judge(attempt: Attempt) -> Iterator[Outcome]:
-    if not any(container.ports for container in (*attempt.pod.spec.containers, *attempt.pod.spec.init_containers)):
+def judge(state: CycleState) -> Iterator[Outcome]:
+    if not any(container.ports for container in (*state.pod.spec.containers, *state.pod.spec.init_containers)):
         return
-    wanted, snapshot = resident(attempt.pod, attempt.upstream).host_ports(attempt.upstream), attempt.snapshot
+    wanted, cluster = pod_info(state.pod, state.upstream).host_ports(state.upstream), state.cluster
     if not wanted:
         return
 
-    frees_used = attempt.profile.is_koordinator and attempt.release.frees_used_reserved_ports
+    frees_used = state.profile.is_koordinator and state.release.frees_used_reserved_ports
 
-    def rivals(ledger: Ledger) -> Iterator[tuple[Resident, Port]]:
-        hidden = attempt.hidden.get(snapshot.positions[ledger.name], set())
-        reserved = [port for pod in ledger.residents if pod.stands_for in hidden for port in pod.ports]
-        for pod in ledger.residents:
-            if pod.stands_for in hidden:
+    def rivals(ledger: Ledger) -> Iterator[tuple[PodInfo, Port]]:
+        hidden = state.hidden.get(cluster.positions[ledger.name], set())
+        reserved = [port for pod in ledger.pods if pod.reservation_uid in hidden for port in pod.ports]
+        for pod in ledger.pods:
+            if pod.reservation_uid in hidden:
                 continue
             # Taking the stand-in away releases its ports, even one that an assigned pod has taken up.
-            ports = (p for p in pod.host_ports(attempt.upstream) if p not in reserved or not frees_used)
+            ports = (p for p in pod.host_ports(state.upstream) if p not in reserved or not frees_used)
             yield from ((pod, port) for port in ports if any(_clash(port, own) for own in wanted))
 
     def evidence(ledger: Ledger) -> Evidence:
@@ -38,8 +38,8 @@ def judge(attempt: Attempt) -> Iterator[Outcome]:
             facts=[f"Host port {port.host_port}/{port.protocol} is taken" for _, port in found],
         )
 
-    suspects = union(snapshot.groups(_ports).get(port.host_port, 0) for port in wanted)
-    taken = node_set(position for position, ledger in snapshot.each(suspects) if any(rivals(ledger)))
+    suspects = union(cluster.groups(_ports).get(port.host_port, 0) for port in wanted)
+    taken = node_set(position for position, ledger in cluster.each(suspects) if any(rivals(ledger)))
     reason = "node(s) didn't have free ports for the requested pod ports"
     yield Refusal(taken, "host-port-taken", reason, preemption_helps=True, evidence=evidence)
 
@@ -50,4 +50,4 @@ def _clash(one: Port, other: Port) -> bool:
 
 
 def _ports(ledger: Ledger) -> set[int]:
-    return {port.host_port for pod in ledger.residents for port in (*pod.ports, *pod.sidecar_ports)}
+    return {port.host_port for pod in ledger.pods for port in (*pod.ports, *pod.sidecar_ports)}

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.outcomes import Evidence, Outcome, Refusal, Shortfall, Unchecked
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.plugins.taint_toleration import barred
@@ -14,20 +14,20 @@ from koordweb.kube.pods import SpreadConstraint
 _REASON = "node(s) didn't match pod topology spread constraints"
 
 
-def judge(attempt: Attempt) -> Iterator[Outcome]:
-    snapshot, own = attempt.snapshot, attempt.pod.spec.topology_spread_constraints
-    if not own and attempt.pod.metadata.labels and _hard(attempt.profile.arguments.spread.default_constraints):
+def judge(state: CycleState) -> Iterator[Outcome]:
+    cluster, own = state.cluster, state.pod.spec.topology_spread_constraints
+    if not own and state.pod.metadata.labels and _hard(state.profile.arguments.spread.default_constraints):
         yield Unchecked(
             "The scheduler's default spread constraints select pods by Services and workloads, unread here."
         )
     if not (constraints := _hard(own)):
         return
-    yield from attempt.gaps("Node", "Pod", "Reservation", spreading=True)
-    lacking = [snapshot.by_label(constraint.topology_key).get(None, 0) for constraint in constraints]
-    keyed, refused = snapshot.everyone & ~union(lacking), 0
+    yield from state.gaps("Node", "Pod", "Reservation", spreading=True)
+    lacking = [cluster.by_label(constraint.topology_key).get(None, 0) for constraint in constraints]
+    keyed, refused = cluster.everyone & ~union(lacking), 0
     for constraint, without_key in zip(constraints, lacking, strict=True):
         missing = Evidence(facts=[f"The node has no label {constraint.topology_key}"])
-        skewed = _skewed(attempt, constraint, keyed)
+        skewed = _skewed(state, constraint, keyed)
         yield from Refusal(
             without_key, "spread-label-missing", f"{_REASON} (missing required label)", evidence=missing
         ).after(refused)
@@ -39,19 +39,19 @@ def _hard(constraints: list[SpreadConstraint]) -> list[SpreadConstraint]:
     return [constraint for constraint in constraints if constraint.when_unsatisfiable == "DoNotSchedule"]
 
 
-def _skewed(attempt: Attempt, constraint: SpreadConstraint, eligible: NodeSet) -> Refusal:
-    snapshot, pod, key = attempt.snapshot, attempt.pod.metadata, constraint.topology_key
+def _skewed(state: CycleState, constraint: SpreadConstraint, eligible: NodeSet) -> Refusal:
+    cluster, pod, key = state.cluster, state.pod.metadata, constraint.topology_key
     if constraint.node_affinity_policy == "Honor":
-        eligible &= attempt.selected
+        eligible &= state.selected
     if constraint.node_taints_policy == "Honor":
-        eligible &= ~barred(attempt)
-    domains, by_domain, itself = snapshot.by_label(key), Counter[str](), 0
+        eligible &= ~barred(state)
+    domains, by_domain, itself = cluster.by_label(key), Counter[str](), 0
     if constraint.label_selector is not None:
         selector = with_label_keys(constraint.label_selector, pod.labels, constraint.match_label_keys)
         itself = int(selector.matches(pod.labels))
         query = PodQuery([selector], frozenset([pod.namespace]), for_spread=True)
-        for count, nodes in counts(snapshot, query, attempt.hidden).items():
-            for _, ledger in snapshot.each(nodes & eligible):
+        for count, nodes in counts(cluster, query, state.hidden).items():
+            for _, ledger in cluster.each(nodes & eligible):
                 by_domain[ledger.labels[key]] += count
 
     occupied = union(domains[value] for value in by_domain)
@@ -61,7 +61,7 @@ def _skewed(attempt: Attempt, constraint: SpreadConstraint, eligible: NodeSet) -
     allowed = lowest + constraint.max_skew
     refused = union(domains[value] for value, count in by_domain.items() if count + itself > allowed)
     if itself > allowed:
-        refused |= snapshot.everyone & ~occupied & ~domains.get(None, 0)
+        refused |= cluster.everyone & ~occupied & ~domains.get(None, 0)
 
     def evidence(ledger: Ledger) -> Evidence:
         value = ledger.labels[key]

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.outcomes import Outcome, Rejection, Stage
 from koordweb.kube.pods import Pod
 
 
-def judge(attempt: Attempt) -> Iterator[Outcome]:
-    if found := rejection(attempt.pod):
+def judge(state: CycleState) -> Iterator[Outcome]:
+    if found := rejection(state.pod):
         yield found
 
 

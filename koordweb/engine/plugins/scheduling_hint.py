@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
-from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.outcomes import Outcome, Rejection, Stage, Unchecked
 from koordweb.kube import gojson, keys
 from koordweb.kube.annotations import SchedulingHint
 
 
-def judge(attempt: Attempt) -> Iterator[Outcome]:
-    annotations = attempt.pod.metadata.annotations
-    internal = annotations.get(f"internal.{keys.SCHEDULING_HINT}") if attempt.release.reads_internal_hint else None
+def judge(state: CycleState) -> Iterator[Outcome]:
+    annotations = state.pod.metadata.annotations
+    internal = annotations.get(f"internal.{keys.SCHEDULING_HINT}") if state.release.reads_internal_hint else None
     try:
         hint = gojson.decode(internal or annotations.get(keys.SCHEDULING_HINT) or "{}", SchedulingHint)
     except gojson.Malformed as error:
@@ -18,6 +18,6 @@ def judge(attempt: Attempt) -> Iterator[Outcome]:
         yield Rejection("malformed-annotation", reason, stage=Stage.BEFORE_PRE_FILTER, is_error=True)
         return
     if hint.node_names:
-        yield attempt.narrow_to(hint.node_names, "other-node-hinted", "its scheduling hint names other nodes")
+        yield state.narrow_to(hint.node_names, "other-node-hinted", "its scheduling hint names other nodes")
     if hint.extensions:
         yield Unchecked("Its scheduling hint has extensions, such as a designated allocation, which are not modelled.")

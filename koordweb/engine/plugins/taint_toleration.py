@@ -3,33 +3,31 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.outcomes import Evidence, Outcome, Refusal
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.state.nodesets import NodeSet, union
 from koordweb.kube.selectors import Taint, untolerated
 
 
-def judge(attempt: Attempt) -> Iterator[Outcome]:
-    tolerations = attempt.pod.spec.tolerations
+def judge(state: CycleState) -> Iterator[Outcome]:
+    tolerations = state.pod.spec.tolerations
 
     def evidence(ledger: Ledger) -> Evidence:
         return Evidence(facts=[f"Taint {taint}" for taint in untolerated(ledger.taints, tolerations)])
 
     by_reason: dict[str, NodeSet] = defaultdict(int)
-    for taints, nodes in attempt.snapshot.groups(_taints).items():
+    for taints, nodes in state.cluster.groups(_taints).items():
         if barring := untolerated(taints, tolerations):
-            named = f" {{{barring[0].key}: {barring[0].value}}}" if attempt.upstream.names_the_taint else "(s)"
+            named = f" {{{barring[0].key}: {barring[0].value}}}" if state.upstream.names_the_taint else "(s)"
             by_reason[f"node(s) had untolerated taint{named}"] |= nodes
     for reason, nodes in sorted(by_reason.items()):
         yield Refusal(nodes, "untolerated-taint", reason, evidence=evidence, is_yes_or_no=True)
 
 
-def barred(attempt: Attempt) -> NodeSet:
-    tolerations = attempt.pod.spec.tolerations
-    return union(
-        nodes for taints, nodes in attempt.snapshot.groups(_taints).items() if untolerated(taints, tolerations)
-    )
+def barred(state: CycleState) -> NodeSet:
+    tolerations = state.pod.spec.tolerations
+    return union(nodes for taints, nodes in state.cluster.groups(_taints).items() if untolerated(taints, tolerations))
 
 
 def _taints(ledger: Ledger) -> list[tuple[Taint, ...]]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from koordweb.engine.config.installation import SETTINGS_KINDS
-from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.outcomes import Outcome, Unchecked
 from koordweb.kube import classes, keys
 
@@ -29,29 +29,29 @@ _GATED = ("NodeResourcesFit", "Reservation", *_CONFIGURED)
 _RESERVATION_GATES = ("OmitNodeLabelsForReservation", "SkipReservationFitsNode", "ResizePod")
 
 
-def dynamic_resources(attempt: Attempt) -> Iterator[Outcome]:
-    if attempt.pod.spec.resource_claims:
+def dynamic_resources(state: CycleState) -> Iterator[Outcome]:
+    if state.pod.spec.resource_claims:
         yield Unchecked("It has resource claims, and dynamic resource allocation is not modelled.")
 
 
-def beyond_plugins(attempt: Attempt) -> Iterator[Unchecked]:
+def beyond_plugins(state: CycleState) -> Iterator[Unchecked]:
     """Unread settings and pods, extenders and feature gates."""
-    installation = attempt.snapshot.installation
-    if attempt.profile.is_koordinator:
+    installation = state.cluster.installation
+    if state.profile.is_koordinator:
         unread = (installation.profiles_problem, *(installation.unread.get(kind) for kind in SETTINGS_KINDS))
         yield from (Unchecked(text, undermines=_CONFIGURED) for text in unread if text)
-    yield from (Unchecked(gap.text, gap.nodes) for gap in attempt.gaps("Pod"))
-    if any(not managed or not attempt.requests.keys().isdisjoint(managed) for managed in attempt.profile.extenders):
+    yield from (Unchecked(gap.text, gap.nodes) for gap in state.gaps("Pod"))
+    if any(not managed or not state.requests.keys().isdisjoint(managed) for managed in state.profile.extenders):
         yield Unchecked("The scheduler also asks an extender, whose answer koordweb cannot know.")
-    for gate in attempt.profile.gates:
-        if _gate_applies(gate, attempt):
+    for gate in state.profile.gates:
+        if _gate_applies(gate, state):
             yield Unchecked(f"Feature gate {gate} changes how it is judged, and is not modelled.", undermines=_GATED)
 
 
-def _gate_applies(gate: str, attempt: Attempt) -> bool:
+def _gate_applies(gate: str, state: CycleState) -> bool:
     if gate in _RESERVATION_GATES:
-        return bool(attempt.matching.owned)
+        return bool(state.matching.owned)
     if gate == "ReplaceResourcesTransformer":
-        is_reclaiming = attempt.classes.priority_class in (classes.BATCH, classes.MID)
-        return is_reclaiming and (keys.CPU in attempt.requests or keys.MEMORY in attempt.requests)
+        is_reclaiming = state.classes.priority_class in (classes.BATCH, classes.MID)
+        return is_reclaiming and (keys.CPU in state.requests or keys.MEMORY in state.requests)
     return gate == "AllAlpha"

@@ -18,7 +18,7 @@ from koordweb.engine.remedies.suggestions import suggest
 from koordweb.engine.remedies.trial import Admit, Trial, admitted
 from koordweb.engine.remedies.wording import remedy
 from koordweb.engine.scheduling.equivalence import shape
-from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.deadline import OutOfTime, TimeIsUp, never
 from koordweb.engine.state.gangs import gang_named
 from koordweb.kube.gangs import membership
@@ -70,34 +70,36 @@ def as_written(pod: Pod) -> Pod:
     return pod
 
 
-def advise(subject: Subject, snapshot: Snapshot, out_of_time: OutOfTime = never, admit: Admit = as_written) -> Advice:
+def advise(
+    subject: Subject, cluster: ClusterState, out_of_time: OutOfTime = never, admit: Admit = as_written
+) -> Advice:
     """Empty for a subject that is not blocked. The tried members of a gang have to go to `advise_all` together."""
-    return next(advise_all([subject], snapshot, out_of_time, admit))
+    return next(advise_all([subject], cluster, out_of_time, admit))
 
 
 def advise_all(
-    subjects: Iterable[Subject], snapshot: Snapshot, out_of_time: OutOfTime = never, admit: Admit = as_written
+    subjects: Iterable[Subject], cluster: ClusterState, out_of_time: OutOfTime = never, admit: Admit = as_written
 ) -> Iterator[Advice]:
     """One for each subject, in order.
 
     A pod that the snapshot lacks is a manifest as written. It passes through `admit` after every change, so that
     patches aim at what its author wrote.
     """
-    asked = [(s, snapshot.objects.get(type(s), s.name, s.namespace) != s) for s in subjects]
+    asked = [(s, cluster.objects.get(type(s), s.name, s.namespace) != s) for s in subjects]
     manifests = [_Manifest(subject, admitted(subject, admit)) for subject, is_tried in asked if is_tried]
     in_order, by_shape, by_gang = iter(manifests), dict[Hashable, _Findings](), dict[Hashable, _Findings]()
     for subject, is_tried in asked:
         own = next(in_order) if is_tried else _Manifest(subject, subject)
-        likeness, gang = (*(shape(form, snapshot) for form in own), is_tried), (own.gang, is_tried)
-        if likeness not in by_shape:
+        placement_key, gang = (*(shape(form, cluster) for form in own), is_tried), (own.gang, is_tried)
+        if placement_key not in by_shape:
             if gang in by_gang and (advice := by_gang[gang].for_member(subject)):
                 yield advice
                 continue
-            arrivals = [*_fellow_members(own, manifests, snapshot), own] if is_tried else []
+            arrivals = [*_fellow_members(own, manifests, cluster), own] if is_tried else []
             written = {key_of(arrival.written): arrival.written for arrival in arrivals}
-            found = by_shape[likeness] = _search(
+            found = by_shape[placement_key] = _search(
                 Trial(
-                    with_objects(snapshot, (arrival.stored for arrival in arrivals)),
+                    with_objects(cluster, (arrival.stored for arrival in arrivals)),
                     key_of(subject),
                     written,
                     admit,
@@ -106,14 +108,14 @@ def advise_all(
             )
             if found.is_of_gang:
                 by_gang.setdefault(gang, found)
-        yield by_shape[likeness].for_twin(subject)
+        yield by_shape[placement_key].for_twin(subject)
 
 
 def _search(start: Trial) -> _Findings:
-    findings, snapshot = _Findings(start), start.snapshot
-    scheduler = snapshot.installation.scheduler_name(pod_of(start.subject))
+    findings, cluster = _Findings(start), start.cluster
+    scheduler = cluster.installation.scheduler_name(pod_of(start.subject))
     with suppress(TimeIsUp):
-        if start.subject.awaits_node and start.explanation.verdict == "blocked" and profile_named(scheduler, snapshot):
+        if start.subject.awaits_node and start.explanation.verdict == "blocked" and profile_named(scheduler, cluster):
             findings.suggestions, findings.is_of_gang = suggest(start), start.gang is not None
             # Each is kept as it comes, so that running out of time loses none.
             for solved in solutions(start):
@@ -123,7 +125,7 @@ def _search(start: Trial) -> _Findings:
     return findings
 
 
-def _fellow_members(own: _Manifest, manifests: list[_Manifest], snapshot: Snapshot) -> list[_Manifest]:
+def _fellow_members(own: _Manifest, manifests: list[_Manifest], cluster: ClusterState) -> list[_Manifest]:
     """A tried pod is judged alone, or with the other tried members of its gang's group."""
 
     def members_of(gangs: Collection[str]) -> list[_Manifest]:
@@ -131,4 +133,4 @@ def _fellow_members(own: _Manifest, manifests: list[_Manifest], snapshot: Snapsh
 
     if not own.gang:
         return []
-    return members_of(gang_named(with_objects(snapshot, (m.stored for m in members_of([own.gang]))), own.gang).group)
+    return members_of(gang_named(with_objects(cluster, (m.stored for m in members_of([own.gang]))), own.gang).group)

@@ -32,7 +32,7 @@ def lower_minimum(trial: Trial, position: int | None) -> Iterator[Step]:
 
     namespace, _, name = gang.name.partition("/")
     changes, commands = trial.on_members(operations), tuple[str, ...]()
-    if not changes and (group := trial.snapshot.objects.get(PodGroup, name, namespace)):
+    if not changes and (group := trial.cluster.objects.get(PodGroup, name, namespace)):
         changes = [patch_of(group, [put(after, "spec", "minMember")])]
         commands = (kubectl.json_patch(changes[0]),)
     yield Step(

@@ -28,7 +28,7 @@ def lower_limits(trial: Trial, position: int | None) -> Iterator[Step]:
     """The estimate is a share of the larger of request and limit, so a high limit defeats a lower request."""
     over = {a.resource for found in trial.obstacles(position, ["load-over-threshold"]) for a in found.evidence.amounts}
     names = sorted({name for r in over for name in (r, keys.BATCH.get(r, r), keys.MID.get(r, r))})
-    member = trial.written(trial.cycle.attempt.subject)
+    member = trial.written(trial.cycle.state.subject)
     if high := [name for name in names if any(capped(member, name))]:
         yield Step(
             "lower-limit",
@@ -42,15 +42,15 @@ def raise_threshold(trial: Trial, position: int | None) -> Iterator[Step]:
     """In the node's own annotation, which takes effect at once and touches no other node."""
     if position is None:
         return
-    attempt, ledger = trial.cycle.attempt, trial.ledger(position)
+    state, ledger = trial.cycle.state, trial.ledger(position)
     load = ledger.load.get(trial.profile.name)
-    if not (limits := load.limits(attempt.classes.priority_class == classes.PROD) if load else None):
+    if not (limits := load.limits(state.classes.priority_class == classes.PROD) if load else None):
         return
     needed = {}
     for over in (a for found in trial.obstacles(position, ["load-over-threshold"]) for a in found.evidence.amounts):
         percent = round_half_up((over.used + over.asked) / limits.gauges[over.resource].total * 100)
         # A release that makes no estimates refuses at the threshold itself.
-        needed[over.resource] = percent + (not attempt.release.estimates_load)
+        needed[over.resource] = percent + (not state.release.estimates_load)
     if not needed or max(needed.values()) > HIGHEST_THRESHOLD or not (source := trial.objects_on(position)):
         return
     # Each part of the annotation replaces the scheduler's whole, so the other resources are repeated.

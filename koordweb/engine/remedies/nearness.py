@@ -18,7 +18,7 @@ def refused_by(cycle: Cycle, codes: Collection[str]) -> NodeSet:
 def refused_only_by(cycle: Cycle, codes: Collection[str]) -> NodeSet:
     """Those on which nothing else stands in the way."""
     others = union(nodes for (code, _), nodes in _causes(cycle).items() if code not in codes)
-    return cycle.attempt.snapshot.everyone & ~others
+    return cycle.state.cluster.everyone & ~others
 
 
 def likely_nodes(cycle: Cycle, among: NodeSet) -> list[int]:
@@ -27,17 +27,17 @@ def likely_nodes(cycle: Cycle, among: NodeSet) -> list[int]:
     for nodes in _causes(cycle).values():
         split = ((count + refused, part) for count, g in groups for refused, part in enumerate((g & ~nodes, g & nodes)))
         groups = [(count, part) for count, part in split if part]
-    snapshot, counts = cycle.attempt.snapshot, dict[int, int]()
+    cluster, counts = cycle.state.cluster, dict[int, int]()
     for count, group in sorted(groups, key=lambda found: found[0])[:_MOST_GROUPS]:
         ranked = (by.outcome.levels for by in cycle.refusals if by.outcome.nodes & group)
         roomiest = (levels.roomiest(group) for levels in ranked if levels)
-        sample = (*map(snapshot.first, filter(None, roomiest)), *islice(snapshot.in_order(group), _FROM_EACH_GROUP))
+        sample = (*map(cluster.first, filter(None, roomiest)), *islice(cluster.in_order(group), _FROM_EACH_GROUP))
         counts |= dict.fromkeys(sample, count)
-    return sorted(counts, key=lambda at: (counts[at], _missing(cycle, at), snapshot.name_at(at)))
+    return sorted(counts, key=lambda at: (counts[at], _missing(cycle, at), cluster.name_at(at)))
 
 
 def _causes(cycle: Cycle) -> dict[tuple[str, str], NodeSet]:
-    everyone, causes = cycle.attempt.snapshot.everyone, defaultdict[tuple[str, str], NodeSet](int)
+    everyone, causes = cycle.state.cluster.everyone, defaultdict[tuple[str, str], NodeSet](int)
     for rejected in cycle.rejections:
         causes[rejected.outcome.code, ""] = everyone
     for narrowed in cycle.narrowings:
@@ -48,6 +48,6 @@ def _causes(cycle: Cycle) -> dict[tuple[str, str], NodeSet]:
 
 
 def _missing(cycle: Cycle, position: int) -> float:
-    ledger = cycle.attempt.snapshot.by_position[position]
+    ledger = cycle.state.cluster.by_position[position]
     refusals = (by.outcome for by in cycle.refusals if by.outcome.nodes >> position & 1)
     return sum(amount.short / max(amount.asked, 1) for r in refusals for amount in r.evidence_on(ledger).amounts)

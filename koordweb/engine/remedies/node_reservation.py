@@ -21,11 +21,11 @@ CODES = (SHORTAGES - {"insufficient-devices"}) | {"load-over-threshold"}
 
 def worth_changing(trial: Trial) -> NodeSet:
     """The nodes that would have room if they reserved nothing."""
-    attempt = trial.cycle.attempt
-    nodes = attempt.snapshot.where(_reserves) if trial.profile.is_koordinator else 0
+    state = trial.cycle.state
+    nodes = state.cluster.where(_reserves) if trial.profile.is_koordinator else 0
     for resource in (keys.CPU, keys.MEMORY) if nodes else ():
-        short = attempt.snapshot.levels(_free_untrimmed, resource).below(attempt.requests.get(resource, 0))
-        nodes &= ~short | attempt.matching.nodes
+        short = state.cluster.levels(_free_untrimmed, resource).below(state.requests.get(resource, 0))
+        nodes &= ~short | state.matching.nodes
     return nodes
 
 

@@ -29,7 +29,7 @@ def allow_preemption(trial: Trial, position: int | None) -> Iterator[Step]:
 
 def raise_quota(trial: Trial, position: int | None) -> Iterator[Step]:
     """First the max alone. Where the cluster is contested, only a higher min brings more runtime."""
-    tree = quota_tree(trial.cycle.attempt.snapshot, trial.profile)
+    tree = quota_tree(trial.cycle.state.cluster, trial.profile)
     name = tree.directory.quota_of(trial.pod.namespace, trial.pod.metadata.labels)
     lineage = tree.directory.lineage(name) or []
     needs: dict[str, Amounts] = {code: {} for code in CODES}
@@ -45,7 +45,7 @@ def raise_quota(trial: Trial, position: int | None) -> Iterator[Step]:
             changes = [change for pair in pairs for change in _change(trial, *pair)]
             text = f"raise {listed(_phrase(*pair) for pair in pairs)}"
             step = Step("raise-quota", text, changes, commands=tuple(map(kubectl.json_patch, changes)))
-            yield replace(step, cost=_cost(tree, quota_tree(trial.then(step).snapshot, trial.profile), lineage))
+            yield replace(step, cost=_cost(tree, quota_tree(trial.then(step).cluster, trial.profile), lineage))
         previous = raised
 
 
@@ -57,7 +57,7 @@ def keys_to_add(trial: Trial) -> list[str]:
     short = {amount.resource for found in trial.obstacles(None, CODES) for amount in found.evidence.amounts}
     if not short:
         return []
-    quotas = quota_tree(trial.snapshot, trial.profile).directory
+    quotas = quota_tree(trial.cluster, trial.profile).directory
     quota = quotas.quotas[quotas.quota_of(trial.pod.namespace, trial.pod.metadata.labels)]
     return sorted(short - quota.max.keys()) if quota.parent != ROOT or quotas.children.get(quota.name) else []
 
@@ -93,7 +93,7 @@ def _differences(before: Quota, after: Quota) -> Iterator[tuple[str, str, int, i
 
 
 def _change(trial: Trial, before: Quota, after: Quota) -> Iterator[Change]:
-    if found := trial.snapshot.objects.get(ElasticQuota, before.name, before.namespace):
+    if found := trial.cluster.objects.get(ElasticQuota, before.name, before.namespace):
         absent = [put({}, "spec", b) for b in ("max", "min") if getattr(after, b) and not getattr(found.spec, b)]
         absent = [put({}, "spec"), *absent] if found.spec == QuotaSpec() else absent
         # The scheduler reads a deprecated name as the current one, but to the webhook that would be a new key.

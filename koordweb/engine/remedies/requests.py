@@ -102,8 +102,8 @@ def lower_for_node(trial: Trial, position: int | None) -> Iterator[Step]:
 def round_cpu(trial: Trial, position: int | None) -> Iterator[Step]:
     """To whole CPUs, and then to whole cores of the node."""
     cpus = trial.ledger(position).cpus if position is not None else None
-    asked = trial.cycle.attempt.requests.get(keys.CPU, 0)
-    own = asked_by(trial.written(trial.cycle.attempt.subject)).get(keys.CPU, 0)
+    asked = trial.cycle.state.requests.get(keys.CPU, 0)
+    own = asked_by(trial.written(trial.cycle.state.subject)).get(keys.CPU, 0)
     for extra in sorted({-asked % 1000, -asked % (1000 * cpus.machine.threads_per_core if cpus else 1)} - {0}):
         before, after = (humanize(keys.CPU, amount) for amount in (own, own + extra))
         yield Step(
@@ -140,14 +140,14 @@ def _dials(trial: Trial) -> list[_Dial]:
 
 def _grids(trial: Trial, resource: str) -> tuple[int, ...]:
     if resource == keys.CPU:
-        threads = {rules.threads_per_core for rules in trial.snapshot.groups(rules_of)}
+        threads = {rules.threads_per_core for rules in trial.cluster.groups(rules_of)}
         return (*(1000 * count for count in sorted({1, *threads} - {0}, reverse=True)), 1)
     return (100, 1) if resource in _PERCENTAGES else (unit_of(resource),)
 
 
 def _scanned(trial: Trial, dial: _Dial, fits: Callable[[int], bool]) -> int:
     """NUMA admission may refuse a request and accept a larger one, so under it every whole number of CPUs is tried."""
-    has_policy = any(rules.numa_policy for rules in trial.snapshot.groups(rules_of))
+    has_policy = any(rules.numa_policy for rules in trial.cluster.groups(rules_of))
     is_aligned = has_policy or keys.NUMA_TOPOLOGY_SPEC in trial.pod.metadata.annotations
     if trial.gang or not is_aligned or keys.CPU not in dial.resources:
         return 0
@@ -170,7 +170,7 @@ def _guess(trial: Trial, dial: _Dial, positions: list[int]) -> int:
 
 def _shared_out(trial: Trial, dial: _Dial, members: int) -> int:
     """The largest amount that so many members can each be given of what the nodes have free."""
-    nodes = trial.snapshot.each(refused_only_by(trial.cycle, CODES))
+    nodes = trial.cluster.each(refused_only_by(trial.cycle, CODES))
     rooms = nlargest(members, (max(0, ledger.free(dial.resources[0])) for _, ledger in nodes))
     splits = (room // ways for rank, room in enumerate(rooms, 1) for ways in range(1, members // rank + 1))
     shares = nlargest(members, splits)

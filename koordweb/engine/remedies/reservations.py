@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from koordweb.engine.explain.advice import Change
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.ledger.reservations import Hold
+from koordweb.engine.ledger.reservations import ReservationInfo
 from koordweb.engine.remedies.steps import Step, listed
 from koordweb.engine.remedies.templates import rewrite
 from koordweb.engine.remedies.trial import Trial
@@ -31,11 +31,11 @@ def drop_affinity(trial: Trial, position: int | None) -> Iterator[Step]:
 
 def worth_releasing(trial: Trial) -> NodeSet:
     """The nodes that would have room if all their idle Reservations went."""
-    attempt = trial.cycle.attempt
-    nodes = attempt.snapshot.where(_idle)
-    for resource, asked in attempt.requests.items() if nodes else ():
-        if asked > 0 and not attempt.profile.arguments.fit.ignores(resource):
-            nodes &= ~attempt.snapshot.levels(_free_once_released, resource).below(asked)
+    state = trial.cycle.state
+    nodes = state.cluster.where(_idle)
+    for resource, asked in state.requests.items() if nodes else ():
+        if asked > 0 and not state.profile.arguments.fit.ignores(resource):
+            nodes &= ~state.cluster.levels(_free_once_released, resource).below(asked)
     return nodes
 
 
@@ -43,26 +43,32 @@ def release(trial: Trial, position: int | None) -> Iterator[Step]:
     """The smallest first. A Reservation that the pod itself can use is not in its way."""
     if position is None or not trial.profile.is_koordinator:
         return
-    ledger, own = trial.ledger(position), trial.cycle.attempt.matching.matched.get(position, [])
-    idle = [hold for hold in _idle(ledger) if hold not in own]
+    ledger, own = trial.ledger(position), trial.cycle.state.matching.matched.get(position, [])
+    idle = [reservation for reservation in _idle(ledger) if reservation not in own]
     if not idle or not trial.objects_on(position):
         return
-    for hold in sorted(idle, key=lambda hold: (hold.occupies.get(keys.CPU, 0), hold.occupies.get(keys.MEMORY, 0))):
-        change = Change("Reservation", "", hold.name, delete=True)
-        held = listed([f"{humanize(r, n)} of {r}" for r, n in hold.allocatable.items() if n] or ["a pod's place"])
-        owners = " or ".join(map(str, hold.owners)) or "nobody"
+    for reservation in sorted(
+        idle, key=lambda reservation: (reservation.occupies.get(keys.CPU, 0), reservation.occupies.get(keys.MEMORY, 0))
+    ):
+        change = Change("Reservation", "", reservation.name, delete=True)
+        held = listed(
+            [f"{humanize(r, n)} of {r}" for r, n in reservation.allocatable.items() if n] or ["a pod's place"]
+        )
+        owners = " or ".join(map(str, reservation.owners)) or "nobody"
         yield Step(
             "release-reservation",
-            f"delete the idle Reservation {hold.name} on {ledger.name}",
+            f"delete the idle Reservation {reservation.name} on {ledger.name}",
             [change],
-            cost=f"The {held} that {hold.name} keeps for {owners} will no longer be kept.",
-            commands=(kubectl.delete(change.kind, "", hold.name),),
+            cost=f"The {held} that {reservation.name} keeps for {owners} will no longer be kept.",
+            commands=(kubectl.delete(change.kind, "", reservation.name),),
         )
 
 
-def _idle(ledger: Ledger) -> list[Hold]:
-    return [hold for hold in ledger.holds if not hold.assigned and not hold.namespace]
+def _idle(ledger: Ledger) -> list[ReservationInfo]:
+    return [
+        reservation for reservation in ledger.reservations if not reservation.assigned and not reservation.namespace
+    ]
 
 
 def _free_once_released(ledger: Ledger, resource: str) -> int:
-    return ledger.free(resource) + sum(hold.occupies.get(resource, 0) for hold in ledger.holds)
+    return ledger.free(resource) + sum(reservation.occupies.get(resource, 0) for reservation in ledger.reservations)

@@ -57,7 +57,7 @@ def suggest(trial: Trial) -> list[str]:
 
 
 def _for_gangs(trial: Trial) -> Iterator[str]:
-    for gang in (gang_named(trial.snapshot, name) for name in (trial.gang.group if trial.gang else ())):
+    for gang in (gang_named(trial.cluster, name) for name in (trial.gang.group if trial.gang else ())):
         if gang.settings is None:
             yield f"Create a PodGroup for gang {gang.name}, or give its members a valid min-available."
         elif (lacking := gang.settings.minimum - gang.present) > 0:
@@ -79,7 +79,7 @@ def _for_rejections(trial: Trial) -> Iterator[str]:
 def _for_nodes(trial: Trial) -> Iterator[str]:
     """For nodes on which nothing else stands in the way, and for the nearest one."""
     cycle = trial.cycle
-    closest = node_set(likely_nodes(cycle, trial.snapshot.everyone)[:1])
+    closest = node_set(likely_nodes(cycle, trial.cluster.everyone)[:1])
     for code in dict.fromkeys(by.outcome.code for by in cycle.refusals if by.outcome.code in _FOR_NODES):
         if nodes := refused_by(cycle, [code]) & (refused_only_by(cycle, [code]) | closest):
             nearest = likely_nodes(cycle, nodes)[0]
@@ -87,7 +87,7 @@ def _for_nodes(trial: Trial) -> Iterator[str]:
             yield _FOR_NODES[code].format(
                 nodes=_named(trial, nodes), node=trial.ledger(nearest).name, objects=some_of(objects or ["the pod"])
             )
-    tainted = trial.snapshot.groups(taints_of)
+    tainted = trial.cluster.groups(taints_of)
     for taint in filter(marks_unfit_node, untolerated(sorted(tainted, key=str), trial.pod.spec.tolerations)):
         only = tainted[taint] & refused_only_by(cycle, ["untolerated-taint"])
         if only and not taint.key.startswith("node-role."):
@@ -97,16 +97,16 @@ def _for_nodes(trial: Trial) -> Iterator[str]:
 def _new_node(trial: Trial) -> Iterator[str]:
     cycle, spec = trial.cycle, trial.pod.spec
     is_confined = bool(cycle.rejections or cycle.narrowings)
-    is_unmatched = not cycle.attempt.selected
-    full = refused_by(cycle, _FULL) & cycle.attempt.selected
+    is_unmatched = not cycle.state.selected
+    full = refused_by(cycle, _FULL) & cycle.state.selected
     if is_confined or not (full or is_unmatched):
         return
-    if reclaimed := [resource for resource in keys.RECLAIMED if cycle.attempt.requests.get(resource)]:
+    if reclaimed := [resource for resource in keys.RECLAIMED if cycle.state.requests.get(resource)]:
         yield (
             f"Make more {listed(reclaimed)} available: koord-manager publishes what other pods leave unused, "
             "where colocation is enabled and the NodeMetric is fresh."
         )
-    size = [f"{humanize(r, amount)} of {r}" for r, amount in cycle.attempt.requests.items() if amount > 0]
+    size = [f"{humanize(r, amount)} of {r}" for r, amount in cycle.state.requests.items() if amount > 0]
     labels = [f"{key}={value}" for key, value in spec.node_selector.items()]
     labels += [str(term) for term in spec.required_nodes.node_selector_terms[:1]] if spec.required_nodes else []
     opening = f"Add nodes with room for {trial.unplaced} more pods, each of" if trial.unplaced > 1 else ""
@@ -115,4 +115,4 @@ def _new_node(trial: Trial) -> Iterator[str]:
 
 
 def _named(trial: Trial, nodes: NodeSet) -> str:
-    return some_of([ledger.name for _, ledger in trial.snapshot.each(nodes)])
+    return some_of([ledger.name for _, ledger in trial.cluster.each(nodes)])

@@ -44,7 +44,7 @@ def tolerate(trial: Trial, position: int | None) -> Iterator[Step]:
         added = [Toleration(t.key, "Equal", t.value, t.effect) for t in untolerated(taints, own)]
         return [put(toleration, *path, "-") for toleration in added] if own else [put(added, *path)]
 
-    kept = union(trial.snapshot.groups(taints_of).get(taint, 0) for taint in taints).bit_count()
+    kept = union(trial.cluster.groups(taints_of).get(taint, 0) for taint in taints).bit_count()
     yield Step(
         "add-toleration",
         f"tolerate the taint{'s' * (len(taints) > 1)} {listed(taints)}",

@@ -10,7 +10,7 @@ from koordweb.engine.config.profiles import Profile
 from koordweb.engine.explain.advice import Change, Operation
 from koordweb.engine.explain.explanations import Explanation
 from koordweb.engine.explain.judgement import judge, profile_named
-from koordweb.engine.framework.cycle_state import Attempt, Subject, pod_of
+from koordweb.engine.framework.cycle_state import CycleState, Subject, pod_of
 from koordweb.engine.framework.outcomes import EVERY_NODE, Evidence
 from koordweb.engine.ledger.node import Ledger, NodeObjects
 from koordweb.engine.plugins.coscheduling import gang_of, is_satisfied
@@ -18,7 +18,7 @@ from koordweb.engine.remedies.patches import Key, key_of, patch_of, patched
 from koordweb.engine.remedies.steps import Step
 from koordweb.engine.scheduling.cycle import Cycle, Effort, run_cycle
 from koordweb.engine.scheduling.rounds import Round, run_round
-from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.deadline import OutOfTime, TimeIsUp
 from koordweb.engine.state.gangs import Gang, gang_named
 from koordweb.engine.state.nodesets import NodeSet
@@ -38,7 +38,7 @@ class Obstacle:
 
 @dataclass(frozen=True)
 class Trial:
-    snapshot: Snapshot
+    cluster: ClusterState
     """It holds the tried pods too, as admitted."""
     key: Key
     tried: dict[Key, Subject]
@@ -59,29 +59,29 @@ class Trial:
 
     @cached_property
     def profile(self) -> Profile:
-        found = profile_named(self.snapshot.installation.scheduler_name(pod_of(self.subject)), self.snapshot)
+        found = profile_named(self.cluster.installation.scheduler_name(pod_of(self.subject)), self.cluster)
         assert found is not None, "only a pod whose scheduler is known is tried"
         return found
 
     @cached_property
     def gang(self) -> Gang | None:
         """Its gang, unless that has started and no longer holds it back."""
-        attempt = Attempt(self.subject, self.snapshot, self.profile)
-        gang = gang_of(attempt)
-        return gang if gang and not is_satisfied(attempt, gang) else None
+        state = CycleState(self.subject, self.cluster, self.profile)
+        gang = gang_of(state)
+        return gang if gang and not is_satisfied(state, gang) else None
 
     @cached_property
     def members(self) -> list[Subject]:
         """As written, all to whom a change of the pod applies."""
         if self.gang is None:
             return [self.written(self.subject)]
-        group = (gang_named(self.snapshot, name) for name in self.gang.group)
+        group = (gang_named(self.cluster, name) for name in self.gang.group)
         return [self.written(pod) for gang in group for pod in gang.unbound if pod.awaits_node]
 
     @cached_property
     def explanation(self) -> Explanation:
         self._mind_the_time()
-        return judge(self.subject, self.snapshot, rows=0).explanation
+        return judge(self.subject, self.cluster, rows=0).explanation
 
     @property
     def opens(self) -> int:
@@ -89,21 +89,21 @@ class Trial:
 
     @cached_property
     def round(self) -> Round | None:
-        gang, snapshot = self.gang, self.snapshot
-        if gang is None or not all(gang_named(snapshot, name).is_complete for name in gang.group):
+        gang, cluster = self.gang, self.cluster
+        if gang is None or not all(gang_named(cluster, name).is_complete for name in gang.group):
             return None
-        return run_round(snapshot, gang.name, self.profile.name, Effort.THOROUGH)
+        return run_round(cluster, gang.name, self.profile.name, Effort.THOROUGH)
 
     @cached_property
     def cycle(self) -> Cycle:
         """Its own, or that of the gang's member for which no place is left."""
         self._mind_the_time()
         blocked = self.round.blocked if self.round else None
-        return blocked or run_cycle(Attempt(self.subject, self.snapshot, self.profile))
+        return blocked or run_cycle(CycleState(self.subject, self.cluster, self.profile))
 
     @property
     def pod(self) -> Pod:
-        return self.cycle.attempt.pod
+        return self.cycle.state.pod
 
     @property
     def unplaced(self) -> int:
@@ -115,12 +115,12 @@ class Trial:
 
     def ledger(self, position: int) -> Ledger:
         """With the gang's members that were placed before the blocked one."""
-        return self.cycle.attempt.snapshot.by_position[position]
+        return self.cycle.state.cluster.by_position[position]
 
     def objects_on(self, position: int) -> NodeObjects | None:
         """A step can change only those of a node's objects that have been looked up here."""
-        name = self.snapshot.name_at(position)
-        source = next(self.snapshot.nodes([name]), None)
+        name = self.cluster.name_at(position)
+        source = next(self.cluster.nodes([name]), None)
         self.homes.update((key_of(found), name) for found in (source.objects if source else ()))
         return source
 
@@ -145,15 +145,15 @@ class Trial:
     def then(self, step: Step) -> "Trial":
         if (known := msgspec.json.encode(step.changes)) not in self._outcomes:
             self._outcomes[known] = self._applied(step.changes)
-        snapshot, tried = self._outcomes[known]
-        return replace(self, snapshot=snapshot, tried=tried, steps=(*self.steps, step))
+        cluster, tried = self._outcomes[known]
+        return replace(self, cluster=cluster, tried=tried, steps=(*self.steps, step))
 
     @cached_property
-    def _outcomes(self) -> dict[bytes, tuple[Snapshot, dict[Key, Subject]]]:
+    def _outcomes(self) -> dict[bytes, tuple[ClusterState, dict[Key, Subject]]]:
         """A fix may try its own step before the search does, and a changed quota is costly to work through."""
         return {}
 
-    def _applied(self, changes: list[Change]) -> tuple[Snapshot, dict[Key, Subject]]:
+    def _applied(self, changes: list[Change]) -> tuple[ClusterState, dict[Key, Subject]]:
         tried, changed, removed = dict(self.tried), list[KubeObject](), list[KubeObject]()
         for change in changes:
             if (key := key_of(change)) in tried:
@@ -163,10 +163,10 @@ class Trial:
                 removed.append(found)
             elif found:
                 changed.append(patched(found, change.patch))
-        snapshot = self.snapshot.fork()
-        snapshot.delete(*removed)
-        snapshot.apply(*changed)
-        return snapshot, tried
+        cluster = self.cluster.fork()
+        cluster.delete(*removed)
+        cluster.apply(*changed)
+        return cluster, tried
 
     def would_fit(self, step: Step, scope: NodeSet = EVERY_NODE) -> bool:
         """A quick test of a change to the pod, for searches. Whatever they settle on is then tried in full."""
@@ -175,7 +175,7 @@ class Trial:
         self._mind_the_time()
         changed = patched(self.members[0], (operation for change in step.changes for operation in change.patch))
         subject = admitted(changed, self.admit) if self.key in self.tried else changed
-        return bool(run_cycle(Attempt(subject, self.snapshot, self.profile, scope), effort=Effort.HURRIED).fitting)
+        return bool(run_cycle(CycleState(subject, self.cluster, self.profile, scope), effort=Effort.HURRIED).fitting)
 
     def lifts(self, step: Step, position: int, codes: Collection[str]) -> bool:
         """Whether the step does away with these obstacles on a node, whatever others are left."""
@@ -185,8 +185,8 @@ class Trial:
     def _stored(self, key: Key) -> KubeObject | None:
         kind, namespace, name = key
         home = self.homes.get(key)
-        source = next(self.snapshot.nodes([home]), None) if home else None
-        return (source or self.snapshot).objects.get(KINDS[kind].shape, name, namespace)
+        source = next(self.cluster.nodes([home]), None) if home else None
+        return (source or self.cluster).objects.get(KINDS[kind].shape, name, namespace)
 
     def _mind_the_time(self) -> None:
         if self.out_of_time():

@@ -50,7 +50,7 @@ def _delivery(start: Trial, member: Subject, change: Change, is_tried: bool) -> 
     if is_tried:
         return Delivery(note="Make this change in the manifest before you apply it.")
     if isinstance(member, Pod):
-        return deliver(member, change, start.snapshot.objects, is_in_gang=start.gang is not None)
+        return deliver(member, change, start.cluster.objects, is_in_gang=start.gang is not None)
     return Delivery([kubectl.json_patch(change)])
 
 

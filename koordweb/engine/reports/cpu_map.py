@@ -17,7 +17,7 @@ _PINNED = ("kubelet-pod", "pod", "hold")
 
 class Holder(msgspec.Struct):
     kind: str
-    """`kubelet`, `reservation` (the node's), `system-qos`, `system-qos-shared`, `kubelet-pod`, `pod` or `hold`."""
+    """`kubelet`, `reservation` (the node's), `system-qos`, `system-qos-shared`, `kubelet-pod`, `pod` or `info`."""
     cpus: str
     object: Reference | None = None
 

@@ -26,10 +26,10 @@ def device_reports(ledger: Ledger, is_read: bool) -> list[DeviceReport]:
         (card.type, card.minor): DeviceReport(card.type, card.minor, bool(card.amounts), card.amounts, [])
         for card in (ledger.devices.cards if ledger.devices else ())
     }
-    for resident in ledger.residents:
-        for share in resident.devices:
+    for pod_info in ledger.pods:
+        for share in pod_info.devices:
             # A pod may hold a card that has since dropped off the Device's list.
             unlisted = DeviceReport(share.type, share.minor, False if is_read else None, {}, [])
             report = reports.setdefault((share.type, share.minor), unlisted)
-            report.holders.append(DeviceHolder(Reference.to(resident), share.amounts))
+            report.holders.append(DeviceHolder(Reference.to(pod_info), share.amounts))
     return list(reports.values())

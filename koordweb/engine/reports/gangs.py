@@ -7,7 +7,7 @@ import msgspec
 
 from koordweb.engine.explain.explanations import Explanation
 from koordweb.engine.framework.outcomes import Reference
-from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.gangs import gang_named, gang_names
 
 State = Literal["incomplete", "blocked", "fits", "unknown", "running", "empty"]
@@ -25,18 +25,18 @@ class GangEntry(msgspec.Struct):
     """A waiting member, whose page explains the gang."""
 
 
-def gang_entries(snapshot: Snapshot, explanations: Iterable[Explanation]) -> list[GangEntry]:
-    if "Pod" in snapshot.installation.unread:
+def gang_entries(cluster: ClusterState, explanations: Iterable[Explanation]) -> list[GangEntry]:
+    if "Pod" in cluster.installation.unread:
         return []
     explained: dict[str, Explanation] = {}
     for explanation in explanations:
         if explanation.gang:
             explained.setdefault(explanation.gang.name, explanation)
-    return [_entry(name, snapshot, explained.get(name)) for name in gang_names(snapshot)]
+    return [_entry(name, cluster, explained.get(name)) for name in gang_names(cluster)]
 
 
-def _entry(full_name: str, snapshot: Snapshot, explanation: Explanation | None) -> GangEntry:
-    gang = gang_named(snapshot, full_name)
+def _entry(full_name: str, cluster: ClusterState, explanation: Explanation | None) -> GangEntry:
+    gang = gang_named(cluster, full_name)
     state: State = "unknown" if gang.unbound else "running" if gang.bound else "empty"
     member = None
     if explanation and explanation.gang:

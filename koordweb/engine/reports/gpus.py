@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from koordweb.engine.config.releases import Release
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.ledger.pod_info import Resident
+from koordweb.engine.ledger.pod_info import PodInfo
 from koordweb.engine.plugins.device_share.demands import WHOLE_CARDS, InvalidRequest, demands
 from koordweb.kube.keys import GPU, GPU_CORE, GPU_MEMORY, GPU_MEMORY_RATIO, GPU_SHARED
 from koordweb.kube.quantity import Amounts, add_into, total
@@ -13,7 +13,7 @@ from koordweb.kube.quantity import Amounts, add_into, total
 NAMES = frozenset((*WHOLE_CARDS, GPU, GPU_CORE, GPU_MEMORY, GPU_MEMORY_RATIO, GPU_SHARED))
 
 
-def gpus_taken(holders: list[Resident], ledger: Ledger, release: Release) -> Amounts:
+def gpus_taken(holders: list[PodInfo], ledger: Ledger, release: Release) -> Amounts:
     """A Reservation and the pods inside it count once. A card that is partly taken is no longer a whole one."""
     offered = ledger.allocatable
     if not any(offered.get(name) for name in NAMES):
@@ -23,8 +23,8 @@ def gpus_taken(holders: list[Resident], ledger: Ledger, release: Release) -> Amo
     }
     size = max((card.get(GPU_MEMORY, 0) for card in cards.values()), default=0)
     size = size or 100 * offered.get(GPU_MEMORY, 0) // max(1, offered.get(GPU_MEMORY_RATIO, 0))
-    reserved = {(h.stands_for, s.minor) for h in holders if h.is_stand_in for s in h.devices if s.type == "gpu"}
-    reservations = {holder.stands_for for holder in holders if holder.is_stand_in}
+    reserved = {(h.reservation_uid, s.minor) for h in holders if h.is_reserve_pod for s in h.devices if s.type == "gpu"}
+    reservations = {holder.reservation_uid for holder in holders if holder.is_reserve_pod}
     by_minor: dict[int, Amounts] = defaultdict(dict)
     unplaced: list[Amounts] = []
     for holder in holders:

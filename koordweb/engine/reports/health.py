@@ -5,7 +5,7 @@ from typing import Literal
 import msgspec
 
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.kube.components import MANAGER, SCHEDULER, Component, ComponentStatus, DaemonSet, Deployment
 
 KOORDLET = "koordlet"
@@ -29,26 +29,26 @@ class Health(msgspec.Struct):
     """How many nodes koordlet has reported the CPUs of."""
 
 
-def health(snapshot: Snapshot) -> Health:
+def health(cluster: ClusterState) -> Health:
     components = [
-        _component(name, shape, snapshot)
+        _component(name, shape, cluster)
         for name, shape in ((SCHEDULER, Deployment), (MANAGER, Deployment), (KOORDLET, DaemonSet))
     ]
     scheduler, manager, koordlet = components
-    known = "NodeResourceTopology" not in snapshot.installation.unread
+    known = "NodeResourceTopology" not in cluster.installation.unread
     skew = len({component.version for component in components if component.version}) > 1
-    return Health(scheduler, manager, koordlet, skew, snapshot.where(_has_cpus).bit_count() if known else None)
+    return Health(scheduler, manager, koordlet, skew, cluster.where(_has_cpus).bit_count() if known else None)
 
 
 def _has_cpus(ledger: Ledger) -> bool:
     return ledger.cpus is not None
 
 
-def _component(name: str, shape: type[Component], snapshot: Snapshot) -> ComponentHealth:
-    found = next((component for component in snapshot.objects.of(shape) if component.role == name), None)
+def _component(name: str, shape: type[Component], cluster: ClusterState) -> ComponentHealth:
+    found = next((component for component in cluster.objects.of(shape) if component.role == name), None)
     if found is None:
         # Alibaba runs the control plane's parts where the cluster cannot see them.
-        hidden = shape.__name__ in snapshot.installation.unread or snapshot.installation.is_alibaba
+        hidden = shape.__name__ in cluster.installation.unread or cluster.installation.is_alibaba
         return ComponentHealth(name, "unknown" if hidden else "missing")
     status, version = found.status, found.tag or None
     wanted = found.spec.replicas if isinstance(found, Deployment) else status.desired_number_scheduled

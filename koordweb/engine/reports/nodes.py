@@ -103,7 +103,7 @@ class NodeAccount:
     """Everything that follows from one node's objects."""
 
     def __init__(self, source: NodeObjects, now: datetime) -> None:
-        self.source, self.installation, self.tenants = source, source.installation, source.tenants
+        self.source, self.installation, self.bound_pods = source, source.installation, source.bound_pods
         self.now, self.colocation = now, Colocation(source, now)
         self.ledger = build_ledger(source, self.colocation.inputs)
 
@@ -124,7 +124,7 @@ class NodeAccount:
             allocatable={name: ledger.allocatable.get(name, 0) for name in _MAIN},
             resources=resource_lines(source, ledger, self.installation.scheduler.release),
             requested_by_class=self._by_class() if pods_known else None,
-            starting=[f"{t.resident.namespace}/{t.resident.name}" for t in self.tenants if t.is_starting],
+            starting=[f"{t.pod_info.namespace}/{t.pod_info.name}" for t in self.bound_pods if t.is_starting],
             reservation=annotations.reservation_annotation(source),
             system_qos=annotations.system_qos_annotation(source),
             cpus=CpuSets(cpus.reserved, cpus.free if all_known else None) if cpus else None,
@@ -152,14 +152,16 @@ class NodeAccount:
         )
 
     def reservations(self) -> list[ReservationReport]:
-        holds = {hold.name: hold for hold in self.ledger.holds if not hold.namespace}
+        reservation_infos = {info.name: info for info in self.ledger.reservations if not info.namespace}
         counted, found = None if "Pod" in self.source.gaps else self.ledger, self.source.objects.of(Reservation)
-        return [reservation_report(each, self.installation, holds.get(each.name), counted) for each in found]
+        return [
+            reservation_report(each, self.installation, reservation_infos.get(each.name), counted) for each in found
+        ]
 
     def _by_class(self) -> dict[str, Amounts]:
         members: dict[str, list[Amounts]] = defaultdict(list)
-        for tenant in self.tenants:
-            members[tenant.classes.priority_class].append(tenant.resident.requests)
+        for bound in self.bound_pods:
+            members[bound.classes.priority_class].append(bound.pod_info.requests)
         return {name: total(requests) | {keys.PODS: len(requests)} for name, requests in members.items()}
 
     def _reclaimed(self, name: str, outcome: Working | Absence) -> Reclaimed:

@@ -7,7 +7,7 @@ import msgspec
 
 from koordweb.engine.explain.quota_report import QuotaLine
 from koordweb.engine.plugins.elastic_quota import quota_level
-from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.quotas import BUILT_IN, ROOT, Quota, QuotaTree, directory, quota_tree
 from koordweb.kube.pods import Pod
 from koordweb.kube.quantity import Amounts
@@ -27,17 +27,17 @@ class QuotaEntry(msgspec.Struct):
     problem: str | None = None
 
 
-def quota_entries(snapshot: Snapshot) -> list[QuotaEntry]:
+def quota_entries(cluster: ClusterState) -> list[QuotaEntry]:
     """Without the scheduler's built-in quotas, which limit nothing."""
-    profiles = snapshot.installation.profiles.values()
+    profiles = cluster.installation.profiles.values()
     profile = next((p for p in profiles if "ElasticQuota" in p.prefilters), next(iter(profiles)))
-    quotas = directory(snapshot, profile)
+    quotas = directory(cluster, profile)
     own = [quota for quota in quotas.quotas.values() if quota.name not in BUILT_IN]
     if not own:
         return []
-    waiting = (pod for pod in snapshot.objects.of(Pod) if pod.awaits_node)
+    waiting = (pod for pod in cluster.objects.of(Pod) if pod.awaits_node)
     pending = Counter(quotas.quota_of(pod.namespace, pod.metadata.labels) for pod in waiting)
-    tree, unread = quota_tree(snapshot, profile), snapshot.installation.unread
+    tree, unread = quota_tree(cluster, profile), cluster.installation.unread
     gap = unread.get("Pod") or unread.get("Node")
     placed = list(_walk(tree, ROOT, 0))
     lost = [(quota, 0) for quota in own if quotas.lineage(quota.name) is None]

@@ -8,8 +8,8 @@ import msgspec
 from koordweb.engine.config.installation import Installation
 from koordweb.engine.config.releases import Release
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.ledger.pod_info import stand_in
-from koordweb.engine.ledger.reservations import Hold
+from koordweb.engine.ledger.pod_info import reserve_pod_info
+from koordweb.engine.ledger.reservations import ReservationInfo
 from koordweb.engine.reports.gpus import gpus_taken
 from koordweb.kube.quantity import Amounts, total
 from koordweb.kube.reservations import Reservation
@@ -49,23 +49,28 @@ class Use(NamedTuple):
         return max(0, self.held - self.taken - self.held_back)
 
 
-def use_of(hold: Hold, ledger: Ledger, release: Release) -> dict[str, Use]:
-    pods = [pod for pod in ledger.residents if pod.assigned_to == hold.uid and not pod.is_stand_in]
+def use_of(info: ReservationInfo, ledger: Ledger, release: Release) -> dict[str, Use]:
+    pods = [pod for pod in ledger.pods if pod.assigned_to == info.uid and not pod.is_reserve_pod]
     asked, gpus = total(pod.requests for pod in pods), gpus_taken(pods, ledger, release)
     uses = {}
-    for name, held in (hold.occupies | hold.allocatable).items():
+    for name, held in (info.occupies | info.allocatable).items():
         taken = max(asked.get(name, 0), gpus.get(name, 0))
-        uses[name] = Use(held, asked.get(name, 0), taken, max(0, min(hold.held_back.get(name, 0), held - taken)))
+        uses[name] = Use(held, asked.get(name, 0), taken, max(0, min(info.held_back.get(name, 0), held - taken)))
     return uses
 
 
 def reservation_report(
-    reservation: Reservation, installation: Installation, hold: Hold | None = None, ledger: Ledger | None = None
+    reservation: Reservation,
+    installation: Installation,
+    info: ReservationInfo | None = None,
+    ledger: Ledger | None = None,
 ) -> ReservationReport:
     """`ledger` is None where the node's pods could not be read."""
     spec = reservation.spec
-    reserved = hold.allocatable if hold else stand_in(reservation, installation.scheduler.release.upstream).requests
-    uses = use_of(hold, ledger, installation.scheduler.release) if hold and ledger else None
+    reserved = (
+        info.allocatable if info else reserve_pod_info(reservation, installation.scheduler.release.upstream).requests
+    )
+    uses = use_of(info, ledger, installation.scheduler.release) if info and ledger else None
     return ReservationReport(
         name=reservation.name,
         phase=reservation.phase,
@@ -78,6 +83,6 @@ def reservation_report(
         reserved=reserved,
         allocated={name: uses[name].taken for name in reserved} if uses is not None else None,
         idle={name: uses[name].idle for name in reserved} if uses is not None else None,
-        pods=hold.assigned if hold else [],
-        unmatchable=(hold.unmatchable or None) if hold else None,
+        pods=info.assigned if info else [],
+        unmatchable=(info.unmatchable or None) if info else None,
     )

@@ -88,13 +88,13 @@ def charges(ledger: Ledger, release: Release) -> list[Charge]:
 
 def _for_reservations(ledger: Ledger, release: Release) -> Iterator[Charge]:
     # A pod that operates as a Reservation is among the pods already.
-    for hold in (hold for hold in ledger.holds if not hold.namespace):
-        who, once = Reference("Reservation", hold.name), hold.counted_once(release)
+    for reservation in (reservation for reservation in ledger.reservations if not reservation.namespace):
+        who, once = Reference("Reservation", reservation.name), reservation.counted_once(release)
         yield Charge(IDLE, keys.PODS, 1, who)
-        for name, use in use_of(hold, ledger, release).items():
+        for name, use in use_of(reservation, ledger, release).items():
             if name != keys.PODS:
                 inside, forgiven = min(use.held, use.asked), once.get(name, 0)
-                reason = hold.unmatchable or f"it keeps no account of {name}"
+                reason = reservation.unmatchable or f"it keeps no account of {name}"
                 yield Charge(IDLE, name, use.idle, who)
                 yield Charge("held_back", name, use.held_back, who)
                 yield Charge("counted_twice", name, max(0, inside - forgiven), who, reason)
@@ -104,7 +104,7 @@ def _for_reservations(ledger: Ledger, release: Release) -> Iterator[Charge]:
 
 def _for_gpus(ledger: Ledger, release: Release) -> Iterator[Charge]:
     """NodeResourcesFit keeps each name apart, but DeviceShare then finds the card taken."""
-    for name, taken in gpus_taken(ledger.residents, ledger, release).items():
+    for name, taken in gpus_taken(ledger.pods, ledger, release).items():
         unseen = min(taken, ledger.allocatable.get(name, 0)) - ledger.requested.get(name, 0)
         yield Charge("other_names", name, max(0, unseen))
 
@@ -113,7 +113,7 @@ def _for_pinning(ledger: Ledger) -> Iterator[Charge]:
     ratio, requested = ledger.cpu_ratio or 1, ledger.requested.get(keys.CPU, 0)
     surcharge = charged(ledger, requested) - requested
     room, seen, left = ledger.free(keys.CPU) - surcharge, frozenset[int](), surcharge
-    for holder, pin in ((resident, resident.pin) for resident in ledger.residents if surcharge and resident.pin):
+    for holder, pin in ((pod_info, pod_info.pin) for pod_info in ledger.pods if surcharge and pod_info.pin):
         # A Reservation and its pods list the same CPUs.
         before, seen = 1000 * len(seen), seen | pin.cpus
         part = amplify(1000 * len(seen), ratio) - amplify(before, ratio) - (1000 * len(seen) - before)

@@ -2,30 +2,30 @@
 
 from collections import defaultdict
 
-from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.plugins.device_share import shares_for
 from koordweb.engine.plugins.node_numa_resource import pin_for
-from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.nodesets import NodeSet
 from koordweb.kube import gojson, keys
 from koordweb.kube.pods import Pod
 from koordweb.kube.quantity import Amounts, canonical
 
 
-def bind(snapshot: Snapshot, attempt: Attempt, passing: NodeSet) -> Pod:
+def bind(cluster: ClusterState, state: CycleState, passing: NodeSet) -> Pod:
     """On the first of the passing nodes. A matched Reservation outweighs every other score, so it goes before."""
-    position = snapshot.first(passing & attempt.matching.nodes or passing)
-    return snapshot.assume(attempt.pod, snapshot.name_at(position), _allocated(attempt, position))
+    position = cluster.first(passing & state.matching.nodes or passing)
+    return cluster.assume(state.pod, cluster.name_at(position), _allocated(state, position))
 
 
-def _allocated(attempt: Attempt, position: int) -> dict[str, str]:
+def _allocated(state: CycleState, position: int) -> dict[str, str]:
     """The annotations in which the scheduler records what it gave the pod."""
-    (pin, hold), devices = pin_for(attempt, position), defaultdict(list)
-    for share in shares_for(attempt, position, hold):
+    (pin, reservation), devices = pin_for(state, position), defaultdict(list)
+    for share in shares_for(state, position, reservation):
         devices[share.type].append({"minor": share.minor, "resources": _quantities(share.amounts)})
     zones = [{"node": zone, "resources": _quantities(amounts)} for zone, amounts in pin.zones.items()] if pin else []
     records = {
-        keys.RESERVATION_ALLOCATED: hold and {"name": hold.name, "uid": hold.uid},
+        keys.RESERVATION_ALLOCATED: reservation and {"name": reservation.name, "uid": reservation.uid},
         keys.RESOURCE_STATUS: pin and {"cpuset": pin.cpuset, "numaNodeResources": zones},
         keys.DEVICE_ALLOCATED: devices,
     }

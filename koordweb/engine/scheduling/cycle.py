@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Generic, TypeVar
 
-from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.outcomes import (
     EVERY_NODE,
     Evidence,
@@ -20,8 +20,8 @@ from koordweb.engine.framework.outcomes import (
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.plugins import PLUGINS
 from koordweb.engine.plugins.unmodelled import HARMLESS, beyond_plugins
-from koordweb.engine.scheduling.nominees import crowded_views
-from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.scheduling.nominees import with_nominated_pods
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.nodesets import NodeSet, union
 
 T = TypeVar("T")
@@ -44,7 +44,7 @@ class By(Generic[T]):
 
 @dataclass
 class Cycle:
-    attempt: Attempt
+    state: CycleState
     rejections: list[By[Rejection]] = field(default_factory=list)
     narrowings: list[By[Narrowing]] = field(default_factory=list)
     refusals: list[By[Refusal]] = field(default_factory=list)
@@ -61,19 +61,19 @@ class Cycle:
 
     @property
     def doubted(self) -> NodeSet:
-        return union(doubt.nodes for doubt in self.unchecked) & self.attempt.snapshot.everyone
+        return union(doubt.nodes for doubt in self.unchecked) & self.state.cluster.everyone
 
     @property
     def fitting(self) -> NodeSet:
         return self.passed & ~self.doubted
 
 
-def run_cycle(attempt: Attempt, *, skip: Collection[str] = (), effort: Effort = Effort.THOROUGH) -> Cycle:
-    cycle, scope = Cycle(attempt), attempt.scope
+def run_cycle(state: CycleState, *, skip: Collection[str] = (), effort: Effort = Effort.THOROUGH) -> Cycle:
+    cycle, scope = Cycle(state), state.scope
     _collect(cycle, skip, effort)
-    for crowded, nodes in crowded_views(attempt):
+    for crowded, nodes in with_nominated_pods(state):
         _make_way(cycle, crowded, nodes, (*skip, *_PREFILTERS_ONLY), effort)
-    order = attempt.profile.plugins
+    order = state.profile.plugins
     cycle.refusals.sort(key=lambda by: (by.outcome.stage == Stage.RESERVE, order.index(by.plugin)))
     _prefilter(cycle)
     cycle.candidates &= scope
@@ -82,19 +82,19 @@ def run_cycle(attempt: Attempt, *, skip: Collection[str] = (), effort: Effort = 
 
 
 def _collect(cycle: Cycle, skip: Collection[str], effort: Effort) -> None:
-    attempt, profile = cycle.attempt, cycle.attempt.profile
-    general = list(beyond_plugins(attempt))
+    state, profile = cycle.state, cycle.state.profile
+    general = list(beyond_plugins(state))
     cycle.unchecked += general
     undermined = {plugin for doubt in general for plugin in doubt.undermines}
     for plugin in profile.plugins:
         if plugin in skip or plugin in HARMLESS or plugin in undermined:
             continue
-        if effort == Effort.HURRIED and not attempt.scope:
+        if effort == Effort.HURRIED and not state.scope:
             return
         if plugin not in PLUGINS:
             cycle.unchecked.append(Unchecked(f"The scheduler runs plugin {plugin}, which koordweb does not model."))
             continue
-        if not (outcomes := list(PLUGINS[plugin](attempt))):
+        if not (outcomes := list(PLUGINS[plugin](state))):
             continue
         void = union(doubt.nodes for doubt in outcomes if isinstance(doubt, Unchecked) and doubt.voids)
         for outcome in outcomes:
@@ -110,14 +110,14 @@ def _collect(cycle: Cycle, skip: Collection[str], effort: Effort) -> None:
                         By(plugin, replace(outcome, nodes=outcome.nodes & ~void) if void else outcome)
                     )
                     if outcome.stage == Stage.FILTER and effort != Effort.THOROUGH:
-                        attempt.spared |= outcome.nodes & ~void
+                        state.spared |= outcome.nodes & ~void
         if effort == Effort.HURRIED:
-            attempt.scope &= ~attempt.spared
+            state.scope &= ~state.spared
 
 
-def _make_way(cycle: Cycle, crowded: Snapshot, nodes: NodeSet, skip: Collection[str], effort: Effort) -> None:
+def _make_way(cycle: Cycle, crowded: ClusterState, nodes: NodeSet, skip: Collection[str], effort: Effort) -> None:
     """A node with nominees is tried with them first, and a failure then is the one that counts."""
-    first_pass = Cycle(cycle.attempt.on(crowded, nodes))
+    first_pass = Cycle(cycle.state.on(crowded, nodes))
     _collect(first_pass, skip, effort)
     found = [by for by in first_pass.refusals if by.outcome.stage == Stage.FILTER and by.outcome.nodes & nodes]
     failed = union(by.outcome.nodes for by in found) & nodes
@@ -129,10 +129,10 @@ def _make_way(cycle: Cycle, crowded: Snapshot, nodes: NodeSet, skip: Collection[
     cycle.refusals += [By(by.plugin, _among_nominees(by.outcome, crowded, nodes)) for by in found]
 
 
-def _among_nominees(refusal: Refusal, crowded: Snapshot, nodes: NodeSet) -> Refusal:
+def _among_nominees(refusal: Refusal, crowded: ClusterState, nodes: NodeSet) -> Refusal:
     def evidence(plain: Ledger) -> Evidence:
         ledger = crowded.ledger(plain.name)
-        found, nominees = refusal.evidence_on(ledger), ledger.residents[len(plain.residents) :]
+        found, nominees = refusal.evidence_on(ledger), ledger.pods[len(plain.pods) :]
         if not refusal.preemption_helps:
             return found
         objects = dict.fromkeys((*found.objects, *map(Reference.to, nominees)))
@@ -142,12 +142,12 @@ def _among_nominees(refusal: Refusal, crowded: Snapshot, nodes: NodeSet) -> Refu
 
 
 def _prefilter(cycle: Cycle) -> None:
-    order = {plugin: rank for rank, plugin in enumerate(cycle.attempt.profile.prefilters)}
+    order = {plugin: rank for rank, plugin in enumerate(cycle.state.profile.prefilters)}
     cycle.rejections.sort(key=lambda by: (list(Stage).index(by.outcome.stage), order.get(by.plugin, -1)))
     for met in _rejections_met(cycle):
         cycle.rejection, outcome = met, met.outcome
         goes_on = outcome.stage == Stage.PRE_FILTER and outcome.preemption_helps
-        if not (goes_on and cycle.attempt.upstream.prefilter_continues_after_refusal):
+        if not (goes_on and cycle.state.upstream.prefilter_continues_after_refusal):
             break
     if cycle.rejection is None:
         cycle.candidates = EVERY_NODE
@@ -160,28 +160,28 @@ def _prefilter(cycle: Cycle) -> None:
 def _rejections_met(cycle: Cycle) -> Iterator[By[Rejection]]:
     """In the order in which the scheduler would come upon them."""
     yield from (by for by in cycle.rejections if by.outcome.stage in (Stage.PRE_ENQUEUE, Stage.BEFORE_PRE_FILTER))
-    nodes, narrowed, strangers, rejected = EVERY_NODE, list[str](), frozenset[str](), False
-    for plugin in cycle.attempt.profile.prefilters if cycle.rejections or cycle.narrowings else ():
+    nodes, narrowed, unknown_nodes, rejected = EVERY_NODE, list[str](), frozenset[str](), False
+    for plugin in cycle.state.profile.prefilters if cycle.rejections or cycle.narrowings else ():
         own = (by for by in cycle.rejections if by.plugin == plugin and by.outcome.stage == Stage.PRE_FILTER)
         if rejection := next(own, None):
             rejected = True
             yield rejection
         elif narrowing := next((by.outcome for by in cycle.narrowings if by.plugin == plugin), None):
-            nodes, strangers = (
+            nodes, unknown_nodes = (
                 nodes & narrowing.nodes,
-                (strangers if narrowed else narrowing.strangers) & narrowing.strangers,
+                (unknown_nodes if narrowed else narrowing.unknown_nodes) & narrowing.unknown_nodes,
             )
             narrowed.append(plugin)
-            if not nodes and not strangers:
-                yield By(plugin, _no_common_node(narrowed, cycle.attempt))
-    if strangers and not rejected and not cycle.attempt.upstream.drops_unknown_node_names:
-        reason = f'nodeinfo not found for node name "{min(strangers)}"'
+            if not nodes and not unknown_nodes:
+                yield By(plugin, _no_common_node(narrowed, cycle.state))
+    if unknown_nodes and not rejected and not cycle.state.upstream.drops_unknown_node_names:
+        reason = f'nodeinfo not found for node name "{min(unknown_nodes)}"'
         yield By(narrowed[0], Rejection("named-node-missing", reason, is_error=True))
     yield from (by for by in cycle.rejections if by.outcome.stage == Stage.PERMIT and not rejected)
 
 
-def _no_common_node(plugins: list[str], attempt: Attempt) -> Rejection:
-    modern = attempt.upstream.counts_narrowed_nodes
+def _no_common_node(plugins: list[str], state: CycleState) -> Rejection:
+    modern = state.upstream.counts_narrowed_nodes
     names = " ".join(sorted(plugins) if modern else plugins)
     wording = f"plugin(s) [{names}] simultaneously" if len(plugins) > 1 else f"plugin {names}"
     return Rejection("no-common-node", f"node(s) didn't satisfy {wording}", preemption_helps=not modern)

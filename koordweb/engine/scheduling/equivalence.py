@@ -8,16 +8,16 @@ from koordweb.engine.framework.cycle_state import Subject
 from koordweb.engine.framework.matching import accepting_owners
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.scheduling.nominees import nominations
-from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.kube.pods import Pod, PodAffinityTerm, SpreadConstraint
 from koordweb.kube.reservations import Reservation
 from koordweb.kube.selectors import LabelSelector
 
 
-def shape(subject: Subject, snapshot: Snapshot) -> bytes:
+def shape(subject: Subject, cluster: ClusterState) -> bytes:
     if isinstance(subject, Reservation):
         return msgspec.json.encode(subject)
-    meta, named = subject.metadata, snapshot.groups(_pods_named)
+    meta, named = subject.metadata, cluster.groups(_pods_named)
     singular = (
         subject.status.nominated_node_name
         or meta.name in named
@@ -36,33 +36,33 @@ def shape(subject: Subject, snapshot: Snapshot) -> bytes:
 
 
 def _pods_named(ledger: Ledger) -> set[str]:
-    owners = (owner.object for hold in ledger.holds for owner in hold.owners)
+    owners = (owner.object for reservation in ledger.reservations for owner in reservation.owners)
     return {name for owner in owners if owner for name in (owner.name, owner.uid) if name}
 
 
-def likenesses(pods: list[Pod], snapshot: Snapshot) -> Callable[[Pod], bytes]:
+def placement_keys(pods: list[Pod], cluster: ClusterState) -> Callable[[Pod], bytes]:
     """For pods that are placed together: a key that is equal for those that compete for the very same places.
 
     It leaves out names, and the labels that nothing selects by, such as a member's index.
     """
-    nominees = (pod for on_node in nominations(snapshot).values() for pod, _ in on_node.values())
+    nominees = (pod for on_node in nominations(cluster).values() for pod, _ in on_node.values())
     terms: list[PodAffinityTerm | SpreadConstraint] = []
     for spec in (pod.spec for pod in (*pods, *nominees)):
         terms += (*spec.affinity_terms, *spec.anti_affinity_terms, *spec.topology_spread_constraints)
-    read = {*snapshot.groups(_repelling_keys), *(key for term in terms for key in _keys_read(term))}
+    read = {*cluster.groups(_repelling_keys), *(key for term in terms for key in _keys_read(term))}
 
-    def likeness(pod: Pod) -> bytes:
+    def placement_key(pod: Pod) -> bytes:
         meta = pod.metadata
         labels = {key: value for key, value in meta.labels.items() if key in read or "koordinator.sh/" in key}
-        owners = sorted(map(bytes, accepting_owners(meta, snapshot, snapshot.everyone)))
+        owners = sorted(map(bytes, accepting_owners(meta, cluster, cluster.everyone)))
         return msgspec.json.encode((meta.namespace, labels, meta.annotations, pod.spec, owners), order="deterministic")
 
-    known = {(pod.namespace, pod.name): likeness(pod) for pod in pods}
+    known = {(pod.namespace, pod.name): placement_key(pod) for pod in pods}
     return lambda pod: known[pod.namespace, pod.name]
 
 
 def _repelling_keys(ledger: Ledger) -> set[str]:
-    return {key for pod in ledger.residents for term in pod.anti_affinity for key in _keys_read(term)}
+    return {key for pod in ledger.pods for term in pod.anti_affinity for key in _keys_read(term)}
 
 
 def _keys_read(term: PodAffinityTerm | SpreadConstraint) -> list[str]:

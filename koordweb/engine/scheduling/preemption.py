@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from itertools import islice
 
 from koordweb.engine.explain.explanations import Eviction, Preemption
-from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.outcomes import Reference, Stage
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.ledger.pod_info import Resident
+from koordweb.engine.ledger.pod_info import PodInfo
 from koordweb.engine.plugins.node_resources_fit import short_after_evictions
 from koordweb.engine.scheduling.cycle import Cycle, Effort, run_cycle
 from koordweb.engine.state.nodesets import NodeSet, union
@@ -24,43 +24,43 @@ _PRIORITY_GATES = ("PriorityTransformer", "PreemptionPolicyTransformer")
 
 
 @dataclass(frozen=True)
-class Opening:
+class Candidate:
     """A node that passes every Filter once these pods are gone."""
 
-    attempt: Attempt
+    state: CycleState
     plugin: str
     position: int
-    possible_victims: list[Resident]
+    possible_victims: list[PodInfo]
     is_sure: bool
 
-    def victims(self) -> list[Resident]:
+    def victims(self) -> list[PodInfo]:
         """Those that cannot be put back, trying the most important first."""
         victims = sorted(self.possible_victims, key=lambda pod: -pod.priority)
         for pod in list(victims):
             others = [victim for victim in victims if victim is not pod]
-            if _retry(self.attempt, self.plugin, self.position, others).passed_filter:
+            if _retry(self.state, self.plugin, self.position, others).passed_filter:
                 victims = others
         return victims
 
-    def eviction(self, victims: list[Resident]) -> Eviction:
-        return Eviction(self.attempt.snapshot.name_at(self.position), list(map(Reference.to, victims)))
+    def eviction(self, victims: list[PodInfo]) -> Eviction:
+        return Eviction(self.state.cluster.name_at(self.position), list(map(Reference.to, victims)))
 
 
 def may_preempt(cycle: Cycle) -> bool:
     rejection = cycle.rejection.outcome if cycle.rejection else None
     tried = rejection is None or (rejection.stage not in (Stage.PRE_ENQUEUE, Stage.PERMIT) and not rejection.is_error)
-    return tried and cycle.attempt.pod.spec.preemption_policy != "Never"
+    return tried and cycle.state.pod.spec.preemption_policy != "Never"
 
 
 def preemption(cycle: Cycle) -> Preemption | None:
     """For a blocked pod. None where it may not preempt."""
     if not may_preempt(cycle):
         return None
-    if gates := [gate for gate in _PRIORITY_GATES if gate in cycle.attempt.profile.gates]:
+    if gates := [gate for gate in _PRIORITY_GATES if gate in cycle.state.profile.gates]:
         return Preemption(None, f"Feature gate {gates[0]} changes who may evict whom, and is not modelled.")
     if cycle.passed_filter:
         return Preemption(False, "It fails only after a node has been chosen, and then the scheduler evicts nothing.")
-    found = list(islice(openings(cycle), _MOST_SHOWN + 1))
+    found = list(islice(candidates(cycle), _MOST_SHOWN + 1))
     if not found:
         return Preemption(False, "Evicting pods of lower priority would not make room on any node.")
     plugin = found[0].plugin
@@ -74,24 +74,24 @@ def preemption(cycle: Cycle) -> Preemption | None:
     return Preemption(True if sure else None, detail, plugin, nodes, more_nodes=len(found) > len(nodes))
 
 
-def openings(cycle: Cycle) -> Iterator[Opening]:
+def candidates(cycle: Cycle) -> Iterator[Candidate]:
     """Those of the first preempting plugin that finds any."""
-    attempt, priority = cycle.attempt, cycle.attempt.pod.spec.priority or 0
+    state, priority = cycle.state, cycle.state.pod.spec.priority or 0
     nodes = _worth_trying(cycle)
-    for plugin in attempt.profile.post_filters:
-        if (may_evict := _victim_rule(attempt, plugin)) is None:
+    for plugin in state.profile.post_filters:
+        if (may_evict := _victim_rule(state, plugin)) is None:
             continue
         succeeded = False
-        for position, ledger in attempt.snapshot.each(nodes):
-            lower = (pod for pod in ledger.residents if pod.priority < priority)
+        for position, ledger in state.cluster.each(nodes):
+            lower = (pod for pod in ledger.pods if pod.priority < priority)
             victims = [
-                pod for pod in lower if not pod.is_stand_in and not attempt.is_placed_with(pod) and may_evict(pod)
+                pod for pod in lower if not pod.is_reserve_pod and not state.is_placed_with(pod) and may_evict(pod)
             ]
             if victims and _could_cover(cycle, position, victims):
-                retried = _retry(attempt, plugin, position, victims)
+                retried = _retry(state, plugin, position, victims)
                 if retried.passed_filter:
                     succeeded = True
-                    yield Opening(attempt, plugin, position, victims, not retried.doubted >> position & 1)
+                    yield Candidate(state, plugin, position, victims, not retried.doubted >> position & 1)
         if succeeded:
             return
 
@@ -104,31 +104,31 @@ def _worth_trying(cycle: Cycle) -> NodeSet:
     lasting = union(
         refusal.nodes for refusal in refusals if not refusal.preemption_helps or refusal.code in _LOAD_CODES
     )
-    attempt = cycle.attempt
-    nodes = (attempt.snapshot.everyone if cycle.rejection else cycle.candidates) & ~lasting
+    state = cycle.state
+    nodes = (state.cluster.everyone if cycle.rejection else cycle.candidates) & ~lasting
     by_code: dict[str, NodeSet] = defaultdict(int)
     for refusal in (
         by.outcome for by in cycle.refusals if by.outcome.stage == Stage.FILTER and by.outcome.nodes & nodes
     ):
         by_code[refusal.code] |= refusal.nodes
         if refusal.code == "insufficient-resource":
-            nodes &= ~short_after_evictions(attempt, refusal.nodes, refusal.reason.removeprefix("Insufficient "))
+            nodes &= ~short_after_evictions(state, refusal.nodes, refusal.reason.removeprefix("Insufficient "))
     # With another Reservation short of the node's room, evicting any pod may help.
     by_code["reservation-too-small"] &= ~by_code["insufficient-beside-reservations"]
     for code, attribute in _HELD_BY.items():
         if by_code[code] & nodes:
-            levels = attempt.snapshot.levels(_lowest_priority, attribute)
-            nodes &= ~by_code[code] | levels.below(attempt.pod.spec.priority or 0)
+            levels = state.cluster.levels(_lowest_priority, attribute)
+            nodes &= ~by_code[code] | levels.below(state.pod.spec.priority or 0)
     return nodes
 
 
 def _lowest_priority(ledger: Ledger, attribute: str) -> int | None:
-    return min((pod.priority for pod in ledger.residents if getattr(pod, attribute)), default=None)
+    return min((pod.priority for pod in ledger.pods if getattr(pod, attribute)), default=None)
 
 
-def _could_cover(cycle: Cycle, position: int, victims: list[Resident]) -> bool:
+def _could_cover(cycle: Cycle, position: int, victims: list[PodInfo]) -> bool:
     """A quick way out of the full test: the victims must at least request what the node is short of."""
-    ledger = cycle.attempt.snapshot.by_position[position]
+    ledger = cycle.state.cluster.by_position[position]
     return any(pod.variants for pod in victims) or all(
         amount.short <= sum(pod.requests.get(amount.resource, 0) for pod in victims)
         for by in cycle.refusals
@@ -137,28 +137,28 @@ def _could_cover(cycle: Cycle, position: int, victims: list[Resident]) -> bool:
     )
 
 
-def _retry(attempt: Attempt, plugin: str, position: int, victims: list[Resident]) -> Cycle:
+def _retry(state: CycleState, plugin: str, position: int, victims: list[PodInfo]) -> Cycle:
     skip = ("Coscheduling",) if plugin == "ElasticQuota" else ("Coscheduling", "ElasticQuota")
     return run_cycle(
-        attempt.on(attempt.snapshot.without_victims(position, victims), 1 << position), skip=skip, effort=Effort.HURRIED
+        state.on(state.cluster.without_victims(position, victims), 1 << position), skip=skip, effort=Effort.HURRIED
     )
 
 
-def _victim_rule(attempt: Attempt, plugin: str) -> Callable[[Resident], bool] | None:
+def _victim_rule(state: CycleState, plugin: str) -> Callable[[PodInfo], bool] | None:
     """Which pods of lower priority a plugin may evict. None for one that does not preempt."""
-    arguments, release = attempt.profile.arguments, attempt.release
+    arguments, release = state.profile.arguments, state.release
     if plugin == "DefaultPreemption":
         return lambda pod: True
     if plugin == "Coscheduling" and arguments.gang.enable_preemption and release.schedules_gang_groups:
         return lambda pod: _is_preemptible(pod) and pod.labels.get(keys.DISABLE_PREEMPTIBLE) != "true"
     if plugin != "ElasticQuota":
         return None
-    quotas = directory(attempt.snapshot, attempt.profile)
-    own = quotas.quota_of(attempt.pod.namespace, attempt.pod.metadata.labels)
+    quotas = directory(state.cluster, state.profile)
+    own = quotas.quota_of(state.pod.namespace, state.pod.metadata.labels)
     if own == DEFAULT and arguments.quota.disable_default_quota_preemption and release.knows_quota_switches:
         return None
     return lambda pod: _is_preemptible(pod) and quotas.quota_of(pod.namespace, pod.labels) == own
 
 
-def _is_preemptible(pod: Resident) -> bool:
+def _is_preemptible(pod: PodInfo) -> bool:
     return pod.labels.get(keys.PREEMPTIBLE) != "false"

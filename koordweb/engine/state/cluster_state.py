@@ -12,7 +12,7 @@ from koordweb.engine.ledger import occupancy
 from koordweb.engine.ledger.build import build_ledger
 from koordweb.engine.ledger.colocation.decision import Outcomes, decide, manager_inputs
 from koordweb.engine.ledger.node import Ledger, NodeObjects
-from koordweb.engine.ledger.pod_info import Resident
+from koordweb.engine.ledger.pod_info import PodInfo
 from koordweb.engine.state.deadline import OutOfTime, TimeIsUp, never
 from koordweb.engine.state.ledgers import Ledgers
 from koordweb.engine.state.node_store import Figures, NodeLookup, NodeStore, with_figures
@@ -26,7 +26,7 @@ NODES_AT_A_TIME = 100
 _OF_ITS_PLACE = (keys.RESOURCE_STATUS, keys.RESERVATION_ALLOCATED, keys.DEVICE_ALLOCATED)
 
 
-class Snapshot(Ledgers):
+class ClusterState(Ledgers):
     """The ledgers, what spans nodes, and a way back to the objects behind each ledger.
 
     Every operation is a change to objects: after any sequence of them, each answer equals that of a state built from
@@ -48,7 +48,7 @@ class Snapshot(Ledgers):
     @classmethod
     def of(
         cls, objects: Objects, installation: Installation, now: datetime, ledgers: Iterable[Ledger] | None = None
-    ) -> "Snapshot":
+    ) -> "ClusterState":
         """From objects that are all at hand. Give `ledgers` if they have been built already."""
         by_node = objects.by_node
         if ledgers is None:
@@ -99,7 +99,7 @@ class Snapshot(Ledgers):
     def assume(self, pod: Pod, on: str, allocated: Mapping[str, str] | None = None) -> Pod:
         """Binds a pod, waiting or new, unchecked. `allocated` are the annotations of what Reserve gave it."""
         ledger, name = self.ledger(on), pod.name
-        while any(other.name == name and other.namespace == pod.namespace for other in ledger.residents):
+        while any(other.name == name and other.namespace == pod.namespace for other in ledger.pods):
             # A tried pod may have the name of one that runs, and comes beside it.
             name += "-new"
         metadata = replace(pod.metadata, name=name, annotations=_unplaced(pod) | dict(allocated or {}))
@@ -134,17 +134,17 @@ class Snapshot(Ledgers):
         """Changes the release of koord-scheduler and koord-manager."""
         self._install(self.installation.reread(self.objects, release), out_of_time)
 
-    def with_nominated_pods(self, nominees: Mapping[int, list[Resident]], beside: Self | None = None) -> Self:
+    def with_nominated_pods(self, nominees: Mapping[int, list[PodInfo]], beside: Self | None = None) -> Self:
         """The view of Filter's first pass, in which these pods are on their nodes and yet still wait.
 
         `beside` is another such view, whose nominees stay on the other nodes.
         """
         view, release = (beside or self).fork(), self.installation.scheduler.release
-        crowded = (occupancy.with_residents(self.by_position[at], pods, release) for at, pods in nominees.items())
+        crowded = (occupancy.with_pods(self.by_position[at], pods, release) for at, pods in nominees.items())
         view._put({ledger.name: ledger for ledger in crowded})
         return view
 
-    def without_victims(self, position: int, victims: list[Resident]) -> "Snapshot":
+    def without_victims(self, position: int, victims: list[PodInfo]) -> "ClusterState":
         """The view of preemption, in which these pods' room is free while their load, demand and gangs still count."""
         view, release = self.fork(), self.installation.scheduler.release
         view._put({self.name_at(position): occupancy.without_victims(self.by_position[position], victims, release)})
@@ -179,9 +179,9 @@ class Snapshot(Ledgers):
                 raise TimeIsUp(done, len(names))
             name = source.node.name
             ledger = ledgers[name] = build_ledger(source)
-            if name in self.positions and ledger.residents == (known := self.ledger(name).residents):
+            if name in self.positions and ledger.pods == (known := self.ledger(name).pods):
                 # They are most of a ledger's size.
-                ledger.residents = known
+                ledger.pods = known
         self._put(ledgers)
 
     def _set_spanning(self, objects: Objects) -> None:

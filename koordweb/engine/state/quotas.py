@@ -10,7 +10,7 @@ from koordweb.engine.config.profiles import Profile
 from koordweb.engine.config.releases import Upstream
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.pod_info import scheduler_requests
-from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.quota_shares import Claimant, Grant, divide
 from koordweb.kube import gojson, keys
 from koordweb.kube.pods import Pod
@@ -93,27 +93,27 @@ class Directory:
         return chain[::-1]
 
 
-def directory(snapshot: Snapshot, profile: Profile) -> Directory:
-    return snapshot.objects.index(ElasticQuota, Directory, "DisableDefaultQuota" in profile.gates)
+def directory(cluster: ClusterState, profile: Profile) -> Directory:
+    return cluster.objects.index(ElasticQuota, Directory, "DisableDefaultQuota" in profile.gates)
 
 
-def quota_tree(snapshot: Snapshot, profile: Profile) -> "QuotaTree":
-    release = snapshot.installation.scheduler.release
+def quota_tree(cluster: ClusterState, profile: Profile) -> "QuotaTree":
+    release = cluster.installation.scheduler.release
     scales = profile.arguments.quota.enable_min_quota_scale or not release.knows_quota_switches
-    return snapshot.index(QuotaTree, directory(snapshot, profile), scales)
+    return cluster.index(QuotaTree, directory(cluster, profile), scales)
 
 
 class QuotaTree:
-    def __init__(self, snapshot: Snapshot, quotas: Directory, scales_minimums: bool) -> None:
-        release = snapshot.installation.scheduler.release
+    def __init__(self, cluster: ClusterState, quotas: Directory, scales_minimums: bool) -> None:
+        release = cluster.installation.scheduler.release
         self.directory, self._scales, self._masks = quotas, scales_minimums, release.masks_quota_requests
         self._own: dict[tuple[str, str], Amounts] = defaultdict(dict)
         arguments = quotas.assignment, release.upstream
-        for (measure, name, resource), amount in snapshot.totals(_bound, *arguments).items():
+        for (measure, name, resource), amount in cluster.totals(_bound, *arguments).items():
             self._own[measure, name][resource] = amount
-        for (name, resource), amount in snapshot.objects.totals(Pod, _pending, *arguments).items():
+        for (name, resource), amount in cluster.objects.totals(Pod, _pending, *arguments).items():
             add_into(self._own[_DEMAND, name], {resource: amount})
-        self.cluster_total = dict(snapshot.totals(lasting_allocatable))
+        self.cluster_total = dict(cluster.totals(lasting_allocatable))
         """What the root divides: all nodes' allocatable, less what the built-in quotas use."""
         add_into(self.cluster_total, total(self.used(name) for name in BUILT_IN), -1)
         self._wants: dict[str, Amounts] = {}
@@ -167,8 +167,8 @@ class QuotaTree:
 def _bound(ledger: Ledger, quotas: Assignment, upstream: Upstream) -> Iterator[tuple[tuple[str, str, str], int]]:
     """A node's pods by quota. A victim of preemption is no longer in use, and still in demand."""
     asked: dict[tuple[str, bool, bool], list[Amounts]] = defaultdict(list)
-    for is_present, pods in ((True, ledger.residents), (False, ledger.victims)):
-        for pod in (pod for pod in pods if not pod.is_stand_in):
+    for is_present, pods in ((True, ledger.pods), (False, ledger.victims)):
+        for pod in (pod for pod in pods if not pod.is_reserve_pod):
             name, requests = quotas.quota_of(pod.namespace, pod.labels), pod.requests
             if pod.variants:
                 written = pod.stock_requests(pod_level=upstream.counts_pod_level_resources, resized=False)

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.ledger.pod_info import Resident
-from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.ledger.pod_info import PodInfo
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.keyed import Keyed
 from koordweb.engine.state.nodesets import NodeSet, union
 from koordweb.kube.selectors import LabelSelector, Requirement
@@ -24,7 +24,7 @@ class PodQuery(msgspec.Struct, frozen=True):
         in_scope = self.namespaces is None or namespace in self.namespaces
         return in_scope and all(selector.matches(labels) for selector in self.selectors)
 
-    def weight(self, pod: Resident, evicted: bool = False) -> int:
+    def weight(self, pod: PodInfo, evicted: bool = False) -> int:
         """Evicting a pod lowers a spread count even where that pod was never counted."""
         if not self.matches(pod.namespace, pod.labels):
             return 0
@@ -44,53 +44,53 @@ def with_label_keys(
     return LabelSelector(selector.match_labels, [*selector.match_expressions, *added])
 
 
-def counts(snapshot: Snapshot, query: PodQuery, hidden: dict[int, set[str]]) -> dict[int, NodeSet]:
+def counts(cluster: ClusterState, query: PodQuery, hidden: dict[int, set[str]]) -> dict[int, NodeSet]:
     """Nodes by how many pods they have that match, leaving out zero.
 
     `hidden` holds, by position, the Reservations whose stand-ins the asking pod does not see.
     """
-    by_count = snapshot.groups(_count, Keyed(query), among=lambda root: _suspects(root, query))
+    by_count = cluster.groups(_count, Keyed(query), among=lambda root: _suspects(root, query))
     for position, uids in hidden.items():
-        ledger, node = snapshot.by_position[position], 1 << position
-        if unseen := sum(query.weight(pod) for pod in ledger.residents if pod.stands_for in uids):
+        ledger, node = cluster.by_position[position], 1 << position
+        if unseen := sum(query.weight(pod) for pod in ledger.pods if pod.reservation_uid in uids):
             by_count = {count: nodes & ~node for count, nodes in by_count.items()}
             if left := _weight(ledger, query) - unseen:
                 by_count[left] = by_count.get(left, 0) | node
     return by_count
 
 
-def domains_of(snapshot: Snapshot, key: str, nodes: NodeSet) -> NodeSet:
+def domains_of(cluster: ClusterState, key: str, nodes: NodeSet) -> NodeSet:
     """All nodes that share a value of the label with one of these."""
-    by_value = snapshot.by_label(key)
+    by_value = cluster.by_label(key)
     nodes &= ~by_value.get(None, 0)
     if len(by_value) < nodes.bit_count():
         return union(domain for domain in by_value.values() if domain & nodes)
-    return union(by_value[ledger.labels[key]] for _, ledger in snapshot.each(nodes))
+    return union(by_value[ledger.labels[key]] for _, ledger in cluster.each(nodes))
 
 
-def selected_in_domain(snapshot: Snapshot, query: PodQuery, key: str, ledger: Ledger) -> Iterator[Resident]:
-    having = union(counts(snapshot, query, {}).values())
-    for _, other in snapshot.each(having & snapshot.by_label(key).get(ledger.labels.get(key), 0)):
-        yield from (pod for pod in other.residents if query.weight(pod))
+def selected_in_domain(cluster: ClusterState, query: PodQuery, key: str, ledger: Ledger) -> Iterator[PodInfo]:
+    having = union(counts(cluster, query, {}).values())
+    for _, other in cluster.each(having & cluster.by_label(key).get(ledger.labels.get(key), 0)):
+        yield from (pod for pod in other.pods if query.weight(pod))
 
 
 def _weight(ledger: Ledger, query: PodQuery) -> int:
-    return sum(map(query.weight, ledger.residents)) + sum(query.weight(pod, evicted=True) for pod in ledger.victims)
+    return sum(map(query.weight, ledger.pods)) + sum(query.weight(pod, evicted=True) for pod in ledger.victims)
 
 
 def _count(ledger: Ledger, query: Keyed[PodQuery]) -> list[int]:
     return [count] if (count := _weight(ledger, query.value)) else []
 
 
-def _suspects(snapshot: Snapshot, query: PodQuery) -> NodeSet:
+def _suspects(cluster: ClusterState, query: PodQuery) -> NodeSet:
     """One required label rules out most nodes without looking at their pods again."""
     for selector in query.selectors:
         required = [(key, [value]) for key, value in selector.match_labels.items()]
         required += [(r.key, r.values) for r in selector.match_expressions if r.operator == "In"]
         for key, values in required:
-            return union(snapshot.groups(_pod_label_values, key).get(value, 0) for value in values)
-    return snapshot.everyone
+            return union(cluster.groups(_pod_label_values, key).get(value, 0) for value in values)
+    return cluster.everyone
 
 
 def _pod_label_values(ledger: Ledger, key: str) -> set[str]:
-    return {pod.labels[key] for pod in ledger.residents if key in pod.labels}
+    return {pod.labels[key] for pod in ledger.pods if key in pod.labels}

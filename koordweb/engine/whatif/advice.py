@@ -12,14 +12,14 @@ from koordweb.engine.admission.workloads import Workload
 from koordweb.engine.explain.advice import Advice, Change
 from koordweb.engine.framework.cycle_state import Subject
 from koordweb.engine.remedies import advise_all
-from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.deadline import OutOfTime
 from koordweb.engine.whatif.replicas import replicate
 from koordweb.kube.pods import Named, Pod
 
 
 def advise_manifests(
-    workloads: list[tuple[Workload, int]], snapshot: Snapshot, out_of_time: OutOfTime
+    workloads: list[tuple[Workload, int]], cluster: ClusterState, out_of_time: OutOfTime
 ) -> Iterator[Advice]:
     """One for each workload, which comes with the number of its pods that are judged together."""
     written = [(workload, _as_written(workload, count)) for workload, count in workloads]
@@ -30,14 +30,14 @@ def advise_manifests(
     def admit(pod: Pod) -> Pod:
         if (workload := authors.get((pod.namespace, pod.name))) is None:
             return pod
-        admission = admitted_as(workload, {"spec": {}} | msgspec.to_builtins(pod), snapshot)
+        admission = admitted_as(workload, {"spec": {}} | msgspec.to_builtins(pod), cluster)
         stored = admission.pod()
         if admission.refusals:
             # A change that admission would refuse is no remedy.
             stored.spec.scheduling_gates = [Named("admission")]
         return stored
 
-    advice = advise_all((subject for _, subjects in written for subject in subjects), snapshot, out_of_time, admit)
+    advice = advise_all((subject for _, subjects in written for subject in subjects), cluster, out_of_time, admit)
     for _, subjects in written:
         own, *_others = [next(advice) for _ in subjects]
         yield replace(own, remedies=[replace(r, changes=_retargeted(r.changes, authors)) for r in own.remedies])

@@ -4,13 +4,13 @@ from msgspec.structs import replace
 
 from koordweb.engine.explain.judgement import profile_named
 from koordweb.engine.explain.pending import explain
-from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.plugins.coscheduling import gang_of, is_satisfied
 from koordweb.engine.scheduling.binding import bind
 from koordweb.engine.scheduling.cycle import Effort, run_cycle
-from koordweb.engine.scheduling.equivalence import likenesses
+from koordweb.engine.scheduling.equivalence import placement_keys
 from koordweb.engine.scheduling.rounds import run_round
-from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.deadline import OutOfTime
 from koordweb.engine.whatif.answers import Drain, Stranded
 from koordweb.kube import keys
@@ -24,43 +24,43 @@ _STAY = ("DaemonSet", "Node")
 _UNMANAGED = "No controller owns it, so nothing would create it again."
 
 
-def drain(names: list[str], snapshot: Snapshot, out_of_time: OutOfTime) -> Drain:
-    """Changes `snapshot`. When out of time, pods that are neither placed nor stranded were not tried."""
-    sources = list(snapshot.nodes(names))
+def drain(names: list[str], cluster: ClusterState, out_of_time: OutOfTime) -> Drain:
+    """Changes `cluster`. When out of time, pods that are neither placed nor stranded were not tried."""
+    sources = list(cluster.nodes(names))
     pods = (pod for source in sources for pod in source.pods)
     leaving = [pod for pod in pods if not any(owner.kind in _STAY for owner in pod.metadata.owner_references)]
-    snapshot.apply(*(_cordoned(source.node) for source in sources))
-    replacements, homes = snapshot.evict(*leaving), {(pod.namespace, pod.name): pod.node for pod in leaving}
+    cluster.apply(*(_cordoned(source.node) for source in sources))
+    replacements, homes = cluster.evict(*leaving), {(pod.namespace, pod.name): pod.node for pod in leaving}
     # A pod that is already terminating has been replaced, if it ever will be.
     bare = [pod for pod in leaving if not pod.is_controlled and pod.metadata.deletion_timestamp is None]
     result = Drain(len(bare) + len(replacements), 0, [])
     result.stranded += (Stranded(pod.namespace, pod.name, pod.node, "blocked", _UNMANAGED) for pod in bare)
-    likeness, started = likenesses(replacements, snapshot), set[str]()
-    for pod in sorted(replacements, key=lambda pod: (_urgency(pod), likeness(pod))):
+    placement_key, started = placement_keys(replacements, cluster), set[str]()
+    for pod in sorted(replacements, key=lambda pod: (_urgency(pod), placement_key(pod))):
         if out_of_time():
             break
-        if _schedule(pod, snapshot, started):
+        if _schedule(pod, cluster, started):
             result.placed += 1
         else:
-            why, home = explain(pod, snapshot, rows=0), homes[pod.namespace, pod.name]
+            why, home = explain(pod, cluster, rows=0), homes[pod.namespace, pod.name]
             result.stranded.append(Stranded(pod.namespace, pod.name, home, why.verdict, why.headline))
     return result
 
 
-def _schedule(pod: Pod, snapshot: Snapshot, started: set[str]) -> bool:
+def _schedule(pod: Pod, cluster: ClusterState, started: set[str]) -> bool:
     """A gang that has to start again does so as a whole or not at all. `started` has those that did."""
-    if (profile := profile_named(snapshot.installation.scheduler_name(pod), snapshot)) is None:
+    if (profile := profile_named(cluster.installation.scheduler_name(pod), cluster)) is None:
         return False
-    attempt = Attempt(pod, snapshot, profile)
-    if (gang := gang_of(attempt)) and gang.name not in started and not is_satisfied(attempt, gang):
-        if explain(pod, snapshot, rows=0).verdict != "fits":
+    state = CycleState(pod, cluster, profile)
+    if (gang := gang_of(state)) and gang.name not in started and not is_satisfied(state, gang):
+        if explain(pod, cluster, rows=0).verdict != "fits":
             return False
-        snapshot.adopt(run_round(snapshot, gang.name, profile.name, Effort.HURRIED).snapshot)
+        cluster.adopt(run_round(cluster, gang.name, profile.name, Effort.HURRIED).cluster)
         started.update(gang.group)
-    if snapshot.objects.get(Pod, pod.name, pod.namespace) is None:
+    if cluster.objects.get(Pod, pod.name, pod.namespace) is None:
         return True
-    cycle = run_cycle(attempt.on(snapshot), skip=["Coscheduling"], effort=Effort.HURRIED)
-    return bool(cycle.fitting and bind(snapshot, cycle.attempt, cycle.fitting))
+    cycle = run_cycle(state.on(cluster), skip=["Coscheduling"], effort=Effort.HURRIED)
+    return bool(cycle.fitting and bind(cluster, cycle.state, cycle.fitting))
 
 
 def _cordoned(node: Node) -> Node:

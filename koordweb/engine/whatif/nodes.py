@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from koordweb.engine.ledger.colocation.decision import Absence, figures_of
 from koordweb.engine.ledger.koordlet import reported_annotations
 from koordweb.engine.ledger.node import Ledger, NodeObjects
-from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.whatif.answers import NodeChange, Shift
 from koordweb.kube import cpulist, keys
 from koordweb.kube.meta import KubeObject
@@ -16,14 +16,12 @@ Annotations = Mapping[str, str | None]
 """None removes one."""
 
 
-def annotate(snapshot: Snapshot, edits: Mapping[str, Annotations]) -> None:
+def annotate(cluster: ClusterState, edits: Mapping[str, Annotations]) -> None:
     """Changes the annotations of the named Nodes, and has koordlet pass them on."""
-    snapshot.apply(
-        *(found for source in snapshot.nodes(edits) for found in _annotated(source, edits[source.node.name]))
-    )
+    cluster.apply(*(found for source in cluster.nodes(edits) for found in _annotated(source, edits[source.node.name])))
 
 
-def republish(before: Snapshot, after: Snapshot, names: list[str]) -> dict[str, dict[str, Shift]]:
+def republish(before: ClusterState, after: ClusterState, names: list[str]) -> dict[str, dict[str, Shift]]:
     """Has koord-manager publish, in `after`, what the change moves. Returns each node's batch and mid resources.
 
     What it does not move keeps whatever lag it has.

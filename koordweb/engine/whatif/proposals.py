@@ -10,7 +10,7 @@ from koordweb.engine.config import releases
 from koordweb.engine.config.installation import COLOCATION_CONFIG
 from koordweb.engine.findings.wording import listed
 from koordweb.engine.ledger.colocation.strategy import InvalidConfig, node_strategy
-from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.kube import keys
 from koordweb.kube.components import ConfigMap
 from koordweb.kube.gojson import with_fields
@@ -34,9 +34,9 @@ class Proposal:
         return bool(self.annotations or self.colocation or self.drain or self.koordinator)
 
 
-def check(proposal: Proposal, snapshot: Snapshot) -> None:
+def check(proposal: Proposal, cluster: ClusterState) -> None:
     for part, names in (("annotations", proposal.annotations), ("drain", proposal.drain)):
-        if missing := [name for name in names if name not in snapshot.positions]:
+        if missing := [name for name in names if name not in cluster.positions]:
             raise BadQuestion(part, f"the cluster has no node {listed(missing)}")
     for name, annotations in proposal.annotations.items():
         for key, text in annotations.items():
@@ -50,9 +50,9 @@ def check(proposal: Proposal, snapshot: Snapshot) -> None:
         raise BadQuestion("koordinator", f"{proposal.koordinator!r} is not one of {modelled}")
 
 
-def manager_config(settings: dict[str, Any], snapshot: Snapshot) -> ConfigMap:
+def manager_config(settings: dict[str, Any], cluster: ClusterState) -> ConfigMap:
     """koord-manager's ConfigMap, with these colocation settings."""
-    installation = snapshot.installation
+    installation = cluster.installation
     known = [*node_strategy(Node(), replace(installation, manager_config={})).settings, "nodeConfigs"]
     for name in settings:
         if name.lower() not in map(str.lower, known):

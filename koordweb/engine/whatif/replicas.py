@@ -9,10 +9,10 @@ from koordweb.engine.explain import scheduler_message
 from koordweb.engine.explain.explanations import Explanation
 from koordweb.engine.explain.judgement import profile_named
 from koordweb.engine.explain.pending import with_objects
-from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.scheduling.binding import bind
 from koordweb.engine.scheduling.cycle import Effort, run_cycle
-from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.deadline import OutOfTime
 from koordweb.engine.state.nodesets import NodeSet
 from koordweb.engine.whatif.answers import Replicas
@@ -37,70 +37,70 @@ def replicate(workload: Workload, pod: Pod, count: int) -> list[Pod]:
     return pods
 
 
-def new_claims(workload: Workload, count: int, snapshot: Snapshot) -> list[PersistentVolumeClaim]:
+def new_claims(workload: Workload, count: int, cluster: ClusterState) -> list[PersistentVolumeClaim]:
     """What a StatefulSet's controller would create. A claim that is left from before is used again."""
     return [
         with_default_class(
-            replace(template, metadata=replace(template.metadata, name=name, namespace=workload.namespace)), snapshot
+            replace(template, metadata=replace(template.metadata, name=name, namespace=workload.namespace)), cluster
         )
         for template in workload.claim_templates
         for name in (f"{template.name}-{workload.name}-{ordinal}" for ordinal in range(count))
-        if snapshot.objects.get(PersistentVolumeClaim, name, workload.namespace) is None
+        if cluster.objects.get(PersistentVolumeClaim, name, workload.namespace) is None
     ]
 
 
-def with_default_class(claim: PersistentVolumeClaim, snapshot: Snapshot) -> PersistentVolumeClaim:
+def with_default_class(claim: PersistentVolumeClaim, cluster: ClusterState) -> PersistentVolumeClaim:
     defaults = [
-        c.name for c in snapshot.objects.of(StorageClass) if c.metadata.annotations.get(_DEFAULT_CLASS) == "true"
+        c.name for c in cluster.objects.of(StorageClass) if c.metadata.annotations.get(_DEFAULT_CLASS) == "true"
     ]
     if claim.spec.storage_class_name is not None or not defaults:
         return claim
     return replace(claim, spec=replace(claim.spec, storage_class_name=defaults[-1]))
 
 
-def daemon_nodes(pod: Pod, snapshot: Snapshot) -> NodeSet:
+def daemon_nodes(pod: Pod, cluster: ClusterState) -> NodeSet:
     """The nodes that a DaemonSet's controller would make a pod for."""
-    nodes, required = snapshot.labelled(pod.spec.node_selector), pod.spec.required_nodes
-    nodes &= snapshot.selected(required) if required else nodes
-    return snapshot.named(n.name for _, n in snapshot.each(nodes) if not untolerated(n.taints, pod.spec.tolerations))
+    nodes, required = cluster.labelled(pod.spec.node_selector), pod.spec.required_nodes
+    nodes &= cluster.selected(required) if required else nodes
+    return cluster.named(n.name for _, n in cluster.each(nodes) if not untolerated(n.taints, pod.spec.tolerations))
 
 
 def count_fitting(
     pods: list[Pod],
     wanted: int,
     judged: Explanation,
-    snapshot: Snapshot,
+    cluster: ClusterState,
     one_each: NodeSet | None,
     out_of_time: OutOfTime,
 ) -> Replicas:
     """`judged` is the first pod's explanation. `one_each` is for a DaemonSet: the nodes that should each get one."""
-    profile = profile_named(judged.scheduler, snapshot)
+    profile = profile_named(judged.scheduler, cluster)
     if judged.verdict != "fits" or profile is None:
         return Replicas(wanted, 0 if judged.verdict == "blocked" or not wanted else None)
     if wanted == 1 and one_each is None:
         return Replicas(1, 1)
-    scope = snapshot.everyone if one_each is None else one_each
+    scope = cluster.everyone if one_each is None else one_each
     if one_each is not None and judged.quota is None and not pods[0].spec.reaches_other_nodes:
-        cycle = run_cycle(Attempt(pods[0], snapshot, profile, scope), skip=["Coscheduling"], effort=Effort.HURRIED)
-        left = [node.name for _, node in islice(snapshot.each(scope & ~cycle.passed), _NODES_NAMED + 1)]
+        cycle = run_cycle(CycleState(pods[0], cluster, profile, scope), skip=["Coscheduling"], effort=Effort.HURRIED)
+        left = [node.name for _, node in islice(cluster.each(scope & ~cycle.passed), _NODES_NAMED + 1)]
         named = ", ".join(left[:_NODES_NAMED]) + (" and more" if left[_NODES_NAMED:] else "")
         limit = f"It does not fit on {named}." if left else None
         return Replicas(wanted, cycle.fitting.bit_count(), cycle.passed == cycle.fitting, limit)
 
     # All of them exist from the start, and so all add to their quota's demand.
-    snapshot, pods = with_objects(snapshot, pods), pods[:wanted]
+    cluster, pods = with_objects(cluster, pods), pods[:wanted]
     for placed, pod in enumerate(pods):
         if out_of_time():
             return Replicas(wanted, placed, False, "Counting stopped here, for lack of time.")
-        attempt = Attempt(pod, snapshot, profile, scope)
-        cycle = run_cycle(attempt, skip=["Coscheduling"], effort=Effort.HURRIED)
+        state = CycleState(pod, cluster, profile, scope)
+        cycle = run_cycle(state, skip=["Coscheduling"], effort=Effort.HURRIED)
         if not cycle.fitting:
-            whole = run_cycle(attempt.on(snapshot, scope), skip=["Coscheduling"], effort=Effort.FRUGAL)
+            whole = run_cycle(state.on(cluster, scope), skip=["Coscheduling"], effort=Effort.FRUGAL)
             doubts = " ".join(doubt.text for doubt in whole.unchecked if doubt.nodes & whole.passed)
             return Replicas(wanted, placed, not doubts, doubts or scheduler_message.summary(whole))
-        bound = bind(snapshot, cycle.attempt, cycle.fitting)
+        bound = bind(cluster, cycle.state, cycle.fitting)
         if one_each is not None:
-            scope &= ~snapshot.named([bound.node])
+            scope &= ~cluster.named([bound.node])
     if len(pods) < wanted:
         return Replicas(wanted, len(pods), False, f"Counting stops at {MOST_REPLICAS:,} replicas.")
     return Replicas(wanted, wanted)

@@ -6,7 +6,7 @@ from koordweb.engine.admission.workloads import Manifest
 from koordweb.engine.explain.pending import explain_all, waiting
 from koordweb.engine.findings import node_findings
 from koordweb.engine.reports.nodes import NodeAccount
-from koordweb.engine.state.cluster_state import NODES_AT_A_TIME, Snapshot
+from koordweb.engine.state.cluster_state import NODES_AT_A_TIME, ClusterState
 from koordweb.engine.state.deadline import OutOfTime, TimeIsUp, never
 from koordweb.engine.whatif import proposals
 from koordweb.engine.whatif.answers import NodeChange, Shift, Simulation, VerdictChange
@@ -24,21 +24,25 @@ _DRAIN_LIMITS = (
 
 
 def simulate(
-    snapshot: Snapshot, proposal: Proposal, manifest: Manifest | None, out_of_time: OutOfTime = never, in_full: int = 0
+    cluster: ClusterState,
+    proposal: Proposal,
+    manifest: Manifest | None,
+    out_of_time: OutOfTime = never,
+    in_full: int = 0,
 ) -> Simulation:
     """Raises `BadQuestion`. Whatever would rest on unfinished work is left out, and `stopped_early` says so."""
-    proposals.check(proposal, snapshot)
-    result, after = Simulation(), snapshot.fork()
+    proposals.check(proposal, cluster)
+    result, after = Simulation(), cluster.fork()
     if proposal:
         result.pending = None
         try:
-            _propose(proposal, snapshot, after, result, out_of_time)
+            _propose(proposal, cluster, after, result, out_of_time)
         except TimeIsUp as late:
             result.stopped_early = (
                 f"Time ran out after {late.done:,} of {late.total:,} nodes. Nothing else was worked out."
             )
         if result.stopped_early is None:
-            result.pending = _verdict_changes(snapshot, after, out_of_time)
+            result.pending = _verdict_changes(cluster, after, out_of_time)
             if result.pending is None:
                 result.stopped_early = "Time ran out while pending pods were being compared."
     if manifest and result.stopped_early is None:
@@ -57,7 +61,9 @@ def simulate(
     return result
 
 
-def _propose(proposal: Proposal, before: Snapshot, after: Snapshot, result: Simulation, out_of_time: OutOfTime) -> None:
+def _propose(
+    proposal: Proposal, before: ClusterState, after: ClusterState, result: Simulation, out_of_time: OutOfTime
+) -> None:
     if proposal.koordinator:
         after.judge_as(proposal.koordinator, out_of_time)
     if proposal.colocation:
@@ -84,7 +90,7 @@ def _propose(proposal: Proposal, before: Snapshot, after: Snapshot, result: Simu
             result.stopped_early = f"Time ran out after {tried:,} of {result.drain.evicted:,} evicted pods."
 
 
-def _new_findings(before: Snapshot, after: Snapshot, names: list[str]) -> list[str]:
+def _new_findings(before: ClusterState, after: ClusterState, names: list[str]) -> list[str]:
     old, new = (
         [
             f"{source.node.name}: {found.evidence}"
@@ -106,7 +112,7 @@ def _gained(changes: list[NodeChange]) -> dict[str, int]:
     return dict(gained)
 
 
-def _verdict_changes(before: Snapshot, after: Snapshot, out_of_time: OutOfTime) -> list[VerdictChange] | None:
+def _verdict_changes(before: ClusterState, after: ClusterState, out_of_time: OutOfTime) -> list[VerdictChange] | None:
     """A drained gang that starts again may take a waiting member along, which then has no verdict to compare."""
     subjects, changes = [s for s in waiting(before) if after.objects.get(type(s), s.name, s.namespace)], []
     for old, new in zip(explain_all(subjects, before, rows=0), explain_all(subjects, after, rows=0), strict=True):

@@ -15,7 +15,7 @@ from koordweb.engine.explain.pending import explain_all
 from koordweb.engine.findings import pod_findings
 from koordweb.engine.framework.cycle_state import Subject, pod_of
 from koordweb.engine.ledger.pod_info import scheduler_requests
-from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.deadline import OutOfTime
 from koordweb.engine.state.nodesets import NodeSet
 from koordweb.engine.whatif import replicas
@@ -43,47 +43,47 @@ class Admitted:
         return self.subjects if membership(self.subjects[0].metadata) else self.subjects[:1]
 
 
-def admit(manifest: Manifest, snapshot: Snapshot) -> list[Admitted]:
-    """The workloads. The objects that come along with them are added to `snapshot`."""
+def admit(manifest: Manifest, cluster: ClusterState) -> list[Admitted]:
+    """The workloads. The objects that come along with them are added to `cluster`."""
     brought = [
-        replicas.with_default_class(found, snapshot) if isinstance(found, PersistentVolumeClaim) else found
+        replicas.with_default_class(found, cluster) if isinstance(found, PersistentVolumeClaim) else found
         for found in manifest.companions
         if not isinstance(found, PersistentVolumeClaim)
-        or not snapshot.objects.get(type(found), found.name, found.namespace)
+        or not cluster.objects.get(type(found), found.name, found.namespace)
     ]
-    snapshot.apply(*brought)
-    admitted = [_admit(workload, snapshot) for workload in manifest.workloads]
-    claims = [claim for a in admitted for claim in replicas.new_claims(a.workload, len(a.subjects), snapshot)]
+    cluster.apply(*brought)
+    admitted = [_admit(workload, cluster) for workload in manifest.workloads]
+    claims = [claim for a in admitted for claim in replicas.new_claims(a.workload, len(a.subjects), cluster)]
     for each in admitted:
-        _await_provisioning(each, [*brought, *claims], snapshot)
-    snapshot.apply(*claims)
+        _await_provisioning(each, [*brought, *claims], cluster)
+    cluster.apply(*claims)
     return admitted
 
 
 def run_trials(
-    admitted: list[Admitted], snapshot: Snapshot, out_of_time: OutOfTime, in_full: int = 0
+    admitted: list[Admitted], cluster: ClusterState, out_of_time: OutOfTime, in_full: int = 0
 ) -> Iterator[Trial]:
     """`in_full` numbers, from 1, a workload whose table is to have every node."""
-    explanations = explain_all((subject for each in admitted for subject in each.explained), snapshot)
-    advice = advise_manifests([(each.workload, len(each.explained)) for each in admitted], snapshot, out_of_time)
+    explanations = explain_all((subject for each in admitted for subject in each.explained), cluster)
+    advice = advise_manifests([(each.workload, len(each.explained)) for each in admitted], cluster, out_of_time)
     for number, each in enumerate(admitted, 1):
         explanation, *_ = [next(explanations) for _ in each.explained]
         if number == in_full:
             everyone = [subject for other in admitted if other is not each for subject in other.explained]
-            explanation = next(explain_all([*each.explained, *everyone], snapshot, explanation.total_nodes))
+            explanation = next(explain_all([*each.explained, *everyone], cluster, explanation.total_nodes))
         explanation = _after_admission(explanation.advised(next(advice)), each.admission)
         if pods := [subject for subject in each.subjects if isinstance(subject, Pod)]:
-            count = replicas.count_fitting(pods, each.wanted, explanation, snapshot, each.one_each, out_of_time)
+            count = replicas.count_fitting(pods, each.wanted, explanation, cluster, each.one_each, out_of_time)
         else:
             count = Replicas(1, {"fits": 1, "blocked": 0}.get(explanation.verdict))
-        requests = scheduler_requests(pod_of(each.subjects[0]), snapshot.installation.scheduler.release.upstream)
+        requests = scheduler_requests(pod_of(each.subjects[0]), cluster.installation.scheduler.release.upstream)
         work = each.workload
-        warnings = [*work.warnings, *(found.evidence for pod in pods[:1] for found in pod_findings(pod, snapshot))]
+        warnings = [*work.warnings, *(found.evidence for pod in pods[:1] for found in pod_findings(pod, cluster))]
         rewrites = each.admission.rewrites
         yield Trial(work.kind, work.namespace, work.name, rewrites, requests, count, explanation, warnings)
 
 
-def _admit(workload: Workload, snapshot: Snapshot) -> Admitted:
+def _admit(workload: Workload, cluster: ClusterState) -> Admitted:
     if workload.kind == "Reservation":
         reservation, admission = workload.reservation(), Admission(workload.written)
         if any(
@@ -93,21 +93,21 @@ def _admit(workload: Workload, snapshot: Snapshot) -> Admitted:
                 "A Reservation's template gets no defaults: a limit without a request reserves nothing."
             )
         return Admitted(workload, admission, [reservation], 1)
-    admission = admitted_as(workload, workload.written, snapshot)
+    admission = admitted_as(workload, workload.written, cluster)
     pod = admission.pod()
-    one_each = replicas.daemon_nodes(pod, snapshot) if workload.kind == "DaemonSet" else None
+    one_each = replicas.daemon_nodes(pod, cluster) if workload.kind == "DaemonSet" else None
     wanted = workload.replicas if one_each is None else one_each.bit_count()
     pods = replicas.replicate(workload, pod, max(1, min(wanted, MOST_REPLICAS)))
     return Admitted(workload, admission, list(pods), wanted, one_each)
 
 
-def _await_provisioning(admitted: Admitted, new: list[KubeObject], snapshot: Snapshot) -> None:
+def _await_provisioning(admitted: Admitted, new: list[KubeObject], cluster: ClusterState) -> None:
     """A new claim that binds at once would block the pod only until its volume is made, wherever that may be."""
     unplaced = {
         claim.name
         for claim in new
         if isinstance(claim, PersistentVolumeClaim) and claim.namespace == admitted.workload.namespace
-        if (found := snapshot.objects.get(StorageClass, claim.spec.storage_class_name or ""))
+        if (found := cluster.objects.get(StorageClass, claim.spec.storage_class_name or ""))
         and found.volume_binding_mode != "WaitForFirstConsumer"
     }
     for pod in admitted.subjects if unplaced else ():

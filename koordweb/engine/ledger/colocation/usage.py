@@ -5,7 +5,7 @@ from collections.abc import Callable
 import msgspec
 
 from koordweb.engine.config.releases import Release
-from koordweb.engine.ledger.bound_pods import Tenant
+from koordweb.engine.ledger.bound_pods import BoundPod
 from koordweb.engine.ledger.colocation.budgets import Budget
 from koordweb.kube import classes, gojson, keys
 from koordweb.kube.annotations import ThirdPartyAllocations, node_reservation
@@ -37,18 +37,18 @@ class Contributor(msgspec.Struct, frozen=True, gc=False):
         return (self.request if self.exclusive_cpus and resource == "cpu" else self.usage).get(resource, 0)
 
 
-def contributors_of(tenants: list[Tenant], status: NodeMetricStatus) -> list[Contributor]:
+def contributors_of(bound_pods: list[BoundPod], status: NodeMetricStatus) -> list[Contributor]:
     metrics = {(entry.namespace, entry.name): entry for entry in status.pods_metric}
     contributors = []
-    for tenant in tenants:
-        if (request := tenant.manager_requests) is None:
+    for bound in bound_pods:
+        if (request := bound.manager_requests) is None:
             continue
-        namespace, name, found = tenant.resident.namespace, tenant.resident.name, tenant.classes
+        namespace, name, found = bound.pod_info.namespace, bound.pod_info.name, bound.classes
         entry = metrics.pop((namespace, name), None)
         if found.priority_class not in _LOW_CLASSES:
             usage, is_lse = exact(entry.pod_usage.resources) if entry else None, found.qos_class == "LSE"
             contributors.append(
-                Contributor(namespace, name, found.priority_class, request, usage, is_lse, True, tenant.zones)
+                Contributor(namespace, name, found.priority_class, request, usage, is_lse, True, bound.zones)
             )
     contributors += [
         Contributor(entry.namespace, entry.name, entry.priority, {}, exact(entry.pod_usage.resources), live=False)

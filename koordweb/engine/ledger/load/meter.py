@@ -7,7 +7,7 @@ from datetime import timedelta
 import msgspec
 
 from koordweb.engine.config.releases import Release
-from koordweb.engine.ledger.bound_pods import Tenant
+from koordweb.engine.ledger.bound_pods import BoundPod
 from koordweb.engine.ledger.load.estimates import estimate, is_fresh
 from koordweb.kube import classes
 from koordweb.kube.arguments import Aggregated, LoadArguments
@@ -18,7 +18,7 @@ from koordweb.kube.reservations import parse_duration
 
 
 class _Reading(msgspec.Struct, gc=False):
-    tenant: Tenant
+    bound: BoundPod
     reported: ResourceList
     reported_as_prod: bool
 
@@ -31,13 +31,13 @@ class Meter:
     def __init__(
         self,
         metric: NodeMetric,
-        tenants: list[Tenant],
-        pod_of: Callable[[Tenant], Pod],
+        bound_pods: list[BoundPod],
+        pod_of: Callable[[BoundPod], Pod],
         arguments: LoadArguments,
         release: Release,
     ) -> None:
         self.metric, self.arguments, self.release = metric, arguments, release
-        self._tenants, self._pod_of = tenants, pod_of
+        self._tenants, self._pod_of = bound_pods, pod_of
         self.reported_at = metric.status.update_time.timestamp() if metric.status.update_time else None
 
     def load(self, mode: str, over: Aggregated | None) -> Amounts | None:
@@ -73,15 +73,15 @@ class Meter:
     def _prod_load(self, reported: NodeUsage) -> Amounts:
         tuned = self.release.tunes_load_estimates
         load = amounts_of(reported.system_usage.resources) if tuned and self.arguments.prod_usage_include_sys else {}
-        fresh = {id(reading.tenant) for reading in self._fresh(reported)}
+        fresh = {id(reading.bound) for reading in self._fresh(reported)}
         for reading in self._readings():
-            if reading.tenant.classes.priority_class != classes.PROD:
+            if reading.bound.classes.priority_class != classes.PROD:
                 continue
             if tuned and not reading.reported_as_prod:
-                add_into(load, self._estimate(reading.tenant))
+                add_into(load, self._estimate(reading.bound))
                 continue
             add_into(load, reading.usage)
-            if id(reading.tenant) in fresh:
+            if id(reading.bound) in fresh:
                 add_into(load, self._excess(reading))
         return load
 
@@ -102,11 +102,11 @@ class Meter:
 
     def _readings(self) -> Iterator[_Reading]:
         entries = {(entry.namespace, entry.name): entry for entry in self.metric.status.pods_metric}
-        for tenant in self._tenants:
-            if entry := entries.get((tenant.resident.namespace, tenant.resident.name)):
-                yield _Reading(tenant, entry.pod_usage.resources, entry.priority == classes.PROD)
+        for bound in self._tenants:
+            if entry := entries.get((bound.pod_info.namespace, bound.pod_info.name)):
+                yield _Reading(bound, entry.pod_usage.resources, entry.priority == classes.PROD)
             else:
-                yield _Reading(tenant, {}, False)
+                yield _Reading(bound, {}, False)
 
     def _fresh(self, reported: NodeUsage) -> list[_Reading]:
         arguments, release, reported_at = self.arguments, self.release, self.reported_at
@@ -119,12 +119,12 @@ class Meter:
         return [
             reading
             for reading in self._readings()
-            if not reading.reported or is_fresh(reading.tenant.timing, reported_at, interval, arguments, release)
+            if not reading.reported or is_fresh(reading.bound.timing, reported_at, interval, arguments, release)
         ]
 
-    def _estimate(self, tenant: Tenant) -> Amounts:
-        return estimate(self._pod_of(tenant), tenant.classes.priority_class, self.arguments, self.release)
+    def _estimate(self, bound: BoundPod) -> Amounts:
+        return estimate(self._pod_of(bound), bound.classes.priority_class, self.arguments, self.release)
 
     def _excess(self, reading: _Reading) -> Amounts:
         usage = reading.usage
-        return {r: max(0, expected - usage.get(r, 0)) for r, expected in self._estimate(reading.tenant).items()}
+        return {r: max(0, expected - usage.get(r, 0)) for r, expected in self._estimate(reading.bound).items()}

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.outcomes import Outcome, Refusal, Rejection, Unchecked
 from koordweb.engine.framework.per_node import refusals
 from koordweb.engine.ledger.devices import Share
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.ledger.reservations import Hold
+from koordweb.engine.ledger.reservations import ReservationInfo
 from koordweb.engine.plugins.device_share.demands import NPU_RESOURCES, Demand, InvalidRequest, demands
 from koordweb.engine.plugins.device_share.stock import allocate, free_shares
 from koordweb.engine.state.keyed import Keyed
@@ -18,78 +18,75 @@ _HINTS = ("device-allocate-hint", "device-joint-allocate", "gpu-partition-spec")
 _ISOLATION = "koordinator.sh/gpu-isolation-provider"
 
 
-def judge(attempt: Attempt) -> Iterator[Outcome]:
-    snapshot, matching = attempt.snapshot, attempt.matching
-    if attempt.release.knows_shared_gpus and any(attempt.requests.get(name) for name in NPU_RESOURCES):
+def judge(state: CycleState) -> Iterator[Outcome]:
+    cluster, matching = state.cluster, state.matching
+    if state.release.knows_shared_gpus and any(state.requests.get(name) for name in NPU_RESOURCES):
         yield Unchecked("It asks for NPUs, whose allocation is not modelled.")
         return
     try:
-        wanted = demands(attempt.requests, attempt.release)
+        wanted = demands(state.requests, state.release)
     except InvalidRequest as error:
         yield Rejection("invalid-device-request", str(error))
         return
     if not wanted:
         return
-    yield from attempt.gaps("Device")
-    yield from _unmodelled(attempt, wanted)
-    unshareable = list(_unshareable(attempt)) if any(demand.is_shared_gpu for demand in wanted) else []
+    yield from state.gaps("Device")
+    yield from _unmodelled(state, wanted)
+    unshareable = list(_unshareable(state)) if any(demand.is_shared_gpu for demand in wanted) else []
     yield from unshareable
-    open_nodes = attempt.scope & ~union(refusal.nodes for refusal in unshareable)
-    alike = [nodes & open_nodes for nodes in snapshot.groups(_stock).values()]
+    open_nodes = state.scope & ~union(refusal.nodes for refusal in unshareable)
+    alike = [nodes & open_nodes for nodes in cluster.groups(_stock).values()]
     # Nodes with the same free shares have the same answer, unless the pod owns a Reservation there.
     batches = [nodes & ~matching.nodes for nodes in alike]
-    batches += [1 << position for position, _ in snapshot.each(union(alike) & matching.nodes)]
+    batches += [1 << position for position, _ in cluster.each(union(alike) & matching.nodes)]
     answers = (
         (
             nodes,
-            allocate(attempt, wanted, snapshot.by_position[first(nodes)], matching.matched.get(first(nodes), []))[1],
+            allocate(state, wanted, cluster.by_position[first(nodes)], matching.matched.get(first(nodes), []))[1],
         )
         for nodes in batches
         if nodes
     )
-    yield from refusals(attempt, answers)
+    yield from refusals(state, answers)
 
 
-def shares_for(attempt: Attempt, position: int, hold: Hold | None) -> tuple[Share, ...]:
+def shares_for(state: CycleState, position: int, reservation: ReservationInfo | None) -> tuple[Share, ...]:
     """What a pod that passed would be allocated."""
-    if "DeviceShare" not in attempt.profile.filters or any(name in attempt.requests for name in NPU_RESOURCES):
+    if "DeviceShare" not in state.profile.filters or any(name in state.requests for name in NPU_RESOURCES):
         return ()
-    wanted, ledger = demands(attempt.requests, attempt.release), attempt.snapshot.by_position[position]
-    return tuple(allocate(attempt, wanted, ledger, [hold] if hold else [])[0]) if wanted else ()
+    wanted, ledger = demands(state.requests, state.release), state.cluster.by_position[position]
+    return tuple(allocate(state, wanted, ledger, [reservation] if reservation else [])[0]) if wanted else ()
 
 
 def _stock(ledger: Ledger) -> list[Keyed[object]]:
     """Nothing for a node without a Device, which passes unless its pods carry allocations."""
     if ledger.devices is None:
-        return [Keyed(None)] if any(pod.devices for pod in ledger.residents) else []
+        return [Keyed(None)] if any(pod.devices for pod in ledger.pods) else []
     cards = zip(ledger.devices.cards, free_shares(ledger), strict=True)
     described = sorted((card.type, sorted(card.amounts.items()), sorted(free.amounts.items())) for card, free in cards)
     return [Keyed((ledger.devices.gpus_have_topology, described))]
 
 
-def _unshareable(attempt: Attempt) -> Iterator[Refusal]:
-    models = attempt.profile.arguments.devices.gpu_share_unsupported_models
-    for vendor, model in sorted({(m.vendor, m.model) for m in models if attempt.release.knows_unshareable_gpus}):
-        nodes = attempt.snapshot.labelled({keys.NODE + "gpu-vendor": vendor, keys.NODE + "gpu-model": model})
+def _unshareable(state: CycleState) -> Iterator[Refusal]:
+    models = state.profile.arguments.devices.gpu_share_unsupported_models
+    for vendor, model in sorted({(m.vendor, m.model) for m in models if state.release.knows_unshareable_gpus}):
+        nodes = state.cluster.labelled({keys.NODE + "gpu-vendor": vendor, keys.NODE + "gpu-model": model})
         yield Refusal(nodes, "gpu-not-shareable", f'model "{model}" of vendor "{vendor}" does not support GPU Share')
 
 
-def _unmodelled(attempt: Attempt, wanted: list[Demand]) -> Iterator[Unchecked]:
-    snapshot, metadata = attempt.snapshot, attempt.pod.metadata
+def _unmodelled(state: CycleState, wanted: list[Demand]) -> Iterator[Unchecked]:
+    cluster, metadata = state.cluster, state.pod.metadata
     for hint in (hint for hint in _HINTS if keys.SCHEDULING + hint in metadata.annotations):
         # An allocation hint can change how many devices a request means.
         yield Unchecked(f"Its annotation {keys.SCHEDULING}{hint} is not modelled.", voids=hint == _HINTS[0])
     if any(demand.is_shared_gpu for demand in wanted) and (provider := metadata.labels.get(_ISOLATION)):
-        others = snapshot.everyone & ~snapshot.labelled({_ISOLATION: provider})
+        others = cluster.everyone & ~cluster.labelled({_ISOLATION: provider})
         yield Unchecked("It names a GPU isolation provider that the node lacks, which is not modelled.", others)
-    if (
-        any(demand.type == "gpu" and not demand.is_shared_gpu for demand in wanted)
-        and attempt.release.knows_shared_gpus
-    ):
-        yield Unchecked("GPU partitions are not modelled, and the node enforces them.", snapshot.where(_is_partitioned))
-    aligned = snapshot.where(_has_devices)
+    if any(demand.type == "gpu" and not demand.is_shared_gpu for demand in wanted) and state.release.knows_shared_gpus:
+        yield Unchecked("GPU partitions are not modelled, and the node enforces them.", cluster.where(_is_partitioned))
+    aligned = cluster.where(_has_devices)
     if keys.NUMA_TOPOLOGY_SPEC not in metadata.annotations:
-        aligned &= snapshot.where(_has_numa_policy)
+        aligned &= cluster.where(_has_numa_policy)
     yield Unchecked("Aligning devices with NUMA zones is not modelled, and a NUMA policy applies.", aligned)
 
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 
 from koordweb.engine.config.releases import Release
-from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.outcomes import Evidence, Shortfall
 from koordweb.engine.framework.per_node import Failure
 from koordweb.engine.ledger.devices import DeviceLedger, Share
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.ledger.reservations import RESTRICTED, Hold
+from koordweb.engine.ledger.reservations import RESTRICTED, ReservationInfo
 from koordweb.engine.plugins.device_share.demands import Demand
 from koordweb.kube.keys import GPU_MEMORY, GPU_MEMORY_RATIO
 from koordweb.kube.quantity import Amounts, add_into
@@ -19,39 +19,42 @@ Allocation = tuple[list[Share], list[Failure]]
 """The shares that the pod would be given, or why it gets none."""
 
 
-def free_shares(ledger: Ledger, opened: Iterable[Hold] = ()) -> list[Share]:
+def free_shares(ledger: Ledger, opened: Iterable[ReservationInfo] = ()) -> list[Share]:
     """What a Reservation's pods use of its devices counts once. The rest of an opened one counts as free."""
-    used = _summed(share for pod in ledger.residents for share in pod.devices)
-    for hold in (hold for hold in ledger.holds if not hold.unmatchable):
-        held, given = _held(ledger, hold)
+    used = _summed(share for pod in ledger.pods for share in pod.devices)
+    for reservation in (reservation for reservation in ledger.reservations if not reservation.unmatchable):
+        held, given = _held(ledger, reservation)
         for slot in held:
-            add_into(used[slot], held[slot] if hold in opened else given.get(slot, {}), -1)
+            add_into(used[slot], held[slot] if reservation in opened else given.get(slot, {}), -1)
     return [
         Share(card.type, card.minor, _less(card.amounts, used.get((card.type, card.minor), {})))
         for card in (ledger.devices.cards if ledger.devices else ())
     ]
 
 
-def allocate(attempt: Attempt, demands: list[Demand], ledger: Ledger, matched: list[Hold]) -> Allocation:
+def allocate(state: CycleState, demands: list[Demand], ledger: Ledger, matched: list[ReservationInfo]) -> Allocation:
     """From one of the matched Reservations if that works; else from the node, unless the pod must use one."""
-    devices, holders = ledger.devices or DeviceLedger([]), [hold for hold in matched if _held(ledger, hold)[0]]
+    devices, holders = (
+        ledger.devices or DeviceLedger([]),
+        [reservation for reservation in matched if _held(ledger, reservation)[0]],
+    )
     failures: list[Failure] = []
-    for hold in [] if attempt.matching.ignores else holders:
-        free = free_shares(ledger, [hold])
-        shares, failed = _take(demands, devices, _inside(ledger, hold, free), attempt.release)
+    for reservation in [] if state.matching.ignores else holders:
+        free = free_shares(ledger, [reservation])
+        shares, failed = _take(demands, devices, _inside(ledger, reservation, free), state.release)
         if not failed:
             return shares, []
         failures += [failure.inside_reservation() for failure in failed]
-    if failures and attempt.matching.affinity:
+    if failures and state.matching.affinity:
         return [], failures
-    return _take(demands, devices, free_shares(ledger, holders), attempt.release)
+    return _take(demands, devices, free_shares(ledger, holders), state.release)
 
 
-def _inside(ledger: Ledger, hold: Hold, free: list[Share]) -> list[Share]:
+def _inside(ledger: Ledger, reservation: ReservationInfo, free: list[Share]) -> list[Share]:
     """A Reservation's own devices come first. A Restricted one offers no other of the same type."""
-    held, given = _held(ledger, hold)
+    held, given = _held(ledger, reservation)
     own = [share for share in free if (share.type, share.minor) in held]
-    if hold.policy != RESTRICTED:
+    if reservation.policy != RESTRICTED:
         return own + [share for share in free if share not in own]
     left = {slot: _less(amounts, given.get(slot, {})) for slot, amounts in held.items()}
     capped = [
@@ -103,11 +106,11 @@ def _both_memories(share: Amounts, card_bytes: int) -> Amounts:
     return share | {GPU_MEMORY: share.get(GPU_MEMORY_RATIO, 0) * card_bytes // 100}
 
 
-def _held(ledger: Ledger, hold: Hold) -> tuple[_BySlot, _BySlot]:
+def _held(ledger: Ledger, reservation: ReservationInfo) -> tuple[_BySlot, _BySlot]:
     """What the Reservation was allocated, and what its pods were."""
     return (
-        _summed(share for pod in ledger.residents if pod.stands_for == hold.uid for share in pod.devices),
-        _summed(share for pod in ledger.residents if pod.assigned_to == hold.uid for share in pod.devices),
+        _summed(share for pod in ledger.pods if pod.reservation_uid == reservation.uid for share in pod.devices),
+        _summed(share for pod in ledger.pods if pod.assigned_to == reservation.uid for share in pod.devices),
     )
 
 

@@ -17,7 +17,7 @@ MOST_ZONES = 8
 class Admission:
     def __init__(self, allocator: Allocator) -> None:
         self.allocator, self.room, self.want = allocator, allocator.room, allocator.room.want
-        self.tries_first = allocator.attempt.release.tries_zones_for_hints
+        self.tries_first = allocator.state.release.tries_zones_for_hints
         self.totals, self.free = self.room.ledger.zones, allocator.visible_zones()
         self.all: ZoneSet = tuple(self.totals)
         self.asked = dict(self.want.requests)

@@ -1,6 +1,6 @@
 """On a node whose cpu is amplified, a pinned CPU costs more than a shared one."""
 
-from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.outcomes import Evidence, Refusal, Shortfall
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.zones import amplify
@@ -8,18 +8,18 @@ from koordweb.engine.state.nodesets import NodeSet, node_set
 from koordweb.kube import cpulist, keys
 
 
-def amplified_shortage(attempt: Attempt, nodes: NodeSet, need: int) -> Refusal:
-    snapshot, matching = attempt.snapshot, attempt.matching
+def amplified_shortage(state: CycleState, nodes: NodeSet, need: int) -> Refusal:
+    cluster, matching = state.cluster, state.matching
 
     def shortfall(ledger: Ledger) -> Shortfall:
-        requested = matching.requested(snapshot.positions[ledger.name], ledger, attempt.release).get(keys.CPU, 0)
+        requested = matching.requested(cluster.positions[ledger.name], ledger, state.release).get(keys.CPU, 0)
         return Shortfall.of(keys.CPU, need, ledger.allocatable.get(keys.CPU, 0), charged(ledger, requested))
 
     def evidence(ledger: Ledger) -> Evidence:
         return Evidence([shortfall(ledger)], facts=[f"Pinned CPUs count {ledger.cpu_ratio:g} times on this node"])
 
-    short = snapshot.levels(_room).below(need) & nodes & ~matching.corrected
-    short |= node_set(at for at, ledger in snapshot.each(nodes & matching.corrected) if shortfall(ledger).short > 0)
+    short = cluster.levels(_room).below(need) & nodes & ~matching.corrected
+    short |= node_set(at for at, ledger in cluster.each(nodes & matching.corrected) if shortfall(ledger).short > 0)
     return Refusal(
         short, "insufficient-amplified-cpu", "Insufficient amplified cpu", preemption_helps=True, evidence=evidence
     )

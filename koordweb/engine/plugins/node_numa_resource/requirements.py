@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.outcomes import Evidence
 from koordweb.engine.framework.per_node import Failure
 from koordweb.engine.ledger.cpus import FULL_CORES, SPREAD
@@ -37,7 +37,7 @@ def rules_of(ledger: Ledger) -> tuple[Rules]:
 
 
 @dataclass(frozen=True)
-class Wishes:
+class Requirements:
     requests: Amounts
     bind_policy: str
     """Empty for a pod that does not ask to be pinned."""
@@ -45,18 +45,18 @@ class Wishes:
     numa: NumaTopologySpec
 
     @classmethod
-    def of(cls, attempt: Attempt) -> "Wishes":
+    def of(cls, state: CycleState) -> "Requirements":
         """Raises gojson.Malformed."""
-        annotations, found = attempt.pod.metadata.annotations, attempt.classes
+        annotations, found = state.pod.metadata.annotations, state.classes
         spec = gojson.decode(annotations.get(keys.RESOURCE_SPEC, "{}"), ResourceSpec)
         numa = gojson.decode(annotations.get(keys.NUMA_TOPOLOGY_SPEC, "{}"), NumaTopologySpec)
         policy = spec.required_bind_policy or spec.preferred_bind_policy
         if policy in ("", "Default"):
-            policy = attempt.profile.arguments.numa.default_bind_policy or FULL_CORES
+            policy = state.profile.arguments.numa.default_bind_policy or FULL_CORES
         labelled = found.qos_origin == "label" and found.qos_class in ("LSE", "LSR")
-        pinned = labelled and found.priority_class == classes.PROD and attempt.requests.get(keys.CPU, 0) > 0
+        pinned = labelled and found.priority_class == classes.PROD and state.requests.get(keys.CPU, 0) > 0
         policy = policy if pinned and policy in (FULL_CORES, SPREAD) else ""
-        return cls(attempt.requests, policy, policy if spec.required_bind_policy else "", numa)
+        return cls(state.requests, policy, policy if spec.required_bind_policy else "", numa)
 
     @property
     def millicores(self) -> int:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from koordweb.engine.framework.cycle_state import Attempt
-from koordweb.engine.framework.matching import has_holds
+from koordweb.engine.framework.cycle_state import CycleState
+from koordweb.engine.framework.matching import has_reservations
 from koordweb.engine.framework.outcomes import (
     Evidence,
     Narrowing,
@@ -17,8 +17,8 @@ from koordweb.engine.framework.outcomes import (
 )
 from koordweb.engine.framework.per_node import Failure, refusals
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.ledger.pod_info import Resident
-from koordweb.engine.ledger.reservations import ALIGNED, RESTRICTED, Hold, operates_as_reservation
+from koordweb.engine.ledger.pod_info import PodInfo
+from koordweb.engine.ledger.reservations import ALIGNED, RESTRICTED, ReservationInfo, operates_as_reservation
 from koordweb.engine.plugins.reservation import room
 from koordweb.engine.state.nodesets import NodeSet, node_set
 from koordweb.kube import keys
@@ -28,54 +28,60 @@ from koordweb.kube.reservations import Reservation
 _ADOPTION_REQUIRED = keys.SCHEDULING + "pre-allocation-required"
 
 
-def judge_placement(attempt: Attempt) -> Iterator[Outcome]:
-    snapshot, reservation = attempt.snapshot, attempt.reservation
-    if reservation is None and not _is_checked_as_reservation(attempt):
+def judge_placement(state: CycleState) -> Iterator[Outcome]:
+    cluster, reservation = state.cluster, state.reservation
+    if reservation is None and not _is_checked_as_reservation(state):
         return
-    allowed = snapshot.everyone
+    allowed = cluster.everyone
     if reservation and not reservation.spec.owners:
         yield Rejection("reservation-invalid", "the reservation misses the owner spec", is_error=True)
     if reservation and (named := reservation.spec.template.spec.node_name):
-        allowed = snapshot.named([named])
+        allowed = cluster.named([named])
         reason = "node(s) didn't match the nodeName specified by reservation"
-        yield Refusal(snapshot.everyone & ~allowed, "reservation-names-other-node", reason)
+        yield Refusal(cluster.everyone & ~allowed, "reservation-names-other-node", reason)
     policy = reservation.spec.allocate_policy if reservation else ALIGNED
 
     def rivals(ledger: Ledger) -> list[Reference]:
-        counted = (h for h in ledger.holds if not (h.unmatchable and attempt.release.policy_conflict_needs_matchable))
-        return [room.reference(hold) for hold in counted if bool(hold.policy) != bool(policy)]
+        counted = (
+            h for h in ledger.reservations if not (h.unmatchable and state.release.policy_conflict_needs_matchable)
+        )
+        return [room.reference(info) for info in counted if bool(info.policy) != bool(policy)]
 
-    conflicting = node_set(at for at, ledger in snapshot.each(allowed & snapshot.where(has_holds)) if rivals(ledger))
+    conflicting = node_set(
+        at for at, ledger in cluster.each(allowed & cluster.where(has_reservations)) if rivals(ledger)
+    )
     yield Refusal(
         conflicting,
         "reservation-policy-conflict",
         "node(s) reservation allocate policy conflict",
         evidence=lambda ledger: Evidence(objects=rivals(ledger)),
     )
-    if reservation and (hold := attempt.matching.adopter):
-        yield from _pre_allocation(attempt, reservation, hold, allowed & ~conflicting)
+    if reservation and (info := state.matching.adopter):
+        yield from _pre_allocation(state, reservation, info, allowed & ~conflicting)
 
 
-def _is_checked_as_reservation(attempt: Attempt) -> bool:
+def _is_checked_as_reservation(state: CycleState) -> bool:
     """The whole Filter is skipped where no Reservation in sight is matched or in use."""
-    if not operates_as_reservation(attempt.pod):
+    if not operates_as_reservation(state.pod):
         return False
-    if attempt.matching.affinity or attempt.matching.matched or not attempt.release.knows_reservation_options:
+    if state.matching.affinity or state.matching.matched or not state.release.knows_reservation_options:
         return True
-    examined = attempt.snapshot.each(attempt.examined & attempt.snapshot.where(has_holds))
-    return any(hold.assigned and not hold.unmatchable for _, ledger in examined for hold in ledger.holds)
+    examined = state.cluster.each(state.examined & state.cluster.where(has_reservations))
+    return any(info.assigned and not info.unmatchable for _, ledger in examined for info in ledger.reservations)
 
 
-def _pre_allocation(attempt: Attempt, reservation: Reservation, hold: Hold, nodes: NodeSet) -> Iterator[Outcome]:
+def _pre_allocation(
+    state: CycleState, reservation: Reservation, info: ReservationInfo, nodes: NodeSet
+) -> Iterator[Outcome]:
     """A new Reservation may adopt running pods, and then needs only the room that they do not already take."""
-    adoptable, release, policy = attempt.matching.adoptable, attempt.release, reservation.spec.pre_allocation_policy
-    required = attempt.pod.metadata.labels.get(_ADOPTION_REQUIRED) == "true"
-    if hold.policy != RESTRICTED:
+    adoptable, release, policy = state.matching.adoptable, state.release, reservation.spec.pre_allocation_policy
+    required = state.pod.metadata.labels.get(_ADOPTION_REQUIRED) == "true"
+    if info.policy != RESTRICTED:
         reason = "node(s) reservation pre allocation is unsupported with current attributes"
         yield Rejection("pre-allocation-unsupported", reason, stage=Stage.BEFORE_PRE_FILTER)
         return
     if release.knows_pre_allocation_policy and policy.mode == "Cluster":
-        if attempt.profile.arguments.reservation.pre_allocation_config.enable_cluster_mode:
+        if state.profile.arguments.reservation.pre_allocation_config.enable_cluster_mode:
             yield Unchecked("Pre-allocation in cluster mode is not modelled.", voids=True)
         else:
             reason = "reservation requires cluster mode pre-allocation which is disabled"
@@ -89,32 +95,32 @@ def _pre_allocation(attempt: Attempt, reservation: Reservation, hold: Hold, node
     yield Unchecked("Adopting pods that hold CPU sets or devices is not modelled.", holding)
     several = release.knows_pre_allocation_policy and policy.enable_multiple
     if required or release.knows_pre_allocation_policy:
-        tried = attempt.snapshot.each(nodes & node_set(adoptable))
+        tried = state.cluster.each(nodes & node_set(adoptable))
         yield from refusals(
-            attempt, ((1 << at, _failures(attempt, n, hold, adoptable[at], required, several)) for at, n in tried)
+            state, ((1 << at, _failures(state, n, info, adoptable[at], required, several)) for at, n in tried)
         )
 
 
 def _failures(
-    attempt: Attempt, ledger: Ledger, hold: Hold, pods: list[Resident], required: bool, several: bool
+    state: CycleState, ledger: Ledger, info: ReservationInfo, pods: list[PodInfo], required: bool, several: bool
 ) -> list[Failure]:
     by_node: list[Shortfall] = []
     by_reservation: list[Shortfall] = []
     adopted: Amounts = {}
     for pod in sorted(
-        pods, key=lambda pod: -sum(pod.requests.get(r, 0) / max(v, 1) for r, v in hold.allocatable.items())
+        pods, key=lambda pod: -sum(pod.requests.get(r, 0) / max(v, 1) for r, v in info.allocatable.items())
     ):
-        if hold.allocated.keys().isdisjoint(pod.requests):
+        if info.allocated.keys().isdisjoint(pod.requests):
             continue
         together = total((adopted, pod.requests))
-        on_node, inside = room.room_test(attempt, ledger, together), room.reservation_test(attempt, hold, together)
+        on_node, inside = room.room_test(state, ledger, together), room.reservation_test(state, info, together)
         if not on_node and not inside:
             return []
         by_node, by_reservation = on_node if several else by_node + on_node, by_reservation + inside
         if several and not inside:
             adopted = together
     if not required:
-        return room.node_failures(by_node or room.room_test(attempt, ledger, {}))
+        return room.node_failures(by_node or room.room_test(state, ledger, {}))
     failures = room.node_failures(by_node) + [room.reservation_failure(shortfall) for shortfall in by_reservation]
     reason = "node(s) no pod(s) to meet the pre-allocation requirements"
     return failures or [Failure("no-pod-to-adopt", reason, preemption_helps=True)]

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.outcomes import Evidence, Outcome, Refusal, Rejection, Unchecked
 from koordweb.engine.plugins.volumes.claims import Claim, claims_of
-from koordweb.engine.state.cluster_state import Snapshot
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.nodesets import NodeSet, union
 from koordweb.kube.quantity import nanos
 from koordweb.kube.selectors import NodeSelector, NodeSelectorTerm, Requirement
@@ -19,29 +19,29 @@ _OUT_OF_REACH = {
 }
 
 
-def judge(attempt: Attempt) -> Iterator[Outcome]:
-    snapshot, (claims, gaps) = attempt.snapshot, claims_of(attempt)
+def judge(state: CycleState) -> Iterator[Outcome]:
+    cluster, (claims, gaps) = state.cluster, claims_of(state)
     yield from gaps
-    if unusable := next(filter(None, (_unusable(attempt, claim) for claim in claims)), None):
+    if unusable := next(filter(None, (_unusable(state, claim) for claim in claims)), None):
         yield unusable
     unbound = [claim for claim in claims if claim.found and not claim.found.is_bound]
     if immediate := [claim for claim in unbound if not _is_delayed(claim)]:
         yield immediate[0].rejection("claim-unbound", "pod has unbound immediate PersistentVolumeClaims")
 
-    refused, reason = 0, _OUT_OF_REACH[attempt.upstream.names_the_volume_affinity]
+    refused, reason = 0, _OUT_OF_REACH[state.upstream.names_the_volume_affinity]
     bound = [(claim, claim.volume) for claim in claims if claim.volume and claim not in unbound]
     for claim, volume in bound:
-        nodes = snapshot.everyone & ~_reach(snapshot, volume)
+        nodes = cluster.everyone & ~_reach(cluster, volume)
         yield from Refusal(nodes, "volume-node-affinity", reason, evidence=claim.evidence).after(refused)
         refused |= nodes
-    if attempt.upstream.narrows_to_local_volumes and (hosts := [h for _, v in bound if (h := _hostnames(v))]):
-        yield attempt.narrow_to(set.intersection(*hosts), "volume-on-other-node", "its volume is on another node")
+    if state.upstream.narrows_to_local_volumes and (hosts := [h for _, v in bound if (h := _hostnames(v))]):
+        yield state.narrow_to(set.intersection(*hosts), "volume-on-other-node", "its volume is on another node")
     if delayed := [claim for claim in unbound if _is_delayed(claim)]:
-        yield from _delayed(attempt, delayed)
+        yield from _delayed(state, delayed)
 
 
-def _unusable(attempt: Attempt, claim: Claim) -> Rejection | None:
-    found, named, pod = claim.found, f'persistentvolumeclaim "{claim.name}"', attempt.pod
+def _unusable(state: CycleState, claim: Claim) -> Rejection | None:
+    found, named, pod = claim.found, f'persistentvolumeclaim "{claim.name}"', state.pod
     if found is None:
         waiting = f"waiting for ephemeral volume controller to create the {named}"
         return claim.rejection("claim-missing", waiting if claim.is_ephemeral else f"{named} not found")
@@ -71,11 +71,11 @@ def _terms(volume: PersistentVolume) -> list[NodeSelectorTerm] | None:
     return affinity.required.node_selector_terms if affinity and affinity.required else None
 
 
-def _reach(snapshot: Snapshot, volume: PersistentVolume) -> NodeSet:
+def _reach(cluster: ClusterState, volume: PersistentVolume) -> NodeSet:
     """Only labels are compared: a volume's `matchFields` rule nothing out."""
     if (terms := _terms(volume)) is None or any(term.match_fields and not term.match_expressions for term in terms):
-        return snapshot.everyone
-    return snapshot.selected(NodeSelector([NodeSelectorTerm(term.match_expressions) for term in terms]))
+        return cluster.everyone
+    return cluster.selected(NodeSelector([NodeSelectorTerm(term.match_expressions) for term in terms]))
 
 
 def _hostnames(volume: PersistentVolume) -> set[str]:
@@ -88,42 +88,40 @@ def _hostnames(volume: PersistentVolume) -> set[str]:
     return names
 
 
-def _delayed(attempt: Attempt, claims: list[Claim]) -> Iterator[Outcome]:
+def _delayed(state: CycleState, claims: list[Claim]) -> Iterator[Outcome]:
     """Smallest claim first, each takes the smallest volume that a node can reach, or else has one provisioned."""
-    snapshot = attempt.snapshot
+    cluster = state.cluster
     taken: dict[str, NodeSet] = defaultdict(int)
     unbindable = cramped = 0
     known = [(claim.found, claim.storage_class) for claim in claims if claim.found and claim.storage_class]
     for claim, storage_class in sorted(known, key=lambda pair: pair[0].size_nanos):
-        wanting = snapshot.everyone & ~unbindable & ~cramped
+        wanting = cluster.everyone & ~unbindable & ~cramped
         if selected := claim.metadata.annotations.get(_SELECTED_NODE):
-            unbindable |= wanting & ~snapshot.named([selected])
+            unbindable |= wanting & ~cluster.named([selected])
             wanting &= ~unbindable
         else:
-            for volume in _offers(snapshot, claim):
-                served = wanting & _reach(snapshot, volume) & ~taken[volume.name]
+            for volume in _offers(cluster, claim):
+                served = wanting & _reach(cluster, volume) & ~taken[volume.name]
                 taken[volume.name] |= served
                 wanting &= ~served
-        provisioned = wanting & _provisions(snapshot, storage_class)
+        provisioned = wanting & _provisions(cluster, storage_class)
         unbindable |= wanting & ~provisioned
-        driver = snapshot.objects.get(CSIDriver, storage_class.provisioner)
+        driver = cluster.objects.get(CSIDriver, storage_class.provisioner)
         tracked = driver is not None and driver.spec.storage_capacity
-        gaps = (
-            attempt.gaps("CSIStorageCapacity") if tracked else attempt.gaps("CSIDriver", name=storage_class.provisioner)
-        )
+        gaps = state.gaps("CSIStorageCapacity") if tracked else state.gaps("CSIDriver", name=storage_class.provisioner)
         yield from (Unchecked(gap.text, provisioned) for gap in gaps)
         if tracked and not gaps and claim.size_nanos:
-            cramped |= provisioned & ~_has_room(snapshot, claim)
+            cramped |= provisioned & ~_has_room(cluster, claim)
     evidence = Evidence(objects=[found for claim in claims for found in claim.evidence.objects])
     reason = "node(s) didn't find available persistent volumes to bind"
     yield Refusal(unbindable, "no-volume-to-bind", reason, evidence=evidence)
     yield Refusal(cramped, "insufficient-storage", "node(s) did not have enough free storage", evidence=evidence)
 
 
-def _offers(snapshot: Snapshot, claim: PersistentVolumeClaim) -> list[PersistentVolume]:
+def _offers(cluster: ClusterState, claim: PersistentVolumeClaim) -> list[PersistentVolume]:
     """A volume that is set aside for the claim is the only one considered."""
     spec, free = claim.spec, []
-    for volume in snapshot.objects.of(PersistentVolume):
+    for volume in cluster.objects.of(PersistentVolume):
         fits = volume.size_nanos >= claim.size_nanos and volume.spec.volume_mode == spec.volume_mode
         if not fits or volume.class_name != claim.class_name or volume.metadata.deletion_timestamp:
             continue
@@ -139,20 +137,20 @@ def _offers(snapshot: Snapshot, claim: PersistentVolumeClaim) -> list[Persistent
     return sorted(free, key=lambda volume: volume.size_nanos)
 
 
-def _provisions(snapshot: Snapshot, storage_class: StorageClass) -> NodeSet:
+def _provisions(cluster: ClusterState, storage_class: StorageClass) -> NodeSet:
     if storage_class.provisioner in ("", "kubernetes.io/no-provisioner"):
         return 0
     terms = [
         NodeSelectorTerm([Requirement(label.key, "In", label.values) for label in term.match_label_expressions])
         for term in storage_class.allowed_topologies
     ]
-    return snapshot.selected(NodeSelector(terms)) if terms else snapshot.everyone
+    return cluster.selected(NodeSelector(terms)) if terms else cluster.everyone
 
 
-def _has_room(snapshot: Snapshot, claim: PersistentVolumeClaim) -> NodeSet:
+def _has_room(cluster: ClusterState, claim: PersistentVolumeClaim) -> NodeSet:
     return union(
-        snapshot.matching(pool.node_topology)
-        for pool in snapshot.objects.of(CSIStorageCapacity)
+        cluster.matching(pool.node_topology)
+        for pool in cluster.objects.of(CSIStorageCapacity)
         if pool.storage_class_name == claim.class_name
         and pool.node_topology is not None
         and nanos(pool.capacity if pool.maximum_volume_size is None else pool.maximum_volume_size) >= claim.size_nanos

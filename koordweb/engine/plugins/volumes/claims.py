@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.outcomes import Evidence, Reference, Rejection, Unchecked
 from koordweb.kube.objects import Objects
 from koordweb.kube.storage import PersistentVolume, PersistentVolumeClaim, StorageClass
@@ -33,24 +33,24 @@ class Claim:
         return Rejection(code, reason, evidence=self.evidence)
 
 
-def claims_of(attempt: Attempt) -> tuple[list[Claim], list[Unchecked]]:
+def claims_of(state: CycleState) -> tuple[list[Claim], list[Unchecked]]:
     """The claims that can be judged, and what keeps the others from it."""
-    pod, claims, gaps = attempt.pod, [], []
+    pod, claims, gaps = state.pod, [], []
     for volume in pod.spec.volumes:
         if name := volume.claim_name(pod.name):
-            claim = Claim.look_up(attempt.snapshot.objects, pod.namespace, name, volume.ephemeral is not None)
-            if own := _gaps(attempt, claim):
+            claim = Claim.look_up(state.cluster.objects, pod.namespace, name, volume.ephemeral is not None)
+            if own := _gaps(state, claim):
                 gaps += [Unchecked(gap.text) for gap in own]
             else:
                 claims.append(claim)
     return claims, gaps
 
 
-def _gaps(attempt: Attempt, claim: Claim) -> list[Unchecked]:
-    if gaps := attempt.gaps("PersistentVolumeClaim", name=claim.name, namespace=claim.namespace):
+def _gaps(state: CycleState, claim: Claim) -> list[Unchecked]:
+    if gaps := state.gaps("PersistentVolumeClaim", name=claim.name, namespace=claim.namespace):
         return gaps
     if claim.found is None:
         return []
     if name := claim.found.spec.volume_name:
-        return attempt.gaps("PersistentVolume", name=name)
-    return attempt.gaps("StorageClass", name=claim.found.class_name) + attempt.gaps("PersistentVolume")
+        return state.gaps("PersistentVolume", name=name)
+    return state.gaps("StorageClass", name=claim.found.class_name) + state.gaps("PersistentVolume")

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.outcomes import Evidence, Outcome, Refusal, Shortfall, Unchecked
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.plugins.volumes.claims import Claim, claims_of
@@ -18,31 +18,31 @@ _Attachment = tuple[str, str]
 """A driver, and what tells its volumes apart."""
 
 
-def judge(attempt: Attempt) -> Iterator[Outcome]:
-    claims, volumes = claims_of(attempt)[0], attempt.pod.spec.volumes
+def judge(state: CycleState) -> Iterator[Outcome]:
+    claims, volumes = claims_of(state)[0], state.pod.spec.volumes
     wanted: dict[str, set[str]] = defaultdict(set)
     for driver, handle in _attachments(claims, volumes):
         wanted[driver].add(handle)
     if not wanted:
         return
-    yield from attempt.gaps("CSINode")
+    yield from state.gaps("CSINode")
     sources: list[Volume | VolumeSpec] = [*volumes, *(claim.volume.spec for claim in claims if claim.volume)]
     for driver, _ in filter(None, map(_in_tree, sources)):
-        unlimited = attempt.snapshot.everyone & ~attempt.snapshot.where(_limits, driver)
+        unlimited = state.cluster.everyone & ~state.cluster.where(_limits, driver)
         yield Unchecked("Limits on in-tree cloud disks are not modelled for nodes without their CSI driver.", unlimited)
     refused = 0
     for driver, handles in sorted(wanted.items()):
-        if limited := attempt.snapshot.where(_limits, driver):
-            if attempt.upstream.counts_volume_attachments:
-                yield from (Unchecked(gap.text, gap.nodes & limited) for gap in attempt.gaps("VolumeAttachment"))
-            refusal = _over_limit(attempt, driver, handles)
+        if limited := state.cluster.where(_limits, driver):
+            if state.upstream.counts_volume_attachments:
+                yield from (Unchecked(gap.text, gap.nodes & limited) for gap in state.gaps("VolumeAttachment"))
+            refusal = _over_limit(state, driver, handles)
             yield from refusal.after(refused)
             refused |= refusal.nodes
 
 
-def _over_limit(attempt: Attempt, driver: str, handles: set[str]) -> Refusal:
-    snapshot = attempt.snapshot
-    context = driver, snapshot.objects, attempt.upstream.counts_volume_attachments
+def _over_limit(state: CycleState, driver: str, handles: set[str]) -> Refusal:
+    cluster = state.cluster
+    context = driver, cluster.objects, state.upstream.counts_volume_attachments
 
     def shortfall(ledger: Ledger) -> Shortfall:
         attached = _attached(ledger, *context)
@@ -50,7 +50,7 @@ def _over_limit(attempt: Attempt, driver: str, handles: set[str]) -> Refusal:
             f"volumes of {driver}", len(handles - attached), ledger.volume_limits[driver], len(attached)
         )
 
-    tight = snapshot.each(snapshot.levels(_spare, *context).below(len(handles)) & attempt.scope)
+    tight = cluster.each(cluster.levels(_spare, *context).below(len(handles)) & state.scope)
     return Refusal(
         node_set(at for at, ledger in tight if (found := shortfall(ledger)).asked and found.short > 0),
         "too-many-volumes",
@@ -70,8 +70,8 @@ def _spare(ledger: Ledger, driver: str, objects: Objects, with_attachments: bool
 
 
 def _attached(ledger: Ledger, driver: str, objects: Objects, with_attachments: bool) -> set[str]:
-    claims = (Claim.look_up(objects, pod.namespace, name) for pod in ledger.residents for name in pod.claims)
-    found = list(_attachments(claims, (disk for pod in ledger.residents for disk in pod.disks)))
+    claims = (Claim.look_up(objects, pod.namespace, name) for pod in ledger.pods for name in pod.claims)
+    found = list(_attachments(claims, (disk for pod in ledger.pods for disk in pod.disks)))
     if with_attachments:
         volumes = (objects.get(PersistentVolume, name) for name in ledger.attached_volumes)
         found += [(v.spec.csi.driver, v.spec.csi.volume_handle) for v in volumes if v and v.spec.csi]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from koordweb.engine.framework.cycle_state import Attempt
+from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.outcomes import Evidence, Outcome, Reference, Refusal
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.plugins.volumes.claims import claims_of
@@ -16,15 +16,15 @@ _IN_USE = {
 }
 
 
-def judge(attempt: Attempt) -> Iterator[Outcome]:
-    snapshot, (claims, gaps) = attempt.snapshot, claims_of(attempt)
+def judge(state: CycleState) -> Iterator[Outcome]:
+    cluster, (claims, gaps) = state.cluster, claims_of(state)
     yield from gaps
-    disks = [volume for volume in attempt.pod.spec.volumes if volume.is_disk]
+    disks = [volume for volume in state.pod.spec.volumes if volume.is_disk]
 
     def rivals(ledger: Ledger) -> list[Reference]:
-        return [Reference.to(r) for r in ledger.residents if any(_clash(a, b) for a in r.disks for b in disks)]
+        return [Reference.to(r) for r in ledger.pods if any(_clash(a, b) for a in r.disks for b in disks)]
 
-    refused = node_set(at for at, ledger in snapshot.each(snapshot.where(_has_disks)) if rivals(ledger)) if disks else 0
+    refused = node_set(at for at, ledger in cluster.each(cluster.where(_has_disks)) if rivals(ledger)) if disks else 0
     yield Refusal(
         refused,
         "disk-in-use",
@@ -36,16 +36,14 @@ def judge(attempt: Attempt) -> Iterator[Outcome]:
         if claim.found is None:
             yield claim.rejection("claim-missing", f'persistentvolumeclaim "{claim.name}" not found')
         elif "ReadWriteOncePod" in claim.found.spec.access_modes:
-            nodes = snapshot.each(snapshot.groups(_claims).get((claim.namespace, claim.name), 0))
-            users = (
-                r for _, n in nodes for r in n.residents if r.namespace == claim.namespace and claim.name in r.claims
-            )
+            nodes = cluster.each(cluster.groups(_claims).get((claim.namespace, claim.name), 0))
+            users = (r for _, n in nodes for r in n.pods if r.namespace == claim.namespace and claim.name in r.claims)
             if named := [Reference.to(user) for user in users]:
-                reason, evidence = _IN_USE[attempt.upstream.rewords_claim_in_use], Evidence(objects=named)
+                reason, evidence = _IN_USE[state.upstream.rewords_claim_in_use], Evidence(objects=named)
                 yield from Refusal(
-                    snapshot.everyone, "claim-in-use", reason, preemption_helps=True, evidence=evidence
+                    cluster.everyone, "claim-in-use", reason, preemption_helps=True, evidence=evidence
                 ).after(refused)
-                refused = snapshot.everyone
+                refused = cluster.everyone
 
 
 def _clash(one: Volume, other: Volume) -> bool:
@@ -64,8 +62,8 @@ def _clash(one: Volume, other: Volume) -> bool:
 
 
 def _has_disks(ledger: Ledger) -> bool:
-    return any(pod.disks for pod in ledger.residents)
+    return any(pod.disks for pod in ledger.pods)
 
 
 def _claims(ledger: Ledger) -> set[tuple[str, str]]:
-    return {(pod.namespace, claim) for pod in ledger.residents for claim in pod.claims}
+    return {(pod.namespace, claim) for pod in ledger.pods for claim in pod.claims}
