@@ -137,6 +137,7 @@ TEMPLATES = [
         "OPTIONS": {
             "builtins": [
                 "koordweb.web.templatetags.figures",
+                "koordweb.web.templatetags.sentences",
                 "koordweb.web.templatetags.widgets",
                 "django.templatetags.static",
             ],

@@ -6,6 +6,7 @@ from django.test import Client
 from hypothesis import settings
 
 from koordweb.accounts.credentials import create_token
+from koordweb.kube.messages import Message
 from tests.support import scene
 from tests.support.control_plane import started_control_plane
 from tests.support.mirrored import Mirrored
@@ -51,3 +52,10 @@ def pytest_sessionfinish(session):
     if skipped and os.environ.get("KOORDWEB_FORBID_SKIPS"):
         print(f"\n{len(skipped)} tests were skipped, and KOORDWEB_FORBID_SKIPS is set.")
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+def _glued(message):
+    raise AssertionError(f"{message!r} was used as text. Only `koordweb.wording` makes a sentence of it.")
+
+
+Message.__str__ = _glued

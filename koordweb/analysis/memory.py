@@ -22,6 +22,7 @@ from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.inventory import mirror
 from koordweb.inventory.bulk_sql import fetch, one_moment
 from koordweb.inventory.models import Cluster, NodeMark
+from koordweb.kube.messages import restored
 from koordweb.kube.meta import KubeObject
 from koordweb.kube.objects import Objects
 
@@ -30,7 +31,6 @@ T = TypeVar("T")
 _OLDEST_CLOCK = timedelta(seconds=10)
 _UNUSED_SECONDS = 3600
 """After which a cluster is dropped from memory. It may have been deleted, or be a dump that nobody looks at."""
-_LEDGER = msgspec.json.Decoder(Ledger)
 
 
 class _DecodedRows(Generic[T]):
@@ -134,7 +134,7 @@ def _objects_on(cluster: Cluster, names: Collection[str]) -> dict[str, Objects]:
 
 
 def _ledger(body: bytes) -> Ledger:
-    ledger = _LEDGER.decode(body)
+    ledger: Ledger = restored(body, Ledger)
     for pod_info in ledger.pods:
         share(pod_info)
     if ledger.cpus:

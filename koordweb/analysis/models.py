@@ -16,6 +16,7 @@ from koordweb.engine.reports.nodes import NodeReport
 from koordweb.engine.reports.quota_tree import QuotaEntry
 from koordweb.engine.reports.reservations import ReservationReport
 from koordweb.inventory.models import Cluster
+from koordweb.kube.messages import restored
 
 
 class Analysis(models.Model):
@@ -34,11 +35,11 @@ class Analysis(models.Model):
 
     @cached_property
     def installation(self) -> Installation:
-        return msgspec.json.decode(self.installation_json, type=Installation)
+        return restored(self.installation_json, Installation)
 
     @cached_property
     def totals(self) -> Totals:
-        return msgspec.json.decode(self.totals_json, type=Totals)
+        return restored(self.totals_json, Totals)
 
 
 class Result(models.Model):
@@ -89,7 +90,7 @@ class NodeResult(Result):
 
     @cached_property
     def report(self) -> NodeReport:
-        return msgspec.json.decode(self.body, type=NodeReport)
+        return restored(self.body, NodeReport)
 
 
 class ReservationResult(Result):
@@ -105,7 +106,7 @@ class ReservationResult(Result):
 
     @cached_property
     def report(self) -> ReservationReport:
-        return msgspec.json.decode(self.body, type=ReservationReport)
+        return restored(self.body, ReservationReport)
 
 
 class PendingShape(Result):
@@ -117,7 +118,7 @@ class PendingShape(Result):
 
     @cached_property
     def explanation(self) -> Explanation:
-        return msgspec.json.decode(self.body, type=Explanation)
+        return restored(self.body, Explanation)
 
 
 class PendingResult(Result):
@@ -138,7 +139,7 @@ class PendingResult(Result):
 
     @cached_property
     def explanation(self) -> Explanation:
-        recorded = msgspec.json.decode(self.recorded_json, type=Recorded | None)
+        recorded: Recorded | None = restored(self.recorded_json, Recorded | None)
         return msgspec.structs.replace(
             self.shape.explanation, name=self.name, created_at=self.created_at, recorded=recorded
         )
@@ -159,7 +160,7 @@ class FindingResult(Result):
 
     @cached_property
     def report(self) -> Finding:
-        return msgspec.json.decode(self.body, type=Finding)
+        return restored(self.body, Finding)
 
 
 class QuotaResult(Result):
@@ -168,7 +169,7 @@ class QuotaResult(Result):
 
     @cached_property
     def report(self) -> QuotaEntry:
-        return msgspec.json.decode(self.body, type=QuotaEntry)
+        return restored(self.body, QuotaEntry)
 
 
 class GangResult(Result):
@@ -178,7 +179,7 @@ class GangResult(Result):
 
     @cached_property
     def report(self) -> GangEntry:
-        return msgspec.json.decode(self.body, type=GangEntry)
+        return restored(self.body, GangEntry)
 
 
 class TotalsSample(models.Model):

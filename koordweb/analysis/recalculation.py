@@ -6,7 +6,6 @@ from datetime import datetime
 from time import monotonic
 from typing import TypeVar
 
-import msgspec
 from django.db.models import Q
 
 from koordweb.analysis import rows
@@ -41,6 +40,7 @@ from koordweb.inventory import mirror
 from koordweb.inventory.bulk_sql import vacuum_analyze
 from koordweb.inventory.models import Cluster, FeedState, MirroredObject, NodeMark
 from koordweb.jobs.leases import Lease
+from koordweb.kube.messages import stored
 from koordweb.kube.objects import Objects
 from koordweb.kube.pods import Pod
 from koordweb.kube.reservations import Reservation
@@ -70,7 +70,7 @@ def recalculate(cluster: Cluster, lease: Lease, now: datetime) -> bool:
     if not feeds or not all(feed.settled for feed in feeds):
         return False
     installation = installation_of(cluster, feeds)
-    settings_json = msgspec.json.encode(installation, order="deterministic")
+    settings_json = stored(installation, order="deterministic")
     analyses = Analysis.objects.filter(cluster=cluster)
     last = analyses.filter(format=rows.FORMAT, revision__gte=0).first()
     same_settings = last is not None and bytes(last.installation_json) == settings_json
@@ -90,7 +90,7 @@ def recalculate(cluster: Cluster, lease: Lease, now: datetime) -> bool:
         "revision": cluster.revision,
         "as_of": cluster.synced_at,
         "installation_json": settings_json,
-        "totals_json": msgspec.json.encode(totals),
+        "totals_json": stored(totals),
     }
     with lease.writing():
         Analysis.objects.update_or_create(cluster=cluster, defaults=outcome)

@@ -27,6 +27,7 @@ from koordweb.engine.reports.reservations import ReservationReport
 from koordweb.fingerprints import code_fingerprint
 from koordweb.inventory.mirror import column_text, digest_of
 from koordweb.kube import cpulist, keys
+from koordweb.kube.messages import stored
 from koordweb.kube.owners import workload_of
 
 FORMAT = code_fingerprint("kube", "engine", "analysis")
@@ -40,7 +41,7 @@ _CORES_PER_GPU_UNIT = dict.fromkeys(WHOLE_CARDS, 8.0) | dict.fromkeys(
 
 
 def ledger_columns(account: NodeAccount) -> Columns:
-    return {"stale_at": account.colocation.stale_at, "body": _encode(account.ledger)}
+    return {"stale_at": account.colocation.stale_at, "body": stored(account.ledger)}
 
 
 def node_rows(
@@ -58,7 +59,7 @@ def reservation_rows(cluster_id: int, nodes: list[str], reports: Iterable[Reserv
             "policy": column_text(report.policy),
             "idle_cpu": None if report.idle is None else float(report.idle.get(keys.CPU, 0)),
             "waste": None if report.idle is None else _waste(report.idle),
-            "body": _encode(report),
+            "body": stored(report),
         }
         for report in reports
     }
@@ -75,7 +76,7 @@ def pending_rows(cluster_id: int, explained: Iterable[tuple[Subject, Explanation
     shapes, members = {}, {}
     for subject, explanation in explained:
         key = pending_key(explanation)
-        body = _encode(msgspec.structs.replace(explanation, name="", created_at=None, recorded=None))
+        body = stored(msgspec.structs.replace(explanation, name="", created_at=None, recorded=None))
         # Named after its first member, a shape keeps its key when its figures move, so its members are not rewritten.
         if shape_keys.setdefault(body, key) == key:
             shapes[key] = {"verdict": explanation.verdict, "cause": explanation.cause or "", "body": body}
@@ -87,7 +88,7 @@ def pending_rows(cluster_id: int, explained: Iterable[tuple[Subject, Explanation
             "workload": column_text(" ".join(workload_of(subject.metadata)).strip()),
             "gang": column_text(explanation.gang.name if explanation.gang else ""),
             "quota": explanation.quota.name if explanation.quota else "",
-            "recorded_json": _encode(explanation.recorded),
+            "recorded_json": stored(explanation.recorded),
             "shape_key": shape_keys[body],
         }
     return [
@@ -98,7 +99,7 @@ def pending_rows(cluster_id: int, explained: Iterable[tuple[Subject, Explanation
 
 def finding_rows(cluster_id: int, by_scope: dict[str, list[Finding]]) -> Replacement[Any]:
     wanted = {
-        f"{finding.code} {digest_of(_encode((finding.kind, finding.namespace, finding.name, scope))):x}": {
+        f"{finding.code} {digest_of(stored((finding.kind, finding.namespace, finding.name, scope))):x}": {
             "scope": scope,
             "code": finding.code,
             "severity": finding.severity,
@@ -106,7 +107,7 @@ def finding_rows(cluster_id: int, by_scope: dict[str, list[Finding]]) -> Replace
             "kind": finding.kind,
             "name": column_text(finding.name),
             "node": column_text(finding.node),
-            "body": _encode(finding),
+            "body": stored(finding),
         }
         for scope, findings in by_scope.items()
         for finding in findings
@@ -115,13 +116,13 @@ def finding_rows(cluster_id: int, by_scope: dict[str, list[Finding]]) -> Replace
 
 
 def quota_rows(cluster_id: int, entries: list[QuotaEntry]) -> Replacement[Any]:
-    wanted = {entry.name: {"position": position, "body": _encode(entry)} for position, entry in enumerate(entries)}
+    wanted = {entry.name: {"position": position, "body": stored(entry)} for position, entry in enumerate(entries)}
     return Replacement(QuotaResult.objects.filter(cluster=cluster_id), cluster_id, wanted)
 
 
 def gang_rows(cluster_id: int, entries: list[GangEntry]) -> Replacement[Any]:
     wanted = {
-        column_text(f"{e.namespace}/{e.name}"): {"state": e.state, "waiting": e.present - e.bound, "body": _encode(e)}
+        column_text(f"{e.namespace}/{e.name}"): {"state": e.state, "waiting": e.present - e.bound, "body": stored(e)}
         for e in entries
     }
     return Replacement(GangResult.objects.filter(cluster=cluster_id), cluster_id, wanted)
@@ -140,10 +141,6 @@ def _share_taken(report: NodeReport, resource: str) -> float | None:
     return 1 - line.free / line.allocatable if line.allocatable > 0 else 1.0 + (line.free < 0)
 
 
-def _encode(value: Any) -> bytes:
-    return msgspec.json.encode(value)
-
-
 def node_columns(report: NodeReport) -> Columns:
     amounts = {
         **{f"allocatable_{name}": report.allocatable[name] for name in (keys.CPU, keys.MEMORY)},
@@ -159,5 +156,5 @@ def node_columns(report: NodeReport) -> Columns:
         "out_of_step": any(resource.gap_is_normal is False for resource in report.reclaimed.values()),
         # Floats only sort, and cannot overflow.
         **{column: None if amount is None else float(amount) for column, amount in amounts.items()},
-        "body": _encode(report),
+        "body": stored(report),
     }

@@ -16,8 +16,8 @@ from koordweb.engine.explain.matches import Match
 from koordweb.engine.explain.pending import waiting
 from koordweb.engine.explain.why_not import why_not
 from koordweb.engine.findings import TITLES
-from koordweb.engine.framework.outcomes import Reference
 from koordweb.inventory.mirror import chunked
+from koordweb.kube.messages import Reference
 from koordweb.kube.pods import Pod
 from koordweb.kube.reservations import Reservation
 

@@ -11,6 +11,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.reverse import reverse
 
+from koordweb import wording
 from koordweb.api.edit_views import EditView, PreconditionFailed, answer, converted
 from koordweb.edits import bulk, planning, progress
 from koordweb.edits.models import BulkEdit
@@ -68,7 +69,7 @@ class BulkEditList(StartsBulkEdit, ListAPIView[BulkEdit]):
 
     def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         page = self.paginate_queryset(self.filter_queryset(self.get_queryset())) or []
-        return self.get_paginated_response(msgspec.to_builtins(progress.summaries_of(page)))
+        return self.get_paginated_response(wording.to_builtins(progress.summaries_of(page)))
 
     def plan(self) -> Plan:
         body = converted(self.json_object(), BulkBody, "body")

@@ -7,6 +7,7 @@ import msgspec
 from rest_framework.exceptions import APIException, ParseError
 from rest_framework.response import Response
 
+from koordweb import wording
 from koordweb.accounts.access import Access, access_of
 from koordweb.api.schema.edits import EditSchema
 from koordweb.api.views import ClusterView
@@ -126,4 +127,4 @@ def converted(written: Any, shape: type[T], place: str, strict: bool = True) -> 
 
 
 def answer(body: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:
-    return Response(msgspec.to_builtins(body), status, headers=headers)
+    return Response(wording.to_builtins(body), status, headers=headers)

@@ -9,6 +9,7 @@ from rest_framework.generics import ListAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from koordweb import wording
 from koordweb.api import bulk_edits
 from koordweb.api.edit_views import EditView, PreconditionFailed, PreconditionRequired, answer
 from koordweb.edits import log
@@ -104,7 +105,7 @@ class ChangeList(EditView, ListAPIView[Change]):
 
     def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         page = self.paginate_queryset(self.filter_queryset(self.get_queryset())) or []
-        return self.get_paginated_response(msgspec.to_builtins(log.reports_of(self.results.cluster, page)))
+        return self.get_paginated_response(wording.to_builtins(log.reports_of(self.results.cluster, page)))
 
 
 class ChangeDetail(EditView):

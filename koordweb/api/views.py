@@ -2,7 +2,6 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
-import msgspec
 from django.core.files.uploadedfile import UploadedFile
 from django.db.models import QuerySet
 from django.http import QueryDict
@@ -17,6 +16,7 @@ from rest_framework.response import Response
 from rest_framework.reverse import reverse
 from rest_framework.views import APIView
 
+from koordweb import wording
 from koordweb.accounts.access import access_of
 from koordweb.analysis import filters
 from koordweb.analysis.models import PendingResult
@@ -68,7 +68,7 @@ class ClusterFilter(FilterSet):  # type: ignore[misc]
 
 def _report(results: Results, request: Request) -> Any:
     url = reverse("api:cluster", [results.cluster.name], request=request)
-    return msgspec.to_builtins(shapes.cluster_report(results, url), enc_hook=str)
+    return wording.to_builtins(shapes.cluster_report(results, url))
 
 
 class ClusterList(ListAPIView[Cluster]):
@@ -137,7 +137,7 @@ class DumpDetail(ClusterView):
             raise NotFound(f"{cluster} is not a dump.")
         if self.results.why_not_imported:
             raise NotReady(self.results.why_not_imported)
-        return Response(msgspec.to_builtins(self.results.dump.report))
+        return Response(wording.to_builtins(self.results.dump.report))
 
 
 class ResultList(ClusterView, ListAPIView[Any]):
@@ -161,15 +161,14 @@ class ResultList(ClusterView, ListAPIView[Any]):
         return self.rows(self.results)
 
     def item(self, row: Any) -> Any:
-        """The engine's reports are stored as their public JSON."""
-        return msgspec.json.decode(row.body)
+        return row.report
 
     def items(self, page: Sequence[Any]) -> Sequence[Any]:
         return [self.item(row) for row in page]
 
     def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         page = self.paginate_queryset(self.filter_queryset(self.get_queryset())) or []
-        response = self.get_paginated_response(msgspec.to_builtins(self.items(page)))
+        response = self.get_paginated_response(wording.to_builtins(self.items(page)))
         response.data |= {"as_of": self.results.as_of, "incomplete": self.results.gap(*self.needs) or self.cut_short}
         return response
 
@@ -218,7 +217,7 @@ class PendingList(ResultList):
     def item(self, row: PendingResult) -> Any:
         names = [self.results.cluster.name, *([row.namespace] if row.kind == "Pod" else []), row.name]
         url = reverse(f"api:{row.kind.lower()}-explanation", names, request=self.request)
-        return msgspec.to_builtins(row.explanation) | {"url": url}
+        return wording.to_builtins(row.explanation) | {"url": url}
 
 
 class NodeDetail(ClusterView):
@@ -227,7 +226,7 @@ class NodeDetail(ClusterView):
     shape = node_reports.NodeDetail
 
     def get(self, request: Request, cluster: str, name: str) -> Response:
-        return Response(msgspec.to_builtins(self.results.node(name)))
+        return Response(wording.to_builtins(self.results.node(name)))
 
 
 class ReservationDetail(ClusterView):
@@ -236,7 +235,7 @@ class ReservationDetail(ClusterView):
     shape = ReservationReport
 
     def get(self, request: Request, cluster: str, name: str) -> Response:
-        return Response(msgspec.to_builtins(self.results.reservation(name)))
+        return Response(wording.to_builtins(self.results.reservation(name)))
 
 
 class PodDetail(ClusterView):
@@ -245,7 +244,7 @@ class PodDetail(ClusterView):
     shape = PodReport
 
     def get(self, request: Request, cluster: str, namespace: str, name: str) -> Response:
-        return Response(msgspec.to_builtins(self.results.pod_report(self.results.get(Pod, name, namespace))))
+        return Response(wording.to_builtins(self.results.pod_report(self.results.get(Pod, name, namespace))))
 
 
 class ExplanationDetail(ClusterView):
@@ -258,7 +257,7 @@ class ExplanationDetail(ClusterView):
         if not subject.awaits_node:
             state = f"it is on node {subject.node}" if subject.node else "it has finished, or is being deleted"
             raise NotFound(f"{type(subject).__name__} {name} is not waiting for a node: {state}.", "not_pending")
-        return Response(msgspec.to_builtins(self.results.explain(subject)))
+        return Response(wording.to_builtins(self.results.explain(subject)))
 
 
 class MatchDetail(ClusterView):
@@ -267,7 +266,7 @@ class MatchDetail(ClusterView):
     shape = Match
 
     def get(self, request: Request, cluster: str, namespace: str, name: str, reservation: str) -> Response:
-        return Response(msgspec.to_builtins(self.results.why_not(namespace, name, reservation)))
+        return Response(wording.to_builtins(self.results.why_not(namespace, name, reservation)))
 
 
 class Simulate(ClusterView):
@@ -284,4 +283,4 @@ class Simulate(ClusterView):
             question = {
                 name: part.read() if isinstance(part, UploadedFile) else part for name, part in question.items()
             }
-        return Response(msgspec.to_builtins(ask(results, question)))
+        return Response(wording.to_builtins(ask(results, question)))

@@ -6,8 +6,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
-import msgspec
-
+from koordweb import wording
 from koordweb.cli.dumps import read_and_report
 from koordweb.cli.errors import CommandError, complain
 from koordweb.engine.admission.errors import BadQuestion
@@ -69,7 +68,7 @@ def run(
             "agreement": agreement(pending),
             "dump": dump.report(),
         }
-        sys.stdout.buffer.writelines((msgspec.json.encode(report), b"\n"))
+        sys.stdout.buffer.writelines((wording.to_json(report), b"\n"))
     else:
         # rich takes a while to import, and JSON has no use for it.
         from koordweb.cli.terminal import MOST_NODES, entry_of, print_report

@@ -5,8 +5,8 @@ from collections.abc import Collection
 from koordweb.analysis.results import Results
 from koordweb.analysis.whatif import NotReady
 from koordweb.edits.errors import Refused
-from koordweb.engine.findings.wording import listed
 from koordweb.inventory import mirror
+from koordweb.kube.phrases import listed
 from koordweb.kube.selector_text import parse_selector
 from koordweb.kube.selectors import LabelSelector
 

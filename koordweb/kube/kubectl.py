@@ -8,7 +8,7 @@ import json
 import shlex
 from typing import Any
 
-from koordweb.engine.explain.advice import Change
+from koordweb.kube.changes import Change
 from koordweb.kube.gojson import compact
 from koordweb.kube.kinds import KINDS
 

@@ -1,8 +1,14 @@
 """Names that were probably meant to be others."""
 
 import re
+from collections.abc import Iterable, Iterator, Mapping
 from difflib import SequenceMatcher
 from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+from koordweb.kube.phrases import quoted
 
 _LONGEST_NAME, _SHORT_NAME = 320, 6
 
@@ -28,3 +34,25 @@ def _bare(name: str) -> str:
 def _distance(one: str, other: str) -> int:
     shared = sum(block.size for block in SequenceMatcher(None, one, other, autojunk=False).get_matching_blocks())
     return max(len(one), len(other)) - shared
+
+
+def with_guess(written: str, known: Iterable[str]) -> str:
+    guess = meant(written, tuple(known))
+    return quoted(written) + (f" (probably {guess})" if guess else "")
+
+
+def misspelt_keys(written: Mapping[str, str], known: tuple[str, ...]) -> Iterator[tuple[str, str]]:
+    """Each key that stands in the place of a known one, and that one."""
+    return ((key, guess) for key in written if (guess := meant(key, known)) and guess not in written)
+
+
+def unknown_fields(written: Mapping[str, Any], shape: Any) -> list[str]:
+    """The keys that Go's decoder drops, each with the field that it resembles."""
+    fields = _field_names(shape)
+    folded = {name.lower() for name in fields}
+    return [with_guess(key, fields) for key in written if key.lower() not in folded]
+
+
+@lru_cache(maxsize=64)
+def _field_names(shape: Any) -> tuple[str, ...]:
+    return tuple(field.encode_name for field in msgspec.structs.fields(shape))

@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 
 from django.http import HttpResponse
 
+from koordweb import wording
+from koordweb.kube.messages import Message
 from koordweb.kube.text import visible
 from koordweb.kube.units import unit_of
 from koordweb.web.templatetags.figures import title_of
@@ -87,8 +89,10 @@ def _cell(value: Any) -> Any:
             return value
         case datetime():
             return value.isoformat(timespec="seconds")
+        case Message():
+            value = wording.say(value)
         case list():
-            value = "\n".join(map(str, value))
+            value = "\n".join(wording.say(item) if isinstance(item, Message) else str(item) for item in value)
     return neutralised(visible(str(value)))
 
 

@@ -12,6 +12,7 @@ from koordweb.engine.explain.pending import explain_all
 from koordweb.kube import keys
 from koordweb.kube.kinds import KINDS
 from koordweb.kube.objects import Objects
+from tests.support.worded import worded
 
 NOW = datetime(2026, 3, 1, 12, tzinfo=UTC)
 GIB = 1024**3
@@ -138,10 +139,10 @@ class Cluster:
         self.objects, self.now = Objects(read(manifests)), now
         self.installation = read_installation(self.objects, koordinator=release, **settings)
         calculation = calculate(self.objects, self.installation, now)
-        self.state, self.nodes = calculation.state, {report.name: report for report in calculation.nodes}
+        self.state, self.nodes = calculation.state, {report.name: worded(report) for report in calculation.nodes}
 
     def explain_all(self, *manifests, rows=100):
-        return list(explain_all(read(manifests), self.state, rows))
+        return worded(list(explain_all(read(manifests), self.state, rows)))
 
     def explain(self, manifest, rows=100):
         return self.explain_all(manifest, rows=rows)[0]
@@ -159,4 +160,4 @@ class Cluster:
         return row.reasons
 
     def detail(self, name="a"):
-        return account_for(name, self.objects.by_node[name], self.installation, self.now).detail()
+        return worded(account_for(name, self.objects.by_node[name], self.installation, self.now).detail())

@@ -2,7 +2,6 @@
 
 import random
 
-import msgspec
 import pytest
 from msgspec.structs import replace
 
@@ -22,6 +21,7 @@ from koordweb.kube.nodes import Node
 from koordweb.kube.objects import Objects, identity
 from koordweb.kube.pods import Pod
 from koordweb.kube.policies import ElasticQuota
+from koordweb.wording import to_builtins
 from tests.engine import builders as b
 from tests.engine.random_clusters import RandomCluster
 from tests.engine.test_gangs import members
@@ -187,7 +187,7 @@ def test_an_evicted_pod_leaves_its_quota_and_its_gang():
 
     state.evict(*cluster.objects.of(Pod))
 
-    (entry,) = (entry for entry in msgspec.to_builtins(quota_entries(state)) if entry["name"] == "q")
+    (entry,) = (entry for entry in to_builtins(quota_entries(state)) if entry["name"] == "q")
     assert (entry["resources"]["cpu"]["demand"], entry["resources"]["cpu"]["used"]) == (0, 0)
     assert gang_entries(state, []) == []
 

@@ -17,6 +17,7 @@ from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.levels import Levels
 from koordweb.engine.state.nodesets import node_set
 from koordweb.kube import keys
+from koordweb.kube.messages import restored, stored
 from tests.engine import builders as b
 from tests.engine.test_recordings import RECORDINGS, cluster_of, load, offered
 
@@ -44,11 +45,11 @@ def test_the_order_of_input_never_matters(recording, random):
 @given(recordings)
 def test_stored_ledgers_give_the_same_answers(recording):
     cluster, probes = cluster_of(recording), probes_of(recording)
-    ledgers = msgspec.json.decode(msgspec.json.encode(cluster.state.ledgers), type=list[Ledger])
-    installation = msgspec.json.decode(msgspec.json.encode(cluster.installation), type=Installation)
+    ledgers = restored(stored(cluster.state.ledgers), list[Ledger])
+    installation = restored(stored(cluster.installation), Installation)
     assert installation == cluster.installation
-    restored = ClusterState.of(cluster.objects, installation, cluster.now, ledgers)
-    assert answers(restored, probes) == answers(cluster.state, probes)
+    again = ClusterState.of(cluster.objects, installation, cluster.now, ledgers)
+    assert answers(again, probes) == answers(cluster.state, probes)
 
 
 @settings(max_examples=25)
@@ -218,5 +219,4 @@ def test_no_malformed_annotation_raises_or_stops_the_rest(data, release):
     )
     assert explanations[1].verdict == "fits"
     assert msgspec.json.encode([explanations, cluster.detail()])
-    stored = msgspec.json.encode(cluster.state.ledgers)
-    assert msgspec.json.decode(stored, type=list[Ledger]) == cluster.state.ledgers
+    assert restored(stored(cluster.state.ledgers), list[Ledger]) == cluster.state.ledgers

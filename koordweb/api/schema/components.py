@@ -25,7 +25,9 @@ def add_components(result: dict[str, Any], **_: Any) -> dict[str, Any]:
     """A post-processing hook of drf-spectacular."""
     holders = list(_holders(result))
     shapes = [holder[_PLACEHOLDER] for holder in holders]
-    schemas, components = msgspec.json.schema_components(shapes, ref_template="#/components/schemas/{name}")
+    schemas, components = msgspec.json.schema_components(
+        shapes, schema_hook=_sentence, ref_template="#/components/schemas/{name}"
+    )
     for holder, schema in zip(holders, schemas, strict=True):
         holder.pop(_PLACEHOLDER, None)
         holder.update(schema)
@@ -35,6 +37,11 @@ def add_components(result: dict[str, Any], **_: Any) -> dict[str, Any]:
             _describe_fields(component, struct)
     result["components"]["schemas"] = dict(sorted(components.items()))
     return result
+
+
+def _sentence(_: type) -> dict[str, Any]:
+    """The one custom type is `Message`."""
+    return {"type": "string"}
 
 
 def _holders(node: Any) -> Iterator[dict[str, Any]]:

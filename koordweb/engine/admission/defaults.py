@@ -10,7 +10,6 @@ import msgspec
 from koordweb.engine.admission.errors import BadQuestion
 from koordweb.engine.admission.workloads import Json, Workload
 from koordweb.engine.state.cluster_state import ClusterState
-from koordweb.engine.whatif.answers import Rewrite
 from koordweb.kube.kinds import KINDS
 from koordweb.kube.pods import Pod
 from koordweb.kube.policies import PriorityClass
@@ -20,6 +19,15 @@ _DAEMON_TOLERATIONS = {
     **dict.fromkeys(("not-ready", "unreachable"), "NoExecute"),
     **dict.fromkeys(("disk-pressure", "memory-pressure", "pid-pressure", "unschedulable"), "NoSchedule"),
 }
+
+
+class Rewrite(msgspec.Struct):
+    """One field of the pod that admission would change. Null is absent."""
+
+    by: str
+    field: str
+    before: Any
+    after: Any
 
 
 @dataclass

@@ -4,9 +4,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from koordweb.engine.admission.errors import BadQuestion
-from koordweb.engine.findings.spelling import with_guess
 from koordweb.kube import keys, quantity
-from koordweb.kube.spelling import meant
+from koordweb.kube.spelling import meant, with_guess
 
 _POD = """
     activeDeadlineSeconds affinity automountServiceAccountToken containers dnsConfig dnsPolicy enableServiceLinks

@@ -9,11 +9,11 @@ import msgspec
 
 from koordweb.engine.admission.errors import BadQuestion
 from koordweb.engine.admission.fields import check_controller, check_pod_spec
-from koordweb.engine.findings.wording import listed
 from koordweb.kube import quantity
 from koordweb.kube.errors import in_plain_words
 from koordweb.kube.kinds import KINDS
 from koordweb.kube.meta import KubeObject, Slim, without_nulls
+from koordweb.kube.phrases import listed
 from koordweb.kube.pods import Pod, PodSpec, PodTemplate
 from koordweb.kube.reservations import Reservation
 from koordweb.kube.spelling import meant

@@ -8,7 +8,9 @@ import msgspec
 
 from koordweb.engine.explain.advice import Advice, Remedy
 from koordweb.engine.explain.quota_report import QuotaReport
-from koordweb.engine.framework.outcomes import Reference, Shortfall
+from koordweb.engine.framework.outcomes import Shortfall
+from koordweb.engine.scheduling.preemption import Preemption
+from koordweb.kube.messages import Reference
 
 Verdict = Literal["fits", "blocked", "unknown"]
 
@@ -65,22 +67,6 @@ class Agreement(msgspec.Struct):
 
     compared: int
     agreeing: int
-
-
-class Eviction(msgspec.Struct):
-    node: str
-    victims: list[Reference]
-    """One sufficient set. The scheduler may pick others."""
-
-
-class Preemption(msgspec.Struct):
-    helps: bool | None
-    """Null where that hangs on something unchecked."""
-    detail: str
-    plugin: str | None = None
-    nodes: list[Eviction] = []
-    """For a pod, any one of these makes room. A gang needs them all."""
-    more_nodes: bool = False
 
 
 class GangReport(msgspec.Struct):

@@ -11,18 +11,20 @@ from koordweb.engine.explain import headlines, scheduler_message
 from koordweb.engine.explain.causes import causes
 from koordweb.engine.explain.explanations import Cause, Explanation, GangReport
 from koordweb.engine.explain.funnel import funnel
+from koordweb.engine.explain.quota_report import quota_report
 from koordweb.engine.explain.ranking import nearest_nodes, rejection_blocker
 from koordweb.engine.framework.cycle_state import CycleState, Subject, pod_of
-from koordweb.engine.framework.outcomes import Reference, Stage
+from koordweb.engine.framework.outcomes import Stage
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.plugins import scheduling_gates
 from koordweb.engine.plugins.coscheduling import gang_of, is_satisfied
-from koordweb.engine.plugins.elastic_quota import counted_as_asked, quota_report
+from koordweb.engine.plugins.elastic_quota import counted_as_asked
 from koordweb.engine.scheduling.cycle import By, Cycle, Effort, run_cycle
 from koordweb.engine.scheduling.preemption import may_preempt, preemption
 from koordweb.engine.scheduling.rounds import Round, gang_preemption, run_round
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.gangs import Gang, gang_named
+from koordweb.kube.messages import Reference
 
 
 @dataclass(frozen=True)

@@ -7,15 +7,15 @@ from koordweb.engine.config.installation import Installation
 from koordweb.engine.findings import commands, ignored
 from koordweb.engine.findings.catalogue import Problem, Target, combined, finding
 from koordweb.engine.findings.coverage import is_whole, knows_settings
-from koordweb.engine.findings.spelling import unknown_fields, with_guess
-from koordweb.engine.findings.wording import listed, quoted
 from koordweb.engine.ledger.colocation.strategy import InvalidConfig, Schema, colocation_document
 from koordweb.engine.reports.findings import Finding
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.nodesets import NodeSet
 from koordweb.kube.configs import NormalizationConfig
 from koordweb.kube.gojson import as_written
+from koordweb.kube.phrases import listed, quoted
 from koordweb.kube.selectors import LabelSelector
+from koordweb.kube.spelling import unknown_fields, with_guess
 
 _KEY = "colocation-config"
 _POLICIES = {

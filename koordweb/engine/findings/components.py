@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from koordweb.engine.config.releases import parse_version
 from koordweb.engine.findings import commands
 from koordweb.engine.findings.catalogue import Target, finding
-from koordweb.engine.findings.wording import listed
 from koordweb.engine.reports.findings import Finding
 from koordweb.engine.reports.health import KOORDLET, ComponentHealth, health
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.kube import kubectl
 from koordweb.kube.components import MANAGER, SCHEDULER, Component, DaemonSet, Deployment
 from koordweb.kube.meta import Unreadable
+from koordweb.kube.phrases import listed
 
 _WITHOUT = {
     SCHEDULER: "Every new pod that names it hangs, with no message.",

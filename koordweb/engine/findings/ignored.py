@@ -5,11 +5,11 @@ from typing import Any
 
 from koordweb.engine.findings import commands
 from koordweb.engine.findings.catalogue import Problem, Target
-from koordweb.engine.findings.spelling import misspelt_keys, unknown_fields
-from koordweb.engine.findings.wording import listed, quoted
 from koordweb.kube import gojson
 from koordweb.kube.gojson import as_written
 from koordweb.kube.meta import ObjectMeta
+from koordweb.kube.phrases import listed, quoted
+from koordweb.kube.spelling import misspelt_keys, unknown_fields
 
 
 def fault(text: str, shape: Any) -> str:

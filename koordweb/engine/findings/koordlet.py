@@ -7,7 +7,6 @@ from koordweb.engine.findings import commands
 from koordweb.engine.findings.ages import SETTLING, has_lasted
 from koordweb.engine.findings.catalogue import Target, finding
 from koordweb.engine.findings.coverage import has_metrics, has_topologies, unreadable_on
-from koordweb.engine.findings.wording import moment
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.reporting import Reporting
 from koordweb.engine.reports.findings import Finding
@@ -15,6 +14,7 @@ from koordweb.engine.reports.health import KOORDLET, health
 from koordweb.engine.reports.nodes import NodeAccount
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.kube import keys
+from koordweb.kube.phrases import moment
 from koordweb.kube.quantity import NANO, exact
 
 _ADVICE = "Check that koordlet runs on the node, and read its log."

@@ -8,8 +8,6 @@ import msgspec
 
 from koordweb.engine.findings import commands, ignored
 from koordweb.engine.findings.catalogue import Problem, Target, combined, finding
-from koordweb.engine.findings.spelling import with_guess
-from koordweb.engine.findings.wording import listed, quoted
 from koordweb.engine.ledger import cpus, zones
 from koordweb.engine.ledger.colocation.normalization import GO_BOOLEANS
 from koordweb.engine.ledger.colocation.strategy import RATIO, RATIO_LABELS, Schema
@@ -19,8 +17,9 @@ from koordweb.engine.reports.nodes import NodeAccount
 from koordweb.kube import annotations, cpulist, keys
 from koordweb.kube.annotations import NodeReservation, SystemQos, ThirdPartyAllocations
 from koordweb.kube.nodes import Node
+from koordweb.kube.phrases import listed, quoted
 from koordweb.kube.quantity import NANO, exact
-from koordweb.kube.spelling import meant
+from koordweb.kube.spelling import meant, with_guess
 
 _EXAMPLES = {
     keys.NODE_RESERVATION: '{"resources":{"memory":"4Gi"},"reservedCPUs":"0-1","applyPolicy":"Default"}',

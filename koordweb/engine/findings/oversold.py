@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from koordweb.engine.config.profiles import DEFAULT_SCHEDULER
 from koordweb.engine.findings import commands
 from koordweb.engine.findings.catalogue import Problem, Target, combined
-from koordweb.engine.findings.wording import amount, listed
 from koordweb.engine.ledger.colocation.decision import Absence
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.reports.findings import Finding
 from koordweb.engine.reports.nodes import NodeAccount
 from koordweb.kube import keys
+from koordweb.kube.phrases import amount, listed
 from koordweb.kube.units import humanize
 
 _MAIN = (keys.CPU, keys.MEMORY)

@@ -6,9 +6,9 @@ from koordweb.engine.config.installation import Installation
 from koordweb.engine.config.profiles import DEFAULT_SCHEDULER
 from koordweb.engine.findings.catalogue import Target, finding
 from koordweb.engine.findings.coverage import knows_schedulers
-from koordweb.engine.findings.wording import listed
 from koordweb.engine.reports.findings import Finding
 from koordweb.kube import keys
+from koordweb.kube.phrases import listed
 from koordweb.kube.pods import Pod
 from koordweb.kube.spelling import meant
 

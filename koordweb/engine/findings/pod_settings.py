@@ -6,11 +6,11 @@ from functools import lru_cache
 from koordweb.engine.config.installation import Installation
 from koordweb.engine.findings import ignored
 from koordweb.engine.findings.catalogue import Problem, Target, combined, finding
-from koordweb.engine.findings.wording import each_amount, quoted
 from koordweb.engine.ledger.pod_info import scheduler_requests
 from koordweb.engine.reports.findings import Finding
 from koordweb.kube import classes, gojson, keys
 from koordweb.kube.annotations import NumaTopologySpec, ResourceSpec
+from koordweb.kube.phrases import each_amount, quoted
 from koordweb.kube.pods import Pod
 from koordweb.kube.reservations import ReservationAffinity
 from koordweb.kube.spelling import meant

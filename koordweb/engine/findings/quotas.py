@@ -6,8 +6,6 @@ from koordweb.engine.config.profiles import Profile
 from koordweb.engine.findings import commands, ignored
 from koordweb.engine.findings.catalogue import Problem, Target, combined, finding
 from koordweb.engine.findings.coverage import has_quotas, is_whole
-from koordweb.engine.findings.spelling import with_guess
-from koordweb.engine.findings.wording import amount, listed, quoted
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.reports.findings import Finding
 from koordweb.engine.state.cluster_state import ClusterState
@@ -22,10 +20,11 @@ from koordweb.engine.state.quotas import (
     quota_tree,
 )
 from koordweb.kube import keys
+from koordweb.kube.phrases import amount, listed, quoted
 from koordweb.kube.pods import Pod
 from koordweb.kube.policies import ElasticQuota
 from koordweb.kube.quantity import ResourceList, total
-from koordweb.kube.spelling import meant
+from koordweb.kube.spelling import meant, with_guess
 from koordweb.kube.units import humanize
 
 

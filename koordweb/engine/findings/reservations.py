@@ -9,13 +9,13 @@ from koordweb.engine.findings.catalogue import Problem, Target, combined, findin
 from koordweb.engine.findings.coverage import has_bound_pods, knows_schedulers, unreadable_on
 from koordweb.engine.findings.ignored import fault
 from koordweb.engine.findings.pod_schedulers import koordinator_names
-from koordweb.engine.findings.wording import each_amount, listed, moment, quoted
 from koordweb.engine.ledger.pod_info import reserve_pod, reserve_pod_info
 from koordweb.engine.ledger.reservations import RESTRICTED, ReservationInfo, fault_in
 from koordweb.engine.reports.findings import Finding
 from koordweb.engine.reports.nodes import NodeAccount
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.kube import keys
+from koordweb.kube.phrases import each_amount, listed, moment, quoted
 from koordweb.kube.reservations import Reservation, RestrictedOptions
 
 

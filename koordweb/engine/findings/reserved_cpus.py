@@ -6,7 +6,6 @@ import msgspec
 
 from koordweb.engine.findings import commands
 from koordweb.engine.findings.catalogue import Problem, Target, combined, finding
-from koordweb.engine.findings.wording import listed, quoted
 from koordweb.engine.ledger.deductions import double_deduction, node_reserved_cpus
 from koordweb.engine.ledger.pod_info import PodInfo
 from koordweb.engine.ledger.shared_pool import kubelet_pinned, pools
@@ -16,6 +15,7 @@ from koordweb.engine.reports.health import KOORDLET
 from koordweb.engine.reports.nodes import NodeAccount
 from koordweb.kube import annotations, cpulist, gojson, keys
 from koordweb.kube.annotations import RESERVED_CPUS_ONLY, SystemQos
+from koordweb.kube.phrases import listed, quoted
 from koordweb.kube.quantity import amounts
 from koordweb.kube.units import humanize
 

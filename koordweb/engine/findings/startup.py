@@ -6,10 +6,10 @@ from koordweb.engine.config.installation import SCHEDULER_CONFIG
 from koordweb.engine.findings import commands
 from koordweb.engine.findings.catalogue import Target, finding
 from koordweb.engine.findings.components import installed
-from koordweb.engine.findings.wording import listed, quoted
 from koordweb.engine.reports.findings import Finding
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.kube.components import DEFAULT_NAMESPACE, MANAGER, SCHEDULER
+from koordweb.kube.phrases import listed, quoted
 from koordweb.kube.spelling import meant
 
 _PLUGINS = (

@@ -7,9 +7,9 @@ from enum import StrEnum
 import msgspec
 
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.ledger.pod_info import PodInfo
 from koordweb.engine.state.levels import Levels
 from koordweb.engine.state.nodesets import NodeSet
+from koordweb.kube.messages import Reference
 
 EVERY_NODE: NodeSet = -1
 
@@ -21,20 +21,6 @@ class Stage(StrEnum):
     FILTER = "Filter"
     RESERVE = "Reserve"
     PERMIT = "Permit"
-
-
-class Reference(msgspec.Struct, frozen=True, gc=False):
-    kind: str
-    name: str
-    namespace: str = ""
-
-    @classmethod
-    def to(cls, pod_info: PodInfo) -> "Reference":
-        return (
-            cls("Reservation", pod_info.name)
-            if pod_info.is_reserve_pod
-            else cls("Pod", pod_info.name, pod_info.namespace)
-        )
 
 
 class Shortfall(msgspec.Struct, frozen=True, gc=False):

@@ -7,6 +7,7 @@ from koordweb.engine.ledger.cpus import Pin, pin_of
 from koordweb.engine.ledger.devices import Share, held_shares
 from koordweb.kube import gojson, keys
 from koordweb.kube.gangs import Membership, membership
+from koordweb.kube.messages import Reference
 from koordweb.kube.meta import ObjectMeta
 from koordweb.kube.pods import Pod, PodAffinityTerm, Port, Volume
 from koordweb.kube.quantity import Amounts, amounts, amounts_of
@@ -41,6 +42,12 @@ class PodInfo(msgspec.Struct, omit_defaults=True, gc=False):
     gang: Membership | None = None
     wishes: dict[str, str] | None = None
     """Its annotations that say which Reservations it accepts."""
+
+    @property
+    def reference(self) -> Reference:
+        return (
+            Reference("Reservation", self.name) if self.is_reserve_pod else Reference("Pod", self.name, self.namespace)
+        )
 
     def stock_requests(self, *, pod_level: bool, resized: bool) -> Amounts:
         """Under the names that the pod wrote, which kube-scheduler does not bring up to date."""

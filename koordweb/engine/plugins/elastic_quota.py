@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from koordweb.engine.explain.quota_report import QuotaLevel, QuotaLine, QuotaReport
 from koordweb.engine.framework.cycle_state import CycleState
-from koordweb.engine.framework.outcomes import Evidence, Outcome, Reference, Rejection, Shortfall, Unchecked
+from koordweb.engine.framework.outcomes import Evidence, Outcome, Rejection, Shortfall, Unchecked
 from koordweb.engine.state.quotas import BUILT_IN, Quota, QuotaTree, directory, quota_tree
 from koordweb.kube import keys
+from koordweb.kube.messages import Reference
 from koordweb.kube.quantity import Amounts, canonical
 
 _UNMODELLED_GATES = (
@@ -20,7 +20,7 @@ _UNMODELLED_GATES = (
 
 
 def judge(state: CycleState) -> Iterator[Outcome]:
-    lineage, gaps = _lineage(state)
+    lineage, gaps = lineage_of(state)
     yield from gaps
     if not lineage:
         return
@@ -64,41 +64,7 @@ def counted_as_asked(rejection: Rejection, state: CycleState) -> Rejection:
     return replace(rejection, evidence=Evidence(amounts, [quota]))
 
 
-def quota_report(state: CycleState) -> QuotaReport | None:
-    """None for a pod that no quota limits, or whose quota could not be worked out."""
-    lineage = _lineage(state)[0] if "ElasticQuota" in state.profile.prefilters else []
-    if not lineage:
-        return None
-    tree, name = quota_tree(state.cluster, state.profile), lineage[-1].name
-    asked, arguments = tree.counted(name, state.requests), state.profile.arguments.quota
-    return QuotaReport(
-        name=name,
-        chosen_by="label" if state.pod.metadata.labels.get(keys.QUOTA_NAME) else "namespace",
-        limited_by="runtime" if arguments.enable_runtime_quota else "max",
-        checks_ancestors=arguments.enable_check_parent_quota,
-        asked=asked,
-        levels=[quota_level(tree, quota) for quota in lineage],
-    )
-
-
-def quota_level(tree: QuotaTree, quota: Quota) -> QuotaLevel:
-    used, lines = tree.used(quota.name), {}
-    for resource, highest in sorted(quota.max.items()):
-        grant = tree.grant(quota.name, resource)
-        lines[resource] = QuotaLine(
-            pool=grant.pool,
-            min=grant.claimant.min,
-            guaranteed=grant.guaranteed,
-            max=highest,
-            demand=grant.claimant.want,
-            weight=grant.claimant.weight,
-            runtime=grant.runtime,
-            used=used.get(resource, 0),
-        )
-    return QuotaLevel(quota.name, quota.namespace, quota.lends, lines)
-
-
-def _lineage(state: CycleState) -> tuple[list[Quota], list[Unchecked]]:
+def lineage_of(state: CycleState) -> tuple[list[Quota], list[Unchecked]]:
     """The quotas above the pod, or what keeps them from being judged."""
     if gaps := state.gaps("ElasticQuota"):
         return [], gaps

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from koordweb.engine.framework.cycle_state import CycleState
-from koordweb.engine.framework.outcomes import Evidence, Outcome, Reference, Refusal, Unchecked
+from koordweb.engine.framework.outcomes import Evidence, Outcome, Refusal, Unchecked
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.pod_info import PodInfo
 from koordweb.engine.state.keyed import Keyed
@@ -147,6 +147,6 @@ def _namespace_gaps(state: CycleState) -> list[Unchecked]:
 
 
 def _naming(pods: Iterable[PodInfo], fact: str) -> Evidence:
-    found = [Reference.to(pod) for pod in islice(pods, _MOST_LISTED + 1)]
+    found = [pod.reference for pod in islice(pods, _MOST_LISTED + 1)]
     more = [f"these are the first {_MOST_LISTED} such pods"] if found[_MOST_LISTED:] else []
     return Evidence(objects=found[:_MOST_LISTED], facts=[fact, *more])

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from koordweb.engine.framework.cycle_state import CycleState
-from koordweb.engine.framework.outcomes import Evidence, Outcome, Reference, Refusal, Shortfall
+from koordweb.engine.framework.outcomes import Evidence, Outcome, Refusal, Shortfall
 from koordweb.engine.ledger.load.estimates import estimate, round_half_up
 from koordweb.engine.ledger.load.thresholds import Limits
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.state.levels import Levels
 from koordweb.engine.state.nodesets import NodeSet
 from koordweb.kube import classes
+from koordweb.kube.messages import Reference
 from koordweb.kube.units import humanize_span
 
 _USAGE = {"plain": "Usage", "aggregated": "Aggregated usage", "prod": "Prod pods' usage"}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from koordweb.engine.framework.cycle_state import CycleState
-from koordweb.engine.framework.outcomes import Evidence, Outcome, Reference, Refusal
+from koordweb.engine.framework.outcomes import Evidence, Outcome, Refusal
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.pod_info import PodInfo, pod_info
 from koordweb.engine.state.nodesets import node_set, union
@@ -34,7 +34,7 @@ def judge(state: CycleState) -> Iterator[Outcome]:
     def evidence(ledger: Ledger) -> Evidence:
         found = list(rivals(ledger))
         return Evidence(
-            objects=[Reference.to(pod) for pod, _ in found],
+            objects=[pod.reference for pod, _ in found],
             facts=[f"Host port {port.host_port}/{port.protocol} is taken" for _, port in found],
         )
 

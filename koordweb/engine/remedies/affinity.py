@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from functools import partial
 
-from koordweb.engine.explain.advice import Operation
 from koordweb.engine.framework.cycle_state import Subject
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.remedies.patches import drop
@@ -11,6 +10,7 @@ from koordweb.engine.remedies.steps import Step, listed
 from koordweb.engine.remedies.templates import rewrite, spec_of, spec_path
 from koordweb.engine.remedies.trial import Trial
 from koordweb.kube import keys
+from koordweb.kube.changes import Operation
 from koordweb.kube.pods import PodAffinityTerm
 from koordweb.kube.selectors import NodeSelectorTerm, Requirement
 

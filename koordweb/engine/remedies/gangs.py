@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from koordweb.engine.explain.advice import Operation
 from koordweb.engine.framework.cycle_state import Subject
 from koordweb.engine.remedies.patches import patch_of, put
 from koordweb.engine.remedies.steps import Step
 from koordweb.engine.remedies.templates import rewrite
 from koordweb.engine.remedies.trial import Trial
 from koordweb.kube import kubectl
+from koordweb.kube.changes import Operation
 from koordweb.kube.gangs import membership
 from koordweb.kube.policies import PodGroup
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from koordweb.engine.explain.advice import Change, Operation
+from koordweb.kube.changes import Change, Operation
 from koordweb.kube.meta import KubeObject
 
 K = TypeVar("K", bound=KubeObject)

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from koordweb.engine.explain.advice import Operation
 from koordweb.engine.framework.cycle_state import Subject, pod_of
 from koordweb.engine.remedies.steps import Step
 from koordweb.engine.remedies.templates import rewrite
 from koordweb.engine.remedies.trial import Trial
 from koordweb.kube import gojson, keys
 from koordweb.kube.annotations import NumaTopologySpec, ResourceSpec
+from koordweb.kube.changes import Operation
 from koordweb.kube.gojson import with_fields
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from koordweb.engine.explain.advice import Change
 from koordweb.engine.remedies.patches import patch_of, put
 from koordweb.engine.remedies.resizing import quantity_of, unit_of
 from koordweb.engine.remedies.steps import Step, listed, some_of
@@ -11,6 +10,7 @@ from koordweb.engine.remedies.templates import rewrite
 from koordweb.engine.remedies.trial import Trial
 from koordweb.engine.state.quotas import ROOT, Quota, QuotaTree, quota_tree
 from koordweb.kube import keys, kubectl
+from koordweb.kube.changes import Change
 from koordweb.kube.policies import ElasticQuota, QuotaSpec
 from koordweb.kube.quantity import Amounts
 from koordweb.kube.units import humanize

@@ -7,7 +7,6 @@ from functools import partial
 from heapq import nlargest
 from itertools import product
 
-from koordweb.engine.explain.advice import Operation
 from koordweb.engine.framework.cycle_state import Subject
 from koordweb.engine.framework.outcomes import EVERY_NODE
 from koordweb.engine.plugins.node_numa_resource.requirements import rules_of
@@ -16,6 +15,7 @@ from koordweb.engine.remedies.resizing import asked_by, raised, resized, unit_of
 from koordweb.engine.remedies.steps import Step, listed
 from koordweb.engine.remedies.trial import Trial
 from koordweb.kube import keys
+from koordweb.kube.changes import Operation
 from koordweb.kube.quantity import Amounts
 from koordweb.kube.units import humanize
 

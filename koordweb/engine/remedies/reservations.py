@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from koordweb.engine.explain.advice import Change
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.reservations import ReservationInfo
 from koordweb.engine.remedies.steps import Step, listed
@@ -10,6 +9,7 @@ from koordweb.engine.remedies.templates import rewrite
 from koordweb.engine.remedies.trial import Trial
 from koordweb.engine.state.nodesets import NodeSet
 from koordweb.kube import keys, kubectl
+from koordweb.kube.changes import Change
 from koordweb.kube.units import humanize
 
 

@@ -5,11 +5,11 @@ from itertools import accumulate
 
 from msgspec.structs import astuple, replace
 
-from koordweb.engine.explain.advice import Operation
 from koordweb.engine.framework.cycle_state import Subject
 from koordweb.engine.remedies.patches import put
 from koordweb.engine.remedies.templates import spec_of, spec_path
 from koordweb.kube import keys
+from koordweb.kube.changes import Operation
 from koordweb.kube.pods import Container, Pod, Resources
 from koordweb.kube.quantity import Amounts, amounts, amounts_of, canonical, nanos, round_up
 from koordweb.kube.requests import pod_requests

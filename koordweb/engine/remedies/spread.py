@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from functools import partial
 
-from koordweb.engine.explain.advice import Operation
 from koordweb.engine.framework.cycle_state import Subject
 from koordweb.engine.remedies.patches import drop, put
 from koordweb.engine.remedies.steps import Step
 from koordweb.engine.remedies.templates import spec_of, spec_path
 from koordweb.engine.remedies.trial import Trial
+from koordweb.kube.changes import Operation
 from koordweb.kube.pods import SpreadConstraint
 
 _FIELD, _HARD, _SOFT = "topologySpreadConstraints", "DoNotSchedule", "ScheduleAnyway"

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from koordweb.engine.explain.advice import Change
+from koordweb.kube.changes import Change
 
 LEAST_DRASTIC_FIRST = (
     "remove-gates",

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from koordweb.engine.explain.advice import Operation
 from koordweb.engine.framework.cycle_state import Subject
 from koordweb.engine.remedies.patches import drop, put
+from koordweb.kube.changes import Operation
 from koordweb.kube.meta import ObjectMeta
 from koordweb.kube.pods import Pod, PodSpec
 

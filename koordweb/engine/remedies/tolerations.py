@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from koordweb.engine.explain.advice import Operation
 from koordweb.engine.framework.cycle_state import Subject
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.remedies.patches import put
@@ -10,6 +9,7 @@ from koordweb.engine.remedies.steps import Step, counted, listed
 from koordweb.engine.remedies.templates import spec_of, spec_path
 from koordweb.engine.remedies.trial import Trial
 from koordweb.engine.state.nodesets import union
+from koordweb.kube.changes import Operation
 from koordweb.kube.selectors import CORDON, Taint, Toleration, untolerated
 
 _UNFIT_NODE = (

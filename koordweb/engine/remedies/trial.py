@@ -7,7 +7,6 @@ from functools import cached_property
 import msgspec
 
 from koordweb.engine.config.profiles import Profile
-from koordweb.engine.explain.advice import Change, Operation
 from koordweb.engine.explain.explanations import Explanation
 from koordweb.engine.explain.judgement import judge, profile_named
 from koordweb.engine.framework.cycle_state import CycleState, Subject, pod_of
@@ -22,6 +21,7 @@ from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.deadline import OutOfTime, TimeIsUp
 from koordweb.engine.state.gangs import Gang, gang_named
 from koordweb.engine.state.nodesets import NodeSet
+from koordweb.kube.changes import Change, Operation
 from koordweb.kube.kinds import KINDS
 from koordweb.kube.meta import KubeObject
 from koordweb.kube.pods import Pod

@@ -4,13 +4,14 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from koordweb.engine.explain.advice import Change, Remedy
+from koordweb.engine.explain.advice import Remedy
 from koordweb.engine.framework.cycle_state import Subject
 from koordweb.engine.remedies.patches import key_of, merged
 from koordweb.engine.remedies.steps import listed
 from koordweb.engine.remedies.trial import Trial
 from koordweb.engine.remedies.workloads import Delivery, deliver, while_gang_is_gone
 from koordweb.kube import kubectl
+from koordweb.kube.changes import Change
 from koordweb.kube.pods import Pod
 
 _FREE = "It takes nothing from other workloads."

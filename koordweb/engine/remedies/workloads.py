@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from koordweb.engine.explain.advice import Change, Operation
 from koordweb.engine.remedies.patches import parts_of, patched, pointer, put
 from koordweb.kube import keys, kubectl
+from koordweb.kube.changes import Change, Operation
 from koordweb.kube.components import MANAGER, Deployment
 from koordweb.kube.objects import Objects
 from koordweb.kube.owners import WITH_TEMPLATES, workload_of

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 import msgspec
 
-from koordweb.engine.framework.outcomes import Reference
 from koordweb.engine.ledger.cpus import cpu_ledger, pinned_cpus
 from koordweb.engine.ledger.node import NodeObjects
 from koordweb.engine.ledger.pod_info import reserve_pod
 from koordweb.kube import annotations, cpulist
+from koordweb.kube.messages import Reference
 from koordweb.kube.reservations import Reservation
 
 _PINNED = ("kubelet-pod", "pod", "hold")

@@ -2,8 +2,8 @@
 
 import msgspec
 
-from koordweb.engine.framework.outcomes import Reference
 from koordweb.engine.ledger.node import Ledger
+from koordweb.kube.messages import Reference
 from koordweb.kube.quantity import Amounts
 
 
@@ -31,5 +31,5 @@ def device_reports(ledger: Ledger, is_read: bool) -> list[DeviceReport]:
             # A pod may hold a card that has since dropped off the Device's list.
             unlisted = DeviceReport(share.type, share.minor, False if is_read else None, {}, [])
             report = reports.setdefault((share.type, share.minor), unlisted)
-            report.holders.append(DeviceHolder(Reference.to(pod_info), share.amounts))
+            report.holders.append(DeviceHolder(pod_info.reference, share.amounts))
     return list(reports.values())

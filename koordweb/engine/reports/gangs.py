@@ -6,9 +6,9 @@ from typing import Literal
 import msgspec
 
 from koordweb.engine.explain.explanations import Explanation
-from koordweb.engine.framework.outcomes import Reference
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.gangs import gang_named, gang_names
+from koordweb.kube.messages import Reference
 
 State = Literal["incomplete", "blocked", "fits", "unknown", "running", "empty"]
 

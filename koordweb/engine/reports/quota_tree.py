@@ -5,8 +5,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from koordweb.engine.explain.quota_report import QuotaLine
-from koordweb.engine.plugins.elastic_quota import quota_level
+from koordweb.engine.explain.quota_report import QuotaLine, quota_level
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.quotas import BUILT_IN, ROOT, Quota, QuotaTree, directory, quota_tree
 from koordweb.kube.pods import Pod

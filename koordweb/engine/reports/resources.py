@@ -6,7 +6,6 @@ from collections.abc import Iterator
 import msgspec
 
 from koordweb.engine.config.releases import Release
-from koordweb.engine.framework.outcomes import Reference
 from koordweb.engine.ledger.cpus import FULL_CORES
 from koordweb.engine.ledger.node import Ledger, NodeObjects
 from koordweb.engine.ledger.zones import amplify
@@ -14,6 +13,7 @@ from koordweb.engine.plugins.node_numa_resource.amplification import charged
 from koordweb.engine.reports.gpus import gpus_taken
 from koordweb.engine.reports.reservations import use_of
 from koordweb.kube import gojson, keys
+from koordweb.kube.messages import Reference
 from koordweb.kube.quantity import Amounts, ResourceList, amounts_of
 
 IDLE = "idle"
@@ -118,7 +118,7 @@ def _for_pinning(ledger: Ledger) -> Iterator[Charge]:
         before, seen = 1000 * len(seen), seen | pin.cpus
         part = amplify(1000 * len(seen), ratio) - amplify(before, ratio) - (1000 * len(seen) - before)
         left -= part
-        yield Charge("pinned", keys.CPU, part, Reference.to(holder))
+        yield Charge("pinned", keys.CPU, part, holder.reference)
     yield Charge("pinned", keys.CPU, left, Reference("Node", ledger.name), "for Reservations that are Waiting")
     if ledger.bind_policy:
         policy = FULL_CORES if ledger.bind_policy == FULL_CORES else ""

@@ -7,16 +7,7 @@ from enum import Enum
 from typing import Generic, TypeVar
 
 from koordweb.engine.framework.cycle_state import CycleState
-from koordweb.engine.framework.outcomes import (
-    EVERY_NODE,
-    Evidence,
-    Narrowing,
-    Reference,
-    Refusal,
-    Rejection,
-    Stage,
-    Unchecked,
-)
+from koordweb.engine.framework.outcomes import EVERY_NODE, Evidence, Narrowing, Refusal, Rejection, Stage, Unchecked
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.plugins import PLUGINS
 from koordweb.engine.plugins.unmodelled import HARMLESS, beyond_plugins
@@ -135,7 +126,7 @@ def _among_nominees(refusal: Refusal, crowded: ClusterState, nodes: NodeSet) -> 
         found, nominees = refusal.evidence_on(ledger), ledger.pods[len(plain.pods) :]
         if not refusal.preemption_helps:
             return found
-        objects = dict.fromkeys((*found.objects, *map(Reference.to, nominees)))
+        objects = dict.fromkeys((*found.objects, *(pod.reference for pod in nominees)))
         return Evidence(found.amounts, list(objects), [*found.facts, "Pods nominated to this node are counted"])
 
     return replace(refusal, nodes=refusal.nodes & nodes, evidence=evidence, levels=None)

@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from koordweb.engine.explain.explanations import Eviction, Preemption
+import msgspec
+
 from koordweb.engine.framework.cycle_state import CycleState
-from koordweb.engine.framework.outcomes import Reference, Stage
+from koordweb.engine.framework.outcomes import Stage
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.pod_info import PodInfo
 from koordweb.engine.plugins.node_resources_fit import short_after_evictions
@@ -15,12 +16,29 @@ from koordweb.engine.scheduling.cycle import Cycle, Effort, run_cycle
 from koordweb.engine.state.nodesets import NodeSet, union
 from koordweb.engine.state.quotas import DEFAULT, directory
 from koordweb.kube import keys
+from koordweb.kube.messages import Reference
 
 _MOST_SHOWN = 5
 _LOAD_CODES = ("load-over-threshold", "metric-expired")
 _HELD_BY = {"not-enough-cpus": "pin", "insufficient-devices": "devices", "reservation-too-small": "assigned_to"}
 """Blockers that only the eviction of a pod with this attribute can lift."""
 _PRIORITY_GATES = ("PriorityTransformer", "PreemptionPolicyTransformer")
+
+
+class Eviction(msgspec.Struct):
+    node: str
+    victims: list[Reference]
+    """One sufficient set. The scheduler may pick others."""
+
+
+class Preemption(msgspec.Struct):
+    helps: bool | None
+    """Null where that hangs on something unchecked."""
+    detail: str
+    plugin: str | None = None
+    nodes: list[Eviction] = []
+    """For a pod, any one of these makes room. A gang needs them all."""
+    more_nodes: bool = False
 
 
 @dataclass(frozen=True)
@@ -43,7 +61,7 @@ class Candidate:
         return victims
 
     def eviction(self, victims: list[PodInfo]) -> Eviction:
-        return Eviction(self.state.cluster.name_at(self.position), list(map(Reference.to, victims)))
+        return Eviction(self.state.cluster.name_at(self.position), [pod.reference for pod in victims])
 
 
 def may_preempt(cycle: Cycle) -> bool:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 
-from koordweb.engine.explain.explanations import Eviction, Preemption
 from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.outcomes import Unchecked
 from koordweb.engine.ledger.node import Ledger
@@ -11,7 +10,7 @@ from koordweb.engine.plugins.coscheduling import match_policy
 from koordweb.engine.scheduling.binding import bind
 from koordweb.engine.scheduling.cycle import Cycle, Effort, run_cycle
 from koordweb.engine.scheduling.equivalence import placement_keys
-from koordweb.engine.scheduling.preemption import candidates, may_preempt
+from koordweb.engine.scheduling.preemption import Eviction, Preemption, candidates, may_preempt
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.gangs import Gang, gang_named
 from koordweb.kube import keys

@@ -2,7 +2,7 @@
 
 from typing import Generic, TypeVar
 
-import msgspec
+from koordweb.kube.messages import stored
 
 T = TypeVar("T")
 
@@ -14,7 +14,7 @@ class Keyed(Generic[T]):
 
     def __init__(self, value: T) -> None:
         self.value = value
-        self._json = msgspec.json.encode(value)
+        self._json = stored(value)
 
     def __bytes__(self) -> bytes:
         return self._json

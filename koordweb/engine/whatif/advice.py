@@ -9,12 +9,13 @@ from msgspec.structs import replace
 from koordweb.engine.admission.defaults import Admission, open_host_ports
 from koordweb.engine.admission.webhook import admitted_as
 from koordweb.engine.admission.workloads import Workload
-from koordweb.engine.explain.advice import Advice, Change
+from koordweb.engine.explain.advice import Advice
 from koordweb.engine.framework.cycle_state import Subject
 from koordweb.engine.remedies import advise_all
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.deadline import OutOfTime
 from koordweb.engine.whatif.replicas import replicate
+from koordweb.kube.changes import Change
 from koordweb.kube.pods import Named, Pod
 
 

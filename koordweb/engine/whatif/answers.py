@@ -1,20 +1,10 @@
 """Answers to "what if"."""
 
-from typing import Any
-
 import msgspec
 
+from koordweb.engine.admission.defaults import Rewrite
 from koordweb.engine.explain.explanations import Explanation, Verdict
 from koordweb.kube.quantity import Amounts
-
-
-class Rewrite(msgspec.Struct):
-    """One field of the pod that admission would change. Null is absent."""
-
-    by: str
-    field: str
-    before: Any
-    after: Any
 
 
 class Replicas(msgspec.Struct):

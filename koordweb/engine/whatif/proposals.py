@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from koordweb.engine.admission.errors import BadQuestion
 from koordweb.engine.config import releases
 from koordweb.engine.config.installation import COLOCATION_CONFIG
-from koordweb.engine.findings.wording import listed
 from koordweb.engine.ledger.colocation.strategy import InvalidConfig, node_strategy
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.kube import keys
@@ -16,6 +15,7 @@ from koordweb.kube.components import ConfigMap
 from koordweb.kube.gojson import with_fields
 from koordweb.kube.meta import ObjectMeta
 from koordweb.kube.nodes import Node
+from koordweb.kube.phrases import listed
 from koordweb.kube.spelling import meant
 
 _ANNOTATIONS = (keys.NODE_RESERVATION, keys.SYSTEM_QOS, keys.COLOCATION_STRATEGY, keys.USAGE_THRESHOLDS)

@@ -8,7 +8,6 @@ from koordweb.engine.framework.outcomes import (
     Evidence,
     Narrowing,
     Outcome,
-    Reference,
     Refusal,
     Rejection,
     Shortfall,
@@ -22,6 +21,7 @@ from koordweb.engine.ledger.reservations import ALIGNED, RESTRICTED, Reservation
 from koordweb.engine.plugins.reservation import room
 from koordweb.engine.state.nodesets import NodeSet, node_set
 from koordweb.kube import keys
+from koordweb.kube.messages import Reference
 from koordweb.kube.quantity import Amounts, total
 from koordweb.kube.reservations import Reservation
 

@@ -3,11 +3,12 @@
 import re
 
 from koordweb.engine.framework.cycle_state import CycleState
-from koordweb.engine.framework.outcomes import Evidence, Reference, Shortfall
+from koordweb.engine.framework.outcomes import Evidence, Shortfall
 from koordweb.engine.framework.per_node import BY_RESERVATION, Failure
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.reservations import RESTRICTED, ReservationInfo
 from koordweb.kube import keys
+from koordweb.kube.messages import Reference
 from koordweb.kube.quantity import Amounts
 
 NO_MATCH = "node(s) no reservations match reservation affinity"

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from koordweb.engine.framework.cycle_state import CycleState
-from koordweb.engine.framework.outcomes import Evidence, Reference, Rejection, Unchecked
+from koordweb.engine.framework.outcomes import Evidence, Rejection, Unchecked
+from koordweb.kube.messages import Reference
 from koordweb.kube.objects import Objects
 from koordweb.kube.storage import PersistentVolume, PersistentVolumeClaim, StorageClass
 

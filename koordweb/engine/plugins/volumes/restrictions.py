@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from koordweb.engine.framework.cycle_state import CycleState
-from koordweb.engine.framework.outcomes import Evidence, Outcome, Reference, Refusal
+from koordweb.engine.framework.outcomes import Evidence, Outcome, Refusal
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.plugins.volumes.claims import claims_of
 from koordweb.engine.state.nodesets import node_set
+from koordweb.kube.messages import Reference
 from koordweb.kube.pods import Volume
 
 _IN_USE = {
@@ -22,7 +23,7 @@ def judge(state: CycleState) -> Iterator[Outcome]:
     disks = [volume for volume in state.pod.spec.volumes if volume.is_disk]
 
     def rivals(ledger: Ledger) -> list[Reference]:
-        return [Reference.to(r) for r in ledger.pods if any(_clash(a, b) for a in r.disks for b in disks)]
+        return [r.reference for r in ledger.pods if any(_clash(a, b) for a in r.disks for b in disks)]
 
     refused = node_set(at for at, ledger in cluster.each(cluster.where(_has_disks)) if rivals(ledger)) if disks else 0
     yield Refusal(
@@ -38,7 +39,7 @@ def judge(state: CycleState) -> Iterator[Outcome]:
         elif "ReadWriteOncePod" in claim.found.spec.access_modes:
             nodes = cluster.each(cluster.groups(_claims).get((claim.namespace, claim.name), 0))
             users = (r for _, n in nodes for r in n.pods if r.namespace == claim.namespace and claim.name in r.claims)
-            if named := [Reference.to(user) for user in users]:
+            if named := [user.reference for user in users]:
                 reason, evidence = _IN_USE[state.upstream.rewords_claim_in_use], Evidence(objects=named)
                 yield from Refusal(
                     cluster.everyone, "claim-in-use", reason, preemption_helps=True, evidence=evidence
