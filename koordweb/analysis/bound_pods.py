@@ -14,7 +14,7 @@ from koordweb.inventory.models import Cluster
 from koordweb.kube.objects import Objects
 from koordweb.kube.pods import Pod
 
-_ORDER = attrgetter("resident.namespace", "resident.name")
+_ORDER = attrgetter("pod_info.namespace", "pod_info.name")
 _ByDigest = dict[int, BoundPod | None]
 """None for a pod that has finished."""
 _Stored = dict[int, Pod | bytes]

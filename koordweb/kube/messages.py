@@ -39,7 +39,7 @@ class Message:
         return isinstance(other, Message) and _packed(self) == _packed(other)
 
     def __hash__(self) -> int:
-        return hash((self.code, *(value for value in self.values.values() if isinstance(value, str | Reference))))
+        return hash((self.code, frozenset(v for v in self.values.values() if isinstance(v, str | Reference))))
 
     def __repr__(self) -> str:
         return f"Message({self.code!r}, {self.values})"

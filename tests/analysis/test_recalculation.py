@@ -97,7 +97,7 @@ def test_only_the_changed_node_is_rebuilt(mirrored, watch_rebuilds):
 
 def test_a_pod_is_read_again_only_when_it_or_the_settings_change(mirrored, monkeypatch):
     read = []
-    monkeypatch.setattr(bound_pods, "tenant_of", lambda pod, *rest: read.append(pod.name) or bound_pod(pod, *rest))
+    monkeypatch.setattr(bound_pods, "bound_pod", lambda pod, *rest: read.append(pod.name) or bound_pod(pod, *rest))
 
     mirrored.change(scene.pod("new", "1", on="classes")).change(scene.pod("burstable", "2", on="classes")).settle()
     assert sorted(read) == ["burstable", "new"]
