@@ -7,7 +7,7 @@ import msgspec
 
 from koordweb.analysis.results import Results
 from koordweb.engine.admission.errors import BadQuestion
-from koordweb.engine.admission.workloads import Manifest, read_manifest
+from koordweb.engine.admission.manifests import Manifest, read_manifest
 from koordweb.engine.whatif.answers import Simulation
 from koordweb.engine.whatif.proposals import Proposal
 from koordweb.engine.whatif.simulate import simulate

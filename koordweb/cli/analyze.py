@@ -10,7 +10,7 @@ from koordweb import wording
 from koordweb.cli.dumps import read_and_report
 from koordweb.cli.errors import CommandError, complain
 from koordweb.engine.admission.errors import BadQuestion
-from koordweb.engine.admission.workloads import Manifest, read_manifest
+from koordweb.engine.admission.manifests import Manifest, read_manifest
 from koordweb.engine.calculation import calculate
 from koordweb.engine.config.installation import read_installation
 from koordweb.engine.explain.explanations import Explanation

@@ -12,11 +12,9 @@ from koordweb.engine.admission.fields import check_controller, check_pod_spec
 from koordweb.kube import quantity
 from koordweb.kube.errors import in_plain_words
 from koordweb.kube.kinds import KINDS
-from koordweb.kube.meta import KubeObject, Slim, without_nulls
-from koordweb.kube.phrases import listed
-from koordweb.kube.pods import Pod, PodSpec, PodTemplate
+from koordweb.kube.meta import KubeObject, Slim
+from koordweb.kube.pods import PodTemplate
 from koordweb.kube.reservations import Reservation
-from koordweb.kube.spelling import meant
 from koordweb.kube.storage import PersistentVolumeClaim
 
 T = TypeVar("T")
@@ -30,16 +28,6 @@ API_VERSIONS = {
     "Job": "batch/v1",
     "Reservation": "scheduling.koordinator.sh/v1alpha1",
 }
-COMPANIONS = ("PersistentVolumeClaim", "PodGroup", "PriorityClass", "Namespace", "ClusterColocationProfile")
-"""Kinds that a manifest may bring along for its workloads."""
-MOST_WORKLOADS = 1000
-MOST_REPLICAS = 1000
-"""Of one workload, that are placed."""
-MOST_WORK = 25_000
-_WORK = (
-    "Each replica, up to 1,000 a workload, counts 1, and 1 more for each of its volume claims, its affinity, "
-    "anti-affinity and spread terms, and each 2 KB of the fields that koordweb reads"
-)
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
 
 
@@ -78,51 +66,6 @@ class Workload:
         return found
 
 
-@dataclass
-class Manifest:
-    workloads: list[Workload] = field(default_factory=list)
-    companions: list[KubeObject] = field(default_factory=list)
-    skipped: list[str] = field(default_factory=list)
-
-
-def read_manifest(documents: list[Any]) -> Manifest:
-    manifest = Manifest()
-    for number, written in enumerate(map(without_nulls, documents), 1):
-        label = f"Document {number}"
-        if not isinstance(written, dict) or not isinstance(kind := written.get("kind"), str):
-            raise BadQuestion("kind", "missing, so this is no Kubernetes object", label)
-        metadata = checked(written, KubeObject, label).metadata
-        label += f" ({' '.join(filter(None, (kind, metadata.name)))})"
-        if kind in API_VERSIONS:
-            manifest.workloads.append(_workload(written, kind, label))
-        elif kind in COMPANIONS:
-            checked(written, KINDS[kind].shape, label)
-            manifest.companions.append(KINDS[kind].read(msgspec.json.encode(written)))
-        elif guess := meant(kind, tuple(API_VERSIONS)):
-            raise BadQuestion("kind", f"there is no kind {kind}. Write {guess}", label)
-        else:
-            manifest.skipped.append(label)
-    if not manifest.workloads:
-        cause = f"there is nothing to schedule. Give one of {', '.join(API_VERSIONS)}"
-        raise BadQuestion("kind", cause, listed(manifest.skipped))
-    if len(manifest.workloads) > MOST_WORKLOADS:
-        raise BadQuestion("manifest", f"it has more than {MOST_WORKLOADS} workloads. Try fewer at a time")
-    if (work := sum(map(_work, manifest.workloads))) > MOST_WORK:
-        largest = max(manifest.workloads, key=_work)
-        cause = f"it is {work:,} units of work, and a question may have {MOST_WORK:,}. {_WORK}. "
-        raise BadQuestion("manifest", f"{cause}Try fewer replicas or workloads at a time, first of {largest.document}")
-    return manifest
-
-
-def _work(workload: Workload) -> int:
-    written = workload.written["spec"].get("template", {}) if workload.kind == "Reservation" else workload.written
-    pod = KINDS["Pod"].read(msgspec.json.encode(written))
-    spec = pod.spec if isinstance(pod, Pod) else PodSpec()
-    terms = len(spec.affinity_terms) + len(spec.anti_affinity_terms) + len(spec.topology_spread_constraints)
-    weight = 1 + terms + len(spec.volumes) + len(workload.claim_templates) + len(msgspec.json.encode(pod)) // 2000
-    return weight * max(1, min(workload.replicas, MOST_REPLICAS))
-
-
 def checked(written: Json, shape: type[T], document: str) -> T:
     try:
         return msgspec.convert(written, shape)
@@ -145,7 +88,7 @@ def _with_key(written: Any, place: str) -> str:
     return place
 
 
-def _workload(written: Json, kind: str, document: str) -> Workload:
+def workload_in(written: Json, kind: str, document: str) -> Workload:
     if (version := written.get("apiVersion", API_VERSIONS[kind])) != API_VERSIONS[kind]:
         raise BadQuestion("apiVersion", f"koordweb reads a {kind} of {API_VERSIONS[kind]}, not {version}", document)
     metadata = written.setdefault("metadata", {})

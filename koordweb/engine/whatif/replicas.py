@@ -4,7 +4,8 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from koordweb.engine.admission.workloads import MOST_REPLICAS, Workload
+from koordweb.engine.admission.manifests import MOST_REPLICAS
+from koordweb.engine.admission.workloads import Workload
 from koordweb.engine.explain import scheduler_message
 from koordweb.engine.explain.explanations import Explanation
 from koordweb.engine.explain.judgement import profile_named

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from koordweb.engine.admission.workloads import Manifest
+from koordweb.engine.admission.manifests import Manifest
 from koordweb.engine.explain.pending import explain_all, waiting
 from koordweb.engine.findings import node_findings
 from koordweb.engine.reports.nodes import NodeAccount

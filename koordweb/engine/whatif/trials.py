@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from koordweb.engine.admission.defaults import Admission
+from koordweb.engine.admission.manifests import MOST_REPLICAS, Manifest
 from koordweb.engine.admission.webhook import admitted_as
-from koordweb.engine.admission.workloads import MOST_REPLICAS, Manifest, Workload
+from koordweb.engine.admission.workloads import Workload
 from koordweb.engine.explain import headlines
 from koordweb.engine.explain.advice import Advice
 from koordweb.engine.explain.explanations import Blocker, Cause, Explanation
