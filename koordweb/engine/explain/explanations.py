@@ -10,7 +10,7 @@ from koordweb.engine.explain.advice import Advice, Remedy
 from koordweb.engine.explain.quota_report import QuotaReport
 from koordweb.engine.framework.outcomes import Shortfall
 from koordweb.engine.scheduling.preemption import Preemption
-from koordweb.kube.messages import Reference
+from koordweb.kube.messages import Message, Reference
 
 Verdict = Literal["fits", "blocked", "unknown"]
 
@@ -19,10 +19,11 @@ class Blocker(msgspec.Struct):
     plugin: str
     stage: str
     code: str
-    reason: str
+    reason: Message
+    """In the scheduler's words, where it has any."""
     amounts: Sequence[Shortfall] = ()
     objects: Sequence[Reference] = ()
-    facts: Sequence[str] = ()
+    facts: Sequence[Message] = ()
 
 
 class NodeVerdict(msgspec.Struct):
@@ -34,13 +35,13 @@ class NodeVerdict(msgspec.Struct):
     reasons: list[str]
     """Of the first failure, which is all that the scheduler reports."""
     blockers: list[Blocker]
-    unchecked: list[str]
+    unchecked: list[Message]
 
 
 class Cause(msgspec.Struct):
     code: str
     plugin: str
-    reason: str
+    reason: Message
     nodes: int
     """How many nodes it rules out, whether or not it is their first failure."""
 
@@ -50,7 +51,7 @@ class FunnelStep(msgspec.Struct):
     stage: str
     refused: int
     left: int
-    reasons: list[str]
+    reasons: list[Message]
 
 
 class Recorded(msgspec.Struct):
@@ -93,7 +94,7 @@ class Explanation(msgspec.Struct, kw_only=True):
     created_at: datetime | None = None
     scheduler: str
     verdict: Verdict
-    headline: str
+    headline: Message
     cause: str | None = None
     """The code of the main cause."""
     message: str | None = None
@@ -105,14 +106,14 @@ class Explanation(msgspec.Struct, kw_only=True):
     causes: list[Cause] = []
     funnel: list[FunnelStep] = []
     nodes: list[NodeVerdict] = []
-    unchecked: list[str] = []
-    assumptions: list[str] = []
+    unchecked: list[Message] = []
+    assumptions: list[Message] = []
     recorded: Recorded | None = None
     preemption: Preemption | None = None
     quota: QuotaReport | None = None
     gang: GangReport | None = None
     remedies: list[Remedy] = []
-    suggestions: list[str] = []
+    suggestions: list[Message] = []
     remedies_stopped_early: bool = False
 
     def advised(self, advice: Advice) -> "Explanation":

@@ -9,7 +9,7 @@ import msgspec
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.state.levels import Levels
 from koordweb.engine.state.nodesets import NodeSet
-from koordweb.kube.messages import Reference
+from koordweb.kube.messages import Message, Reference
 
 EVERY_NODE: NodeSet = -1
 
@@ -41,7 +41,7 @@ class Shortfall(msgspec.Struct, frozen=True, gc=False):
 class Evidence(msgspec.Struct, frozen=True, gc=False):
     amounts: Sequence[Shortfall] = ()
     objects: Sequence[Reference] = ()
-    facts: Sequence[str] = ()
+    facts: Sequence[Message] = ()
 
 
 NO_EVIDENCE = Evidence()
@@ -67,7 +67,7 @@ class Narrowing:
 
     nodes: NodeSet
     code: str
-    description: str
+    description: Message
     """Why the others do not. The scheduler has no words of its own for this."""
     unknown_nodes: frozenset[str] = frozenset()
     """Names that it lets go on, and that belong to no node."""
@@ -89,6 +89,8 @@ class Refusal:
     """Ranks the nodes by their room, so that the nearest miss is found without visiting each."""
     asked: int = 0
     """Of what `levels` measures."""
+    resource: str = ""
+    """The one that is short, where the refusal is about one."""
     is_yes_or_no: bool = False
     """No node is nearer to passing than another: its evidence never has amounts."""
     summary: str = ""
@@ -115,7 +117,7 @@ class Refusal:
 class Unchecked:
     """A constraint that was not evaluated, on these nodes."""
 
-    text: str
+    text: Message
     nodes: NodeSet = EVERY_NODE
     _: KW_ONLY
     voids: bool = False
