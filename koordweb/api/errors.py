@@ -25,6 +25,7 @@ from koordweb.engine.admission.errors import BadQuestion
 from koordweb.inventory.dumps.uploads import WHO_MAY_UPLOAD
 from koordweb.kube.units import printable
 from koordweb.sources.dumps.limits import LARGEST_FILE_BYTES, size
+from koordweb.wording import say
 
 MEANINGS = {
     400: "A parameter or the body cannot be used.",
@@ -103,8 +104,8 @@ def handle(error: Exception, context: dict[str, Any]) -> Response | None:
     from rest_framework.views import exception_handler  # that module loads this one through the settings
 
     if isinstance(error, BadQuestion):
-        place = {"document": error.document or None, "field": error.field or None}
-        return Response({"code": "invalid", "detail": str(error), **place}, status=400)
+        place = {"document": say(error.document) or None, "field": error.field or None}
+        return Response({"code": "invalid", "detail": say(error.message), **place}, status=400)
     if isinstance(error, NotReady):
         return Response({"code": "not_ready", "detail": str(error)}, status=409)
     if isinstance(error, Http404):
