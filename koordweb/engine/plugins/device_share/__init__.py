@@ -13,6 +13,7 @@ from koordweb.engine.plugins.device_share.stock import allocate, free_shares
 from koordweb.engine.state.keyed import Keyed
 from koordweb.engine.state.nodesets import first, union
 from koordweb.kube import keys
+from koordweb.kube.messages import Message
 
 _HINTS = ("device-allocate-hint", "device-joint-allocate", "gpu-partition-spec")
 _ISOLATION = "koordinator.sh/gpu-isolation-provider"
@@ -21,7 +22,7 @@ _ISOLATION = "koordinator.sh/gpu-isolation-provider"
 def judge(state: CycleState) -> Iterator[Outcome]:
     cluster, matching = state.cluster, state.matching
     if state.release.knows_shared_gpus and any(state.requests.get(name) for name in NPU_RESOURCES):
-        yield Unchecked("It asks for NPUs, whose allocation is not modelled.")
+        yield Unchecked(Message("devices.npus"))
         return
     try:
         wanted = demands(state.requests, state.release)
@@ -78,16 +79,16 @@ def _unmodelled(state: CycleState, wanted: list[Demand]) -> Iterator[Unchecked]:
     cluster, metadata = state.cluster, state.pod.metadata
     for hint in (hint for hint in _HINTS if keys.SCHEDULING + hint in metadata.annotations):
         # An allocation hint can change how many devices a request means.
-        yield Unchecked(f"Its annotation {keys.SCHEDULING}{hint} is not modelled.", voids=hint == _HINTS[0])
+        yield Unchecked(Message("devices.annotation", key=keys.SCHEDULING + hint), voids=hint == _HINTS[0])
     if any(demand.is_shared_gpu for demand in wanted) and (provider := metadata.labels.get(_ISOLATION)):
         others = cluster.everyone & ~cluster.labelled({_ISOLATION: provider})
-        yield Unchecked("It names a GPU isolation provider that the node lacks, which is not modelled.", others)
+        yield Unchecked(Message("devices.isolation-provider"), others)
     if any(demand.type == "gpu" and not demand.is_shared_gpu for demand in wanted) and state.release.knows_shared_gpus:
-        yield Unchecked("GPU partitions are not modelled, and the node enforces them.", cluster.where(_is_partitioned))
+        yield Unchecked(Message("devices.partitions"), cluster.where(_is_partitioned))
     aligned = cluster.where(_has_devices)
     if keys.NUMA_TOPOLOGY_SPEC not in metadata.annotations:
         aligned &= cluster.where(_has_numa_policy)
-    yield Unchecked("Aligning devices with NUMA zones is not modelled, and a NUMA policy applies.", aligned)
+    yield Unchecked(Message("devices.alignment"), aligned)
 
 
 def _has_devices(ledger: Ledger) -> bool:

@@ -11,6 +11,7 @@ from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.reservations import RESTRICTED, ReservationInfo
 from koordweb.engine.plugins.device_share.demands import Demand
 from koordweb.kube.keys import GPU_MEMORY, GPU_MEMORY_RATIO
+from koordweb.kube.messages import Message
 from koordweb.kube.quantity import Amounts, add_into
 
 _Slot = tuple[str, int]
@@ -67,7 +68,7 @@ def _take(demands: list[Demand], devices: DeviceLedger, free: list[Share], relea
     for demand in demands:
         listed = [card for card in devices.cards if card.type == demand.type]
         if not listed:
-            evidence = Evidence(facts=[f"Its Device object lists no {demand.type}"])
+            evidence = Evidence(facts=[Message("devices.none-listed", type=demand.type)])
             return [], [Failure("no-such-device", f"Insufficient {demand.type} devices", evidence)]
         if demand.type == "gpu" and not release.knows_shared_gpus and not any(card.amounts for card in listed):
             return [], [Failure("no-healthy-device", "no healthy GPU Devices")]
@@ -86,9 +87,10 @@ def _shortage(demand: Demand, devices: DeviceLedger, fitting: int, release: Rele
     listed = [card for card in devices.cards if card.type == demand.type]
     by_topology = demand.type == "gpu" and devices.gpus_have_topology and release.knows_shared_gpus
     by_topology &= not (demand.is_shared_gpu and demand.count > 1)
-    facts = ["Each must have free: " + ", ".join(f"{name} {amount}" for name, amount in sorted(demand.share.items()))]
+    needs = [Message("devices.amount", resource=name, amount=amount) for name, amount in sorted(demand.share.items())]
+    facts = [Message("devices.each-needs", amounts=needs)]
     if unhealthy := sum(not card.amounts for card in listed):
-        facts.append(f"{unhealthy} of {len(listed)} are unhealthy")
+        facts.append(Message("devices.unhealthy", count=unhealthy, listed=len(listed)))
     amount = Shortfall.of(f"{demand.type} devices", demand.count, len(listed), len(listed) - fitting)
     reason = "Insufficient GPU Devices" if by_topology else f"Insufficient {demand.type} devices"
     return Failure("insufficient-devices", reason, Evidence([amount], facts=facts), preemption_helps=True)

@@ -19,6 +19,7 @@ from koordweb.engine.plugins.reservation.room import NO_MATCH, preferences
 from koordweb.engine.state.keyed import Keyed
 from koordweb.engine.state.nodesets import NodeSet, first, union
 from koordweb.kube import gojson, keys
+from koordweb.kube.messages import Message
 
 _POLICIES = ("", BEST_EFFORT, RESTRICTED_ZONES, SINGLE_ZONE)
 _MOST_NEEDLESS_TRIALS = 32
@@ -51,11 +52,9 @@ def judge(state: CycleState) -> Iterator[Outcome]:
         if conflict := requirements.late_conflict(rules) or _missing_zones(state, want, rules):
             failures.append((nodes, [conflict]))
         elif want.numa_policy not in _POLICIES:
-            yield Unchecked(
-                f"NUMA policy {want.numa_policy!r} is none that the scheduler knows, and may crash it.", nodes
-            )
+            yield Unchecked(Message("numa.unknown-policy", policy=want.numa_policy), nodes)
         elif want.numa_policy and len(rules.zones) > MOST_ZONES:
-            yield Unchecked(f"NUMA admission is not worked out for more than {MOST_ZONES} zones.", nodes)
+            yield Unchecked(Message("numa.too-many-zones", most=MOST_ZONES), nodes)
         elif want.numa_policy:
             failures += _one_by_one(state, requirements, want, nodes & ~_fit_in_one_zone(state, want, rules))
         elif want.count:

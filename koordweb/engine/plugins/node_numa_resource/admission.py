@@ -9,6 +9,7 @@ from koordweb.engine.ledger.zones import BEST_EFFORT, RESTRICTED_ZONES, SINGLE_Z
 from koordweb.engine.plugins.node_numa_resource.reservations import Allocator
 from koordweb.engine.plugins.node_numa_resource.room import ZoneSet
 from koordweb.kube import keys
+from koordweb.kube.messages import Message
 
 MOST_ZONES = 8
 """Every subset of the zones is tried, so larger machines are left unchecked."""
@@ -125,7 +126,7 @@ class Admission:
         return [self._failure("numa-unaligned", reason, list(self.hints), roomiest if single else self.all)]
 
     def _failure(self, code: str, reason: str, resources: list[str], zones: ZoneSet) -> Failure:
-        amounts, facts = list[Shortfall](), [f"NUMA policy {self.want.numa_policy}"]
+        amounts, facts = list[Shortfall](), [Message("numa.policy", policy=self.want.numa_policy)]
         for resource in resources:
             has = {zone: free.get(resource, 0) for zone, free in self.free.items()}
             evidence = self.room.zone_evidence(resource, zones, sum(has[zone] for zone in zones), has)

@@ -6,6 +6,7 @@ from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.zones import amplify
 from koordweb.engine.state.nodesets import NodeSet, node_set
 from koordweb.kube import cpulist, keys
+from koordweb.kube.messages import Message
 
 
 def amplified_shortage(state: CycleState, nodes: NodeSet, need: int) -> Refusal:
@@ -16,7 +17,7 @@ def amplified_shortage(state: CycleState, nodes: NodeSet, need: int) -> Refusal:
         return Shortfall.of(keys.CPU, need, ledger.allocatable.get(keys.CPU, 0), charged(ledger, requested))
 
     def evidence(ledger: Ledger) -> Evidence:
-        return Evidence([shortfall(ledger)], facts=[f"Pinned CPUs count {ledger.cpu_ratio:g} times on this node"])
+        return Evidence([shortfall(ledger)], facts=[Message("numa.amplified", ratio=ledger.cpu_ratio or 1)])
 
     short = cluster.levels(_room).below(need) & nodes & ~matching.corrected
     short |= node_set(at for at, ledger in cluster.each(nodes & matching.corrected) if shortfall(ledger).short > 0)

@@ -1,4 +1,4 @@
-"""What a pod wishes of its CPUs, what a node demands of every pod, and whether the two go together."""
+"""What a pod requires of its CPUs, what a node demands of every pod, and whether the two go together."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.plugins.node_numa_resource.room import Want
 from koordweb.kube import classes, gojson, keys
 from koordweb.kube.annotations import NumaTopologySpec, ResourceSpec
+from koordweb.kube.messages import Message
 from koordweb.kube.quantity import Amounts
 
 NOT_WHOLE = "the requested CPUs must be integer"
@@ -77,10 +78,10 @@ class Requirements:
     def early_conflict(self, rules: Rules) -> Failure | None:
         """What the scheduler finds before it counts amplified cpu."""
         if rules.numa_policy and self.numa.numa_topology_policy not in ("", rules.numa_policy):
-            evidence = Evidence(facts=[f"The node's policy is {rules.numa_policy}"])
+            evidence = Evidence(facts=[Message("numa.node-policy", policy=rules.numa_policy)])
             return Failure("numa-policy-conflict", "node(s) NUMA Topology policy not match", evidence)
         if rules.bind_policy and self.millicores % 1000:
-            return Failure("fractional-cpus", NOT_WHOLE, Evidence(facts=["The node pins every pod"]))
+            return Failure("fractional-cpus", NOT_WHOLE, Evidence(facts=[Message("numa.pins-every-pod")]))
         if self.millicores and rules.cpu_ratio is None:
             return Failure("invalid-amplification", "node(s) invalid CPU amplification ratio")
         is_amplified = self.millicores and (rules.cpu_ratio or 1) > 1
@@ -94,8 +95,10 @@ class Requirements:
             return _NO_TOPOLOGY
         if self.required and self.required != want.required:
             reason = "node(s) cpu bind policy conflicts with pod's required cpu bind policy"
-            return Failure("bind-policy-conflict", reason, Evidence(facts=[f"The node requires {want.required}"]))
+            return Failure(
+                "bind-policy-conflict", reason, Evidence(facts=[Message("numa.node-requires", policy=want.required)])
+            )
         if want.required == FULL_CORES and want.count % rules.threads_per_core:
-            evidence = Evidence(facts=[f"It asks for {want.count} CPUs; a core has {rules.threads_per_core}"])
+            evidence = Evidence(facts=[Message("numa.partial-core", count=want.count, threads=rules.threads_per_core)])
             return Failure("partial-core", "node(s) requested cpus not multiple cpus per core", evidence)
         return None

@@ -10,8 +10,8 @@ from koordweb.engine.ledger.cpus import FULL_CORES, SPREAD, CpuLedger, Pin
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.zones import Zones, amplify
 from koordweb.kube import cpulist, keys
+from koordweb.kube.messages import Amount, Message
 from koordweb.kube.quantity import Amounts, add_into
-from koordweb.kube.units import humanize
 
 ZoneSet = tuple[int, ...]
 Allocation = tuple[Pin | None, list[Failure]]
@@ -53,14 +53,14 @@ def sum_zones(parts: Iterable[Zones], sign: int = 1) -> Zones:
 
 def too_few_cpus(sets: CpuLedger, count: int, usable: int) -> Evidence:
     lists = {
-        "Reserved by kubelet": sets.sources.kubelet,
-        "Pinned by kubelet": sets.sources.kubelet_pods,
-        "Node reservation": sets.sources.reservation,
-        "System QoS": sets.sources.system_qos,
-        "Pinned to pods and Reservations": sets.pinned,
+        "kubelet": sets.sources.kubelet,
+        "kubelet-pods": sets.sources.kubelet_pods,
+        "reservation": sets.sources.reservation,
+        "system-qos": sets.sources.system_qos,
+        "pods": sets.pinned,
     }
     size = len(sets.machine.cpus)
-    facts = [f"{holder}: {cpu_list}" for holder, cpu_list in lists.items() if cpu_list]
+    facts = [Message(f"numa.held-by-{holder}", cpus=cpu_list) for holder, cpu_list in lists.items() if cpu_list]
     return Evidence([Shortfall.of("pinnable CPUs", count, size, size - usable)], facts=facts)
 
 
@@ -148,7 +148,9 @@ class Room:
             sum(self.ledger.zones.get(zone, {}).get(resource, 0) for zone in zones),
             self.want.requests[resource],
         )
-        fact = f"Free {resource} by NUMA zone: " + ", ".join(humanize(resource, amount) for amount in has.values())
+        fact = Message(
+            "numa.free-by-zone", resource=resource, amounts=[Amount(resource, free) for free in has.values()]
+        )
         return Evidence([Shortfall.of(resource, asked, size, size - offered)] if offered < asked else [], facts=[fact])
 
     def _unit(self, resource: str) -> int:
