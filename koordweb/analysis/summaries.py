@@ -17,7 +17,7 @@ from koordweb.engine.explain.pending import waiting
 from koordweb.engine.explain.why_not import why_not
 from koordweb.engine.findings import TITLES
 from koordweb.inventory.mirror import chunked
-from koordweb.kube.messages import Reference
+from koordweb.kube.messages import Message, Reference
 from koordweb.kube.pods import Pod
 from koordweb.kube.reservations import Reservation
 
@@ -39,7 +39,7 @@ GROUPINGS = {
 
 class PendingGroup(msgspec.Struct):
     key: str
-    title: str
+    title: Message | str
     namespace: str | None
     """Null for a cause, which spans namespaces."""
     verdict: str
@@ -47,14 +47,14 @@ class PendingGroup(msgspec.Struct):
     count: int
     oldest: datetime | None
     example: Reference
-    headline: str
+    headline: Message | str
     """The example's."""
 
 
 class FindingGroup(msgspec.Struct):
     code: str
     severity: str
-    title: str
+    title: Message | str
     count: int
 
 

@@ -19,7 +19,9 @@ from koordweb.engine.framework.outcomes import Shortfall
 from koordweb.engine.reports.findings import Finding
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.whatif.answers import Trial
+from koordweb.kube.messages import Message
 from koordweb.kube.units import humanize, humanize_span, printable
+from koordweb.wording import say
 
 _MOST_NAMES, MOST_NODES, _MOST_FINDINGS = 4, 3, 10
 _SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "info": "bold cyan"}
@@ -27,21 +29,21 @@ _STYLES = {"blocked": "bold red", "unknown": "bold yellow", "fits": "bold green"
 
 
 def print_report(
-    state: ClusterState,
+    cluster: ClusterState,
     pending: list[Explanation],
-    assumptions: list[str],
+    assumptions: Sequence[Message | str],
     tried: Sequence[Trial],
     findings: list[Finding],
     missing: Sequence[str],
 ) -> None:
     console = Console(markup=False, emoji=False, highlight=False)
-    now, nodes = state.now, _counted(len(state.ledgers), "node")
-    console.print(_Line(f"{nodes} at {now:%Y-%m-%d %H:%M:%S %Z}; {_tally(state, pending)}", "bold"))
+    now, nodes = cluster.now, _counted(len(cluster.ledgers), "node")
+    console.print(_Line(f"{nodes} at {now:%Y-%m-%d %H:%M:%S %Z}; {_tally(cluster, pending)}", "bold"))
     for gap in missing:
-        console.print(_Line(f"Incomplete: {gap}", "yellow"))
+        console.print(_Line(f"Incomplete: {say(gap)}", "yellow"))
     for down in (finding for finding in findings if finding.code == "component-down"):
         console.print(_Line(down.evidence, _SEVERITY_STYLES[down.severity]))
-    for assumption in dict.fromkeys((*assumptions, *(text for e in pending for text in e.assumptions))):
+    for assumption in dict.fromkeys(map(say, (*assumptions, *(text for e in pending for text in e.assumptions)))):
         console.print(_Line(f"Assumed: {assumption}", "dim"))
     if (share := agreement(pending)).compared:
         console.print(_Line(f"{share.agreeing} of {share.compared} recorded scheduler messages agree with koordweb."))
@@ -51,7 +53,7 @@ def print_report(
         by_cause[explanation.verdict, explanation.cause].append(explanation)
     ranked = sorted(by_cause.items(), key=lambda item: (list(_STYLES).index(item[0][0]), -len(item[1])))
     for (verdict, cause), group in ranked:
-        title = f"{verdict.capitalize()}: {CAUSES[cause]} ({cause})" if cause else "Fits now"
+        title = f"{verdict.capitalize()}: {say(CAUSES[cause])} ({cause})" if cause else "Fits now"
         console.print()
         console.print(_Line(f"{title}, {len(group)} pending", _STYLES[verdict]))
         for line in _group(group, now):
@@ -60,21 +62,21 @@ def print_report(
         console.print()
         for line in _trial(trial):
             console.print(line)
-    for line in _findings(findings, unchecked(state)):
+    for line in _findings(findings, unchecked(cluster)):
         console.print(line, crop=False)
 
 
-def _tally(state: ClusterState, pending: list[Explanation]) -> str:
+def _tally(cluster: ClusterState, pending: list[Explanation]) -> str:
     counts = (f"{sum(e.verdict == verdict for e in pending)} {verdict}" for verdict in _STYLES)
     parts = [f"{len(pending)} pending: {', '.join(counts)}"] if pending else []
-    if unreadable := len(unreadable_waiting(state)):
+    if unreadable := len(unreadable_waiting(cluster)):
         parts.append(f"{unreadable}{' more' * bool(pending)} that may be pending could not be read")
-    if "Pod" in state.installation.unread:
+    if "Pod" in cluster.installation.unread:
         parts.append("more may be pending" if parts else "what is pending is unknown")
     return "; ".join(parts) or "nothing pending"
 
 
-def _findings(findings: list[Finding], gaps: list[str]) -> Iterator[RenderableType]:
+def _findings(findings: list[Finding], gaps: Sequence[Message | str]) -> Iterator[RenderableType]:
     """`findings` come worst first, with those of one code together."""
     counts = Counter(finding.severity for finding in findings)
     tally = ", ".join(f"{count} {severity}" for severity, count in counts.items())
@@ -85,7 +87,7 @@ def _findings(findings: list[Finding], gaps: list[str]) -> Iterator[RenderableTy
         first, *_ = group = list(run)
         yield ""
         yield _Line(
-            f"{first.severity.capitalize()}: {first.title} ({code}), {len(group)} found",
+            f"{first.severity.capitalize()}: {say(first.title)} ({code}), {len(group)} found",
             _SEVERITY_STYLES[first.severity],
         )
         for finding in group[:_MOST_FINDINGS]:
@@ -93,7 +95,7 @@ def _findings(findings: list[Finding], gaps: list[str]) -> Iterator[RenderableTy
             name = f"{finding.namespace}/{finding.name}" if finding.namespace else finding.name
             yield _Line(f"{finding.kind} {name}", "bold", indent=2)
             yield _Line(finding.evidence, indent=4)
-            yield _Line(f"Fix: {advice}", indent=4)
+            yield _Line(f"Fix: {say(advice)}", indent=4)
             yield from map(_Command, commands)
         if len(group) > _MOST_FINDINGS:
             yield _Line(f"and {len(group) - _MOST_FINDINGS} more, which -o json lists", "dim", indent=2)
@@ -104,18 +106,18 @@ def _trial(trial: Trial) -> Iterator[RenderableType]:
     fit = "an unknown number" if replicas.fit is None else f"{'' if replicas.exact else 'at least '}{replicas.fit}"
     yield _Line(f"Tried {trial.kind} {trial.name}: {fit} of {replicas.wanted} would fit", "bold")
     if replicas.limit:
-        yield _Line(f"What stops the next one: {replicas.limit}", "dim", indent=2)
+        yield _Line(f"What stops the next one: {say(replicas.limit)}", "dim", indent=2)
     for warning in trial.warnings:
         yield _Line(warning, "yellow", indent=2)
     for rewrite in trial.rewrites:
         outcome = "is removed" if rewrite.after is None else f"becomes {rewrite.after}"
-        yield _Line(f"{rewrite.field} {outcome} ({rewrite.by})", "dim", indent=2)
+        yield _Line(f"{rewrite.field} {outcome} ({say(rewrite.by)})", "dim", indent=2)
 
 
 def entry_of(explanation: Explanation) -> Hashable:
     """Pods with the same answer, such as a gang's, share one entry."""
     message = None if explanation.gang else explanation.message
-    return explanation.verdict, explanation.cause, explanation.headline, message
+    return explanation.verdict, explanation.cause, say(explanation.headline), message
 
 
 def _group(explanations: list[Explanation], now: datetime) -> Iterator[RenderableType]:
@@ -133,9 +135,10 @@ def _group(explanations: list[Explanation], now: datetime) -> Iterator[Renderabl
 
 def _remedies(explanation: Explanation) -> Iterator[RenderableType]:
     for remedy in explanation.remedies:
-        yield _Line(f"Fix: {remedy.text} Opens {_counted(remedy.opens, 'node')}. {remedy.cost} {remedy.note}", indent=4)
+        parts = remedy.text, f"Opens {_counted(remedy.opens, 'node')}.", remedy.cost, remedy.note
+        yield _Line(f"Fix: {' '.join(say(part) for part in parts if part)}", indent=4)
         yield from (_Command(command) for command in remedy.commands)
-    yield from (_Line(f"Or: {text}", indent=4) for text in explanation.suggestions)
+    yield from (_Line(f"Or: {say(text)}", indent=4) for text in explanation.suggestions)
     if explanation.remedies_stopped_early:
         yield _Line("The search for remedies ran out of time.", "dim", indent=4)
 
@@ -146,9 +149,9 @@ def _details(explanation: Explanation, now: datetime) -> Iterator[str]:
         yield from (_node(node) for node in explanation.nodes[:MOST_NODES] if node.blockers)
         if explanation.quota and explanation.cause in ("quota-exceeded", "quota-min-exceeded"):
             yield from _quota(explanation.quota)
-    yield from (f"Not checked: {text}" for text in explanation.unchecked)
+    yield from (f"Not checked: {say(text)}" for text in explanation.unchecked)
     if explanation.preemption:
-        yield f"Preemption: {explanation.preemption.detail}"
+        yield f"Preemption: {say(explanation.preemption.detail)}"
     if explanation.message:
         yield f"The scheduler would say: {explanation.message}"
     if found := explanation.recorded:
@@ -162,9 +165,9 @@ def _node(node: NodeVerdict) -> str:
 
 
 def _blocker(blocker: Blocker) -> str:
-    particulars = [*map(_amount, blocker.amounts), *blocker.facts]
+    particulars = [*map(_amount, blocker.amounts), *map(say, blocker.facts)]
     reason = CAUSES[blocker.code] if blocker.amounts and blocker.stage != "Filter" else blocker.reason
-    return reason + (f" ({'; '.join(particulars)})" if particulars else "")
+    return say(reason) + (f" ({'; '.join(particulars)})" if particulars else "")
 
 
 def _amount(amount: Shortfall) -> str:
@@ -186,13 +189,13 @@ def _counted(count: int, noun: str) -> str:
 
 @dataclass(frozen=True)
 class _Line:
-    text: str
+    text: Message | str
     style: str = ""
     indent: int = 0
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
         width = max(options.max_width - self.indent, 20)
-        for row in Text(printable(self.text), self.style).wrap(console, width, overflow="fold"):
+        for row in Text(printable(say(self.text)), self.style).wrap(console, width, overflow="fold"):
             row.rstrip()
             row.pad_left(self.indent)
             yield row

@@ -4,8 +4,10 @@ import re
 from datetime import datetime
 
 from koordweb.engine.explain.explanations import Blocker, Explanation
+from koordweb.kube.messages import Message
 from koordweb.kube.text import visible
 from koordweb.kube.units import humanize
+from koordweb.wording import say
 
 _NODES = 5
 _SPECIAL = re.compile(r"([\\`*_\[\]<>|#@~&!])")
@@ -34,7 +36,7 @@ def as_markdown(explanation: Explanation, cluster: str, url: str, as_of: datetim
         lines += ["", "#### What would fix it"]
     for remedy in explanation.remedies:
         opens = f"Opens {remedy.opens} of {explanation.total_nodes} nodes."
-        lines += ["", f"**{_text(remedy.text)}** {opens} {_text(f'{remedy.cost} {remedy.note}')}"]
+        lines += ["", f"**{_text(remedy.text)}** {opens} {_text(remedy.cost, remedy.note)}"]
         lines += _block("\n".join(remedy.commands), "sh") if remedy.commands else []
     lines += (line for text in explanation.suggestions for line in ("", _text(text)))
     if explanation.remedies_stopped_early:
@@ -48,10 +50,11 @@ def as_markdown(explanation: Explanation, cluster: str, url: str, as_of: datetim
 
 
 def blocker_text(blocker: Blocker) -> str:
-    return blocker.reason + "".join(f" (short {humanize(a.resource, a.short)})" for a in blocker.amounts)
+    return say(blocker.reason) + "".join(f" (short {humanize(a.resource, a.short)})" for a in blocker.amounts)
 
 
-def _text(text: str) -> str:
+def _text(*parts: Message | str | None) -> str:
+    text = " ".join(say(part) for part in parts if part)
     return _SPECIAL.sub(r"\\\1", " ".join(visible(text).split()))
 
 

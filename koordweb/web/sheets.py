@@ -19,6 +19,7 @@ from koordweb.web.markdown import blocker_text
 from koordweb.web.pictures import Step
 from koordweb.web.templatetags.figures import absence, class_names, cpu_count, title_of
 from koordweb.web.waterfalls import TERMS
+from koordweb.wording import say
 
 _MAIN = {"CPU": keys.CPU, "memory": keys.MEMORY}
 _TERMS = {
@@ -286,7 +287,7 @@ def _verdicts(found: Explanation) -> Sheet:
             "Node": lambda node: node.name,
             "Verdict": lambda node: {True: "fits", False: "blocked", None: None}[node.fits],
             "Blockers": lambda node: [
-                "; ".join([blocker_text(b), *b.facts]) for b in (*found.rejections, *node.blockers)
+                "; ".join([blocker_text(b), *map(say, b.facts)]) for b in (*found.rejections, *node.blockers)
             ],
             **by_resource("Short", found.nodes, short),
             **fields(unchecked="Not checked"),

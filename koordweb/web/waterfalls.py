@@ -4,6 +4,7 @@ from koordweb.engine.reports.nodes import NodeDetail
 from koordweb.engine.reports.resources import IDLE
 from koordweb.kube import classes, keys
 from koordweb.web.pictures import Step, waterfall
+from koordweb.wording import say
 
 Member = tuple[str, str, str, int, str]
 """A kind, namespace, name, amount and note."""
@@ -41,7 +42,7 @@ def to_free(node: NodeDetail, resource: str) -> list[Step]:
             steps.append(Step(code, -taken, figures=words, members=_charged(node, resource, code)))
     steps.append(Step("free", line.free, is_total=True))
     if largest := node.largest_pods.get(resource):
-        words = {"title": "Largest plain pod", "reason": f"To a larger one the scheduler says: {largest.reason}."}
+        words = {"title": "Largest plain pod", "reason": f"To a larger one the scheduler says: {say(largest.reason)}."}
         steps.append(Step("largest_plain_pod", largest.amount, is_total=True, figures=words))
     return waterfall(steps)
 

@@ -16,6 +16,7 @@ from koordweb.jobs.leases import Lease
 from koordweb.kube import keys
 from koordweb.kube.quantity import round_up
 from koordweb.kube.units import humanize
+from koordweb.wording import say
 
 MOST_CHANGES = 10
 _NOTABLE_SHARE = 0.05
@@ -110,7 +111,7 @@ def _is_notable(resource: str, before: int | None, after: int | None) -> bool:
 def baseline_of(account: NodeAccount, resource: str) -> Baseline:
     outcome = account.colocation.outcomes[keys.BATCH[resource]]
     if isinstance(outcome, Absence):
-        return {"result": None, "absent": outcome.detail}
+        return {"result": None, "absent": say(outcome.detail)}
     pods = {
         f"{pod.namespace}/{pod.name}": [round_up(resource, pod.charge(resource, outcome.policy)), pod.usage is not None]
         for pod in account.colocation.contributors

@@ -15,6 +15,7 @@ from koordweb.inventory import mirror
 from koordweb.inventory.models import Cluster
 from koordweb.jobs.leases import Lease
 from koordweb.kube.pods import Pod
+from koordweb.wording import say
 
 MOST_RECORDS = 20_000
 _LONGEST_TEXT = 1000
@@ -103,7 +104,7 @@ def _record(cluster: Cluster, key: str, last: Explanation, aside: PodRecord | No
     if aside and last.verdict != "blocked" and aside.created_at == last.created_at:
         return PodRecord(cluster_id=cluster.pk, key=key, **{name: getattr(aside, name) for name in _EXPLANATION_FIELDS})
     headline, summary = (
-        Truncator((text or "").replace("\0", "")).chars(_LONGEST_TEXT) for text in (last.headline, last.summary)
+        Truncator(say(text or "").replace("\0", "")).chars(_LONGEST_TEXT) for text in (last.headline, last.summary)
     )
     return PodRecord(
         cluster_id=cluster.pk,
