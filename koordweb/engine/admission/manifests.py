@@ -8,8 +8,8 @@ import msgspec
 from koordweb.engine.admission.errors import BadQuestion
 from koordweb.engine.admission.workloads import API_VERSIONS, Workload, checked, workload_in
 from koordweb.kube.kinds import KINDS
+from koordweb.kube.messages import Message
 from koordweb.kube.meta import KubeObject, without_nulls
-from koordweb.kube.phrases import listed
 from koordweb.kube.pods import Pod, PodSpec
 from koordweb.kube.spelling import meant
 
@@ -27,45 +27,42 @@ MOST_REPLICAS = 1000
 MOST_WORK = 25_000
 
 
-_WORK = (
-    "Each replica, up to 1,000 a workload, counts 1, and 1 more for each of its volume claims, its affinity, "
-    "anti-affinity and spread terms, and each 2 KB of the fields that koordweb reads"
-)
-
-
 @dataclass
 class Manifest:
     workloads: list[Workload] = field(default_factory=list)
     companions: list[KubeObject] = field(default_factory=list)
-    skipped: list[str] = field(default_factory=list)
+    skipped: list[Message] = field(default_factory=list)
 
 
 def read_manifest(documents: list[Any]) -> Manifest:
     manifest = Manifest()
     for number, written in enumerate(map(without_nulls, documents), 1):
-        label = f"Document {number}"
+        label = Message("manifest.document", number=number)
         if not isinstance(written, dict) or not isinstance(kind := written.get("kind"), str):
-            raise BadQuestion("kind", "missing, so this is no Kubernetes object", label)
+            raise BadQuestion("kind", Message("manifest.no-kind"), label)
         metadata = checked(written, KubeObject, label).metadata
-        label += f" ({' '.join(filter(None, (kind, metadata.name)))})"
+        label = Message("manifest.named-document", number=number, name=f"{kind} {metadata.name}".strip())
         if kind in API_VERSIONS:
             manifest.workloads.append(workload_in(written, kind, label))
         elif kind in COMPANIONS:
             checked(written, KINDS[kind].shape, label)
             manifest.companions.append(KINDS[kind].read(msgspec.json.encode(written)))
         elif guess := meant(kind, tuple(API_VERSIONS)):
-            raise BadQuestion("kind", f"there is no kind {kind}. Write {guess}", label)
+            raise BadQuestion("kind", Message("manifest.misspelt-kind", kind=kind, guess=guess), label)
         else:
             manifest.skipped.append(label)
     if not manifest.workloads:
-        cause = f"there is nothing to schedule. Give one of {', '.join(API_VERSIONS)}"
-        raise BadQuestion("kind", cause, listed(manifest.skipped))
+        cause = Message("manifest.nothing-to-schedule", kinds=list(API_VERSIONS))
+        raise BadQuestion(
+            "kind", cause, Message("manifest.documents", documents=manifest.skipped) if manifest.skipped else ""
+        )
     if len(manifest.workloads) > MOST_WORKLOADS:
-        raise BadQuestion("manifest", f"it has more than {MOST_WORKLOADS} workloads. Try fewer at a time")
+        raise BadQuestion("manifest", Message("manifest.too-many-workloads", most=MOST_WORKLOADS))
     if (work := sum(map(_work, manifest.workloads))) > MOST_WORK:
         largest = max(manifest.workloads, key=_work)
-        cause = f"it is {work:,} units of work, and a question may have {MOST_WORK:,}. {_WORK}. "
-        raise BadQuestion("manifest", f"{cause}Try fewer replicas or workloads at a time, first of {largest.document}")
+        raise BadQuestion(
+            "manifest", Message("manifest.too-much-work", work=work, most=MOST_WORK, largest=largest.document)
+        )
     return manifest
 
 

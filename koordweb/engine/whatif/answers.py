@@ -4,6 +4,7 @@ import msgspec
 
 from koordweb.engine.admission.defaults import Rewrite
 from koordweb.engine.explain.explanations import Explanation, Verdict
+from koordweb.kube.messages import Message
 from koordweb.kube.quantity import Amounts
 
 
@@ -12,7 +13,7 @@ class Replicas(msgspec.Struct):
     fit: int | None
     exact: bool = True
     """False when more may fit than were counted."""
-    limit: str | None = None
+    limit: Message | None = None
     """What stops the next one."""
 
 
@@ -26,7 +27,7 @@ class Trial(msgspec.Struct):
     requests: Amounts
     replicas: Replicas
     explanation: Explanation
-    warnings: list[str] = []
+    warnings: list[Message] = []
     """What is probably not as its author meant it."""
 
 
@@ -52,7 +53,7 @@ class VerdictChange(msgspec.Struct):
     name: str
     before: Verdict
     after: Verdict
-    headline: str
+    headline: Message
 
 
 class Stranded(msgspec.Struct):
@@ -60,7 +61,7 @@ class Stranded(msgspec.Struct):
     name: str
     node: str
     verdict: Verdict
-    reason: str
+    reason: Message
 
 
 class Drain(msgspec.Struct):
@@ -78,5 +79,5 @@ class Simulation(msgspec.Struct):
     pending: list[VerdictChange] | None = []
     """Null when the work stopped before they were compared."""
     drain: Drain | None = None
-    notes: list[str] = []
-    stopped_early: str | None = None
+    notes: list[Message] = []
+    stopped_early: Message | None = None

@@ -14,6 +14,7 @@ from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.deadline import OutOfTime
 from koordweb.engine.whatif.answers import Drain, Stranded
 from koordweb.kube import keys
+from koordweb.kube.messages import Message
 from koordweb.kube.nodes import Node
 from koordweb.kube.pods import Pod
 from koordweb.kube.requests import pod_requests
@@ -21,7 +22,7 @@ from koordweb.kube.selectors import CORDON
 
 _STAY = ("DaemonSet", "Node")
 """Owners whose pods a drain leaves alone. A static pod's is its Node."""
-_UNMANAGED = "No controller owns it, so nothing would create it again."
+_UNMANAGED = Message("whatif.unmanaged")
 
 
 def drain(names: list[str], cluster: ClusterState, out_of_time: OutOfTime) -> Drain:

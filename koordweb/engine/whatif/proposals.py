@@ -13,9 +13,9 @@ from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.kube import keys
 from koordweb.kube.components import ConfigMap
 from koordweb.kube.gojson import with_fields
+from koordweb.kube.messages import Message
 from koordweb.kube.meta import ObjectMeta
 from koordweb.kube.nodes import Node
-from koordweb.kube.phrases import listed
 from koordweb.kube.spelling import meant
 
 _ANNOTATIONS = (keys.NODE_RESERVATION, keys.SYSTEM_QOS, keys.COLOCATION_STRATEGY, keys.USAGE_THRESHOLDS)
@@ -37,17 +37,19 @@ class Proposal:
 def check(proposal: Proposal, cluster: ClusterState) -> None:
     for part, names in (("annotations", proposal.annotations), ("drain", proposal.drain)):
         if missing := [name for name in names if name not in cluster.positions]:
-            raise BadQuestion(part, f"the cluster has no node {listed(missing)}")
+            raise BadQuestion(part, Message("whatif.no-such-nodes", names=missing))
     for name, annotations in proposal.annotations.items():
         for key, text in annotations.items():
             if text is not None and (guess := meant(key, _ANNOTATIONS)):
-                raise BadQuestion(f"annotations.{name}", f"Koordinator reads no annotation {key}. Write {guess}")
+                raise BadQuestion(f"annotations.{name}", Message("whatif.misspelt-annotation", key=key, guess=guess))
             if "koordinator.sh/" not in key:
-                raise BadQuestion(f"annotations.{name}", f"Koordinator reads no annotation {key}")
+                raise BadQuestion(f"annotations.{name}", Message("whatif.foreign-annotation", key=key))
     version = releases.parse_version(proposal.koordinator)
     if proposal.koordinator and (version is None or version[:2] not in releases.RELEASES):
-        modelled = ", ".join(release.name for release in releases.RELEASES.values())
-        raise BadQuestion("koordinator", f"{proposal.koordinator!r} is not one of {modelled}")
+        modelled = [release.name for release in releases.RELEASES.values()]
+        raise BadQuestion(
+            "koordinator", Message("whatif.unknown-release", release=proposal.koordinator, modelled=modelled)
+        )
 
 
 def manager_config(settings: dict[str, Any], cluster: ClusterState) -> ConfigMap:
@@ -57,14 +59,12 @@ def manager_config(settings: dict[str, Any], cluster: ClusterState) -> ConfigMap
     for name in settings:
         if name.lower() not in map(str.lower, known):
             release = installation.manager.release.name
-            raise BadQuestion(
-                f"colocation.{name}", f"{release} calculates with no such setting. It has {', '.join(known)}"
-            )
+            raise BadQuestion(f"colocation.{name}", Message("whatif.unknown-setting", release=release, known=known))
     data = installation.manager_config
     data = data | {COLOCATION_CONFIG: with_fields(data.get(COLOCATION_CONFIG), settings)}
     try:
         node_strategy(Node(), replace(installation, manager_config=data))
     except InvalidConfig as error:
-        raise BadQuestion("colocation", f"koord-manager would reject it: {error}") from error
+        raise BadQuestion("colocation", Message("whatif.invalid-settings", error=error.args[0])) from error
     namespace, _, name = installation.manager_config_name.partition("/")
     return ConfigMap(ObjectMeta(name, namespace), data)

@@ -1,7 +1,5 @@
 """The pods of a workload, and how many of them fit when each counts against the next."""
 
-from itertools import islice
-
 from msgspec.structs import replace
 
 from koordweb.engine.admission.manifests import MOST_REPLICAS
@@ -17,11 +15,11 @@ from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.deadline import OutOfTime
 from koordweb.engine.state.nodesets import NodeSet
 from koordweb.engine.whatif.answers import Replicas
+from koordweb.kube.messages import Message, Reference, verbatim
 from koordweb.kube.pods import ClaimSource, Pod, Volume
 from koordweb.kube.selectors import untolerated
 from koordweb.kube.storage import PersistentVolumeClaim, StorageClass
 
-_NODES_NAMED = 5
 _DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
 
 
@@ -83,25 +81,25 @@ def count_fitting(
     scope = cluster.everyone if one_each is None else one_each
     if one_each is not None and judged.quota is None and not pods[0].spec.reaches_other_nodes:
         cycle = run_cycle(CycleState(pods[0], cluster, profile, scope), skip=["Coscheduling"], effort=Effort.HURRIED)
-        left = [node.name for _, node in islice(cluster.each(scope & ~cycle.passed), _NODES_NAMED + 1)]
-        named = ", ".join(left[:_NODES_NAMED]) + (" and more" if left[_NODES_NAMED:] else "")
-        limit = f"It does not fit on {named}." if left else None
+        left = [Reference("Node", node.name) for _, node in cluster.each(scope & ~cycle.passed)]
+        limit = Message("whatif.not-on-nodes", nodes=left) if left else None
         return Replicas(wanted, cycle.fitting.bit_count(), cycle.passed == cycle.fitting, limit)
 
     # All of them exist from the start, and so all add to their quota's demand.
     cluster, pods = with_objects(cluster, pods), pods[:wanted]
     for placed, pod in enumerate(pods):
         if out_of_time():
-            return Replicas(wanted, placed, False, "Counting stopped here, for lack of time.")
+            return Replicas(wanted, placed, False, Message("whatif.counting-out-of-time"))
         state = CycleState(pod, cluster, profile, scope)
         cycle = run_cycle(state, skip=["Coscheduling"], effort=Effort.HURRIED)
         if not cycle.fitting:
             whole = run_cycle(state.on(cluster, scope), skip=["Coscheduling"], effort=Effort.FRUGAL)
-            doubts = " ".join(doubt.text for doubt in whole.unchecked if doubt.nodes & whole.passed)
-            return Replicas(wanted, placed, not doubts, doubts or scheduler_message.summary(whole))
+            if doubts := [doubt.text for doubt in whole.unchecked if doubt.nodes & whole.passed]:
+                return Replicas(wanted, placed, False, Message("common.paragraph", parts=doubts))
+            return Replicas(wanted, placed, True, verbatim(scheduler_message.summary(whole)))
         bound = bind(cluster, cycle.state, cycle.fitting)
         if one_each is not None:
             scope &= ~cluster.named([bound.node])
     if len(pods) < wanted:
-        return Replicas(wanted, len(pods), False, f"Counting stops at {MOST_REPLICAS:,} replicas.")
+        return Replicas(wanted, len(pods), False, Message("whatif.counting-limit", most=MOST_REPLICAS))
     return Replicas(wanted, wanted)

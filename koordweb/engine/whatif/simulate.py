@@ -15,12 +15,7 @@ from koordweb.engine.whatif.nodes import annotate, node_change, republish
 from koordweb.engine.whatif.proposals import Proposal
 from koordweb.engine.whatif.trials import admit, run_trials
 from koordweb.kube import keys
-
-_SAME_CONFIGURATION = "The scheduler's and the manager's configuration and flags are taken to stay as they are."
-_DRAIN_LIMITS = (
-    "Each evicted pod takes the first node that fits; the scheduler's scoring may pack them differently. "
-    "PodDisruptionBudgets, preemption and Reservations on the drained nodes are not followed."
-)
+from koordweb.kube.messages import Message, Reference
 
 
 def simulate(
@@ -38,26 +33,22 @@ def simulate(
         try:
             _propose(proposal, cluster, after, result, out_of_time)
         except TimeIsUp as late:
-            result.stopped_early = (
-                f"Time ran out after {late.done:,} of {late.total:,} nodes. Nothing else was worked out."
-            )
+            result.stopped_early = Message("whatif.late-nodes", done=late.done, total=late.total)
         if result.stopped_early is None:
             result.pending = _verdict_changes(cluster, after, out_of_time)
             if result.pending is None:
-                result.stopped_early = "Time ran out while pending pods were being compared."
+                result.stopped_early = Message("whatif.late-pending")
     if manifest and result.stopped_early is None:
         admitted = admit(manifest, after)
         for trial in run_trials(admitted, after, out_of_time, in_full):
             result.workloads.append(trial)
             if out_of_time():
                 break
-        result.notes += [
-            f"{label} was passed over: it is nothing that koordweb schedules." for label in manifest.skipped
-        ]
+        result.notes += [Message("manifest.skipped", document=label) for label in manifest.skipped]
         if len(result.workloads) < len(admitted):
-            result.stopped_early = f"Time ran out after {len(result.workloads)} of {len(admitted)} workloads."
+            result.stopped_early = Message("whatif.late-workloads", done=len(result.workloads), total=len(admitted))
         elif out_of_time() and not result.workloads[-1].replicas.exact:
-            result.stopped_early = "Time ran out while replicas were being counted."
+            result.stopped_early = Message("whatif.late-replicas")
     return result
 
 
@@ -82,18 +73,18 @@ def _propose(
     for name, computed in republish(before, after, names).items():
         result.nodes += filter(None, [node_change(before.ledger(name), after.ledger(name), computed, name in drained)])
     result.gained = _gained(result.nodes)
-    result.notes += [_SAME_CONFIGURATION] if proposal.koordinator else []
+    result.notes += [Message("whatif.same-configuration")] if proposal.koordinator else []
     if drained:
         result.drain = drain(sorted(drained), after, out_of_time)
-        result.notes.append(_DRAIN_LIMITS)
+        result.notes.append(Message("whatif.drain-limits"))
         if (tried := result.drain.placed + len(result.drain.stranded)) < result.drain.evicted:
-            result.stopped_early = f"Time ran out after {tried:,} of {result.drain.evicted:,} evicted pods."
+            result.stopped_early = Message("whatif.late-evictions", done=tried, total=result.drain.evicted)
 
 
-def _new_findings(before: ClusterState, after: ClusterState, names: list[str]) -> list[str]:
+def _new_findings(before: ClusterState, after: ClusterState, names: list[str]) -> list[Message]:
     old, new = (
         [
-            f"{source.node.name}: {found.evidence}"
+            Message("whatif.on-node", node=Reference("Node", source.node.name), evidence=found.evidence)
             for source in side.nodes(names)
             for found in node_findings(NodeAccount(source, side.now))
         ]

@@ -23,6 +23,7 @@ from koordweb.engine.whatif import replicas
 from koordweb.engine.whatif.advice import advise_manifests
 from koordweb.engine.whatif.answers import Replicas, Trial
 from koordweb.kube.gangs import membership
+from koordweb.kube.messages import Message
 from koordweb.kube.meta import KubeObject
 from koordweb.kube.pods import Pod
 from koordweb.kube.storage import PersistentVolumeClaim, StorageClass
@@ -90,9 +91,7 @@ def _admit(workload: Workload, cluster: ClusterState) -> Admitted:
         if any(
             c.resources.limits.keys() - c.resources.requests.keys() for c in reservation.spec.template.spec.containers
         ):
-            admission.assumptions.append(
-                "A Reservation's template gets no defaults: a limit without a request reserves nothing."
-            )
+            admission.assumptions.append(Message("whatif.reservation-without-defaults"))
         return Admitted(workload, admission, [reservation], 1)
     admission = admitted_as(workload, workload.written, cluster)
     pod = admission.pod()
@@ -119,9 +118,7 @@ def _await_provisioning(admitted: Admitted, new: list[KubeObject], cluster: Clus
                 if not (v.persistent_volume_claim and v.persistent_volume_claim.claim_name in unplaced)
             ]
             if kept != pod.spec.volumes and pod is admitted.subjects[0]:
-                admitted.admission.unchecked.append(
-                    "Its new volumes are made before it is scheduled, in a place that is not known yet."
-                )
+                admitted.admission.unchecked.append(Message("whatif.volumes-not-placed"))
             pod.spec.volumes = kept
 
 
@@ -134,7 +131,7 @@ def _after_admission(explanation: Explanation, admission: Admission) -> Explanat
         return replace(
             explanation,
             verdict="blocked",
-            headline=f"koord-manager's webhook would refuse to create it: {admission.refusals[0]}.",
+            headline=Message("whatif.refused", reason=admission.refusals[0]),
             cause=_REFUSED,
             message=None,
             summary=None,
