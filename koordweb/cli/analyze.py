@@ -98,7 +98,7 @@ def _manifest(path: str) -> Manifest:
     with _naming(path):
         manifest = read_manifest(read_documents(read_start(path, LARGEST_MANIFEST_BYTES + 1)))
     for label in manifest.skipped:
-        complain(f"{path}: {label} is nothing that koordweb schedules")
+        complain(f"{path}: {wording.say(label)} is nothing that koordweb schedules")
     return manifest
 
 
@@ -111,4 +111,4 @@ def _naming(path: str) -> Iterator[None]:
     except NotDocuments as error:
         raise CommandError(f"{path} is not usable YAML or JSON: {error}.") from error
     except BadQuestion as error:
-        raise CommandError(f"{path}: {error}") from error
+        raise CommandError(f"{path}: {wording.say(error.message)}") from error

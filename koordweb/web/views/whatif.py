@@ -5,6 +5,7 @@ from typing import Any
 from django import forms
 from django.http import HttpRequest, HttpResponse, QueryDict
 
+from koordweb import wording
 from koordweb.analysis.whatif import NotReady, ask
 from koordweb.engine.admission.errors import BadQuestion
 from koordweb.engine.config.releases import RELEASES
@@ -112,6 +113,8 @@ class WhatIf(ClusterPage):
                 context["answer"] = answer = ask(self.results, question, int(in_full[1]) if in_full else 0)
                 context["csv"] = sheets.of_simulation(answer)
                 context["proposed"] = any(value for name, value in question.items() if name != "manifest")
-            except (BadQuestion, NotReady) as error:
+            except BadQuestion as error:
+                form.add_error(None, wording.say(error.message))
+            except NotReady as error:
                 form.add_error(None, str(error))
         return context
