@@ -136,6 +136,10 @@ def _cut_profile(spec: ColocationProfileSpec) -> None:
     }
     spec.annotations = _annotations(spec.annotations) | copied
     spec.patch = gojson.pruned(spec.patch, _POD_PATCH)
+    if isinstance(pod := spec.patch.get("spec"), dict):
+        lists = (pod.get(name) for name in ("containers", "initContainers"))
+        for container in (c for listed in lists if isinstance(listed, list) for c in listed if isinstance(c, dict)):
+            container.pop("image", None)
     if isinstance(metadata := spec.patch.get("metadata"), dict) and isinstance(metadata.get("annotations"), dict):
         replaces = {"$patch": "replace"} if metadata["annotations"].get("$patch") == "replace" else {}
         metadata["annotations"] = _annotations(metadata["annotations"]) | replaces

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from koordweb.kube import components, kept, nodes, policies, storage
+from koordweb.kube import budgets, components, dra, fabric, kept, limits, nodes, policies, selecting, storage
 from koordweb.kube.errors import in_plain_words
 from koordweb.kube.meta import KubeObject, NamedAfterNode, ObjectMeta, Unreadable, without_nulls
 from koordweb.kube.pods import Pod
@@ -96,6 +96,19 @@ KINDS = {
         Kind(storage.CSIDriver, "storage.k8s.io/v1", "csidrivers"),
         Kind(storage.CSIStorageCapacity, "storage.k8s.io/v1", "csistoragecapacities", namespaced=True),
         Kind(storage.VolumeAttachment, "storage.k8s.io/v1", "volumeattachments"),
+        Kind(limits.LimitRange, "v1", "limitranges", namespaced=True),
+        Kind(limits.ResourceQuota, "v1", "resourcequotas", namespaced=True),
+        Kind(limits.RuntimeClass, "node.k8s.io/v1", "runtimeclasses"),
+        Kind(budgets.PodDisruptionBudget, "policy/v1", "poddisruptionbudgets", namespaced=True),
+        Kind(selecting.Service, "v1", "services", namespaced=True),
+        Kind(selecting.ReplicationController, "v1", "replicationcontrollers", namespaced=True),
+        Kind(selecting.ReplicaSet, "apps/v1", "replicasets", namespaced=True),
+        Kind(selecting.StatefulSet, "apps/v1", "statefulsets", namespaced=True),
+        Kind(fabric.ClusterNetworkTopology, "scheduling.koordinator.sh/v1alpha1", "clusternetworktopologies"),
+        Kind(dra.DeviceClass, "resource.k8s.io/v1", "deviceclasses"),
+        Kind(dra.ResourceSlice, "resource.k8s.io/v1", "resourceslices"),
+        Kind(dra.ResourceClaim, "resource.k8s.io/v1", "resourceclaims", namespaced=True),
+        Kind(dra.ResourceClaimTemplate, "resource.k8s.io/v1", "resourceclaimtemplates", namespaced=True),
         Kind(components.ConfigMap, "v1", "configmaps", namespaced=True),
         Kind(components.Deployment, "apps/v1", "deployments", namespaced=True),
         Kind(components.DaemonSet, "apps/v1", "daemonsets", namespaced=True),
@@ -104,7 +117,9 @@ KINDS = {
 
 
 def concerns_koordinator(found: KubeObject) -> bool:
-    """False for other people's ConfigMaps and workloads, which are never kept."""
+    """False for what is never kept: other people's ConfigMaps and Deployments, and past revisions' ReplicaSets."""
+    if isinstance(found, selecting.ReplicaSet):
+        return found.spec.replicas > 0
     if isinstance(found, components.ConfigMap):
         return bool(found.data) or (found.name, found.namespace) == components.ALIBABA_CONFIG
     return not isinstance(found, components.Component) or found.role in components.COMPONENTS

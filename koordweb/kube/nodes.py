@@ -1,5 +1,6 @@
 """Nodes, and the objects that koordlet keeps for each of them."""
 
+from koordweb.kube.images import image_digest
 from koordweb.kube.meta import Int64, NamedAfterNode, Slim, Time, part
 from koordweb.kube.quantity import Quantity, ResourceList
 from koordweb.kube.selectors import Taint
@@ -21,11 +22,18 @@ class NodeInfo(Slim):
     kubelet_version: str = ""
 
 
+class Image(Slim):
+    names: list[str] = []
+    """The `image_digest` of each."""
+    size_bytes: int = 0
+
+
 class NodeStatus(Slim):
     capacity: ResourceList = {}
     allocatable: ResourceList = {}
     conditions: list[NodeCondition] = []
     node_info: NodeInfo = part(NodeInfo)
+    images: list[Image] = []
 
 
 class Node(NamedAfterNode):
@@ -36,6 +44,8 @@ class Node(NamedAfterNode):
 
     def slim(self) -> None:
         self.is_annotated = self.is_annotated or bool(self.metadata.annotations)
+        for image in self.status.images:
+            image.names = list(map(image_digest, image.names))
 
     @property
     def ready(self) -> bool:

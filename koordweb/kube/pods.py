@@ -5,11 +5,13 @@ from typing import Any
 import msgspec
 
 from koordweb.kube import keys
+from koordweb.kube.images import image_digest
 from koordweb.kube.meta import Condition, Int64, KubeObject, ObjectMeta, Slim, part
 from koordweb.kube.quantity import ResourceList
-from koordweb.kube.selectors import LabelSelector, NodeSelector, Toleration
+from koordweb.kube.selectors import LabelSelector, NodeSelector, NodeSelectorTerm, Toleration
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 _CONDITIONS = frozenset({"PodScheduled", "Initialized", "PodResizePending"})
 _WITH_READY = _CONDITIONS | {"Ready"}
 """Readiness flaps, and matters only to a pod that stands in for a Reservation."""
@@ -30,6 +32,8 @@ class Port(Slim):
 
 class Container(Slim):
     name: str = ""
+    image: str = ""
+    """Its `image_digest`."""
     resources: Resources = part(Resources)
     restart_policy: str = ""
     ports: list[Port] = []
@@ -39,8 +43,14 @@ class Container(Slim):
         return self.restart_policy == "Always"
 
 
+class PreferredNodes(Slim):
+    weight: int = 0
+    preference: NodeSelectorTerm = part(NodeSelectorTerm)
+
+
 class NodeAffinity(Slim):
     required: NodeSelector | None = msgspec.field(default=None, name=_REQUIRED)
+    preferred: list[PreferredNodes] = msgspec.field(default_factory=list, name=_PREFERRED)
 
 
 class PodAffinityTerm(Slim):
@@ -52,8 +62,14 @@ class PodAffinityTerm(Slim):
     mismatch_label_keys: list[str] = []
 
 
+class PreferredPods(Slim):
+    weight: int = 0
+    pod_affinity_term: PodAffinityTerm = part(PodAffinityTerm)
+
+
 class PodAffinity(Slim):
     required: list[PodAffinityTerm] = msgspec.field(default_factory=list, name=_REQUIRED)
+    preferred: list[PreferredPods] = msgspec.field(default_factory=list, name=_PREFERRED)
 
 
 class Affinity(Slim):
@@ -154,6 +170,7 @@ class PodSpec(Slim):
         if self.volumes:
             self.volumes = [volume for volume in self.volumes if volume != Volume(volume.name)]
         for container in self.containers + self.init_containers:
+            container.image = image_digest(container.image)
             if container.ports:
                 container.ports = [port for port in container.ports if port.host_port > 0]
 

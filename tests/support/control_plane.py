@@ -19,6 +19,7 @@ CUSTOM_KINDS = {
     "ElasticQuota": False,
     "PodGroup": False,
     "ClusterColocationProfile": False,
+    "ClusterNetworkTopology": False,
 }
 """Whether each has a status subresource."""
 _TOKENS = {"admin": "admin-token", "limited": "limited-token"}

@@ -27,6 +27,10 @@ POD_ANNOTATIONS = ANNOTATIONS | {
     keys.SCHEDULING + "scheduling-hint": json.dumps({"extensions": UNREAD}),
     keys.SCHEDULING + "device-allocate-hint": MARKER,
 }
+BARE_KINDS = """
+    LimitRange ResourceQuota RuntimeClass PodDisruptionBudget Service ReplicationController ReplicaSet StatefulSet
+    ClusterNetworkTopology DeviceClass ResourceSlice ResourceClaim ResourceClaimTemplate
+""".split()  # noqa: SIM905
 CONTAINER = {
     "name": "main",
     "image": f"example.com/{MARKER}",
@@ -120,6 +124,7 @@ def _others():
         manifest("CSIDriver", "disks", spec={"tokenRequests": [{"audience": MARKER}]}),
         manifest("CSIStorageCapacity", "disks", "default", storageClassName="disks"),
         manifest("VolumeAttachment", "data", spec={"nodeName": "marked"}, status={"attachmentMetadata": UNREAD}),
+        *(manifest(kind, "marked", "default" if KINDS[kind].namespaced else None, spec={}) for kind in BARE_KINDS),
     ]
 
 

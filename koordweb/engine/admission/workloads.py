@@ -98,7 +98,7 @@ def workload_in(written: Json, kind: str, document: str) -> Workload:
         if not _NAME.fullmatch(text):
             raise BadQuestion(f"metadata.{label}", "needed, in lower-case letters, digits, - and .", document)
     spec_field = "spec" if kind == "Pod" else "spec.template.spec"
-    if kind in KINDS and kind not in ("Deployment", "DaemonSet"):
+    if kind in ("Pod", "Reservation"):
         checked(written, KINDS[kind].shape, document)
         spec = written.get("spec", {})
         pod_spec = spec if kind == "Pod" else spec.get("template", {}).get("spec", {})

@@ -25,6 +25,8 @@ K = TypeVar("K", bound=KubeObject)
 ByKind = Mapping[str, Iterable[KubeObject]]
 
 _DEVICE_RESOURCES = (keys.GPU, keys.GPU_CORE, keys.GPU_MEMORY, keys.GPU_MEMORY_RATIO, keys.RDMA, keys.FPGA)
+_CONTROLLERS = ("ReplicaSet", "StatefulSet", "ReplicationController")
+_OF_CLAIMS = ("ResourceClaim", "ResourceSlice", "DeviceClass")
 _POD_GROUP = "pod-group.scheduling.sigs.k8s.io"
 _COLOCATED = "koordinator.sh/enable-colocation"
 """Nothing but a profile's selector reads this label."""
@@ -71,6 +73,9 @@ def _traces(objects: ByKind) -> list[tuple[str, str, Iterable[object]]]:
 
     def annotated(key: str) -> Iterable[bool]:
         return (found.metadata.annotations.get(key, "") not in ("", "{}") for found in placed)
+
+    def owned_by(kind: str) -> Iterable[bool]:
+        return (owner.kind == kind for pod in bound for owner in pod.metadata.owner_references)
 
     def told(words: str) -> Iterable[bool]:
         return (words in message for _, message in pending)
@@ -128,12 +133,12 @@ def _traces(objects: ByKind) -> list[tuple[str, str, Iterable[object]]]:
             [is_real and (roles or daemons or metrics or deployed)],
         ),
         ("ConfigMap", "colocation is switched on", offered(reclaimed)),
+        ("RuntimeClass", "pods have their overhead", (pod.spec.overhead for pod in pods if is_real)),
+        ("Service", "its nodes run kubelets", [is_real]),
+        *((kind, "running pods belong to them", owned_by(kind) if is_real else ()) for kind in _CONTROLLERS),
+        *((kind, "running pods have resource claims", (p.spec.resource_claims for p in bound)) for kind in _OF_CLAIMS),
         ("Deployment", "Koordinator's pods are running", roles & {SCHEDULER, MANAGER}),
-        (
-            "DaemonSet",
-            "running pods belong to them",
-            (owner.kind == "DaemonSet" for pod in bound for owner in pod.metadata.owner_references),
-        ),
+        ("DaemonSet", "running pods belong to them", owned_by("DaemonSet")),
     ]
 
 
