@@ -44,6 +44,7 @@ from koordweb.inventory.dumps.uploads import IMPORT
 from koordweb.inventory.models import Cluster, DumpImport, FeedState, MirroredObject
 from koordweb.jobs.models import Job
 from koordweb.kube.kinds import KINDS
+from koordweb.kube.messages import Message
 from koordweb.kube.meta import KubeObject, Unreadable
 from koordweb.kube.objects import Objects
 from koordweb.kube.pods import Pod
@@ -138,7 +139,7 @@ class Results:
         return staleness.why_stale(self.feeds, followed=followed)
 
     @property
-    def assumptions(self) -> list[str]:
+    def assumptions(self) -> list[Message | str]:
         found = self.installation
         of_releases = (found.scheduler.assumption, found.manager.assumption, found.profiles_assumption)
         return [*(self.dump.report.assumptions if self.dump else ()), *filter(None, of_releases)]

@@ -8,6 +8,7 @@ from koordweb.analysis.results import Results
 from koordweb.analysis.totals import Totals
 from koordweb.engine.explain.explanations import Explanation
 from koordweb.inventory.models import DumpImport
+from koordweb.kube.messages import Message
 
 
 class Links(msgspec.Struct):
@@ -19,7 +20,7 @@ class Links(msgspec.Struct):
 class ReleaseReport(msgspec.Struct):
     release: str
     tag: str | None
-    assumption: str | None
+    assumption: Message | None
     """Set where the release was not read from the image's tag as it stands."""
 
 
@@ -98,7 +99,7 @@ def cluster_report(results: Results, url: str) -> ClusterReport:
         stale=results.stale,
         kubernetes=cluster.api_version or None,
         koordinator={
-            name: ReleaseReport(running.release.name, running.tag or None, running.assumption or None)
+            name: ReleaseReport(running.release.name, running.tag or None, running.assumption)
             for name, running in components.items()
         },
         totals=analysis.totals if analysis and not results.gap("Node") else None,

@@ -17,6 +17,7 @@ from koordweb.kube.components import (
     ConfigMap,
     Deployment,
 )
+from koordweb.kube.messages import Message, Reference
 from koordweb.kube.meta import Unreadable
 from koordweb.kube.objects import Objects
 from koordweb.kube.pods import Pod
@@ -25,10 +26,6 @@ SCHEDULER_CONFIG = "koord-scheduler-config"
 COLOCATION_CONFIG = "colocation-config"
 SETTINGS_KINDS = ("ConfigMap", "Deployment")
 """The kinds that `read_installation` looks at."""
-_ALIBABA = (
-    "On Alibaba's edition default-scheduler runs Koordinator's plugins with settings that cannot be read, "
-    "so this answer is approximate."
-)
 
 
 class Running(msgspec.Struct, frozen=True):
@@ -36,7 +33,7 @@ class Running(msgspec.Struct, frozen=True):
 
     release: Release
     tag: str = ""
-    assumption: str = ""
+    assumption: Message | None = None
     """Set when the release was not read as it stands."""
 
 
@@ -46,14 +43,14 @@ class Installation(msgspec.Struct, frozen=True):
     scheduler: Running
     manager: Running
     profiles: dict[str, Profile]
-    profiles_assumption: str
+    profiles_assumption: Message | None
     manager_config: dict[str, str]
     manager_config_name: str
     manager_plugins: list[str] | None
     """The items of `--noderesource-plugins`, or None without the flag."""
     unread: dict[str, str]
     """Why each kind that could not be listed could not. A kind that the cluster does not serve is merely empty."""
-    profiles_problem: str = ""
+    profiles_problem: Message | None = None
     """Set when the scheduler has a configuration that could not be read."""
     is_alibaba: bool = False
     api_version: str = ""
@@ -78,7 +75,7 @@ class Installation(msgspec.Struct, frozen=True):
         return relabelled or pod.spec.scheduler_name or DEFAULT_SCHEDULER
 
     @property
-    def release_assumptions(self) -> list[str]:
+    def release_assumptions(self) -> list[Message]:
         return [running.assumption for running in (self.scheduler, self.manager) if running.assumption]
 
     def manager_runs(self, plugin: str) -> bool:
@@ -98,7 +95,8 @@ def read_installation(
     found, assumption, problem = _profiles(objects, scheduler, running.release)
     alibaba = objects.get(ConfigMap, *ALIBABA_CONFIG)
     if alibaba:
-        found.setdefault(DEFAULT_SCHEDULER, profiles.chart_profile(running.release, DEFAULT_SCHEDULER, _ALIBABA))
+        approximate = profiles.chart_profile(running.release, DEFAULT_SCHEDULER, Message("config.alibaba"))
+        found.setdefault(DEFAULT_SCHEDULER, approximate)
     found.setdefault(DEFAULT_SCHEDULER, _stock_profile(api_version))
     unreadable = {bad.kind: str(bad) for bad in objects.of(Unreadable) if _is_a_setting(bad)}
 
@@ -133,7 +131,7 @@ def _is_a_setting(bad: Unreadable) -> bool:
 def _stock_profile(api_version: str) -> Profile:
     version = releases.parse_version(api_version)
     upstream = releases.upstream(version) if version else releases.NEWEST.upstream
-    assumption = releases.upstream_assumption(version) if version else ""
+    assumption = releases.upstream_assumption(version) if version else None
     return Profile(DEFAULT_SCHEDULER, upstream, False, assumption=assumption, version_unknown=version is None)
 
 
@@ -143,27 +141,26 @@ def _running(component: str, deployment: Deployment | None, override: str) -> Ru
     release = releases.nearest(version) if version else releases.NEWEST
     if version and version[:2] in releases.RELEASES:
         return Running(release, tag)
-    if version:
-        cause = f"{component} {tag} is outside the releases that koordweb models"
-    elif deployment:
-        cause = f"The image tag of {component}, {tag!r}, names no release"
-    else:
-        cause = f"No {component} Deployment was found"
-    return Running(release, tag, f"{cause}, so it is judged as {release.name}.")
+    unnamed = "config.release-unnamed" if deployment else "config.deployment-missing"
+    code = "config.release-unmodelled" if version else unnamed
+    return Running(release, tag, Message(code, component=component, tag=tag, release=release.name))
 
 
-def _profiles(objects: Objects, scheduler: Deployment | None, release: Release) -> tuple[dict[str, Profile], str, str]:
+def _profiles(
+    objects: Objects, scheduler: Deployment | None, release: Release
+) -> tuple[dict[str, Profile], Message | None, Message | None]:
     """The profiles, what was assumed for want of a configuration, and what is wrong with the one that exists."""
     namespace = scheduler.namespace if scheduler else DEFAULT_NAMESPACE
-    config, subject = objects.get(ConfigMap, SCHEDULER_CONFIG, namespace), f"ConfigMap {namespace}/{SCHEDULER_CONFIG}"
-    found, assumption, problem = {SCHEDULER: profiles.chart_profile(release)}, "", ""
+    config = objects.get(ConfigMap, SCHEDULER_CONFIG, namespace)
+    named = Reference("ConfigMap", SCHEDULER_CONFIG, namespace)
+    found, assumption, problem = {SCHEDULER: profiles.chart_profile(release)}, None, None
     if config and SCHEDULER_CONFIG in config.data:
         try:
             found = profiles.read_profiles(config.data[SCHEDULER_CONFIG], release)
         except ValueError as error:
-            problem = f"{subject} could not be read ({error}), so the scheduler's plugins and arguments are unknown."
+            problem = Message("config.profiles-unreadable", config=named, error=str(error))
     else:
-        assumption = f"{subject} was not found, so the Helm chart's profile is assumed."
+        assumption = Message("config.profiles-missing", config=named)
     gates = enabled_gates(scheduler or Deployment())
     upstream = release.upstream
     if "SidecarContainers" in gates:

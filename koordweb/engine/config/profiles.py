@@ -7,6 +7,7 @@ from koordweb.kube import configs
 from koordweb.kube.arguments import Arguments, DeviceArguments, GangArguments, GpuModel, LoadArguments
 from koordweb.kube.components import SCHEDULER
 from koordweb.kube.configs import PluginSet, SchedulerConfig, SchedulerProfile, read_yaml
+from koordweb.kube.messages import Message
 from koordweb.kube.meta import part
 from koordweb.kube.pods import Named
 
@@ -44,7 +45,7 @@ class Profile(msgspec.Struct, frozen=True):
     """For each extender that filters, the resources that it manages. With none it sees every pod."""
     gates: tuple[str, ...] = ()
     """The feature gates that are switched on by flag."""
-    assumption: str = ""
+    assumption: Message | None = None
     version_unknown: bool = False
 
     @property
@@ -58,7 +59,7 @@ def read_profiles(text: str, release: Release) -> dict[str, Profile]:
     return {p.scheduler_name: _build(p, written, release) for p in written.profiles or [SchedulerProfile()]}
 
 
-def chart_profile(release: Release, name: str = SCHEDULER, assumption: str = "") -> Profile:
+def chart_profile(release: Release, name: str = SCHEDULER, assumption: Message | None = None) -> Profile:
     """What Koordinator's Helm chart installs, for a cluster whose own configuration is not at hand."""
     grouped = release.schedules_gang_groups
     return Profile(

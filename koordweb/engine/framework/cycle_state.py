@@ -1,4 +1,4 @@
-"""One pod before one snapshot: what the plugins share."""
+"""`CycleState`: one pod before one state of the cluster, and what the plugins share about it."""
 
 from collections.abc import Collection
 from functools import cached_property
@@ -10,6 +10,7 @@ from koordweb.engine.ledger.pod_info import PodInfo, reserve_pod, scheduler_requ
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.nodesets import NodeSet
 from koordweb.kube.classes import Classes, classify
+from koordweb.kube.messages import Message, verbatim
 from koordweb.kube.meta import Unreadable
 from koordweb.kube.pods import Pod
 from koordweb.kube.quantity import Amounts
@@ -48,7 +49,7 @@ class CycleState:
         self.release = cluster.installation.scheduler.release
 
     def on(self, cluster: ClusterState, scope: NodeSet = EVERY_NODE) -> "CycleState":
-        """The same pod before another snapshot."""
+        """The same pod before another state of the cluster."""
         return CycleState(self.subject, cluster, self.profile, scope, self.placed_with)
 
     def is_placed_with(self, other: PodInfo) -> bool:
@@ -99,7 +100,7 @@ class CycleState:
 
     @cached_property
     def hidden(self) -> dict[int, set[str]]:
-        """By position, the Reservations whose stand-ins this pod does not see, nor their ports, labels and terms."""
+        """By position, the Reservations whose reserve pods this pod does not see, nor their ports, labels and terms."""
         if self.profile.is_koordinator:
             return {
                 position: {reservation.uid for reservation in reservations}
@@ -111,7 +112,7 @@ class CycleState:
             for at, ledger in nodes
         }
 
-    def narrow_to(self, names: Collection[str], code: str, description: str) -> Narrowing:
+    def narrow_to(self, names: Collection[str], code: str, description: Message) -> Narrowing:
         unknown_nodes = frozenset(name for name in names if name not in self.cluster.positions)
         return Narrowing(self.cluster.named(names), code, description, unknown_nodes)
 
@@ -127,9 +128,13 @@ class CycleState:
             return []
         kinds = tuple(kind for kind in kinds if kind != "Reservation" or self.profile.is_koordinator)
         return [
-            *(Unchecked(unread[kind], voids=True) for kind in kinds if kind in unread),
+            *(Unchecked(verbatim(unread[kind]), voids=True) for kind in kinds if kind in unread),
             *(
-                Unchecked(str(bad), cluster.named([bad.node]) if bad.node and not spreading else EVERY_NODE, voids=True)
+                Unchecked(
+                    verbatim(str(bad)),
+                    cluster.named([bad.node]) if bad.node and not spreading else EVERY_NODE,
+                    voids=True,
+                )
                 for bad in cluster.objects.of(Unreadable)
                 if bad.kind in kinds
                 and (name is None or (bad.namespace, bad.name) == (namespace, name))

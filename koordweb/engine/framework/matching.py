@@ -75,11 +75,11 @@ class Matching:
 
 
 class _Claim(NamedTuple):
-    """All that matching needs of a pod. Pods of different shapes often have the same."""
+    """All that matching needs of a pod. Pods that differ in other ways often have the same."""
 
     accepted_by: frozenset[_Owners]
     ignores: bool
-    wishes: Keyed[tuple[ReservationAffinity | None, list[str], Amounts]]
+    requirements: Keyed[tuple[ReservationAffinity | None, list[str], Amounts]]
 
 
 def match_reservations(
@@ -115,7 +115,7 @@ def _with_clues(pod: ObjectMeta, cluster: ClusterState) -> NodeSet:
 
 
 def _match(cluster: ClusterState, claim: _Claim, nodes: NodeSet) -> Matching:
-    release, (affinity, exact_names, requests) = cluster.installation.scheduler.release, claim.wishes.value
+    release, (affinity, exact_names, requests) = cluster.installation.scheduler.release, claim.requirements.value
     result = Matching(affinity, claim.ignores)
     for position, ledger in cluster.each(nodes):
         for info in ledger.reservations:

@@ -7,7 +7,7 @@ from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.outcomes import Evidence, Outcome, Rejection, Shortfall, Unchecked
 from koordweb.engine.state.quotas import BUILT_IN, Quota, QuotaTree, directory, quota_tree
 from koordweb.kube import keys
-from koordweb.kube.messages import Reference
+from koordweb.kube.messages import Message, Reference
 from koordweb.kube.quantity import Amounts, canonical
 
 _UNMODELLED_GATES = (
@@ -73,17 +73,12 @@ def lineage_of(state: CycleState) -> tuple[list[Quota], list[Unchecked]]:
     if name in ("", *BUILT_IN):
         return [], []
     gaps = state.gaps("Node", "Pod", spreading=True)
-    gaps += [
-        Unchecked(f"Feature gate {gate} changes the arithmetic of quotas, and is not modelled.")
-        for gate in _UNMODELLED_GATES
-        if gate in profile.gates
-    ]
+    gaps += [Unchecked(Message("plugins.quota-gate", gate=gate)) for gate in _UNMODELLED_GATES if gate in profile.gates]
     if profile.arguments.quota.hook_plugins:
-        gaps.append(Unchecked("ElasticQuota has hook plugins, which are not modelled."))
+        gaps.append(Unchecked(Message("plugins.quota-hooks")))
     if (lineage := quotas.lineage(name)) is None:
-        gaps.append(
-            Unchecked(f"The parents of quota {name} do not lead to the root, so it has no runtime to work out.")
-        )
+        quota = _reference(quotas.quotas[name]) if name in quotas.quotas else name
+        gaps.append(Unchecked(Message("plugins.quota-rootless", quota=quota)))
     return [] if gaps else lineage or [], gaps
 
 

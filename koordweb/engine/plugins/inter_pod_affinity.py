@@ -10,12 +10,13 @@ from koordweb.engine.ledger.pod_info import PodInfo
 from koordweb.engine.state.keyed import Keyed
 from koordweb.engine.state.nodesets import NodeSet, union
 from koordweb.engine.state.selection import PodQuery, counts, domains_of, selected_in_domain, with_label_keys
+from koordweb.kube.messages import Message
 from koordweb.kube.pods import PodAffinityTerm
 from koordweb.kube.policies import Namespace
 
 _MOST_LISTED = 5
 _OwnedTerm = Keyed[tuple[str, PodAffinityTerm]]
-"""A resident's term, with the namespace that it defaults to."""
+"""A bound pod's term, with the namespace that it defaults to."""
 
 
 def judge(state: CycleState) -> Iterator[Outcome]:
@@ -48,7 +49,7 @@ def _affinity(state: CycleState) -> Iterator[Refusal]:
     if not any(reached) and joint.matches(pod.namespace, pod.labels):
         # The first of a group that wants to stay together may go wherever the keys exist.
         reached = [~cluster.by_label(term.topology_key).get(None, 0) for term in terms]
-    facts = [f"It needs a pod with {t.label_selector or 'no selector'} in the same {t.topology_key}" for t in terms]
+    facts = [_fact("plugins.needs-pod" if t.label_selector else "plugins.needs-unselected-pod", t) for t in terms]
     refused = union(cluster.everyone & ~nodes for nodes in reached)
     yield Refusal(refused, "pod-affinity", "node(s) didn't match pod affinity rules", evidence=Evidence(facts=facts))
 
@@ -58,7 +59,7 @@ def _anti_affinity(state: CycleState) -> Iterator[Refusal]:
 
     def refusal(term: PodAffinityTerm) -> Refusal:
         query, key = _query(state, term), term.topology_key
-        fact = f"It avoids pods with {term.label_selector} in the same {key}"
+        fact = _fact("plugins.avoids-pods", term)
         return Refusal(
             domains_of(cluster, key, union(counts(cluster, query, state.hidden).values())),
             "pod-anti-affinity",
@@ -82,7 +83,7 @@ def _repelled(state: CycleState) -> Iterator[Outcome]:
 
     def refusal(owned: _OwnedTerm, nodes: NodeSet) -> Refusal:
         term = owned.value[1]
-        key, fact = term.topology_key, f"They avoid pods with {term.label_selector} in the same {term.topology_key}"
+        key, fact = term.topology_key, _fact("plugins.avoided-by-pods", term)
         for position in state.hidden:
             if nodes >> position & 1 and not any(bearers(owned, 1 << position)):
                 nodes &= ~(1 << position)
@@ -142,11 +143,15 @@ def _selects_namespaces(term: PodAffinityTerm) -> bool:
 def _namespace_gaps(state: CycleState) -> list[Unchecked]:
     gaps = state.gaps("Namespace")
     if not gaps and not state.cluster.objects.of(Namespace):
-        return [Unchecked("An affinity term selects namespaces by label, and no Namespace was read.", voids=True)]
+        return [Unchecked(Message("plugins.no-namespaces"), voids=True)]
     return gaps
 
 
-def _naming(pods: Iterable[PodInfo], fact: str) -> Evidence:
+def _fact(code: str, term: PodAffinityTerm) -> Message:
+    return Message(code, selector=str(term.label_selector), key=term.topology_key)
+
+
+def _naming(pods: Iterable[PodInfo], fact: Message) -> Evidence:
     found = [pod.reference for pod in islice(pods, _MOST_LISTED + 1)]
-    more = [f"these are the first {_MOST_LISTED} such pods"] if found[_MOST_LISTED:] else []
+    more = [Message("plugins.first-pods", count=_MOST_LISTED)] if found[_MOST_LISTED:] else []
     return Evidence(objects=found[:_MOST_LISTED], facts=[fact, *more])

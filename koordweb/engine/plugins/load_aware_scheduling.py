@@ -11,10 +11,8 @@ from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.state.levels import Levels
 from koordweb.engine.state.nodesets import NodeSet
 from koordweb.kube import classes
-from koordweb.kube.messages import Reference
-from koordweb.kube.units import humanize_span
+from koordweb.kube.messages import Message, Reference
 
-_USAGE = {"plain": "Usage", "aggregated": "Aggregated usage", "prod": "Prod pods' usage"}
 _NEVER = -(2**80)
 
 
@@ -54,11 +52,11 @@ def _expired(state: CycleState, is_prod: bool) -> NodeSet:
 
 def _age(state: CycleState, ledger: Ledger) -> Evidence:
     reported_at = ledger.load[state.profile.name].reported_at
-    fact = "koordlet has never reported on this node"
+    fact = Message("plugins.never-reported")
     if reported_at is not None:
-        age = humanize_span(timedelta(seconds=state.cluster.now.timestamp() - reported_at))
+        age = timedelta(seconds=state.cluster.now.timestamp() - reported_at)
         limit = state.profile.arguments.load.node_metric_expiration_seconds
-        fact = f"Its NodeMetric is {age} old, and the scheduler accepts {limit} s"
+        fact = Message("plugins.metric-age", age=age, seconds=limit)
     return Evidence(objects=[Reference("NodeMetric", ledger.name)], facts=[fact])
 
 
@@ -68,14 +66,21 @@ def _overloaded(state: CycleState, resource: str, asked: int, mode: str, nodes: 
         assert limits is not None, "only a node with limits is refused"
         gauge, metric = limits.gauges[resource], Reference("NodeMetric", ledger.name)
         percent = round_half_up((gauge.load + asked) / gauge.total * 100)
-        fact = f"{_USAGE[mode]} of {resource} would be {percent}%; the threshold is {gauge.threshold}%, from "
-        return Evidence(
-            [Shortfall.of(resource, asked, gauge.ceiling, gauge.load, metric)], facts=[fact + limits.origin]
+        fact = Message(
+            f"plugins.usage-{mode}", resource=resource, percent=percent, threshold=gauge.threshold, origin=limits.origin
         )
+        return Evidence([Shortfall.of(resource, asked, gauge.ceiling, gauge.load, metric)], facts=[fact])
 
     reason = f"node(s) {resource} {'aggregated ' if mode == 'aggregated' else ''}usage exceed threshold"
     return Refusal(
-        nodes, "load-over-threshold", reason, preemption_helps=True, evidence=evidence, levels=levels, asked=asked
+        nodes,
+        "load-over-threshold",
+        reason,
+        preemption_helps=True,
+        evidence=evidence,
+        levels=levels,
+        asked=asked,
+        resource=resource,
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.outcomes import Evidence, Outcome, Refusal, Rejection
 from koordweb.engine.ledger.node import Ledger
+from koordweb.kube.messages import Message
 
 
 def judge(state: CycleState) -> Iterator[Outcome]:
@@ -12,16 +13,18 @@ def judge(state: CycleState) -> Iterator[Outcome]:
 
     def evidence(ledger: Ledger) -> Evidence:
         facts = [
-            f"It needs {key}={value}; the node has {ledger.labels.get(key, 'no such label')}"
+            Message("plugins.label-differs", key=key, value=value, found=ledger.labels[key])
+            if key in ledger.labels
+            else Message("plugins.label-missing", key=key, value=value)
             for key, value in spec.node_selector.items()
             if ledger.labels.get(key) != value
         ]
         if spec.required_nodes and not spec.required_nodes.matches(ledger.name, ledger.labels):
-            facts.append(f"It needs {' or '.join(map(str, spec.required_nodes.node_selector_terms))}")
+            facts.append(Message("plugins.needs-terms", terms=[*map(str, spec.required_nodes.node_selector_terms)]))
         return Evidence(facts=facts)
 
     if state.named_nodes:
-        yield state.narrow_to(state.named_nodes, "other-node-named", "the pod names other nodes")
+        yield state.narrow_to(state.named_nodes, "other-node-named", Message("plugins.other-node-named"))
     elif state.named_nodes is not None:
         yield Rejection("node-affinity-conflict", "pod affinity terms conflict")
     added = state.profile.arguments.affinity.added_affinity.required

@@ -7,6 +7,7 @@ from koordweb.engine.framework.outcomes import Evidence, Outcome, Refusal
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.pod_info import PodInfo, pod_info
 from koordweb.engine.state.nodesets import node_set, union
+from koordweb.kube.messages import Message
 from koordweb.kube.pods import Port
 
 _ANY_ADDRESS = ("", "0.0.0.0")
@@ -27,7 +28,7 @@ def judge(state: CycleState) -> Iterator[Outcome]:
         for pod in ledger.pods:
             if pod.reservation_uid in hidden:
                 continue
-            # Taking the stand-in away releases its ports, even one that an assigned pod has taken up.
+            # Taking the reserve pod away releases its ports, even one that an assigned pod has taken up.
             ports = (p for p in pod.host_ports(state.upstream) if p not in reserved or not frees_used)
             yield from ((pod, port) for port in ports if any(_clash(port, own) for own in wanted))
 
@@ -35,7 +36,7 @@ def judge(state: CycleState) -> Iterator[Outcome]:
         found = list(rivals(ledger))
         return Evidence(
             objects=[pod.reference for pod, _ in found],
-            facts=[f"Host port {port.host_port}/{port.protocol} is taken" for _, port in found],
+            facts=[Message("plugins.port-taken", port=p.host_port, protocol=p.protocol) for _, p in found],
         )
 
     suspects = union(cluster.groups(_ports).get(port.host_port, 0) for port in wanted)

@@ -56,6 +56,7 @@ def _shortage(state: CycleState, resource: str, asked: int) -> Iterator[Refusal]
             preemption_helps=helps,
             levels=levels,
             asked=asked,
+            resource=resource,
             evidence=lambda ledger: Evidence(amounts=[shortfall(ledger)]),
         )
 

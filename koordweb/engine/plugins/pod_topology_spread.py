@@ -9,6 +9,7 @@ from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.plugins.taint_toleration import barred
 from koordweb.engine.state.nodesets import NodeSet, union
 from koordweb.engine.state.selection import PodQuery, counts, with_label_keys
+from koordweb.kube.messages import Message
 from koordweb.kube.pods import SpreadConstraint
 
 _REASON = "node(s) didn't match pod topology spread constraints"
@@ -17,16 +18,14 @@ _REASON = "node(s) didn't match pod topology spread constraints"
 def judge(state: CycleState) -> Iterator[Outcome]:
     cluster, own = state.cluster, state.pod.spec.topology_spread_constraints
     if not own and state.pod.metadata.labels and _hard(state.profile.arguments.spread.default_constraints):
-        yield Unchecked(
-            "The scheduler's default spread constraints select pods by Services and workloads, unread here."
-        )
+        yield Unchecked(Message("plugins.default-spread-unread"))
     if not (constraints := _hard(own)):
         return
     yield from state.gaps("Node", "Pod", "Reservation", spreading=True)
     lacking = [cluster.by_label(constraint.topology_key).get(None, 0) for constraint in constraints]
     keyed, refused = cluster.everyone & ~union(lacking), 0
     for constraint, without_key in zip(constraints, lacking, strict=True):
-        missing = Evidence(facts=[f"The node has no label {constraint.topology_key}"])
+        missing = Evidence(facts=[Message("plugins.spread-label-missing", key=constraint.topology_key)])
         skewed = _skewed(state, constraint, keyed)
         yield from Refusal(
             without_key, "spread-label-missing", f"{_REASON} (missing required label)", evidence=missing
@@ -65,8 +64,15 @@ def _skewed(state: CycleState, constraint: SpreadConstraint, eligible: NodeSet) 
 
     def evidence(ledger: Ledger) -> Evidence:
         value = ledger.labels[key]
-        fact = f"{key}={value} has {by_domain[value]} such pods, the emptiest domain {lowest}"
+        fact = Message(
+            "plugins.spread-skew",
+            key=key,
+            value=value,
+            count=by_domain[value],
+            lowest=lowest,
+            max_skew=constraint.max_skew,
+        )
         amount = Shortfall.of("pods in the domain", itself, allowed, by_domain[value])
-        return Evidence([amount], facts=[f"{fact}, and maxSkew is {constraint.max_skew}"])
+        return Evidence([amount], facts=[fact])
 
     return Refusal(refused, "spread-skew", _REASON, preemption_helps=True, evidence=evidence)

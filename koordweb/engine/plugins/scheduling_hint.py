@@ -6,6 +6,7 @@ from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.outcomes import Outcome, Rejection, Stage, Unchecked
 from koordweb.kube import gojson, keys
 from koordweb.kube.annotations import SchedulingHint
+from koordweb.kube.messages import Message
 
 
 def judge(state: CycleState) -> Iterator[Outcome]:
@@ -18,6 +19,6 @@ def judge(state: CycleState) -> Iterator[Outcome]:
         yield Rejection("malformed-annotation", reason, stage=Stage.BEFORE_PRE_FILTER, is_error=True)
         return
     if hint.node_names:
-        yield state.narrow_to(hint.node_names, "other-node-hinted", "its scheduling hint names other nodes")
+        yield state.narrow_to(hint.node_names, "other-node-hinted", Message("plugins.other-node-hinted"))
     if hint.extensions:
-        yield Unchecked("Its scheduling hint has extensions, such as a designated allocation, which are not modelled.")
+        yield Unchecked(Message("plugins.hint-extensions"))

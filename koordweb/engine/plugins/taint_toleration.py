@@ -7,6 +7,7 @@ from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.outcomes import Evidence, Outcome, Refusal
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.state.nodesets import NodeSet, union
+from koordweb.kube.messages import Message
 from koordweb.kube.selectors import Taint, untolerated
 
 
@@ -14,7 +15,8 @@ def judge(state: CycleState) -> Iterator[Outcome]:
     tolerations = state.pod.spec.tolerations
 
     def evidence(ledger: Ledger) -> Evidence:
-        return Evidence(facts=[f"Taint {taint}" for taint in untolerated(ledger.taints, tolerations)])
+        barring = untolerated(ledger.taints, tolerations)
+        return Evidence(facts=[Message("plugins.taint", taint=str(taint)) for taint in barring])
 
     by_reason: dict[str, NodeSet] = defaultdict(int)
     for taints, nodes in state.cluster.groups(_taints).items():

@@ -8,6 +8,7 @@ from koordweb.engine.framework.outcomes import Evidence, Outcome, Refusal, Rejec
 from koordweb.engine.plugins.volumes.claims import Claim, claims_of
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.nodesets import NodeSet, union
+from koordweb.kube.messages import Message
 from koordweb.kube.quantity import nanos
 from koordweb.kube.selectors import NodeSelector, NodeSelectorTerm, Requirement
 from koordweb.kube.storage import CSIDriver, CSIStorageCapacity, PersistentVolume, PersistentVolumeClaim, StorageClass
@@ -35,7 +36,7 @@ def judge(state: CycleState) -> Iterator[Outcome]:
         yield from Refusal(nodes, "volume-node-affinity", reason, evidence=claim.evidence).after(refused)
         refused |= nodes
     if state.upstream.narrows_to_local_volumes and (hosts := [h for _, v in bound if (h := _hostnames(v))]):
-        yield state.narrow_to(set.intersection(*hosts), "volume-on-other-node", "its volume is on another node")
+        yield state.narrow_to(set.intersection(*hosts), "volume-on-other-node", Message("plugins.volume-on-other-node"))
     if delayed := [claim for claim in unbound if _is_delayed(claim)]:
         yield from _delayed(state, delayed)
 

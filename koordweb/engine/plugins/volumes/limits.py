@@ -8,6 +8,7 @@ from koordweb.engine.framework.outcomes import Evidence, Outcome, Refusal, Short
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.plugins.volumes.claims import Claim, claims_of
 from koordweb.engine.state.nodesets import node_set
+from koordweb.kube.messages import Message
 from koordweb.kube.objects import Objects
 from koordweb.kube.pods import Volume
 from koordweb.kube.storage import PersistentVolume, VolumeSpec
@@ -29,7 +30,7 @@ def judge(state: CycleState) -> Iterator[Outcome]:
     sources: list[Volume | VolumeSpec] = [*volumes, *(claim.volume.spec for claim in claims if claim.volume)]
     for driver, _ in filter(None, map(_in_tree, sources)):
         unlimited = state.cluster.everyone & ~state.cluster.where(_limits, driver)
-        yield Unchecked("Limits on in-tree cloud disks are not modelled for nodes without their CSI driver.", unlimited)
+        yield Unchecked(Message("plugins.in-tree-limits"), unlimited)
     refused = 0
     for driver, handles in sorted(wanted.items()):
         if limited := state.cluster.where(_limits, driver):
