@@ -24,16 +24,18 @@ from koordweb.engine.scheduling.preemption import may_preempt, preemption
 from koordweb.engine.scheduling.rounds import Round, gang_preemption, run_round
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.gangs import Gang, gang_named
-from koordweb.kube.messages import Reference
+from koordweb.kube.messages import Message, Reference, verbatim
 
 
 @dataclass(frozen=True)
 class Judgement:
-    """What holds for every pod of a shape."""
+    """An explanation that holds for all pods that no plugin can tell apart."""
 
     explanation: Explanation
     late_reasons: frozenset[str] = frozenset()
     is_shared_by_gang: bool = False
+    naming_pod: Cycle | None = None
+    """The cycle, where the scheduler's message ends with the name of each pod."""
 
 
 def judge(subject: Subject, cluster: ClusterState, rows: int) -> Judgement:
@@ -45,19 +47,18 @@ def judge(subject: Subject, cluster: ClusterState, rows: int) -> Judgement:
         name=subject.name,
         scheduler=installation.scheduler_name(pod),
         verdict="unknown",
-        headline="",
+        headline=verbatim(""),
         total_nodes=cluster.size,
         assumptions=_assumptions(cluster, profile),
     )
-    lacking = [installation.unread[kind] for kind in ("Node", "Pod") if kind in installation.unread]
+    lacking = [verbatim(installation.unread[kind]) for kind in ("Node", "Pod") if kind in installation.unread]
     if profile is None or lacking or (base.kind == "Reservation" and not profile.is_koordinator):
         return Judgement(_without_a_cycle(base, subject, lacking))
     state = CycleState(subject, cluster, profile)
     effort = Effort.THOROUGH if rows else Effort.FRUGAL
     cycle, gang = run_cycle(state, effort=effort), gang_of(state)
     base.assumptions += [
-        f"Reservation {reservation.name} is allocateOnce and used, yet still Available. It is taken to be closed, "
-        "though the scheduler may match it until it turns Succeeded."
+        Message("verdict.reservation-closing", reservation=Reference("Reservation", reservation.name))
         for reservation in state.matching.closing
     ]
     if gang is None:
@@ -78,40 +79,38 @@ def profile_named(name: str, cluster: ClusterState) -> Profile | None:
     if profile is None or not profile.version_unknown:
         return profile
     version = max(filter(None, map(releases.parse_version, cluster.groups(_kubelet_version))), default=None)
-    basis = "the kubelets' {}.{}.{}".format(*version) if version else "the newest that koordweb models"
-    assumption = f"The API server's version is unknown, so {name} is assumed to be {basis}."
-    return replace(profile, upstream=releases.upstream(version) if version else profile.upstream, assumption=assumption)
+    if version is None:
+        return replace(profile, assumption=Message("verdict.version-newest", scheduler=name))
+    assumption = Message("verdict.version-of-kubelets", scheduler=name, version=".".join(map(str, version)))
+    return replace(profile, upstream=releases.upstream(version), assumption=assumption)
 
 
 def _kubelet_version(ledger: Ledger) -> tuple[str]:
     return (ledger.kubelet_version,)
 
 
-def _assumptions(cluster: ClusterState, profile: Profile | None) -> list[str]:
+def _assumptions(cluster: ClusterState, profile: Profile | None) -> list[Message]:
     installation = cluster.installation
     texts = (installation.scheduler.assumption, installation.profiles_assumption, profile and profile.assumption)
     return [text for text in texts if text]
 
 
-def _without_a_cycle(base: Explanation, subject: Subject, lacking: list[str]) -> Explanation:
+def _without_a_cycle(base: Explanation, subject: Subject, lacking: list[Message]) -> Explanation:
     """The API server itself keeps a gated pod from being bound, whoever schedules it."""
     if gated := scheduling_gates.rejection(pod_of(subject)):
         return replace(
             base,
             verdict="blocked",
-            headline=f"No node is tried: {headlines.rejected(gated)}.",
+            headline=headlines.not_tried(gated),
             cause=gated.code,
             fitting_nodes=0,
             rejections=[rejection_blocker(By("SchedulingGates", gated))],
-            causes=[Cause(gated.code, "SchedulingGates", gated.reason, base.total_nodes)],
+            causes=[Cause(gated.code, "SchedulingGates", verbatim(gated.reason), base.total_nodes)],
         )
     if lacking:
         return replace(base, cause="unread", unchecked=lacking, headline=headlines.unknown(lacking))
-    text = f"Its scheduler, {base.scheduler}, is not one of the profiles that koordweb knows."
-    if base.kind == "Reservation":
-        text = (
-            f"Its template names {base.scheduler}, which is no profile of koord-scheduler, so nothing may ever try it."
-        )
+    code = "verdict.template-scheduler" if base.kind == "Reservation" else "verdict.unknown-scheduler"
+    text = Message(code, scheduler=base.scheduler)
     return replace(base, cause="unknown-scheduler", unchecked=[text], headline=headlines.unknown([text]))
 
 
@@ -133,21 +132,21 @@ def _of_cycle(base: Explanation, cycle: Cycle, rows: int, *, preempts: bool = Tr
     elif cycle.passed or unseen_nodes:
         result = _undecided(result, unchecked + unseen_nodes)
     else:
-        opening = "No node is tried" if cycle.rejections else "No node can take it"
         result = replace(
             result,
             verdict="blocked",
             fitting_nodes=0,
-            headline=f"{opening}: {headlines.blocked(cycle)}.",
+            headline=headlines.blocked(cycle),
             cause=found[0].code if found else "no-nodes",
             unchecked=list(dict.fromkeys(doubt.text for doubt in cycle.unchecked)),
             preemption=preemption(cycle) if rows and preempts else None,
         )
     late = frozenset(by.outcome.reason for by, _ in cycle.first_failures if by.outcome.stage == Stage.RESERVE)
-    return Judgement(result, late)
+    names_pod = result.message and cycle.rejection and cycle.rejection.plugin == "Coscheduling"
+    return Judgement(result, late, naming_pod=cycle if names_pod else None)
 
 
-def _undecided(explanation: Explanation, unchecked: list[str]) -> Explanation:
+def _undecided(explanation: Explanation, unchecked: list[Message]) -> Explanation:
     texts = list(dict.fromkeys(unchecked))
     headline = headlines.unknown(texts)
     return replace(
@@ -168,25 +167,19 @@ def _of_round(base: Explanation, report: GangReport, alone: Cycle, gang: Gang, o
         doubts += [doubt.text for doubt in alone.unchecked if doubt.of_gang or doubt.nodes & unsure]
     else:
         doubts += [gap.text for gap in alone.state.gaps("Node")]
-    progress = f"{outcome.placed} of the {outcome.needed} members that it needs can be placed"
     if doubts:
         result = _undecided(result, doubts)
     elif outcome.starts:
-        headline = f"Gang {gang.name} can start now: there is room for the {outcome.needed} members that it needs."
-        if not (fitting := alone.fitting.bit_count()):
-            headline = f"Gang {gang.name} can start now without this member, which no node can take yet."
+        fitting = alone.fitting.bit_count()
+        code = "headline.gang-starts" if fitting else "headline.gang-starts-without"
+        headline = Message(code, gang=gang.reference, needed=outcome.needed)
         result = replace(result, verdict="fits", headline=headline, cause=None, fitting_nodes=fitting, unchecked=[])
     elif blocked:
-        why = f"for {blocked.state.pod.name} {headlines.blocked(blocked)}"
-        if blocked.rejections and blocked.rejections[0].plugin == "ElasticQuota" and outcome.placed:
-            why = headlines.rejected(blocked.rejections[0].outcome, f"{outcome.placed + 1} of them ask")
-        result.headline = f"Gang {gang.name} cannot start: {progress}, and {why}."
+        result.headline = headlines.gang_blocked(blocked, gang.reference, outcome.placed, outcome.needed)
         if rows and may_preempt(blocked):
             result.preemption = gang_preemption(alone.state.cluster, gang.name, alone.state.profile.name)
     else:
-        headline = (
-            f"Gang {gang.name} cannot start: {progress}, and its other members are not waiting for this scheduler."
-        )
+        headline = Message("headline.gang-elsewhere", gang=gang.reference, placed=outcome.placed, needed=outcome.needed)
         result = replace(result, verdict="blocked", headline=headline, cause="gang-incomplete", fitting_nodes=0)
     return Judgement(result, shown.late_reasons, is_shared_by_gang=blocked is not None)
 

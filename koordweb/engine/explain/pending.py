@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable, Iterator
 
 import msgspec
 
+from koordweb.engine.explain import scheduler_message
 from koordweb.engine.explain.explanations import Agreement, Explanation
 from koordweb.engine.explain.judgement import Judgement, judge
 from koordweb.engine.explain.recorded import recorded
@@ -36,7 +37,7 @@ def explain(subject: Subject, cluster: ClusterState, rows: int = NEAREST_NODES) 
 
 
 def explain_all(subjects: Iterable[Subject], cluster: ClusterState, rows: int = NEAREST_NODES) -> Iterator[Explanation]:
-    """A pod that the snapshot lacks is judged as if it had just been created, along with its gang's other such pods."""
+    """A pod that the cluster lacks is judged as if it had just been created, along with its gang's other such pods."""
     subjects = list(subjects)
     new_members: dict[str, list[Pod]] = defaultdict(list)
     for pod in subjects:
@@ -84,8 +85,7 @@ def _with_group(cluster: ClusterState, gang: str, new_members: dict[str, list[Po
 def _personalised(judgement: Judgement, subject: Subject) -> Explanation:
     shared = judgement.explanation
     result = msgspec.structs.replace(shared, name=subject.name, created_at=subject.metadata.creation_timestamp)
-    for reason in (b.reason for b in shared.rejections if b.plugin == "Coscheduling"):
-        named = f"{reason}, podName: {subject.namespace}/{subject.name}"
-        result.message = result.message and result.message.replace(reason, named)
+    if judgement.naming_pod:
+        result.message = scheduler_message.naming(judgement.naming_pod, f"{subject.namespace}/{subject.name}")
     result.recorded = recorded(subject, result, judgement.late_reasons)
     return result

@@ -10,6 +10,7 @@ from koordweb.engine.explain.explanations import Blocker, NodeVerdict
 from koordweb.engine.framework.outcomes import Evidence, Refusal, Rejection, Stage
 from koordweb.engine.scheduling.cycle import By, Cycle
 from koordweb.engine.state.nodesets import NodeSet, node_set
+from koordweb.kube.messages import verbatim
 
 _MOST_COMPARED = 32
 _SAMPLED = 4
@@ -91,9 +92,8 @@ def _distances(cycle: Cycle, among: NodeSet) -> dict[int, float]:
 
 
 def _blocker(plugin: str, outcome: Refusal | Rejection, evidence: Evidence) -> Blocker:
-    return Blocker(
-        plugin, outcome.stage, outcome.code, outcome.reason, evidence.amounts, evidence.objects, evidence.facts
-    )
+    reason = verbatim(outcome.reason)
+    return Blocker(plugin, outcome.stage, outcome.code, reason, evidence.amounts, evidence.objects, evidence.facts)
 
 
 def _verdict(cycle: Cycle, position: int) -> NodeVerdict:

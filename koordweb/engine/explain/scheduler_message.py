@@ -2,10 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 
 from koordweb.engine.framework.outcomes import EVERY_NODE, Stage
 from koordweb.engine.framework.per_node import BY_RESERVATION
-from koordweb.engine.scheduling.cycle import Cycle
+from koordweb.engine.scheduling.cycle import By, Cycle
 from koordweb.engine.state.nodesets import NodeSet, members
 
 NO_NODES = "no nodes available to schedule pods"
@@ -27,6 +28,13 @@ def message(cycle: Cycle) -> str | None:
         counts[narrowed_reason(cycle)] = left_out.bit_count()
     sentence = _sentence(cycle, rejection.reason if rejection else _histogram(counts))
     return " ".join(filter(None, (sentence, ", ".join(_reservation_items(cycle)))))
+
+
+def naming(cycle: Cycle, pod: str) -> str | None:
+    """The message of a cycle whose rejection ends with the pod's name, as Coscheduling's do."""
+    by = cycle.rejection
+    named = by and By(by.plugin, replace(by.outcome, reason=f"{by.outcome.reason}, podName: {pod}"))
+    return message(replace(cycle, rejection=named))
 
 
 def summary(cycle: Cycle) -> str | None:

@@ -7,6 +7,7 @@ from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.outcomes import Evidence, Outcome, Rejection, Shortfall, Stage, Unchecked
 from koordweb.engine.state.gangs import Gang, gang_named
 from koordweb.kube.gangs import ONCE_SATISFIED, membership
+from koordweb.kube.messages import Message, verbatim
 from koordweb.kube.meta import Unreadable
 
 
@@ -14,14 +15,14 @@ def judge(state: CycleState) -> Iterator[Outcome]:
     if (gang := gang_of(state)) is None:
         return
     if gang.settings and gang.settings.plans_network and state.release.schedules_gang_groups:
-        yield Unchecked("Its gang is placed by network topology, which is not modelled.", of_gang=True)
+        yield Unchecked(Message("gang.network"), of_gang=True)
     if is_satisfied(state, gang):
         return
     group = [gang_named(state.cluster, name) for name in gang.group]
     if not (lacking := [other for other in group if not other.is_complete]):
         return
     gaps = state.gaps("PodGroup") if any(other.settings is None for other in lacking) else []
-    gaps += [Unchecked(str(bad)) for bad in state.cluster.objects.of(Unreadable) if bad.kind == "Pod"]
+    gaps += [Unchecked(verbatim(str(bad))) for bad in state.cluster.objects.of(Unreadable) if bad.kind == "Pod"]
     yield from (Unchecked(gap.text, of_gang=True) for gap in gaps)
     if not gaps:
         yield _rejection(state, gang, lacking)
@@ -46,7 +47,7 @@ def is_satisfied(state: CycleState, gang: Gang) -> bool:
 
 
 def _rejection(state: CycleState, gang: Gang, lacking: list[Gang]) -> Rejection:
-    """The scheduler ends these reasons with the pod's name, which is added once the shape has been judged."""
+    """The scheduler ends these reasons with the pod's name, which is added for each pod by `scheduler_message.naming`."""
     release = state.release
     stage = Stage.BEFORE_PRE_FILTER if release.gang_satisfies_group else Stage.PRE_FILTER
     if "Coscheduling" in state.profile.pre_enqueue:
@@ -63,9 +64,9 @@ def _rejection(state: CycleState, gang: Gang, lacking: list[Gang]) -> Rejection:
         reason, stage = f"its group also needs gang {lacking[0].name}", Stage.PERMIT
     amounts = [Shortfall.of("gang members", g.settings.minimum, g.present, 0) for g in lacking if g.settings]
     facts = [
-        f"Gang {g.name} has {g.present} of the {g.settings.minimum} members that it needs"
+        Message("gang.lacks-members", gang=g.reference, present=g.present, needed=g.settings.minimum)
         if g.settings
-        else f"Gang {g.name} has no PodGroup, and no member that gives a valid min-available"
+        else Message("gang.lacks-minimum", gang=g.reference)
         for g in lacking
     ]
     code = "gang-incomplete" if gang.settings else "gang-undefined"

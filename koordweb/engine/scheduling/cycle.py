@@ -14,6 +14,7 @@ from koordweb.engine.plugins.unmodelled import HARMLESS, beyond_plugins
 from koordweb.engine.scheduling.nominees import with_nominated_pods
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.nodesets import NodeSet, union
+from koordweb.kube.messages import Message
 
 T = TypeVar("T")
 _PREFILTERS_ONLY = ("SchedulingGates", "SchedulingHint", "Coscheduling", "ElasticQuota")
@@ -83,7 +84,7 @@ def _collect(cycle: Cycle, skip: Collection[str], effort: Effort) -> None:
         if effort == Effort.HURRIED and not state.scope:
             return
         if plugin not in PLUGINS:
-            cycle.unchecked.append(Unchecked(f"The scheduler runs plugin {plugin}, which koordweb does not model."))
+            cycle.unchecked.append(Unchecked(Message("verdict.unmodelled-plugin", plugin=plugin)))
             continue
         if not (outcomes := list(PLUGINS[plugin](state))):
             continue
@@ -127,7 +128,7 @@ def _among_nominees(refusal: Refusal, crowded: ClusterState, nodes: NodeSet) -> 
         if not refusal.preemption_helps:
             return found
         objects = dict.fromkeys((*found.objects, *(pod.reference for pod in nominees)))
-        return Evidence(found.amounts, list(objects), [*found.facts, "Pods nominated to this node are counted"])
+        return Evidence(found.amounts, list(objects), [*found.facts, Message("verdict.nominees-counted")])
 
     return replace(refusal, nodes=refusal.nodes & nodes, evidence=evidence, levels=None)
 

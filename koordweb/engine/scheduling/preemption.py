@@ -16,7 +16,7 @@ from koordweb.engine.scheduling.cycle import Cycle, Effort, run_cycle
 from koordweb.engine.state.nodesets import NodeSet, union
 from koordweb.engine.state.quotas import DEFAULT, directory
 from koordweb.kube import keys
-from koordweb.kube.messages import Reference
+from koordweb.kube.messages import Message, Reference
 
 _MOST_SHOWN = 5
 _LOAD_CODES = ("load-over-threshold", "metric-expired")
@@ -34,7 +34,7 @@ class Eviction(msgspec.Struct):
 class Preemption(msgspec.Struct):
     helps: bool | None
     """Null where that hangs on something unchecked."""
-    detail: str
+    detail: Message
     plugin: str | None = None
     nodes: list[Eviction] = []
     """For a pod, any one of these makes room. A gang needs them all."""
@@ -75,20 +75,19 @@ def preemption(cycle: Cycle) -> Preemption | None:
     if not may_preempt(cycle):
         return None
     if gates := [gate for gate in _PRIORITY_GATES if gate in cycle.state.profile.gates]:
-        return Preemption(None, f"Feature gate {gates[0]} changes who may evict whom, and is not modelled.")
+        return Preemption(None, Message("preemption.gate", gate=gates[0]))
     if cycle.passed_filter:
-        return Preemption(False, "It fails only after a node has been chosen, and then the scheduler evicts nothing.")
+        return Preemption(False, Message("preemption.too-late"))
     found = list(islice(candidates(cycle), _MOST_SHOWN + 1))
     if not found:
-        return Preemption(False, "Evicting pods of lower priority would not make room on any node.")
+        return Preemption(False, Message("preemption.no-room"))
     plugin = found[0].plugin
     if cycle.rejection and plugin != "ElasticQuota":
-        return Preemption(False, "Evicting pods would free room on a node, but not in its quota.", plugin)
+        return Preemption(False, Message("preemption.no-quota"), plugin)
     sure = [opening for opening in found if opening.is_sure]
     nodes = sorted((o.eviction(o.victims()) for o in (sure or found)[:_MOST_SHOWN]), key=lambda e: len(e.victims))
-    count = len(nodes[0].victims)
-    detail = f"Evicting {count} pod{'s' * (count != 1)} of lower priority from {nodes[0].node} "
-    detail += "would make room." if sure else "passes every check that koordweb could make."
+    count, node = len(nodes[0].victims), Reference("Node", nodes[0].node)
+    detail = Message("preemption.helps" if sure else "preemption.may-help", count=count, node=node)
     return Preemption(True if sure else None, detail, plugin, nodes, more_nodes=len(found) > len(nodes))
 
 
@@ -130,7 +129,7 @@ def _worth_trying(cycle: Cycle) -> NodeSet:
     ):
         by_code[refusal.code] |= refusal.nodes
         if refusal.code == "insufficient-resource":
-            nodes &= ~short_after_evictions(state, refusal.nodes, refusal.reason.removeprefix("Insufficient "))
+            nodes &= ~short_after_evictions(state, refusal.nodes, refusal.resource)
     # With another Reservation short of the node's room, evicting any pod may help.
     by_code["reservation-too-small"] &= ~by_code["insufficient-beside-reservations"]
     for code, attribute in _HELD_BY.items():

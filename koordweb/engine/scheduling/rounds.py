@@ -15,13 +15,10 @@ from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.gangs import Gang, gang_named
 from koordweb.kube import keys
 from koordweb.kube.gangs import WAITING_AND_RUNNING
+from koordweb.kube.messages import Message
 from koordweb.kube.pods import Pod
 from koordweb.kube.quantity import total
 
-_ORDER_MATTERS = (
-    "Whether the gang starts depends on the order and the nodes that the scheduler picks for its members. "
-    "koordweb's own choice left one without a place."
-)
 _ADMISSION = ("Coscheduling",)
 GangMembers = tuple[list[Pod], int]
 """Members, and how many of them have to be placed."""
@@ -48,7 +45,7 @@ def run_round(cluster: ClusterState, gang_name: str, profile_name: str, effort: 
     group = _Group(cluster, gang_name, profile_name)
     result = group.place(group.gangs, effort=effort)
     if result.blocked and not group.fails_in_any_order(result.blocked, result.placed):
-        result.unchecked.append(Unchecked(_ORDER_MATTERS))
+        result.unchecked.append(Unchecked(Message("gang.order-matters")))
     elif not result.starts:
         # Every doubt was settled in the gang's favour, and still it does not start.
         result.unchecked = []
@@ -59,9 +56,9 @@ def gang_preemption(cluster: ClusterState, gang_name: str, profile_name: str) ->
     group = _Group(cluster, gang_name, profile_name)
     result = group.place(group.gangs, evict=True)
     if not result.starts:
-        return Preemption(False, "Evicting pods of lower priority would not make room for the whole gang.")
+        return Preemption(False, Message("preemption.gang-no-room"))
     count = sum(len(eviction.victims) for eviction in result.evictions)
-    detail = f"Evicting {count} pod{'s' * (count != 1)} of lower priority would make room for the whole gang."
+    detail = Message("preemption.gang-helps", count=count)
     return Preemption(None if result.unchecked else True, detail, nodes=result.evictions)
 
 

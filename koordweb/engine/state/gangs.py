@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.kube.gangs import GangSettings, Membership, gang_settings, membership
+from koordweb.kube.messages import Reference
 from koordweb.kube.pods import Pod
 from koordweb.kube.policies import PodGroup
 
@@ -18,6 +19,11 @@ class Gang:
     """None until a PodGroup or a member supplies a minimum."""
     unbound: list[Pod]
     bound: int
+
+    @property
+    def reference(self) -> Reference:
+        namespace, _, name = self.name.rpartition("/")
+        return Reference("Gang", name, namespace)
 
     @property
     def present(self) -> int:
