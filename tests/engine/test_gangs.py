@@ -3,6 +3,7 @@ import pytest
 from koordweb.engine.explain.pending import explain, waiting
 from koordweb.kube import keys
 from tests.engine.builders import MUST_RESERVE, Cluster, make, metric, node, pod, quota, reservation, topology
+from tests.support.worded import worded
 
 GANG = "gang.scheduling.koordinator.sh/"
 
@@ -18,7 +19,7 @@ def verdicts(cluster, *manifests):
 
 def test_members_that_fit_alone_may_not_fit_together():
     state = Cluster(node(), *members(3)).state
-    explanation = explain(waiting(state)[0], state)
+    explanation = worded(explain(waiting(state)[0], state))
     gang = explanation.gang
     assert (gang.name, gang.needed, gang.present, gang.placed, gang.blocking_member.name) == (
         "default/g",

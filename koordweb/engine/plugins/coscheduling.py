@@ -47,7 +47,7 @@ def is_satisfied(state: CycleState, gang: Gang) -> bool:
 
 
 def _rejection(state: CycleState, gang: Gang, lacking: list[Gang]) -> Rejection:
-    """The scheduler ends these reasons with the pod's name, which is added for each pod by `scheduler_message.naming`."""
+    """The scheduler ends these reasons with the pod's name, which `scheduler_message.naming` adds."""
     release = state.release
     stage = Stage.BEFORE_PRE_FILTER if release.gang_satisfies_group else Stage.PRE_FILTER
     if "Coscheduling" in state.profile.pre_enqueue:
