@@ -13,6 +13,7 @@ from koordweb.kube import gojson, keys
 from koordweb.kube.annotations import ResourceStatus
 from koordweb.kube.kinds import KINDS
 from koordweb.sources.export import write_export
+from koordweb.wording import say
 from tests.dumps.samples import as_json
 from tests.dumps.test_export_faults import Faltering
 from tests.engine import builders as b
@@ -116,14 +117,16 @@ def test_what_a_command_writes_back_is_whole():
 def test_a_configuration_that_cannot_be_parsed_is_known_by_the_place_of_its_fault():
     config = b.config_map("koord-scheduler-config", koord_scheduler_config=f"a: b\nkeyData: {MARKER}: c")
 
-    assert "(not valid YAML at line 2, column 17: mapping values" in b.Cluster(config).installation.profiles_problem
+    assert "(not valid YAML at line 2, column 17: mapping values" in say(
+        b.Cluster(config).installation.profiles_problem
+    )
 
 
 def test_a_configuration_whose_aliases_multiply_is_refused():
     levels = "".join(f"k{n + 1}: &k{n + 1} {{<<: [*k{n}, *k{n}]}}\n" for n in range(60))
     config = b.config_map("koord-scheduler-config", koord_scheduler_config="k0: &k0 {a: b}\n" + levels)
 
-    assert "more than 200,000 values" in b.Cluster(config).installation.profiles_problem
+    assert "more than 200,000 values" in say(b.Cluster(config).installation.profiles_problem)
 
 
 def test_a_profile_keeps_what_steers_its_patch_and_what_it_copies_to_a_key_that_is_read():

@@ -5,6 +5,8 @@ from typing import Any
 
 import msgspec
 
+from koordweb.kube.messages import Message
+
 Version = tuple[int, int, int]
 
 
@@ -52,14 +54,12 @@ def upstream(version: Version) -> Upstream:
     return Upstream(**{name: value for row in changes for name, value in row.items()})
 
 
-def upstream_assumption(version: Version) -> str:
-    """Empty for a version of Kubernetes that is modelled as it stands."""
+def upstream_assumption(version: Version) -> Message | None:
+    """None for a version of Kubernetes that is modelled as it stands."""
     judged = min(max(version[:2], _OLDEST_UPSTREAM), _NEWEST_UPSTREAM)
     if judged == version[:2]:
-        return ""
-    return "Kubernetes {}.{} is outside the versions that koordweb models, so it is judged as {}.{}.".format(
-        *version[:2], *judged
-    )
+        return None
+    return Message("config.kubernetes-unmodelled", version="{}.{}".format(*version), judged="{}.{}".format(*judged))
 
 
 class Release(msgspec.Struct, frozen=True):
