@@ -105,7 +105,7 @@ def _annotations(written: Mapping[str, Any]) -> dict[str, Any]:
 @lru_cache(maxsize=1024)
 def _is_kept(key: str) -> bool:
     """Of Koordinator's other annotations the keys are read: some act by being there, and some are misspelt."""
-    return "koordinator.sh/" in key or key in _AS_WRITTEN
+    return "koordinator.sh/" in key or key in _AS_WRITTEN or key == keys.LIMIT_RANGER
 
 
 def _annotation(key: str, text: Any) -> Any:

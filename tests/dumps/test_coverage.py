@@ -17,6 +17,9 @@ from tests.engine.test_recordings import RECORDINGS, load
 from tests.support import scene
 
 POD_GROUP = "pod-group.scheduling.sigs.k8s.io"
+CONTROLLERS = ("ReplicaSet", "StatefulSet", "ReplicationController")
+NETWORK_SPEC = "gang.scheduling.koordinator.sh/network-topology-spec"
+TRACELESS = ("PodDisruptionBudget", "ResourceQuota", "ResourceClaimTemplate")
 
 
 def real_cluster():
@@ -30,6 +33,12 @@ def real_cluster():
         POD_GROUP: "db",
         "koordinator.sh/enable-colocation": "true",
     }
+    pinned["metadata"]["annotations"] |= {
+        keys.LIMIT_RANGER: "set: cpu",
+        NETWORK_SPEC: '{"gatherStrategy":[{"layer":"a"}]}',
+    }
+    pinned["metadata"].setdefault("ownerReferences", []).extend({"kind": kind, "name": "any"} for kind in CONTROLLERS)
+    pinned["spec"] |= {"overhead": {"cpu": "1"}, "resourceClaims": [{"name": "gpu"}]}
     pinned["spec"]["priorityClassName"], claim["spec"]["storageClassName"] = "high", "fast"
     items = [
         *copy.deepcopy(ITEMS),
@@ -53,7 +62,7 @@ def without(kind, items):
     return as_json([item for item in items if item["kind"] != kind])
 
 
-@pytest.mark.parametrize("kind", sorted(KINDS.keys() - {"Node"}))
+@pytest.mark.parametrize("kind", sorted(KINDS.keys() - {"Node", *TRACELESS}))
 def test_a_kind_that_the_cluster_evidently_has_is_missing(kind):
     assert read(as_json(real_cluster())).unread == {}
     assert list(read(without(kind, real_cluster())).unread) == [kind]

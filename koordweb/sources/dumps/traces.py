@@ -27,6 +27,7 @@ ByKind = Mapping[str, Iterable[KubeObject]]
 _DEVICE_RESOURCES = (keys.GPU, keys.GPU_CORE, keys.GPU_MEMORY, keys.GPU_MEMORY_RATIO, keys.RDMA, keys.FPGA)
 _CONTROLLERS = ("ReplicaSet", "StatefulSet", "ReplicationController")
 _OF_CLAIMS = ("ResourceClaim", "ResourceSlice", "DeviceClass")
+_NETWORK_SPEC = "gang.scheduling.koordinator.sh/network-topology-spec"
 _POD_GROUP = "pod-group.scheduling.sigs.k8s.io"
 _COLOCATED = "koordinator.sh/enable-colocation"
 """Nothing but a profile's selector reads this label."""
@@ -133,6 +134,12 @@ def _traces(objects: ByKind) -> list[tuple[str, str, Iterable[object]]]:
             [is_real and (roles or daemons or metrics or deployed)],
         ),
         ("ConfigMap", "colocation is switched on", offered(reclaimed)),
+        (
+            "LimitRange",
+            "pods have been given its defaults",
+            (keys.LIMIT_RANGER in p.metadata.annotations for p in pods),
+        ),
+        ("ClusterNetworkTopology", "running gangs were placed by it", annotated(_NETWORK_SPEC)),
         ("RuntimeClass", "pods have their overhead", (pod.spec.overhead for pod in pods if is_real)),
         ("Service", "its nodes run kubelets", [is_real]),
         *((kind, "running pods belong to them", owned_by(kind) if is_real else ()) for kind in _CONTROLLERS),
