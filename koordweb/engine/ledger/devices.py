@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import msgspec
 
+from koordweb.engine.config.releases import NEWEST, Release
 from koordweb.kube import gojson, keys
 from koordweb.kube.annotations import DeviceAllocation
 from koordweb.kube.nodes import Device, Node
@@ -27,7 +28,7 @@ class DeviceLedger(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     honours_partitions: bool = False
 
 
-def device_ledger(device: Device | None, node: Node) -> DeviceLedger | None:
+def device_ledger(device: Device | None, node: Node, release: Release = NEWEST) -> DeviceLedger | None:
     if device is None:
         return None
     listed = {(card.type, card.minor or 0): card for card in device.spec.devices}
