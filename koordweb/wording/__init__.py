@@ -10,7 +10,7 @@
 | `Reference` | `web-0` | `full` for `shop/web-0`, `kind` for `Pod shop/web-0` |
 | Time; span | `2026-03-01 12:00 UTC`; `5 min` | |
 | `Message` | its sentence | `capital` |
-| List | `a, b and c` | `or`, `commas`, `sentences`, `some` for five at most; its items' styles; a choice by length |
+| List | `a, b and c` | `or`, `commas`, `sentences`, `lines`, `some` for five at most; its items' styles; a choice |
 
 Styles combine with `+`, as in `{pods:some+full}`.
 """
@@ -123,9 +123,9 @@ def _scalar(value: str | float | Amount | datetime | timedelta, styles: list[str
 def _listed(items: list[Value], styles: list[str]) -> Iterator[Piece]:
     if "some" in styles and len(items) > _MOST_ITEMS + 1:
         items[_MOST_ITEMS:] = [Message("common.more", count=len(items) - _MOST_ITEMS)]
-    joint = next((style for style in styles if style in ("or", "commas", "sentences")), "and")
+    joint = next((style for style in styles if style in ("or", "commas", "sentences", "lines")), "and")
     words = catalogue("common")
     for at, item in enumerate(items):
         if at:
-            yield Piece(words[joint if at == len(items) - 1 or joint == "sentences" else "commas"])
+            yield Piece(words[joint if at == len(items) - 1 or joint in ("sentences", "lines") else "commas"])
         yield from _value(item, "+".join(styles))
