@@ -8,7 +8,7 @@ import msgspec
 from koordweb.engine.explain.explanations import Explanation
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.gangs import gang_named, gang_names
-from koordweb.kube.messages import Reference
+from koordweb.kube.messages import Message, Reference
 
 State = Literal["incomplete", "blocked", "fits", "unknown", "running", "empty"]
 
@@ -20,7 +20,7 @@ class GangEntry(msgspec.Struct):
     needed: int | None
     present: int
     bound: int
-    headline: str | None
+    headline: Message | None
     member: Reference | None
     """A waiting member, whose page explains the gang."""
 

@@ -21,6 +21,7 @@ from koordweb.engine.reports.pods import PodReport, pod_report
 from koordweb.engine.reports.reservations import ReservationReport, reservation_report
 from koordweb.engine.reports.resources import Charge, ResourceLine, charges, resource_lines
 from koordweb.kube import keys
+from koordweb.kube.messages import Message
 from koordweb.kube.quantity import Amounts, round_up, total
 from koordweb.kube.reservations import Reservation
 
@@ -73,7 +74,7 @@ class NodeReport(msgspec.Struct):
     reclaimed: dict[str, Reclaimed]
     unknown: dict[str, str]
     """By kind: why some of this node's objects could not be read."""
-    assumptions: list[str]
+    assumptions: list[Message]
     """Set where a component's release was not read as it stands."""
 
 
