@@ -81,7 +81,7 @@ def describe_groups(results: Results, groups: Iterable[dict[str, Any]], by: str)
     return [
         PendingGroup(
             key=group["group"],
-            title=CAUSES.get(group["group"], "It fits now") if by == "cause" else group["group"],
+            title=CAUSES.get(group["group"], Message("headline.fits-now")) if by == "cause" else group["group"],
             namespace=group.get("namespace"),
             verdict=group["shape__verdict"],
             cause=group["shape__cause"] or None,
