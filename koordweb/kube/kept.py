@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 import yaml
 
-from koordweb.kube import annotations, configs, gojson, keys, reservations
+from koordweb.kube import annotations, configs, devices, gojson, keys, reservations
 from koordweb.kube.components import ConfigMap
 from koordweb.kube.meta import KubeObject, Slim
 from koordweb.kube.nodes import Node
@@ -47,7 +47,7 @@ _JSON_ANNOTATIONS: dict[str, Any] = {
     keys.COLOCATION_STRATEGY: _STRATEGY,
     keys.CPU_BASIC_INFO: annotations.CpuBasicInfo,
     keys.CPU_TOPOLOGY: annotations.CpuTopology,
-    keys.DEVICE_ALLOCATED: dict[str, list[annotations.DeviceAllocation]],
+    **devices.ANNOTATIONS,
     keys.EXACT_MATCH: reservations.ExactMatch,
     keys.KUBELET_CPU_POLICY: annotations.KubeletCpuPolicy,
     keys.NUMA_TOPOLOGY_SPEC: annotations.NumaTopologySpec,

@@ -1,5 +1,8 @@
 """Nodes, and the objects that koordlet keeps for each of them."""
 
+import msgspec
+
+from koordweb.kube.devices import VirtualFunction
 from koordweb.kube.images import image_digest
 from koordweb.kube.meta import Int64, NamedAfterNode, Slim, Time, part
 from koordweb.kube.quantity import Quantity, ResourceList
@@ -122,7 +125,15 @@ class NodeResourceTopology(NamedAfterNode):
 
 
 class DeviceTopology(Slim):
-    pass
+    socket: Int64 = msgspec.field(default=0, name="socketID")
+    zone: Int64 | None = msgspec.field(default=None, name="nodeID")
+    """The API requires it, so it is missing only from a dump that koordweb 0.2 stored."""
+    switch: str = msgspec.field(default="", name="pcieID")
+
+
+class VirtualFunctionGroup(Slim):
+    labels: dict[str, str] = {}
+    vfs: list[VirtualFunction] = []
 
 
 class DeviceInfo(Slim):
@@ -131,6 +142,8 @@ class DeviceInfo(Slim):
     health: bool = False
     resources: ResourceList = {}
     topology: DeviceTopology | None = None
+    labels: dict[str, str] = {}
+    vf_groups: list[VirtualFunctionGroup] = []
 
 
 class DeviceSpec(Slim):

@@ -100,6 +100,14 @@ class Release(msgspec.Struct, frozen=True):
     knows_shared_gpus: bool = True
     """`gpu.shared`, AMD cards, topology-aware allocation, and shares compared just as they were asked for."""
     knows_unshareable_gpus: bool = True
+    knows_gpu_topology: bool = True
+    """Partitions and scopes choose the GPUs, and other devices follow. Otherwise a joint allocation is searched for."""
+    checks_gpu_vendor: bool = True
+    """Only NVIDIA's models have a built-in partition table."""
+    scores_shared_gpus: bool = True
+    """A shared request takes the best card of its scope, not the last, and `gpu-memory` counts in scores."""
+    deals_joint_devices: bool = True
+    """Each switch gives one device before any gives a second, and only whole GPUs trust a well-planned node."""
 
     # Reservations
     knows_reservation_options: bool = True
@@ -161,6 +169,9 @@ _V1_6 = msgspec.structs.replace(
     reads_scheduler_name_label=False,
     tunes_load_estimates=False,
     knows_quota_switches=False,
+    checks_gpu_vendor=False,
+    scores_shared_gpus=False,
+    deals_joint_devices=False,
     schedules_gang_groups=False,
     deducts_reserved_cpus_from_zones=False,
     hides_reservation_overflow=False,
@@ -179,6 +190,7 @@ _V1_5 = msgspec.structs.replace(
     masks_quota_requests=False,
     gang_satisfies_group=False,
     knows_shared_gpus=False,
+    knows_gpu_topology=False,
     tries_zones_for_hints=False,
     returns_held_cpus=False,
     counts_reserve_pods_as_owners=True,

@@ -36,6 +36,8 @@ class NodeVerdict(msgspec.Struct):
     """Of the first failure, which is all that the scheduler reports."""
     blockers: list[Blocker]
     unchecked: list[Message]
+    devices: dict[str, list[int]] | None = None
+    """By type, the minors of the devices that the pod would get. Null where it does not fit, or gets none."""
 
 
 class Cause(msgspec.Struct):

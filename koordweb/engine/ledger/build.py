@@ -58,7 +58,7 @@ def build_ledger(source: NodeObjects, manager: ManagerInputs | None = None) -> L
         cpu_ratio=zones.cpu_ratio(node.metadata.annotations),
         zones=totals,
         zone_ratio=zone_ratio,
-        devices=device_ledger(source.objects.get(Device, node.name), node),
+        devices=device_ledger(source.objects.get(Device, node.name), node, release),
         load={
             name: node_load(node, allocatable, Meter(metric, bound_pods, source.pod, profile.arguments.load, release))
             for name, profile in installation.profiles.items()
