@@ -78,7 +78,10 @@ def _packed(value: Any) -> Any:
             return {"seconds": value.total_seconds()}
         case list() | tuple():
             return list(map(_packed, value))
-        case str() | int() | float():
+        case str():
+            # JSON in an annotation can spell half a surrogate pair, which has no UTF-8.
+            return value if value.isascii() else value.encode(errors="backslashreplace").decode()
+        case int() | float():
             return value
     raise TypeError(f"{value!r} is no value of a message")
 
