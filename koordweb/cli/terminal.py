@@ -14,7 +14,7 @@ from koordweb.engine.explain.causes import CAUSES
 from koordweb.engine.explain.explanations import Blocker, Explanation, NodeVerdict
 from koordweb.engine.explain.pending import agreement, unreadable_waiting
 from koordweb.engine.explain.quota_report import QuotaReport
-from koordweb.engine.findings import fix_parts, unchecked
+from koordweb.engine.findings import unchecked
 from koordweb.engine.framework.outcomes import Shortfall
 from koordweb.engine.reports.findings import Finding
 from koordweb.engine.state.cluster_state import ClusterState
@@ -91,12 +91,11 @@ def _findings(findings: list[Finding], gaps: Sequence[Message | str]) -> Iterato
             _SEVERITY_STYLES[first.severity],
         )
         for finding in group[:_MOST_FINDINGS]:
-            advice, commands = fix_parts(finding.fix)
             name = f"{finding.namespace}/{finding.name}" if finding.namespace else finding.name
             yield _Line(f"{finding.kind} {name}", "bold", indent=2)
             yield _Line(finding.evidence, indent=4)
-            yield _Line(f"Fix: {say(advice)}", indent=4)
-            yield from map(_Command, commands)
+            yield _Line(f"Fix: {say(finding.advice)}", indent=4)
+            yield from map(_Command, finding.commands)
         if len(group) > _MOST_FINDINGS:
             yield _Line(f"and {len(group) - _MOST_FINDINGS} more, which -o json lists", "dim", indent=2)
 

@@ -8,7 +8,6 @@ from koordweb.analysis.history.samples import SAMPLED
 from koordweb.analysis.models import NodeResult
 from koordweb.analysis.totals import Sums, Totals
 from koordweb.engine.explain.explanations import Explanation
-from koordweb.engine.findings import fix_parts
 from koordweb.engine.reports.nodes import NodeDetail, NodeReport
 from koordweb.engine.reports.reservations import ReservationReport
 from koordweb.engine.whatif.answers import Simulation
@@ -118,8 +117,7 @@ PENDING = (
 FINDINGS = of(
     attrgetter("report"),
     fields("severity", title="Finding", code="Code", kind="Kind", namespace="Namespace", name="Object")
-    | fields("node", "evidence")
-    | {"Fix": lambda found: fix_parts(found.fix)[0], "Commands": lambda found: fix_parts(found.fix)[1]},
+    | fields("node", "evidence", advice="Fix", commands="Commands"),
 )
 GANGS = (
     fields(key="Gang")

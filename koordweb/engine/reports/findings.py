@@ -4,6 +4,8 @@ from typing import Literal
 
 import msgspec
 
+from koordweb.kube.messages import Message, verbatim
+
 Severity = Literal["info", "warning", "error"]
 SEVERITIES: tuple[Severity, ...] = ("info", "warning", "error")
 
@@ -11,12 +13,16 @@ SEVERITIES: tuple[Severity, ...] = ("info", "warning", "error")
 class Finding(msgspec.Struct, kw_only=True):
     code: str
     severity: Severity
-    title: str
+    title: Message
     """The same for every finding with this code."""
     kind: str
     namespace: str = ""
     name: str
     node: str = ""
     """The node that it is on or about, if any."""
-    evidence: str
-    fix: str
+    evidence: Message
+    advice: Message = verbatim("")
+    commands: list[str] = []
+    """kubectl commands, quoted for a POSIX shell."""
+    fix: Message
+    """The advice, and a command on each further line."""
