@@ -11,6 +11,7 @@ from koordweb.engine.explain.pending import explain_all, waiting
 from koordweb.engine.remedies import advise_all
 from koordweb.kube.kinds import KINDS
 from tests.engine.builders import Cluster, read
+from tests.support.worded import worded
 
 
 def identity(manifest):
@@ -54,7 +55,7 @@ class Scene:
 
     def advice(self, **options):
         found = advise_all(self.subjects, self.cluster.state, **options)
-        return {subject.name: advice for subject, advice in zip(self.subjects, found, strict=True)}
+        return {subject.name: worded(advice) for subject, advice in zip(self.subjects, found, strict=True)}
 
     def after(self, changes):
         known = {identity(manifest) for manifest in (*self.stored, *self.tried)}

@@ -11,6 +11,7 @@ from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.kube import keys
 from koordweb.kube.pods import Resources
 from koordweb.kube.quantity import nanos
+from koordweb.wording import say
 from tests.engine.builders import make, node, pod, quota, read, reservation
 from tests.engine.test_gangs import members
 from tests.remedies.checking import Scene
@@ -22,14 +23,14 @@ def test_where_no_single_change_is_enough_the_nearest_node_is_opened():
     (remedy,) = Scene(far, node("b", unschedulable=True), pod("p", "9")).remedies().values()
     assert (remedy.code, remedy.text) == (
         "combination",
-        "Uncordon node b and lower its cpu request from 9 cores to 8 cores.",
+        "Uncordon node b. Lower its cpu request from 9 cores to 8 cores.",
     )
 
 
 def test_a_combination_holds_no_step_that_it_can_do_without():
     holds = reservation("small", "1"), reservation("large", "7")
     (remedy,) = Scene(node(taints=[TAINT]), *holds, pod("p", "6")).remedies().values()
-    assert remedy.text == "Tolerate the taint dedicated=db:NoSchedule and delete the idle Reservation large on a."
+    assert remedy.text == "Tolerate the taint dedicated=db:NoSchedule. Delete the idle Reservation large on a."
 
 
 def test_a_change_after_which_the_verdict_is_unknown_is_no_remedy():
@@ -48,8 +49,8 @@ def test_a_gang_is_changed_in_all_its_waiting_members(where):
     scene = Scene(node(), *gang) if where == "stored" else Scene(node(), tried=gang)
     remedies = scene.remedies("g-1")
     assert [remedy.text for remedy in remedies.values()] == [
-        "Lower its cpu request from 3 cores to 2.666 cores, in all 3 waiting members of its gang.",
-        "Lower the minimum of gang default/g from 3 to 2, in all 3 waiting members of its gang.",
+        "Lower its cpu request from 3 cores to 2.666 cores. This changes all 3 waiting members of its gang.",
+        "Lower the minimum of gang default/g from 3 to 2. This changes all 3 waiting members of its gang.",
     ]
 
 
@@ -58,7 +59,10 @@ def test_members_of_different_shapes_share_their_gangs_remedies():
     driver, worker = (scene.remedies(name)["lower-request"] for name in ("g-0", "g-2"))
     assert driver.changes == worker.changes
     assert [change.name for change in driver.changes] == ["g-1", "g-2"]
-    assert driver.text == "Lower its cpu request from 4 cores to 3.5 cores, in 2 of the 3 waiting members of its gang."
+    assert (
+        driver.text
+        == "Lower its cpu request from 4 cores to 3.5 cores. This changes 2 of the 3 waiting members of its gang."
+    )
 
 
 def test_a_gang_may_need_several_nodes_opened():
@@ -111,7 +115,7 @@ def test_patches_aim_at_the_manifest_as_written():
     assert remedy.changes[0].patch == [
         {"op": "add", "path": "/spec/containers/0/resources/limits/cpu", "value": "2500m"}
     ]
-    assert (remedy.commands, remedy.note) == ([], "Make this change in the manifest before you apply it.")
+    assert (remedy.commands, say(remedy.note)) == ([], "Make this change in the manifest before you apply it.")
 
 
 def test_a_search_that_runs_out_of_time_says_so_and_keeps_what_it_has():

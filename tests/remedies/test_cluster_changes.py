@@ -94,7 +94,7 @@ def test_a_quotas_max_is_raised_with_its_parents():
     quotas = quota("org", "0", "4"), quota("team", "0", "3", parent="org")
     remedy = Scene(node(), *quotas, pod("p", "5", **within("team"))).remedies()["raise-quota"]
     assert remedy.text == (
-        "Raise quota org's max cpu by 1 core to 5 cores and quota team's max cpu by 2 cores to 5 cores."
+        "Raise quota org's max cpu by 1 core to 5 cores. Raise quota team's max cpu by 2 cores to 5 cores."
     )
 
 

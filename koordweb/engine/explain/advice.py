@@ -3,25 +3,26 @@
 import msgspec
 
 from koordweb.kube.changes import Change
+from koordweb.kube.messages import Message
 
 
 class Remedy(msgspec.Struct):
-    """The engine has rerun with `changes` applied, and found that the pod fits."""
+    """Changes after which the pod fits. The engine has run again with them applied."""
 
     code: str
-    text: str
+    text: Message
     opens: int
     """How many nodes can then take it."""
-    cost: str
+    cost: Message
     changes: list[Change]
     commands: list[str]
     """To be run in order. Where they are not enough, `note` says what else to do."""
-    note: str = ""
+    note: Message
 
 
 class Advice(msgspec.Struct):
     remedies: list[Remedy] = []
     """Least drastic first."""
-    suggestions: list[str] = []
+    suggestions: list[Message] = []
     """What is no change to an object, and so could not be tried."""
     stopped_early: bool = False

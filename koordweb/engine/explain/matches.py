@@ -1,19 +1,28 @@
 """A pod against one Reservation."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import msgspec
 
 from koordweb.engine.framework.outcomes import Shortfall
+from koordweb.kube.messages import Message
+
+ANY = Message("why-not.any")
+"""The side of a check that has no say in it."""
 
 
 class Check(msgspec.Struct):
     code: str
-    test: str
+    test: Message
     passed: bool | None
-    pod: str
-    reservation: str
-    amounts: list[Shortfall] = []
+    pod: Message
+    reservation: Message
+    amounts: Sequence[Shortfall] = ()
+
+    @property
+    def sides(self) -> list[Message | None]:
+        return [None if side == ANY else side for side in (self.pod, self.reservation)]
 
 
 class Match(msgspec.Struct):
@@ -21,7 +30,7 @@ class Match(msgspec.Struct):
     pod: str
     reservation: str
     outcome: Literal["inside", "usable", "refused", "unknown"]
-    headline: str
+    headline: Message
     failed: str | None
     """The code of the first check that fails."""
     checks: list[Check]

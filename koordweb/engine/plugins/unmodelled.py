@@ -6,6 +6,7 @@ from koordweb.engine.config.installation import SETTINGS_KINDS
 from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.outcomes import Outcome, Unchecked
 from koordweb.kube import classes, keys
+from koordweb.kube.messages import Message, verbatim
 
 HARMLESS = (
     # These score, sort or bind, and refuse nothing that has no node yet.
@@ -31,21 +32,22 @@ _RESERVATION_GATES = ("OmitNodeLabelsForReservation", "SkipReservationFitsNode",
 
 def dynamic_resources(state: CycleState) -> Iterator[Outcome]:
     if state.pod.spec.resource_claims:
-        yield Unchecked("It has resource claims, and dynamic resource allocation is not modelled.")
+        yield Unchecked(Message("unmodelled.resource-claims"))
 
 
 def beyond_plugins(state: CycleState) -> Iterator[Unchecked]:
     """Unread settings and pods, extenders and feature gates."""
     installation = state.cluster.installation
     if state.profile.is_koordinator:
-        unread = (installation.profiles_problem, *(installation.unread.get(kind) for kind in SETTINGS_KINDS))
-        yield from (Unchecked(text, undermines=_CONFIGURED) for text in unread if text)
+        unread = (verbatim(installation.unread[kind]) for kind in SETTINGS_KINDS if kind in installation.unread)
+        problems = filter(None, (installation.profiles_problem, *unread))
+        yield from (Unchecked(text, undermines=_CONFIGURED) for text in problems)
     yield from (Unchecked(gap.text, gap.nodes) for gap in state.gaps("Pod"))
     if any(not managed or not state.requests.keys().isdisjoint(managed) for managed in state.profile.extenders):
-        yield Unchecked("The scheduler also asks an extender, whose answer koordweb cannot know.")
+        yield Unchecked(Message("unmodelled.extender"))
     for gate in state.profile.gates:
         if _gate_applies(gate, state):
-            yield Unchecked(f"Feature gate {gate} changes how it is judged, and is not modelled.", undermines=_GATED)
+            yield Unchecked(Message("unmodelled.gate", gate=gate), undermines=_GATED)
 
 
 def _gate_applies(gate: str, state: CycleState) -> bool:

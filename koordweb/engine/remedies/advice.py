@@ -1,4 +1,4 @@
-"""Advice for waiting pods, worked out once for each shape."""
+"""Advice for waiting pods, worked out once for all that are equivalent."""
 
 from collections.abc import Collection, Hashable, Iterable, Iterator
 from contextlib import suppress
@@ -12,16 +12,17 @@ from koordweb.engine.explain.advice import Advice, Remedy
 from koordweb.engine.explain.judgement import profile_named
 from koordweb.engine.explain.pending import with_objects
 from koordweb.engine.framework.cycle_state import Subject, pod_of
+from koordweb.engine.remedies.assembly import remedy
 from koordweb.engine.remedies.patches import key_of
 from koordweb.engine.remedies.search import solutions
 from koordweb.engine.remedies.suggestions import suggest
 from koordweb.engine.remedies.trial import Admit, Trial, admitted
-from koordweb.engine.remedies.wording import remedy
 from koordweb.engine.scheduling.equivalence import shape
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.deadline import OutOfTime, TimeIsUp, never
 from koordweb.engine.state.gangs import gang_named
 from koordweb.kube.gangs import membership
+from koordweb.kube.messages import Message
 from koordweb.kube.pods import Pod
 
 
@@ -36,12 +37,12 @@ class _Manifest(NamedTuple):
 
 
 @dataclass
-class _Findings:
-    """What one search came to. It serves every pod of that shape, and every member of that gang."""
+class _Search:
+    """What one search came to. It serves every equivalent pod, and every member of that gang."""
 
     start: Trial
     solved: list[Trial] = field(default_factory=list)
-    suggestions: list[str] = field(default_factory=list)
+    suggestions: list[Message] = field(default_factory=list)
     stopped_early: bool = True
     is_of_gang: bool = False
 
@@ -55,7 +56,7 @@ class _Findings:
         return Advice(list(remedies), list(self.suggestions), self.stopped_early)
 
     def for_member(self, subject: Subject) -> Advice | None:
-        """The gang's remedies, confirmed again for a member of another shape. None if it needs a search of its own."""
+        """The gang's remedies, confirmed again for a member that differs. None if it needs a search of its own."""
         key = key_of(subject)
         with suppress(TimeIsUp):
             if replace(self.start, key=key).explanation.verdict == "blocked":
@@ -82,22 +83,22 @@ def advise_all(
 ) -> Iterator[Advice]:
     """One for each subject, in order.
 
-    A pod that the snapshot lacks is a manifest as written. It passes through `admit` after every change, so that
+    A pod that the cluster lacks is a manifest as written. It passes through `admit` after every change, so that
     patches aim at what its author wrote.
     """
     asked = [(s, cluster.objects.get(type(s), s.name, s.namespace) != s) for s in subjects]
     manifests = [_Manifest(subject, admitted(subject, admit)) for subject, is_tried in asked if is_tried]
-    in_order, by_shape, by_gang = iter(manifests), dict[Hashable, _Findings](), dict[Hashable, _Findings]()
+    in_order, by_key, by_gang = iter(manifests), dict[Hashable, _Search](), dict[Hashable, _Search]()
     for subject, is_tried in asked:
         own = next(in_order) if is_tried else _Manifest(subject, subject)
         placement_key, gang = (*(shape(form, cluster) for form in own), is_tried), (own.gang, is_tried)
-        if placement_key not in by_shape:
+        if placement_key not in by_key:
             if gang in by_gang and (advice := by_gang[gang].for_member(subject)):
                 yield advice
                 continue
             arrivals = [*_fellow_members(own, manifests, cluster), own] if is_tried else []
             written = {key_of(arrival.written): arrival.written for arrival in arrivals}
-            found = by_shape[placement_key] = _search(
+            found = by_key[placement_key] = _search(
                 Trial(
                     with_objects(cluster, (arrival.stored for arrival in arrivals)),
                     key_of(subject),
@@ -108,21 +109,21 @@ def advise_all(
             )
             if found.is_of_gang:
                 by_gang.setdefault(gang, found)
-        yield by_shape[placement_key].for_twin(subject)
+        yield by_key[placement_key].for_twin(subject)
 
 
-def _search(start: Trial) -> _Findings:
-    findings, cluster = _Findings(start), start.cluster
+def _search(start: Trial) -> _Search:
+    search, cluster = _Search(start), start.cluster
     scheduler = cluster.installation.scheduler_name(pod_of(start.subject))
     with suppress(TimeIsUp):
         if start.subject.awaits_node and start.explanation.verdict == "blocked" and profile_named(scheduler, cluster):
-            findings.suggestions, findings.is_of_gang = suggest(start), start.gang is not None
+            search.suggestions, search.is_of_gang = suggest(start), start.gang is not None
             # Each is kept as it comes, so that running out of time loses none.
             for solved in solutions(start):
-                findings.solved.append(solved)
-        findings.stopped_early = False
-    findings.solved.sort(key=lambda trial: (max(step.rank for step in trial.steps), len(trial.steps), -trial.opens))
-    return findings
+                search.solved.append(solved)
+        search.stopped_early = False
+    search.solved.sort(key=lambda trial: (max(step.rank for step in trial.steps), len(trial.steps), -trial.opens))
+    return search
 
 
 def _fellow_members(own: _Manifest, manifests: list[_Manifest], cluster: ClusterState) -> list[_Manifest]:

@@ -6,17 +6,18 @@ from functools import partial
 from koordweb.engine.framework.cycle_state import Subject
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.remedies.patches import drop
-from koordweb.engine.remedies.steps import Step, listed
+from koordweb.engine.remedies.steps import Step
 from koordweb.engine.remedies.templates import rewrite, spec_of, spec_path
 from koordweb.engine.remedies.trial import Trial
 from koordweb.kube import keys
 from koordweb.kube.changes import Operation
+from koordweb.kube.messages import Message, Reference
 from koordweb.kube.pods import PodAffinityTerm
 from koordweb.kube.selectors import NodeSelectorTerm, Requirement
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _HINT = keys.SCHEDULING + "scheduling-hint"
-_ELSEWHERE = "The pod may land on nodes that it was not meant for."
+_ELSEWHERE = Message("drawback.elsewhere")
 
 
 def drop_node_selector(trial: Trial, position: int | None) -> Iterator[Step]:
@@ -29,7 +30,7 @@ def drop_node_selector(trial: Trial, position: int | None) -> Iterator[Step]:
         changes = trial.on_members(
             lambda m: (drop(*spec_path(m), "nodeSelector", key) for key in unmet if key in spec_of(m).node_selector)
         )
-        text = f"drop {listed(f'{key}={value}' for key, value in unmet.items())} from its node selector"
+        text = Message("remedy.drop-node-selector", labels=[f"{key}={value}" for key, value in unmet.items()])
         yield Step("drop-node-selector", text, changes, drawback=_ELSEWHERE)
 
 
@@ -55,36 +56,36 @@ def drop_node_affinity(trial: Trial, position: int | None) -> Iterator[Step]:
             return []
         return [drop(*path)] if is_emptied else [drop(*path, "nodeSelectorTerms", at, *to) for to in reversed(unmet)]
 
-    text = f"drop {listed(unmet.values())} from its required node affinity"
+    text = Message("remedy.drop-node-requirements", requirements=list(map(str, unmet.values())))
     if is_emptied:
-        text = f"drop its required node affinity for {' or '.join(map(str, required.node_selector_terms))}"
+        text = Message("remedy.drop-node-affinity", terms=list(map(str, required.node_selector_terms)))
     yield Step("drop-node-affinity", text, trial.on_members(operations), drawback=_ELSEWHERE)
 
 
 def drop_pod_affinity(trial: Trial, position: int | None) -> Iterator[Step]:
     for terms in _each_then_all(trial.pod.spec.affinity_terms):
         changes = trial.on_members(partial(_without, "podAffinity", terms))
-        text = f"drop its required affinity for {_described(terms)}"
-        yield Step("drop-pod-affinity", text, changes, drawback="The pod may run far from the pods that it works with.")
+        text = Message("remedy.drop-pod-affinity", terms=_described(terms))
+        yield Step("drop-pod-affinity", text, changes, drawback=Message("drawback.far"))
 
 
 def drop_pod_anti_affinity(trial: Trial, position: int | None) -> Iterator[Step]:
-    avoided = [o.name for found in trial.obstacles(position, ["pod-anti-affinity"]) for o in found.evidence.objects]
-    cost = f"The pods that it avoids{f', such as {avoided[0]},' if avoided else ''} may get it as a neighbour."
+    avoided = [o for found in trial.obstacles(position, ["pod-anti-affinity"]) for o in found.evidence.objects]
+    cost = Message("cost.neighbour-of", pod=avoided[0]) if avoided else Message("cost.neighbour")
     for terms in _each_then_all(trial.pod.spec.anti_affinity_terms):
         changes = trial.on_members(partial(_without, "podAntiAffinity", terms))
-        text = f"drop its required anti-affinity for {_described(terms)}"
-        yield Step("drop-pod-anti-affinity", text, changes, cost=cost, drawback="One failure may take them all down.")
+        text = Message("remedy.drop-pod-anti-affinity", terms=_described(terms))
+        yield Step("drop-pod-anti-affinity", text, changes, cost=cost, drawback=Message("drawback.together"))
 
 
 def drop_scheduling_hint(trial: Trial, position: int | None) -> Iterator[Step]:
     changes = trial.on_members(lambda member: rewrite(member, "annotations", _HINT, None))
-    yield Step("drop-scheduling-hint", f"remove its annotation {_HINT}", changes, drawback=_ELSEWHERE)
+    yield Step("drop-scheduling-hint", Message("remedy.drop-annotation", key=_HINT), changes, drawback=_ELSEWHERE)
 
 
 def drop_node_name(trial: Trial, position: int | None) -> Iterator[Step]:
     """Only a Reservation can name a node and still wait for one."""
-    text = f"drop nodeName {spec_of(trial.subject).node_name} from its template"
+    text = Message("remedy.drop-node-name", node=Reference("Node", spec_of(trial.subject).node_name))
     yield Step("drop-node-name", text, trial.on_members(lambda member: [drop(*spec_path(member), "nodeName")]))
 
 
@@ -110,5 +111,10 @@ def _without(field: str, terms: list[PodAffinityTerm], member: Subject) -> list[
     return [drop(*path, at) for at in reversed(range(len(own))) if own[at] in terms]
 
 
-def _described(terms: list[PodAffinityTerm]) -> str:
-    return listed(f"pods with {term.label_selector or 'no selector'} in the same {term.topology_key}" for term in terms)
+def _described(terms: list[PodAffinityTerm]) -> list[Message]:
+    return [
+        Message(
+            "remedy.term" if t.label_selector else "remedy.empty-term", pods=str(t.label_selector), key=t.topology_key
+        )
+        for t in terms
+    ]

@@ -7,6 +7,7 @@ from koordweb.engine.remedies.steps import Step
 from koordweb.engine.remedies.tolerations import marks_unfit_node
 from koordweb.engine.remedies.trial import Trial
 from koordweb.kube import kubectl
+from koordweb.kube.messages import Message, Reference
 from koordweb.kube.selectors import CORDON
 
 
@@ -20,10 +21,11 @@ def uncordon(trial: Trial, position: int | None) -> Iterator[Step]:
     # The node controller takes the taint off as soon as the field is cleared.
     tainted = [at for at, taint in enumerate(source.node.spec.taints) if taint == CORDON]
     operations = [drop("spec", "unschedulable"), *(drop("spec", "taints", at) for at in reversed(tainted))]
+    node = Reference("Node", ledger.name)
     yield Step(
         "uncordon-node",
-        f"uncordon node {ledger.name}",
+        Message("remedy.uncordon", node=node),
         [patch_of(source.node, operations)],
-        cost=f"Whoever cordoned {ledger.name}, perhaps to drain it, will find new pods on it.",
+        cost=Message("cost.uncordon", node=node),
         commands=(kubectl.command("uncordon", f"node/{ledger.name}"),),
     )

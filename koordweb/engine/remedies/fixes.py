@@ -46,7 +46,7 @@ _IN_RESERVATIONS = (
     "reservation-terminating",
     "insufficient-beside-reservations",
 )
-_BY_A_STAND_IN = (
+_BY_A_RESERVE_POD = (
     "too-many-pods",
     "host-port-taken",
     "repelled-by-pod",
@@ -74,7 +74,7 @@ FIXES = (
     Fix(quotas.allow_preemption, ["quota-min-exceeded"]),
     Fix(pinning.unpin, [*_PINNED, "no-cpu-topology", "fractional-cpus", "insufficient-amplified-cpu"]),
     Fix(cordons.uncordon, ["node-cordoned", "untolerated-taint"]),
-    Fix(reservations.release, [*requests.SHORTAGES, *_BY_A_STAND_IN], reservations.worth_releasing),
+    Fix(reservations.release, [*requests.SHORTAGES, *_BY_A_RESERVE_POD], reservations.worth_releasing),
     Fix(quotas.raise_quota, quotas.CODES),
     Fix(load.raise_threshold, ["load-over-threshold"]),
     Fix(node_reservation.change_apply_policy, node_reservation.CODES, node_reservation.worth_changing),

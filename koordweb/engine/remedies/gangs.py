@@ -10,6 +10,7 @@ from koordweb.engine.remedies.trial import Trial
 from koordweb.kube import kubectl
 from koordweb.kube.changes import Operation
 from koordweb.kube.gangs import membership
+from koordweb.kube.messages import Message
 from koordweb.kube.policies import PodGroup
 
 _LABEL, _ANNOTATION = "pod-group.scheduling.sigs.k8s.io/min-available", "gang.scheduling.koordinator.sh/min-available"
@@ -37,9 +38,9 @@ def lower_minimum(trial: Trial, position: int | None) -> Iterator[Step]:
         commands = (kubectl.json_patch(changes[0]),)
     yield Step(
         "lower-gang-minimum",
-        f"lower the minimum of gang {gang.name} from {before} to {after}",
+        Message("remedy.lower-gang-minimum", gang=gang.reference, before=before, after=after),
         changes,
-        drawback=f"The job has to be able to work with {after} of its members.",
+        drawback=Message("drawback.smaller-gang", members=after),
         commands=commands,
         is_severe=True,
         renews_gang=not commands,

@@ -8,11 +8,12 @@ import msgspec
 from koordweb.engine.ledger.load.estimates import round_half_up
 from koordweb.engine.remedies.node_annotations import annotating
 from koordweb.engine.remedies.resizing import capped
-from koordweb.engine.remedies.steps import Step, counted, listed
+from koordweb.engine.remedies.steps import Step
 from koordweb.engine.remedies.trial import Trial
 from koordweb.kube import classes, gojson, keys
 from koordweb.kube.arguments import Aggregated
 from koordweb.kube.gojson import with_fields
+from koordweb.kube.messages import Message, Reference
 from koordweb.kube.meta import Slim
 
 HIGHEST_THRESHOLD = 98
@@ -30,12 +31,9 @@ def lower_limits(trial: Trial, position: int | None) -> Iterator[Step]:
     names = sorted({name for r in over for name in (r, keys.BATCH.get(r, r), keys.MID.get(r, r))})
     member = trial.written(trial.cycle.state.subject)
     if high := [name for name in names if any(capped(member, name))]:
-        yield Step(
-            "lower-limit",
-            f"lower its {listed(high)} limit to its request",
-            trial.on_members(lambda each: (operation for name in high for operation in capped(each, name))),
-            drawback="The pod can no longer use more than it asks for.",
-        )
+        changes = trial.on_members(lambda each: (operation for name in high for operation in capped(each, name)))
+        text = Message("remedy.lower-limit", resources=high)
+        yield Step("lower-limit", text, changes, drawback=Message("drawback.no-burst"))
 
 
 def raise_threshold(trial: Trial, position: int | None) -> Iterator[Step]:
@@ -61,16 +59,14 @@ def raise_threshold(trial: Trial, position: int | None) -> Iterator[Step]:
         fields = {_FIELDS[limits.mode]: thresholds}
     else:
         fields = {"aggregatedUsage": _aggregation(own, trial.profile.arguments.load.aggregated, thresholds)}
-    raised = listed(f"from {limits.gauges[r].threshold}% to {percent}% for {r}" for r, percent in needed.items())
-    neighbours = counted(len(source.pods), "pod")
-    yield annotating(
-        source,
-        keys.USAGE_THRESHOLDS,
+    node = Reference("Node", ledger.name)
+    rises = [Message("remedy.rise", resource=r, before=limits.gauges[r].threshold, after=n) for r, n in needed.items()]
+    text = Message(f"remedy.raise-threshold-{limits.mode}", node=node, rises=rises)
+    cost, value = (
+        Message("cost.busier", node=node, pods=len(source.pods)),
         with_fields(written if own else None, fields),
-        code="raise-load-threshold",
-        text=f"raise {ledger.name}'s {'' if limits.mode == 'plain' else limits.mode + ' '}usage threshold {raised}",
-        cost=f"{ledger.name} gets busier for the {neighbours} on it, and koordlet or the descheduler may evict some.",
     )
+    yield annotating(source, keys.USAGE_THRESHOLDS, value, code="raise-load-threshold", text=text, cost=cost)
 
 
 def _aggregation(own: _Own | None, configured: Aggregated, thresholds: dict[str, int]) -> Any:

@@ -5,11 +5,10 @@ from koordweb.engine.ledger.node import NodeObjects
 from koordweb.engine.remedies.patches import patch_of, put
 from koordweb.engine.remedies.steps import Step
 from koordweb.kube import keys, kubectl
+from koordweb.kube.messages import Message
 
-_COPIED = "koordlet copies this to the NodeResourceTopology within seconds, and the scheduler reads the CPUs there."
 
-
-def annotating(source: NodeObjects, key: str, value: str, *, code: str, text: str, cost: str) -> Step:
+def annotating(source: NodeObjects, key: str, value: str, *, code: str, text: Message, cost: Message) -> Step:
     node, topology = source.node, source.topology
     has_map = node.is_annotated or node.metadata.annotations
     operation = put(value, "metadata", "annotations", key) if has_map else put({key: value}, "metadata", "annotations")
@@ -19,4 +18,5 @@ def annotating(source: NodeObjects, key: str, value: str, *, code: str, text: st
         if copy != reported.get(key):
             changes.append(patch_of(topology, [put(copy, "metadata", "annotations", key)]))
     command = kubectl.command("annotate", "--overwrite", f"node/{node.name}", f"{key}={value}")
-    return Step(code, text, changes, cost=cost, commands=(command,), note=_COPIED if len(changes) > 1 else "")
+    note = Message("delivery.copied-by-koordlet") if len(changes) > 1 else None
+    return Step(code, text, changes, cost=cost, commands=(command,), note=note)

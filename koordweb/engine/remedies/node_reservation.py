@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from koordweb.engine.ledger.node import Ledger, NodeObjects
 from koordweb.engine.remedies.node_annotations import annotating
 from koordweb.engine.remedies.requests import SHORTAGES
-from koordweb.engine.remedies.steps import Step, counted, listed
+from koordweb.engine.remedies.steps import Step
 from koordweb.engine.remedies.trial import Trial
 from koordweb.engine.state.nodesets import NodeSet
 from koordweb.kube import cpulist, keys
 from koordweb.kube.annotations import RESERVED_CPUS_ONLY, NodeReservation, node_reservation
 from koordweb.kube.gojson import with_fields
+from koordweb.kube.messages import Amount, Message, Reference
 from koordweb.kube.quantity import NANO, amounts
-from koordweb.kube.units import humanize
 
 CODES = (SHORTAGES - {"insufficient-devices"}) | {"load-over-threshold"}
 """Load is a percentage of what the reservation leaves."""
@@ -32,17 +32,16 @@ def worth_changing(trial: Trial) -> NodeSet:
 def change_apply_policy(trial: Trial, position: int | None) -> Iterator[Step]:
     if position is None or not (source := _reserving(trial, position)):
         return
-    written, name = node_reservation(source.node.metadata.annotations), source.node.name
-    returned = [f"{humanize(r, amount)} of {r}" for r, amount in amounts(written.amount()).items() if amount > 0]
+    written, node = node_reservation(source.node.metadata.annotations), Reference("Node", source.node.name)
+    returned = [Amount(r, amount) for r, amount in amounts(written.amount()).items() if amount > 0]
     if written.trims_allocatable and returned:
         yield annotating(
             source,
             keys.NODE_RESERVATION,
             with_fields(source.node.metadata.annotations[keys.NODE_RESERVATION], {"applyPolicy": RESERVED_CPUS_ONLY}),
             code="change-apply-policy",
-            text=f"change the apply policy of {name}'s reservation to {RESERVED_CPUS_ONLY}",
-            cost=f"Pods can then be given the {listed(returned)} that {name} keeps for its own processes, "
-            "which is harmless only if kubelet reserves as much.",
+            text=Message("remedy.change-apply-policy", node=node),
+            cost=Message("cost.apply-policy", node=node, amounts=returned),
         )
 
 
@@ -64,20 +63,21 @@ def shrink_reserved_cpus(trial: Trial, position: int | None) -> Iterator[Step]:
 
 
 def _releasing(source: NodeObjects, written: NodeReservation, order: list[int], count: int) -> Step:
-    name, total = source.node.name, -(-written.amount()[keys.CPU] // NANO)
+    node, total = Reference("Node", source.node.name), -(-written.amount()[keys.CPU] // NANO)
     resources = {r: amount for r, amount in written.resources.items() if r != keys.CPU}
     fields: dict[str, object]
     if written.reserved_cpus:
         kept = cpulist.render(order[count:])
         # Once the list is gone, a cpu amount that it overrode would come into force.
         fields = {"reservedCPUs": kept} if kept else {"reservedCPUs": None, "resources": resources or None}
-        text = f"give up CPU{'s' * (count > 1)} {cpulist.render(order[:count])} of {name}'s reserved CPUs "
-        text += cpulist.render(order)
+        freed, before = cpulist.render(order[:count]), cpulist.render(order)
+        text = Message("remedy.give-up-cpus", node=node, count=count, freed=freed, before=before)
     else:
         fields = {"resources": resources | ({keys.CPU: str(total - count)} if count < total else {})}
-        text = f"reserve {total - count or 'no'} instead of {written.resources[keys.CPU]} CPUs on {name}"
+        code = "remedy.reserve-fewer" if count < total else "remedy.reserve-none"
+        text = Message(code, node=node, before=str(written.resources[keys.CPU]), after=total - count)
     value = with_fields(source.node.metadata.annotations[keys.NODE_RESERVATION], fields)
-    cost = f"The processes that {name} reserves {counted(total, 'CPU')} for are left with {total - count or 'none'}."
+    cost = Message("cost.fewer-cpus" if count < total else "cost.no-cpus", node=node, before=total, after=total - count)
     return annotating(source, keys.NODE_RESERVATION, value, code="shrink-reserved-cpus", text=text, cost=cost)
 
 

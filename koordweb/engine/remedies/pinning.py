@@ -10,6 +10,7 @@ from koordweb.kube import gojson, keys
 from koordweb.kube.annotations import NumaTopologySpec, ResourceSpec
 from koordweb.kube.changes import Operation
 from koordweb.kube.gojson import with_fields
+from koordweb.kube.messages import Message
 
 
 def relax_bind_policy(trial: Trial, position: int | None) -> Iterator[Step]:
@@ -22,23 +23,17 @@ def relax_bind_policy(trial: Trial, position: int | None) -> Iterator[Step]:
         relaxed = with_fields(written, {"requiredCPUBindPolicy": None, "preferredCPUBindPolicy": policy})
         return rewrite(member, "annotations", keys.RESOURCE_SPEC, relaxed)
 
-    yield Step(
-        "relax-bind-policy",
-        f"make its required CPU bind policy ({policy}) a preference",
-        trial.on_members(operations),
-        drawback="Its CPUs may be laid out over the cores in another way.",
-    )
+    text = Message("remedy.relax-bind-policy", policy=policy)
+    yield Step("relax-bind-policy", text, trial.on_members(operations), drawback=Message("drawback.layout"))
 
 
 def drop_numa_policy(trial: Trial, position: int | None) -> Iterator[Step]:
     spec = gojson.decode_or_none(trial.pod.metadata.annotations.get(keys.NUMA_TOPOLOGY_SPEC), NumaTopologySpec)
     if spec is not None and spec != NumaTopologySpec():
-        yield Step(
-            "drop-numa-policy",
-            f"drop its own NUMA policy ({spec.numa_topology_policy or 'zone exclusivity'})",
-            trial.on_members(lambda member: rewrite(member, "annotations", keys.NUMA_TOPOLOGY_SPEC, None)),
-            drawback="Its CPUs and memory may lie in different NUMA zones.",
-        )
+        policy = spec.numa_topology_policy
+        text = Message("remedy.drop-numa-policy" if policy else "remedy.drop-numa-exclusivity", policy=policy)
+        changes = trial.on_members(lambda member: rewrite(member, "annotations", keys.NUMA_TOPOLOGY_SPEC, None))
+        yield Step("drop-numa-policy", text, changes, drawback=Message("drawback.unaligned"))
 
 
 def unpin(trial: Trial, position: int | None) -> Iterator[Step]:
@@ -50,9 +45,5 @@ def unpin(trial: Trial, position: int | None) -> Iterator[Step]:
         if pod_of(member).metadata.labels.get(keys.QOS_CLASS) == qos:
             yield from rewrite(member, "labels", keys.QOS_CLASS, "LS")
 
-    yield Step(
-        "unpin-cpus",
-        f"change its QoS class from {qos} to LS",
-        trial.on_members(operations),
-        drawback="The pod gets no CPUs of its own, and shares the pool with other pods.",
-    )
+    text = Message("remedy.unpin", qos=qos)
+    yield Step("unpin-cpus", text, trial.on_members(operations), drawback=Message("drawback.unpinned"))

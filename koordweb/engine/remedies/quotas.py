@@ -5,26 +5,23 @@ from dataclasses import replace
 
 from koordweb.engine.remedies.patches import patch_of, put
 from koordweb.engine.remedies.resizing import quantity_of, unit_of
-from koordweb.engine.remedies.steps import Step, listed, some_of
+from koordweb.engine.remedies.steps import Step
 from koordweb.engine.remedies.templates import rewrite
 from koordweb.engine.remedies.trial import Trial
 from koordweb.engine.state.quotas import ROOT, Quota, QuotaTree, quota_tree
 from koordweb.kube import keys, kubectl
 from koordweb.kube.changes import Change
+from koordweb.kube.messages import Amount, Message, Reference
 from koordweb.kube.policies import ElasticQuota, QuotaSpec
 from koordweb.kube.quantity import Amounts
-from koordweb.kube.units import humanize
 
 CODES = ("quota-exceeded", "quota-min-exceeded")
 
 
 def allow_preemption(trial: Trial, position: int | None) -> Iterator[Step]:
-    yield Step(
-        "allow-preemption",
-        f"let it borrow beyond its quota's min (remove label {keys.PREEMPTIBLE})",
-        trial.on_members(lambda member: rewrite(member, "labels", keys.PREEMPTIBLE, None)),
-        drawback="The pod may be evicted when others claim their share.",
-    )
+    changes = trial.on_members(lambda member: rewrite(member, "labels", keys.PREEMPTIBLE, None))
+    text = Message("remedy.allow-preemption", key=keys.PREEMPTIBLE)
+    yield Step("allow-preemption", text, changes, drawback=Message("drawback.evictable"))
 
 
 def raise_quota(trial: Trial, position: int | None) -> Iterator[Step]:
@@ -43,7 +40,7 @@ def raise_quota(trial: Trial, position: int | None) -> Iterator[Step]:
         if raised != previous:
             pairs = [(before, after) for before, after in zip(lineage, raised, strict=True) if before != after]
             changes = [change for pair in pairs for change in _change(trial, *pair)]
-            text = f"raise {listed(_phrase(*pair) for pair in pairs)}"
+            text = Message("common.paragraph", parts=[_described(*pair) for pair in pairs])
             step = Step("raise-quota", text, changes, commands=tuple(map(kubectl.json_patch, changes)))
             yield replace(step, cost=_cost(tree, quota_tree(trial.then(step).cluster, trial.profile), lineage))
         previous = raised
@@ -105,24 +102,22 @@ def _change(trial: Trial, before: Quota, after: Quota) -> Iterator[Change]:
         yield patch_of(found, absent + amounts)
 
 
-def _phrase(before: Quota, after: Quota) -> str:
-    rises = (
-        f"{bound} {r} by {humanize(r, new - old)} to {humanize(r, new)}"
+def _described(before: Quota, after: Quota) -> Message:
+    rises = [
+        Message("remedy.bound", bound=bound, resource=r, rise=Amount(r, new - old), after=Amount(r, new))
         for bound, r, old, new in _differences(before, after)
-    )
-    return f"quota {before.name}'s {listed(rises)}"
+    ]
+    return Message("remedy.raise-quota", quota=Reference("ElasticQuota", before.name, before.namespace), rises=rises)
 
 
-def _cost(before: QuotaTree, after: QuotaTree, lineage: list[Quota]) -> str:
+def _cost(before: QuotaTree, after: QuotaTree, lineage: list[Quota]) -> Message:
     """The quotas beside the pod's, and beside its ancestors, whose runtime falls."""
     losses = [
-        f"{other.name} ({humanize(resource, lost)} of {resource})"
+        Message("cost.loss", quota=Reference("ElasticQuota", other.name, other.namespace), lost=Amount(resource, lost))
         for quota in lineage
         for other in before.directory.children[quota.parent]
         if other.name != quota.name and other.namespace
         for resource in other.max
         if (lost := before.grant(other.name, resource).runtime - after.grant(other.name, resource).runtime) > 0
     ]
-    if losses:
-        return f"Other quotas lose runtime: {some_of(losses)}."
-    return "No other quota loses runtime today, though less is left for them to borrow."
+    return Message("cost.runtime" if losses else "cost.no-runtime", losses=losses)

@@ -12,12 +12,12 @@ from koordweb.engine.framework.outcomes import EVERY_NODE
 from koordweb.engine.plugins.node_numa_resource.requirements import rules_of
 from koordweb.engine.remedies.nearness import likely_nodes, refused_only_by
 from koordweb.engine.remedies.resizing import asked_by, raised, resized, unit_of
-from koordweb.engine.remedies.steps import Step, listed
+from koordweb.engine.remedies.steps import Step
 from koordweb.engine.remedies.trial import Trial
 from koordweb.kube import keys
 from koordweb.kube.changes import Operation
+from koordweb.kube.messages import Amount, Message
 from koordweb.kube.quantity import Amounts
-from koordweb.kube.units import humanize
 
 SHORTAGES = frozenset(
     {
@@ -105,13 +105,9 @@ def round_cpu(trial: Trial, position: int | None) -> Iterator[Step]:
     asked = trial.cycle.state.requests.get(keys.CPU, 0)
     own = asked_by(trial.written(trial.cycle.state.subject)).get(keys.CPU, 0)
     for extra in sorted({-asked % 1000, -asked % (1000 * cpus.machine.threads_per_core if cpus else 1)} - {0}):
-        before, after = (humanize(keys.CPU, amount) for amount in (own, own + extra))
-        yield Step(
-            "round-cpu",
-            f"round its cpu request up from {before} to {after}, so that it can be pinned",
-            trial.on_members(partial(_rounded, own, extra)),
-            cost=f"It takes {humanize(keys.CPU, extra)} more from its node.",
-        )
+        text = Message("remedy.round-cpu", before=Amount(keys.CPU, own), after=Amount(keys.CPU, own + extra))
+        cost = Message("cost.rounded", extra=Amount(keys.CPU, extra))
+        yield Step("round-cpu", text, trial.on_members(partial(_rounded, own, extra)), cost=cost)
 
 
 def _rounded(own: int, extra: int, member: Subject) -> list[Operation]:
@@ -194,16 +190,16 @@ def _largest(dial: _Dial, fits: Callable[[int], bool], guess: int, best: int = 0
 def _step(trial: Trial, amounts: dict[_Dial, int]) -> Step:
     lowered = {dial: amount for dial, amount in amounts.items() if amount < dial.asked}
     totals = {resource: amount for dial, amount in lowered.items() for resource in dial.resources}
-    phrases = [
-        f"its {listed(d.resources)} request from {_exactly(d.resources[0], d.asked)} to {_exactly(d.resources[0], n)}"
-        for d, n in lowered.items()
+    cuts = [
+        Message("remedy.lower-request", resources=d.resources, before=_exactly(d, d.asked), after=_exactly(d, amount))
+        for d, amount in lowered.items()
     ]
     left = min((100 * amount // dial.asked for dial, amount in lowered.items()), default=100)
     return Step(
         "lower-request",
-        f"lower {listed(phrases or ['nothing'])}",
+        Message("common.paragraph", parts=cuts),
         trial.on_members(lambda member: _operations(member, totals)),
-        drawback=f"The pod is left with {left}% of what it asked for.",
+        drawback=Message("drawback.smaller", percent=left),
         is_severe=left < 100 // _DEEPEST_GENTLE_CUT,
     )
 
@@ -219,8 +215,8 @@ def _operations(member: Subject, totals: Amounts) -> Iterator[Operation]:
             yield from resized(member, resource, total)
 
 
-def _exactly(resource: str, amount: int) -> str:
+def _exactly(dial: _Dial, amount: int) -> Amount | Message:
     """A rounded figure would be copied into a manifest, and might not fit."""
-    unit = unit_of(resource)
+    unit = unit_of(resource := dial.resources[0])
     is_rounded = unit > 1 and amount % unit == 0 and amount % (512 * unit) != 0
-    return f"{amount // unit:,} MiB" if is_rounded else humanize(resource, amount)
+    return Message("remedy.mebibytes", count=amount // unit) if is_rounded else Amount(resource, amount)

@@ -4,29 +4,24 @@ from collections.abc import Iterator
 
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.reservations import ReservationInfo
-from koordweb.engine.remedies.steps import Step, listed
+from koordweb.engine.remedies.steps import Step
 from koordweb.engine.remedies.templates import rewrite
 from koordweb.engine.remedies.trial import Trial
 from koordweb.engine.state.nodesets import NodeSet
 from koordweb.kube import keys, kubectl
 from koordweb.kube.changes import Change
-from koordweb.kube.units import humanize
+from koordweb.kube.messages import Amount, Message, Reference
 
 
 def drop_affinity(trial: Trial, position: int | None) -> Iterator[Step]:
-    if keys.EXACT_MATCH in trial.pod.metadata.annotations:
-        yield Step(
-            "drop-reservation-affinity",
-            f"stop demanding a Reservation of exactly its size (annotation {keys.EXACT_MATCH})",
-            trial.on_members(lambda member: rewrite(member, "annotations", keys.EXACT_MATCH, None)),
-            cost="It may take part of a Reservation that another of its owners needs whole.",
-        )
-    yield Step(
-        "drop-reservation-affinity",
-        f"let it run outside a Reservation (remove annotation {keys.RESERVATION_AFFINITY})",
-        trial.on_members(lambda member: rewrite(member, "annotations", keys.RESERVATION_AFFINITY, None)),
-        drawback="The pod competes for unreserved room like any other.",
-    )
+    def without(key: str) -> list[Change]:
+        return trial.on_members(lambda member: rewrite(member, "annotations", key, None))
+
+    code, exact, affinity = "drop-reservation-affinity", keys.EXACT_MATCH, keys.RESERVATION_AFFINITY
+    if exact in trial.pod.metadata.annotations:
+        yield Step(code, Message("remedy.drop-exact-match", key=exact), without(exact), cost=Message("cost.inexact"))
+    text = Message("remedy.drop-reservation-affinity", key=affinity)
+    yield Step(code, text, without(affinity), drawback=Message("drawback.unreserved"))
 
 
 def worth_releasing(trial: Trial) -> NodeSet:
@@ -47,27 +42,22 @@ def release(trial: Trial, position: int | None) -> Iterator[Step]:
     idle = [reservation for reservation in _idle(ledger) if reservation not in own]
     if not idle or not trial.objects_on(position):
         return
-    for reservation in sorted(
-        idle, key=lambda reservation: (reservation.occupies.get(keys.CPU, 0), reservation.occupies.get(keys.MEMORY, 0))
-    ):
-        change = Change("Reservation", "", reservation.name, delete=True)
-        held = listed(
-            [f"{humanize(r, n)} of {r}" for r, n in reservation.allocatable.items() if n] or ["a pod's place"]
-        )
-        owners = " or ".join(map(str, reservation.owners)) or "nobody"
+    for info in sorted(idle, key=lambda info: (info.occupies.get(keys.CPU, 0), info.occupies.get(keys.MEMORY, 0))):
+        named, owners = Reference("Reservation", info.name), list(map(str, info.owners)) or Message("cost.nobody")
+        held = [Amount(resource, amount) for resource, amount in info.allocatable.items() if amount]
         yield Step(
             "release-reservation",
-            f"delete the idle Reservation {reservation.name} on {ledger.name}",
-            [change],
-            cost=f"The {held} that {reservation.name} keeps for {owners} will no longer be kept.",
-            commands=(kubectl.delete(change.kind, "", reservation.name),),
+            Message("remedy.release-reservation", reservation=named, node=Reference("Node", ledger.name)),
+            [Change("Reservation", "", info.name, delete=True)],
+            cost=Message(
+                "cost.released" if held else "cost.released-place", reservation=named, held=held, owners=owners
+            ),
+            commands=(kubectl.delete("Reservation", "", info.name),),
         )
 
 
 def _idle(ledger: Ledger) -> list[ReservationInfo]:
-    return [
-        reservation for reservation in ledger.reservations if not reservation.assigned and not reservation.namespace
-    ]
+    return [info for info in ledger.reservations if not info.assigned and not info.namespace]
 
 
 def _free_once_released(ledger: Ledger, resource: str) -> int:

@@ -9,6 +9,7 @@ from koordweb.engine.remedies.steps import Step
 from koordweb.engine.remedies.templates import spec_of, spec_path
 from koordweb.engine.remedies.trial import Trial
 from koordweb.kube.changes import Operation
+from koordweb.kube.messages import Message
 from koordweb.kube.pods import SpreadConstraint
 
 _FIELD, _HARD, _SOFT = "topologySpreadConstraints", "DoNotSchedule", "ScheduleAnyway"
@@ -20,15 +21,15 @@ def relax(trial: Trial, position: int | None) -> Iterator[Step]:
     skewed = [obstacle.evidence for obstacle in trial.obstacles(position, ["spread-skew"])]
     for constraint in hard if position is not None else ():
         key = constraint.topology_key
-        drawback = f"Its replicas may lie less evenly over {key}."
-        own = (found for found in skewed if any(fact.startswith(f"{key}=") for fact in found.facts))
+        drawback = Message("drawback.uneven", key=key)
+        own = (found for found in skewed if any(fact.values.get("key") == key for fact in found.facts))
         excess = max((amount.short for found in own for amount in found.amounts), default=0)
         if excess:
             skew = constraint.max_skew + excess + trial.unplaced - 1
-            text = f"raise maxSkew from {constraint.max_skew} to {skew} in its spread over {key}"
+            text = Message("remedy.raise-skew", key=key, before=constraint.max_skew, after=skew)
             yield Step("relax-spread", text, trial.on_members(partial(_skewed, constraint, skew)), drawback=drawback)
         if excess or (position is not None and key not in trial.ledger(position).labels):
-            text = f"make its spread over {key} a preference ({_SOFT})"
+            text = Message("remedy.soften-spread", key=key)
             yield Step("relax-spread", text, trial.on_members(partial(_softened, constraint)), drawback=drawback)
 
 

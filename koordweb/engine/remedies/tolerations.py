@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from koordweb.engine.framework.cycle_state import Subject
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.remedies.patches import put
-from koordweb.engine.remedies.steps import Step, counted, listed
+from koordweb.engine.remedies.steps import Step
 from koordweb.engine.remedies.templates import spec_of, spec_path
 from koordweb.engine.remedies.trial import Trial
 from koordweb.engine.state.nodesets import union
 from koordweb.kube.changes import Operation
+from koordweb.kube.messages import Message
 from koordweb.kube.selectors import CORDON, Taint, Toleration, untolerated
 
 _UNFIT_NODE = (
@@ -45,9 +46,5 @@ def tolerate(trial: Trial, position: int | None) -> Iterator[Step]:
         return [put(toleration, *path, "-") for toleration in added] if own else [put(added, *path)]
 
     kept = union(trial.cluster.groups(taints_of).get(taint, 0) for taint in taints).bit_count()
-    yield Step(
-        "add-toleration",
-        f"tolerate the taint{'s' * (len(taints) > 1)} {listed(taints)}",
-        trial.on_members(operations),
-        cost=f"It takes room that is set aside for other pods, on {counted(kept, 'tainted node')}.",
-    )
+    text = Message("remedy.tolerate", taints=list(map(str, taints)))
+    yield Step("add-toleration", text, trial.on_members(operations), cost=Message("cost.tainted", nodes=kept))

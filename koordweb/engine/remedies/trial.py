@@ -54,7 +54,7 @@ class Trial:
     @cached_property
     def subject(self) -> Subject:
         found = self._stored(self.key)
-        assert isinstance(found, Subject), "a trial starts with its subject in the snapshot"
+        assert isinstance(found, Subject), "a trial starts with its subject in the cluster"
         return found
 
     @cached_property

@@ -9,6 +9,7 @@ from koordweb.engine.remedies.patches import parts_of, patched, pointer, put
 from koordweb.kube import keys, kubectl
 from koordweb.kube.changes import Change, Operation
 from koordweb.kube.components import MANAGER, Deployment
+from koordweb.kube.messages import Message, Reference
 from koordweb.kube.objects import Objects
 from koordweb.kube.owners import WITH_TEMPLATES, workload_of
 from koordweb.kube.pods import Container, Pod
@@ -27,47 +28,38 @@ _UNTRANSLATED = {translated: plain for kind in (keys.BATCH, keys.MID) for plain,
 _EXPANDED = (keys.GPU_CORE, keys.GPU_MEMORY_RATIO, keys.GPU_SHARED)
 """What the webhook makes of `koordinator.sh/gpu`."""
 _ALL_AT_ONCE = {"strategy": {"type": "Recreate", "rollingUpdate": None}}
-_KEEPS_MINIMUM = "Coscheduling keeps a gang's first minimum until every member is gone"
 
 
 @dataclass(frozen=True)
 class Delivery:
     commands: list[str] = field(default_factory=list)
-    note: str = ""
+    note: Message | None = None
     deletions: list[str] = field(default_factory=list)
     """Commands that wait until every template has been changed."""
 
 
 def deliver(pod: Pod, change: Change, objects: Objects, *, is_in_gang: bool) -> Delivery:
     kind, name = workload_of(pod.metadata)
+    workload = Reference(kind, name, pod.namespace)
     if all(operation["path"].startswith(_MUTABLE) for operation in change.patch):
-        note = f"This changes only the pods that exist; make the same change in {kind} {name} for later ones."
+        note = Message("delivery.in-place", kind=kind, workload=workload)
         is_lasting = any(operation["path"] != _GATES for operation in change.patch)
-        return Delivery([kubectl.json_patch(change)], note if kind and is_lasting else "")
+        return Delivery([kubectl.json_patch(change)], note if kind and is_lasting else None)
     profiles = _profiles_matching(pod, objects)
     if imposing := [p.name for p in profiles if any(_imposes(p, pod, operation) for operation in change.patch)]:
-        return Delivery(
-            note=f"ClusterColocationProfile {imposing[0]} sets this: change it there, and recreate the pod."
-        )
+        return Delivery(note=Message("delivery.profile", profile=Reference("ClusterColocationProfile", imposing[0])))
     if kind not in WITH_TEMPLATES:
-        return Delivery(note=_recreation(kind, name))
+        code = "delivery.recreate-job" if kind == "Job" else "delivery.recreate-owned" if kind else "delivery.recreate"
+        return Delivery(note=Message(code, kind=kind, workload=workload))
     manager = next((found for found in objects.of(Deployment) if found.role == MANAGER), Deployment())
     translated = translated_names(pod, profiles, manager)
     if any(_resizes(operation) and parts_of(operation["path"])[-1] in translated for operation in change.patch):
-        return Delivery(
-            note="The template's cpu and memory are renamed, so this request was added later, as a LimitRange does: "
-            "change it there, and recreate the pod."
-        )
+        return Delivery(note=Message("delivery.limit-range"))
     spec = _merge_patch(pod, change.patch, translated)
-    note = f"Pods are immutable, so the command changes {kind} {name}, which then replaces its pods."
-    if kind == "ReplicaSet":
-        note = f"Pods are immutable, so the commands change ReplicaSet {name} and replace this pod."
-    elif kind == "Deployment" and is_in_gang:
-        spec |= _ALL_AT_ONCE
-        note = (
-            f"Pods are immutable, so this changes Deployment {name}. It also sets its strategy to Recreate, "
-            "since a rolling update stalls with the gang half replaced."
-        )
+    code = "delivery.replica-set" if kind == "ReplicaSet" else "delivery.template"
+    if kind == "Deployment" and is_in_gang:
+        code, spec = "delivery.all-at-once", spec | _ALL_AT_ONCE
+    note = Message(code, kind=kind, workload=workload)
     bodies = ({"spec": spec} if spec else None, list(_in_template(pod, change.patch)))
     commands = [kubectl.patch(kind, pod.namespace, name, body) for body in bodies if body]
     # A ReplicaSet replaces no pod by itself, and a StatefulSet's rollout waits for the pending one for ever.
@@ -81,7 +73,7 @@ def while_gang_is_gone(members: list[Pod], deliveries: list[Delivery]) -> list[D
     kinds = [kind for kind, _ in sizes]
     if not all(d.commands for d in deliveries) or not set(kinds) <= {"Deployment", "StatefulSet", "ReplicaSet"}:
         notes = [Delivery(note=delivery.note) for delivery in deliveries if not delivery.commands]
-        return [*notes, Delivery(note=f"{_KEEPS_MINIMUM}: delete them all before any is created anew.")]
+        return [*notes, Delivery(note=Message("delivery.delete-gang"))]
     if kinds == ["Deployment"]:
         return deliveries
     pods = (f"pod/{pod.name}" for pod in members)
@@ -91,11 +83,7 @@ def while_gang_is_gone(members: list[Pod], deliveries: list[Delivery]) -> list[D
         *(command for delivery in deliveries for command in delivery.commands),
         *(_scale(kind, namespace, name, 0, size) for (kind, name), size in sizes.items()),
     ]
-    note = (
-        f"{_KEEPS_MINIMUM}, so the commands scale its workloads to zero and back. They are refused for a workload "
-        "that has more replicas than pods, or that deletes its claims when it is scaled down."
-    )
-    return [Delivery(commands, note + " A Deployment's strategy is set to Recreate." * ("Deployment" in kinds))]
+    return [Delivery(commands, Message("delivery.scale-recreating" if "Deployment" in kinds else "delivery.scale"))]
 
 
 def _scale(kind: str, namespace: str, name: str, before: int, after: int) -> str:
@@ -148,14 +136,6 @@ def _containers(pod: Pod) -> dict[str, list[Container]]:
 def _source_of(resource: str) -> str:
     """The name from which the webhook may have made this one."""
     return keys.GPU if resource in _EXPANDED else _UNTRANSLATED.get(resource, resource)
-
-
-def _recreation(kind: str, name: str) -> str:
-    if kind == "Job":
-        return f"A Job's template is immutable, so Job {name} must be recreated with this change."
-    if kind:
-        return f"The pod must be recreated: make this change in {kind} {name}, which owns it."
-    return "A pod cannot be changed in this way, so it must be recreated with this change."
 
 
 def _merge_patch(pod: Pod, operations: list[Operation], translated: Mapping[str, str]) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from koordweb.engine.plugins.reservation import room
 from koordweb.engine.plugins.reservation.placement import judge_placement
 from koordweb.engine.state.keyed import Keyed
 from koordweb.engine.state.nodesets import NodeSet, first, members, node_set, union
+from koordweb.kube.messages import Message
 
 _MOST_LISTED = 20
 _FEW = 2
@@ -34,7 +35,7 @@ def judge(state: CycleState) -> Iterator[Outcome]:
         position
         for position in members(matching.nodes and matching.nodes & state.cluster.where(_has_terminating))
         if any(reservation.terminating for reservation in matching.matched[position])
-        and any(h.terminating for h in room.preferences(state, position)[:1])
+        and any(info.terminating for info in room.preferences(state, position)[:1])
     )
     yield Refusal(doomed, "reservation-terminating", "target reservation is terminating", stage=Stage.RESERVE)
 
@@ -72,17 +73,20 @@ def _by_shortage(state: CycleState, alike: NodeSet) -> list[NodeSet]:
 
 def _only_reservation(ledger: Ledger) -> list[Keyed[object]]:
     reservations = ledger.reservations if len(ledger.reservations) == 1 else ()
-    return [Keyed((h.policy, h.allocatable, h.allocated, h.held_back, len(h.assigned))) for h in reservations]
+    return [Keyed((r.policy, r.allocatable, r.allocated, r.held_back, len(r.assigned))) for r in reservations]
 
 
 def _confinement(state: CycleState, unseen: NodeSet) -> Narrowing | Rejection:
     matching = state.matching
     if matching.matched or unseen:
-        return Narrowing(matching.nodes | unseen, "no-reservation-on-node", "no matching Reservation is on the node")
-    facts = [f"Reservation {reservation.name} {remark}" for reservation, remark in matching.owned[:_MOST_LISTED]]
+        return Narrowing(matching.nodes | unseen, "no-reservation-on-node", Message("reservation.none-on-node"))
+    facts = [
+        Message("reservation.remark", reservation=room.reference(info), remark=remark)
+        for info, remark in matching.owned[:_MOST_LISTED]
+    ]
     if more := len(matching.owned) - len(facts):
-        facts.append(f"and {more} more that name it as an owner")
-    evidence = Evidence(facts=facts or ["No Available Reservation on a node that it may use names it as an owner"])
+        facts.append(Message("reservation.more", count=more))
+    evidence = Evidence(facts=facts or [Message("reservation.no-owner")])
     return Rejection("no-matching-reservation", room.NO_MATCH, evidence=evidence)
 
 
@@ -91,9 +95,7 @@ def _failures(state: CycleState, ledger: Ledger, matched: list[ReservationInfo])
     affinity = state.matching.affinity
     by_node: list[Shortfall] = []
     by_reservation: list[Shortfall] = []
-    for reservation in (
-        reservation for reservation in matched if room.is_tried(state, reservation, affinity is not None)
-    ):
+    for reservation in (info for info in matched if room.is_tried(state, info, affinity is not None)):
         on_node = room.node_test(state, ledger, matched, reservation)
         inside = room.reservation_test(state, reservation, state.requests)
         if not on_node and not inside:
@@ -105,5 +107,5 @@ def _failures(state: CycleState, ledger: Ledger, matched: list[ReservationInfo])
         return room.node_failures(by_node or room.node_test(state, ledger, matched, None))
     failures = room.node_failures(by_node) + [room.reservation_failure(s, bool(affinity.name)) for s in by_reservation]
     unrelated_reason = "node(s) no reservation(s) to meet the requirements"
-    evidence = Evidence(objects=list(map(room.reference, matched)), facts=["It asks for nothing that they hold"])
+    evidence = Evidence(objects=list(map(room.reference, matched)), facts=[Message("reservation.unrelated")])
     return failures or [Failure("reservation-unrelated", unrelated_reason, evidence, preemption_helps=True)]

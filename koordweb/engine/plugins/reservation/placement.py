@@ -21,7 +21,7 @@ from koordweb.engine.ledger.reservations import ALIGNED, RESTRICTED, Reservation
 from koordweb.engine.plugins.reservation import room
 from koordweb.engine.state.nodesets import NodeSet, node_set
 from koordweb.kube import keys
-from koordweb.kube.messages import Reference
+from koordweb.kube.messages import Message, Reference
 from koordweb.kube.quantity import Amounts, total
 from koordweb.kube.reservations import Reservation
 
@@ -43,7 +43,7 @@ def judge_placement(state: CycleState) -> Iterator[Outcome]:
 
     def rivals(ledger: Ledger) -> list[Reference]:
         counted = (
-            h for h in ledger.reservations if not (h.unmatchable and state.release.policy_conflict_needs_matchable)
+            r for r in ledger.reservations if not (r.unmatchable and state.release.policy_conflict_needs_matchable)
         )
         return [room.reference(info) for info in counted if bool(info.policy) != bool(policy)]
 
@@ -82,7 +82,7 @@ def _pre_allocation(
         return
     if release.knows_pre_allocation_policy and policy.mode == "Cluster":
         if state.profile.arguments.reservation.pre_allocation_config.enable_cluster_mode:
-            yield Unchecked("Pre-allocation in cluster mode is not modelled.", voids=True)
+            yield Unchecked(Message("reservation.cluster-mode"), voids=True)
         else:
             reason = "reservation requires cluster mode pre-allocation which is disabled"
             yield Rejection("pre-allocation-unsupported", reason, stage=Stage.BEFORE_PRE_FILTER)
@@ -90,9 +90,9 @@ def _pre_allocation(
     if required and not adoptable:
         yield Rejection("no-pod-to-adopt", "node(s) no pod match reservation with pre allocation required")
     elif required:
-        yield Narrowing(node_set(adoptable), "no-pod-to-adopt", "no pod that it could adopt is on the node")
+        yield Narrowing(node_set(adoptable), "no-pod-to-adopt", Message("reservation.no-pod-on-node"))
     holding = node_set(at for at, pods in adoptable.items() if any(pod.pin or pod.devices for pod in pods))
-    yield Unchecked("Adopting pods that hold CPU sets or devices is not modelled.", holding)
+    yield Unchecked(Message("reservation.adopting-devices"), holding)
     several = release.knows_pre_allocation_policy and policy.enable_multiple
     if required or release.knows_pre_allocation_policy:
         tried = state.cluster.each(nodes & node_set(adoptable))
