@@ -11,8 +11,20 @@ from koordweb.kube.meta import ObjectMeta
 _POD_GROUP = "pod-group.scheduling.sigs.k8s.io"
 _GANG = "gang.scheduling.koordinator.sh/"
 _NAME_LABEL, _NAME_ANNOTATION = f"{_POD_GROUP}/name", _GANG + "name"
+NETWORK_SPEC, NETWORK_INDEX = _GANG + "network-topology-spec", _GANG + "network-topology-index"
+NETWORK_SELECTOR = "scheduling.koordinator.sh/network-topology-selector"
 ONCE_SATISFIED, WAITING_AND_RUNNING = "once-satisfied", "waiting-and-running"
 _MATCH_POLICIES = (ONCE_SATISFIED, WAITING_AND_RUNNING, "only-waiting")
+
+
+class GatherRule(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True, gc=False):
+    layer: str = ""
+    strategy: str = ""
+    pod_count_multiple: int = 0
+
+
+class NetworkTopologySpec(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
+    gather_strategy: list[GatherRule] = []
 
 
 class GangSettings(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -21,6 +33,8 @@ class GangSettings(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """The gangs that start together."""
     match_policy: str = ""
     plans_network: bool = False
+    gather_rules: tuple[GatherRule, ...] | None = ()
+    """None where they were dropped from a stored dump."""
 
 
 class Membership(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -43,9 +57,13 @@ def membership(pod: ObjectMeta) -> Membership | None:
 
 def gang_settings(minimum: int, annotations: Mapping[str, str]) -> GangSettings:
     policy = annotations.get(_GANG + "match-policy") or annotations.get(f"{_POD_GROUP}/match-policy", "")
+    text = annotations.get(NETWORK_SPEC)
+    spec = gojson.decode_or_none(text, NetworkTopologySpec) if text else None
+    is_lost = text == gojson.NOT_KEPT
     return GangSettings(
         minimum=minimum,
         group=tuple(sorted(set(gojson.decode_or_none(annotations.get(_GANG + "groups"), list[str]) or ()))),
         match_policy=policy if policy in _MATCH_POLICIES else "",
-        plans_network=_GANG + "network-topology-spec" in annotations,
+        plans_network=spec is not None or is_lost,
+        gather_rules=None if is_lost else tuple(spec.gather_strategy if spec else ()),
     )
