@@ -11,6 +11,7 @@ ALIBABA_CONFIG = ("ack-slo-config", "kube-system")
 """The name and namespace of the ConfigMap that marks Alibaba's managed edition."""
 
 _KEPT_FLAGS = ("noderesource-plugins", "feature-gates", "config-namespace", "slo-config-name")
+NETWORK_FLAG = "enable-network-topology-manager"
 
 
 class ConfigMap(KubeObject):
@@ -33,6 +34,8 @@ class ComponentContainer(Slim):
             name, equals, value = word.lstrip("-").partition("=")
             if word.startswith("-") and name in _KEPT_FLAGS:
                 self.args.append(f"--{name}={value if equals else following}")
+            elif word.startswith("-") and name == NETWORK_FLAG:
+                self.args.append(f"--{name}={value if equals else 'true'}")
 
 
 class ComponentPodSpec(Slim):
