@@ -12,6 +12,7 @@ import yaml
 
 from koordweb.kube import annotations, configs, devices, gojson, keys, reservations
 from koordweb.kube.components import ConfigMap
+from koordweb.kube.gangs import NETWORK_INDEX, NETWORK_SELECTOR, NETWORK_SPEC, NetworkTopologySpec
 from koordweb.kube.meta import KubeObject, Slim
 from koordweb.kube.nodes import Node
 from koordweb.kube.pods import PodTemplate
@@ -37,6 +38,8 @@ _AS_WRITTEN = {
     # These are a word or a number.
     *(_GANG + name for name in ("name", "min-available", "match-policy")),
     *(f"{_ESTIMATED}seconds-after-{event}" for event in ("pod-scheduled", "initialized")),
+    NETWORK_INDEX,
+    NETWORK_SELECTOR,
     "pod-group.scheduling.sigs.k8s.io/match-policy",
     "pv.kubernetes.io/bind-completed",
     "volume.kubernetes.io/selected-node",
@@ -62,6 +65,7 @@ _JSON_ANNOTATIONS: dict[str, Any] = {
     keys.THIRD_PARTY_ALLOCATIONS: annotations.ThirdPartyAllocations,
     _ESTIMATED + "scaling-factors": annotations.Percents,
     _GANG + "groups": list[str],
+    NETWORK_SPEC: NetworkTopologySpec,
 }
 _NODE_SETTINGS = (
     keys.NODE_RESERVATION,

@@ -6,7 +6,7 @@ import msgspec
 
 from koordweb.kube import keys
 from koordweb.kube.images import image_digest
-from koordweb.kube.meta import Condition, Int64, KubeObject, ObjectMeta, Slim, part
+from koordweb.kube.meta import Condition, Int64, KubeObject, ObjectMeta, Slim, Time, part
 from koordweb.kube.quantity import ResourceList
 from koordweb.kube.selectors import LabelSelector, NodeSelector, NodeSelectorTerm, Toleration
 
@@ -189,6 +189,7 @@ class PodStatus(Slim):
     phase: str = ""
     qos_class: str = ""
     nominated_node_name: str = ""
+    start_time: Time | None = None
     conditions: list[Condition] = []
     container_statuses: list[ContainerStatus] = []
     init_container_statuses: list[ContainerStatus] = []

@@ -26,6 +26,7 @@ class Upstream(msgspec.Struct, frozen=True):
     names_the_volume_affinity: bool = False
     rewords_claim_in_use: bool = False
     counts_volume_attachments: bool = False
+    resorts_victims: bool = False
 
 
 _OLDEST_UPSTREAM, _NEWEST_UPSTREAM = (1, 28), (1, 35)
@@ -37,6 +38,7 @@ _UPSTREAM_CHANGES: dict[Version, dict[str, Any]] = {
         "counts_narrowed_nodes": True,
         "prefilter_continues_after_refusal": True,
         "counts_volume_attachments": True,
+        "resorts_victims": True,
     },
     (1, 33, 0): {"counts_resized_requests": True, "names_the_volume_affinity": True},
     (1, 34, 0): {
@@ -95,6 +97,8 @@ class Release(msgspec.Struct, frozen=True):
     gang_satisfies_group: bool = True
     schedules_gang_groups: bool = True
     """A group is admitted and tried as one, and Coscheduling may preempt."""
+    refines_network_plans: bool = True
+    """A gang's plan knows `podCountMultiple` and the network selector, and breaks ties by a domain's ancestors."""
 
     # Devices
     knows_shared_gpus: bool = True
@@ -147,6 +151,7 @@ _V1_8 = Release()
 _V1_7 = msgspec.structs.replace(
     _V1_8,
     name="v1.7",
+    refines_network_plans=False,
     upstream=upstream((1, 28, 7)),
     knows_unshareable_gpus=False,
     frees_used_reserved_ports=False,

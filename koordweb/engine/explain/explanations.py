@@ -10,6 +10,7 @@ from koordweb.engine.explain.advice import Advice, Remedy
 from koordweb.engine.explain.quota_report import QuotaReport
 from koordweb.engine.framework.outcomes import Shortfall
 from koordweb.engine.scheduling.preemption import Preemption
+from koordweb.engine.state.network import NetworkReport
 from koordweb.kube.messages import Message, Reference
 
 Verdict = Literal["fits", "blocked", "unknown"]
@@ -87,6 +88,9 @@ class GangReport(msgspec.Struct):
     """How many members of the group found a place, where a round was tried."""
     blocking_member: Reference | None = None
     """The member that found none. The explanation's message, causes and nodes are that member's."""
+    order_matters: bool = False
+    """It starts in some orders of its unlike members, and not in others."""
+    network: NetworkReport | None = None
 
 
 class Explanation(msgspec.Struct, kw_only=True):
@@ -103,6 +107,8 @@ class Explanation(msgspec.Struct, kw_only=True):
     summary: str | None = None
     total_nodes: int
     fitting_nodes: int | None = None
+    chosen: str | None = None
+    """The node that the scheduler would give it."""
     rejections: list[Blocker] = []
     """What turns the pod away whatever the node."""
     causes: list[Cause] = []

@@ -6,7 +6,7 @@ from koordweb.engine.config.releases import Upstream
 from koordweb.engine.ledger.cpus import Pin, pin_of
 from koordweb.engine.ledger.devices import Share, held_shares
 from koordweb.kube import gojson, keys
-from koordweb.kube.gangs import Membership, membership
+from koordweb.kube.gangs import NETWORK_SELECTOR, Membership, membership
 from koordweb.kube.messages import Reference
 from koordweb.kube.meta import ObjectMeta
 from koordweb.kube.pods import Pod, PodAffinityTerm, Port, Volume
@@ -40,6 +40,9 @@ class PodInfo(msgspec.Struct, omit_defaults=True, gc=False):
     claims: tuple[str, ...] = ()
     disks: tuple[Volume, ...] = ()
     gang: Membership | None = None
+    network_selector: str = ""
+    started_at: int | None = None
+    """In seconds of Unix time. Of two pods of one priority, preemption spares the older."""
     wishes: dict[str, str] | None = None
     """Its annotations that say which Reservations it accepts."""
 
@@ -75,6 +78,8 @@ def pod_info(pod: Pod, upstream: Upstream) -> PodInfo:
         metadata.namespace, metadata.name, keys.with_current_names(written), metadata.labels, spec.priority or 0
     )
     record.terminating, record.gang = metadata.deletion_timestamp is not None, membership(metadata)
+    if started := pod.status.start_time:
+        record.started_at = int(started.timestamp())
     for container in spec.containers:
         if container.ports:
             record.ports += tuple(container.ports)
@@ -96,6 +101,7 @@ def pod_info(pod: Pod, upstream: Upstream) -> PodInfo:
     if annotations := metadata.annotations:
         allocated = gojson.decode_or_none(annotations.get(keys.RESERVATION_ALLOCATED), ObjectReference)
         record.assigned_to = allocated.uid if allocated else ""
+        record.network_selector = annotations.get(NETWORK_SELECTOR, "")
         record.pin, record.devices = pin_of(metadata), held_shares(annotations)
         record.wishes = {key: annotations[key] for key in _WISHES if key in annotations} or None
     return record
