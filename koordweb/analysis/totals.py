@@ -17,6 +17,7 @@ from koordweb.engine.reports.health import Health, health
 from koordweb.engine.reports.resources import ResourceLine
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.kube import keys
+from koordweb.kube.messages import Message
 from koordweb.kube.quantity import Amounts, total
 
 T = TypeVar("T")
@@ -65,7 +66,7 @@ class Totals(Sums):
     health: Health
     agreement: Agreement
     """Of pending pods' recorded messages with koordweb's."""
-    findings_unchecked: list[str]
+    findings_unchecked: list[Message]
     """What no finding can speak of, so that having none is no all-clear for it."""
     pods: int | None
     """Those on nodes, and those that wait for one."""

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from koordweb.kube.phrases import quoted
+from koordweb.kube.messages import Message
 
 _LONGEST_NAME, _SHORT_NAME = 320, 6
 
@@ -36,9 +36,10 @@ def _distance(one: str, other: str) -> int:
     return max(len(one), len(other)) - shared
 
 
-def with_guess(written: str, known: Iterable[str]) -> str:
+def with_guess(written: str, known: Iterable[str]) -> Message:
+    """The name in quotes, with the known one that it resembles."""
     guess = meant(written, tuple(known))
-    return quoted(written) + (f" (probably {guess})" if guess else "")
+    return Message("spelling.probably" if guess else "spelling.name", written=written, guess=guess)
 
 
 def misspelt_keys(written: Mapping[str, str], known: tuple[str, ...]) -> Iterator[tuple[str, str]]:
@@ -46,13 +47,13 @@ def misspelt_keys(written: Mapping[str, str], known: tuple[str, ...]) -> Iterato
     return ((key, guess) for key in written if (guess := meant(key, known)) and guess not in written)
 
 
-def unknown_fields(written: Mapping[str, Any], shape: Any) -> list[str]:
+def unknown_fields(written: Mapping[str, Any], struct: Any) -> list[Message]:
     """The keys that Go's decoder drops, each with the field that it resembles."""
-    fields = _field_names(shape)
+    fields = _field_names(struct)
     folded = {name.lower() for name in fields}
     return [with_guess(key, fields) for key in written if key.lower() not in folded]
 
 
 @lru_cache(maxsize=64)
-def _field_names(shape: Any) -> tuple[str, ...]:
-    return tuple(field.encode_name for field in msgspec.structs.fields(shape))
+def _field_names(struct: Any) -> tuple[str, ...]:
+    return tuple(field.encode_name for field in msgspec.structs.fields(struct))

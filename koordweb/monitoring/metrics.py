@@ -91,7 +91,7 @@ def _pending(results: Results, now: datetime) -> Iterator[Sample]:
 
 
 def _findings(results: Results, complete: bool) -> Iterator[Sample]:
-    counts = {(code, str(severity)): 0 for code, (severity, _) in RULES.items() if complete}
+    counts = {(code, str(severity)): 0 for code, severity in RULES.items() if complete}
     counts |= {(group.code, group.severity): group.count for group in finding_groups(results)}
     return (("findings", count, labels) for labels, count in counts.items())
 

@@ -3,11 +3,12 @@
 import json
 import shlex
 
-import msgspec
-
 from koordweb.engine.calculation import calculate
-from koordweb.engine.findings import cluster_findings, fix_parts, worst_first
+from koordweb.engine.findings import cluster_findings, worst_first
+from koordweb.engine.reports.findings import Finding
+from koordweb.kube.messages import restored, stored
 from tests.engine import builders as b
+from tests.support.worded import worded
 
 DAY = 86400
 
@@ -17,8 +18,8 @@ def findings(*manifests, **settings):
     calculation = calculate(cluster.objects, cluster.installation, cluster.now)
     found = worst_first([*calculation.node_findings, *cluster_findings(calculation.state)])
     assert len({(f.code, f.kind, f.namespace, f.name) for f in found}) == len(found)
-    msgspec.json.encode(found)
-    return found
+    assert restored(stored(found), list[Finding]) == found
+    return worded(found)
 
 
 def codes(*manifests, **settings):
@@ -32,7 +33,7 @@ def only(code, *manifests, **settings):
 
 
 def commands(found):
-    return [shlex.split(line) for line in fix_parts(found.fix)[1]]
+    return [shlex.split(line) for line in found.commands]
 
 
 def followed(found, manifest):

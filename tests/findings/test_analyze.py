@@ -1,10 +1,13 @@
+import ast
 import json
 import re
 from pathlib import Path
 
 import pytest
 
+from koordweb import wording
 from koordweb.cli.main import main
+from koordweb.engine.findings import catalogue
 from koordweb.engine.findings.catalogue import RULES
 from koordweb.kube import keys
 from tests.engine import builders as b
@@ -70,4 +73,19 @@ def test_the_docs_list_every_code_with_its_severity():
     page = (Path(__file__).parents[2] / "docs" / "findings.md").read_text()
     rows = re.findall(r"^\| `([a-z-]+)` \| (info|warning|error) \|", page, re.MULTILINE)
 
-    assert dict(rows) == {code: severity for code, (severity, _) in RULES.items()}
+    assert dict(rows) == RULES
+
+
+def test_every_problem_has_its_templates_and_gives_their_values():
+    trees = [ast.parse(path.read_text()) for path in Path(catalogue.__file__).parent.glob("*.py")]
+    nodes = [node for tree in trees for node in ast.walk(tree)]
+    used = {node.value.removeprefix("finding.") for node in nodes if isinstance(getattr(node, "value", 0), str)}
+    for call in (node for node in nodes if getattr(getattr(node, "func", None), "id", "") == "problem"):
+        given = {keyword.arg for keyword in call.keywords}
+        for name in re.findall(r"(?:^|else )'([a-z-]+)'", ast.unparse(call.args[0])):
+            assert {value for _, value, _ in wording.template(f"finding.{name}") if value} <= given, name
+            if len(call.args) < 3 and "advice" not in given:
+                assert not any(value for _, value, _ in wording.template(f"finding.{name}-fix")), name
+                used.add(f"{name}-fix")
+
+    assert {name for name in wording.catalogue("finding") if not name.startswith("without-")} <= used

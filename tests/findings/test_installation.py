@@ -4,6 +4,7 @@ import yaml
 from koordweb.engine.findings import unchecked
 from tests.engine import builders as b
 from tests.findings.clusters import alibaba, codes, commands, manager_config, only, running
+from tests.support.worded import worded
 
 SCHEDULER, MANAGER, KOORDLET = running("koord-scheduler"), running("koord-manager"), running("koordlet")
 NODES = [b.node("a", labels={"pool": "x", "size": "big"}), b.node("b", labels={"pool": "y"})]
@@ -41,7 +42,7 @@ def test_components_that_are_well_or_cannot_be_judged(workloads):
 
 
 def test_a_component_without_a_status_is_unchecked():
-    notes = unchecked(b.Cluster(*NODES, SCHEDULER, b.component("koord-manager"), KOORDLET).state)
+    notes = worded(unchecked(b.Cluster(*NODES, SCHEDULER, b.component("koord-manager"), KOORDLET).state))
     assert "No status was found for koord-manager, so readiness was not checked." in notes
 
 

@@ -3,6 +3,7 @@ import pytest
 from koordweb.engine.findings import unchecked
 from tests.engine import builders as b
 from tests.findings.clusters import DAY, aged, codes, machine, manager_config, only, running
+from tests.support.worded import worded
 
 
 def joined(name, seconds=DAY, **options):
@@ -49,8 +50,8 @@ def test_no_report_is_expected_of_a_node_that_is_down_or_runs_no_koordlet():
 
 def test_a_kind_that_is_absent_altogether_is_unchecked_and_no_finding():
     assert codes(joined("a"), joined("b")) == []
-    assert "No NodeMetric was found" in " ".join(unchecked(b.Cluster(joined("a")).state))
-    assert "NodeMetric" not in " ".join(unchecked(b.Cluster(*WELL).state))
+    assert "No NodeMetric was found" in " ".join(worded(unchecked(b.Cluster(joined("a")).state)))
+    assert "NodeMetric" not in " ".join(worded(unchecked(b.Cluster(*WELL).state)))
 
 
 def test_another_agents_topologies_do_not_make_koordlets_missing():
@@ -63,7 +64,7 @@ def test_what_could_not_be_read_is_unchecked_and_no_finding():
 
     assert codes(*WELL, joined("a"), **forbidden) == codes(*garbled) == []
     for cluster in (b.Cluster(*WELL, **forbidden), b.Cluster(*garbled)):
-        assert "Not every NodeMetric could be read" in unchecked(cluster.state)[0]
+        assert "Not every NodeMetric could be read" in worded(unchecked(cluster.state))[0]
 
 
 def test_koordlet_being_down_everywhere_is_one_finding():

@@ -13,7 +13,7 @@ from koordweb.kube.messages import Amount, Message, Reference, restored, stored,
 SOURCE = Path(koordweb.__file__).parent
 WEB = Reference("Pod", "web-0", "shop")
 CODES = {f"{path.stem}.{name}" for path in SOURCE.glob("wording/en/*.toml") for name in wording.catalogue(path.stem)}
-JOINTS = {"common.and", "common.or", "common.commas", "common.sentences"}
+JOINTS = {"common.and", "common.or", "common.commas", "common.sentences", "common.lines"}
 
 
 def sources():

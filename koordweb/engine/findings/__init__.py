@@ -16,14 +16,14 @@ from koordweb.engine.findings import (
     startup,
     thresholds,
 )
-from koordweb.engine.findings.catalogue import TITLES, fix_parts, worst_first
+from koordweb.engine.findings.catalogue import TITLES, worst_first
 from koordweb.engine.findings.coverage import unchecked
 from koordweb.engine.reports.findings import Finding
 from koordweb.engine.reports.nodes import NodeAccount
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.kube.pods import Pod
 
-__all__ = ["TITLES", "cluster_findings", "fix_parts", "node_findings", "pod_findings", "unchecked", "worst_first"]
+__all__ = ["TITLES", "cluster_findings", "node_findings", "pod_findings", "unchecked", "worst_first"]
 
 _OF_A_NODE = (node_settings.check, reserved_cpus.check, oversold.check, koordlet.check_node, reservations.check_node)
 _OF_THE_CLUSTER = (

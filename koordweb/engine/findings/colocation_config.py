@@ -5,7 +5,7 @@ from typing import Any
 
 from koordweb.engine.config.installation import Installation
 from koordweb.engine.findings import commands, ignored
-from koordweb.engine.findings.catalogue import Problem, Target, combined, finding
+from koordweb.engine.findings.catalogue import Problem, Target, finding, problem
 from koordweb.engine.findings.coverage import is_whole, knows_settings
 from koordweb.engine.ledger.colocation.strategy import InvalidConfig, Schema, colocation_document
 from koordweb.engine.reports.findings import Finding
@@ -13,11 +13,11 @@ from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.nodesets import NodeSet
 from koordweb.kube.configs import NormalizationConfig
 from koordweb.kube.gojson import as_written
-from koordweb.kube.phrases import listed, quoted
+from koordweb.kube.messages import Message, Reference
 from koordweb.kube.selectors import LabelSelector
 from koordweb.kube.spelling import unknown_fields, with_guess
 
-_KEY = "colocation-config"
+_KEY, _NORMALIZATION = "colocation-config", "cpu-normalization-config"
 _POLICIES = {
     "cpuCalculatePolicy": ("usage", "maxUsageRequest"),
     "memoryCalculatePolicy": ("usage", "maxUsageRequest", "request"),
@@ -34,19 +34,16 @@ def check(cluster: ClusterState) -> Iterator[Finding]:
     if not knows_settings(installation):
         return
     target, schema = manager_config(installation), Schema.of(installation.manager.release)
-    document, invalid = None, []
+    document, edit = None, commands.on("edit", target)
+    faults = {
+        _NORMALIZATION: ignored.fault(installation.manager_config.get(_NORMALIZATION) or "{}", NormalizationConfig)
+    }
     try:
         document = colocation_document(installation)
     except InvalidConfig as error:
-        invalid.append(f"{_KEY} is invalid: {error}.")
-    if (text := installation.manager_config.get("cpu-normalization-config")) and (
-        why := ignored.fault(text, NormalizationConfig)
-    ):
-        invalid.append(f"cpu-normalization-config is invalid: {why}.")
-    edit = commands.on("edit", target)
-    if invalid:
-        evidence = f"{' '.join(invalid)} koord-manager keeps its last good one, but only until it restarts."
-        yield finding("colocation-config-invalid", target, evidence, "Correct the document.", edit)
+        faults = {_KEY: error.args[0], **faults}
+    if invalid := [Message("finding.document-invalid", key=key, why=why) for key, why in faults.items() if why]:
+        yield from finding("colocation-config-invalid", target, problem("config-invalid", edit, documents=invalid))
     if document is None:
         return
     entries = {_title(position, entry): entry for position, entry in enumerate(document.nodeConfigs)}
@@ -55,7 +52,7 @@ def check(cluster: ClusterState) -> Iterator[Finding]:
         ("colocation-entry-shadowed", _shadowed(entries, cluster) if is_whole(cluster, "Node") else ()),
         ("colocation-setting-ignored", (*_idle_values(document, entries), *_dropped(installation, schema))),
     ):
-        yield from combined(code, target, [problem._replace(command=edit) for problem in problems])
+        yield from finding(code, target, *(each._replace(command=edit) for each in problems))
 
 
 def _title(position: int, entry: Any) -> str:
@@ -65,14 +62,11 @@ def _title(position: int, entry: Any) -> str:
 def _invalid_entries(entries: dict[str, Any], schema: Schema) -> Iterator[Problem]:
     for title, entry in entries.items():
         if entry.nodeSelector is None:
-            advice = "Give it a nodeSelector; {} selects every node."
-            yield Problem(f"{title} has no nodeSelector, so it applies to no node.", advice)
+            yield problem("entry-no-selector", entry=title)
         elif not entry.nodeSelector.valid:
-            evidence = f"The selector of {title}, {quoted(str(entry.nodeSelector))}, is malformed, so it is skipped."
-            yield Problem(evidence, "Correct the selector.")
+            yield problem("entry-selector", entry=title, selector=str(entry.nodeSelector))
         elif fault := schema.fault(entry):
-            evidence = f"In {title}, {fault}. All its values are discarded, yet it still hides the entries after it."
-            yield Problem(evidence, "Correct the value.")
+            yield problem("entry-value", entry=title, fault=fault)
 
 
 def _shadowed(entries: dict[str, Any], cluster: ClusterState) -> Iterator[Problem]:
@@ -86,11 +80,9 @@ def _shadowed(entries: dict[str, Any], cluster: ClusterState) -> Iterator[Proble
         takers = [earlier for earlier, won in taken.items() if won & nodes]
         is_fallback = all(demands < _demands(entries[earlier].nodeSelector) for earlier in takers)
         if nodes and not nodes & ~claimed and not is_fallback:
-            names = listed(ledger.name for _, ledger in cluster.each(nodes))
-            yield Problem(
-                f"{title} applies to no node: {names} match {listed(takers)} first, and only the first match counts.",
-                f"Move {title} ahead of {takers[0]}, or merge them.",
-            )
+            matched = [Reference("Node", name) for name in sorted(ledger.name for _, ledger in cluster.each(nodes))]
+            advice = Message("finding.move-entry", entry=title, ahead_of=takers[0])
+            yield problem("entry-shadowed", advice=advice, entry=title, nodes=matched, takers=takers)
         taken[title], claimed = nodes & ~claimed, claimed | nodes
 
 
@@ -103,15 +95,14 @@ def _demands(selector: LabelSelector) -> set[str]:
 
 def _idle_values(document: Any, entries: dict[str, Any]) -> Iterator[Problem]:
     if not document.enable and (hopeful := [title for title, entry in entries.items() if entry.enable]):
-        yield Problem(
-            f"enable is true in {listed(hopeful)}, but not at the top level, so colocation is off everywhere.",
-            "Set enable to true at the top level, and to false in an entry for the other nodes.",
-        )
+        yield problem("enabled-below", entries=hopeful)
     for title, layer in {_KEY: document, **entries}.items():
         for name, known in _POLICIES.items():
             if (policy := getattr(layer, name)) and policy not in known:
-                evidence = f"In {title}, {name} is {with_guess(policy, known)}, which is read as usage."
-                yield Problem(evidence, f"Set {name} to one of {', '.join(known)}.")
+                advice = Message("finding.set-to-one-of", name=name, known=known)
+                yield problem(
+                    "calculate-policy", advice=advice, place=title, key=name, policy=with_guess(policy, known)
+                )
 
 
 def _dropped(installation: Installation, schema: Schema) -> Iterator[Problem]:
@@ -125,10 +116,8 @@ def _dropped(installation: Installation, schema: Schema) -> Iterator[Problem]:
             layers += [
                 (f"{key}[{at}]", entry, schema.entry) for at, entry in enumerate(entries) if isinstance(entry, dict)
             ]
-    for title, layer, shape in layers:
-        if dropped := unknown_fields(layer, shape):
-            advice = "Correct or remove the key."
-            if "clusterStrategy" in layer:
-                advice = "Unlike the ConfigMap's other documents, this one has no clusterStrategy: move its fields up."
+    for title, layer, struct in layers:
+        if dropped := unknown_fields(layer, struct):
+            advice = Message("finding.move-fields-up" if "clusterStrategy" in layer else "finding.correct-key")
             release = installation.manager.release.name
-            yield Problem(f"In {title}, koord-manager {release} knows no field {listed(dropped)}.", advice)
+            yield problem("config-field", advice=advice, place=title, release=release, fields=dropped)

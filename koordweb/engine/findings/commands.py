@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import msgspec
+
 from koordweb.engine.findings.catalogue import Target
 from koordweb.kube import kubectl
 from koordweb.kube.components import COMPONENT_LABEL
@@ -15,6 +17,10 @@ def on(verb: str, target: Target, *words: str) -> str:
 
 def annotate(target: Target, key: str, value: str) -> str:
     return on("annotate", target, "--overwrite", f"{key}={value}")
+
+
+def rewrite(target: Target, key: str, value: msgspec.Struct) -> str:
+    return annotate(target, key, msgspec.json.encode(value).decode())
 
 
 def label(target: Target, key: str, value: str) -> str:

@@ -4,20 +4,14 @@ from collections.abc import Iterator
 
 from koordweb.engine.config.releases import parse_version
 from koordweb.engine.findings import commands
-from koordweb.engine.findings.catalogue import Target, finding
+from koordweb.engine.findings.catalogue import Target, finding, problem
 from koordweb.engine.reports.findings import Finding
 from koordweb.engine.reports.health import KOORDLET, ComponentHealth, health
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.kube import kubectl
-from koordweb.kube.components import MANAGER, SCHEDULER, Component, DaemonSet, Deployment
+from koordweb.kube.components import Component, DaemonSet, Deployment
+from koordweb.kube.messages import Message
 from koordweb.kube.meta import Unreadable
-from koordweb.kube.phrases import listed
-
-_WITHOUT = {
-    SCHEDULER: "Every new pod that names it hangs, with no message.",
-    MANAGER: "Batch and mid resources are not updated, and its webhooks may refuse new pods.",
-    KOORDLET: "No usage or topology is reported, and no QoS is enforced on any node.",
-}
 
 
 def installed(cluster: ClusterState) -> dict[str, Component]:
@@ -34,29 +28,28 @@ def check(cluster: ClusterState) -> Iterator[Finding]:
             yield from _missing(part.name, cluster)
         # Some koordlet is unready whenever a node is. The nodes that matter get findings of their own.
         elif part.state == "down" or (part.state == "degraded" and part.name != KOORDLET):
-            yield _unready(part, Target.of(workloads[part.name]))
+            yield from _unready(part, Target.of(workloads[part.name]))
     releases = {part.name: version[:2] for part in parts if (version := parse_version(part.version or ""))}
     if len(set(releases.values())) > 1 and not cluster.installation.is_alibaba:
-        yield finding(
-            "version-skew",
-            Target.of(workloads[min(releases, key=releases.__getitem__)]),
-            f"{listed(f'{part.name} runs {part.version}' for part in parts if part.version)}.",
-            "Finish the upgrade, so that all three come from one release of the Helm chart.",
-        )
+        runs = [Message("finding.runs", role=part.name, version=part.version) for part in parts if part.version]
+        oldest = Target.of(workloads[min(releases, key=releases.__getitem__)])
+        yield from finding("version-skew", oldest, problem("version-skew", runs=runs))
 
 
-def _unready(part: ComponentHealth, target: Target) -> Finding:
-    count = f"{part.name} has {part.ready} of {part.wanted} replicas ready."
-    advice, command = "See why its pods are not ready.", commands.component_pods(part.name)
+def _without(role: str) -> Message:
+    return Message(f"finding.without-{role}")
+
+
+def _unready(part: ComponentHealth, target: Target) -> list[Finding]:
+    role = part.name
+    found = problem("unready", commands.component_pods(role), role=role, ready=part.ready or 0, wanted=part.wanted or 0)
     if part.state == "degraded":
-        return finding("component-degraded", target, f"{count} It works, with less to fall back on.", advice, command)
+        return finding("component-degraded", target, found.adding(Message("finding.degraded")))
     if not part.wanted and target.kind == "Deployment":
-        count, advice = f"{part.name} is scaled to zero.", "Scale it up."
-        command = commands.on("scale", target, "--replicas=2")
+        found = problem("scaled-to-zero", commands.on("scale", target, "--replicas=2"), role=role)
     elif not part.wanted:
-        count, advice = f"{part.name} selects no node.", "Check its node selector, affinity and tolerations."
-        command = commands.on("describe", target)
-    return finding("component-down", target, f"{count} {_WITHOUT[part.name]}", advice, command)
+        found = problem("selects-no-node", commands.on("describe", target), role=role)
+    return finding("component-down", target, found.adding(_without(role)))
 
 
 def _missing(role: str, cluster: ClusterState) -> Iterator[Finding]:
@@ -64,10 +57,7 @@ def _missing(role: str, cluster: ClusterState) -> Iterator[Finding]:
     neighbours = cluster.objects.of(Deployment)
     if role == KOORDLET or not neighbours or any(bad.kind == "Deployment" for bad in cluster.objects.of(Unreadable)):
         return
-    yield finding(
-        "component-missing",
-        Target("Deployment", neighbours[0].namespace, role),
-        f"There is a Deployment of {listed(found.role for found in neighbours)}, but none of {role}. {_WITHOUT[role]}",
-        "Reinstall the Helm chart, unless it runs outside the cluster or was left out of the export.",
-        kubectl.command("get", "deployments", f"--namespace={neighbours[0].namespace}"),
-    )
+    target = Target("Deployment", neighbours[0].namespace, role)
+    command = kubectl.command("get", "deployments", f"--namespace={target.namespace}")
+    found = problem("component-missing", command, role=role, others=[each.role for each in neighbours])
+    yield from finding("component-missing", target, found.adding(_without(role)))

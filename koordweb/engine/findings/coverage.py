@@ -6,10 +6,9 @@ A kind with no object at all counts as unknown wherever Koordinator would have m
 from koordweb.engine.config.installation import SETTINGS_KINDS, Installation
 from koordweb.engine.reports.health import health
 from koordweb.engine.state.cluster_state import ClusterState
+from koordweb.kube.messages import Message
 from koordweb.kube.meta import Unreadable
 from koordweb.kube.policies import ElasticQuota
-
-_QUALIFIERS = {"Pod": " on a node", "NodeResourceTopology": " from koordlet"}
 
 
 def unreadable_on(cluster: ClusterState, kind: str) -> set[str]:
@@ -49,30 +48,23 @@ def has_quotas(cluster: ClusterState) -> bool:
     return bool(cluster.objects.of(ElasticQuota)) and is_whole(cluster, "ElasticQuota")
 
 
-def unchecked(cluster: ClusterState) -> list[str]:
+def unchecked(cluster: ClusterState) -> list[Message]:
     """A sentence for each subject that no finding can speak of."""
     installation, report = cluster.installation, health(cluster)
     blind = {*installation.unread, *(bad.kind for bad in cluster.objects.of(Unreadable))}
-    notes = [f"Not every {kind} could be read, so findings that rest on one may be missing." for kind in sorted(blind)]
-    for kind, present, subject in (
-        ("NodeMetric", has_metrics(cluster), "usage reports"),
-        ("NodeResourceTopology", has_topologies(cluster), "CPU ids and topology reports"),
-        ("Pod", has_bound_pods(cluster), "idle and oversold capacity"),
-        (
-            "ElasticQuota",
-            has_quotas(cluster) or not any(each.quota_labels for each in cluster.ledgers),
-            "quota labels",
-        ),
-    ):
-        if not present and kind not in blind:
-            notes.append(f"No {kind}{_QUALIFIERS.get(kind, '')} was found, so {subject} were not checked.")
+    notes = [Message("unchecked.unread", kind=kind) for kind in sorted(blind)]
+    present = {
+        "NodeMetric": has_metrics(cluster),
+        "NodeResourceTopology": has_topologies(cluster),
+        "Pod": has_bound_pods(cluster),
+        "ElasticQuota": has_quotas(cluster) or not any(each.quota_labels for each in cluster.ledgers),
+    }
+    notes += [Message(f"unchecked.no-{kind}") for kind, found in present.items() if not found and kind not in blind]
     if knows_settings(installation) and not installation.manager_config:
-        notes.append(f"No settings were found in ConfigMap {installation.manager_config_name}, so none were checked.")
+        notes.append(Message("unchecked.settings", name=installation.manager_config_name))
     if installation.profiles_assumption and not installation.is_alibaba:
-        notes.append("The scheduler's configuration was not found, so scheduler names and thresholds were not checked.")
-    judged = ("ready", "degraded", "down")
-    if unseen := [
-        part.name for part in (report.scheduler, report.manager, report.koordlet) if part.state not in judged
-    ]:
-        notes.append(f"No status was found for {', '.join(unseen)}, so readiness was not checked.")
+        notes.append(Message("unchecked.scheduler"))
+    parts = (report.scheduler, report.manager, report.koordlet)
+    if unseen := [part.name for part in parts if part.state not in ("ready", "degraded", "down")]:
+        notes.append(Message("unchecked.readiness", roles=unseen))
     return notes

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from koordweb.engine.findings.ages import SETTLING, has_lasted
-from koordweb.engine.findings.catalogue import Target, finding
+from koordweb.engine.findings.catalogue import Target, finding, problem
 from koordweb.engine.findings.coverage import is_whole
 from koordweb.engine.findings.pod_schedulers import koordinator_names
 from koordweb.engine.reports.findings import Finding
@@ -35,12 +35,5 @@ def check(cluster: ClusterState) -> Iterator[Finding]:
         if gang in defined or gang in groups or is_new or (needs_group and not groups):
             continue
         if gang_named(cluster, gang).settings is None:
-            lack = (
-                "there is no PodGroup of that name" if needs_group else "no member gives a whole number as its minimum"
-            )
-            advice = (
-                "Create the PodGroup with spec.minMember, or correct the label."
-                if needs_group
-                else "Set gang.scheduling.koordinator.sh/min-available on its pods."
-            )
-            yield finding("gang-undefined", Target.of(pod), f"It belongs to the gang {gang}, but {lack}.", advice)
+            found = problem("no-pod-group" if needs_group else "no-minimum", gang=gang)
+            yield from finding("gang-undefined", Target.of(pod), found)

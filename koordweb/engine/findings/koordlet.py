@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from koordweb.engine.findings import commands
 from koordweb.engine.findings.ages import SETTLING, has_lasted
-from koordweb.engine.findings.catalogue import Target, finding
+from koordweb.engine.findings.catalogue import Problem, Target, finding, problem
 from koordweb.engine.findings.coverage import has_metrics, has_topologies, unreadable_on
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.reporting import Reporting
@@ -14,10 +14,10 @@ from koordweb.engine.reports.health import KOORDLET, health
 from koordweb.engine.reports.nodes import NodeAccount
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.kube import keys
-from koordweb.kube.phrases import moment
+from koordweb.kube.messages import Message
 from koordweb.kube.quantity import NANO, exact
 
-_ADVICE = "Check that koordlet runs on the node, and read its log."
+_READ_LOG = Message("finding.read-koordlet-log")
 
 
 def check(cluster: ClusterState) -> Iterator[Finding]:
@@ -32,17 +32,16 @@ def check(cluster: ClusterState) -> Iterator[Finding]:
     for ledger in cluster.ledgers:
         if (reporting := ledger.reporting) is None:
             continue
-        if metrics and (found := _stale(ledger, reporting, cluster)):
-            yield found
+        if metrics:
+            yield from _stale(ledger, reporting, cluster)
         if _is_newcomer(reporting.joined_at, founded, cluster.now):
             continue
         if metrics and reporting.reported_at is None and ledger.name not in unread_metrics:
-            lack = "Its NodeMetric has never been filled in" if reporting.has_metric else "It has no NodeMetric"
-            evidence = f"{lack}, so it gets no batch or mid resources, and the scheduler cannot see its load."
-            yield _about(ledger, "metric-missing", evidence)
+            lack = problem("empty-metric" if reporting.has_metric else "no-metric", advice=_READ_LOG)
+            yield from _about(ledger, "metric-missing", lack)
         if topologies and ledger.cpus is None and ledger.name not in unread_topologies:
-            lack = "Its NodeResourceTopology lists no CPUs" if ledger.has_topology else "It has no NodeResourceTopology"
-            yield _about(ledger, "topology-missing", f"{lack}, so pods that need pinned CPUs are refused here.")
+            lack = problem("empty-topology" if ledger.has_topology else "no-topology", advice=_READ_LOG)
+            yield from _about(ledger, "topology-missing", lack)
 
 
 def _is_newcomer(joined: datetime | None, founded: datetime, now: datetime) -> bool:
@@ -50,28 +49,20 @@ def _is_newcomer(joined: datetime | None, founded: datetime, now: datetime) -> b
     return joined is not None and not has_lasted(SETTLING, joined, now) and joined - founded > timedelta(minutes=1)
 
 
-def _stale(ledger: Ledger, reporting: Reporting, cluster: ClusterState) -> Finding | None:
+def _stale(ledger: Ledger, reporting: Reporting, cluster: ClusterState) -> Iterator[Finding]:
     if reporting.reported_at is None or (age := (cluster.now - reporting.reported_at).total_seconds()) <= 60:
-        return None
-    if age <= 60 * (minutes := reporting.degrade_minutes(ledger.labels, cluster.installation)):
-        return None
-    evidence = (
-        f"Its last report is from {moment(reporting.reported_at)}, more than the {minutes} minutes "
-        "after which koord-manager withdraws batch and mid resources. The scheduler has no newer load to go by."
-    )
-    return _about(ledger, "metric-stale", evidence)
+        return
+    if age > 60 * (minutes := reporting.degrade_minutes(ledger.labels, cluster.installation)):
+        found = problem("metric-stale", advice=_READ_LOG, time=reporting.reported_at, minutes=minutes)
+        yield from _about(ledger, "metric-stale", found)
 
 
 def check_node(account: NodeAccount) -> Iterator[Finding]:
     ledger, capacity = account.ledger, exact(account.source.node.status.capacity).get(keys.CPU, 0) // NANO
     if ledger.cpus and capacity and (reported := len(ledger.cpus.machine.cpus)) != capacity:
-        yield _about(
-            ledger,
-            "topology-stale",
-            f"kubelet counts {capacity} CPUs, but pods are pinned by a NodeResourceTopology of {reported}.",
-            "If the machine was resized or CPUs went offline, restart whichever of kubelet and koordlet is behind.",
-        )
+        yield from _about(ledger, "topology-stale", problem("topology-stale", capacity=capacity, reported=reported))
 
 
-def _about(ledger: Ledger, code: str, evidence: str, advice: str = _ADVICE) -> Finding:
-    return finding(code, Target.of_node(ledger.name), evidence, advice, commands.component_pods(KOORDLET, ledger.name))
+def _about(ledger: Ledger, code: str, found: Problem) -> list[Finding]:
+    command = commands.component_pods(KOORDLET, ledger.name)
+    return finding(code, Target("Node", "", ledger.name, ledger.name), found._replace(command=command))

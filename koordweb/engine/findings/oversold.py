@@ -4,14 +4,13 @@ from collections.abc import Iterator
 
 from koordweb.engine.config.profiles import DEFAULT_SCHEDULER
 from koordweb.engine.findings import commands
-from koordweb.engine.findings.catalogue import Problem, Target, combined
+from koordweb.engine.findings.catalogue import Problem, Target, finding, problem
 from koordweb.engine.ledger.colocation.decision import Absence
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.reports.findings import Finding
 from koordweb.engine.reports.nodes import NodeAccount
 from koordweb.kube import keys
-from koordweb.kube.phrases import amount, listed
-from koordweb.kube.units import humanize
+from koordweb.kube.messages import Amount, Message, Reference
 
 _MAIN = (keys.CPU, keys.MEMORY)
 
@@ -19,9 +18,9 @@ _MAIN = (keys.CPU, keys.MEMORY)
 def check(account: NodeAccount) -> Iterator[Finding]:
     """Pods that could not be read would only add to an excess, so these hold whatever is unknown."""
     target = Target.of(account.source.node)
-    yield from combined("batch-oversold", target, list(_reclaimed(account)))
-    yield from combined("reserved-capacity-oversold", target, list(_reserved(account, target)))
-    yield from combined("node-fully-reserved", target, list(_fully_reserved(account.ledger)))
+    yield from finding("batch-oversold", target, *_reclaimed(account))
+    yield from finding("reserved-capacity-oversold", target, *_reserved(account, target))
+    yield from finding("node-fully-reserved", target, *_fully_reserved(account.ledger))
 
 
 def _reclaimed(account: NodeAccount) -> Iterator[Problem]:
@@ -32,26 +31,26 @@ def _reclaimed(account: NodeAccount) -> Iterator[Problem]:
         if asked <= max(offered or 0, 0):
             continue
         outcome = account.colocation.outcomes[resource]
-        cause = outcome.detail if isinstance(outcome, Absence) and outcome.state != "unknown" else ""
-        offer = "publishes none" if offered is None else f"now offers {humanize(resource, offered)}"
-        yield Problem(
-            f"Pods hold {amount(resource, asked)}, and the node {offer}. "
-            f"Above the line, newest first: {listed(_newest(account, resource, asked - (offered or 0)))}.",
-            f"{cause} Until that changes, nothing protects these pods' share; let them finish or move them."
-            if cause
-            else "They may be throttled or evicted, and no more can start here. Let them finish or move them, or "
-            "raise the node's reclaim threshold if it has room to spare.",
+        advice = Message("finding.throttled")
+        if isinstance(outcome, Absence) and outcome.state != "unknown":
+            advice = Message("finding.unprotected", cause=outcome.detail)
+        yield problem(
+            "none-published" if offered is None else "less-published",
+            advice=advice,
+            asked=Amount(resource, asked),
+            offered=Amount(resource, offered or 0),
+            pods=list(_newest(account, resource, asked - (offered or 0))),
         )
 
 
-def _newest(account: NodeAccount, resource: str, excess: int) -> Iterator[str]:
+def _newest(account: NodeAccount, resource: str, excess: int) -> Iterator[Reference]:
     """The latest arrivals, as many as make up the excess."""
     created = {(pod.namespace, pod.name): pod.metadata.creation_timestamp for pod in account.source.pods}
     holders = [pod for pod in account.ledger.pods if pod.requests.get(resource) and not pod.is_reserve_pod]
     ages = ((time.timestamp() if (time := created[pod.namespace, pod.name]) else 0, pod) for pod in holders)
     for _, pod in sorted(ages, key=lambda pair: -pair[0]):
         if excess > 0:
-            yield f"{pod.namespace}/{pod.name}"
+            yield Reference("Pod", pod.name, pod.namespace)
         excess -= pod.requests[resource]
 
 
@@ -59,37 +58,40 @@ def _reserved(account: NodeAccount, target: Target) -> Iterator[Problem]:
     ledger = account.ledger
     for resource in _MAIN:
         # From v1.7 the scheduler does not see what pods take beyond their Reservation, so this is not `requested`.
+        held = [(r, r.allocatable.get(resource, 0), r.allocated.get(resource, 0)) for r in ledger.reservations]
         waiting = {
-            reservation.name: idle
-            for reservation in ledger.reservations
-            if not reservation.namespace and not (reservation.once and reservation.assigned)
-            if (idle := reservation.allocatable.get(resource, 0) - reservation.allocated.get(resource, 0)) > 0
+            Reference("Reservation", info.name): size - used
+            for info, size, used in held
+            if size > used and not info.namespace and not (info.once and info.assigned)
         }
-        shared = sum(
-            min(h.allocatable.get(resource, 0), h.allocated.get(resource, 0))
-            for h in ledger.reservations
-            if h.namespace
-        )
+        shared = sum(min(size, used) for info, size, used in held if info.namespace)
         pods, allocatable = ledger.pod_requests.get(resource, 0) - shared, ledger.allocatable.get(resource, 0)
         trimmed, excess = ledger.published.get(resource, 0) - allocatable, pods + sum(waiting.values()) - allocatable
         overflowing = [
-            reservation.name
-            for reservation in ledger.reservations
-            if reservation.allocated.get(resource, 0) > reservation.allocatable.get(resource, 0)
+            Reference("Pod" if info.namespace else "Reservation", info.name, info.namespace)
+            for info, size, used in held
+            if used > size
         ]
         if excess <= 0 or not (trimmed > 0 or waiting or overflowing):
             continue
-        evidence = f"Pods ask for {amount(resource, pods)}"
-        if waiting:
-            evidence += f", and Reservations ({listed(waiting)}) keep {humanize(resource, sum(waiting.values()))} more"
-        evidence += f". That is {humanize(resource, excess)} over the {humanize(resource, allocatable)} allocatable"
-        evidence += f" after the node reservation of {humanize(resource, trimmed)}." if trimmed > 0 else "."
-        if overflowing:
-            evidence += f" The pods of {listed(overflowing)} ask for more than was reserved."
-        advice = "Move pods off the node, or reserve less."
-        if _has_blind_pods(account):
-            advice += f" Some of its pods came through {DEFAULT_SCHEDULER}, which sees no reservation of either kind."
-        yield Problem(evidence, advice, commands.on("describe", target))
+        found = problem(
+            "pods-and-reservations-ask" if waiting else "pods-ask",
+            commands.on("describe", target),
+            Message("finding.move-pods"),
+            pods=Amount(resource, pods),
+            reservations=list(waiting),
+            kept=Amount(resource, sum(waiting.values())),
+        )
+        over = Message(
+            "finding.over-trimmed" if trimmed > 0 else "finding.over",
+            excess=Amount(resource, excess),
+            allocatable=Amount(resource, allocatable),
+            trimmed=Amount(resource, trimmed),
+        )
+        yield found.adding(over).adding(
+            Message("finding.overflowing", reservations=overflowing) if overflowing else None,
+            Message("finding.blind-pods") if _has_blind_pods(account) else None,
+        )
 
 
 def _has_blind_pods(account: NodeAccount) -> bool:
@@ -104,7 +106,4 @@ def _has_blind_pods(account: NodeAccount) -> bool:
 def _fully_reserved(ledger: Ledger) -> Iterator[Problem]:
     for resource in _MAIN:
         if (published := ledger.published.get(resource, 0)) > 0 and not ledger.allocatable.get(resource):
-            yield Problem(
-                f"{keys.NODE_RESERVATION} takes all {amount(resource, published)} that kubelet leaves allocatable.",
-                "Check the amount and its unit. To keep pods off the node, cordon or taint it instead.",
-            )
+            yield problem("fully-reserved", amount=Amount(resource, published))

@@ -4,28 +4,18 @@ from collections.abc import Iterable, Iterator
 
 from koordweb.engine.config.profiles import Profile
 from koordweb.engine.findings import commands, ignored
-from koordweb.engine.findings.catalogue import Problem, Target, combined, finding
+from koordweb.engine.findings.catalogue import Problem, Target, finding, problem
 from koordweb.engine.findings.coverage import has_quotas, is_whole
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.reports.findings import Finding
 from koordweb.engine.state.cluster_state import ClusterState
-from koordweb.engine.state.quotas import (
-    BUILT_IN,
-    DEFAULT,
-    ROOT,
-    Directory,
-    Quota,
-    directory,
-    lasting_allocatable,
-    quota_tree,
-)
+from koordweb.engine.state.quotas import BUILT_IN, ROOT, Directory, Quota, directory, lasting_allocatable, quota_tree
 from koordweb.kube import keys
-from koordweb.kube.phrases import amount, listed, quoted
+from koordweb.kube.messages import Amount, Message, Reference
 from koordweb.kube.pods import Pod
 from koordweb.kube.policies import ElasticQuota
 from koordweb.kube.quantity import ResourceList, total
 from koordweb.kube.spelling import meant, with_guess
-from koordweb.kube.units import humanize
 
 
 def check_new_pod(pod: Pod, cluster: ClusterState) -> Iterator[Finding]:
@@ -46,15 +36,17 @@ def check(cluster: ClusterState) -> Iterator[Finding]:
     for found in cluster.objects.of(ElasticQuota):
         if found.name not in (ROOT, *BUILT_IN):
             target, written = Target.of(found), found.metadata.annotations
-            yield from combined("quota-invalid", target, list(_invalid(Quota.of(found), quotas)))
+            yield from finding("quota-invalid", target, *_invalid(Quota.of(found), quotas))
             problems = [
                 *ignored.malformed(written, keys.QUOTA + "shared-weight", ResourceList, '{"cpu":"4","memory":"8Gi"}'),
                 *ignored.malformed(written, keys.QUOTA + "namespaces", list[str], '["team-a","team-b"]'),
             ]
-            yield from combined("annotation-ignored", target, problems)
+            yield from finding("annotation-ignored", target, *problems)
     for parent, children in quotas.children.items():
         if parent != ROOT and parent in quotas.quotas:
-            yield from _oversold(_target(quotas.quotas[parent]), children, quotas.quotas[parent].min, "its own min is")
+            yield from _oversold(
+                _target(quotas.quotas[parent]), children, quotas.quotas[parent].min, Message("finding.own-min")
+            )
     yield from _oversold_cluster(cluster, profile, quotas)
 
 
@@ -79,29 +71,26 @@ def _unknown_names(labelled: list[tuple[Target, dict[str, str]]], quotas: Direct
         if (name := labels.get(keys.QUOTA_NAME, "")) in known:
             continue
         guess = meant(name, names)
-        outcome = f"falls into {DEFAULT}" if quotas.quota_of(target.namespace, labels) else "escapes every quota"
-        yield finding(
-            "quota-label-unknown",
-            target,
-            f"The label {keys.QUOTA_NAME} is {quoted(name)}. No quota has that name, so the pod {outcome}.",
-            f"It probably means {guess}. Correct the pod and its template."
-            if guess
-            else "Create that ElasticQuota, or correct the label on the pod and in its template.",
+        found = problem(
+            "in-default-quota" if quotas.quota_of(target.namespace, labels) else "in-no-quota",
             guess and commands.label(target, keys.QUOTA_NAME, guess),
+            Message("finding.means-quota", guess=Reference("ElasticQuota", guess))
+            if guess
+            else Message("finding.create-quota"),
+            name=name,
         )
+        yield from finding("quota-label-unknown", target, found)
 
 
 def _invalid(quota: Quota, quotas: Directory) -> Iterator[Problem]:
     for resource, low in quota.min.items():
         if low > (high := quota.max.get(resource, low)):
-            evidence = f"Its min, {amount(resource, low)}, is above its max of {humanize(resource, high)}."
-            yield Problem(evidence, "Lower min or raise max.")
-    advice = f"Correct its label {keys.QUOTA}parent."
+            yield problem("min-above-max", min=Amount(resource, low), max=Amount(resource, high))
+    advice = Message("finding.correct-parent")
     if quota.parent != ROOT and quota.parent not in quotas.quotas:
-        evidence = f"Its parent {with_guess(quota.parent, quotas.quotas)} does not exist, so nothing grants it a share."
-        yield Problem(evidence, advice)
+        yield problem("no-parent", advice=advice, parent=with_guess(quota.parent, quotas.quotas))
     elif _is_its_own_ancestor(quota, quotas):
-        yield Problem(f"Its parent {quota.parent} leads back to it, so nothing grants it a share.", advice)
+        yield problem("own-ancestor", advice=advice, parent=Reference("ElasticQuota", quota.parent))
 
 
 def _is_its_own_ancestor(quota: Quota, quotas: Directory) -> bool:
@@ -119,11 +108,11 @@ def _oversold_cluster(cluster: ClusterState, profile: Profile, quotas: Directory
         return
     promised = total(quota.min for quota in top)
     pool, used = dict(cluster.totals(lasting_allocatable)), cluster.totals(_pod_requests)
-    source = "the nodes' allocatable is"
+    source = Message("finding.allocatable")
     # The tree looks at every pod, so it is built only if the pods outside all quotas could matter.
     if any(pool.get(r, 0) - used.get(r, 0) < promised[r] for r in promised):
         pool = quota_tree(cluster, profile).cluster_total
-        source = "the nodes' allocatable, less what pods outside all quotas use, is"
+        source = Message("finding.allocatable-left")
     if short := [quota for quota in top if any(low and promised[r] > pool.get(r, 0) for r, low in quota.min.items())]:
         # The root may have no object, so the finding goes on the quota with the most to lose.
         largest = max(short, key=lambda quota: (quota.min.get(keys.CPU, 0), quota.name))
@@ -134,15 +123,16 @@ def _pod_requests(ledger: Ledger) -> Iterable[tuple[str, int]]:
     return ledger.pod_requests.items()
 
 
-def _oversold(target: Target, siblings: list[Quota], pool: dict[str, int], source: str) -> list[Finding]:
+def _oversold(target: Target, siblings: list[Quota], pool: dict[str, int], source: Message) -> list[Finding]:
     problems = [
-        Problem(
-            f"The mins of {listed(q.name for q in siblings if q.min.get(resource))} come to "
-            f"{amount(resource, promised)}, but {source} {humanize(resource, pool.get(resource, 0))}.",
-            "When they all ask, each is granted less than its min, and pods are refused below it. Lower the mins, or "
-            "add to what they share.",
+        problem(
+            "mins-oversold",
+            quotas=[Reference("ElasticQuota", quota.name) for quota in siblings if quota.min.get(resource)],
+            promised=Amount(resource, promised),
+            source=source,
+            pool=Amount(resource, pool.get(resource, 0)),
         )
         for resource, promised in sorted(total(quota.min for quota in siblings).items())
         if promised > max(0, pool.get(resource, 0))
     ]
-    return combined("quota-min-oversold", target, problems)
+    return finding("quota-min-oversold", target, *problems)

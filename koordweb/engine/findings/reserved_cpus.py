@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import msgspec
 
 from koordweb.engine.findings import commands
-from koordweb.engine.findings.catalogue import Problem, Target, combined, finding
+from koordweb.engine.findings.catalogue import Problem, Target, finding, problem
 from koordweb.engine.ledger.deductions import double_deduction, node_reserved_cpus
 from koordweb.engine.ledger.pod_info import PodInfo
 from koordweb.engine.ledger.shared_pool import kubelet_pinned, pools
@@ -15,22 +15,21 @@ from koordweb.engine.reports.health import KOORDLET
 from koordweb.engine.reports.nodes import NodeAccount
 from koordweb.kube import annotations, cpulist, gojson, keys
 from koordweb.kube.annotations import RESERVED_CPUS_ONLY, SystemQos
-from koordweb.kube.phrases import listed, quoted
+from koordweb.kube.messages import Amount, Message, Reference
 from koordweb.kube.quantity import amounts
-from koordweb.kube.units import humanize
 
-_NAMES = {keys.NODE_RESERVATION: "the node reservation", keys.SYSTEM_QOS: "System QoS"}
+_NAMES = {keys.NODE_RESERVATION: Message("finding.node-reservation"), keys.SYSTEM_QOS: Message("finding.system-qos")}
 
 
 def check(account: NodeAccount) -> Iterator[Finding]:
     target = Target.of(account.source.node)
-    yield from combined("reserved-cpus-unreported", target, list(_unreported(account)))
+    yield from finding("reserved-cpus-unreported", target, *_unreported(account))
     if _NAMES.keys().isdisjoint(account.source.node.metadata.annotations):
         return
     yield from _double_deduction(account, target)
-    yield from combined("reserved-cpus-nonexistent", target, list(_nonexistent(account, target)))
-    yield from combined("reserved-cpus-pinned", target, list(_pinned(account)))
-    yield from combined("shared-pool-short", target, list(_short_pools(account)))
+    yield from finding("reserved-cpus-nonexistent", target, *_nonexistent(account, target))
+    yield from finding("reserved-cpus-pinned", target, *_pinned(account))
+    yield from finding("shared-pool-short", target, *_short_pools(account))
 
 
 def _written(account: NodeAccount) -> dict[str, frozenset[int]]:
@@ -42,10 +41,6 @@ def _written(account: NodeAccount) -> dict[str, frozenset[int]]:
     }
 
 
-def _rewritten(target: Target, key: str, value: msgspec.Struct) -> str:
-    return commands.annotate(target, key, msgspec.json.encode(value).decode())
-
-
 def _double_deduction(account: NodeAccount, target: Target) -> Iterator[Finding]:
     found = double_deduction(account.source, account.ledger.cpus)
     if found is None or found.kubelet_millicores <= 0:
@@ -53,26 +48,22 @@ def _double_deduction(account: NodeAccount, target: Target) -> Iterator[Finding]
     by_kubelet, by_annotation, shared = found
     reservation = annotations.node_reservation(account.source.node.metadata.annotations)
     reserved, ours = amounts(reservation.amount()), node_reserved_cpus(account.source, account.ledger.cpus)
-    sign = "The amounts are equal, so they are probably meant for the same CPUs."
-    if shared:
-        sign = f"Both name CPUs {cpulist.render(shared)}."
-    evidence = (
-        f"kubelet takes {humanize(keys.CPU, by_kubelet)} off allocatable, and the node reservation, under the Default "
-        f"policy, takes off another {humanize(keys.CPU, by_annotation)}. {sign}"
-    )
-    advice = f"If they are meant for the same processes, use applyPolicy {RESERVED_CPUS_ONLY}, which deducts nothing."
     mended = msgspec.structs.replace(reservation, apply_policy=RESERVED_CPUS_ONLY)
     reserves_more = by_annotation > by_kubelet or any(value for name, value in reserved.items() if name != keys.CPU)
     if reserves_more:
-        advice = (
-            f"applyPolicy {RESERVED_CPUS_ONLY} avoids it, but would also stop deducting what only the annotation "
-            "reserves. If they are meant for the same processes, take kubelet's part out of the annotation."
-        )
         # As a list, since koordlet would pick kubelet's CPUs again for a smaller amount.
         left = cpulist.render(ours - shared) if shared else ""
         rest = {name: value for name, value in reservation.resources.items() if name != keys.CPU}
         mended = msgspec.structs.replace(reservation, reserved_cpus=left, resources=rest)
-    yield finding("double-deduction", target, evidence, advice, _rewritten(target, keys.NODE_RESERVATION, mended))
+    twice = problem(
+        "double-deduction",
+        commands.rewrite(target, keys.NODE_RESERVATION, mended),
+        Message("finding.take-out-kubelet" if reserves_more else "finding.deduct-nothing"),
+        kubelet=Amount(keys.CPU, by_kubelet),
+        annotation=Amount(keys.CPU, by_annotation),
+    )
+    sign = Message("finding.same-cpus" if shared else "finding.same-amount", cpus=cpulist.render(shared))
+    yield from finding("double-deduction", target, twice.adding(sign))
 
 
 def _nonexistent(account: NodeAccount, target: Target) -> Iterator[Problem]:
@@ -84,15 +75,15 @@ def _nonexistent(account: NodeAccount, target: Target) -> Iterator[Problem]:
         if not (absent := cpus - existing):
             continue
         kept, reservation = cpulist.render(cpus & existing), annotations.node_reservation(written)
-        evidence = (
-            f"The node has CPUs {cpulist.render(existing)}, but {_NAMES[key]} lists {cpulist.render(absent)}, "
-            "which protects nothing."
-        )
         mended: msgspec.Struct = msgspec.structs.replace(annotations.system_qos(written), cpuset=kept)
         if key == keys.NODE_RESERVATION:
             mended = msgspec.structs.replace(reservation, reserved_cpus=kept)
-            evidence += " They are still deducted from allocatable." * reservation.trims_allocatable
-        yield Problem(evidence, "List only CPUs that exist.", _rewritten(target, key, mended))
+        command = commands.rewrite(target, key, mended)
+        found = problem(
+            "absent-cpus", command, existing=cpulist.render(existing), by=_NAMES[key], absent=cpulist.render(absent)
+        )
+        is_deducted = key == keys.NODE_RESERVATION and reservation.trims_allocatable
+        yield found.adding(Message("finding.still-deducted") if is_deducted else None)
 
 
 def _pinned(account: NodeAccount) -> Iterator[Problem]:
@@ -104,13 +95,14 @@ def _pinned(account: NodeAccount) -> Iterator[Problem]:
         if not pod.pin or pod.terminating or not pod.name:
             continue
         holder, cpus = _target(pod), pod.pin.cpus
-        if clashes := [f"{cpulist.render(cpus & ids)} ({_NAMES[key]})" for key, ids in aside.items() if cpus & ids]:
-            name = f"{holder.namespace}/{holder.name}" if holder.namespace else holder.name
-            yield Problem(
-                f"{holder.kind} {name} is pinned to reserved CPUs {listed(clashes)}.",
-                "A pinned pod does not move by itself. Reserve other CPUs, or recreate it when it can be interrupted.",
-                commands.delete(holder),
-            )
+        clashes = [
+            Message("finding.cpus-of", cpus=cpulist.render(cpus & ids), by=_NAMES[key])
+            for key, ids in aside.items()
+            if cpus & ids
+        ]
+        if clashes:
+            named = Reference(holder.kind, holder.name, holder.namespace)
+            yield problem("pinned", commands.delete(holder), holder=named, cpus=clashes)
 
 
 def _short_pools(account: NodeAccount) -> Iterator[Problem]:
@@ -119,10 +111,7 @@ def _short_pools(account: NodeAccount) -> Iterator[Problem]:
         return
     for name, pool in pools(account.source, account.ledger).items():
         if pool.withheld and (pool.shortfall_millicores or (pool.pods and not pool.cpus)):
-            yield Problem(
-                f"The node's annotations keep CPUs {cpulist.render(pool.withheld)} out of {name}, which has {pool}.",
-                "koordlet confines running containers to their pool. Leave it more CPUs, or move pods off the node.",
-            )
+            yield problem("pool-short", cpus=cpulist.render(pool.withheld), pool=name, size=str(pool))
 
 
 def _target(pod_info: PodInfo) -> Target:
@@ -145,12 +134,13 @@ def _unreported(account: NodeAccount) -> Iterator[Problem]:
             continue
         if key == keys.NODE_RESERVATION and not copy and _is_beyond_picking(account, len(sets.machine.cpus)):
             continue
-        yield Problem(
-            f"On the Node, {key} is {quoted(written.text) if written else 'not set'}, but by the "
-            f"NodeResourceTopology the scheduler withholds {f'CPUs {copy}' if copy else 'no CPU'} for it.",
-            "koordlet copies a change within seconds. If this stays, check that it runs on the node and that its "
-            "NodeTopologyReport feature gate is on.",
+        yield problem(
+            "withdrawal-unreported" if written is None else "change-unreported" if copy else "unreported",
             commands.component_pods(KOORDLET, source.node.name),
+            Message("finding.check-report"),
+            key=key,
+            text=written.text if written else "",
+            cpus=copy,
         )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from koordweb.engine.config.installation import enabled_gates
 from koordweb.engine.findings import commands
-from koordweb.engine.findings.catalogue import Problem, Target, combined
+from koordweb.engine.findings.catalogue import Problem, Target, finding, problem
 from koordweb.engine.findings.colocation_config import manager_config
 from koordweb.engine.findings.components import installed
 from koordweb.engine.findings.coverage import knows_schedulers, knows_settings
@@ -15,7 +15,8 @@ from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.kube import gojson
 from koordweb.kube.arguments import LoadArguments
 from koordweb.kube.components import ConfigMap
-from koordweb.kube.configs import LOW_NODE_LOAD, DeschedulerConfig, NodePool, ResourceThresholds, read_yaml
+from koordweb.kube.configs import DeschedulerConfig, NodePool, ResourceThresholds, read_yaml
+from koordweb.kube.messages import Message
 
 _DESCHEDULER, _DESCHEDULER_CONFIG = "koord-descheduler", "koord-descheduler-config"
 
@@ -24,14 +25,14 @@ def check(cluster: ClusterState) -> Iterator[Finding]:
     installation, workloads = cluster.installation, installed(cluster)
     if knows_settings(installation) and KOORDLET in workloads and "BEMemoryEvict" in enabled_gates(workloads[KOORDLET]):
         target = manager_config(installation)
-        yield from combined("thresholds-conflict", target, list(_memory_eviction(cluster, target)))
+        yield from finding("thresholds-conflict", target, *_memory_eviction(cluster, target))
     is_stopped = _DESCHEDULER in workloads and not workloads[_DESCHEDULER].spec.replicas
     if is_stopped or not knows_schedulers(installation):
         return
     loads = {n: p.arguments.load for n, p in installation.profiles.items() if "LoadAwareScheduling" in p.filters}
     for target, pools in cluster.objects.index(ConfigMap, _rebalanced_pools).items():
         problems = (p for pool in pools for name, load in loads.items() for p in _against(pool, name, load, target))
-        yield from combined("thresholds-conflict", target, list(problems))
+        yield from finding("thresholds-conflict", target, *problems)
 
 
 def _rebalanced_pools(configs: list[ConfigMap]) -> dict[Target, list[NodePool]]:
@@ -53,12 +54,15 @@ def _against(pool: NodePool, scheduler: str, load: LoadArguments, target: Target
     aggregated = load.aggregated.usage_thresholds if load.aggregated.usage_aggregation_type else {}
     for resource, high in sorted(pool.high_thresholds.items()):
         if 0 < high < (limit := (aggregated or load.usage_thresholds).get(resource, 0)):
-            yield Problem(
-                f"{LOW_NODE_LOAD}{f' (pool {pool.name})' if pool.name else ''} evicts from a node above "
-                f"{high:g}% of {resource}, while {scheduler} fills one up to {limit}%, "
-                "so an evicted pod can land where it was.",
-                f"Raise highThresholds.{resource} to {limit} or more, or lower LoadAwareScheduling's threshold.",
+            yield problem(
+                "pool-rebalanced" if pool.name else "rebalanced",
                 commands.on("edit", target),
+                Message("finding.raise-threshold", resource=resource, limit=limit),
+                pool=pool.name,
+                high=high,
+                resource=resource,
+                scheduler=scheduler,
+                limit=limit,
             )
 
 
@@ -74,9 +78,4 @@ def _memory_eviction(cluster: ClusterState, target: Target) -> Iterator[Problem]
         return
     schema, evict = Schema.of(installation.manager.release), thresholds.cluster_strategy.memory_evict_threshold_percent
     if 0 < evict < (reclaim := schema.values(document).get(name, schema.fields[name].default)):
-        yield Problem(
-            f"Batch memory is offered up to {reclaim}% of a node ({name}), but koordlet evicts batch pods from "
-            f"{evict}% (memoryEvictThresholdPercent), so an evicted pod can land where it was.",
-            f"Keep {name} below memoryEvictThresholdPercent.",
-            commands.on("edit", target),
-        )
+        yield problem("memory-evicted", commands.on("edit", target), reclaim=reclaim, evict=evict)
