@@ -7,8 +7,33 @@ import msgspec
 from koordweb.kube import keys
 from koordweb.kube.annotations import Percents
 from koordweb.kube.meta import Int64, Slim, part
-from koordweb.kube.pods import NodeAffinity, SpreadConstraint
+from koordweb.kube.pods import Named, NodeAffinity, SpreadConstraint
 from koordweb.kube.reservations import parse_duration
+
+
+class Weighted(Named):
+    """A resource or a plugin. A weight of 0 means 1."""
+
+    weight: Int64 = 0
+
+
+class _CurvePoint(Slim):
+    utilization: Int64 = 0
+    score: Int64 = 0
+
+
+class _Curve(Slim):
+    shape: list[_CurvePoint] = []
+
+
+class ScoringStrategy(Slim):
+    type: str = "LeastAllocated"
+    resources: list[Weighted] = []
+    requested_to_capacity_ratio: _Curve = part(_Curve)
+
+    def weights(self, *by_default: str) -> dict[str, int]:
+        """By resource. Without any of its own, it weighs these alike."""
+        return {resource.name: resource.weight or 1 for resource in self.resources} or dict.fromkeys(by_default, 1)
 
 
 class Aggregated(Slim):
@@ -37,6 +62,8 @@ class LoadArguments(Slim):
     allow_customize_estimation: bool = False
     estimated_seconds_after_pod_scheduled: Int64 = 0
     estimated_seconds_after_initialized: Int64 = 0
+    score_according_prod_usage: bool = False
+    dominant_resource_weight: Int64 = 0
 
     def __post_init__(self) -> None:
         self.usage_thresholds = self.usage_thresholds or {keys.CPU: 65, keys.MEMORY: 95}
@@ -71,6 +98,8 @@ class GangArguments(Slim):
 
 class NumaArguments(Slim):
     default_bind_policy: str = msgspec.field(default="", name="defaultCPUBindPolicy")
+    scoring_strategy: ScoringStrategy = part(ScoringStrategy)
+    numa_scoring_strategy: ScoringStrategy = part(ScoringStrategy)
 
 
 class GpuModel(Slim):
@@ -80,11 +109,13 @@ class GpuModel(Slim):
 
 class DeviceArguments(Slim):
     gpu_share_unsupported_models: list[GpuModel] = []
+    scoring_strategy: ScoringStrategy = part(ScoringStrategy)
 
 
 class FitArguments(Slim):
     ignored_resources: list[str] = []
     ignored_resource_groups: list[str] = []
+    scoring_strategy: ScoringStrategy = part(ScoringStrategy)
 
     def ignores(self, resource: str) -> bool:
         """Only extended resources can be ignored, which those under kubernetes.io are not."""
@@ -99,6 +130,12 @@ class AffinityArguments(Slim):
 
 class SpreadArguments(Slim):
     default_constraints: list[SpreadConstraint] = []
+    defaulting_type: str = "System"
+
+
+class PodAffinityArguments(Slim):
+    hard_pod_affinity_weight: Int64 = 1
+    ignore_preferred_terms_of_existing_pods: bool = False
 
 
 class PreAllocationConfig(Slim):
@@ -109,8 +146,8 @@ class ReservationArguments(Slim):
     pre_allocation_config: PreAllocationConfig = part(PreAllocationConfig)
 
 
-def _of(plugin: str, shape: type[Slim]) -> Any:
-    return msgspec.field(default_factory=shape, name=plugin)
+def _of(plugin: str, struct: type[Slim]) -> Any:
+    return msgspec.field(default_factory=struct, name=plugin)
 
 
 class Arguments(Slim):
@@ -123,3 +160,5 @@ class Arguments(Slim):
     fit: FitArguments = _of("NodeResourcesFit", FitArguments)
     affinity: AffinityArguments = _of("NodeAffinity", AffinityArguments)
     spread: SpreadArguments = _of("PodTopologySpread", SpreadArguments)
+    pod_affinity: PodAffinityArguments = _of("InterPodAffinity", PodAffinityArguments)
+    balance: ScoringStrategy = _of("NodeResourcesBalancedAllocation", ScoringStrategy)

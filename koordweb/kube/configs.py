@@ -9,7 +9,7 @@ import msgspec
 import yaml
 
 from koordweb.kube.annotations import CpuBasicInfo
-from koordweb.kube.arguments import Arguments
+from koordweb.kube.arguments import Arguments, Weighted
 from koordweb.kube.errors import in_plain_words
 from koordweb.kube.gojson import UNPARSED, Malformed
 from koordweb.kube.meta import Int64, Slim, part, without_nulls
@@ -105,7 +105,7 @@ class _PluginConfig(Named):
 
 
 class PluginSet(Slim):
-    enabled: list[Named] = []
+    enabled: list[Weighted] = []
     disabled: list[Named] = []
 
 
@@ -115,6 +115,7 @@ class _Plugins(Slim):
     pre_filter: PluginSet = part(PluginSet)
     filter: PluginSet = part(PluginSet)
     post_filter: PluginSet = part(PluginSet)
+    score: PluginSet = part(PluginSet)
     reserve: PluginSet = part(PluginSet)
     permit: PluginSet = part(PluginSet)
     pre_bind: PluginSet = part(PluginSet)
@@ -124,6 +125,7 @@ class SchedulerProfile(Slim):
     scheduler_name: str = DEFAULT_SCHEDULER
     plugins: _Plugins = part(_Plugins)
     plugin_config: list[_PluginConfig] = []
+    percentage_of_nodes_to_score: Int64 | None = None
 
     @property
     def arguments(self) -> Arguments:
@@ -132,6 +134,7 @@ class SchedulerProfile(Slim):
 
 class _Extender(Slim):
     filter_verb: str = ""
+    prioritize_verb: str = ""
     managed_resources: list[Named] = []
 
 
@@ -139,9 +142,14 @@ class SchedulerConfig(Slim):
     api_version: str = ""
     profiles: list[SchedulerProfile] = []
     extenders: list[_Extender] = []
+    percentage_of_nodes_to_score: Int64 = 0
 
     def slim(self) -> None:
-        self.extenders = [_Extender("filter", found.managed_resources) for found in self.extenders if found.filter_verb]
+        self.extenders = [
+            _Extender(found.filter_verb and "filter", found.prioritize_verb and "prioritize", found.managed_resources)
+            for found in self.extenders
+            if found.filter_verb or found.prioritize_verb
+        ]
         for profile in self.profiles:
             read, named = msgspec.to_builtins(profile.arguments), {plugin.name for plugin in profile.plugin_config}
             profile.plugin_config = [_PluginConfig(name, args) for name, args in read.items() if name in named]
@@ -170,7 +178,7 @@ class _DeschedulerProfile(Slim):
     @property
     def rebalancers(self) -> list[_LowNodeLoad]:
         """The chart configures the plugin, but leaves it disabled."""
-        configured = self.plugin_config if Named(LOW_NODE_LOAD) in self.plugins.balance.enabled else ()
+        configured = self.plugin_config if LOW_NODE_LOAD in (p.name for p in self.plugins.balance.enabled) else ()
         return [_converted(plugin.args, _LowNodeLoad) for plugin in configured if plugin.name == LOW_NODE_LOAD]
 
 

@@ -4,7 +4,11 @@ from collections.abc import Callable
 
 from koordweb.kube import keys
 from koordweb.kube.pods import Container, Pod
-from koordweb.kube.quantity import Exact, ResourceList, add_into, exact, total
+from koordweb.kube.quantity import Amounts, Exact, ResourceList, add_into, amounts, canonical, exact, total
+
+WHEN_UNSTATED = {keys.CPU: 100, keys.MEMORY: 200 << 20}
+"""What NodeResourcesFit's score counts for a container that does not state its request."""
+_AS_WRITTEN: ResourceList = {resource: canonical(resource, amount) for resource, amount in WHEN_UNSTATED.items()}
 
 
 def plain_requests(pod: Pod) -> ResourceList | None:
@@ -27,6 +31,21 @@ def pod_requests(pod: Pod, *, sidecars: bool = True, pod_level: bool = True, res
     if spec.overhead:
         add_into(result, exact(spec.overhead))
     return result
+
+
+def unstated_requests(pod: Pod) -> Amounts | None:
+    """What `WHEN_UNSTATED` adds to the pod's requests. None where its containers all state both."""
+    if (plain := plain_requests(pod)) is not None:
+        if keys.CPU in plain and keys.MEMORY in plain:
+            return None
+        return {resource: amount for resource, amount in WHEN_UNSTATED.items() if resource not in plain}
+    spec = pod.spec
+    if all(WHEN_UNSTATED.keys() <= c.resources.requests.keys() for c in spec.containers + spec.init_containers):
+        return None
+    stated = amounts(_combine(pod, _spec_requests, True))
+    filled = amounts(_combine(pod, lambda container: exact(_AS_WRITTEN | container.resources.requests), True))
+    of_pod = spec.resources.requests if spec.resources else {}
+    return {r: filled[r] - stated.get(r, 0) for r in WHEN_UNSTATED if r not in of_pod}
 
 
 def pod_limits(pod: Pod, *, pod_level: bool = True) -> Exact:

@@ -1,10 +1,21 @@
 """Scheduler profiles: which plugins run, in what order and with what arguments."""
 
+from collections.abc import Iterable
+
 import msgspec
 
 from koordweb.engine.config.releases import Release, Upstream
-from koordweb.kube import configs
-from koordweb.kube.arguments import Arguments, DeviceArguments, GangArguments, GpuModel, LoadArguments
+from koordweb.kube import configs, keys
+from koordweb.kube.arguments import (
+    Arguments,
+    DeviceArguments,
+    FitArguments,
+    GangArguments,
+    GpuModel,
+    LoadArguments,
+    ScoringStrategy,
+    Weighted,
+)
 from koordweb.kube.components import SCHEDULER
 from koordweb.kube.configs import PluginSet, SchedulerConfig, SchedulerProfile, read_yaml
 from koordweb.kube.messages import Message
@@ -24,6 +35,18 @@ _STOCK_PREFILTERS = (
 )
 _STOCK_FILTERS = ("NodeUnschedulable", "NodeName", "TaintToleration", *_STOCK_PREFILTERS)
 
+_STOCK_WEIGHTS = {
+    "TaintToleration": 3,
+    "NodeAffinity": 2,
+    "NodeResourcesFit": 1,
+    "PodTopologySpread": 2,
+    "InterPodAffinity": 2,
+    "NodeResourcesBalancedAllocation": 1,
+    "ImageLocality": 1,
+}
+_CHART_WEIGHTS = {"LoadAwareScheduling": 1, "NodeNUMAResource": 1, "DeviceShare": 1, "Reservation": 5000}
+_CHART_SCORED = (keys.CPU, keys.MEMORY, keys.BATCH_CPU, keys.BATCH_MEMORY)
+
 _STOCK_GATEKEEPERS = ("SchedulingGates",)
 _STOCK_POST_FILTERS = ("DefaultPreemption",)
 _KOORDINATOR_RESERVERS = ("Reservation", "LoadAwareScheduling", "NodeNUMAResource", "DeviceShare")
@@ -40,6 +63,11 @@ class Profile(msgspec.Struct, frozen=True):
     post_filters: tuple[str, ...] = _STOCK_POST_FILTERS
     late: tuple[str, ...] = ()
     """Plugins that can still refuse a pod after Filter: at Reserve, Permit or PreBind."""
+    weights: tuple[tuple[str, int], ...] = tuple(_STOCK_WEIGHTS.items())
+    """The plugins that may score, each with its weight."""
+    percentage_scored: int = 0
+    """`percentageOfNodesToScore`, where it is set."""
+    has_scoring_extender: bool = False
     arguments: Arguments = part(Arguments)
     extenders: tuple[tuple[str, ...], ...] = ()
     """For each extender that filters, the resources that it manages. With none it sees every pod."""
@@ -71,7 +99,9 @@ def chart_profile(release: Release, name: str = SCHEDULER, assumption: Message |
         filters=(*_STOCK_FILTERS, *release.chart_filters),
         post_filters=release.chart_post_filters,
         late=(*_KOORDINATOR_RESERVERS, "Coscheduling", "ElasticQuota"),
+        weights=tuple((_STOCK_WEIGHTS | _CHART_WEIGHTS).items()),
         arguments=Arguments(
+            fit=FitArguments(scoring_strategy=ScoringStrategy(resources=list(map(Weighted, _CHART_SCORED)))),
             load=LoadArguments(
                 filter_expired_node_metrics=release.chart_expires_metrics, node_metric_expiration_seconds=300
             ),
@@ -89,6 +119,8 @@ def _build(written: SchedulerProfile, configuration: SchedulerConfig, release: R
         # That version's conversion switches the check on, whatever was written.
         arguments.load.filter_expired_node_metrics = True
     late = (_order((), everywhere, point) for point in (plugins.reserve, plugins.permit, plugins.pre_bind))
+    weights = _STOCK_WEIGHTS | {plugin.name: plugin.weight for plugin in (*everywhere.enabled, *plugins.score.enabled)}
+    percentage = written.percentage_of_nodes_to_score
     return Profile(
         name=written.scheduler_name,
         upstream=release.upstream,
@@ -98,12 +130,15 @@ def _build(written: SchedulerProfile, configuration: SchedulerConfig, release: R
         filters=_order(_STOCK_FILTERS, everywhere, plugins.filter),
         post_filters=_order(_STOCK_POST_FILTERS, everywhere, plugins.post_filter),
         late=tuple(dict.fromkeys(name for names in late for name in names)),
+        weights=tuple((name, max(1, weights[name])) for name in _order(_STOCK_WEIGHTS, everywhere, plugins.score)),
+        percentage_scored=configuration.percentage_of_nodes_to_score if percentage is None else percentage,
+        has_scoring_extender=any(extender.prioritize_verb for extender in configuration.extenders),
         arguments=arguments,
         extenders=tuple(tuple(_names(e.managed_resources)) for e in configuration.extenders if e.filter_verb),
     )
 
 
-def _order(stock: tuple[str, ...], everywhere: PluginSet, here: PluginSet) -> tuple[str, ...]:
+def _order(stock: Iterable[str], everywhere: PluginSet, here: PluginSet) -> tuple[str, ...]:
     """Stock plugins that the profile names again, then the other stock ones, then the profile's own."""
     enabled, disabled = _names(here.enabled), _names(here.disabled)
     if "*" in disabled:
@@ -114,5 +149,5 @@ def _order(stock: tuple[str, ...], everywhere: PluginSet, here: PluginSet) -> tu
     return tuple(dict.fromkeys([*(name for name in enabled if name in inherited), *inherited, *enabled]))
 
 
-def _names(plugins: list[Named]) -> list[str]:
+def _names(plugins: Iterable[Named]) -> list[str]:
     return [plugin.name for plugin in plugins]
