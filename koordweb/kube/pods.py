@@ -162,6 +162,12 @@ class PodSpec(Slim):
         return self.affinity.pod_anti_affinity.required if self.affinity and self.affinity.pod_anti_affinity else []
 
     @property
+    def preferred_terms(self) -> list[PreferredPods]:
+        """Those of anti-affinity have a weight below 0."""
+        sides = ((1, self.affinity.pod_affinity), (-1, self.affinity.pod_anti_affinity)) if self.affinity else ()
+        return [PreferredPods(sign * p.weight, p.pod_affinity_term) for sign, s in sides if s for p in s.preferred]
+
+    @property
     def reaches_other_nodes(self) -> bool:
         """Whether the pods on one node can decide this pod's place on another."""
         return bool(self.topology_spread_constraints or self.affinity_terms or self.anti_affinity_terms)

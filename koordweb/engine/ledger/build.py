@@ -62,12 +62,13 @@ def build_ledger(source: NodeObjects, manager: ManagerInputs | None = None) -> L
         load={
             name: node_load(node, allocatable, Meter(metric, bound_pods, source.pod, profile.arguments.load, release))
             for name, profile in installation.profiles.items()
-            if metric and "LoadAwareScheduling" in profile.filters
+            if metric and "LoadAwareScheduling" in (*profile.filters, *dict(profile.weights))
         },
         volume_limits={
             d.name: d.allocatable.count for d in drivers if d.allocatable and d.allocatable.count is not None
         },
         attached_volumes=[name for spec in attachments if (name := spec.source.persistent_volume_name)],
+        images="".join(f"{name}={image.size_bytes} " for image in node.status.images for name in image.names),
         kubelet_version=node.status.node_info.kubelet_version,
         reporting=reporting(node, metric),
         manager=manager or manager_inputs(source)[1],

@@ -98,6 +98,8 @@ class Ledger(msgspec.Struct, omit_defaults=True, gc=False):
     devices: DeviceLedger | None = None
     volume_limits: dict[str, int] = {}
     attached_volumes: list[str] = []
+    images: str = ""
+    """`digest=size ` for each name of an image that the node has. As one string they take a fifth of the memory."""
     has_variants: bool = False
     """Whether some pod's requests depend on which scheduler counts them."""
     quota_labels: list[str] = []

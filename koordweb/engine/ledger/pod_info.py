@@ -9,9 +9,9 @@ from koordweb.kube import gojson, keys
 from koordweb.kube.gangs import NETWORK_SELECTOR, Membership, membership
 from koordweb.kube.messages import Reference
 from koordweb.kube.meta import ObjectMeta
-from koordweb.kube.pods import Pod, PodAffinityTerm, Port, Volume
+from koordweb.kube.pods import Pod, PodAffinityTerm, Port, PreferredPods, Volume
 from koordweb.kube.quantity import Amounts, amounts, amounts_of
-from koordweb.kube.requests import plain_requests, pod_requests
+from koordweb.kube.requests import plain_requests, pod_requests, unstated_requests
 from koordweb.kube.reservations import ObjectReference, Reservation
 
 HIGHEST_PRIORITY = 2**31 - 1
@@ -45,6 +45,10 @@ class PodInfo(msgspec.Struct, omit_defaults=True, gc=False):
     """In seconds of Unix time. Of two pods of one priority, preemption spares the older."""
     wishes: dict[str, str] | None = None
     """Its annotations that say which Reservations it accepts."""
+    unstated: Amounts | None = None
+    """What a score counts for the requests that its containers leave out."""
+    weighted_terms: tuple[PreferredPods, ...] = ()
+    """Its preferred terms, and with a weight of 0 those of its required affinity, which the profile weighs."""
 
     @property
     def reference(self) -> Reference:
@@ -85,6 +89,8 @@ def pod_info(pod: Pod, upstream: Upstream) -> PodInfo:
             record.ports += tuple(container.ports)
     if spec.affinity:
         record.anti_affinity = tuple(spec.anti_affinity_terms)
+        record.weighted_terms = (*spec.preferred_terms, *(PreferredPods(0, term) for term in spec.affinity_terms))
+    record.unstated = unstated_requests(pod)
     if (
         spec.resources
         or pod.status.container_statuses
