@@ -35,6 +35,7 @@ _AS_WRITTEN = {
     keys.RESTRICTED_OPTIONS,
     keys.QUOTA + "shared-weight",
     keys.QUOTA + "namespaces",
+    keys.QUOTA + "max-strict-check-resource-keys",
     # These are a word or a number.
     *(_GANG + name for name in ("name", "min-available", "match-policy")),
     *(f"{_ESTIMATED}seconds-after-{event}" for event in ("pod-scheduled", "initialized")),

@@ -145,6 +145,9 @@ class Release(msgspec.Struct, frozen=True):
     counts_unclassed_host_applications: bool = False
     orders_profiles: bool = True
     """ClusterColocationProfiles apply by name, and may have label suffixes."""
+    checks_quota_keys: bool = True
+    """The quota webhook compares the keys of mins, fits a new weight to max, and may let max's keys narrow."""
+    checks_quota_use: bool = True
 
 
 _V1_8 = Release()
@@ -184,6 +187,7 @@ _V1_6 = msgspec.structs.replace(
     knows_batch_thresholds=False,
     accepts_zero_reclaim=False,
     orders_profiles=False,
+    checks_quota_use=False,
 )
 _V1_5 = msgspec.structs.replace(
     _V1_6,
@@ -203,6 +207,7 @@ _V1_5 = msgspec.structs.replace(
     tries_unrelated_reservations=False,
     mid_follows_usage=False,
     knows_default_ratio=False,
+    checks_quota_keys=False,
     counts_unclassed_host_applications=True,
 )
 RELEASES = {(1, 5): _V1_5, (1, 6): _V1_6, (1, 7): _V1_7, (1, 8): _V1_8}
