@@ -107,7 +107,7 @@ def _others():
         manifest("DaemonSet", "koordlet", HOME, spec={"template": {"spec": {"containers": [CONTAINER, own]}}}),
         scene.node("marked", annotations=node_annotations),
         scene.topology("marked", {keys.POD_CPU_ALLOCS: [UNREAD], keys.KUBELET_CPU_POLICY: UNREAD}),
-        manifest("Device", "marked", spec={"devices": [{"type": "gpu", "id": MARKER, "labels": {"key": MARKER}}]}),
+        manifest("Device", "marked", spec={"devices": [{"type": "gpu", "id": MARKER, "topology": {"busID": MARKER}}]}),
         manifest("Pod", "waiting", "default", annotations=POD_ANNOTATIONS, spec=TEMPLATE["spec"]),
         scene.pod("running", "1", on="marked", annotations=POD_ANNOTATIONS) | {"status": {"conditions": conditions}},
         scene.pod("unreadable", MARKER, volumes=VOLUMES),
