@@ -93,6 +93,7 @@ class QuotaArguments(Slim):
 
 class GangArguments(Slim):
     enable_preemption: bool = False
+    aware_network_topology: bool = False
     default_match_policy: str = "once-satisfied"
 
 

@@ -105,7 +105,7 @@ def chart_profile(release: Release, name: str = SCHEDULER, assumption: Message |
             load=LoadArguments(
                 filter_expired_node_metrics=release.chart_expires_metrics, node_metric_expiration_seconds=300
             ),
-            gang=GangArguments(enable_preemption=grouped),
+            gang=GangArguments(enable_preemption=grouped, aware_network_topology=grouped),
             devices=DeviceArguments([GpuModel("huawei", "Ascend-310P3-300I-DUO")]),
         ),
         assumption=assumption,
