@@ -2,11 +2,13 @@
 as JSON, and repeats in columns what lists filter and sort by. The last three models, the history, are the user's data.
 """
 
+from datetime import datetime
 from functools import cached_property
 
 import msgspec
 from django.db import models
 
+from koordweb.analysis.history.sentences import recalled
 from koordweb.analysis.totals import Totals
 from koordweb.engine.config.installation import Installation
 from koordweb.engine.explain.explanations import Explanation, Recorded
@@ -16,7 +18,7 @@ from koordweb.engine.reports.nodes import NodeReport
 from koordweb.engine.reports.quota_tree import QuotaEntry
 from koordweb.engine.reports.reservations import ReservationReport
 from koordweb.inventory.models import Cluster
-from koordweb.kube.messages import restored
+from koordweb.kube.messages import Message, restored
 
 
 class Analysis(models.Model):
@@ -207,6 +209,20 @@ class BatchHistory(models.Model):
         return self.node
 
 
+class PastWait(msgspec.Struct):
+    namespace: str
+    name: str
+    created_at: datetime | None
+    ended_at: datetime
+    waited_seconds: int | None
+    node: str | None
+    """Null for a pod that went without getting one."""
+    verdict: str
+    cause: str | None
+    headline: Message
+    summary: str | None
+
+
 class PodRecord(models.Model):
     cluster = models.ForeignKey(Cluster, models.CASCADE, db_index=False, related_name="+")
     key = models.CharField(max_length=317)
@@ -216,6 +232,7 @@ class PodRecord(models.Model):
     verdict = models.CharField(max_length=10)
     cause = models.CharField(max_length=100, blank=True)
     headline = models.TextField()
+    headline_json = models.TextField(blank=True)
     summary = models.TextField(blank=True)
 
     class Meta:
@@ -224,3 +241,11 @@ class PodRecord(models.Model):
 
     def __str__(self) -> str:
         return self.key
+
+    @cached_property
+    def report(self) -> PastWait:
+        assert self.ended_at is not None, "only ended waits are shown"
+        (namespace, _, name), start, end = self.key.partition("/"), self.created_at, self.ended_at
+        waited = max(0, int((end - start).total_seconds())) if start else None
+        why = self.verdict, self.cause or None, recalled(self.headline, self.headline_json), self.summary or None
+        return PastWait(namespace, name, start, end, waited, self.node or None, *why)

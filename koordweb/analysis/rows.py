@@ -138,7 +138,9 @@ def _share_taken(report: NodeReport, resource: str) -> float | None:
     line = report.resources.get(resource)
     if line is None or line.free is None:
         return None
-    return 1 - line.free / line.allocatable if line.allocatable > 0 else 1.0 + (line.free < 0)
+    # What cannot be pinned is not free, yet nobody has taken it.
+    left = line.free + line.others.get("unpinnable", 0)
+    return 1 - left / line.allocatable if line.allocatable > 0 else 1.0 + (left < 0)
 
 
 def node_columns(report: NodeReport) -> Columns:

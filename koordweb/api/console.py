@@ -9,8 +9,8 @@ from drf_spectacular.utils import extend_schema_field
 
 from koordweb.analysis import filters, summaries
 from koordweb.analysis.history.batch import BatchChange, changes_of
-from koordweb.analysis.history.pods import PastWait, as_past_wait
 from koordweb.analysis.history.samples import Sample, as_sample
+from koordweb.analysis.models import PastWait
 from koordweb.analysis.results import Results
 from koordweb.analysis.totals import Group, grouped
 from koordweb.api.views import ResultList
@@ -62,7 +62,6 @@ class PastWaitList(ResultList):
 
     shape = PastWait
     rows = staticmethod(Results.past_waits)
-    item = staticmethod(as_past_wait)
     filterset_class = filters.PastWaitFilter
 
 

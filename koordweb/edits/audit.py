@@ -15,6 +15,7 @@ from koordweb.edits.texts import Texts
 from koordweb.inventory.models import Cluster
 from koordweb.jobs.scheduling import request
 from koordweb.kube.units import printable
+from koordweb.wording import say
 
 E = TypeVar("E", bound=EditError)
 Outcome = Change.Outcome
@@ -53,7 +54,7 @@ class Entry:
             cluster=self.cluster.name,
             actor=self.actor,
             reason=printable(self.reason),
-            confirmed=[printable(hazard.detail) for hazard in accepted],
+            confirmed=[say(hazard.detail) for hazard in accepted],
             undoes=self.undoes,
             target=self.target,
             base_version=base_version,

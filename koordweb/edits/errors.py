@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from koordweb.edits.reports import Hazard
+from koordweb.wording import say
 
 
 class EditError(Exception):
@@ -25,7 +26,7 @@ class Refused(EditError):
 class Unconfirmed(EditError):
     def __init__(self, hazards: Sequence[Hazard]) -> None:
         more = [f"And {len(hazards) - 10} more."] if len(hazards) > 10 else []
-        super().__init__(" ".join(["Nothing was written.", *(hazard.detail for hazard in hazards[:10]), *more]))
+        super().__init__(" ".join(["Nothing was written.", *(say(hazard.detail) for hazard in hazards[:10]), *more]))
         self.hazards = hazards
 
 

@@ -10,13 +10,15 @@ from koordweb.edits.errors import Refused
 from koordweb.edits.reports import Figures
 from koordweb.edits.texts import Texts, changed
 from koordweb.engine.ledger.node import Ledger, NodeObjects
-from koordweb.engine.ledger.shared_pool import SHARED, Pool, pools, withheld_cpus
+from koordweb.engine.ledger.shared_pool import SHARED, SYSTEM, Pool, pools, withheld_cpus
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.whatif.answers import Shift
 from koordweb.engine.whatif.nodes import annotate, republish
 from koordweb.inventory import mirror
 from koordweb.kube import annotations, cpulist, keys
+from koordweb.kube.messages import Message, Reference
 from koordweb.kube.nodes import Node
+from koordweb.wording import say
 
 
 def mirrored_nodes(results: Results, names: Collection[str]) -> Iterator[NodeObjects]:
@@ -45,7 +47,7 @@ class Side:
         return len(cpulist.parse_or_empty(self.ledger.cpus.free)) if self.ledger.cpus and is_known else None
 
     @cached_property
-    def pools(self) -> dict[str, Pool]:
+    def pools(self) -> dict[Message, Pool]:
         return pools(self.source, self.ledger)
 
     @property
@@ -80,6 +82,10 @@ class Impact:
         return cls(before, after, computed)
 
     @property
+    def node(self) -> Reference:
+        return Reference("Node", self.after.ledger.name)
+
+    @property
     def figures(self) -> Figures:
         before, after = self.before.ledger.allocatable, self.after.ledger.allocatable
         others = sorted(name for name in before if name not in keys.RECLAIMED and before[name] != after.get(name))
@@ -94,9 +100,9 @@ class Impact:
 
 def _refuse_empty_pool(before: Side, after: Side) -> None:
     for name, pool in after.pools.items():
-        if not pool.cpus and (taken := pool.withheld - before.withheld) and name.startswith(SHARED):
+        if not pool.cpus and (taken := pool.withheld - before.withheld) and name != SYSTEM:
             listed = annotations.node_reservation(after.source.node.metadata.annotations).reserved_cpus
             is_system = after.system_qos.exclusive and taken & cpulist.parse_or_empty(after.system_qos.cpuset)
             field = "cpuset" if is_system else "reservedCPUs" if listed else "resources.cpu"
-            cause = f"This leaves no CPU in {name} on {after.ledger.name}, where pods that are not pinned run."
-            raise Refused({field: f"{cause} Leave it some of CPUs {cpulist.render(taken)}."})
+            cause = Message("edit.empty-pool", pool=name, node=after.ledger.name, cpus=cpulist.render(taken))
+            raise Refused({field: say(cause)})

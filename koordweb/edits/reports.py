@@ -6,6 +6,7 @@ from typing import Literal
 import msgspec
 
 from koordweb.engine.whatif.answers import Shift, VerdictChange
+from koordweb.kube.messages import Message
 
 Koordlet = Literal["waiting", "reported", "superseded", "no-topology"]
 Outcome = Literal["pending", "applied", "conflict", "failed", "unknown"]
@@ -25,7 +26,7 @@ class Hazard(msgspec.Struct):
         "pinned_overlap", "shared_pool", "double_deduction", "oversold", "unchecked", "field_manager", "no_topology"
     ]
     node: str
-    detail: str
+    detail: Message
     needs_confirmation: bool = True
 
 
@@ -33,7 +34,7 @@ class AffectedPod(msgspec.Struct):
     kind: str
     namespace: str
     name: str
-    effect: str
+    effect: Message
 
 
 class Figures(msgspec.Struct):

@@ -126,10 +126,11 @@ GANGS = (
     | of(attrgetter("report.member"), fields(name="Member"))
     | of(attrgetter("report"), fields(headline="Why"))
 )
-PAST_WAITS = (
+PAST_WAITS = of(
+    attrgetter("report"),
     fields(name="Pod", namespace="Namespace")
     | figures(created_at="Since", ended_at="Until", waited_seconds="Waited (seconds)")
-    | fields(node="Bound to", verdict="Verdict", cause="Cause", headline="Why it waited", summary="Summary")
+    | fields(node="Bound to", verdict="Verdict", cause="Cause", headline="Why it waited", summary="Summary"),
 )
 SAMPLES = figures(at="Time", nodes="Nodes", pending="Pending") | {
     with_unit(f"{word} {name.replace('_', ' ').replace('cpu', 'CPU')}", resource): attrgetter(f"{name}_{figure}")

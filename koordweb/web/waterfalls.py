@@ -50,7 +50,7 @@ def to_free(node: NodeDetail, resource: str) -> list[Step]:
 def _charged(node: NodeDetail, resource: str, term: str) -> list[Member]:
     parts = (charge for charge in node.charges if (charge.resource, charge.term) == (resource, term))
     return _largest_first(
-        [(who.kind, who.namespace, who.name, abs(c.amount), c.reason) for c in parts if (who := c.object)]
+        [(who.kind, who.namespace, who.name, abs(c.amount), say(c.reason)) for c in parts if (who := c.object)]
     )
 
 

@@ -7,6 +7,7 @@ import msgspec
 from django.db.models import TextField
 from django.db.models.functions import Cast
 
+from koordweb.analysis.history.sentences import kept, recalled
 from koordweb.analysis.models import BatchHistory
 from koordweb.engine.ledger.colocation.decision import Absence
 from koordweb.engine.reports.nodes import NodeAccount
@@ -14,24 +15,15 @@ from koordweb.inventory.bulk_sql import upsert
 from koordweb.inventory.models import Cluster
 from koordweb.jobs.leases import Lease
 from koordweb.kube import keys
+from koordweb.kube.messages import Amount, Message, Reference
 from koordweb.kube.quantity import round_up
-from koordweb.kube.units import humanize
-from koordweb.wording import say
 
 MOST_CHANGES = 10
 _NOTABLE_SHARE = 0.05
 _NOTABLE_AMOUNTS = {keys.CPU: 250, keys.MEMORY: 256 * 1024**2}
-_TERMS = {
-    "capacity": "the node's capacity changed",
-    "safety_margin": "the safety margin changed",
-    "reserved": "the system's share changed",
-    "pods": "prod and mid pods' use changed",
-    "cap": "the batch threshold changed",
-    "normalization": "CPU normalization changed",
-    "third_party": "third-party allocations changed",
-}
+_TERMS = ("capacity", "safety_margin", "reserved", "pods", "cap", "normalization", "third_party")
 Baseline = dict[str, Any]
-"""One resource when a change was last recorded: its `result`, and its `terms` and `pods` or why it was `absent`."""
+"""One resource when a change was last recorded: its `result`, and its `terms` and `pods` if it had one."""
 
 
 class _Result(msgspec.Struct):
@@ -50,13 +42,18 @@ class BatchChange(msgspec.Struct):
     term: str | None
     pod: str | None
     """`namespace/name`, where one pod accounts for most of it."""
-    text: str
+    text: Message
+
+    def for_keeping(self) -> dict[str, Any]:
+        text, data = kept(self.text)
+        return {**msgspec.to_builtins(self, enc_hook=lambda _: text), "text_json": data}
 
 
 def changes_of(cluster: Cluster, node: str) -> list[BatchChange]:
     """Newest first."""
     stored = BatchHistory.objects.filter(cluster=cluster, node=node).values_list("changes", flat=True).first()
-    return msgspec.convert(stored or [], list[BatchChange])
+    changes = [change | {"text": recalled(change["text"], change.get("text_json", ""))} for change in stored or ()]
+    return msgspec.convert(changes, list[BatchChange])
 
 
 class BatchRecorder:
@@ -77,7 +74,7 @@ class BatchRecorder:
         for resource in moved:
             before, baselines[resource] = baselines.get(resource), baseline_of(account, resource)
             if before is not None:
-                changes.insert(0, msgspec.to_builtins(describe(resource, before, baselines[resource], self._now)))
+                changes.insert(0, describe(resource, before, account, self._now).for_keeping())
         self._changed.append((self._cluster.pk, name, baselines, changes[:MOST_CHANGES]))
 
     def write(self, lease: Lease, nodes_known: bool) -> None:
@@ -111,7 +108,7 @@ def _is_notable(resource: str, before: int | None, after: int | None) -> bool:
 def baseline_of(account: NodeAccount, resource: str) -> Baseline:
     outcome = account.colocation.outcomes[keys.BATCH[resource]]
     if isinstance(outcome, Absence):
-        return {"result": None, "absent": say(outcome.detail)}
+        return {"result": None}
     pods = {
         f"{pod.namespace}/{pod.name}": [round_up(resource, pod.charge(resource, outcome.policy)), pod.usage is not None]
         for pod in account.colocation.contributors
@@ -119,29 +116,39 @@ def baseline_of(account: NodeAccount, resource: str) -> Baseline:
     return {"result": outcome.result, "terms": {term.code: term.amount for term in outcome.terms}, "pods": pods}
 
 
-def describe(resource: str, before: Baseline, after: Baseline, at: datetime) -> BatchChange:
-    name, old, new = keys.BATCH[resource], before["result"], after["result"]
-    short_name = name.rpartition("/")[2]
-    if old is None or new is None:
-        text = f"was withdrawn. {after['absent']}" if new is None else f"appeared, at {humanize(resource, new)}."
-        return BatchChange(at, name, old, new, None, None, f"{short_name} {text}")
-    term = max(_TERMS, key=lambda code: abs(after["terms"].get(code, 0) - before["terms"].get(code, 0)))
-    pod, cause = _pod_behind(before["pods"], after["pods"], old - new) if term == "pods" else (None, "")
-    moved = f"{'rose' if new > old else 'fell'} by {humanize(resource, abs(new - old))}"
-    return BatchChange(at, name, old, new, term, pod, f"{short_name} {moved}, because {cause or _TERMS[term]}.")
+def describe(resource: str, before: Baseline, account: NodeAccount, at: datetime) -> BatchChange:
+    name, after = keys.BATCH[resource], baseline_of(account, resource)
+    old, new, short_name = before["result"], after["result"], name.rpartition("/")[2]
+    term = pod = None
+    if isinstance(outcome := account.colocation.outcomes[name], Absence):
+        text = Message("history.withdrawn", resource=short_name, why=outcome.detail)
+    elif old is None:
+        text = Message("history.appeared", resource=short_name, amount=Amount(resource, new))
+    else:
+        term = max(_TERMS, key=lambda code: abs(after["terms"].get(code, 0) - before["terms"].get(code, 0)))
+        pod, cause = _pod_behind(before["pods"], after["pods"], old - new) if term == "pods" else (None, term)
+        namespace, _, pod_name = (pod or "").partition("/")
+        text = Message(
+            f"history.{'rose' if new > old else 'fell'}-{cause}",
+            resource=short_name,
+            amount=Amount(resource, abs(new - old)),
+            pod=Reference("Pod", pod_name, namespace),
+        )
+    return BatchChange(at, name, old, new, term, pod, text)
 
 
 def _pod_behind(before: dict[str, Any], after: dict[str, Any], loss: int) -> tuple[str | None, str]:
+    """The pod that accounts for most of the loss or gain, if one does, and what it did."""
+
     def growth(pod: str) -> int:
         return int(after.get(pod, [0])[0] - before.get(pod, [0])[0])
 
     pod = max(sorted({*before, *after}), key=lambda name: growth(name) * loss, default=None)
     if pod is None or 2 * growth(pod) * loss < loss * loss:
-        return None, ""
-    if pod not in after:
-        return pod, f"{pod} left"
-    if pod not in before:
-        return pod, f"{pod} arrived" + ("" if after[pod][1] else " without a metric, so its whole request counts")
-    if after[pod][1] and not before[pod][1]:
-        return pod, f"{pod} got its first metric"
-    return pod, f"{pod} uses {'more' if loss > 0 else 'less'}"
+        return None, "pods"
+    # A negative metric would turn the direction round.
+    if pod not in after and loss < 0:
+        return pod, "left"
+    if pod not in before and loss > 0:
+        return pod, "arrived" if after[pod][1] else "unmetered"
+    return pod, "metered" if pod in before and pod in after and after[pod][1] and not before[pod][1] else "use"

@@ -3,8 +3,6 @@
 import math
 from datetime import datetime, timedelta
 
-import msgspec
-
 from koordweb.analysis.history import batch, samples
 from koordweb.analysis.models import BatchHistory, PodRecord, TotalsSample
 from koordweb.analysis.totals import Totals
@@ -45,7 +43,7 @@ def _largest_pod_arrived(
     objects = Objects(mirror.restored(mirror.rows_of(cluster).filter(node=row.node)))
     account = account_for(row.node, objects, installation, now)
     after = batch.baseline_of(account, keys.CPU) if account else {}
-    if not after.get("pods"):
+    if not account or not after.get("pods"):
         return
     pod = max(after["pods"], key=lambda name: after["pods"][name][0])
     charge, others = after["pods"][pod][0], {name: use for name, use in after["pods"].items() if name != pod}
@@ -54,7 +52,7 @@ def _largest_pod_arrived(
         "terms": after["terms"] | {"pods": after["terms"]["pods"] + charge},
         "pods": others,
     }
-    row.changes = [msgspec.to_builtins(batch.describe(keys.CPU, before, after, at))]
+    row.changes = [batch.describe(keys.CPU, before, account, at).for_keeping()]
     row.save(update_fields=["changes"])
     nodes = mirror.rows_of(cluster).filter(kind="Node").count()
     story = {

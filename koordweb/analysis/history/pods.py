@@ -3,11 +3,10 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-import msgspec
 from django.db.models import QuerySet
-from django.utils.text import Truncator
 
 from koordweb.analysis.history.samples import KEPT
+from koordweb.analysis.history.sentences import kept, shortened
 from koordweb.analysis.models import PendingResult, PodRecord
 from koordweb.analysis.rows import pending_key
 from koordweb.engine.explain.explanations import Explanation
@@ -15,47 +14,13 @@ from koordweb.inventory import mirror
 from koordweb.inventory.models import Cluster
 from koordweb.jobs.leases import Lease
 from koordweb.kube.pods import Pod
-from koordweb.wording import say
 
 MOST_RECORDS = 20_000
-_LONGEST_TEXT = 1000
-_EXPLANATION_FIELDS = ["created_at", "verdict", "cause", "headline", "summary"]
-
-
-class PastWait(msgspec.Struct):
-    namespace: str
-    name: str
-    created_at: datetime | None
-    ended_at: datetime
-    waited_seconds: int | None
-    node: str | None
-    """Null for a pod that went without getting one."""
-    verdict: str
-    cause: str | None
-    headline: str
-    summary: str | None
+_EXPLANATION_FIELDS = ["created_at", "verdict", "cause", "headline", "headline_json", "summary"]
 
 
 def ended_waits(cluster: Cluster, now: datetime) -> QuerySet[PodRecord]:
     return PodRecord.objects.filter(cluster=cluster, ended_at__gte=now - KEPT).order_by("-ended_at", "key")
-
-
-def as_past_wait(row: PodRecord) -> PastWait:
-    assert row.ended_at is not None, "only ended waits are shown"
-    namespace, _, name = row.key.partition("/")
-    waited = max(0, int((row.ended_at - row.created_at).total_seconds())) if row.created_at else None
-    return PastWait(
-        namespace,
-        name,
-        row.created_at,
-        row.ended_at,
-        waited,
-        row.node or None,
-        row.verdict,
-        row.cause or None,
-        row.headline,
-        row.summary or None,
-    )
 
 
 def record_waits(
@@ -103,9 +68,7 @@ def record_waits(
 def _record(cluster: Cluster, key: str, last: Explanation, aside: PodRecord | None) -> PodRecord:
     if aside and last.verdict != "blocked" and aside.created_at == last.created_at:
         return PodRecord(cluster_id=cluster.pk, key=key, **{name: getattr(aside, name) for name in _EXPLANATION_FIELDS})
-    headline, summary = (
-        Truncator(say(text or "").replace("\0", "")).chars(_LONGEST_TEXT) for text in (last.headline, last.summary)
-    )
+    headline, headline_json = kept(last.headline)
     return PodRecord(
         cluster_id=cluster.pk,
         key=key,
@@ -113,7 +76,8 @@ def _record(cluster: Cluster, key: str, last: Explanation, aside: PodRecord | No
         verdict=last.verdict,
         cause=last.cause or "",
         headline=headline,
-        summary=summary,
+        headline_json=headline_json,
+        summary=shortened(last.summary or ""),
     )
 
 

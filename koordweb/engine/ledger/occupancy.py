@@ -1,4 +1,4 @@
-"""The figures of a ledger that follow from its residents."""
+"""The figures of a ledger that follow from its pods."""
 
 from bisect import insort
 from collections.abc import Sequence
@@ -17,10 +17,10 @@ from koordweb.kube.quantity import add_into, total
 
 
 def settled(ledger: Ledger, release: Release) -> Ledger:
-    pods = [pod_info for pod_info in ledger.pods if not pod_info.is_reserve_pod]
+    pods = [pod for pod in ledger.pods if not pod.is_reserve_pod]
     reservations = [reservation.serving(pods) for reservation in ledger.reservations]
     pod_requests = total(pod.requests for pod in pods) | {keys.PODS: len(pods)}
-    requested = total((pod_requests, *(pod_info.requests for pod_info in ledger.pods if pod_info.is_reserve_pod)))
+    requested = total((pod_requests, *(pod.requests for pod in ledger.pods if pod.is_reserve_pod)))
     for reservation in reservations:
         add_into(requested, reservation.counted_once(release), -1)
     requested[keys.PODS] = len(ledger.pods)
@@ -58,6 +58,6 @@ def with_new_pod(ledger: Ledger, pod: Pod, installation: Installation) -> Ledger
 def without_victims(ledger: Ledger, victims: Sequence[PodInfo], release: Release) -> Ledger:
     """As preemption sees the node: load figures stay as they were."""
     gone = set(map(id, victims))
-    kept = [pod_info for pod_info in ledger.pods if id(pod_info) not in gone]
+    kept = [pod for pod in ledger.pods if id(pod) not in gone]
     pins = [*ledger.other_pins, *(pod.pin for pod in victims if pod.pin and not release.returns_held_cpus)]
     return settled(replace(ledger, pods=kept, victims=[*ledger.victims, *victims], other_pins=pins), release)

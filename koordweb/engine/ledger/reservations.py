@@ -8,13 +8,14 @@ from koordweb.engine.config.releases import Release
 from koordweb.engine.ledger.pod_info import PodInfo
 from koordweb.kube import gojson, keys
 from koordweb.kube.annotations import node_reservation
+from koordweb.kube.messages import Message
 from koordweb.kube.pods import Pod
 from koordweb.kube.quantity import Amounts, amounts, amounts_of, total
 from koordweb.kube.reservations import Owner, Reservation, RestrictedOptions
 from koordweb.kube.selectors import Taint
 
 RESTRICTED, ALIGNED = "Restricted", "Aligned"
-_USED = "it is allocateOnce, and already used"
+_USED = Message("ledger.used-once")
 
 
 class ReservationInfo(msgspec.Struct, omit_defaults=True, gc=False):
@@ -25,7 +26,7 @@ class ReservationInfo(msgspec.Struct, omit_defaults=True, gc=False):
     owners: list[Owner]
     labels: dict[str, str]
     occupies: Amounts
-    """The requests of its stand-in on the node."""
+    """The requests of its reserve pod on the node."""
     allocatable: Amounts
     allocated: Amounts
     """Assigned pods' requests. Its keys are the resources that the Reservation accounts for."""
@@ -34,7 +35,7 @@ class ReservationInfo(msgspec.Struct, omit_defaults=True, gc=False):
     held_back: Amounts = {}
     taints: list[Taint] = []
     unschedulable: bool = False
-    unmatchable: str = ""
+    unmatchable: Message | None = None
     """Why no further pod can be matched to it."""
     terminating: bool = False
     once: bool = False
@@ -60,7 +61,7 @@ class ReservationInfo(msgspec.Struct, omit_defaults=True, gc=False):
         return self.allocatable.get(resource, 0) - self.allocated.get(resource, 0) - self.held_back.get(resource, 0)
 
     def counted_once(self, release: Release) -> Amounts:
-        """What its pods and its stand-in both claim on the node, and the scheduler therefore takes off once."""
+        """What its pods and its reserve pod both claim on the node, and the scheduler therefore takes off once."""
         if self.unmatchable:
             return {}
         if release.hides_reservation_overflow:
@@ -76,7 +77,7 @@ def reservation_info(reservation: Reservation, reserve_pod_info: PodInfo, releas
         try:
             accounted = [r for r in accounted if r in gojson.decode(text, RestrictedOptions).resources] or accounted
         except gojson.Malformed as error:
-            unmatchable = f"its restricted options are malformed ({error})"
+            unmatchable = Message("ledger.malformed-options", error=str(error))
     scheduled = (c.last_transition_time for c in reservation.status.conditions if c.type == "Scheduled")
     modern = release.knows_reservation_options
     return ReservationInfo(
@@ -128,6 +129,6 @@ def operating_reservation(pod: Pod, record: PodInfo) -> ReservationInfo | None:
     )
 
 
-def fault_in(owners: list[Owner]) -> str:
+def fault_in(owners: list[Owner]) -> Message | None:
     invalid = any(owner.label_selector and not owner.label_selector.valid for owner in owners)
-    return "an owner's label selector is invalid" if invalid else ""
+    return Message("ledger.invalid-owner") if invalid else None

@@ -9,11 +9,11 @@ from koordweb.engine.ledger.node import Ledger, NodeObjects
 from koordweb.engine.ledger.pod_info import PodInfo
 from koordweb.engine.ledger.zones import amplify
 from koordweb.kube import annotations, cpulist, gojson, keys
+from koordweb.kube.messages import Amount, Message
 from koordweb.kube.quantity import amounts_of
-from koordweb.kube.units import humanize
 
-SHARED = "the shared pool"
-_SYSTEM = "the System QoS pool"
+SHARED = Message("ledger.shared-pool")
+SYSTEM = Message("ledger.system-pool")
 _MOST_CPUS = 8192
 
 
@@ -33,13 +33,13 @@ class Pool(NamedTuple):
     def shortfall_millicores(self) -> int:
         return max(0, self.requested_millicores - amplify(1000 * len(self.cpus), self.ratio))
 
-    def __str__(self) -> str:
-        size = f"{len(self.cpus) or 'no'} CPU{'s' * (len(self.cpus) > 1)}"
-        size += f", amplified by {self.ratio:g}," if self.cpus and self.ratio > 1 else ""
-        return f"{size} for pods that request {humanize(keys.CPU, self.requested_millicores)}"
+    @property
+    def size(self) -> Message:
+        code = "ledger.no-cpus" if not self.cpus else "ledger.amplified-cpus" if self.ratio > 1 else "ledger.cpus"
+        return Message(code, cpus=len(self.cpus), ratio=self.ratio, asked=Amount(keys.CPU, self.requested_millicores))
 
 
-def pools(source: NodeObjects, ledger: Ledger) -> dict[str, Pool]:
+def pools(source: NodeObjects, ledger: Ledger) -> dict[Message, Pool]:
     """By name: the shared pool, each part of it to which NUMA-bound pods are confined, and that of SYSTEM pods.
 
     They are as the Node's annotations ask, whether or not koordlet has reported that yet. kubelet's reserved CPUs and
@@ -75,10 +75,10 @@ def pools(source: NodeObjects, ledger: Ledger) -> dict[str, Pool]:
         cpus = frozenset(cpu for zone in zones if machine for cpu in machine.in_zone(zone)) & unpinned
         inside = [pod for own, group in by_zones.items() if own and own <= zones for pod in group]
         if cpus != unpinned:
-            name = f"{SHARED} of NUMA node {cpulist.render(zones)}"
+            name = Message("ledger.zone-pool", zones=cpulist.render(zones))
             found[name] = Pool(cpus - withheld, cpus & withheld, inside, ratio)
     if system_pods:
-        found[_SYSTEM] = Pool(system & every, unpinned - system, system_pods, ratio)
+        found[SYSTEM] = Pool(system & every, unpinned - system, system_pods, ratio)
     return found
 
 

@@ -7,6 +7,7 @@ import msgspec
 from koordweb.engine.ledger.node import NodeObjects
 from koordweb.kube import annotations, cpulist, gojson, keys
 from koordweb.kube.annotations import NodeReservation, SystemQos
+from koordweb.kube.messages import Message
 from koordweb.kube.quantity import NANO, Amounts, amounts
 
 T = TypeVar("T")
@@ -16,7 +17,7 @@ class AnnotationReport(msgspec.Struct, kw_only=True):
     text: str
     cpus: str
     """The CPU list on the Node, in canonical form."""
-    problem: str | None
+    problem: Message | None
     """Why Koordinator ignores the annotation, or part of it."""
     reported: bool | None
     """Whether koordlet's copy on the NodeResourceTopology says the same. Null without a topology."""
@@ -36,10 +37,10 @@ def reservation_annotation(source: NodeObjects) -> ReservationAnnotation | None:
     text = source.node.metadata.annotations.get(keys.NODE_RESERVATION)
     if not text:
         return None
-    written, problem = _decode(text, NodeReservation)
-    problem = problem or _list_problem(written.reserved_cpus, "reservedCPUs", "nothing is reserved, not even memory")
+    written, problem = _decode(text, NodeReservation, "report.annotation-ignored")
+    problem = problem or _list_problem(written.reserved_cpus, "report.bad-reserved-cpus")
     if not problem and written.apply_policy not in ("", annotations.DEFAULT_POLICY, annotations.RESERVED_CPUS_ONLY):
-        problem = f"applyPolicy {written.apply_policy!r} is no policy, and behaves as ReservedCPUsOnly."
+        problem = Message("report.no-such-policy", policy=written.apply_policy)
     cpus, amount = cpulist.parse_or_empty(written.reserved_cpus), written.amount()
     reported = None
     if source.topology:
@@ -60,9 +61,7 @@ def system_qos_annotation(source: NodeObjects) -> SystemQosAnnotation | None:
     text = source.node.metadata.annotations.get(keys.SYSTEM_QOS)
     if text is None:
         return None
-    written, problem = _decode(text, SystemQos)
-    if problem:
-        problem += " It also stops koordlet from reporting this node's topology."
+    written, problem = _decode(text, SystemQos, "report.system-qos-ignored")
     cpus = cpulist.parse_or_empty(written.cpuset)
     reported = None
     if source.topology:
@@ -71,22 +70,22 @@ def system_qos_annotation(source: NodeObjects) -> SystemQosAnnotation | None:
     return SystemQosAnnotation(
         text=text,
         cpus=cpulist.render(cpus),
-        problem=problem or _list_problem(written.cpuset, "cpuset", "no CPU is set aside"),
+        problem=problem or _list_problem(written.cpuset, "report.bad-system-cpus"),
         reported=reported,
         exclusive=written.exclusive,
     )
 
 
-def _decode(text: str, shape: type[T]) -> tuple[T, str | None]:
+def _decode(text: str, struct: type[T], code: str) -> tuple[T, Message | None]:
     try:
-        return gojson.decode(text, shape), None
+        return gojson.decode(text, struct), None
     except gojson.Malformed as error:
-        return shape(), f"Koordinator ignores this annotation: {error}."
+        return struct(), Message(code, error=str(error))
 
 
-def _list_problem(text: str, field: str, outcome: str) -> str | None:
+def _list_problem(text: str, code: str) -> Message | None:
     try:
         cpulist.parse(text)
     except ValueError as error:
-        return f"In {field}, {error}, so {outcome}."
+        return Message(code, error=str(error))
     return None

@@ -13,11 +13,14 @@ from koordweb.kube.messages import Reference
 from koordweb.kube.reservations import Reservation
 
 _PINNED = ("kubelet-pod", "pod", "hold")
+_STILL_SHARED = {"kubelet", "hold", "system-qos-shared"}
+"""koordlet leaves their CPUs in the shared pool."""
 
 
 class Holder(msgspec.Struct):
     kind: str
-    """`kubelet`, `reservation` (the node's), `system-qos`, `system-qos-shared`, `kubelet-pod`, `pod` or `info`."""
+    """`kubelet`, `reservation` (the node's), `system-qos`, `system-qos-shared`, `kubelet-pod`, `pod` or `hold` (a
+    Reservation's)."""
     cpus: str
     object: Reference | None = None
 
@@ -25,7 +28,7 @@ class Holder(msgspec.Struct):
 class Cpu(msgspec.Struct):
     id: int
     holders: list[str]
-    """Their kinds. Empty for a CPU of the shared pool."""
+    """Their kinds. Empty for a CPU that nothing holds."""
     contested: bool
     """Pinned although it is reserved, or pinned to two pods."""
 
@@ -40,8 +43,10 @@ class CpuMap(msgspec.Struct):
     zones: list[ZoneMap]
     holders: list[Holder]
     shared: str | None
-    """Null when pods could not be read."""
+    """The pool that koordlet runs unpinned pods on. Null when pods could not be read."""
     contested: str
+    reservations_known: bool
+    """Whether `holders` has every Reservation that holds CPUs."""
 
 
 def cpu_map(source: NodeObjects) -> CpuMap | None:
@@ -67,12 +72,13 @@ def cpu_map(source: NodeObjects) -> CpuMap | None:
     for core in ledger.machine.cores:
         threads = [Cpu(cpu, list(dict.fromkeys(by_cpu.get(cpu, ()))), cpu in contested) for cpu in sorted(core.cpus)]
         zones[core.socket, core.zone].append(threads)
-    known = {"Pod", "Reservation"}.isdisjoint(source.gaps)
+    shared = (cpu for cpu in ledger.machine.cpus if _STILL_SHARED.issuperset(by_cpu.get(cpu, ())))
     return CpuMap(
         zones=[ZoneMap(*place, cores) for place, cores in sorted(zones.items())],
         holders=holders,
-        shared=cpulist.render(ledger.machine.cpus - by_cpu.keys()) if known else None,
+        shared=None if "Pod" in source.gaps else cpulist.render(shared),
         contested=cpulist.render(contested),
+        reservations_known="Reservation" not in source.gaps,
     )
 
 

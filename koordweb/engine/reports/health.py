@@ -31,8 +31,8 @@ class Health(msgspec.Struct):
 
 def health(cluster: ClusterState) -> Health:
     components = [
-        _component(name, shape, cluster)
-        for name, shape in ((SCHEDULER, Deployment), (MANAGER, Deployment), (KOORDLET, DaemonSet))
+        _component(name, struct, cluster)
+        for name, struct in ((SCHEDULER, Deployment), (MANAGER, Deployment), (KOORDLET, DaemonSet))
     ]
     scheduler, manager, koordlet = components
     known = "NodeResourceTopology" not in cluster.installation.unread
@@ -44,11 +44,11 @@ def _has_cpus(ledger: Ledger) -> bool:
     return ledger.cpus is not None
 
 
-def _component(name: str, shape: type[Component], cluster: ClusterState) -> ComponentHealth:
-    found = next((component for component in cluster.objects.of(shape) if component.role == name), None)
+def _component(name: str, struct: type[Component], cluster: ClusterState) -> ComponentHealth:
+    found = next((component for component in cluster.objects.of(struct) if component.role == name), None)
     if found is None:
         # Alibaba runs the control plane's parts where the cluster cannot see them.
-        hidden = shape.__name__ in cluster.installation.unread or cluster.installation.is_alibaba
+        hidden = struct.__name__ in cluster.installation.unread or cluster.installation.is_alibaba
         return ComponentHealth(name, "unknown" if hidden else "missing")
     status, version = found.status, found.tag or None
     wanted = found.spec.replicas if isinstance(found, Deployment) else status.desired_number_scheduled

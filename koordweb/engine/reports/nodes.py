@@ -45,7 +45,7 @@ class Reclaimed(msgspec.Struct):
 
     state: str
     """`computed`, or why there is no figure."""
-    detail: str | None
+    detail: Message | None
     published: int | None
     computed: int | None
     policy: str | None

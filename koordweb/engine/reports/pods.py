@@ -9,6 +9,7 @@ from koordweb.engine.ledger.cpus import pinned_cpus
 from koordweb.engine.ledger.pod_info import scheduler_requests
 from koordweb.kube import cpulist, gojson, keys
 from koordweb.kube.classes import Classes, classify
+from koordweb.kube.messages import Message
 from koordweb.kube.pods import Pod
 from koordweb.kube.quantity import Amounts
 from koordweb.kube.reservations import ObjectReference
@@ -25,7 +26,7 @@ class PodReport(msgspec.Struct):
     requests: Amounts
     priority_class: str
     qos_class: str
-    derivation: str
+    derivation: Message
     """How the two classes were arrived at."""
     pinned_cpus: str
     reservation: str | None
@@ -45,26 +46,27 @@ def pod_report(pod: Pod, installation: Installation) -> PodReport:
         requests=scheduler_requests(pod, installation.scheduler.release.upstream),
         priority_class=found.priority_class,
         qos_class=found.qos_class,
-        derivation=f"{_qos_derivation(found)} {_priority_derivation(found)}",
+        derivation=Message("common.paragraph", parts=[_qos_derivation(found), _priority_derivation(found)]),
         pinned_cpus=cpulist.render(pinned_cpus(pod.metadata)),
         reservation=allocated.name if allocated else None,
     )
 
 
-def _qos_derivation(found: Classes) -> str:
+def _qos_derivation(found: Classes) -> Message:
+    qos, label = found.qos_class, found.ignored_qos_label
     if found.qos_origin == "label":
-        return f"{found.qos_class} from its QoS label."
-    label = "no QoS label" if found.ignored_qos_label is None else f"QoS label {found.ignored_qos_label!r} is no class"
-    return f"{found.qos_class} by default for a {found.kubernetes_qos} pod ({label})."
+        return Message("report.qos-from-label", qos=qos)
+    code = "report.qos-without-label" if label is None else "report.qos-despite-label"
+    return Message(code, qos=qos, kubernetes_qos=found.kubernetes_qos, label=label or "")
 
 
-def _priority_derivation(found: Classes) -> str:
+def _priority_derivation(found: Classes) -> Message:
+    name, qos, priority = found.priority_class, found.qos_class, found.priority or 0
     if found.priority_origin == "label":
-        return f"{found.priority_class} from its priority-class label."
+        return Message("report.priority-from-label", name=name)
     if found.priority_origin == "priority":
-        return f"{found.priority_class} from priority {found.priority}."
-    if found.ignored_priority_label is not None:
-        cause = f"priority-class label {found.ignored_priority_label!r} is no class"
-    else:
-        cause = f"priority {found.priority} is in no class's range" if found.priority else "no priority class"
-    return f"{found.priority_class} by default for QoS {found.qos_class} ({cause})."
+        return Message("report.priority-from-number", name=name, priority=priority)
+    if (label := found.ignored_priority_label) is not None:
+        return Message("report.priority-despite-label", name=name, qos=qos, label=label)
+    code = "report.priority-despite-number" if priority else "report.priority-by-default"
+    return Message(code, name=name, qos=qos, priority=priority)

@@ -8,6 +8,7 @@ import msgspec
 from koordweb.engine.explain.quota_report import QuotaLine, quota_level
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.quotas import BUILT_IN, ROOT, Quota, QuotaTree, directory, quota_tree
+from koordweb.kube.messages import Message, verbatim
 from koordweb.kube.pods import Pod
 from koordweb.kube.quantity import Amounts
 
@@ -23,7 +24,7 @@ class QuotaEntry(msgspec.Struct):
     borrowed: Amounts
     """What it uses beyond its min."""
     pending_pods: int | None
-    problem: str | None = None
+    problem: Message | None = None
 
 
 def quota_entries(cluster: ClusterState) -> list[QuotaEntry]:
@@ -42,7 +43,8 @@ def quota_entries(cluster: ClusterState) -> list[QuotaEntry]:
     lost = [(quota, 0) for quota in own if quotas.lineage(quota.name) is None]
     entries = []
     for quota, depth in (*placed, *lost):
-        problem = gap or (f"Its parent, {quota.parent}, does not lead to the root." if (quota, depth) in lost else None)
+        adrift = Message("report.quota-adrift", parent=quota.parent) if (quota, depth) in lost else None
+        problem = verbatim(gap) if gap else adrift
         lines = {} if problem else quota_level(tree, quota).resources
         borrowed = {name: max(0, line.used - line.min) for name, line in lines.items()}
         parent, count = None if quota.parent == ROOT else quota.parent, None if "Pod" in unread else pending[quota.name]

@@ -11,6 +11,7 @@ from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.pod_info import reserve_pod_info
 from koordweb.engine.ledger.reservations import ReservationInfo
 from koordweb.engine.reports.gpus import gpus_taken
+from koordweb.kube.messages import Message
 from koordweb.kube.quantity import Amounts, total
 from koordweb.kube.reservations import Reservation
 
@@ -31,7 +32,7 @@ class ReservationReport(msgspec.Struct):
     """Summed from its pods. Null when it holds nothing on a node, or when pods could not be read."""
     idle: Amounts | None
     pods: list[str]
-    unmatchable: str | None
+    unmatchable: Message | None
 
 
 class Use(NamedTuple):
@@ -84,5 +85,5 @@ def reservation_report(
         allocated={name: uses[name].taken for name in reserved} if uses is not None else None,
         idle={name: uses[name].idle for name in reserved} if uses is not None else None,
         pods=info.assigned if info else [],
-        unmatchable=(info.unmatchable or None) if info else None,
+        unmatchable=info.unmatchable if info else None,
     )

@@ -13,10 +13,11 @@ from koordweb.engine.plugins.node_numa_resource.amplification import charged
 from koordweb.engine.reports.gpus import gpus_taken
 from koordweb.engine.reports.reservations import use_of
 from koordweb.kube import gojson, keys
-from koordweb.kube.messages import Reference
+from koordweb.kube.messages import Message, Reference, verbatim
 from koordweb.kube.quantity import Amounts, ResourceList, amounts_of
 
 IDLE = "idle"
+_NO_REASON = verbatim("")
 
 
 class ResourceLine(msgspec.Struct, gc=False):
@@ -45,7 +46,7 @@ class Charge(msgspec.Struct):
     amount: int
     object: Reference | None = None
     """Null where it is the node's own."""
-    reason: str = ""
+    reason: Message = _NO_REASON
 
 
 def resource_lines(source: NodeObjects, ledger: Ledger, release: Release) -> dict[str, ResourceLine]:
@@ -94,7 +95,7 @@ def _for_reservations(ledger: Ledger, release: Release) -> Iterator[Charge]:
         for name, use in use_of(reservation, ledger, release).items():
             if name != keys.PODS:
                 inside, forgiven = min(use.held, use.asked), once.get(name, 0)
-                reason = reservation.unmatchable or f"it keeps no account of {name}"
+                reason = reservation.unmatchable or Message("report.unaccounted", resource=name)
                 yield Charge(IDLE, name, use.idle, who)
                 yield Charge("held_back", name, use.held_back, who)
                 yield Charge("counted_twice", name, max(0, inside - forgiven), who, reason)
@@ -113,13 +114,13 @@ def _for_pinning(ledger: Ledger) -> Iterator[Charge]:
     ratio, requested = ledger.cpu_ratio or 1, ledger.requested.get(keys.CPU, 0)
     surcharge = charged(ledger, requested) - requested
     room, seen, left = ledger.free(keys.CPU) - surcharge, frozenset[int](), surcharge
-    for holder, pin in ((pod_info, pod_info.pin) for pod_info in ledger.pods if surcharge and pod_info.pin):
+    for holder, pin in ((pod, pod.pin) for pod in ledger.pods if surcharge and pod.pin):
         # A Reservation and its pods list the same CPUs.
         before, seen = 1000 * len(seen), seen | pin.cpus
         part = amplify(1000 * len(seen), ratio) - amplify(before, ratio) - (1000 * len(seen) - before)
         left -= part
         yield Charge("pinned", keys.CPU, part, holder.reference)
-    yield Charge("pinned", keys.CPU, left, Reference("Node", ledger.name), "for Reservations that are Waiting")
+    yield Charge("pinned", keys.CPU, left, Reference("Node", ledger.name), Message("report.pinned-while-waiting"))
     if ledger.bind_policy:
         policy = FULL_CORES if ledger.bind_policy == FULL_CORES else ""
         pinnable = ledger.cpus.usable_counts[policy] if ledger.cpus else 0

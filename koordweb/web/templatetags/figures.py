@@ -13,8 +13,9 @@ from django.utils.safestring import SafeString
 
 from koordweb.analysis.summaries import PendingGroup
 from koordweb.engine.explain.explanations import Explanation
-from koordweb.engine.ledger.colocation.strategy import Setting
+from koordweb.engine.ledger.colocation.strategy import BY_DEFAULT, Setting
 from koordweb.kube import classes, cpulist, keys, units
+from koordweb.kube.messages import Message
 
 register = template.Library()
 
@@ -142,10 +143,10 @@ def class_names(by_class: Mapping[str, Any] | None) -> list[str]:
 
 
 @register.filter
-def reclaim_origin(settings: Mapping[str, Setting], resource: str) -> str:
+def reclaim_origin(settings: Mapping[str, Setting], resource: str) -> Message:
     name = f"{resource.rpartition('-')[2]}ReclaimThresholdPercent"
-    origin = settings[name].origin
-    return f"{name} {settings[name].value}, " + ("the default" if origin == "default" else f"set by {origin}")
+    code = "ledger.setting-by-default" if settings[name].origin == BY_DEFAULT else "ledger.setting-from"
+    return Message(code, name=name, value=str(settings[name].value), origin=settings[name].origin)
 
 
 @register.filter

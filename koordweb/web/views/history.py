@@ -1,13 +1,11 @@
-from collections.abc import Iterable
 from datetime import timedelta
 from typing import Any
 
 from koordweb.analysis.filters import PastWaitFilter
-from koordweb.analysis.history.pods import as_past_wait
 from koordweb.analysis.history.samples import SAMPLED, as_sample
 from koordweb.analysis.results import Results
 from koordweb.web import sheets
-from koordweb.web.downloads import Sheet, sheet
+from koordweb.web.downloads import sheet
 from koordweb.web.pictures import chart
 from koordweb.web.tables import PastWaitTable
 from koordweb.web.templatetags.figures import title_of
@@ -23,9 +21,7 @@ class History(ListPage):
     rows = staticmethod(Results.past_waits)
     filterset_class = PastWaitFilter
     table_class = PastWaitTable
-
-    def sheet(self, rows: Iterable[Any]) -> Sheet:
-        return sheet(map(as_past_wait, rows), sheets.PAST_WAITS)
+    columns = sheets.PAST_WAITS
 
     def content(self, **kwargs: str) -> dict[str, Any]:
         span = self.parameter("span") if self.parameter("span") in _SPANS else "24h"

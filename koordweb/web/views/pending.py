@@ -2,7 +2,6 @@ from typing import Any
 
 from koordweb.analysis import summaries
 from koordweb.analysis.filters import PendingFilter
-from koordweb.analysis.history.pods import as_past_wait
 from koordweb.analysis.results import Missing, Results
 from koordweb.inventory.mirror import key_of
 from koordweb.kube.owners import workload_of
@@ -53,11 +52,7 @@ class PodPage(ClusterPage):
     def content(self, **kwargs: str) -> dict[str, Any]:
         results, namespace, name = self.results, kwargs["namespace"], kwargs["name"]
         record = results.past_waits().filter(key=key_of(namespace, name)).first()
-        context: dict[str, Any] = {
-            "namespace": namespace,
-            "name": name,
-            "past": as_past_wait(record) if record else None,
-        }
+        context: dict[str, Any] = {"namespace": namespace, "name": name, "past": record and record.report}
         try:
             pod = results.get(Pod, name, namespace)
         except Missing as missing:

@@ -17,6 +17,7 @@ from koordweb.engine.ledger.colocation.working import Working
 from koordweb.engine.ledger.colocation.zone_batch import ZoneBatch, zone_batch
 from koordweb.engine.ledger.node import NodeObjects
 from koordweb.kube import keys
+from koordweb.kube.messages import Message, verbatim
 from koordweb.kube.nodes import NodeMetricStatus
 
 _LONGEST_DEGRADE_MINUTES = 100 * 365 * 24 * 60
@@ -24,14 +25,16 @@ _LONGEST_DEGRADE = timedelta(minutes=_LONGEST_DEGRADE_MINUTES)
 
 
 class Absence(msgspec.Struct, frozen=True, gc=False):
+    """Why a batch or mid resource has no figure."""
+
     state: str
     """`disabled`, `plugin-off`, `no-metric`, `stale`, `no-prediction` or `unknown`."""
-    detail: str
+    detail: Message
 
 
 Outcomes = dict[str, Working | Absence]
 """For each batch and mid resource."""
-_NO_PREDICTION = Absence("no-prediction", "The NodeMetric predicts nothing reclaimable from prod pods.")
+_NO_PREDICTION = Absence("no-prediction", Message("ledger.no-prediction"))
 
 
 class Colocation:
@@ -72,29 +75,26 @@ class Decision(NamedTuple):
 
 
 def decide(inputs: ManagerInputs, labels: dict[str, str], installation: Installation, now: datetime) -> Decision:
-    def absent(state: str, detail: str) -> Outcomes:
+    def absent(state: str, detail: Message) -> Outcomes:
         return {**dict.fromkeys(keys.RECLAIMED, Absence(state, detail)), **_switched_off(installation)}
 
     if inputs.gap:
-        return Decision(absent("unknown", inputs.gap))
+        return Decision(absent("unknown", verbatim(inputs.gap)))
     try:
         strategy = strategy_for(labels, inputs.own_strategy, installation)
     except InvalidConfig as error:
-        detail = f"colocation-config is invalid ({error}). koord-manager keeps its last good one, which cannot be read."
-        return Decision(absent("unknown", detail))
+        return Decision(absent("unknown", Message("ledger.invalid-config", problem=error.problem)))
     if not strategy.enabled:
-        return Decision(absent("disabled", "Colocation is switched off for this node."), strategy)
+        return Decision(absent("disabled", Message("ledger.colocation-off")), strategy)
     if inputs.reported_at is None:
-        return Decision(absent("no-metric", "koordlet has reported no NodeMetric."), strategy)
+        return Decision(absent("no-metric", Message("ledger.no-metric")), strategy)
     minutes = max(-_LONGEST_DEGRADE_MINUTES, min(strategy["degradeTimeMinutes"], _LONGEST_DEGRADE_MINUTES))
     left = timedelta(minutes=minutes) - (now - inputs.reported_at)
     if left < timedelta(0):
-        detail = f"The NodeMetric is more than {minutes} minutes old. Check koordlet on this node."
-        return Decision(absent("stale", detail), strategy)
+        return Decision(absent("stale", Message("ledger.stale-metric", minutes=minutes)), strategy)
     stale_at = now + min(left, _LONGEST_DEGRADE)
     if not inputs.budgets:
-        detail = "The NodeMetric has no usage, so koord-manager leaves the node as it was."
-        return Decision(absent("unknown", detail), strategy, stale_at)
+        return Decision(absent("unknown", Message("ledger.no-usage")), strategy, stale_at)
 
     outcomes: Outcomes = {}
     for resource, name in keys.BATCH.items():
@@ -113,7 +113,7 @@ def _switched_off(installation: Installation) -> dict[str, Absence]:
     if installation.manager_plugins is None:
         return {}
     return {
-        name: Absence("plugin-off", f"koord-manager's --noderesource-plugins leaves out {plugin}.")
+        name: Absence("plugin-off", Message("ledger.plugin-off", plugin=plugin))
         for plugin, names in (("BatchResource", keys.BATCH), ("MidResource", keys.MID))
         if not installation.manager_runs(plugin)
         for name in names.values()

@@ -12,6 +12,7 @@ from koordweb.engine.config.installation import COLOCATION_CONFIG, Installation
 from koordweb.engine.config.releases import Release
 from koordweb.kube import gojson, keys
 from koordweb.kube.configs import colocation_structs
+from koordweb.kube.messages import Message
 from koordweb.kube.nodes import Node
 from koordweb.kube.selectors import LabelSelector
 
@@ -23,6 +24,7 @@ RATIO_LABELS = {
     "mid-static-cpu-reserved-ratio": "midStaticCPUReservedPercent",
     "mid-static-memory-reserved-ratio": "midStaticMemoryReservedPercent",
 }
+BY_DEFAULT = Message("ledger.by-default")
 _RATIO_KEYS = tuple(keys.NODE + label for label in RATIO_LABELS)
 
 
@@ -66,7 +68,7 @@ def _fields(release: Release) -> dict[str, _Field]:
 
 
 class Schema:
-    """The shapes of the strategy, of a `nodeConfigs` entry and of the whole document, in one release."""
+    """The structs of the strategy, of a `nodeConfigs` entry and of the whole document, in one release."""
 
     _known: dict[str, "Schema"] = {}
 
@@ -83,18 +85,18 @@ class Schema:
     def values(self, layer: Any) -> dict[str, Any]:
         return {name: value for name in self.fields if (value := getattr(layer, name)) is not None}
 
-    def fault(self, layer: Any) -> str:
+    def fault(self, layer: Any) -> Message | None:
         for name, value in self.values(layer).items():
             field = self.fields[name]
             out_of_range = isinstance(value, int | float) and not field.lowest <= value <= field.highest
             if out_of_range or (name == "metricMemoryCollectPolicy" and not value):
-                return f"{name} may not be {value!r}"
-        return ""
+                return Message("ledger.bad-setting", name=name, value=repr(value))
+        return None
 
 
 class Setting(msgspec.Struct, frozen=True, gc=False):
     value: bool | int | float | str | None
-    origin: str
+    origin: Message
 
 
 class Strategy(msgspec.Struct, frozen=True):
@@ -108,6 +110,9 @@ class Strategy(msgspec.Struct, frozen=True):
 
 class InvalidConfig(ValueError):
     """koord-manager goes on with its last good configuration, which only its memory holds."""
+
+    def __init__(self, problem: Message | str) -> None:
+        self.problem = problem
 
 
 def colocation_document(installation: Installation) -> Any:
@@ -152,16 +157,16 @@ def _layered(
     schema: Schema, text: str, config_name: str, entry: int | None, override: str | None, ratios: tuple[str | None, ...]
 ) -> Strategy:
     document = _document(schema, text)
-    layers = [(f"ConfigMap {config_name}", schema.values(document))]
+    layers = [(Message("ledger.from-config-map", name=config_name), schema.values(document))]
     # An invalid entry loses its values, yet still hides the entries after it.
     if entry is not None and not schema.fault(matched := document.nodeConfigs[entry]):
-        layers.append((f"nodeConfigs entry {matched.name!r}", schema.values(matched)))
+        layers.append((Message("ledger.from-entry", name=matched.name), schema.values(matched)))
     if own := gojson.decode_or_none(override, schema.strategy):
-        layers.append((f"annotation {keys.COLOCATION_STRATEGY}", schema.values(own)))
+        layers.append((Message("ledger.from-annotation", key=keys.COLOCATION_STRATEGY), schema.values(own)))
     for label, name, ratio in zip(_RATIO_KEYS, RATIO_LABELS.values(), ratios, strict=True):
         if ratio and RATIO.fullmatch(ratio):
-            layers.append((f"label {label}", {name: min(int(float(ratio) * 100), 2**63 - 1)}))
-    settings = {name: Setting(field.default, "default") for name, field in schema.fields.items() if field.in_formula}
+            layers.append((Message("ledger.from-label", key=label), {name: min(int(float(ratio) * 100), 2**63 - 1)}))
+    settings = {name: Setting(field.default, BY_DEFAULT) for name, field in schema.fields.items() if field.in_formula}
     for origin, values in layers:
         settings |= {name: Setting(value, origin) for name, value in values.items() if name in settings}
     return Strategy(settings, enabled=bool(document.enable and settings["enable"].value))

@@ -37,7 +37,7 @@ class Meter:
         release: Release,
     ) -> None:
         self.metric, self.arguments, self.release = metric, arguments, release
-        self._tenants, self._pod_of = bound_pods, pod_of
+        self._bound_pods, self._pod_of = bound_pods, pod_of
         self.reported_at = metric.status.update_time.timestamp() if metric.status.update_time else None
 
     def load(self, mode: str, over: Aggregated | None) -> Amounts | None:
@@ -67,7 +67,7 @@ class Meter:
         if not self.release.estimates_load:
             return None
         if self.release.tunes_load_estimates:
-            return total(map(self._estimate, self._tenants))
+            return total(map(self._estimate, self._bound_pods))
         return total(part for reading in self._fresh(reported) for part in (reading.usage, self._excess(reading)))
 
     def _prod_load(self, reported: NodeUsage) -> Amounts:
@@ -102,7 +102,7 @@ class Meter:
 
     def _readings(self) -> Iterator[_Reading]:
         entries = {(entry.namespace, entry.name): entry for entry in self.metric.status.pods_metric}
-        for bound in self._tenants:
+        for bound in self._bound_pods:
             if entry := entries.get((bound.pod_info.namespace, bound.pod_info.name)):
                 yield _Reading(bound, entry.pod_usage.resources, entry.priority == classes.PROD)
             else:

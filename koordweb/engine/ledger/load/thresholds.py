@@ -7,11 +7,12 @@ from koordweb.engine.ledger.load.meter import Meter
 from koordweb.kube import gojson, keys
 from koordweb.kube.annotations import Percents
 from koordweb.kube.arguments import Aggregated
+from koordweb.kube.messages import Message
 from koordweb.kube.meta import Slim
 from koordweb.kube.nodes import Node
 from koordweb.kube.quantity import Amounts, ResourceList, amounts_of
 
-_FROM_PROFILE = "the scheduler's configuration"
+_FROM_PROFILE, _FROM_NODE = Message("ledger.from-profile"), Message("ledger.from-annotation", key=keys.USAGE_THRESHOLDS)
 
 
 class NodeThresholds(Slim):
@@ -40,12 +41,16 @@ class Gauge(msgspec.Struct, frozen=True, array_like=True, gc=False):
 class Limits(msgspec.Struct, frozen=True, gc=False):
     mode: str
     """`plain`, `aggregated` or `prod`."""
-    origin: str
+    is_annotated: bool
     gauges: dict[str, Gauge]
+
+    @property
+    def origin(self) -> Message:
+        return _FROM_NODE if self.is_annotated else _FROM_PROFILE
 
     def plus(self, expected: Amounts) -> "Limits":
         gauges = {r: msgspec.structs.replace(g, load=g.load + expected.get(r, 0)) for r, g in self.gauges.items()}
-        return Limits(self.mode, self.origin, gauges)
+        return Limits(self.mode, self.is_annotated, gauges)
 
 
 class NodeLoad(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -81,7 +86,7 @@ def node_load(node: Node, allocatable: Amounts, meter: Meter) -> NodeLoad:
             for r, percent in checked.items()
             if load is not None
         }
-        return Limits(mode, f"annotation {keys.USAGE_THRESHOLDS}" if on_node else _FROM_PROFILE, gauges)
+        return Limits(mode, bool(on_node), gauges)
 
     if (over := own.aggregated_usage) and over.usage_thresholds and over.usage_aggregation_type:
         ordinary = limits("aggregated", over.usage_thresholds, {}, over)
