@@ -11,10 +11,14 @@ import msgspec
 import pytest
 import requests
 from django.core.management import call_command
+from django.utils import timezone
 
+from koordweb.analysis.models import BatchHistory, PodRecord
 from tests.dumps.samples import read
+from tests.support import scene
 from tests.support.console import environment, koordweb, serving
 from tests.support.marked import MARKER
+from tests.support.mirrored import Mirrored
 
 USERS_DATA = [
     "auth_user",
@@ -107,6 +111,23 @@ def test_a_data_folder_serves_what_it_held(released):
         for path in ("admin/edits/change/1/change/", "admin/edits/bulkedit/1/change/", "clusters/incident/findings/"):
             assert browser.get(f"{console.url}/{path}", timeout=30, allow_redirects=False).status_code == 200, path
         assert not marked_files(released / "data")
+
+
+def test_history_that_was_stored_as_text_is_read_and_found(released, db, api):
+    stored = users_data(released / "backup.sqlite3")
+    cluster = Mirrored().list(scene.five_situations()).settle().cluster
+    wait, batch = stored["analysis_podrecord"][0], stored["analysis_batchhistory"][0]
+    words = {name: wait[name] for name in ("key", "verdict", "cause", "headline", "summary")}
+    PodRecord.objects.create(cluster=cluster, ended_at=timezone.now(), **words)
+    BatchHistory.objects.filter(node="classes").update(changes=json.loads(batch["changes"]))
+
+    def listed(path):
+        return api.get(f"/api/v1/clusters/test/{path}").json()["results"]
+
+    name = wait["key"].partition("/")[2]
+    assert [found["headline"] for found in listed(f"history/pods/?name={name}")] == [wait["headline"]]
+    assert [hit["name"] for hit in listed(f"search/?q={name}")] == [name]
+    assert listed("history/nodes/classes/") == json.loads(batch["changes"]) != []
 
 
 def test_an_export_is_read_without_the_secrets_that_it_holds(released):

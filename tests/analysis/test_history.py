@@ -3,6 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from django.utils import timezone
 
+from koordweb import wording
 from koordweb.analysis.history import batch, pods
 from koordweb.analysis.models import BatchHistory, PodRecord, TotalsSample
 from koordweb.inventory.models import Cluster
@@ -98,6 +99,26 @@ def test_a_link_to_a_pod_that_has_gone_opens_for_seven_days(mirrored, signed_in)
     assert "1 Insufficient cpu" in viewer.get(link).text
     PodRecord.objects.update(ended_at=timezone.now() - timedelta(days=7, minutes=1))
     assert viewer.get(link).status_code == 404
+
+
+def test_history_is_worded_when_shown_and_outlives_its_codes(mirrored, signed_in, api, changes, monkeypatch):
+    mirrored.change(scene.pod("big", "4", on="classes")).change(waiting()).settle()
+    mirrored.change(waiting(), exists=False).settle()
+    first = changes(), api.get(f"{ROOT}/pods/").json()["results"][0]["headline"]
+    area, _, name = PodRecord.objects.get().report.headline.code.partition(".")
+
+    monkeypatch.setattr(wording, "template", wording.template.__wrapped__)
+
+    def released(template):
+        """As a later release would show them. With no template, it has dropped both codes."""
+        for words, code in ((wording.catalogue("history"), "fell-unmetered"), (wording.catalogue(area), name)):
+            monkeypatch.setitem(words, code, template) if template else monkeypatch.delitem(words, code)
+        return changes(), api.get(f"{ROOT}/pods/").json()["results"][0]["headline"]
+
+    page = signed_in("viewer").get("/clusters/test/nodes/classes/").text
+    assert 'because <a href="/clusters/test/pods/default/big/">default/big</a> arrived' in page
+    assert released("New.") == (["New."], "New.")
+    assert released("{a_new_value}") == released(None) == first
 
 
 def test_over_the_limit_the_pods_that_were_never_blocked_go_first(mirrored, monkeypatch):

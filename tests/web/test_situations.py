@@ -82,7 +82,16 @@ def test_the_cpu_map_marks_overlaps(mirrored, api):
 
     holders = {cpu["id"]: cpu["holders"] for zone in cpu_map["zones"] for core in zone["cores"] for cpu in core}
     assert (holders[1], holders[2], holders[4], holders[6]) == (["system-qos", "pod"], ["kubelet"], ["pod"], [])
-    assert (cpu_map["contested"], cpu_map["shared"]) == ("1", "6-7,11-15")
+    assert (cpu_map["contested"], cpu_map["shared"]) == ("1", "2,6-7,10-15")
+
+
+def test_the_cpu_map_says_which_kind_could_not_be_read(mirrored, read):
+    mirrored.trouble("Reservation", "forbidden").settle()
+    page = read("nodes/system-qos/")
+    assert "Shared 2-7,10-15" in page and "Reservations could not be read, so" in page
+
+    mirrored.trouble("Pod", "forbidden").settle()
+    assert "The rest: unknown, since pods could not be read" in read("nodes/system-qos/")
 
 
 def test_a_reservation_shows_that_its_ttl_overrides_its_expires(mirrored, read):

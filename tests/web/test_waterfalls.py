@@ -6,6 +6,7 @@ from datetime import datetime
 
 import pytest
 
+from koordweb.analysis.rows import node_columns
 from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.scheduling.cycle import run_cycle
 from koordweb.kube import keys
@@ -120,5 +121,7 @@ def test_a_pod_is_shown_as_counted_twice_where_the_scheduler_does_so():
 def test_a_node_that_pins_every_pod_has_no_more_free_than_it_can_pin():
     reserved = {keys.NODE_RESERVATION: {"reservedCPUs": "0-1", "applyPolicy": "ReservedCPUsOnly"}}
     pinning = node(cpu="16", labels={keys.CPU_BIND_POLICY: "FullPCPUsOnly"}, annotations=reserved)
+    cluster = Cluster(pinning, topology(annotations=reserved), pod("small", "1", on="a"))
+    assert node_columns(cluster.detail())["cpu_share"] == 1 / 16
     found = terms(Cluster(pinning, topology(annotations=reserved)), "cpu", "a")
     assert (found["unpinnable"], found["free"], found.get("largest_plain_pod")) == (-4000, 12_000, None)

@@ -23,6 +23,7 @@ def kept(message: Message) -> tuple[str, str]:
 def recalled(words: str, data: str) -> Message:
     # This release may lack the message's area or code, or want other values for it.
     with suppress(OSError, LookupError, TypeError, ValueError):
-        if data and say(message := restored(data.encode(), Message)):
+        message: Message = restored(data.encode(), Message) if data else verbatim(words)
+        if say(message):
             return message
     return verbatim(words)

@@ -150,7 +150,7 @@ def reclaim_origin(settings: Mapping[str, Setting], resource: str) -> Message:
 
 
 @register.filter
-def excluding_all(explanation: Explanation) -> list[str]:
+def excluding_all(explanation: Explanation) -> list[Message]:
     return [cause.reason for cause in explanation.causes if cause.nodes == explanation.total_nodes]
 
 
