@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from koordweb.engine.config.installation import Installation
 from koordweb.engine.config.releases import Release
-from koordweb.engine.ledger.load.estimates import estimate
+from koordweb.engine.ledger.load.estimates import score_estimate
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.pod_info import PodInfo, pod_info
 from koordweb.kube import keys
@@ -48,7 +48,9 @@ def with_new_pod(ledger: Ledger, pod: Pod, installation: Installation) -> Ledger
     insort(pods, pod_info(pod, release.upstream), key=lambda r: (r.is_reserve_pod, r.namespace, r.name))
     load = {
         name: load.plus(
-            estimate(pod, priority_class, installation.profiles[name].arguments.load, release), priority_class == PROD
+            score_estimate(pod, priority_class, installation.profiles[name].arguments.load, release),
+            priority_class == PROD,
+            release,
         )
         for name, load in ledger.load.items()
     }

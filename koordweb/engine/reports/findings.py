@@ -4,7 +4,7 @@ from typing import Literal
 
 import msgspec
 
-from koordweb.kube.messages import Message, verbatim
+from koordweb.kube.messages import Message
 
 Severity = Literal["info", "warning", "error"]
 SEVERITIES: tuple[Severity, ...] = ("info", "warning", "error")
@@ -21,8 +21,8 @@ class Finding(msgspec.Struct, kw_only=True):
     node: str = ""
     """The node that it is on or about, if any."""
     evidence: Message
-    advice: Message = verbatim("")
-    commands: list[str] = []
+    advice: Message
+    commands: list[str]
     """kubectl commands, quoted for a POSIX shell."""
     fix: Message
     """The advice, and a command on each further line."""

@@ -24,9 +24,12 @@ def round_half_up(value: float) -> int:
 
 
 def estimate(pod: Pod, priority_class: str, arguments: LoadArguments, release: Release) -> Amounts:
+    """What Filter counts for the pod."""
+    return score_estimate(pod, priority_class, arguments, release) if release.estimates_load else {}
+
+
+def score_estimate(pod: Pod, priority_class: str, arguments: LoadArguments, release: Release) -> Amounts:
     """A share of the larger of request and limit, read from the resources of the pod's priority class."""
-    if not release.estimates_load:
-        return {}
     pod_level = release.upstream.counts_pod_level_resources
     requests = keys.with_current_names(amounts(pod_requests(pod, pod_level=pod_level)))
     limits = keys.with_current_names(amounts(pod_limits(pod, pod_level=pod_level)))
@@ -34,7 +37,10 @@ def estimate(pod: Pod, priority_class: str, arguments: LoadArguments, release: R
     for resource, factor in _factors(pod, arguments, release).items():
         name = resource if names is None else names.get(resource, "")
         limit = limits.get(name, 0)
-        if stated := max(requests.get(name, 0), limit):
+        if not release.estimates_load and limit > requests.get(name, 0):
+            # A release that estimates only for its score takes such a limit in full.
+            result[resource] = limit
+        elif stated := max(requests.get(name, 0), limit):
             scaled = round_half_up(float(stated) * factor / 100)
             result[resource] = min(scaled, limit) if limit > 0 else scaled
         else:

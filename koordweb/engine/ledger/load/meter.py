@@ -8,7 +8,7 @@ import msgspec
 
 from koordweb.engine.config.releases import Release
 from koordweb.engine.ledger.bound_pods import BoundPod
-from koordweb.engine.ledger.load.estimates import estimate, is_fresh
+from koordweb.engine.ledger.load.estimates import is_fresh, score_estimate
 from koordweb.kube import classes
 from koordweb.kube.arguments import Aggregated, LoadArguments
 from koordweb.kube.nodes import NodeMetric, NodeUsage
@@ -40,20 +40,20 @@ class Meter:
         self._bound_pods, self._pod_of = bound_pods, pod_of
         self.reported_at = metric.status.update_time.timestamp() if metric.status.update_time else None
 
-    def load(self, mode: str, over: Aggregated | None) -> Amounts | None:
+    def load(self, mode: str, over: Aggregated | None, *, for_score: bool = False) -> Amounts | None:
         """None where the scheduler has nothing to compare, and lets the pod pass."""
-        reported = self.metric.status.node_metric
+        reported, estimates = self.metric.status.node_metric, for_score or self.release.estimates_load
         if reported is None:
             return None
         if mode == "prod":
-            return self._prod_load(reported)
+            return self._prod_load(reported, estimates)
         base = amounts_of(reported.node_usage.resources)
         if over is not None:
             found = self._aggregate(reported, over.usage_aggregation_type, over.usage_aggregated_duration)
             if found is None:
-                return self._without_aggregate(reported)
+                return self._without_aggregate(reported) if estimates else None
             base = found
-        if not self.release.estimates_load:
+        if not estimates:
             return base
         fresh = self._fresh(reported)
         load = total((base, *map(self._excess, fresh)))
@@ -63,14 +63,12 @@ class Meter:
             add_into(load, {r: used[r] for r in self.arguments.resource_weights if used.get(r, 0) > base.get(r, 0)})
         return load
 
-    def _without_aggregate(self, reported: NodeUsage) -> Amounts | None:
-        if not self.release.estimates_load:
-            return None
+    def _without_aggregate(self, reported: NodeUsage) -> Amounts:
         if self.release.tunes_load_estimates:
             return total(map(self._estimate, self._bound_pods))
         return total(part for reading in self._fresh(reported) for part in (reading.usage, self._excess(reading)))
 
-    def _prod_load(self, reported: NodeUsage) -> Amounts:
+    def _prod_load(self, reported: NodeUsage, estimates: bool) -> Amounts:
         tuned = self.release.tunes_load_estimates
         load = amounts_of(reported.system_usage.resources) if tuned and self.arguments.prod_usage_include_sys else {}
         fresh = {id(reading.bound) for reading in self._fresh(reported)}
@@ -81,7 +79,7 @@ class Meter:
                 add_into(load, self._estimate(reading.bound))
                 continue
             add_into(load, reading.usage)
-            if id(reading.bound) in fresh:
+            if estimates and id(reading.bound) in fresh:
                 add_into(load, self._excess(reading))
         return load
 
@@ -123,7 +121,7 @@ class Meter:
         ]
 
     def _estimate(self, bound: BoundPod) -> Amounts:
-        return estimate(self._pod_of(bound), bound.classes.priority_class, self.arguments, self.release)
+        return score_estimate(self._pod_of(bound), bound.classes.priority_class, self.arguments, self.release)
 
     def _excess(self, reading: _Reading) -> Amounts:
         usage = reading.usage

@@ -2,6 +2,7 @@
 
 import msgspec
 
+from koordweb.engine.config.releases import Release
 from koordweb.engine.ledger.load.estimates import round_half_up
 from koordweb.engine.ledger.load.meter import Meter
 from koordweb.kube import gojson, keys
@@ -53,19 +54,37 @@ class Limits(msgspec.Struct, frozen=True, gc=False):
         return Limits(self.mode, self.is_annotated, gauges)
 
 
+class ScoredLoad(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """What the score compares, for the resources that it weighs."""
+
+    totals: Amounts
+    ordinary: Amounts
+    prod: Amounts | None
+    """Where prod pods are scored by prod pods' usage."""
+
+    def plus(self, expected: Amounts, is_prod: bool) -> "ScoredLoad":
+        def added(load: Amounts) -> Amounts:
+            return {resource: amount + expected.get(resource, 0) for resource, amount in load.items()}
+
+        return ScoredLoad(self.totals, added(self.ordinary), added(self.prod) if self.prod and is_prod else self.prod)
+
+
 class NodeLoad(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     reported_at: float | None
     """In seconds since the epoch."""
     ordinary: Limits | None = None
     """None where nothing is checked, not even the metric's age."""
     prod: Limits | None = None
+    scored: ScoredLoad | None = None
 
     def limits(self, is_prod: bool) -> Limits | None:
         return self.prod if is_prod and self.prod else self.ordinary
 
-    def plus(self, expected: Amounts, is_prod: bool) -> "NodeLoad":
-        prod = self.prod.plus(expected) if self.prod and is_prod else self.prod
-        return NodeLoad(self.reported_at, self.ordinary and self.ordinary.plus(expected), prod)
+    def plus(self, expected: Amounts, is_prod: bool, release: Release) -> "NodeLoad":
+        filtered, scored = expected if release.estimates_load else {}, self.scored
+        ordinary = self.ordinary and self.ordinary.plus(filtered)
+        prod = self.prod.plus(filtered) if self.prod and is_prod else self.prod
+        return NodeLoad(self.reported_at, ordinary, prod, scored and scored.plus(expected, is_prod))
 
 
 def node_load(node: Node, allocatable: Amounts, meter: Meter) -> NodeLoad:
@@ -95,7 +114,27 @@ def node_load(node: Node, allocatable: Amounts, meter: Meter) -> NodeLoad:
     else:
         ordinary = limits("plain", own.usage_thresholds, arguments.usage_thresholds)
     prod = limits("prod", own.prod_usage_thresholds, arguments.prod_usage_thresholds)
-    return NodeLoad(meter.reported_at, ordinary, prod)
+    return NodeLoad(meter.reported_at, ordinary, prod, _scored(totals, meter, ordinary))
+
+
+def _scored(totals: Amounts, meter: Meter, filtered: Limits | None) -> ScoredLoad | None:
+    if meter.metric.status.node_metric is None:
+        return None
+    arguments, own = meter.arguments, meter.arguments.aggregated
+
+    def weighed(amounts: Amounts | None) -> Amounts:
+        return {resource: (amounts or {}).get(resource, 0) for resource in arguments.resource_weights}
+
+    is_metered = filtered and filtered.mode == "plain" and filtered.gauges.keys() >= arguments.resource_weights.keys()
+    if own.score_aggregation_type:
+        over = Aggregated({}, own.score_aggregation_type, own.score_aggregated_duration)
+        load = meter.load("aggregated", over, for_score=True)
+    elif filtered and is_metered and meter.release.estimates_load:
+        load = {resource: gauge.load for resource, gauge in filtered.gauges.items()}
+    else:
+        load = meter.load("plain", None, for_score=True)
+    prod = weighed(meter.load("prod", None, for_score=True)) if arguments.score_according_prod_usage else None
+    return ScoredLoad(weighed(totals), weighed(load), prod)
 
 
 def _ceiling(percent: int, whole: int) -> int:
