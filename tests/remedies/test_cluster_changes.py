@@ -56,10 +56,26 @@ def test_fewer_cpus_are_reserved_in_koordlets_copy_too_but_the_command_touches_o
     reserved = {keys.NODE_RESERVATION: {"reservedCPUs": "0-2,8-10", "applyPolicy": "ReservedCPUsOnly"}}
     scene = Scene(node(cpu="16", annotations=reserved), topology(annotations=reserved), pod("p", "12", **PINNED))
     remedy = scene.remedies()["shrink-reserved-cpus"]
-    assert remedy.text == "Give up CPUs 2,10 of a's reserved CPUs 0-2,8-10."
+    assert remedy.text == "Give up CPUs 2,9-10 of a's reserved CPUs 0-2,8-10."
     assert [change.kind for change in remedy.changes] == ["Node", "NodeResourceTopology"]
     assert [command.split()[:4] for command in remedy.commands] == [["kubectl", "annotate", "--overwrite", "node/a"]]
     assert scene.after(remedy.changes[:1]).explanation("p").verdict == "blocked"
+
+
+@pytest.mark.parametrize(("allocatable", "offered"), [("8", False), ("6", True)])
+def test_the_apply_policy_is_changed_only_where_the_shared_pool_has_the_cpus(allocatable, offered):
+    reserving = node(cpu=allocatable, annotations={keys.NODE_RESERVATION: {"reservedCPUs": "0-1"}})
+    reserving["status"]["capacity"] = reserving["status"]["allocatable"] | {"cpu": "8"}
+    remedies = Scene(reserving, pod("p", str(int(allocatable) - 1))).remedies()
+    assert ("change-apply-policy" in remedies, "shrink-reserved-cpus" in remedies) == (offered, True)
+
+
+def test_enough_cpus_are_given_up_to_leave_a_shared_pool():
+    reserved = {keys.NODE_RESERVATION: {"reservedCPUs": "0-1,8-9", "applyPolicy": "ReservedCPUsOnly"}}
+    around = node(cpu="16", annotations=reserved), topology(annotations=reserved)
+    remedy = Scene(*around, pod("p", "14", **PINNED)).remedies()["shrink-reserved-cpus"]
+    assert remedy.text == "Give up CPUs 1,8-9 of a's reserved CPUs 0-1,8-9."
+    assert "shrink-reserved-cpus" not in Scene(*around, pod("p", "16", **PINNED)).remedies()
 
 
 def test_a_reserved_count_is_lowered():

@@ -124,7 +124,8 @@ def test_a_command_makes_the_very_pod_fit(live, code, objects):
 
 
 def test_text_from_the_cluster_stays_text(live):
-    live.create(node(annotations={keys.NODE_RESERVATION: {"reservedCPUs": "0-3", "by": HOSTILE}}), pod("p", "5"))
+    reserved = {"resources": {"memory": "8Gi"}, "by": HOSTILE}
+    live.create(node(annotations={keys.NODE_RESERVATION: reserved}), pod("p", "1", "60Gi"))
     live.run("change-apply-policy")
     written = live.plane.get("Node", "a")["metadata"]["annotations"][keys.NODE_RESERVATION]
     assert (live.verdict(), json.loads(written)["by"], list(live.folder.iterdir())) == ("fits", HOSTILE, [])

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Hashable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import msgspec
@@ -16,7 +16,7 @@ from koordweb.engine.remedies.assembly import remedy
 from koordweb.engine.remedies.patches import key_of
 from koordweb.engine.remedies.search import solutions
 from koordweb.engine.remedies.suggestions import suggest
-from koordweb.engine.remedies.trial import Admit, Trial, admitted
+from koordweb.engine.remedies.trial import Admit, Replicate, Trial, admitted
 from koordweb.engine.scheduling.equivalence import shape
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.deadline import OutOfTime, TimeIsUp, never
@@ -112,11 +112,39 @@ def advise_all(
         yield by_key[placement_key].for_twin(subject)
 
 
+def advise_replicas(
+    pod: Pod, replicate: Replicate, cluster: ClusterState, out_of_time: OutOfTime = never, admit: Admit = as_written
+) -> Advice:
+    """For a manifest's pod, as written, of which several replicas are wanted and none is in `cluster` yet.
+
+    The remedies make room for all, and their changes aim at that one pod. Where none does and not even one replica
+    fits, those for the first are given. A gang that cannot start goes to `advise_all` instead.
+    """
+    crowded, key = with_objects(cluster, replicate(admit(pod))), key_of(pod)
+    start = Trial(crowded, key, {key: pod}, admit, out_of_time, replicate)
+    search = _search(start)
+    if search.solved or search.stopped_early:
+        return search.for_twin(pod)
+    first, remedies = _search(replace(start, replicate=None)), []
+    try:
+        for solved in first.solved:
+            remedies.append(remedy(start, reduce(Trial.then, solved.steps, start), pod))
+    except TimeIsUp:
+        first.stopped_early = True
+    return Advice(remedies, search.suggestions, first.stopped_early)
+
+
+def _is_blocked(trial: Trial) -> bool:
+    if trial.replicate and trial.round:
+        return trial.round.blocked is not None and not trial.round.blocked.passed
+    return trial.explanation.verdict == "blocked"
+
+
 def _search(start: Trial) -> _Search:
     search, cluster = _Search(start), start.cluster
     scheduler = cluster.installation.scheduler_name(pod_of(start.subject))
     with suppress(TimeIsUp):
-        if start.subject.awaits_node and start.explanation.verdict == "blocked" and profile_named(scheduler, cluster):
+        if start.subject.awaits_node and profile_named(scheduler, cluster) and _is_blocked(start):
             search.suggestions, search.is_of_gang = suggest(start), start.gang is not None
             # Each is kept as it comes, so that running out of time loses none.
             for solved in solutions(start):

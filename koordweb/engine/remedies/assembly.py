@@ -29,6 +29,9 @@ def remedy(start: Trial, solved: Trial, subject: Subject) -> Remedy:
     if deliveries and len(members) > 1:
         code = "remedy.all-members" if len(deliveries) == len(members) else "remedy.some-members"
         texts.append(Message(code, changed=len(deliveries), members=len(members)))
+    if counted := solved.round if solved.replicate else None:
+        code = "remedy.all-replicas" if counted.starts else "remedy.some-replicas"
+        texts.append(Message(code, fitting=counted.placed, replicas=counted.needed))
     costs = [step.cost for step in steps if step.cost] or [Message("cost.nothing")]
     if start.gang and not start.tried and any(step.renews_gang for step in steps):
         deliveries = while_gang_is_gone(start.gang.unbound, deliveries)
@@ -38,7 +41,7 @@ def remedy(start: Trial, solved: Trial, subject: Subject) -> Remedy:
     return Remedy(
         code=steps[0].code if len(steps) == 1 else "combination",
         text=Message("common.paragraph", parts=texts),
-        opens=solved.opens,
+        opens=solved.explanation.fitting_nodes or 0,
         cost=_prose([*costs, *(step.drawback for step in steps)]),
         changes=changes,
         commands=list(dict.fromkeys(commands)),

@@ -19,4 +19,4 @@ def annotating(source: NodeObjects, key: str, value: str, *, code: str, text: Me
             changes.append(patch_of(topology, [put(copy, "metadata", "annotations", key)]))
     command = kubectl.command("annotate", "--overwrite", f"node/{node.name}", f"{key}={value}")
     note = Message("delivery.copied-by-koordlet") if len(changes) > 1 else None
-    return Step(code, text, changes, cost=cost, commands=(command,), note=note)
+    return Step(code, text, changes, cost=cost, commands=(command,), note=note, node=node.name)

@@ -2,12 +2,16 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 
 from koordweb.engine.ledger.node import Ledger, NodeObjects
+from koordweb.engine.ledger.shared_pool import Pool, pools
 from koordweb.engine.remedies.node_annotations import annotating
 from koordweb.engine.remedies.requests import SHORTAGES
 from koordweb.engine.remedies.steps import Step
 from koordweb.engine.remedies.trial import Trial
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.nodesets import NodeSet
 from koordweb.kube import cpulist, keys
 from koordweb.kube.annotations import RESERVED_CPUS_ONLY, NodeReservation, node_reservation
@@ -35,14 +39,9 @@ def change_apply_policy(trial: Trial, position: int | None) -> Iterator[Step]:
     written, node = node_reservation(source.node.metadata.annotations), Reference("Node", source.node.name)
     returned = [Amount(r, amount) for r, amount in amounts(written.amount()).items() if amount > 0]
     if written.trims_allocatable and returned:
-        yield annotating(
-            source,
-            keys.NODE_RESERVATION,
-            with_fields(source.node.metadata.annotations[keys.NODE_RESERVATION], {"applyPolicy": RESERVED_CPUS_ONLY}),
-            code="change-apply-policy",
-            text=Message("remedy.change-apply-policy", node=node),
-            cost=Message("cost.apply-policy", node=node, amounts=returned),
-        )
+        text = Message("remedy.change-apply-policy", node=node)
+        cost = Message("cost.apply-policy", node=node, amounts=returned)
+        yield _rewriting(trial, source, {"applyPolicy": RESERVED_CPUS_ONLY}, "change-apply-policy", text, cost)
 
 
 def shrink_reserved_cpus(trial: Trial, position: int | None) -> Iterator[Step]:
@@ -53,7 +52,7 @@ def shrink_reserved_cpus(trial: Trial, position: int | None) -> Iterator[Step]:
     counts = range(1, -(-written.amount().get(keys.CPU, 0) // NANO) + 1)
 
     def step(count: int) -> Step:
-        return _releasing(source, written, _order_of_release(written, ledger), count)
+        return _releasing(trial, source, written, _order_of_release(written, ledger), count)
 
     def is_enough(count: int) -> bool:
         return trial.lifts(step(count), position, CODES)
@@ -62,7 +61,7 @@ def shrink_reserved_cpus(trial: Trial, position: int | None) -> Iterator[Step]:
         yield step(counts[bisect_left(counts, True, hi=len(counts) - 1, key=is_enough)])
 
 
-def _releasing(source: NodeObjects, written: NodeReservation, order: list[int], count: int) -> Step:
+def _releasing(trial: Trial, source: NodeObjects, written: NodeReservation, order: list[int], count: int) -> Step:
     node, total = Reference("Node", source.node.name), -(-written.amount()[keys.CPU] // NANO)
     resources = {r: amount for r, amount in written.resources.items() if r != keys.CPU}
     fields: dict[str, object]
@@ -76,9 +75,25 @@ def _releasing(source: NodeObjects, written: NodeReservation, order: list[int], 
         fields = {"resources": resources | ({keys.CPU: str(total - count)} if count < total else {})}
         code = "remedy.reserve-fewer" if count < total else "remedy.reserve-none"
         text = Message(code, node=node, before=str(written.resources[keys.CPU]), after=total - count)
-    value = with_fields(source.node.metadata.annotations[keys.NODE_RESERVATION], fields)
     cost = Message("cost.fewer-cpus" if count < total else "cost.no-cpus", node=node, before=total, after=total - count)
-    return annotating(source, keys.NODE_RESERVATION, value, code="shrink-reserved-cpus", text=text, cost=cost)
+    return _rewriting(trial, source, fields, "shrink-reserved-cpus", text, cost)
+
+
+def _rewriting(
+    trial: Trial, source: NodeObjects, fields: dict[str, object], code: str, text: Message, cost: Message
+) -> Step:
+    value = with_fields(source.node.metadata.annotations[keys.NODE_RESERVATION], fields)
+    step = annotating(source, keys.NODE_RESERVATION, value, code=code, text=text, cost=cost)
+    return replace(step, harms=partial(_squeezes, step.node, pools(source, trial.cluster.ledger(step.node))))
+
+
+def _squeezes(node: str, before: dict[str, Pool], cluster: ClusterState) -> bool:
+    """The scheduler does not count a shared pool's CPUs, so it may admit more than they serve, or pin the last."""
+    for name, pool in pools(next(cluster.nodes([node])), cluster.ledger(node)).items():
+        old = before.get(name)
+        if pool.shortfall_millicores > (old.shortfall_millicores if old else 0) or (old and old.cpus and not pool.cpus):
+            return True
+    return False
 
 
 def _order_of_release(written: NodeReservation, ledger: Ledger) -> list[int]:

@@ -79,7 +79,7 @@ def lower_for_node(trial: Trial, position: int | None) -> Iterator[Step]:
     dials = _dials(trial)
 
     def fits(amounts: dict[_Dial, int]) -> bool:
-        return trial.would_fit(_step(trial, amounts), EVERY_NODE if trial.gang else 1 << position)
+        return trial.would_fit(_step(trial, amounts), 1 << position if trial.is_alone else EVERY_NODE)
 
     smallest = ({*(found[0] for grid in d.grids if (found := d.above(0, grid))), d.asked} for d in dials)
     starts = (dict(zip(dials, amounts, strict=True)) for amounts in product(*map(_worth_starting, dials, smallest)))
@@ -145,7 +145,7 @@ def _scanned(trial: Trial, dial: _Dial, fits: Callable[[int], bool]) -> int:
     """NUMA admission may refuse a request and accept a larger one, so under it every whole number of CPUs is tried."""
     has_policy = any(rules.numa_policy for rules in trial.cluster.groups(rules_of))
     is_aligned = has_policy or keys.NUMA_TOPOLOGY_SPEC in trial.pod.metadata.annotations
-    if trial.gang or not is_aligned or keys.CPU not in dial.resources:
+    if not (trial.is_alone and is_aligned) or keys.CPU not in dial.resources:
         return 0
     return next(filter(fits, reversed(dial.above(0, 1000)[:_MOST_CPUS])), 0)
 

@@ -75,7 +75,7 @@ def _extensions(trial: Trial, position: int) -> Iterator[Trial]:
         for step in fix.steps(trial, position):
             yield (after := trial.then(step))
             if not after.opens:
-                # A gang's next member may need another node.
+                # The next member or replica may need another node.
                 target = _openable(after)[:1] if after.unplaced < trial.unplaced else [position]
                 yield from (further for at in target for further in _extensions(after, at))
 

@@ -1,7 +1,9 @@
 """A step is one fix, proposed and not yet confirmed. A remedy is made of one or more."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.kube.changes import Change
 from koordweb.kube.messages import Message
 
@@ -49,6 +51,10 @@ class Step:
     """It is more drastic than any step that is not, whatever its code."""
     renews_gang: bool = False
     """The scheduler takes notice of it only once every member of the gang has gone."""
+    node: str = ""
+    """The one whose settings it changes."""
+    harms: Callable[[ClusterState], bool] | None = None
+    """Rules the step out, given the cluster with the pod placed on that node."""
 
     @property
     def rank(self) -> int:

@@ -15,6 +15,7 @@ from koordweb.engine.ledger.node import Ledger, NodeObjects
 from koordweb.engine.plugins.coscheduling import gang_of, is_satisfied
 from koordweb.engine.remedies.patches import Key, key_of, patch_of, patched
 from koordweb.engine.remedies.steps import Step
+from koordweb.engine.scheduling.binding import bind
 from koordweb.engine.scheduling.cycle import Cycle, Effort, run_cycle
 from koordweb.engine.scheduling.rounds import Round, run_round
 from koordweb.engine.state.cluster_state import ClusterState
@@ -28,6 +29,9 @@ from koordweb.kube.pods import Pod
 
 Admit = Callable[[Pod], Pod]
 """From a manifest to the pod that the API server would store."""
+Replicate = Callable[[Pod], list[Pod]]
+"""From an admitted pod to all the replicas of its workload, of which the first keeps its name."""
+_ADMISSION = ("Coscheduling",)
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,8 @@ class Trial:
     """As written, those that are not in the cluster. Patches aim at these."""
     admit: Admit
     out_of_time: OutOfTime
+    replicate: Replicate | None = None
+    """Set where the pod stands for several replicas, which all have to fit."""
     steps: tuple[Step, ...] = ()
     is_gentle: bool = False
     """Severe steps are ruled out, which spares a search the work of finding them."""
@@ -68,7 +74,11 @@ class Trial:
         """Its gang, unless that has started and no longer holds it back."""
         state = CycleState(self.subject, self.cluster, self.profile)
         gang = gang_of(state)
-        return gang if gang and not is_satisfied(state, gang) else None
+        return gang if gang and not self.replicate and not is_satisfied(state, gang) else None
+
+    @property
+    def is_alone(self) -> bool:
+        return not (self.gang or self.replicate)
 
     @cached_property
     def members(self) -> list[Subject]:
@@ -85,18 +95,53 @@ class Trial:
 
     @property
     def opens(self) -> int:
+        """How many nodes can take the pod. Zero unless the steps make a remedy."""
+        return self._fitting_nodes if not self._does_harm else 0
+
+    @cached_property
+    def _fitting_nodes(self) -> int:
+        if self.replicate and not (self.round and self.round.starts):
+            return 0
         return (self.explanation.fitting_nodes or 0) if self.explanation.verdict == "fits" else 0
 
     @cached_property
+    def _does_harm(self) -> bool:
+        """Whether the pod would fit at a price that one of the steps rules out."""
+        guarded = [(step.node, step.harms) for step in self.steps if step.harms]
+        if not guarded or not self._fitting_nodes:
+            return False
+        if self.round:
+            settled = self.round.cluster
+        else:
+            settled, fitting = self.cluster.fork(), self.cycle.fitting
+            bind(settled, self.cycle.state, fitting & settled.named(node for node, _ in guarded) or fitting)
+        return any(harms(settled) for _, harms in guarded)
+
+    @cached_property
     def round(self) -> Round | None:
+        """The replicas, or the gang's members, placed one after another."""
         gang, cluster = self.gang, self.cluster
+        if self.replicate:
+            return self._in_turn(self.replicate(self.admit(pod_of(self.tried[self.key]))))
         if gang is None or not all(gang_named(cluster, name).is_complete for name in gang.group):
             return None
         return run_round(cluster, gang.name, self.profile.name, Effort.THOROUGH)
 
+    def _in_turn(self, pods: list[Pod]) -> Round:
+        result = Round(len(pods), self.cluster.fork())
+        for pod in pods:
+            self._mind_the_time()
+            state = CycleState(pod, result.cluster, self.profile)
+            if not (fitting := run_cycle(state, skip=_ADMISSION, effort=Effort.HURRIED).fitting):
+                result.blocked = run_cycle(state.on(result.cluster), skip=_ADMISSION)
+                break
+            bind(result.cluster, state, fitting)
+            result.placed += 1
+        return result
+
     @cached_property
     def cycle(self) -> Cycle:
-        """Its own, or that of the gang's member for which no place is left."""
+        """Its own, or that of the member or replica for which no place is left."""
         self._mind_the_time()
         blocked = self.round.blocked if self.round else None
         return blocked or run_cycle(CycleState(self.subject, self.cluster, self.profile))
@@ -114,7 +159,7 @@ class Trial:
         return self.tried.get(key_of(subject), subject)
 
     def ledger(self, position: int) -> Ledger:
-        """With the gang's members that were placed before the blocked one."""
+        """With the members or replicas that were placed before the blocked one."""
         return self.cycle.state.cluster.by_position[position]
 
     def objects_on(self, position: int) -> NodeObjects | None:
@@ -158,7 +203,8 @@ class Trial:
         for change in changes:
             if (key := key_of(change)) in tried:
                 tried[key] = patched(tried[key], change.patch)
-                changed.append(admitted(tried[key], self.admit))
+                stored = admitted(tried[key], self.admit)
+                changed += self.replicate(pod_of(stored)) if self.replicate else [stored]
             elif (found := self._stored(key)) and change.delete:
                 removed.append(found)
             elif found:
@@ -170,7 +216,7 @@ class Trial:
 
     def would_fit(self, step: Step, scope: NodeSet = EVERY_NODE) -> bool:
         """A quick test of a change to the pod, for searches. Whatever they settle on is then tried in full."""
-        if self.gang:
+        if not self.is_alone:
             return self.then(step).opens > 0
         self._mind_the_time()
         changed = patched(self.members[0], (operation for change in step.changes for operation in change.patch))
@@ -180,7 +226,8 @@ class Trial:
     def lifts(self, step: Step, position: int, codes: Collection[str]) -> bool:
         """Whether the step does away with these obstacles on a node, whatever others are left."""
         after = self.then(step)
-        return after.unplaced < self.unplaced or not any(after.obstacles(position, codes)) or after.opens > 0
+        is_lifted = after.unplaced < self.unplaced or not any(after.obstacles(position, codes)) or after.opens > 0
+        return is_lifted and not after._does_harm
 
     def _stored(self, key: Key) -> KubeObject | None:
         kind, namespace, name = key
