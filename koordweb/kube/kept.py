@@ -132,7 +132,6 @@ def _config(key: str, text: str) -> str:
 
 
 def _cut_profile(spec: ColocationProfileSpec) -> None:
-    spec.annotation_keys_mapping = {old: new for old, new in spec.annotation_keys_mapping.items() if _is_kept(new)}
     # An annotation of any name may be on its way to a key that is read.
     copied = {
         old: _annotation(new, spec.annotations[old])

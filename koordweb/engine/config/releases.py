@@ -145,6 +145,10 @@ class Release(msgspec.Struct, frozen=True):
     counts_unclassed_host_applications: bool = False
     orders_profiles: bool = True
     """ClusterColocationProfiles apply by name, and may have label suffixes."""
+    enforces_qos_rules: bool = True
+    """Otherwise the pod webhook works out its verdict on QoS classes, and drops it."""
+    always_validates_gpus: bool = False
+    """Otherwise the pod webhook needs gate ValidatePodDeviceResource for it."""
     checks_quota_keys: bool = True
     """The quota webhook compares the keys of mins, fits a new weight to max, and may let max's keys narrow."""
     checks_quota_use: bool = True
@@ -154,6 +158,7 @@ _V1_8 = Release()
 _V1_7 = msgspec.structs.replace(
     _V1_8,
     name="v1.7",
+    enforces_qos_rules=False,
     refines_network_plans=False,
     upstream=upstream((1, 28, 7)),
     knows_unshareable_gpus=False,
@@ -172,6 +177,7 @@ _V1_7 = msgspec.structs.replace(
 _V1_6 = msgspec.structs.replace(
     _V1_7,
     name="v1.6",
+    always_validates_gpus=True,
     chart_prefilters=("Coscheduling", "Reservation", "NodeNUMAResource", "DeviceShare", "ElasticQuota"),
     chart_post_filters=("Reservation", "Coscheduling", "ElasticQuota", "DefaultPreemption"),
     reads_scheduler_name_label=False,
@@ -192,6 +198,8 @@ _V1_6 = msgspec.structs.replace(
 _V1_5 = msgspec.structs.replace(
     _V1_6,
     name="v1.5",
+    enforces_qos_rules=True,
+    always_validates_gpus=False,
     chart_prefilters=("Reservation", "NodeNUMAResource", "DeviceShare", "Coscheduling", "ElasticQuota"),
     chart_filters=("LoadAwareScheduling", "NodeNUMAResource", "DeviceShare", "Reservation"),
     chart_expires_metrics=True,
