@@ -6,9 +6,10 @@ from koordweb.analysis.results import Results
 from koordweb.analysis.whatif import NotReady
 from koordweb.edits.errors import Refused
 from koordweb.inventory import mirror
-from koordweb.kube.phrases import listed
+from koordweb.kube.messages import Message
 from koordweb.kube.selector_text import parse_selector
 from koordweb.kube.selectors import LabelSelector
+from koordweb.wording import say
 
 MOST_NODES = 2000
 _LONGEST_SELECTOR = 2000
@@ -21,7 +22,9 @@ def select_nodes(results: Results, names: Collection[str], selector: str) -> lis
         raise NotReady(gap)
     nodes = mirror.restored(mirror.rows_of(results.cluster).filter(kind="Node"))
     if missing := sorted(set(names) - {node.name for node in nodes}):
-        raise Refused({"nodes": f"{results.cluster} has no node {listed(map(ascii, missing))}."})
+        raise Refused(
+            {"nodes": say(Message("edit.no-such-nodes", cluster=results.cluster.name, names=list(map(ascii, missing))))}
+        )
     if not names:
         wanted = _parse(selector)
         names = [node.name for node in nodes if wanted.matches(node.metadata.labels)]

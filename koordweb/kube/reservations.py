@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 import msgspec
 
+from koordweb.kube.messages import Message
 from koordweb.kube.meta import Condition, KubeObject, ObjectMeta, OwnerReference, Slim, Time, part
 from koordweb.kube.pods import PodTemplate
 from koordweb.kube.quantity import ResourceList
@@ -56,6 +57,20 @@ class Owner(Slim):
         ):
             return False
         return self.label_selector is None or self.label_selector.matches(pod.labels)
+
+    @property
+    def described(self) -> Message:
+        parts = []
+        if named := self.object:
+            parts.append(
+                Message("report.owner-pod", namespace=named.namespace or "*", name=named.name or named.uid or "*")
+            )
+        if owner := self.controller:
+            code = "report.owner-of-kind" if owner.kind else "report.owner-controller"
+            parts.append(Message(code, kind=owner.kind, namespace=owner.namespace or "*", name=owner.name or "*"))
+        if self.label_selector:
+            parts.append(Message("report.owner-labels", selector=str(self.label_selector)))
+        return Message("report.owner", parts=parts) if parts else Message("report.owner-any")
 
     def __str__(self) -> str:
         parts = []

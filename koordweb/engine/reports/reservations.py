@@ -22,7 +22,7 @@ class ReservationReport(msgspec.Struct):
     node: str | None
     policy: str
     allocate_once: bool
-    owners: list[str]
+    owners: list[Message]
     expires_at: datetime | None
     overridden_expires: datetime | None
     """Its `expires`, where its `ttl` makes it lapse at another time or never."""
@@ -78,7 +78,7 @@ def reservation_report(
         node=reservation.node or None,
         policy=spec.allocate_policy or "Default",
         allocate_once=spec.allocate_once,
-        owners=[str(owner) for owner in spec.owners],
+        owners=[owner.described for owner in spec.owners],
         expires_at=reservation.deadline,
         overridden_expires=spec.expires if spec.expires != reservation.deadline else None,
         reserved=reserved,
