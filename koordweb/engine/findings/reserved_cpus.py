@@ -111,7 +111,7 @@ def _short_pools(account: NodeAccount) -> Iterator[Problem]:
         return
     for name, pool in pools(account.source, account.ledger).items():
         if pool.withheld and (pool.shortfall_millicores or (pool.pods and not pool.cpus)):
-            yield problem("pool-short", cpus=cpulist.render(pool.withheld), pool=name, size=str(pool))
+            yield problem("pool-short", cpus=cpulist.render(pool.withheld), pool=name, size=pool.size)
 
 
 def _target(pod_info: PodInfo) -> Target:
