@@ -22,8 +22,13 @@ class QuotaSpec(Slim):
     max: ResourceList = {}
 
 
+class QuotaStatus(Slim):
+    used: ResourceList = {}
+
+
 class ElasticQuota(KubeObject):
     spec: QuotaSpec = part(QuotaSpec)
+    status: QuotaStatus | None = None
 
 
 class PodGroupSpec(Slim):
