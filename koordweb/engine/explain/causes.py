@@ -18,6 +18,8 @@ _CODES = (
     "scheduling-gated",
     "gang-undefined",
     "gang-incomplete",
+    "network-missing",
+    "network-short",
     "quota-exceeded",
     "quota-min-exceeded",
     "malformed-annotation",
@@ -37,6 +39,7 @@ _CODES = (
     # What rules out a node.
     "other-node-named",
     "other-node-hinted",
+    "planned-elsewhere",
     "node-cordoned",
     "untolerated-taint",
     "node-affinity",

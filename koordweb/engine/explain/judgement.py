@@ -1,6 +1,7 @@
 """From cycles and rounds to an explanation."""
 
 import dataclasses
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -21,10 +22,11 @@ from koordweb.engine.plugins.coscheduling import gang_of, is_satisfied
 from koordweb.engine.plugins.elastic_quota import counted_as_asked
 from koordweb.engine.scheduling.cycle import By, Cycle, Effort, run_cycle
 from koordweb.engine.scheduling.preemption import may_preempt, preemption
-from koordweb.engine.scheduling.rounds import Round, gang_preemption, run_round
+from koordweb.engine.scheduling.rounds import Round, gang_preemption, needs_luck, run_round
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.gangs import Gang, gang_named
 from koordweb.kube.messages import Message, Reference, verbatim
+from koordweb.kube.objects import Name
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class Judgement:
     is_shared_by_gang: bool = False
     naming_pod: Cycle | None = None
     """The cycle, where the scheduler's message ends with the name of each pod."""
+    members_nodes: Mapping[Name, str] | None = None
+    """For a gang that starts, where its round puts each member."""
 
 
 def judge(subject: Subject, cluster: ClusterState, rows: int) -> Judgement:
@@ -142,7 +146,7 @@ def _of_cycle(base: Explanation, cycle: Cycle, rows: int, *, preempts: bool = Tr
             preemption=preemption(cycle) if rows and preempts else None,
         )
     late = frozenset(by.outcome.reason for by, _ in cycle.first_failures if by.outcome.stage == Stage.RESERVE)
-    names_pod = result.message and cycle.rejection and cycle.rejection.plugin == "Coscheduling"
+    names_pod = result.message and cycle.rejection and cycle.rejection.outcome.code.startswith("gang-")
     return Judgement(result, late, naming_pod=cycle if names_pod else None)
 
 
@@ -159,8 +163,13 @@ def _of_round(base: Explanation, report: GangReport, alone: Cycle, gang: Gang, o
     blocked = outcome.blocked and _asking_together(outcome.blocked, alone)
     shown = _of_cycle(base, blocked or alone, rows, preempts=False)
     shown.explanation.quota = quota_report((blocked or alone).state.on(alone.state.cluster))
-    member = Reference("Pod", blocked.state.pod.name, blocked.state.pod.namespace) if blocked else None
-    result = replace(shown.explanation, gang=replace(report, placed=outcome.placed, blocking_member=member))
+    is_unplanned = outcome.plan and outcome.plan.rejection
+    member = (
+        Reference("Pod", blocked.state.pod.name, blocked.state.pod.namespace) if blocked and not is_unplanned else None
+    )
+    network = outcome.plan.report if outcome.plan and rows else None
+    report = replace(report, placed=outcome.placed, blocking_member=member, network=network)
+    result, asked = replace(shown.explanation, gang=report), (gang.name, alone.state.profile.name)
     doubts = [doubt.text for doubt in outcome.unchecked]
     if outcome.starts:
         unsure = 0 if alone.fitting else alone.passed
@@ -174,14 +183,16 @@ def _of_round(base: Explanation, report: GangReport, alone: Cycle, gang: Gang, o
         code = "headline.gang-starts" if fitting else "headline.gang-starts-without"
         headline = Message(code, gang=gang.reference, needed=outcome.needed)
         result = replace(result, verdict="fits", headline=headline, cause=None, fitting_nodes=fitting, unchecked=[])
+        report.order_matters = bool(rows) and alone.state.cluster.index(needs_luck, *asked)
     elif blocked:
         result.headline = headlines.gang_blocked(blocked, gang.reference, outcome.placed, outcome.needed)
-        if rows and may_preempt(blocked):
-            result.preemption = gang_preemption(alone.state.cluster, gang.name, alone.state.profile.name)
+        if rows and may_preempt(blocked) and result.cause != "network-missing":
+            result.preemption = gang_preemption(alone.state.cluster, *asked)
     else:
         headline = Message("headline.gang-elsewhere", gang=gang.reference, placed=outcome.placed, needed=outcome.needed)
         result = replace(result, verdict="blocked", headline=headline, cause="gang-incomplete", fitting_nodes=0)
-    return Judgement(result, shown.late_reasons, is_shared_by_gang=blocked is not None)
+    nodes = outcome.nodes if result.verdict == "fits" else {}
+    return Judgement(result, shown.late_reasons, is_shared_by_gang=blocked is not None, members_nodes=nodes)
 
 
 def _asking_together(blocked: Cycle, alone: Cycle) -> Cycle:

@@ -85,6 +85,8 @@ def _with_group(cluster: ClusterState, gang: str, new_members: dict[str, list[Po
 def _personalised(judgement: Judgement, subject: Subject) -> Explanation:
     shared = judgement.explanation
     result = msgspec.structs.replace(shared, name=subject.name, created_at=subject.metadata.creation_timestamp)
+    if judgement.members_nodes is not None:
+        result.chosen = judgement.members_nodes.get((subject.namespace, subject.name))
     if judgement.naming_pod:
         result.message = scheduler_message.naming(judgement.naming_pod, f"{subject.namespace}/{subject.name}")
     result.recorded = recorded(subject, result, judgement.late_reasons)

@@ -14,10 +14,9 @@ from koordweb.kube.meta import Unreadable
 def judge(state: CycleState) -> Iterator[Outcome]:
     if (gang := gang_of(state)) is None:
         return
-    if gang.settings and gang.settings.plans_network and state.release.schedules_gang_groups:
-        yield Unchecked(Message("gang.network"), of_gang=True)
     if is_satisfied(state, gang):
         return
+    yield from network_gaps(state, gang)
     group = [gang_named(state.cluster, name) for name in gang.group]
     if not (lacking := [other for other in group if not other.is_complete]):
         return
@@ -33,6 +32,26 @@ def gang_of(state: CycleState) -> Gang | None:
     known = "Coscheduling" in state.profile.plugins and state.reservation is None
     member = membership(state.pod.metadata) if known else None
     return gang_named(state.cluster, member.gang) if member else None
+
+
+def network_gang(state: CycleState, gang: Gang) -> Gang | None:
+    """The first gang of the group that asks to be placed by network topology, in a release that can."""
+    group = (gang_named(state.cluster, name) for name in gang.group if state.release.schedules_gang_groups)
+    return next((other for other in group if other.settings and other.settings.plans_network), None)
+
+
+def network_gaps(state: CycleState, gang: Gang) -> list[Unchecked]:
+    """What keeps its network plan from being worked out."""
+    if network_gang(state, gang) is None:
+        return []
+    settings = filter(None, (gang_named(state.cluster, name).settings for name in gang.group))
+    asked = {(own.plans_network, own.gather_rules) for own in settings}
+    texts = [gap.text for gap in state.gaps("ClusterNetworkTopology", name="default")]
+    if (True, None) in asked:
+        texts.append(Message("gang.network-lost"))
+    elif len(asked) > 1:
+        texts.append(Message("gang.network-differs"))
+    return [Unchecked(text, of_gang=True) for text in texts]
 
 
 def match_policy(profile: Profile, gang: Gang) -> str:

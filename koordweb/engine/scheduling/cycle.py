@@ -17,7 +17,7 @@ from koordweb.engine.state.nodesets import NodeSet, union
 from koordweb.kube.messages import Message
 
 T = TypeVar("T")
-_PREFILTERS_ONLY = ("SchedulingGates", "SchedulingHint", "Coscheduling", "ElasticQuota")
+PREFILTERS_ONLY = ("SchedulingGates", "SchedulingHint", "Coscheduling", "ElasticQuota")
 
 
 class Effort(Enum):
@@ -37,6 +37,7 @@ class By(Generic[T]):
 @dataclass
 class Cycle:
     state: CycleState
+    effort: Effort
     rejections: list[By[Rejection]] = field(default_factory=list)
     narrowings: list[By[Narrowing]] = field(default_factory=list)
     refusals: list[By[Refusal]] = field(default_factory=list)
@@ -60,11 +61,22 @@ class Cycle:
         return self.passed & ~self.doubted
 
 
-def run_cycle(state: CycleState, *, skip: Collection[str] = (), effort: Effort = Effort.THOROUGH) -> Cycle:
-    cycle, scope = Cycle(state), state.scope
-    _collect(cycle, skip, effort)
+def run_cycle(
+    state: CycleState,
+    *,
+    skip: Collection[str] = (),
+    effort: Effort = Effort.THOROUGH,
+    planned: Rejection | Narrowing | None = None,
+) -> Cycle:
+    """`planned` is what its gang's network plan says of this member."""
+    cycle, scope = Cycle(state, effort), state.scope
+    _collect(cycle, skip)
+    if isinstance(planned, Rejection):
+        cycle.rejections.append(By("Coscheduling", planned))
+    elif planned:
+        cycle.narrowings.append(By("Coscheduling", planned))
     for crowded, nodes in with_nominated_pods(state):
-        _make_way(cycle, crowded, nodes, (*skip, *_PREFILTERS_ONLY), effort)
+        _make_way(cycle, crowded, nodes, (*skip, *PREFILTERS_ONLY))
     order = state.profile.plugins
     cycle.refusals.sort(key=lambda by: (by.outcome.stage == Stage.RESERVE, order.index(by.plugin)))
     _prefilter(cycle)
@@ -73,8 +85,8 @@ def run_cycle(state: CycleState, *, skip: Collection[str] = (), effort: Effort =
     return cycle
 
 
-def _collect(cycle: Cycle, skip: Collection[str], effort: Effort) -> None:
-    state, profile = cycle.state, cycle.state.profile
+def _collect(cycle: Cycle, skip: Collection[str]) -> None:
+    state, profile, effort = cycle.state, cycle.state.profile, cycle.effort
     general = list(beyond_plugins(state))
     cycle.unchecked += general
     undermined = {plugin for doubt in general for plugin in doubt.undermines}
@@ -107,10 +119,10 @@ def _collect(cycle: Cycle, skip: Collection[str], effort: Effort) -> None:
             state.scope &= ~state.spared
 
 
-def _make_way(cycle: Cycle, crowded: ClusterState, nodes: NodeSet, skip: Collection[str], effort: Effort) -> None:
+def _make_way(cycle: Cycle, crowded: ClusterState, nodes: NodeSet, skip: Collection[str]) -> None:
     """A node with nominees is tried with them first, and a failure then is the one that counts."""
-    first_pass = Cycle(cycle.state.on(crowded, nodes))
-    _collect(first_pass, skip, effort)
+    first_pass = Cycle(cycle.state.on(crowded, nodes), cycle.effort)
+    _collect(first_pass, skip)
     found = [by for by in first_pass.refusals if by.outcome.stage == Stage.FILTER and by.outcome.nodes & nodes]
     failed = union(by.outcome.nodes for by in found) & nodes
     kept = [by for by in cycle.refusals if by.outcome.nodes & ~failed]

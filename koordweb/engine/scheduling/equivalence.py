@@ -1,4 +1,4 @@
-"""Pods that no plugin can tell apart have one shape, and are judged once."""
+"""Pods that no plugin can tell apart have one equivalence key, and are judged once."""
 
 from collections.abc import Callable
 
@@ -9,6 +9,8 @@ from koordweb.engine.framework.matching import accepting_owners
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.scheduling.nominees import nominations
 from koordweb.engine.state.cluster_state import ClusterState
+from koordweb.kube.gangs import NETWORK_INDEX
+from koordweb.kube.meta import ObjectMeta
 from koordweb.kube.pods import Pod, PodAffinityTerm, SpreadConstraint
 from koordweb.kube.reservations import Reservation
 from koordweb.kube.selectors import LabelSelector
@@ -27,12 +29,18 @@ def shape(subject: Subject, cluster: ClusterState) -> bytes:
     parts = (
         meta.namespace,
         meta.labels,
-        meta.annotations,
+        _annotations(meta),
         meta.owner_references,
         subject.spec,
         subject.status.qos_class,
     )
     return msgspec.json.encode((parts, meta.name if singular else ""))
+
+
+def _annotations(meta: ObjectMeta) -> dict[str, str]:
+    """A member's index only orders its gang's plan."""
+    written = meta.annotations
+    return {key: text for key, text in written.items() if key != NETWORK_INDEX} if NETWORK_INDEX in written else written
 
 
 def _pods_named(ledger: Ledger) -> set[str]:
@@ -55,7 +63,9 @@ def placement_keys(pods: list[Pod], cluster: ClusterState) -> Callable[[Pod], by
         meta = pod.metadata
         labels = {key: value for key, value in meta.labels.items() if key in read or "koordinator.sh/" in key}
         owners = sorted(map(bytes, accepting_owners(meta, cluster, cluster.everyone)))
-        return msgspec.json.encode((meta.namespace, labels, meta.annotations, pod.spec, owners), order="deterministic")
+        return msgspec.json.encode(
+            (meta.namespace, labels, _annotations(meta), pod.spec, owners), order="deterministic"
+        )
 
     known = {(pod.namespace, pod.name): placement_key(pod) for pod in pods}
     return lambda pod: known[pod.namespace, pod.name]
