@@ -85,6 +85,8 @@ _CODES = (
     "no-such-device",
     "no-healthy-device",
     "insufficient-devices",
+    "devices-apart",
+    "gpu-layout-unsupported",
     "gpu-not-shareable",
 )
 CAUSES = {code: Message(f"cause.{code}") for code in _CODES}

@@ -91,6 +91,8 @@ def _quota(rejection: Rejection) -> dict[str, Value]:
 
 
 def _lack(blocker: Blocker) -> Message:
+    if blocker.code == "devices-apart":
+        return blocker.facts[0]
     if not blocker.amounts or blocker.code in ("spread-skew", "too-many-pods"):
         return CAUSES[blocker.code]
     amount = blocker.amounts[0]
