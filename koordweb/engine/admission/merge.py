@@ -11,6 +11,10 @@ _MERGE_KEYS = {
 }
 
 
+class NoMergeKey(ValueError):
+    """The key that an item of a patch's list lacks."""
+
+
 def merged(base: Any, patch: Any, field: str = "") -> Any:
     """Maps merge and null deletes. Lists are replaced whole, save those whose items have a key."""
     if isinstance(patch, dict):
@@ -35,5 +39,5 @@ def merged(base: Any, patch: Any, field: str = "") -> Any:
 
 def _identity(item: Any, key: str) -> str:
     if not isinstance(item, dict) or key not in item:
-        raise ValueError(f"a list item has no {key} to be merged by")
+        raise NoMergeKey(key)
     return str(item[key])

@@ -1,137 +1,172 @@
 """What koord-manager's webhook does to a new pod: ClusterColocationProfiles, GPU shorthand and validation."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from copy import deepcopy
 
-from koordweb.engine.admission.defaults import (
-    Admission,
-    api_server_defaults,
-    apply_priority,
-    priority_class,
-    request_limits,
-)
-from koordweb.engine.admission.merge import merged
-from koordweb.engine.admission.workloads import Json, Workload
+from koordweb.engine.admission import defaults, limit_ranges, resource_quotas, validation
+from koordweb.engine.admission.defaults import apply_priority, priority_class, request_limits
+from koordweb.engine.admission.merge import NoMergeKey, merged
+from koordweb.engine.admission.record import SIDES, Admission, Json, unread, unreadable
+from koordweb.engine.admission.workloads import Workload
 from koordweb.engine.state.cluster_state import ClusterState
+from koordweb.engine.state.quotas import BUILT_IN, ROOT, Directory
 from koordweb.kube import classes, keys
 from koordweb.kube.components import MANAGER, Deployment
-from koordweb.kube.meta import Unreadable
-from koordweb.kube.policies import ClusterColocationProfile, Namespace
-from koordweb.kube.quantity import NANO, nanos, round_up
+from koordweb.kube.messages import Message, Reference, verbatim
+from koordweb.kube.pods import Container, Pod
+from koordweb.kube.policies import ClusterColocationProfile, ElasticQuota, Namespace
+from koordweb.kube.quantity import NANO, amounts_of, nanos, round_up
 from koordweb.kube.requests import pod_requests
 from koordweb.kube.selectors import LabelSelector
-from koordweb.kube.translation import translated_names
+from koordweb.kube.translation import gate_is_on, translated_names
 
-_GPU, _CORE, _RATIO, _MEMORY, _SHARED = (
-    f"koordinator.sh/gpu{suffix}" for suffix in ("", "-core", "-memory-ratio", "-memory", ".shared")
-)
-
-
-def admitted_as(workload: Workload, pod: Json, cluster: ClusterState) -> Admission:
-    """The API server goes first."""
-    admission = Admission(deepcopy(pod))
-    api_server_defaults(admission, workload, cluster)
-    _webhook(admission, cluster)
-    return admission
+_RESERVE_POD = keys.SCHEDULING + "reserve-pod"
+_GPU_PARTS = {keys.GPU_CORE, keys.GPU_MEMORY_RATIO, keys.GPU_MEMORY}
 
 
-def _webhook(admission: Admission, cluster: ClusterState) -> None:
-    objects, kind = cluster.objects, ClusterColocationProfile.__name__
-    admission.unchecked += [str(bad) for bad in objects.of(Unreadable) if bad.kind == kind]
-    admission.unchecked += filter(None, [cluster.installation.unread.get(kind)])
-    profiles = objects.of(ClusterColocationProfile)
-    manager = next((found for found in objects.of(Deployment) if found.role == MANAGER), Deployment())
-    name = admission.written["metadata"]["namespace"]
-    namespace = objects.get(Namespace, name)
-    labels = {"kubernetes.io/metadata.name": name} | (namespace.metadata.labels if namespace else {})
-    # While the webhook is unreachable pods are admitted as they are. A cluster with profiles counts on its return.
-    if "control-plane" in labels or not (profiles or manager.status.ready_replicas):
-        return
-    own_labels = admission.written["metadata"].get("labels", {})
-    matched = [
-        p for p in profiles if _accepts(p.spec.namespace_selector, labels) and _accepts(p.spec.selector, own_labels)
-    ]
-    if matched and not manager.status.ready_replicas:
-        admission.assumptions.append("No ready koord-manager was found. Until there is one, profiles are not applied.")
-    if any(profile.spec.namespace_selector for profile in profiles):
-        admission.unchecked += filter(None, [cluster.installation.unread.get("Namespace")])
-    if not _apply_profiles(admission, matched, cluster):
-        return
-    if matched and (names := translated_names(admission.pod(), matched, manager)):
-        _translate(admission, names)
-    if cluster.installation.manager.release.knows_shared_gpus:
-        with admission.step("koord-manager, for a share of a GPU"):
-            for container in admission.containers:
-                for side in ("requests", "limits"):
-                    _expand_gpu(container.get("resources", {}).get(side, {}))
-    admission.refusals += _violations(admission)
+class _Unusable(Exception):
+    """Why a profile cannot be applied."""
+
+
+class Webhook:
+    def __init__(self, admission: Admission, cluster: ClusterState) -> None:
+        objects = cluster.objects
+        self.admission, self.cluster, self.release = admission, cluster, cluster.installation.manager.release
+        self.manager = next((found for found in objects.of(Deployment) if found.role == MANAGER), Deployment())
+        self.profiles = objects.of(ClusterColocationProfile)
+        namespace = objects.get(Namespace, admission.namespace)
+        self.namespace_labels = {"kubernetes.io/metadata.name": admission.namespace}
+        self.namespace_labels |= namespace.metadata.labels if namespace else {}
+
+    def _serves(self, gate: str) -> bool:
+        """While it is unreachable pods are admitted as they are. A cluster with profiles counts on its return."""
+        is_there = bool(self.profiles or self.manager.status.ready_replicas)
+        is_on = all(gate_is_on(self.manager, name, by_default=True) for name in ("WebhookFramework", gate))
+        return is_there and is_on and "control-plane" not in self.namespace_labels
+
+    def mutate(self) -> None:
+        admission, cluster, kind = self.admission, self.cluster, ClusterColocationProfile.__name__
+        admission.doubt(*unreadable(kind, cluster), *unread(kind, cluster))
+        if not self._serves("PodMutatingWebhook"):
+            return
+        labels = admission.written["metadata"].get("labels", {})
+        matched = [
+            profile
+            for profile in self.profiles
+            if _accepts(profile.spec.namespace_selector, self.namespace_labels)
+            and _accepts(profile.spec.selector, labels)
+        ]
+        if matched and not self.manager.status.ready_replicas:
+            admission.assumptions.append(Message("admission.no-manager"))
+        if any(profile.spec.namespace_selector for profile in self.profiles):
+            admission.doubt(*unread("Namespace", cluster))
+        self._apply_profiles(matched)
+        if admission.refusals:
+            return
+        if matched and (names := translated_names(admission.pod(), matched, self.manager)):
+            _translate(admission, names)
+        if self.release.knows_shared_gpus:
+            with admission.step(Message("admission.by-gpu-share")):
+                for container in admission.spec.get("containers", ()):
+                    expand_gpu(container.get("resources", {}))
+        if gate_is_on(self.manager, "MultiQuotaTree"):
+            quota = self._quota(admission.pod())[1]
+            if quota and quota.metadata.labels.get(keys.QUOTA + "tree-id"):
+                admission.doubt(Message("admission.quota-tree"))
+
+    def validate(self) -> None:
+        if not self._serves("PodValidatingWebhook"):
+            return
+        pod, release = self.admission.pod(), self.release
+        if _RESERVE_POD in pod.metadata.annotations:
+            self._refuse(Message("admission.reserve-pod", key=_RESERVE_POD))
+        if release.enforces_qos_rules:
+            self._refuse(*_qos_violations(pod, release.counts_sidecars))
+        name, quota = self._quota(pod)
+        is_parent = name == ROOT or (quota and quota.metadata.labels.get(keys.QUOTA + "is-parent") == "true")
+        if is_parent and not gate_is_on(self.manager, "SupportParentQuotaSubmitPod"):
+            self._refuse(Message("admission.parent-quota", quota=Reference("ElasticQuota", name)))
+        if name not in ("", ROOT, *BUILT_IN) and gate_is_on(self.manager, "EnableQuotaAdmission"):
+            self.admission.doubt(Message("admission.gate-unmodelled", gate="EnableQuotaAdmission"))
+        if release.always_validates_gpus or gate_is_on(self.manager, "ValidatePodDeviceResource"):
+            self._refuse(*(found for container in pod.spec.containers for found in _gpu_violations(container)))
+        if gate_is_on(self.manager, "EnablePodEnhancedValidator"):
+            self.admission.doubt(Message("admission.gate-unmodelled", gate="EnablePodEnhancedValidator"))
+
+    def _refuse(self, *reasons: Message) -> None:
+        self.admission.refusals += [Message("admission.webhook-refuses", reason=reason) for reason in reasons]
+
+    def _quota(self, pod: Pod) -> tuple[str, ElasticQuota | None]:
+        objects = self.cluster.objects
+        directory = objects.index(ElasticQuota, Directory, gate_is_on(self.manager, "DisableDefaultQuota"))
+        name = pod.metadata.labels.get(keys.QUOTA_NAME) or directory.quota_of(pod.namespace, {})
+        return name, next((found for found in objects.of(ElasticQuota) if found.name == name), None)
+
+    def _apply_profiles(self, matched: list[ClusterColocationProfile]) -> None:
+        admission, start = self.admission, len(self.admission.rewrites)
+        for profile in matched:
+            named = Reference("ClusterColocationProfile", profile.name)
+            try:
+                if self._wins_draw(profile.spec.probability, named):
+                    with admission.step(Message("admission.by-object", object=named)):
+                        admission.written = self._profiled(profile)
+            except _Unusable as error:
+                self._refuse(Message("admission.profile-unusable", profile=named, why=error.args[0]))
+                return
+        fields = [rewrite.field for rewrite in admission.rewrites[start:]]
+        if len(set(fields)) < len(fields) and not self.release.orders_profiles:
+            admission.doubt(Message("admission.profiles-disagree"))
+
+    def _wins_draw(self, written: int | str | None, named: Reference) -> bool:
+        if isinstance(written, str) and not re.fullmatch(r"[+-]?[0-9]{1,9}%", written):
+            raise _Unusable(Message("admission.bad-probability", written=written))
+        percent = 100 if written is None else int(str(written).removesuffix("%"))
+        if 0 < percent < 99:
+            self.admission.doubt(Message("admission.by-chance", profile=named, pods=percent + 1))
+        return percent > 0
+
+    def _profiled(self, profile: ClusterColocationProfile) -> Json:
+        wanted, metadata, spec = profile.spec, self.admission.written["metadata"], self.admission.spec
+        labels, annotations = metadata.setdefault("labels", {}), metadata.setdefault("annotations", {})
+        labels |= wanted.labels
+        annotations |= wanted.annotations
+        for target, mapping in ((labels, wanted.label_keys_mapping), (annotations, wanted.annotation_keys_mapping)):
+            target |= {new: target.get(old, "") for old, new in mapping.items()}
+        if self.release.orders_profiles:
+            labels |= {key: labels[key] + suffix for key, suffix in wanted.label_suffixes.items() if key in labels}
+        if wanted.scheduler_name:
+            spec["schedulerName"] = wanted.scheduler_name
+        if wanted.qos_class:
+            labels[keys.QOS_CLASS] = wanted.qos_class
+        if name := wanted.priority_class_name:
+            if found := priority_class(name, self.cluster):
+                apply_priority(spec, name, found)
+            elif gaps := unread("PriorityClass", self.cluster):
+                self.admission.doubt(*gaps)
+            else:
+                raise _Unusable(Message("admission.profile-lacks-class", name=name))
+        if wanted.koordinator_priority is not None:
+            labels[keys.PRIORITY] = str(wanted.koordinator_priority)
+        try:
+            # Later steps change the pod in place, and the patch belongs to the cluster.
+            patched = Admission({"metadata": {}, "spec": {}} | merged(self.admission.written, deepcopy(wanted.patch)))
+            patched.pod()
+        except NoMergeKey as error:
+            raise _Unusable(Message("admission.no-merge-key", key=str(error))) from error
+        except ValueError as error:
+            raise _Unusable(verbatim(str(error))) from error
+        return patched.written
 
 
 def _accepts(selector: LabelSelector | None, labels: dict[str, str]) -> bool:
     return selector is None or not selector.valid or selector.matches(labels)
 
 
-def _apply_profiles(admission: Admission, matched: list[ClusterColocationProfile], cluster: ClusterState) -> bool:
-    start = len(admission.rewrites)
-    for profile in matched:
-        try:
-            if _wins_draw(admission, profile):
-                with admission.step(f"ClusterColocationProfile {profile.name}"):
-                    admission.written = _profiled(admission, profile, cluster)
-        except ValueError as error:
-            admission.refusals.append(f"ClusterColocationProfile {profile.name} cannot be applied: {error}")
-            return False
-    fields = [rewrite.field for rewrite in admission.rewrites[start:]]
-    if len(set(fields)) < len(fields) and not cluster.installation.manager.release.orders_profiles:
-        admission.unchecked.append("Profiles disagree about a field, and this release applies them in no fixed order.")
-    return True
-
-
-def _wins_draw(admission: Admission, profile: ClusterColocationProfile) -> bool:
-    written = profile.spec.probability
-    if isinstance(written, str) and not re.fullmatch(r"[+-]?[0-9]{1,9}%", written):
-        raise ValueError(f"its probability {written!r} is neither a number nor a percentage")
-    percent = 100 if written is None else int(str(written).removesuffix("%"))
-    if 0 < percent < 99:
-        admission.unchecked.append(
-            f"ClusterColocationProfile {profile.name} applies to {percent + 1} pods in 100, by chance. "
-            "This is judged as one of them."
-        )
-    return percent > 0
-
-
-def _profiled(admission: Admission, profile: ClusterColocationProfile, cluster: ClusterState) -> Json:
-    wanted, metadata, spec = profile.spec, admission.written["metadata"], admission.spec
-    labels, annotations = metadata.setdefault("labels", {}), metadata.setdefault("annotations", {})
-    labels |= wanted.labels
-    annotations |= wanted.annotations
-    for target, mapping in ((labels, wanted.label_keys_mapping), (annotations, wanted.annotation_keys_mapping)):
-        target |= {new: target.get(old, "") for old, new in mapping.items()}
-    if cluster.installation.manager.release.orders_profiles:
-        labels |= {key: labels[key] + suffix for key, suffix in wanted.label_suffixes.items() if key in labels}
-    if wanted.scheduler_name:
-        spec["schedulerName"] = wanted.scheduler_name
-    if wanted.qos_class:
-        labels[keys.QOS_CLASS] = wanted.qos_class
-    if name := wanted.priority_class_name:
-        if found := priority_class(name, cluster):
-            apply_priority(spec, name, found)
-        elif unread := cluster.installation.unread.get("PriorityClass"):
-            admission.unchecked += [] if unread in admission.unchecked else [unread]
-        else:
-            raise ValueError(f"there is no PriorityClass {name}")
-    if wanted.koordinator_priority is not None:
-        labels[keys.PRIORITY] = str(wanted.koordinator_priority)
-    patched = Admission({"metadata": {}, "spec": {}} | merged(admission.written, wanted.patch))
-    patched.pod()
-    return patched.written
-
-
 def _translate(admission: Admission, names: Mapping[str, str]) -> None:
     found = classes.classify(admission.pod()).priority_class
-    lists = [c.get("resources", {}).get(side, {}) for c in admission.containers for side in ("requests", "limits")]
-    with admission.step(f"koord-manager, for a {found} pod"):
+    lists = [c.get("resources", {}).get(side, {}) for c in admission.containers for side in SIDES]
+    with admission.step(Message("admission.by-class", name=found)):
         for resources in (*lists, admission.spec.get("overhead", {})):
             for old, new in names.items():
                 if old in resources:
@@ -141,27 +176,77 @@ def _translate(admission: Admission, names: Mapping[str, str]) -> None:
             request_limits(container, names.values())
 
 
-def _expand_gpu(resources: Json) -> None:
-    if _GPU in resources:
-        resources[_CORE] = resources[_RATIO] = resources.pop(_GPU)
-    if _SHARED in resources or {_CORE, _RATIO, _MEMORY}.isdisjoint(resources):
-        return
-    core, ratio = (nanos(resources.get(name, 0)) // NANO for name in (_CORE, _RATIO))
-    spans_cards = any(percent > 100 and percent % 100 == 0 for percent in (ratio, 0 if _RATIO in resources else core))
-    resources[_SHARED] = str(ratio // 100 if spans_cards else 1)
+def expand_gpu(resources: Json) -> None:
+    """It reads a container's requests, and writes both these and its limits."""
+    requests, added = resources.get("requests", {}), {}
+    if keys.GPU in requests:
+        added = dict.fromkeys((keys.GPU_CORE, keys.GPU_MEMORY_RATIO), requests.pop(keys.GPU))
+        resources.get("limits", {}).pop(keys.GPU, None)
+    asked = amounts_of(requests | added)
+    if keys.GPU_SHARED not in asked and not _GPU_PARTS.isdisjoint(asked):
+        percent = asked.get(keys.GPU_MEMORY_RATIO, asked.get(keys.GPU_CORE, 0))
+        spans_cards = percent > 100 and percent % 100 == 0
+        added[keys.GPU_SHARED] = str(asked.get(keys.GPU_MEMORY_RATIO, 0) // 100 if spans_cards else 1)
+    for side in SIDES if added else ():
+        resources.setdefault(side, {}).update(added)
 
 
-def _violations(admission: Admission) -> list[str]:
-    pod = admission.pod()
-    found, asked = classes.classify(pod), pod_requests(pod)
+def _qos_violations(pod: Pod, counts_sidecars: bool) -> Iterator[Message]:
+    found, asked = classes.classify(pod), pod_requests(pod, sidecars=counts_sidecars, pod_level=counts_sidecars)
     qos = found.qos_class if found.qos_origin == "label" else ""
     explicit = "" if found.priority_origin == "default" else found.priority_class
     cpu = asked.get(keys.CPU, 0)
-    rules = {
-        "a pod that asks for batch resources must be labelled with QoS class BE": qos != "BE"
-        and any(asked.get(name) for name in keys.BATCH.values()),
-        "a BE pod needs a priority class other than koord-prod": qos == "BE" and explicit in ("", classes.PROD),
-        "an LSR pod needs priority class koord-prod": qos == "LSR" and explicit != classes.PROD,
-        f"an {qos} pod must ask for a whole number of CPUs": qos in ("LSR", "LSE") and (cpu <= 0 or cpu % NANO != 0),
-    }
-    return [rule for rule, broken in rules.items() if broken]
+    if qos != "BE" and any(asked.get(name) for name in keys.BATCH.values()):
+        yield Message("admission.batch-needs-be")
+    if qos == "BE" and explicit in ("", classes.PROD):
+        yield Message("admission.be-needs-class")
+    if qos == "LSR" and explicit != classes.PROD:
+        yield Message("admission.lsr-needs-prod")
+    if qos in ("LSR", "LSE") and (cpu <= 0 or cpu % NANO):
+        yield Message("admission.needs-whole-cpus", qos=qos)
+
+
+def _gpu_violations(container: Container) -> Iterator[Message]:
+    asked = amounts_of(container.resources.requests)
+    if (cards := asked.get(keys.GPU_SHARED)) is None:
+        return
+    core, ratio, memory = (asked.get(name, 0) for name in (keys.GPU_CORE, keys.GPU_MEMORY_RATIO, keys.GPU_MEMORY))
+    if not cards:
+        yield Message("admission.no-gpu-share", container=container.name)
+    if bool(ratio) == bool(memory):
+        yield Message("admission.gpu-memory-once", container=container.name)
+    if cards and (core % cards or ratio % cards):
+        yield Message("admission.gpu-share-uneven", container=container.name, cards=cards)
+
+
+_NOT_SLIM = ("hostNetwork", "runtimeClassName", "activeDeadlineSeconds")
+"""What admission reads and a slim pod lacks."""
+
+
+def admitted_as(workload: Workload, pod: Json, cluster: ClusterState) -> Admission:
+    """One of the workload's pods, which may have been made slim. How many a quota admits is asked apart."""
+    admission, template = Admission(deepcopy(pod)), workload.written.get("spec", {})
+    admission.spec.update({name: template[name] for name in _NOT_SLIM if name in template})
+    if workload.kind == "DaemonSet":
+        defaults.tolerate_as_daemon(admission.spec)
+    for kind in ("LimitRange", "ResourceQuota"):
+        admission.doubt(*unreadable(kind, cluster, admission.namespace))
+        admission.assumptions += [Message("admission.kind-unread", kind=kind, why=why) for why in unread(kind, cluster)]
+    webhook = Webhook(admission, cluster)
+
+    def fill_in_again() -> None:
+        if admission.written != before:
+            defaults.fill_in(admission, cluster, again=True)
+
+    def validate() -> None:
+        admission.refuse(*validation.stored_faults(admission.written))
+        admission.refuse(*limit_ranges.breaches(admission.pod(), cluster))
+
+    defaults.fill_in(admission, cluster)
+    before = deepcopy(admission.written)
+    for stage in (webhook.mutate, fill_in_again, validate, webhook.validate):
+        if not admission.refusals:
+            stage()
+    if not admission.refusals:
+        admission.refuse(*resource_quotas.omissions(admission, cluster))
+    return admission

@@ -1,7 +1,7 @@
 """YAML as a stream of JSON. PyYAML composes and constructs it an item at a time, so that a List is never held whole."""
 
 import re
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -41,6 +41,8 @@ _IN_PLAIN_WORDS = {
 }
 _NODE_BYTES = 16
 """What a node counts for besides its text."""
+REPEATED = "\0repeated"
+"""The key under which a mapping of a manifest lists those that it has more than once."""
 
 
 def yaml_as_json(chunks: Iterable[bytes], *, is_dump: bool = False) -> Iterator[bytes]:
@@ -134,7 +136,7 @@ class _Loader(Composer, SafeConstructor, BaseResolver):
         kind = str(kinds[0].value) if kinds else ""
         if self._is_dump and (not kind.endswith("List") if lists or nulls else versions and not kind):
             raise self._fault(f"it ends before its `kind` line. {CUT_SHORT}", end)
-        fields = self._json(root)
+        fields = self._json(self._noting_repeats(root))
         yield (b"]," if root.value else b"]") + fields[1:] if lists else fields
 
     def compose_node(self, parent: Any, index: Any) -> Any:
@@ -159,7 +161,7 @@ class _Loader(Composer, SafeConstructor, BaseResolver):
                 raise self._fault(TOO_DEEP, event.start_mark)
             event.tag = None
             compose = self.compose_mapping_node if type(event) is yaml.MappingStartEvent else self.compose_sequence_node
-            node = compose(anchor)
+            node = self._noting_repeats(compose(anchor))
             self._path.pop()
         if anchor:
             self._weights.setdefault(anchor, self._weight - before)
@@ -169,6 +171,13 @@ class _Loader(Composer, SafeConstructor, BaseResolver):
                 raise self._fault(far, event.start_mark)
         if self._weight > 2 * limits.LARGEST_OBJECT_BYTES:
             raise self._fault(TOO_LARGE, event.start_mark)
+        return node
+
+    def _noting_repeats(self, node: yaml.Node) -> yaml.Node:
+        if not self._is_dump and isinstance(node, yaml.MappingNode):
+            counts = Counter(key.value for key, _ in node.value if key.tag == _TAG + "str")
+            if repeated := [yaml.ScalarNode(_TAG + "str", key) for key, count in counts.items() if count > 1]:
+                node.value.append((yaml.ScalarNode(_TAG + "str", REPEATED), yaml.SequenceNode(_TAG + "seq", repeated)))
         return node
 
     def _tag(self, event: Any, index: Any) -> str:
