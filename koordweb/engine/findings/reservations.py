@@ -47,7 +47,7 @@ def _amounts(amounts: Mapping[str, int]) -> list[Amount]:
 
 
 def _idle(info: ReservationInfo, node: str) -> list[Finding]:
-    target, owners = Target("Reservation", "", info.name, node), list(map(str, info.owners))
+    target, owners = Target("Reservation", "", info.name, node), [owner.described for owner in info.owners]
     found = problem(
         "idle-since" if info.since else "idle",
         commands.delete(target),
