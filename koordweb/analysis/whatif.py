@@ -1,6 +1,7 @@
 """Asking "what if": the use case behind the page and the API."""
 
 import json
+from dataclasses import fields
 from typing import Any
 
 import msgspec
@@ -12,11 +13,11 @@ from koordweb.engine.whatif.answers import Simulation
 from koordweb.engine.whatif.proposals import Proposal
 from koordweb.engine.whatif.simulate import simulate
 from koordweb.kube.errors import in_plain_words
+from koordweb.kube.messages import Message
 from koordweb.sources.clock import time_limit
 from koordweb.sources.documents import NotDocuments, read_documents
 
 SECONDS = 40
-_PARTS = "manifest, annotations, colocation, drain and koordinator"
 
 
 class NotReady(Exception):
@@ -31,26 +32,30 @@ class Question(msgspec.Struct, forbid_unknown_fields=True):
     colocation: dict[str, Any] | None = None
     drain: list[str] | None = None
     koordinator: str | None = None
+    each: bool | None = None
+    pool: str | None = None
+    drain_selector: str | None = None
+    delete: list[str] | None = None
+    add_nodes: dict[str, int] | None = None
 
 
 def ask(results: Results, written: Any, in_full: int = 0) -> Simulation:
     """Raises `BadQuestion` or `NotReady`."""
     try:
-        question = msgspec.convert(written, Question)
+        question = msgspec.convert(written, Question, strict=False)
     except msgspec.ValidationError as error:
         cause, _, place = in_plain_words(error).partition(" at `")
-        raise BadQuestion(place.rstrip("`"), f"{cause}. A question may have {_PARTS}") from error
-    annotations = {
-        node: {key: json.dumps(value) if isinstance(value, dict) else value for key, value in edits.items()}
-        for node, edits in (question.annotations or {}).items()
-    }
-    proposal = Proposal(annotations, question.colocation or {}, question.drain or [], question.koordinator or "")
+        known = list(Question.__struct_fields__)
+        raise BadQuestion(place.rstrip("`"), Message("whatif.bad-question", cause=cause, parts=known)) from error
+    for edits in (question.annotations or {}).values():
+        edits |= {key: json.dumps(value) for key, value in edits.items() if isinstance(value, dict)}
+    proposal = Proposal(**{part.name: own for part in fields(Proposal) if (own := getattr(question, part.name))})
     manifest = _manifest(question.manifest)
     if not proposal and manifest is None:
-        raise BadQuestion("", f"Nothing was asked. Give any of {_PARTS}")
+        raise BadQuestion("", Message("whatif.nothing-asked"))
     if gap := results.gap("Node", "Pod"):
         raise NotReady(gap)
-    return simulate(results.state(), proposal, manifest, time_limit(SECONDS), in_full)
+    return simulate(results.state(), proposal, manifest, time_limit(SECONDS), in_full, each=bool(question.each))
 
 
 def _manifest(written: Any) -> Manifest | None:
@@ -61,5 +66,5 @@ def _manifest(written: Any) -> Manifest | None:
     try:
         return read_manifest(read_documents(written))
     except NotDocuments as error:
-        hint = ". If it is a Helm template, render it first with helm template" if b"{{" in written else ""
-        raise BadQuestion("manifest", f"not usable YAML or JSON: {error}{hint}") from error
+        code = "whatif.not-rendered" if b"{{" in written else "whatif.not-documents"
+        raise BadQuestion("manifest", Message(code, error=str(error).rstrip("."))) from error

@@ -1,14 +1,19 @@
 """`koordweb analyze`: the engine on a dump, with no database."""
 
 import gc
+import json
+import re
 import sys
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from typing import Any
+
+from msgspec.structs import asdict
 
 from koordweb import wording
 from koordweb.cli.dumps import read_and_report
-from koordweb.cli.errors import CommandError, complain
+from koordweb.cli.errors import CommandError
 from koordweb.engine.admission.errors import BadQuestion
 from koordweb.engine.admission.manifests import Manifest, read_manifest
 from koordweb.engine.calculation import calculate
@@ -20,7 +25,8 @@ from koordweb.engine.remedies import advise_all
 from koordweb.engine.reports.findings import SEVERITIES
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.deadline import OutOfTime
-from koordweb.engine.whatif.trials import admit, run_trials
+from koordweb.engine.whatif.proposals import Proposal
+from koordweb.engine.whatif.simulate import simulate
 from koordweb.kube.objects import Objects
 from koordweb.sources.clock import time_limit
 from koordweb.sources.documents import LARGEST_MANIFEST_BYTES, NotDocuments, read_documents
@@ -28,7 +34,9 @@ from koordweb.sources.dumps import DumpError
 from koordweb.sources.dumps.files import read_start
 
 _SEARCH_SECONDS = 60
-"""For remedies and for counting replicas. Verdicts are always given."""
+"""For remedies. Verdicts and counts are always given."""
+_OPTIONS = {"annotations": "annotate", "koordinator": "upgrade"}
+"""For the parts of a question that have another name here."""
 
 
 def run(
@@ -36,23 +44,28 @@ def run(
     manifest_path: str | None,
     at: datetime | None,
     output: str,
-    fail_on: str | None,
+    fail_on: Sequence[str],
     koordinator: str,
+    each: bool,
+    **question: Any,
 ) -> int:
     # The process is short-lived, and collecting among millions of fresh objects doubles the time.
     gc.disable()
     if [*paths, manifest_path].count("-") > 1:
         raise CommandError("Standard input can be read only once. Give `-` for one file at most.")
-    manifest = _manifest(manifest_path) if manifest_path else Manifest()
+    manifest = _manifest(manifest_path) if manifest_path else None
+    proposal = _proposal(**question)
     dump = read_and_report(paths)
     objects, now = Objects(dump.objects), (at or dump.captured_at).astimezone(UTC)
     installation = read_installation(objects, unread=dump.unread, api_version=dump.api_version, koordinator=koordinator)
     as_json = output == "json"
     calculation = calculate(objects, installation, now, reported=as_json)
     state = calculation.state
-    with_manifest, out_of_time = state.fork(), time_limit(_SEARCH_SECONDS)
-    with _naming(manifest_path or ""):
-        tried = list(run_trials(admit(manifest, with_manifest), with_manifest, out_of_time))
+    answer, out_of_time = None, time_limit(_SEARCH_SECONDS)
+    if manifest or proposal:
+        with _naming(manifest_path or ""):
+            answer = simulate(state, proposal, manifest, each=each, out_of_patience=out_of_time)
+    tried = answer.workloads if answer else []
     findings = worst_first([*calculation.node_findings, *cluster_findings(state)])
     of_tried = [trial.explanation for trial in tried]
 
@@ -63,6 +76,8 @@ def run(
             "nodes": calculation.nodes,
             "pending": pending,
             "tried": tried,
+            "refused": answer.refused if answer else [],
+            "what_if": answer and {n: own for n, own in asdict(answer).items() if n not in ("workloads", "refused")},
             "findings": findings,
             "findings_unchecked": unchecked(state),
             "agreement": agreement(pending),
@@ -72,12 +87,40 @@ def run(
     else:
         # rich takes a while to import, and JSON has no use for it.
         from koordweb.cli.terminal import MOST_NODES, entry_of, print_report
+        from koordweb.cli.what_if import print_answer
 
-        pending = _explained(state, out_of_time, MOST_NODES, entry_of) + of_tried
+        if answer:
+            print_answer(answer, state.now, has_changes=bool(proposal))
+        pending = _explained(state, out_of_time, MOST_NODES, entry_of)
         assumptions, missing = [*dump.assumptions, *installation.release_assumptions], list(dump.unread.values())
-        print_report(state, pending, assumptions, tried, findings, missing)
-    failing = SEVERITIES[SEVERITIES.index(fail_on) :] if fail_on else ()
-    return int(any(finding.severity in failing for finding in findings))
+        print_report(state, pending, assumptions, (), findings, missing)
+    failing = [severity for own in fail_on if own in SEVERITIES for severity in SEVERITIES[SEVERITIES.index(own) :]]
+    is_clear = answer.is_clear if answer else all(explanation.verdict == "fits" for explanation in pending)
+    return int(any(finding.severity in failing for finding in findings) or ("blocked" in fail_on and not is_clear))
+
+
+def _proposal(
+    annotate: Sequence[str], colocation: Sequence[str], add_nodes: Sequence[str], upgrade: str, **plain: Any
+) -> Proposal:
+    proposal = Proposal(koordinator=upgrade, **plain)
+    for text in annotate:
+        found = _parts("--annotate", r"([^:=]+):([^=]+?)(?:-|=(.*))", text, "NODE:KEY=VALUE or NODE:KEY-")
+        proposal.annotations.setdefault(found[1], {})[found[2]] = found[3]
+    for text in colocation:
+        name, value = _parts("--colocation", r"([^=]+)=(.+)", text, "NAME=VALUE").groups()
+        proposal.colocation[name] = value
+        with suppress(ValueError, RecursionError):
+            proposal.colocation[name] = json.loads(value)
+    for text in add_nodes:
+        found = _parts("--add-nodes", r"([^=]+)=([0-9]{1,9})", text, "NODE=N")
+        proposal.add_nodes[found[1]] = int(found[2])
+    return proposal
+
+
+def _parts(option: str, pattern: str, text: str, form: str) -> re.Match[str]:
+    if found := re.fullmatch(pattern, text, re.DOTALL):
+        return found
+    raise CommandError(f"{option}: {text!r} is not {form}.")
 
 
 def _explained(
@@ -96,10 +139,7 @@ def _explained(
 
 def _manifest(path: str) -> Manifest:
     with _naming(path):
-        manifest = read_manifest(read_documents(read_start(path, LARGEST_MANIFEST_BYTES + 1)))
-    for label in manifest.skipped:
-        complain(f"{path}: {wording.say(label)} is nothing that koordweb schedules")
-    return manifest
+        return read_manifest(read_documents(read_start(path, LARGEST_MANIFEST_BYTES + 1)))
 
 
 @contextmanager
@@ -111,4 +151,10 @@ def _naming(path: str) -> Iterator[None]:
     except NotDocuments as error:
         raise CommandError(f"{path} is not usable YAML or JSON: {error}.") from error
     except BadQuestion as error:
+        part = error.field.partition(".")[0]
+        if not error.document and part in Proposal.__dataclass_fields__:
+            option = _OPTIONS.get(part, part).replace("_", "-")
+            raise CommandError(
+                f"--{option}{error.field.removeprefix(part).replace('.', ' ', 1)}: {wording.say(error.cause)}"
+            ) from error
         raise CommandError(f"{path}: {wording.say(error.message)}") from error

@@ -85,14 +85,25 @@ _command(
     "Explain the pending pods in a dump, with no database.\n\n"
     "A PATH is an export, or JSON or YAML from kubectl: a file, a folder, gzip, zip or tar. - is standard input.",
     click.Argument(["paths"], metavar="PATH...", nargs=-1, required=True, type=_PATH),
-    option("--try manifest_path", "FILE", "Also judge the workloads in this manifest.", type=_PATH),
+    option("--try manifest_path", "FILE", "What if this manifest were applied? - is standard input.", type=_PATH),
+    option("--each", None, "Judge each of its workloads alone, and as new.", is_flag=True),
+    option("--delete", "KIND/[NAMESPACE/]NAME", "What if this object were deleted?", multiple=True),
+    option("--add-nodes", "NODE=N", "What if this node had N copies?", multiple=True),
+    option("--annotate", "NODE:KEY=VALUE", "What if it had this annotation? NODE:KEY- removes one.", multiple=True),
+    option("--colocation", "NAME=VALUE", "What if colocation-config had this setting?", multiple=True),
+    option("--pool", "SELECTOR", "Aim --colocation at the nodes with these labels.", default=""),
+    option("--drain", "NODE", "What if this node were drained?", multiple=True),
+    option("--drain-selector", "SELECTOR", "What if the nodes with these labels were drained?", default=""),
+    option("--upgrade", "RELEASE", "What if the cluster went to this Koordinator release?", default=""),
     option("--at", "TIME", "Judge at this RFC 3339 time. Default: the dump's.", type=moment),
     option("-o --output", None, "Default: text.", type=click.Choice(["text", "json"]), default="text"),
     option(
         "--fail-on",
         None,
-        "Exit with status 1 if there is a finding this severe, or worse.",
-        type=click.Choice(["info", "warning", "error"]),
+        "Exit with status 1 if there is a finding this severe, or worse; "
+        "with blocked, unless all that is tried succeeds. May be given twice.",
+        type=click.Choice(["info", "warning", "error", "blocked"]),
+        multiple=True,
     ),
     release(),
 )

@@ -220,7 +220,7 @@ def test_a_bad_manifest_names_the_document_the_field_and_the_cause(ask, manifest
         ({"manifest": "kind: Pod\nspec:\n  {{- include 'x' . }}\n"}, "helm template"),
         ({"manifest": {"kind": "deployment", "metadata": {"name": "s"}}}, "Write Deployment"),
         ({"manifest": "just words"}, "nothing to schedule"),
-        ({"manifest": {"kind": "Service", "metadata": {"name": "s"}}}, "Document 1 (Service s): kind"),
+        ({"manifest": {"kind": "Ingress", "metadata": {"name": "s"}}}, "Document 1 (Ingress s): kind"),
         ({"manifest": "#" * (2 * 1024**2 + 1)}, "larger than 2 MiB"),
     ],
 )
@@ -252,9 +252,9 @@ def test_a_daemon_set_names_the_nodes_that_it_misses(ask):
 
 
 def test_other_kinds_in_a_manifest_are_passed_over_with_a_note(ask):
-    answer = ask(NODES, manifest=[scene.manifest("Service", "web"), workload("Deployment")])
+    answer = ask(NODES, manifest=[scene.manifest("Ingress", "web"), workload("Deployment")])
 
-    assert (len(answer["workloads"]), "(Service web) was passed over" in answer["notes"][0]) == (1, True)
+    assert (len(answer["workloads"]), "(Ingress web) was passed over" in answer["notes"][0]) == (1, True)
 
 
 def test_a_manifest_can_be_uploaded_as_a_file(mirrored, api):

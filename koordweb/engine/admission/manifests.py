@@ -6,70 +6,98 @@ from typing import Any
 import msgspec
 
 from koordweb.engine.admission.errors import BadQuestion
-from koordweb.engine.admission.workloads import API_VERSIONS, Workload, checked, workload_in
-from koordweb.kube.kinds import KINDS
+from koordweb.engine.admission.workloads import API_VERSIONS, Json, Workload, checked, workload_in
+from koordweb.kube.budgets import PodDisruptionBudget
+from koordweb.kube.components import Component
+from koordweb.kube.kinds import KINDS, concerns_koordinator
 from koordweb.kube.messages import Message
 from koordweb.kube.meta import KubeObject, without_nulls
 from koordweb.kube.pods import Pod, PodSpec
+from koordweb.kube.rollouts import ROLLING_KINDS, Budget, Rolling, RollingSpec
 from koordweb.kube.spelling import meant
 
-COMPANIONS = ("PersistentVolumeClaim", "PodGroup", "PriorityClass", "Namespace", "ClusterColocationProfile")
-"""Kinds that a manifest may bring along for its workloads."""
-
-
 MOST_WORKLOADS = 1000
-
-
 MOST_REPLICAS = 1000
 """Of one workload, that are placed."""
-
-
 MOST_WORK = 25_000
+
+
+@dataclass(frozen=True)
+class Definition:
+    """An object that is applied before the workloads."""
+
+    document: Message
+    written: Json
+    """With its nulls, which take a field out of an object that exists."""
+    found: KubeObject
 
 
 @dataclass
 class Manifest:
     workloads: list[Workload] = field(default_factory=list)
-    companions: list[KubeObject] = field(default_factory=list)
+    definitions: list[Definition] = field(default_factory=list)
+    rolling: dict[Message | str, RollingSpec] = field(default_factory=dict)
+    """By document: how a workload replaces its pods."""
     skipped: list[Message] = field(default_factory=list)
 
 
 def read_manifest(documents: list[Any]) -> Manifest:
     manifest = Manifest()
-    for number, written in enumerate(map(without_nulls, documents), 1):
-        label = Message("manifest.document", number=number)
+    for number, raw in enumerate(documents, 1):
+        written, label = without_nulls(raw), Message("manifest.document", number=number)
         if not isinstance(written, dict) or not isinstance(kind := written.get("kind"), str):
             raise BadQuestion("kind", Message("manifest.no-kind"), label)
         metadata = checked(written, KubeObject, label).metadata
         label = Message("manifest.named-document", number=number, name=f"{kind} {metadata.name}".strip())
         if kind in API_VERSIONS:
             manifest.workloads.append(workload_in(written, kind, label))
-        elif kind in COMPANIONS:
-            checked(written, KINDS[kind].shape, label)
-            manifest.companions.append(KINDS[kind].read(msgspec.json.encode(written)))
-        elif guess := meant(kind, tuple(API_VERSIONS)):
+            if kind in ROLLING_KINDS:
+                manifest.rolling[label] = checked(written, Rolling, label).spec
+        if found := _definition(written, kind, label):
+            manifest.definitions.append(Definition(label, raw, found))
+        elif kind in API_VERSIONS:
+            continue
+        elif kind not in KINDS and (guess := meant(kind, (*API_VERSIONS, *KINDS))):
             raise BadQuestion("kind", Message("manifest.misspelt-kind", kind=kind, guess=guess), label)
         else:
             manifest.skipped.append(label)
-    if not manifest.workloads:
+    if not manifest.workloads and not manifest.definitions:
         cause = Message("manifest.nothing-to-schedule", kinds=list(API_VERSIONS))
         raise BadQuestion(
             "kind", cause, Message("manifest.documents", documents=manifest.skipped) if manifest.skipped else ""
         )
-    if len(manifest.workloads) > MOST_WORKLOADS:
+    if max(len(manifest.workloads), len(manifest.definitions)) > MOST_WORKLOADS:
         raise BadQuestion("manifest", Message("manifest.too-many-workloads", most=MOST_WORKLOADS))
-    if (work := sum(map(_work, manifest.workloads))) > MOST_WORK:
-        largest = max(manifest.workloads, key=_work)
-        raise BadQuestion(
-            "manifest", Message("manifest.too-much-work", work=work, most=MOST_WORK, largest=largest.document)
-        )
+    check_work([(workload, min(workload.replicas, MOST_REPLICAS)) for workload in manifest.workloads])
     return manifest
 
 
-def _work(workload: Workload) -> int:
+def check_work(counted: list[tuple[Workload, int]]) -> None:
+    """Each workload comes with the number of pods that have to be placed for it, or taken off their nodes."""
+    work = [(_weight(workload) * max(1, pods), workload) for workload, pods in counted]
+    if (units := sum(own for own, _ in work)) > MOST_WORK:
+        largest = max(work, key=lambda pair: pair[0])[1].document
+        raise BadQuestion("manifest", Message("manifest.too-much-work", work=units, most=MOST_WORK, largest=largest))
+
+
+def _definition(written: Json, kind: str, document: Message) -> KubeObject | None:
+    """None for what koordweb does not read, and for a workload, unless it is one of Koordinator's own."""
+    known = KINDS.get(kind)
+    if known is None or str(written.get("apiVersion", known.api_version)).rpartition("/")[0] != known.group:
+        return None
+    if kind in API_VERSIONS and not issubclass(known.shape, Component):
+        return None
+    if not checked(written, known.shape, document).name:
+        raise BadQuestion("metadata.name", Message("manifest.no-name"), document)
+    found = known.read(msgspec.json.encode(written))
+    if isinstance(found, PodDisruptionBudget):
+        checked(written, Budget, document)
+    return found if concerns_koordinator(found) else None
+
+
+def _weight(workload: Workload) -> int:
     written = workload.written["spec"].get("template", {}) if workload.kind == "Reservation" else workload.written
     pod = KINDS["Pod"].read(msgspec.json.encode(written))
     spec = pod.spec if isinstance(pod, Pod) else PodSpec()
     terms = len(spec.affinity_terms) + len(spec.anti_affinity_terms) + len(spec.topology_spread_constraints)
-    weight = 1 + terms + len(spec.volumes) + len(workload.claim_templates) + len(msgspec.json.encode(pod)) // 2000
-    return weight * max(1, min(workload.replicas, MOST_REPLICAS))
+    return 1 + terms + len(spec.volumes) + len(workload.claim_templates) + len(msgspec.json.encode(pod)) // 2000

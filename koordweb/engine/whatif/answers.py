@@ -1,5 +1,7 @@
 """Answers to "what if"."""
 
+from typing import Any
+
 import msgspec
 
 from koordweb.engine.admission.defaults import Rewrite
@@ -17,6 +19,15 @@ class Replicas(msgspec.Struct):
     """What stops the next one."""
 
 
+class Rollout(msgspec.Struct):
+    """How a workload's new pods replace those that it already has."""
+
+    strategy: str
+    running: int
+    completes: bool | None
+    detail: Message
+
+
 class Trial(msgspec.Struct):
     """One workload of a manifest."""
 
@@ -29,6 +40,7 @@ class Trial(msgspec.Struct):
     explanation: Explanation
     warnings: list[Message] = []
     """What is probably not as its author meant it."""
+    rollout: Rollout | None = None
 
 
 class Shift(msgspec.Struct):
@@ -45,6 +57,7 @@ class NodeChange(msgspec.Struct):
     pinnable: Shift
     computed: dict[str, Shift]
     """Batch and mid, recomputed on both sides so that publishing lag is no difference."""
+    added: bool = False
 
 
 class VerdictChange(msgspec.Struct):
@@ -54,6 +67,31 @@ class VerdictChange(msgspec.Struct):
     before: Verdict
     after: Verdict
     headline: Message
+    node: str | None = None
+    """Where it would start, once the pods ahead of it in the queue have."""
+
+
+class Starting(msgspec.Struct):
+    """Of the pending pods that come to `fit`, each alone, so many `start` when they compete."""
+
+    fit: int
+    start: int
+
+
+class Move(msgspec.Struct):
+    namespace: str
+    name: str
+    node: str
+    to: str
+
+
+class Held(msgspec.Struct):
+    """A pod whose eviction would be refused."""
+
+    namespace: str
+    name: str
+    node: str
+    reason: Message
 
 
 class Stranded(msgspec.Struct):
@@ -68,6 +106,49 @@ class Drain(msgspec.Struct):
     evicted: int
     placed: int
     stranded: list[Stranded]
+    moves: list[Move] = []
+    held: list[Held] = []
+
+
+class Refused(msgspec.Struct):
+    """A definition that the cluster would not accept, and that was therefore left out."""
+
+    kind: str
+    namespace: str
+    name: str
+    message: Message
+
+
+class Recreated(msgspec.Struct):
+    """A running pod that another release would refuse. It stands for so many `pods` of its controller."""
+
+    namespace: str
+    name: str
+    node: str
+    pods: int
+    reason: Message
+
+
+class Loser(msgspec.Struct):
+    """A quota whose runtime, or a node whose batch or mid resource, falls below what its pods hold."""
+
+    kind: str
+    namespace: str
+    name: str
+    resource: str
+    before: int | None
+    after: int
+    held: int
+
+
+class ConfigPatch(msgspec.Struct):
+    """How to make the colocation change in koord-manager's ConfigMap."""
+
+    namespace: str
+    name: str
+    patch: dict[str, Any] | None
+    """A merge patch. Null where it would lose a value that koordweb does not keep; `command` never does."""
+    command: str
 
 
 class Simulation(msgspec.Struct):
@@ -81,3 +162,18 @@ class Simulation(msgspec.Struct):
     drain: Drain | None = None
     notes: list[Message] = []
     stopped_early: Message | None = None
+    refused: list[Refused] = []
+    starting: Starting | None = None
+    losers: list[Loser] = []
+    recreated: list[Recreated] | None = None
+    """Null unless another release was asked about."""
+    config_patch: ConfigPatch | None = None
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether all that was asked for is known to succeed."""
+        fit = all(
+            t.replicas.fit == t.replicas.wanted and (not t.rollout or t.rollout.completes) for t in self.workloads
+        )
+        sticks = self.drain and (self.drain.stranded or self.drain.held)
+        return fit and not (sticks or self.refused or self.recreated or self.stopped_early)

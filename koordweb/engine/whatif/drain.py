@@ -1,20 +1,19 @@
-"""Draining nodes: their pods are made anew, and each takes a place before the next looks for one."""
+"""Draining nodes, as `kubectl drain` does: a pod is evicted once its disruption budget allows, and is made anew."""
+
+from collections import Counter
 
 from msgspec.structs import replace
 
-from koordweb.engine.explain.judgement import profile_named
-from koordweb.engine.explain.pending import explain
-from koordweb.engine.framework.cycle_state import CycleState
-from koordweb.engine.plugins.coscheduling import gang_of, is_satisfied
-from koordweb.engine.scheduling.binding import bind
-from koordweb.engine.scheduling.cycle import Effort, run_cycle
+from koordweb.engine.explain.pending import explain_all
 from koordweb.engine.scheduling.equivalence import placement_keys
-from koordweb.engine.scheduling.rounds import run_round
+from koordweb.engine.state.budgets import covering, reference
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.deadline import OutOfTime
-from koordweb.engine.whatif.answers import Drain, Stranded
+from koordweb.engine.whatif.answers import Drain, Held, Move, Stranded
+from koordweb.engine.whatif.placing import name_of, place_all
 from koordweb.kube import keys
-from koordweb.kube.messages import Message
+from koordweb.kube.budgets import PodDisruptionBudget
+from koordweb.kube.messages import Message, Reference
 from koordweb.kube.nodes import Node
 from koordweb.kube.pods import Pod
 from koordweb.kube.requests import pod_requests
@@ -22,46 +21,75 @@ from koordweb.kube.selectors import CORDON
 
 _STAY = ("DaemonSet", "Node")
 """Owners whose pods a drain leaves alone. A static pod's is its Node."""
-_UNMANAGED = Message("whatif.unmanaged")
 
 
-def drain(names: list[str], cluster: ClusterState, out_of_time: OutOfTime) -> Drain:
-    """Changes `cluster`. When out of time, pods that are neither placed nor stranded were not tried."""
+def cordon(names: set[str], cluster: ClusterState) -> list[Pod]:
+    """Returns the pods that have to leave those nodes."""
     sources = list(cluster.nodes(names))
-    pods = (pod for source in sources for pod in source.pods)
-    leaving = [pod for pod in pods if not any(owner.kind in _STAY for owner in pod.metadata.owner_references)]
     cluster.apply(*(_cordoned(source.node) for source in sources))
-    replacements, homes = cluster.evict(*leaving), {(pod.namespace, pod.name): pod.node for pod in leaving}
+    pods = (pod for source in sources for pod in source.pods)
+    return [pod for pod in pods if not any(owner.kind in _STAY for owner in pod.metadata.owner_references)]
+
+
+def drain(
+    evicted: list[Pod], deleted: list[Pod], cluster: ClusterState, out_of_time: OutOfTime, doomed: set[str]
+) -> Drain:
+    """Changes `cluster`. No budget protects the `deleted`, and each `doomed` node goes once it is empty.
+
+    When out of time, some pods are in none of the answer's lists.
+    """
+    pods = list({name_of(pod): pod for pod in (*evicted, *deleted)}.values())
     # A pod that is already terminating has been replaced, if it ever will be.
-    bare = [pod for pod in leaving if not pod.is_controlled and pod.metadata.deletion_timestamp is None]
-    result = Drain(len(bare) + len(replacements), 0, [])
-    result.stranded += (Stranded(pod.namespace, pod.name, pod.node, "blocked", _UNMANAGED) for pod in bare)
-    placement_key, started = placement_keys(replacements, cluster), set[str]()
-    for pod in sorted(replacements, key=lambda pod: (_urgency(pod), placement_key(pod))):
-        if out_of_time():
+    cluster.delete(*(pod for pod in pods if pod.metadata.deletion_timestamp))
+    pods = [pod for pod in pods if pod.metadata.deletion_timestamp is None]
+    unprotected, placement_key = set(map(name_of, deleted)), placement_keys(pods, cluster)
+    budgets = {name_of(pod): [] if name_of(pod) in unprotected else _budgets(pod, cluster) for pod in pods}
+    queue = sorted(pods, key=lambda pod: (_urgency(pod), placement_key(pod)))
+    result, taken, homes = Drain(len(pods), 0, []), Counter[Reference](), {name_of(pod): pod.node for pod in pods}
+    waiting: list[Pod] = []
+    while True:
+        leaving, staying = list[Pod](), list[Pod]()
+        for pod in queue:
+            own = budgets[name_of(pod)]
+            if len(own) > 1 or any(taken[reference(b)] >= b.status.disruptions_allowed for b in own):
+                staying.append(pod)
+            else:
+                taken.update(map(reference, own))
+                leaving.append(pod)
+        queue, waiting = staying, [*waiting, *cluster.evict(*leaving)]
+        for node in (doomed & cluster.positions.keys()) - {pod.node for pod in queue}:
+            cluster.remove_node(node)
+        if not leaving:
             break
-        if _schedule(pod, cluster, started):
-            result.placed += 1
-        else:
-            why, home = explain(pod, cluster, rows=0), homes[pod.namespace, pod.name]
-            result.stranded.append(Stranded(pod.namespace, pod.name, home, why.verdict, why.headline))
+        bare = (pod for pod in leaving if not pod.is_controlled)
+        result.stranded += (Stranded(*name_of(p), p.node, "blocked", Message("whatif.unmanaged")) for p in bare)
+        places = place_all(waiting, cluster, out_of_time)
+        for name in filter(places.__contains__, map(name_of, waiting)):
+            # The replacement is taken to become ready, which gives the disruption back.
+            taken.subtract(map(reference, budgets[name]))
+            result.moves.append(Move(*name, homes[name], places[name]))
+        result.placed, waiting = len(result.moves), [pod for pod in waiting if name_of(pod) not in places]
+        if out_of_time():
+            return result
+    for why in explain_all(waiting, cluster, rows=0):
+        result.stranded.append(
+            Stranded(why.namespace, why.name, homes[why.namespace, why.name], why.verdict, why.headline)
+        )
+    result.held = [Held(*name_of(pod), pod.node, _why_held(budgets[name_of(pod)])) for pod in queue]
+    result.evicted -= len(queue)
     return result
 
 
-def _schedule(pod: Pod, cluster: ClusterState, started: set[str]) -> bool:
-    """A gang that has to start again does so as a whole or not at all. `started` has those that did."""
-    if (profile := profile_named(cluster.installation.scheduler_name(pod), cluster)) is None:
-        return False
-    state = CycleState(pod, cluster, profile)
-    if (gang := gang_of(state)) and gang.name not in started and not is_satisfied(state, gang):
-        if explain(pod, cluster, rows=0).verdict != "fits":
-            return False
-        cluster.adopt(run_round(cluster, gang.name, profile.name, Effort.HURRIED).cluster)
-        started.update(gang.group)
-    if cluster.objects.get(Pod, pod.name, pod.namespace) is None:
-        return True
-    cycle = run_cycle(state.on(cluster), skip=["Coscheduling"], effort=Effort.HURRIED)
-    return bool(cycle.fitting and bind(cluster, cycle.state, cycle.fitting))
+def _budgets(pod: Pod, cluster: ClusterState) -> list[PodDisruptionBudget]:
+    """The Eviction API asks none about a pod that has not started."""
+    return [] if pod.status.phase == "Pending" else covering(cluster, pod.namespace, pod.metadata.labels)
+
+
+def _why_held(budgets: list[PodDisruptionBudget]) -> Message:
+    if len(budgets) > 1:
+        return Message("whatif.several-budgets", budgets=list(map(reference, budgets)))
+    code = "whatif.budget-used-up" if budgets[0].status.disruptions_allowed > 0 else "whatif.budget-allows-none"
+    return Message(code, budget=reference(budgets[0]))
 
 
 def _cordoned(node: Node) -> Node:

@@ -29,31 +29,32 @@ def republish(before: ClusterState, after: ClusterState, names: list[str]) -> di
     computed: dict[str, dict[str, Shift]] = {}
     moved: dict[str, dict[str, int | None]] = {}
     for node in names:
-        old, outcomes = figures_of(before.reclaimed(node)), after.reclaimed(node)
-        computed[node] = {name: Shift(old[name], figure) for name, figure in figures_of(outcomes).items()}
+        old, outcomes = figures_of(before.reclaimed(node)) if node in before.positions else {}, after.reclaimed(node)
+        computed[node] = {name: Shift(old.get(name), figure) for name, figure in figures_of(outcomes).items()}
         for name, shift in computed[node].items():
             is_left = isinstance(outcome := outcomes[name], Absence) and outcome.state in ("unknown", "plugin-off")
-            if shift.before != shift.after and not is_left:
+            if (shift.before != shift.after or not old) and not is_left:
                 moved.setdefault(node, {})[name] = shift.after
     after.publish(moved)
     return computed
 
 
-def node_change(before: Ledger, after: Ledger, computed: dict[str, Shift], drained: bool) -> NodeChange | None:
-    """A drained node offers nothing."""
-    change = NodeChange(
-        name=before.name,
-        drained=drained,
-        schedulable={
-            r: Shift(before.allocatable.get(r, 0), after.allocatable.get(r, 0)) for r in (keys.CPU, keys.MEMORY)
-        },
-        pinnable=Shift(_pinnable(before), _pinnable(after)),
-        computed=computed,
-    )
-    shifts = (*change.schedulable.values(), change.pinnable, *computed.values())
-    for shift in shifts if drained else ():
-        shift.after = None if shift.before is None else 0
-    return change if drained or any(shift.before != shift.after for shift in shifts) else None
+def node_changes(
+    before: ClusterState, after: ClusterState, computed: dict[str, dict[str, Shift]], drained: set[str]
+) -> Iterator[NodeChange]:
+    """Of the nodes in `computed`. A drained node offers nothing."""
+    for name, figures in computed.items():
+        old, new = before.ledger(name) if name in before.positions else None, after.ledger(name)
+        schedulable = {
+            r: Shift(old.allocatable.get(r, 0) if old else None, new.allocatable.get(r, 0))
+            for r in (keys.CPU, keys.MEMORY)
+        }
+        pinnable = Shift(_pinnable(old) if old else None, _pinnable(new))
+        shifts = (*schedulable.values(), pinnable, *figures.values())
+        for shift in shifts if name in drained else ():
+            shift.after = None if shift.before is None else 0
+        if name in drained or any(shift.before != shift.after for shift in shifts):
+            yield NodeChange(name, name in drained, schedulable, pinnable, figures, added=old is None)
 
 
 def _pinnable(ledger: Ledger) -> int | None:

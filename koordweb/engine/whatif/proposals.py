@@ -1,23 +1,18 @@
-"""A proposed change to the cluster: checking it, and the settings that it would leave."""
+"""A proposed change to the cluster, and whether it can be asked about."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
-from msgspec.structs import replace
-
 from koordweb.engine.admission.errors import BadQuestion
 from koordweb.engine.config import releases
-from koordweb.engine.config.installation import COLOCATION_CONFIG
-from koordweb.engine.ledger.colocation.strategy import InvalidConfig, node_strategy
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.kube import keys
-from koordweb.kube.components import ConfigMap
-from koordweb.kube.gojson import with_fields
-from koordweb.kube.messages import Message
-from koordweb.kube.meta import ObjectMeta
-from koordweb.kube.nodes import Node
+from koordweb.kube.messages import Message, verbatim
+from koordweb.kube.selector_text import parse_selector
+from koordweb.kube.selectors import LabelSelector
 from koordweb.kube.spelling import meant
 
+MOST_COPIES = MOST_DELETIONS = 1000
 _ANNOTATIONS = (keys.NODE_RESERVATION, keys.SYSTEM_QOS, keys.COLOCATION_STRATEGY, keys.USAGE_THRESHOLDS)
 
 
@@ -26,17 +21,24 @@ class Proposal:
     annotations: dict[str, dict[str, str | None]] = field(default_factory=dict)
     """By node. None removes an annotation."""
     colocation: dict[str, Any] = field(default_factory=dict)
-    """Laid over the top level of the cluster's colocation-config. None returns a setting to its default."""
+    """Laid over the cluster's colocation-config. None takes a setting out."""
+    pool: str = ""
+    """A label selector for the only nodes that `colocation` is meant for."""
     drain: list[str] = field(default_factory=list)
+    drain_selector: str = ""
+    delete: list[str] = field(default_factory=list)
+    """Each is `Kind/name` or `Kind/namespace/name`."""
+    add_nodes: dict[str, int] = field(default_factory=dict)
+    """How many copies of each of these nodes."""
     koordinator: str = ""
 
     def __bool__(self) -> bool:
-        return bool(self.annotations or self.colocation or self.drain or self.koordinator)
+        return any(vars(self).values())
 
 
 def check(proposal: Proposal, cluster: ClusterState) -> None:
-    for part, names in (("annotations", proposal.annotations), ("drain", proposal.drain)):
-        if missing := [name for name in names if name not in cluster.positions]:
+    for part in ("annotations", "drain", "add_nodes"):
+        if missing := [name for name in getattr(proposal, part) if name not in cluster.positions]:
             raise BadQuestion(part, Message("whatif.no-such-nodes", names=missing))
     for name, annotations in proposal.annotations.items():
         for key, text in annotations.items():
@@ -44,27 +46,26 @@ def check(proposal: Proposal, cluster: ClusterState) -> None:
                 raise BadQuestion(f"annotations.{name}", Message("whatif.misspelt-annotation", key=key, guess=guess))
             if "koordinator.sh/" not in key:
                 raise BadQuestion(f"annotations.{name}", Message("whatif.foreign-annotation", key=key))
+    if min(copies := proposal.add_nodes.values(), default=1) < 1 or sum(copies) > MOST_COPIES:
+        raise BadQuestion("add_nodes", Message("whatif.copies", most=MOST_COPIES))
+    if len(proposal.delete) > MOST_DELETIONS:
+        raise BadQuestion("delete", Message("whatif.deletions", most=MOST_DELETIONS))
+    if proposal.pool and not proposal.colocation:
+        raise BadQuestion("pool", Message("whatif.pool-alone"))
     version = releases.parse_version(proposal.koordinator)
     if proposal.koordinator and (version is None or version[:2] not in releases.RELEASES):
         modelled = [release.name for release in releases.RELEASES.values()]
-        raise BadQuestion(
-            "koordinator", Message("whatif.unknown-release", release=proposal.koordinator, modelled=modelled)
-        )
+        cause = Message("whatif.unknown-release", release=proposal.koordinator, modelled=modelled)
+        raise BadQuestion("koordinator", cause)
 
 
-def manager_config(settings: dict[str, Any], cluster: ClusterState) -> ConfigMap:
-    """koord-manager's ConfigMap, with these colocation settings."""
-    installation = cluster.installation
-    known = [*node_strategy(Node(), replace(installation, manager_config={})).settings, "nodeConfigs"]
-    for name in settings:
-        if name.lower() not in map(str.lower, known):
-            release = installation.manager.release.name
-            raise BadQuestion(f"colocation.{name}", Message("whatif.unknown-setting", release=release, known=known))
-    data = installation.manager_config
-    data = data | {COLOCATION_CONFIG: with_fields(data.get(COLOCATION_CONFIG), settings)}
+def selector_in(part: str, text: str, cluster: ClusterState) -> LabelSelector | None:
+    if not text:
+        return None
     try:
-        node_strategy(Node(), replace(installation, manager_config=data))
-    except InvalidConfig as error:
-        raise BadQuestion("colocation", Message("whatif.invalid-settings", error=error.args[0])) from error
-    namespace, _, name = installation.manager_config_name.partition("/")
-    return ConfigMap(ObjectMeta(name, namespace), data)
+        selector = parse_selector(text)
+    except ValueError as error:
+        raise BadQuestion(part, verbatim(str(error))) from error
+    if not selector.match_expressions or not cluster.matching(selector):
+        raise BadQuestion(part, Message("whatif.selects-nothing", selector=text))
+    return selector

@@ -5,16 +5,15 @@ from msgspec.structs import replace
 from koordweb.engine.admission.manifests import MOST_REPLICAS
 from koordweb.engine.admission.workloads import Workload
 from koordweb.engine.explain import scheduler_message
-from koordweb.engine.explain.explanations import Explanation
-from koordweb.engine.explain.judgement import profile_named
-from koordweb.engine.explain.pending import with_objects
-from koordweb.engine.framework.cycle_state import CycleState
+from koordweb.engine.framework.cycle_state import Subject
+from koordweb.engine.framework.outcomes import EVERY_NODE
 from koordweb.engine.scheduling.binding import bind
 from koordweb.engine.scheduling.cycle import Effort, run_cycle
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.deadline import OutOfTime
-from koordweb.engine.state.nodesets import NodeSet
+from koordweb.engine.state.nodesets import NodeSet, members
 from koordweb.engine.whatif.answers import Replicas
+from koordweb.engine.whatif.placing import cycle_state, place
 from koordweb.kube.messages import Message, Reference, verbatim
 from koordweb.kube.pods import ClaimSource, Pod, Volume
 from koordweb.kube.selectors import untolerated
@@ -64,42 +63,45 @@ def daemon_nodes(pod: Pod, cluster: ClusterState) -> NodeSet:
     return cluster.named(n.name for _, n in cluster.each(nodes) if not untolerated(n.taints, pod.spec.tolerations))
 
 
-def count_fitting(
-    pods: list[Pod],
-    wanted: int,
-    judged: Explanation,
-    cluster: ClusterState,
-    one_each: NodeSet | None,
-    out_of_time: OutOfTime,
+def fill(
+    pods: list[Subject], wanted: int, cluster: ClusterState, one_each: NodeSet | None, out_of_time: OutOfTime
 ) -> Replicas:
-    """`judged` is the first pod's explanation. `one_each` is for a DaemonSet: the nodes that should each get one."""
-    profile = profile_named(judged.scheduler, cluster)
-    if judged.verdict != "fits" or profile is None:
-        return Replicas(wanted, 0 if judged.verdict == "blocked" or not wanted else None)
-    if wanted == 1 and one_each is None:
-        return Replicas(1, 1)
+    """Places those of the pods that still wait in `cluster`. `one_each` is for a DaemonSet: its nodes."""
     scope = cluster.everyone if one_each is None else one_each
-    if one_each is not None and judged.quota is None and not pods[0].spec.reaches_other_nodes:
-        cycle = run_cycle(CycleState(pods[0], cluster, profile, scope), skip=["Coscheduling"], effort=Effort.HURRIED)
-        left = [Reference("Node", node.name) for _, node in cluster.each(scope & ~cycle.passed)]
-        limit = Message("whatif.not-on-nodes", nodes=left) if left else None
-        return Replicas(wanted, cycle.fitting.bit_count(), cycle.passed == cycle.fitting, limit)
-
-    # All of them exist from the start, and so all add to their quota's demand.
-    cluster, pods = with_objects(cluster, pods), pods[:wanted]
-    for placed, pod in enumerate(pods):
+    left = [pod for pod in pods if cluster.objects.get(type(pod), pod.name, pod.namespace)]
+    for placed, pod in enumerate(left, len(pods) - len(left)):
         if out_of_time():
             return Replicas(wanted, placed, False, Message("whatif.counting-out-of-time"))
-        state = CycleState(pod, cluster, profile, scope)
-        cycle = run_cycle(state, skip=["Coscheduling"], effort=Effort.HURRIED)
-        if not cycle.fitting:
-            whole = run_cycle(state.on(cluster, scope), skip=["Coscheduling"], effort=Effort.FRUGAL)
-            if doubts := [doubt.text for doubt in whole.unchecked if doubt.nodes & whole.passed]:
-                return Replicas(wanted, placed, False, Message("common.paragraph", parts=doubts))
-            return Replicas(wanted, placed, True, verbatim(scheduler_message.summary(whole)))
-        bound = bind(cluster, cycle.state, cycle.fitting)
+        if not (node := place(pod, cluster, scope)):
+            return stopped_at(pod, wanted, placed, cluster, scope)
         if one_each is not None:
-            scope &= ~cluster.named([bound.node])
-    if len(pods) < wanted:
-        return Replicas(wanted, len(pods), False, Message("whatif.counting-limit", most=MOST_REPLICAS))
+            scope &= ~cluster.named([node])
+    return counted_to(wanted, len(pods))
+
+
+def counted_to(wanted: int, placed: int) -> Replicas:
+    if placed < wanted:
+        return Replicas(wanted, placed, False, Message("whatif.counting-limit", most=MOST_REPLICAS))
     return Replicas(wanted, wanted)
+
+
+def stopped_at(pod: Subject, wanted: int, placed: int, cluster: ClusterState, scope: NodeSet = EVERY_NODE) -> Replicas:
+    """With what keeps this pod, the next, from a place."""
+    if (state := cycle_state(pod, cluster, scope)) is None:
+        return Replicas(wanted, None)
+    whole = run_cycle(state, skip=["Coscheduling"], effort=Effort.FRUGAL)
+    if doubts := [doubt.text for doubt in whole.unchecked if doubt.nodes & whole.passed]:
+        return Replicas(wanted, placed, False, Message("common.paragraph", parts=doubts))
+    return Replicas(wanted, placed, True, verbatim(scheduler_message.summary(whole)))
+
+
+def fill_each(pod: Pod, nodes: NodeSet, cluster: ClusterState, *, binds: bool) -> Replicas:
+    """For a DaemonSet whose pods cannot get in each other's way, so that one cycle answers for all nodes."""
+    if (state := cycle_state(pod, cluster, nodes)) is None:
+        return Replicas(nodes.bit_count(), None)
+    cycle = run_cycle(state, skip=["Coscheduling"], effort=Effort.HURRIED)
+    left = [Reference("Node", node.name) for _, node in cluster.each(nodes & ~cycle.passed)]
+    for position in members(cycle.passed) if binds else ():
+        bind(cluster, cycle.state, 1 << position)
+    limit = Message("whatif.not-on-nodes", nodes=left) if left else None
+    return Replicas(nodes.bit_count(), cycle.fitting.bit_count(), cycle.passed == cycle.fitting, limit)

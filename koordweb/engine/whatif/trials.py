@@ -1,18 +1,18 @@
-"""Trying a manifest: each workload is admitted and then judged alone, as if it alone had just been created."""
+"""Trying a manifest's workloads: each is admitted, judged, and placed before the next takes its turn."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
 from koordweb.engine.admission.defaults import Admission
-from koordweb.engine.admission.manifests import MOST_REPLICAS, Manifest
+from koordweb.engine.admission.manifests import MOST_REPLICAS, Manifest, check_work
 from koordweb.engine.admission.webhook import admitted_as
 from koordweb.engine.admission.workloads import Workload
 from koordweb.engine.explain import headlines
 from koordweb.engine.explain.advice import Advice
 from koordweb.engine.explain.explanations import Blocker, Cause, Explanation
-from koordweb.engine.explain.pending import explain_all
+from koordweb.engine.explain.pending import NEAREST_NODES, explain_all
 from koordweb.engine.findings import pod_findings
 from koordweb.engine.framework.cycle_state import Subject, pod_of
 from koordweb.engine.ledger.pod_info import scheduler_requests
@@ -22,22 +22,34 @@ from koordweb.engine.state.nodesets import NodeSet
 from koordweb.engine.whatif import replicas
 from koordweb.engine.whatif.advice import advise_manifests
 from koordweb.engine.whatif.answers import Replicas, Trial
+from koordweb.engine.whatif.ordering import turns
+from koordweb.engine.whatif.placing import cycle_state, place, start_gang
+from koordweb.engine.whatif.rollouts import Progress, outcome, roll_deployment, roll_stateful_set
+from koordweb.engine.whatif.running import pods_of
 from koordweb.kube.gangs import membership
 from koordweb.kube.messages import Message
-from koordweb.kube.meta import KubeObject
 from koordweb.kube.pods import Pod
+from koordweb.kube.rollouts import Strategy, pods_in_share
 from koordweb.kube.storage import PersistentVolumeClaim, StorageClass
 
 _REFUSED = "admission-refused"
 
 
-@dataclass
+@dataclass(eq=False)
 class Admitted:
     workload: Workload
     admission: Admission
     subjects: list[Subject]
     wanted: int
     one_each: NodeSet | None = None
+    old: list[Pod] = field(default_factory=list)
+    """The pods that it already has."""
+    strategy: Strategy = field(default_factory=lambda: Strategy("Recreate"))
+
+    @property
+    def may_open_places(self) -> bool:
+        """For pods that are pending now, other than by their affinity."""
+        return bool(self.old or self.workload.kind == "Reservation" or membership(self.subjects[0].metadata))
 
     @property
     def explained(self) -> list[Subject]:
@@ -45,44 +57,169 @@ class Admitted:
         return self.subjects if membership(self.subjects[0].metadata) else self.subjects[:1]
 
 
-def admit(manifest: Manifest, cluster: ClusterState) -> list[Admitted]:
-    """The workloads. The objects that come along with them are added to `cluster`."""
-    brought = [
-        replicas.with_default_class(found, cluster) if isinstance(found, PersistentVolumeClaim) else found
-        for found in manifest.companions
-        if not isinstance(found, PersistentVolumeClaim)
-        or not cluster.objects.get(type(found), found.name, found.namespace)
-    ]
-    cluster.apply(*brought)
+def admit(manifest: Manifest, cluster: ClusterState, *, each: bool = False) -> list[Admitted]:
+    """The workloads, once the definitions are in `cluster`. The claims that they bring are added to it."""
     admitted = [_admit(workload, cluster) for workload in manifest.workloads]
+    for own in () if each else admitted:
+        work, rolling = own.workload, manifest.rolling.get(own.workload.document)
+        if work.kind != "Reservation":
+            own.old = pods_of(work.kind, work.namespace, work.name, cluster, rolling.selector if rolling else None)
+        if rolling:
+            own.strategy = rolling.strategy if work.kind == "Deployment" else rolling.update_strategy
+    if not each:
+        last = admitted[-1:]
+        pods = [own.wanted if own.one_each and own not in last else len(own.subjects) for own in admitted]
+        check_work([(own.workload, count + len(own.old)) for own, count in zip(admitted, pods, strict=True)])
     claims = [claim for a in admitted for claim in replicas.new_claims(a.workload, len(a.subjects), cluster)]
-    for each in admitted:
-        _await_provisioning(each, [*brought, *claims], cluster)
+    written = (d.found for d in manifest.definitions if isinstance(d.found, PersistentVolumeClaim))
+    brought = (cluster.objects.get(PersistentVolumeClaim, claim.name, claim.namespace) for claim in written)
+    new = [*claims, *(claim for claim in brought if claim and not claim.spec.volume_name)]
+    for own in admitted:
+        _await_provisioning(own, new, cluster)
     cluster.apply(*claims)
     return admitted
 
 
 def run_trials(
-    admitted: list[Admitted], cluster: ClusterState, out_of_time: OutOfTime, in_full: int = 0
-) -> Iterator[Trial]:
-    """`in_full` numbers, from 1, a workload whose table is to have every node."""
-    explanations = explain_all((subject for each in admitted for subject in each.explained), cluster)
-    advice = advise_manifests([(each.workload, len(each.explained)) for each in admitted], cluster, out_of_time)
-    for number, each in enumerate(admitted, 1):
-        explanation, *_ = [next(explanations) for _ in each.explained]
-        if number == in_full:
-            everyone = [subject for other in admitted if other is not each for subject in other.explained]
-            explanation = next(explain_all([*each.explained, *everyone], cluster, explanation.total_nodes))
-        explanation = _after_admission(explanation.advised(next(advice)), each.admission)
-        if pods := [subject for subject in each.subjects if isinstance(subject, Pod)]:
-            count = replicas.count_fitting(pods, each.wanted, explanation, cluster, each.one_each, out_of_time)
+    admitted: list[Admitted],
+    cluster: ClusterState,
+    out_of_time: OutOfTime,
+    out_of_patience: OutOfTime,
+    in_full: int = 0,
+    *,
+    each: bool = False,
+) -> Iterator[tuple[int, Trial]]:
+    """Each with its position, until time runs out. Unless `each`, the pods stay in `cluster`, placed or waiting.
+
+    `in_full` numbers, from 1, a workload whose table is to have every node.
+    """
+    order = list(turns([own.subjects[0] for own in admitted], cluster))
+    assumed, uncounted = list[str](), list[str]()
+    for positions in order:
+        if positions is not order[0] and out_of_time():
+            return
+        turn = _Turn([admitted[at] for at in positions], cluster.fork() if each else cluster, out_of_time)
+        rows = max(cluster.size, 1) if in_full - 1 in positions else NEAREST_NODES
+        trials = turn.run(rows, out_of_patience, binds=not each and positions is not order[-1], alone=each)
+        for at, trial in zip(positions, trials, strict=True):
+            yield at, _behind(trial, assumed, uncounted)
+        for own, trial in () if each else zip(turn.workloads, trials, strict=True):
+            if trial.replicas.fit is None or not trial.replicas.exact:
+                (assumed if turn.make_room_for(own) else uncounted).append(trial.name)
+
+
+@dataclass
+class _Turn:
+    """One workload, or those of one gang group, before `cluster`, which it changes."""
+
+    workloads: list[Admitted]
+    cluster: ClusterState
+    out_of_time: OutOfTime
+
+    def run(self, rows: int, out_of_patience: OutOfTime, *, binds: bool, alone: bool) -> list[Trial]:
+        first, *others = self.workloads
+        created = [own for own in self.workloads if not own.admission.refusals]
+        progress = self._roll(first) if created and not others else None
+        if progress is None:
+            self._make_way(created)
+        view, subjects = self.cluster.fork(), [subject for own in self.workloads for subject in own.explained]
+        if progress and progress.first:
+            subjects, view = [progress.first[0]], progress.first[1]
+        explanations = explain_all(subjects, view, rows)
+        counts = [1 if progress else len(own.explained) for own in self.workloads]
+        written = [(own.workload, count) for own, count in zip(self.workloads, counts, strict=True)]
+        judged = []
+        for own, count, advice in zip(
+            self.workloads, counts, advise_manifests(written, view, out_of_patience), strict=True
+        ):
+            explanation, *_ = [next(explanations) for _ in range(count)]
+            explanation = replace(explanation, name=own.subjects[0].name).advised(advice)
+            judged.append(_after_admission(explanation, own.admission))
+        if progress:
+            return [_trial(first, judged[0], self._rolled(first, progress, judged[0]), view, len(progress.old))]
+        if alone and all(own.wanted == 1 and own.one_each is None for own in self.workloads):
+            found = [Replicas(1, {"fits": 1, "blocked": 0}.get(explanation.verdict)) for explanation in judged]
         else:
-            count = Replicas(1, {"fits": 1, "blocked": 0}.get(explanation.verdict))
-        requests = scheduler_requests(pod_of(each.subjects[0]), cluster.installation.scheduler.release.upstream)
-        work = each.workload
-        warnings = [*work.warnings, *(found.evidence for pod in pods[:1] for found in pod_findings(pod, cluster))]
-        rewrites = each.admission.rewrites
-        yield Trial(work.kind, work.namespace, work.name, rewrites, requests, count, explanation, warnings)
+            found = self._place(created, judged, binds)
+        return [_trial(own, why, count, view) for own, why, count in zip(self.workloads, judged, found, strict=True)]
+
+    def make_room_for(self, own: Admitted) -> bool:
+        """Pods that may or may not start are placed where they may, so that no later one counts on their room."""
+        left = [s for s in own.subjects[: own.wanted] if self.cluster.objects.get(type(s), s.name, s.namespace)]
+        for subject in left:
+            if self.out_of_time() or not place(subject, self.cluster, despite_doubt=True):
+                return cycle_state(subject, self.cluster) is not None
+        return own.wanted <= len(own.subjects) or own.one_each is not None
+
+    def _roll(self, own: Admitted) -> Progress | None:
+        roll = {"Deployment": roll_deployment, "StatefulSet": roll_stateful_set}.get(own.workload.kind)
+        if roll is None or not own.old or own.strategy.type == "Recreate":
+            return None
+        progress = Progress(self.cluster, list(own.old), self.out_of_time)
+        roll(progress, [pod_of(subject) for subject in own.subjects[: own.wanted]], own.strategy.rolling_update)
+        self.cluster.apply(*filter(None, [progress.stuck]))
+        return progress
+
+    def _rolled(self, own: Admitted, progress: Progress, judged: Explanation) -> Replicas:
+        if judged.verdict == "unknown" and own.wanted:
+            return Replicas(own.wanted, None)
+        if progress.stuck:
+            return replicas.stopped_at(progress.stuck, own.wanted, progress.done, self.cluster)
+        if progress.done < len(own.subjects[: own.wanted]):
+            return Replicas(
+                own.wanted, progress.done, False, Message("whatif.counting-out-of-time") if self.out_of_time() else None
+            )
+        return replicas.counted_to(own.wanted, progress.done)
+
+    def _make_way(self, created: list[Admitted]) -> None:
+        """Old pods go first, but for those of a DaemonSet that surges."""
+        self.cluster.delete(*(pod for own in created if not _surges(own) for pod in own.old))
+
+    def _place(self, created: list[Admitted], judged: list[Explanation], binds: bool) -> list[Replicas]:
+        # All of them exist from the start, and so all add to their quota's demand.
+        self.cluster.apply(*(subject for own in created for subject in own.subjects[: own.wanted]))
+        if created and all(explanation.verdict == "fits" for explanation in judged):
+            start_gang(created[0].subjects[0], self.cluster)
+        found = []
+        for own, explanation in zip(self.workloads, judged, strict=True):
+            pods, nodes, pod = own.subjects[: own.wanted], own.one_each, pod_of(own.subjects[0])
+            if explanation.verdict != "fits" or not own.wanted:
+                found.append(Replicas(own.wanted, 0 if explanation.verdict == "blocked" or not own.wanted else None))
+            elif nodes is not None and explanation.quota is None and not pod.spec.reaches_other_nodes:
+                self.cluster.delete(*pods)
+                found.append(replicas.fill_each(pod, nodes, self.cluster, binds=binds))
+            else:
+                found.append(replicas.fill(pods, own.wanted, self.cluster, nodes, self.out_of_time))
+            if _surges(own) and found[-1].fit == own.wanted and binds:
+                self.cluster.delete(*own.old)
+        return found
+
+
+def _surges(own: Admitted) -> bool:
+    surge = pods_in_share(own.strategy.rolling_update.max_surge, 0, own.wanted, round_up=True)
+    return own.one_each is not None and own.strategy.type == "RollingUpdate" and surge > 0
+
+
+def _trial(own: Admitted, judged: Explanation, count: Replicas, cluster: ClusterState, old_left: int = 0) -> Trial:
+    work, first = own.workload, own.subjects[0]
+    requests = scheduler_requests(pod_of(first), cluster.installation.scheduler.release.upstream)
+    findings = pod_findings(first, cluster) if isinstance(first, Pod) else []
+    warnings = [*work.warnings, *(found.evidence for found in findings)]
+    rollout = (
+        outcome(work.kind, own.strategy, len(own.old), old_left, count, own.admission.refusals) if own.old else None
+    )
+    return Trial(
+        work.kind, work.namespace, work.name, own.admission.rewrites, requests, count, judged, warnings, rollout
+    )
+
+
+def _behind(trial: Trial, assumed: list[str], uncounted: list[str]) -> Trial:
+    """With what is unsure about the workloads ahead of it."""
+    doubts = Admission({}, assumptions=[Message("whatif.taken-to-start", names=list(assumed))] if assumed else [])
+    if uncounted and trial.explanation.verdict == "fits" and trial.replicas.wanted:
+        doubts.unchecked.append(Message("whatif.uncounted", names=list(uncounted)))
+        trial = replace(trial, replicas=Replicas(trial.replicas.wanted, None), rollout=None)
+    return replace(trial, explanation=_after_admission(trial.explanation, doubts))
 
 
 def _admit(workload: Workload, cluster: ClusterState) -> Admitted:
@@ -101,12 +238,12 @@ def _admit(workload: Workload, cluster: ClusterState) -> Admitted:
     return Admitted(workload, admission, list(pods), wanted, one_each)
 
 
-def _await_provisioning(admitted: Admitted, new: list[KubeObject], cluster: ClusterState) -> None:
+def _await_provisioning(admitted: Admitted, new: list[PersistentVolumeClaim], cluster: ClusterState) -> None:
     """A new claim that binds at once would block the pod only until its volume is made, wherever that may be."""
     unplaced = {
         claim.name
         for claim in new
-        if isinstance(claim, PersistentVolumeClaim) and claim.namespace == admitted.workload.namespace
+        if claim.namespace == admitted.workload.namespace
         if (found := cluster.objects.get(StorageClass, claim.spec.storage_class_name or ""))
         and found.volume_binding_mode != "WaitForFirstConsumer"
     }
