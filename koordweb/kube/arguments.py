@@ -110,6 +110,7 @@ class GpuModel(Slim):
 
 class DeviceArguments(Slim):
     gpu_share_unsupported_models: list[GpuModel] = []
+    is_unaligned: bool = msgspec.field(default=False, name="disableDeviceNUMATopologyAlignment")
     scoring_strategy: ScoringStrategy = part(ScoringStrategy)
 
 
@@ -123,6 +124,19 @@ class FitArguments(Slim):
         is_extended = "/" in resource and "kubernetes.io/" not in resource
         listed = resource in self.ignored_resources or resource.partition("/")[0] in self.ignored_resource_groups
         return is_extended and listed
+
+
+class _ResourceStrategy(Slim):
+    type: str = ""
+    weight: Int64 = 0
+
+
+class FitPlusArguments(Slim):
+    resources: dict[str, _ResourceStrategy] = {}
+
+
+class ScarceArguments(Slim):
+    resources: list[str] = []
 
 
 class AffinityArguments(Slim):
@@ -162,4 +176,6 @@ class Arguments(Slim):
     affinity: AffinityArguments = _of("NodeAffinity", AffinityArguments)
     spread: SpreadArguments = _of("PodTopologySpread", SpreadArguments)
     pod_affinity: PodAffinityArguments = _of("InterPodAffinity", PodAffinityArguments)
+    fit_plus: FitPlusArguments = _of("NodeResourcesFitPlus", FitPlusArguments)
+    scarce: ScarceArguments = _of("ScarceResourceAvoidance", ScarceArguments)
     balance: ScoringStrategy = _of("NodeResourcesBalancedAllocation", ScoringStrategy)

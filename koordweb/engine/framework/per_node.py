@@ -26,6 +26,10 @@ class Failure:
     def inside_reservation(self) -> "Failure":
         return replace(self, reason=BY_RESERVATION + self.reason, preemption_helps=True)
 
+    def in_reserve(self) -> "Failure":
+        """After a node has been chosen, the scheduler evicts nothing."""
+        return replace(self, stage=Stage.RESERVE, preemption_helps=False)
+
 
 _Found = tuple[NodeSet, Failure, int]
 """With its place among the failures of those nodes."""
@@ -37,11 +41,12 @@ def refusals(
     failures_on: Callable[[Ledger], list[Failure]] | None = None,
 ) -> Iterator[Refusal]:
     """Give `failures_on` where like nodes have the same failures, in the same order, but evidence of their own."""
-    groups: dict[tuple[str, Stage, bool, int], list[_Found]] = defaultdict(list)
+    groups: dict[tuple[str, Stage, bool, int, str], list[_Found]] = defaultdict(list)
     for nodes, failures in failures_by_nodes:
         reasons = [failure.reason for failure in failures]
         for place, failure in enumerate(failures):
-            key = failure.reason, failure.stage, failure.preemption_helps, reasons[:place].count(failure.reason)
+            repeats = reasons[:place].count(failure.reason)
+            key = failure.reason, failure.stage, failure.preemption_helps, repeats, failure.code
             groups[key].append((nodes, failure, place))
     for _, found in sorted(groups.items(), key=lambda group: (min(place for *_, place in group[1]), group[0])):
         example = found[0][1]
