@@ -26,13 +26,15 @@ class Upstream(msgspec.Struct, frozen=True):
     names_the_volume_affinity: bool = False
     rewords_claim_in_use: bool = False
     counts_volume_attachments: bool = False
+    scores_init_images: bool = False
+    balances_only_requests: bool = False
     resorts_victims: bool = False
 
 
 _OLDEST_UPSTREAM, _NEWEST_UPSTREAM = (1, 28), (1, 35)
 _UPSTREAM_CHANGES: dict[Version, dict[str, Any]] = {
     (1, 29, 0): {"accepts_sidecars": True},
-    (1, 30, 0): {"drops_unknown_node_names": True},
+    (1, 30, 0): {"drops_unknown_node_names": True, "scores_init_images": True},
     (1, 31, 0): {"narrows_to_local_volumes": False},
     (1, 32, 0): {
         "counts_narrowed_nodes": True,
@@ -40,7 +42,7 @@ _UPSTREAM_CHANGES: dict[Version, dict[str, Any]] = {
         "counts_volume_attachments": True,
         "resorts_victims": True,
     },
-    (1, 33, 0): {"counts_resized_requests": True, "names_the_volume_affinity": True},
+    (1, 33, 0): {"counts_resized_requests": True, "names_the_volume_affinity": True, "balances_only_requests": True},
     (1, 34, 0): {
         "rewords_claim_in_use": True,
         "counts_pod_level_resources": True,
@@ -80,6 +82,7 @@ class Release(msgspec.Struct, frozen=True):
     chart_filters: tuple[str, ...] = ("Reservation", "LoadAwareScheduling", "NodeNUMAResource", "DeviceShare")
     chart_post_filters: tuple[str, ...] = ("Reservation", "Coscheduling", "ElasticQuota")
     chart_expires_metrics: bool = False
+    chart_scores_network: bool = True
     reads_scheduler_name_label: bool = True
     reads_internal_hint: bool = True
 
@@ -158,6 +161,7 @@ _V1_8 = Release()
 _V1_7 = msgspec.structs.replace(
     _V1_8,
     name="v1.7",
+    chart_scores_network=False,
     enforces_qos_rules=False,
     refines_network_plans=False,
     upstream=upstream((1, 28, 7)),
