@@ -4,6 +4,8 @@ import os
 import re
 import secrets
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from urllib.parse import SplitResult, parse_qsl, urlencode, urlsplit
@@ -129,13 +131,19 @@ def private_file(path: Path) -> Path:
     return path
 
 
+@contextmanager
+def draft_in(folder: Path) -> Iterator[Path]:
+    """A private file, to be renamed once it is whole, so that no failure leaves half of one."""
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".koordweb-") as drafts:
+        yield private_file(Path(drafts, "draft"))
+
+
 def secret_key(folder: Path) -> str:
     if given := text("KOORDWEB_SECRET_KEY"):
         return given
     path = folder / "secret-key"
     if not path.exists():
-        with tempfile.TemporaryDirectory(dir=folder) as drafts:
-            draft = private_file(Path(drafts, path.name))
+        with draft_in(folder) as draft:
             draft.write_text(secrets.token_urlsafe(50), encoding="ascii")
             try:
                 # Of several processes that start together, only one can link its key into place.

@@ -40,6 +40,7 @@ USERS_DATA = [
 ]
 CLEANED = {"body", "digest", "headline", "report_json"}
 """The columns of the mirror, of history and of a dump's report in which 0.2.0 kept secrets."""
+RENAMED = {"shape": "schema_hash"}
 
 
 def test_the_migrations_match_the_models(db, capsys):
@@ -83,7 +84,9 @@ def test_a_restored_backup_keeps_every_row_and_none_of_the_secrets(released):
         assert len(rows) == len(before[table]) > 0, table
         for old, new in zip(before[table], rows, strict=True):
             may_change = CLEANED if table == "inventory_mirroredobject" or MARKER in str(old) else ()
-            assert {name: new[name] for name in old if name not in may_change}.items() <= old.items(), table
+            assert {
+                name: new[RENAMED.get(name, name)] for name in old if name not in may_change
+            }.items() <= old.items(), table
 
 
 def test_a_data_folder_serves_what_it_held(released):

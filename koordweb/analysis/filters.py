@@ -1,6 +1,7 @@
-"""The filters and orderings that list pages and the API share."""
+"""The lists that pages and the API share: their rows, filters and orderings."""
 
 import math
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
@@ -10,6 +11,7 @@ from django.db.models import F, Q, QuerySet
 
 from koordweb.analysis.memory import memory_of
 from koordweb.analysis.models import FindingResult
+from koordweb.analysis.results import Results
 from koordweb.analysis.rows import HEAT_RESOURCES
 from koordweb.engine.explain.causes import CAUSES
 from koordweb.engine.findings import TITLES
@@ -81,11 +83,21 @@ def _check_selector(text: str) -> None:
         raise forms.ValidationError(str(error)) from error
 
 
-class _ByName(filters.FilterSet):  # type: ignore[misc]
+class Listing(filters.FilterSet):  # type: ignore[misc]
+    """A list of a cluster's results."""
+
+    rows: Callable[[Results], QuerySet[Any]]
+    needs: tuple[str, ...] = ()
+    """The kinds without which it is incomplete."""
+
+
+class _ByName(Listing):
     name = filters.CharFilter("key", "icontains", label="Name")
 
 
 class NodeFilter(_ByName):
+    rows = staticmethod(Results.nodes)
+    needs: tuple[str, ...] = ("Node",)
     selector = filters.CharFilter(
         method="by_selector",
         label="Labels",
@@ -127,6 +139,7 @@ class NodeFilter(_ByName):
 
 
 class BatchFilter(NodeFilter):
+    needs = ("Node", "NodeMetric", "ConfigMap")
     apply_policy = finding = taken = None
     out_of_step = filters.BooleanFilter(
         label="Gap", widget=forms.Select(choices=[("", "Any"), ("true", "Out of step"), ("false", "Normal")])
@@ -134,12 +147,14 @@ class BatchFilter(NodeFilter):
 
 
 class ReservationFilter(_ByName):
+    rows, needs = staticmethod(Results.reservations), ("Reservation",)
     node = filters.CharFilter(label="Node")
     phase = choice("Phase", "Pending", "Available", "Waiting", "Succeeded", "Failed")
     ordering = Ordering("node", "phase", "policy", "idle_cpu", "waste", name="key")
 
 
-class PendingFilter(filters.FilterSet):  # type: ignore[misc]
+class PendingFilter(Listing):
+    rows, needs = staticmethod(Results.pending), ("Pod", "Reservation")
     name = filters.CharFilter("name", "icontains", label="Name")
     namespace = filters.CharFilter(label="Namespace")
     verdict = choice("Verdict", "blocked", "fits", "unknown", field="shape__verdict")
@@ -153,6 +168,7 @@ class PendingFilter(filters.FilterSet):  # type: ignore[misc]
 
 
 class PodFilter(_ByName):
+    rows, needs = staticmethod(Results.pods), ("Pod",)
     namespace = filters.CharFilter(method="in_namespace")
     node = filters.CharFilter()
     phase = choice("Phase", "Pending", "Running", "Succeeded", "Failed", "Unknown")
@@ -162,7 +178,9 @@ class PodFilter(_ByName):
         return rows.filter(key__startswith=f"{namespace}/")
 
 
-class FindingFilter(filters.FilterSet):  # type: ignore[misc]
+class FindingFilter(Listing):
+    rows = staticmethod(Results.findings)
+    needs = ("Node", "Pod", "Reservation", "NodeMetric", "NodeResourceTopology", "ConfigMap", "Deployment")
     severity = choice("Severity", *reversed(SEVERITIES))
     code = choice("Code", *sorted(TITLES))
     name = filters.CharFilter("name", "icontains", label="Object")
@@ -171,18 +189,22 @@ class FindingFilter(filters.FilterSet):  # type: ignore[misc]
 
 
 class QuotaFilter(_ByName):
+    rows, needs = staticmethod(Results.quotas), ("ElasticQuota",)
     ordering = Ordering(name="key", tree="position")
 
 
 class GangFilter(_ByName):
+    rows, needs = staticmethod(Results.gangs), ("Pod", "PodGroup")
     state = choice("State", "incomplete", "blocked", "fits", "unknown", "running", "empty")
     ordering = Ordering("state", "waiting", name="key")
 
 
 class PastWaitFilter(_ByName):
+    rows = staticmethod(Results.past_waits)
     ordering = Ordering("created_at", "ended_at", "node", "verdict", "cause", name="key")
 
 
-class SampleFilter(filters.FilterSet):  # type: ignore[misc]
+class SampleFilter(Listing):
+    rows = staticmethod(Results.samples)
     since = TimeFilter("at", "gte", label="Since")
     ordering = Ordering("at")

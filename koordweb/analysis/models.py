@@ -4,6 +4,7 @@ as JSON, and repeats in columns what lists filter and sort by. The last three mo
 
 from datetime import datetime
 from functools import cached_property
+from typing import TypeVar
 
 import msgspec
 from django.db import models
@@ -20,6 +21,12 @@ from koordweb.engine.reports.reservations import ReservationReport
 from koordweb.inventory.models import Cluster
 from koordweb.kube.messages import Message, restored
 
+T = TypeVar("T")
+
+
+def _decoded(column: str, struct: type[T]) -> cached_property[T]:
+    return cached_property(lambda row: restored(getattr(row, column), struct))
+
 
 class Analysis(models.Model):
     """The last pass that finished."""
@@ -35,13 +42,8 @@ class Analysis(models.Model):
     def __str__(self) -> str:
         return f"analysis of cluster {self.pk}"
 
-    @cached_property
-    def installation(self) -> Installation:
-        return restored(self.installation_json, Installation)
-
-    @cached_property
-    def totals(self) -> Totals:
-        return restored(self.totals_json, Totals)
+    installation = _decoded("installation_json", Installation)
+    totals = _decoded("totals_json", Totals)
 
 
 class Result(models.Model):
@@ -90,9 +92,7 @@ class NodeResult(Result):
         verbose_name = "node"
         indexes = [models.Index(fields=["cluster", "digest"], name="node_digests")]
 
-    @cached_property
-    def report(self) -> NodeReport:
-        return restored(self.body, NodeReport)
+    report = _decoded("body", NodeReport)
 
 
 class ReservationResult(Result):
@@ -106,9 +106,7 @@ class ReservationResult(Result):
     class Meta(Result.Meta):
         indexes = [models.Index(fields=["cluster", "node"], name="reservations_by_node")]
 
-    @cached_property
-    def report(self) -> ReservationReport:
-        return restored(self.body, ReservationReport)
+    report = _decoded("body", ReservationReport)
 
 
 class PendingShape(Result):
@@ -118,9 +116,7 @@ class PendingShape(Result):
     cause = models.CharField(max_length=100, blank=True)
     body = models.BinaryField()
 
-    @cached_property
-    def explanation(self) -> Explanation:
-        return restored(self.body, Explanation)
+    explanation = _decoded("body", Explanation)
 
 
 class PendingResult(Result):
@@ -160,18 +156,14 @@ class FindingResult(Result):
     class Meta(Result.Meta):
         indexes = [models.Index(fields=["cluster", "scope"], name="findings_by_scope")]
 
-    @cached_property
-    def report(self) -> Finding:
-        return restored(self.body, Finding)
+    report = _decoded("body", Finding)
 
 
 class QuotaResult(Result):
     position = models.PositiveIntegerField(help_text="In the tree, depth first.")
     body = models.BinaryField()
 
-    @cached_property
-    def report(self) -> QuotaEntry:
-        return restored(self.body, QuotaEntry)
+    report = _decoded("body", QuotaEntry)
 
 
 class GangResult(Result):
@@ -179,9 +171,7 @@ class GangResult(Result):
     waiting = models.PositiveIntegerField()
     body = models.BinaryField()
 
-    @cached_property
-    def report(self) -> GangEntry:
-        return restored(self.body, GangEntry)
+    report = _decoded("body", GangEntry)
 
 
 class TotalsSample(models.Model):

@@ -15,13 +15,13 @@ from koordweb.engine.explain.causes import CAUSES
 from koordweb.engine.explain.matches import Match
 from koordweb.engine.explain.pending import waiting
 from koordweb.engine.explain.why_not import why_not
-from koordweb.engine.findings import TITLES
 from koordweb.inventory.mirror import chunked
 from koordweb.kube.messages import Message, Reference
 from koordweb.kube.pods import Pod
 from koordweb.kube.reservations import Reservation
 
 _KUBECTL_KINDS = ("pod", "pods", "node", "nodes", "reservation", "elasticquota")
+SEARCHED = ("Node", "Pod", "Reservation", "ElasticQuota")
 MOST_HITS = 25
 MOST_MATCHES = 20
 _OWN_NAME = Concat("kind", Value(" "), "name", output_field=TextField())
@@ -49,13 +49,6 @@ class PendingGroup(msgspec.Struct):
     example: Reference
     headline: Message | str
     """The example's."""
-
-
-class FindingGroup(msgspec.Struct):
-    code: str
-    severity: str
-    title: Message | str
-    count: int
 
 
 class Hit(msgspec.Struct):
@@ -95,9 +88,10 @@ def describe_groups(results: Results, groups: Iterable[dict[str, Any]], by: str)
     ]
 
 
-def finding_groups(results: Results) -> list[FindingGroup]:
-    counted = results.findings().order_by("rank", "code").values_list("code", "severity").annotate(count=Count("pk"))
-    return [FindingGroup(code, severity, TITLES.get(code, code), count) for code, severity, count in counted]
+def finding_groups(results: Results) -> list[Any]:
+    """Each `code` and `severity`, with its `count`."""
+    counted = results.findings().order_by("rank", "code").values("code", "severity").annotate(count=Count("pk"))
+    return list(counted.values_list("code", "severity", "count", named=True))
 
 
 def search(results: Results, text: str, most: int | None) -> list[Hit]:

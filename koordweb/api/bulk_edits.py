@@ -34,8 +34,8 @@ class BulkBody(msgspec.Struct, forbid_unknown_fields=True):
 class StartsBulkEdit(EditView):
     """A POST answers 202. If-Match is optional: given the preview's ETag, it starts exactly that or nothing."""
 
-    shape = BulkDetail
-    preview_shape = BulkPreview
+    response_type = BulkDetail
+    preview_type = BulkPreview
     success = 202
     precondition = "The preview's `ETag`, to start exactly what was previewed or nothing."
     precondition_errors = (412,)
@@ -61,7 +61,7 @@ class BulkEditList(StartsBulkEdit, ListAPIView[BulkEdit]):
     """A GET lists bulk edits, newest first. A POST starts one."""
 
     body = BulkBody
-    item_shape = BulkReport
+    item_type = BulkReport
     filterset_class = progress.BulkFilter
 
     def get_queryset(self) -> QuerySet[BulkEdit]:
@@ -81,7 +81,7 @@ class BulkEditList(StartsBulkEdit, ListAPIView[BulkEdit]):
 class BulkEditDetail(EditView):
     """A bulk edit's progress, and each node's result."""
 
-    shape = BulkDetail
+    response_type = BulkDetail
 
     def get(self, request: Request, cluster: str, number: int) -> Response:
         return answer(progress.detail_of(progress.find_bulk_edit(self.results.cluster, number)))
@@ -90,7 +90,7 @@ class BulkEditDetail(EditView):
 class BulkEditCancel(EditView):
     """Stops a bulk edit. It takes no body."""
 
-    shape = BulkDetail
+    response_type = BulkDetail
 
     def post(self, request: Request, cluster: str, number: int) -> Response:
         found = self.results.cluster

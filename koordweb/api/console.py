@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from operator import attrgetter
 from typing import Any
 
-from django_filters import CharFilter, FilterSet
+from django_filters import CharFilter
 from drf_spectacular.utils import extend_schema_field
 
 from koordweb.analysis import filters, summaries
 from koordweb.analysis.history.batch import BatchChange, changes_of
 from koordweb.analysis.history.samples import Sample, as_sample
 from koordweb.analysis.models import PastWait
-from koordweb.analysis.results import Results
 from koordweb.analysis.totals import Group, grouped
 from koordweb.api.views import ResultList
 from koordweb.engine.explain.matches import Match
@@ -24,35 +23,28 @@ from koordweb.kube import keys
 class FindingList(ResultList):
     """What is silently broken or wasted, most severe first."""
 
-    shape = Finding
-    rows = staticmethod(Results.findings)
-    needs = ("Node", "Pod", "Reservation", "NodeMetric", "NodeResourceTopology", "ConfigMap", "Deployment")
+    response_type = Finding
     filterset_class = filters.FindingFilter
 
 
 class QuotaList(ResultList):
     """Elastic quotas, in the order of their tree."""
 
-    shape = QuotaEntry
-    rows = staticmethod(Results.quotas)
-    needs = ("ElasticQuota",)
+    response_type = QuotaEntry
     filterset_class = filters.QuotaFilter
 
 
 class GangList(ResultList):
     """Gangs, with how far each has got."""
 
-    shape = GangEntry
-    rows = staticmethod(Results.gangs)
-    needs = ("Pod", "PodGroup")
+    response_type = GangEntry
     filterset_class = filters.GangFilter
 
 
 class SampleList(ResultList):
     """The cluster's totals, every five minutes for seven days."""
 
-    shape = Sample
-    rows = staticmethod(Results.samples)
+    response_type = Sample
     item = staticmethod(as_sample)
     filterset_class = filters.SampleFilter
 
@@ -60,8 +52,7 @@ class SampleList(ResultList):
 class PastWaitList(ResultList):
     """Pods that have stopped waiting, and why they waited."""
 
-    shape = PastWait
-    rows = staticmethod(Results.past_waits)
+    response_type = PastWait
     filterset_class = filters.PastWaitFilter
 
 
@@ -73,8 +64,7 @@ class _Grouping(filters.PendingFilter):
 class PendingGroupList(ResultList):
     """What has no node, in groups, largest first."""
 
-    shape = summaries.PendingGroup
-    needs = ("Pod", "Reservation")
+    response_type = summaries.PendingGroup
     filterset_class = _Grouping
 
     def get_queryset(self) -> Any:
@@ -108,7 +98,8 @@ def _required(meaning: str) -> Any:
     return extend_schema_field(schema)(CharFilter(required=True, max_length=schema["maxLength"]))
 
 
-class _Label(FilterSet):  # type: ignore[misc]
+class _Label(filters.Listing):
+    needs = ("Node",)
     by = _required("A node label's key.")
     value = CharFilter(help_text="Only the group with this value.")
     ordering = filters.Ordering("value", "nodes")
@@ -117,26 +108,25 @@ class _Label(FilterSet):  # type: ignore[misc]
 class GroupList(ComputedList):
     """Totals for each value of a node label."""
 
-    shape = Group
+    response_type = Group
     filterset_class, matched = _Label, "value"
-    needs = ("Node",)
 
     def get_queryset(self) -> Any:
         return grouped(self.results.figures(), self.asked["by"])
 
 
-class _Text(FilterSet):  # type: ignore[misc]
+class _Text(filters.Listing):
+    needs = summaries.SEARCHED
     q = _required("Part of a name.")
-    kind = filters.choice("Kind", "Node", "Pod", "Reservation", "ElasticQuota")
+    kind = filters.choice("Kind", *summaries.SEARCHED)
     ordering = filters.Ordering("kind", "namespace", "name")
 
 
 class HitList(ComputedList):
     """Nodes, pods, Reservations and quotas by part of their name: the first few of each kind."""
 
-    shape = summaries.Hit
+    response_type = summaries.Hit
     filterset_class, matched = _Text, "kind"
-    needs = ("Node", "Pod", "Reservation", "ElasticQuota")
 
     def get_queryset(self) -> Any:
         hits = summaries.search(self.results, self.asked["q"], summaries.MOST_HITS)
@@ -145,7 +135,7 @@ class HitList(ComputedList):
         return hits
 
 
-class _Resource(FilterSet):  # type: ignore[misc]
+class _Resource(filters.Listing):
     resource = filters.choice("Resource", *keys.BATCH.values())
     ordering = filters.Ordering("at", "resource", "before", "after")
 
@@ -153,14 +143,15 @@ class _Resource(FilterSet):  # type: ignore[misc]
 class BatchChangeList(ComputedList):
     """A node's last few changes of batch resources, newest first."""
 
-    shape = BatchChange
+    response_type = BatchChange
     filterset_class, matched = _Resource, "resource"
 
     def get_queryset(self) -> Any:
         return changes_of(self.results.cluster, self.results.node(self.kwargs["name"]).name)
 
 
-class _Outcome(FilterSet):  # type: ignore[misc]
+class _Outcome(filters.Listing):
+    needs = ("Pod",)
     outcome = filters.choice("Outcome", "usable", "refused", "unknown")
     ordering = filters.Ordering("namespace", "pod", "outcome")
 
@@ -168,9 +159,8 @@ class _Outcome(FilterSet):  # type: ignore[misc]
 class OwnerList(ComputedList):
     """Why the first few pending pods that the Reservation names as owners do not use it."""
 
-    shape = Match
+    response_type = Match
     filterset_class, matched = _Outcome, "outcome"
-    needs = ("Pod",)
 
     def get_queryset(self) -> Any:
         matches, owners = summaries.pending_owners(self.results, self.kwargs["name"], summaries.MOST_MATCHES)

@@ -66,10 +66,10 @@ class PreconditionFailed(APIException):
 
 class EditView(ClusterView):
     schema = EditSchema()
-    options_shape, problem_shape = WriteOptions, EditProblem
+    options_type, problem_type = WriteOptions, EditProblem
     body: ClassVar[Any] = None
-    shape: ClassVar[Any] = None
-    preview_shape: ClassVar[Any] = None
+    response_type: ClassVar[Any] = None
+    preview_type: ClassVar[Any] = None
     """What `?dry_run=true` returns instead. Routes that have one take `WriteOptions`."""
     success: ClassVar[int] = 200
     precondition: ClassVar[str] = ""
@@ -119,9 +119,9 @@ class EditView(ClusterView):
         return answer(problem, status)
 
 
-def converted(written: Any, shape: type[T], place: str, strict: bool = True) -> T:
+def converted(written: Any, struct: type[T], place: str, strict: bool = True) -> T:
     try:
-        return msgspec.convert(written, shape, strict=strict)
+        return msgspec.convert(written, struct, strict=strict)
     except msgspec.ValidationError as error:
         raise errors.Refused({place: f"{in_plain_words(error)}."}) from error
 

@@ -44,8 +44,8 @@ class AnnotationView(EditView):
     """Answers carry an ETag. A write needs If-Match, and names its audit entry in `Koordweb-Change`."""
 
     annotation: ClassVar[str]
-    shape = AnnotationValue
-    preview_shape = Preview
+    response_type = AnnotationValue
+    preview_type = Preview
     precondition = "The `ETag` of a GET. Only a dry run can do without."
     precondition_errors = (412, 428)
     answer_headers = {"ETag": "The annotation's version.", CHANGE_HEADER: "The audit entry's number, after a write."}
@@ -97,7 +97,7 @@ class NodeSystemQos(AnnotationView):
 class ChangeList(EditView, ListAPIView[Change]):
     """The audit log, newest first."""
 
-    shape = ChangeReport
+    response_type = ChangeReport
     filterset_class = log.ChangeFilter
 
     def get_queryset(self) -> QuerySet[Change]:
@@ -111,7 +111,7 @@ class ChangeList(EditView, ListAPIView[Change]):
 class ChangeDetail(EditView):
     """One entry of the audit log."""
 
-    shape = ChangeReport
+    response_type = ChangeReport
 
     def get(self, request: Request, cluster: str, number: int) -> Response:
         found = self.results.cluster
@@ -121,8 +121,8 @@ class ChangeDetail(EditView):
 class ChangeUndo(EditView):
     """Takes no body, and returns the new audit entry. 409 if the node no longer has what the change wrote."""
 
-    shape = ChangeReport
-    preview_shape = Preview
+    response_type = ChangeReport
+    preview_type = Preview
 
     def post(self, request: Request, cluster: str, number: int) -> Response:
         results, options = self.results, self.write_options()

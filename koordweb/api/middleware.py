@@ -1,4 +1,4 @@
-"""Errors that arise outside the API's views get the API's shape too."""
+"""Errors that arise outside the API's views are answered in the API's JSON too."""
 
 from collections.abc import Callable
 
@@ -32,7 +32,7 @@ def refusal(request: HttpRequest, error: dict[str, str], status: int) -> HttpRes
     return HttpResponse(render_to_string("refused.html", error), status=status)
 
 
-def one_error_shape(get_response: Handler) -> Handler:
+def json_errors(get_response: Handler) -> Handler:
     """It also refuses a large body before anything reads it: Django's own limit leaves out uploaded files."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
@@ -43,8 +43,8 @@ def one_error_shape(get_response: Handler) -> Handler:
             return refusal(request, (upload_error if is_upload else outside_error)(413), 413)
         response = get_response(request)
         if of_api and response.status_code >= 400 and "json" not in response.get("Content-Type", ""):
-            shaped = getattr(response, "data", None) or outside_error(response.status_code)
-            response.content, response["Content-Type"] = JsonResponse(shaped).content, "application/json"
+            error = getattr(response, "data", None) or outside_error(response.status_code)
+            response.content, response["Content-Type"] = JsonResponse(error).content, "application/json"
             response["Content-Length"] = len(response.content)
         return response
 

@@ -1,9 +1,8 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 from django.core.files.uploadedfile import UploadedFile
-from django.db.models import QuerySet
 from django.http import QueryDict
 from django_filters import CharFilter, ChoiceFilter, FilterSet
 from django_filters.utils import translate_validation
@@ -46,10 +45,12 @@ from koordweb.sources.dumps import DumpReport
 class Root(APIView):
     """Where to start."""
 
-    shape = shapes.Links
+    response_type = shapes.Links
 
     def get(self, request: Request) -> Response:
-        return Response({name: reverse(f"api:{name}", request=request) for name in self.shape.__struct_fields__})
+        return Response(
+            {name: reverse(f"api:{name}", request=request) for name in self.response_type.__struct_fields__}
+        )
 
 
 class NoSuchRoute(APIView):
@@ -75,7 +76,7 @@ class ClusterList(ListAPIView[Cluster]):
     """The clusters that the caller may see."""
 
     parser_classes = (MultiPartParser, WholeBody)
-    shape = shapes.ClusterReport
+    response_type = shapes.ClusterReport
     filterset_class = ClusterFilter
     queryset = Cluster.objects.none()
 
@@ -91,7 +92,7 @@ class ClusterList(ListAPIView[Cluster]):
         request=UPLOAD_BODY,
         responses={
             202: OpenApiResponse(
-                typed(shape), "The new cluster. Ask its `url` until it is `ready`, or `dump` has an `error`."
+                typed(response_type), "The new cluster. Ask its `url` until it is `ready`, or `dump` has an `error`."
             ),
             409: OpenApiResponse(typed(Error), "The name is taken."),
         },
@@ -113,7 +114,7 @@ class ClusterView(GenericAPIView[Any]):
 class ClusterDetail(ClusterView):
     """A cluster's totals, releases and state of sync."""
 
-    shape = shapes.ClusterReport
+    response_type = shapes.ClusterReport
 
     def get(self, request: Request, cluster: str) -> Response:
         return Response(_report(self.results, request))
@@ -129,7 +130,7 @@ class ClusterDetail(ClusterView):
 class DumpDetail(ClusterView):
     """What a dump cannot answer for, what was assumed, and every file and object that was left out."""
 
-    shape = DumpReport
+    response_type = DumpReport
     errors = (409,)
 
     def get(self, request: Request, cluster: str) -> Response:
@@ -141,10 +142,7 @@ class DumpDetail(ClusterView):
 
 
 class ResultList(ClusterView, ListAPIView[Any]):
-    rows: Callable[[Results], QuerySet[Any]]
-    needs: tuple[str, ...] = ()
-    """The kinds without which the list is incomplete."""
-    filterset_class: type[FilterSet]
+    filterset_class: type[filters.Listing]
     pagination_class = ResultPages
     cut_short: str | None = None
     """Set by a list that stopped at a limit of its own."""
@@ -158,7 +156,7 @@ class ResultList(ClusterView, ListAPIView[Any]):
         return dict(form.cleaned_data)
 
     def get_queryset(self) -> Any:
-        return self.rows(self.results)
+        return self.filterset_class.rows(self.results)
 
     def item(self, row: Any) -> Any:
         return row.report
@@ -169,34 +167,29 @@ class ResultList(ClusterView, ListAPIView[Any]):
     def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         page = self.paginate_queryset(self.filter_queryset(self.get_queryset())) or []
         response = self.get_paginated_response(wording.to_builtins(self.items(page)))
-        response.data |= {"as_of": self.results.as_of, "incomplete": self.results.gap(*self.needs) or self.cut_short}
+        incomplete = self.results.gap(*self.filterset_class.needs) or self.cut_short
+        response.data |= {"as_of": self.results.as_of, "incomplete": incomplete}
         return response
 
 
 class NodeList(ResultList):
     """Nodes, with what is reserved, allocatable and free."""
 
-    shape = node_reports.NodeReport
-    rows = staticmethod(Results.nodes)
-    needs = ("Node",)
+    response_type = node_reports.NodeReport
     filterset_class = filters.NodeFilter
 
 
 class ReservationList(ResultList):
     """Reservations, with what they hold and leave idle."""
 
-    shape = ReservationReport
-    rows = staticmethod(Results.reservations)
-    needs = ("Reservation",)
+    response_type = ReservationReport
     filterset_class = filters.ReservationFilter
 
 
 class PodList(ResultList):
     """Pods, with their requests and classes. They sort by `name` within their namespace."""
 
-    shape = PodReport | shapes.UnreadablePod
-    rows = staticmethod(Results.pods)
-    needs = ("Pod",)
+    response_type = PodReport | shapes.UnreadablePod
     filterset_class = filters.PodFilter
 
     def item(self, row: MirroredObject) -> Any:
@@ -209,9 +202,7 @@ class PodList(ResultList):
 class PendingList(ResultList):
     """Short explanations of the pods and Reservations that have no node."""
 
-    shape = shapes.PendingEntry
-    rows = staticmethod(Results.pending)
-    needs = ("Pod", "Reservation")
+    response_type = shapes.PendingEntry
     filterset_class = filters.PendingFilter
 
     def item(self, row: PendingResult) -> Any:
@@ -223,7 +214,7 @@ class PendingList(ResultList):
 class NodeDetail(ClusterView):
     """A node, with the pods, Reservations and settings behind its figures."""
 
-    shape = node_reports.NodeDetail
+    response_type = node_reports.NodeDetail
 
     def get(self, request: Request, cluster: str, name: str) -> Response:
         return Response(wording.to_builtins(self.results.node(name)))
@@ -232,7 +223,7 @@ class NodeDetail(ClusterView):
 class ReservationDetail(ClusterView):
     """One Reservation."""
 
-    shape = ReservationReport
+    response_type = ReservationReport
 
     def get(self, request: Request, cluster: str, name: str) -> Response:
         return Response(wording.to_builtins(self.results.reservation(name)))
@@ -241,7 +232,7 @@ class ReservationDetail(ClusterView):
 class PodDetail(ClusterView):
     """One pod."""
 
-    shape = PodReport
+    response_type = PodReport
 
     def get(self, request: Request, cluster: str, namespace: str, name: str) -> Response:
         return Response(wording.to_builtins(self.results.pod_report(self.results.get(Pod, name, namespace))))
@@ -250,7 +241,7 @@ class PodDetail(ClusterView):
 class ExplanationDetail(ClusterView):
     """Why it has no node, and what would help. For something that is not waiting, the code is `not_pending`."""
 
-    shape = Explanation
+    response_type = Explanation
 
     def get(self, request: Request, cluster: str, name: str, namespace: str = "") -> Response:
         subject = self.results.get(Pod, name, namespace) if namespace else self.results.get(Reservation, name)
@@ -263,7 +254,7 @@ class ExplanationDetail(ClusterView):
 class MatchDetail(ClusterView):
     """Whether the pod can use the Reservation, check by check."""
 
-    shape = Match
+    response_type = Match
 
     def get(self, request: Request, cluster: str, namespace: str, name: str, reservation: str) -> Response:
         return Response(wording.to_builtins(self.results.why_not(namespace, name, reservation)))
@@ -272,7 +263,7 @@ class MatchDetail(ClusterView):
 class Simulate(ClusterView):
     """What would happen if a manifest were applied, or the cluster changed. It writes nothing, so a viewer may ask."""
 
-    shape = Simulation
+    response_type = Simulation
     body = Question
     errors = (409,)
     parser_classes = (StrictJSONParser, MultiPartParser)

@@ -3,7 +3,6 @@
 import shutil
 import sqlite3
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
@@ -14,7 +13,7 @@ from django.conf import settings
 from koordweb.cli.django_setup import refuse_later_release, start_django
 from koordweb.cli.errors import CommandError
 from koordweb.cli.locks import folder_lock
-from koordweb.environment import private_file
+from koordweb.environment import draft_in
 
 _STANDARD_STREAM = "-"
 _JOURNALS = ("-wal", "-shm")
@@ -70,10 +69,9 @@ def _sqlite_file(instead: str) -> Path:
 
 @contextmanager
 def _draft(folder: Path, failure: str) -> Iterator[Path]:
-    """A file to be renamed once it is whole, so that no failure leaves half of one."""
     try:
-        with tempfile.TemporaryDirectory(dir=folder, prefix=".koordweb-") as drafts:
-            yield private_file(Path(drafts, "draft"))
+        with draft_in(folder) as draft:
+            yield draft
     except (OSError, sqlite3.Error) as error:
         raise CommandError(f"{failure}: {getattr(error, 'strerror', None) or error}.") from error
 

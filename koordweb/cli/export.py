@@ -5,7 +5,6 @@ import gzip
 import os
 import signal
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
@@ -13,6 +12,7 @@ from time import monotonic
 from typing import IO, Any, cast
 
 from koordweb.cli.errors import CommandError
+from koordweb.environment import draft_in
 from koordweb.kube.units import printable
 from koordweb.sources.base import SourceError
 from koordweb.sources.dumps.capture import Listed
@@ -61,15 +61,12 @@ def _destination(name: str) -> Iterator[IO[bytes]]:
             yield special
         return
     path = path.resolve()
-    descriptor, draft = tempfile.mkstemp(".part", f".{path.name[:100]}.", path.parent)
-    try:
-        with os.fdopen(descriptor, "wb") as file:
+    with draft_in(path.parent) as draft:
+        with draft.open("wb") as file:
             yield file
             file.flush()
-            os.fsync(descriptor)
-        Path(draft).replace(path)
-    finally:
-        Path(draft).unlink(missing_ok=True)
+            os.fsync(file.fileno())
+        draft.replace(path)
 
 
 class _Progress:

@@ -59,7 +59,7 @@ class FeedState(models.Model):
     complete = models.BooleanField(default=False, help_text="Whether the mirror holds a whole list, however old.")
     objects_listed = models.PositiveIntegerField(default=0)
     cursor = models.CharField(max_length=100, blank=True)
-    shape = models.CharField(max_length=16, blank=True, help_text="Fingerprint of the slim shape that was stored.")
+    schema_hash = models.CharField(max_length=16, blank=True, help_text="Of the code that made its objects slim.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["cluster", "name"], name="one_state_per_feed")]

@@ -55,7 +55,7 @@ class Writer:
     def expect(self, feeds: Iterable[Feed]) -> None:
         """Record the feeds that are to be followed, and forget any others with their objects."""
         wanted = {feed.name: feed for feed in feeds}
-        shape = code_fingerprint("kube")
+        schema_hash = code_fingerprint("kube")
         for name in self.states.keys() - wanted.keys():
             self._sweep(name, self.states[name].kind, keep=set())
             with self._lease.writing():
@@ -67,10 +67,10 @@ class Writer:
                     self.states[name] = self._cluster.feeds.create(
                         name=name, kind=feed.kind.name, optional=feed.optional
                     )
-                if self.states[name].shape != shape:
+                if self.states[name].schema_hash != schema_hash:
                     # Rows that other code made slim may lack what the engine now reads.
                     fresh = {"cursor": "", "complete": False, "state": State.LISTING}
-                    self._save(self.states[name], shape=shape, **fresh)
+                    self._save(self.states[name], schema_hash=schema_hash, **fresh)
 
     def write(self, news: Iterable[FeedEvent]) -> None:
         """A feed's consecutive watch events share a transaction."""

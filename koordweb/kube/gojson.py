@@ -29,18 +29,18 @@ class _Object(list[tuple[str, Any]]):
     """A JSON object as written, duplicates included."""
 
 
-def decode(text: str, shape: type[T]) -> T:
+def decode(text: str, struct: type[T]) -> T:
     """Results are cached and shared, so callers must not change them."""
-    result = _decode(text, cast(Any, shape))
+    result = _decode(text, cast(Any, struct))
     if isinstance(result, Malformed):
         raise Malformed(*result.args)
     return cast(T, result)
 
 
-def decode_or_none(text: str | None, shape: type[T]) -> T | None:
+def decode_or_none(text: str | None, struct: type[T]) -> T | None:
     """For the many places where Koordinator treats malformed JSON as absent."""
     try:
-        return decode(text, shape) if text else None
+        return decode(text, struct) if text else None
     except Malformed:
         return None
 
@@ -66,10 +66,10 @@ def compact(value: Any) -> str:
 
 
 @lru_cache(maxsize=4096)
-def cut_down(text: str, shape: Any) -> str:
+def cut_down(text: str, struct: Any) -> str:
     """A text that decodes, or fails to, as this one does, and has none of the values that decoding passes over."""
     try:
-        return text and compact(pruned(_parse(text, shape), _describe(shape)))
+        return text and compact(pruned(_parse(text, struct), _describe(struct)))
     except Malformed as error:
         return f"{UNPARSED}{error}"
 
@@ -103,18 +103,18 @@ def pruned(value: Any, wanted: inspect.Type) -> Any:
 
 
 @lru_cache(maxsize=4096)
-def _decode(text: str, shape: Any) -> Any:
+def _decode(text: str, struct: Any) -> Any:
     try:
-        return msgspec.convert(_parse(text, shape), shape)
+        return msgspec.convert(_parse(text, struct), struct)
     except (msgspec.ValidationError, Malformed) as error:
         return Malformed(in_plain_words(error))
 
 
-def _parse(text: str, shape: Any) -> Any:
+def _parse(text: str, struct: Any) -> Any:
     if text.startswith(UNPARSED):
         raise Malformed(text.removeprefix(UNPARSED))
     try:
-        return _fold(json.loads(text, object_pairs_hook=_Object, parse_constant=_refuse_constant), _describe(shape))
+        return _fold(json.loads(text, object_pairs_hook=_Object, parse_constant=_refuse_constant), _describe(struct))
     except (ValueError, RecursionError) as error:
         raise Malformed(f"not valid JSON: {error}") from error
 
@@ -128,8 +128,8 @@ def _refuse_constant(name: str) -> None:
 
 
 @cache
-def _describe(shape: Any) -> inspect.Type:
-    return inspect.type_info(shape)
+def _describe(struct: Any) -> inspect.Type:
+    return inspect.type_info(struct)
 
 
 def _fold(value: Any, wanted: inspect.Type) -> Any:

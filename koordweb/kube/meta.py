@@ -104,6 +104,6 @@ def without_nulls(value: Any) -> Any:
     return value
 
 
-def part(shape: type[Slim]) -> Any:
+def part(struct: type[Slim]) -> Any:
     """The default for a nested part that may be absent."""
-    return msgspec.field(default_factory=shape)
+    return msgspec.field(default_factory=struct)

@@ -30,9 +30,9 @@ class Status(msgspec.Struct):
 
     def error(self) -> SourceError:
         # A cursor from the future, as after a restore of etcd, is as useless as an old one.
-        shape = _ERRORS.get(self.code, Rejected if 400 <= self.code < 500 else SourceError)
-        shape = Expired if "Too large resource version" in self.message else shape
-        error = shape(f"The API server answered {self.code}: {self.message[:500].rstrip('.') or 'no reason given'}.")
+        failure = _ERRORS.get(self.code, Rejected if 400 <= self.code < 500 else SourceError)
+        failure = Expired if "Too large resource version" in self.message else failure
+        error = failure(f"The API server answered {self.code}: {self.message[:500].rstrip('.') or 'no reason given'}.")
         if self.details:
             error.retry_after_seconds = min(self.details.retry_after_seconds, _LONGEST_RETRY_AFTER_SECONDS)
         return error
@@ -79,8 +79,8 @@ class Connection:
                 raise SourceError(f"{server} was lost: its reply was cut short.") from error
             # A refused connection is one kind of ConnectTimeoutError. Either way, nothing was sent.
             cause = error.original_error if isinstance(error, exceptions.ProxyError) else error
-            shape = Unreachable if isinstance(cause, exceptions.ConnectTimeoutError) else SourceError
-            raise shape(f"{server} cannot be reached: {error.__cause__ or error}.") from error
+            failure = Unreachable if isinstance(cause, exceptions.ConnectTimeoutError) else SourceError
+            raise failure(f"{server} cannot be reached: {error.__cause__ or error}.") from error
         except msgspec.DecodeError as error:
             raise SourceError(f"{server} sent a reply that cannot be read: {error}.") from error
         finally:

@@ -117,9 +117,9 @@ class LiveSource:
     def close(self) -> None:
         self._connection.close()
 
-    def _fetch(self, shape: type[T], path: str, query: Mapping[str, Any] | None = None, seconds: float = 60) -> T:
+    def _fetch(self, struct: type[T], path: str, query: Mapping[str, Any] | None = None, seconds: float = 60) -> T:
         try:
-            return msgspec.json.decode(self._connection.fetch(path, query, seconds=seconds), type=shape)
+            return msgspec.json.decode(self._connection.fetch(path, query, seconds=seconds), type=struct)
         except msgspec.DecodeError as error:
             if "truncated" in str(error):
                 raise SourceError(f"The API server's reply to {path} was cut short.") from error

@@ -1,9 +1,9 @@
-"""The geometry of waterfalls, charts and the heat map. Templates draw them as SVG."""
+"""The geometry of charts and the heat map. Templates draw them as SVG."""
 
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
@@ -12,33 +12,6 @@ from koordweb.analysis.history.samples import PERIOD
 
 CHART_WIDTH, CHART_HEIGHT = 600, 120
 _MOST_POINTS = 300
-
-
-@dataclass
-class Step:
-    """A row of a waterfall."""
-
-    code: str
-    amount: int | None
-    is_total: bool = False
-    figures: dict[str, Any] = field(default_factory=dict)
-    members: list[Any] = field(default_factory=list)
-    """What the row opens to."""
-    start: str = "0"
-    width: str = "0"
-
-
-def waterfall(steps: list[Step]) -> list[Step]:
-    """Gives each step its bar, in percent. A total stands on zero; any other step goes on from the one before."""
-    level, spans = 0, []
-    for step in steps:
-        start = 0 if step.is_total else level
-        level = start + (step.amount or 0)
-        spans.append(sorted((start, level)))
-    low, high = min(0, *(span[0] for span in spans)), max(1, *(span[1] for span in spans))
-    for step, (left, right) in zip(steps, spans, strict=True):
-        step.start, step.width = (f"{100 * value / (high - low):.2f}" for value in (left - low, right - left))
-    return steps
 
 
 @dataclass(frozen=True)

@@ -15,20 +15,11 @@ from koordweb.kube import keys
 from koordweb.kube.units import unit_of
 from koordweb.web.downloads import Columns, Sheet, Sheets, by_resource, fields, figures, of, sheet, with_unit
 from koordweb.web.markdown import blocker_text
-from koordweb.web.pictures import Step
 from koordweb.web.templatetags.figures import absence, class_names, cpu_count, title_of
-from koordweb.web.waterfalls import TERMS
+from koordweb.web.waterfalls import TERMS, Step
 from koordweb.wording import say
 
 _MAIN = {"CPU": keys.CPU, "memory": keys.MEMORY}
-_TERMS = {
-    "kubelet": "Kubelet reserves",
-    "annotation": "Node reservation",
-    "idle": "Idle in Reservations",
-    "reserved": "The system's share",
-    "pods": "Prod and mid pods",
-    "floor": "Never below zero",
-}
 
 
 def entry(mapping: str, resource: str, **titled: str) -> Columns:
@@ -202,12 +193,9 @@ def waterfall(steps: list[Step], resource: str, absent: bool = False) -> Sheet:
     """What a term opens to follows it, in a column of its own, so that nothing is summed twice."""
     yield ["Term", with_unit("Amount", resource), "Kind", "Namespace", "Name", with_unit("Its part", resource), "Note"]
     for step in steps:
-        term = step.figures.get("title") or _TERMS.get(step.code, step.code.replace("_", " ").capitalize())
-        if step.code == "class":
-            term = f"{step.figures['name'].removeprefix('koord-').capitalize()} pods"
         is_absent = step.amount is None and (step.code == "published" or absent)
-        yield [term, "" if is_absent else step.amount, "", "", "", "", ""]
-        yield from ([term, "", *member] for member in step.members)
+        yield [step.title, "" if is_absent else step.amount, "", "", "", "", ""]
+        yield from ([step.title, "", *member] for member in step.members)
 
 
 def of_node(node: NodeDetail) -> Sheets:

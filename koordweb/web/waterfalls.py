@@ -1,13 +1,13 @@
 """A node's subtractions, as steps that open to the pods behind them."""
 
+from dataclasses import dataclass, field
+from typing import Any
+
 from koordweb.engine.reports.nodes import NodeDetail
 from koordweb.engine.reports.resources import IDLE
 from koordweb.kube import classes, keys
-from koordweb.web.pictures import Step, waterfall
 from koordweb.wording import say
 
-Member = tuple[str, str, str, int, str]
-"""A kind, namespace, name, amount and note."""
 TERMS = {
     "held_back": ("Held back in Reservations", "A Reservation's own node reservation keeps this from its owners."),
     "counted_twice": ("Counted twice", "The scheduler charges these pods both to the node and to their Reservation."),
@@ -17,6 +17,58 @@ TERMS = {
     "unpinnable": ("Cannot be pinned", "This node pins every pod, and has no CPUs left to pin for this much."),
 }
 """The title and the reason of each of a line's `others`."""
+TITLES = {code: title for code, (title, _) in TERMS.items()} | {
+    "kubelet": "Kubelet reserves",
+    "annotation": "Node reservation",
+    IDLE: "Idle in Reservations",
+    "reserved": "The system's share",
+    "pods": "Prod and mid pods",
+    "floor": "Never below zero",
+    "cap": "Capped",
+    "normalization": "CPU normalization",
+    "third_party": "Third-party allocations",
+    "static": "Static share",
+    "reclaimable": "Predicted reclaimable from prod pods",
+    "unused": "No more than is unused now",
+    "unallocated": "Unallocated share",
+}
+"""Of the steps whose codes do not read as titles."""
+Member = tuple[str, str, str, int, str]
+"""A kind, namespace, name, amount and note."""
+
+
+@dataclass
+class Step:
+    """A row of a waterfall."""
+
+    code: str
+    amount: int | None
+    is_total: bool = False
+    figures: dict[str, Any] = field(default_factory=dict)
+    members: list[Member] = field(default_factory=list)
+    """What the row opens to."""
+    reason: str = ""
+    start: str = "0"
+    width: str = "0"
+
+    @property
+    def title(self) -> str:
+        if self.code == "class":
+            return f"{self.figures['name'].removeprefix('koord-').capitalize()} pods"
+        return TITLES.get(self.code, self.code.replace("_", " ").capitalize())
+
+
+def _with_bars(steps: list[Step]) -> list[Step]:
+    """Gives each step its bar, in percent. A total stands on zero; any other step goes on from the one before."""
+    level, spans = 0, []
+    for step in steps:
+        start = 0 if step.is_total else level
+        level = start + (step.amount or 0)
+        spans.append(sorted((start, level)))
+    low, high = min(0, *(span[0] for span in spans)), max(1, *(span[1] for span in spans))
+    for step, (left, right) in zip(steps, spans, strict=True):
+        step.start, step.width = (f"{100 * value / (high - low):.2f}" for value in (left - low, right - left))
+    return steps
 
 
 def to_free(node: NodeDetail, resource: str) -> list[Step]:
@@ -36,15 +88,14 @@ def to_free(node: NodeDetail, resource: str) -> list[Step]:
         if asked := sum(member[3] for member in members):
             steps.append(Step("class", -asked, figures={"name": name}, members=_largest_first(members)))
     steps.append(Step(IDLE, line.reservations and -line.reservations, members=_charged(node, resource, IDLE)))
-    for code, (title, reason) in TERMS.items():
+    for code, (_, reason) in TERMS.items():
         if taken := line.others.get(code):
-            words = {"title": title, "reason": reason}
-            steps.append(Step(code, -taken, figures=words, members=_charged(node, resource, code)))
+            steps.append(Step(code, -taken, members=_charged(node, resource, code), reason=reason))
     steps.append(Step("free", line.free, is_total=True))
     if largest := node.largest_pods.get(resource):
-        words = {"title": "Largest plain pod", "reason": f"To a larger one the scheduler says: {say(largest.reason)}."}
-        steps.append(Step("largest_plain_pod", largest.amount, is_total=True, figures=words))
-    return waterfall(steps)
+        reason = f"To a larger one the scheduler says: {say(largest.reason)}."
+        steps.append(Step("largest_plain_pod", largest.amount, is_total=True, reason=reason))
+    return _with_bars(steps)
 
 
 def _charged(node: NodeDetail, resource: str, term: str) -> list[Member]:
@@ -68,7 +119,7 @@ def reclaimed(node: NodeDetail, name: str) -> list[Step]:
         )
         for term in found.terms
     ]
-    return waterfall(
+    return _with_bars(
         [*steps, Step("recomputed", found.computed, is_total=True), Step("published", found.published, is_total=True)]
     )
 

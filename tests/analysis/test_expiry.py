@@ -36,4 +36,4 @@ def test_expired_results_are_not_shown_and_quiet_nodes_are_judged_again(mirrored
 
     assert not mirrored.results.nodes()
     assert stored(mirrored.settle())["nodes"] == right["nodes"]
-    assert set(FeedState.objects.values_list("shape", flat=True)) == {code_fingerprint("kube")}
+    assert set(FeedState.objects.values_list("schema_hash", flat=True)) == {code_fingerprint("kube")}

@@ -140,7 +140,7 @@ def test_a_kind_that_an_earlier_version_took_for_empty_is_found_missing_at_the_n
     with monkeypatch.context() as earlier:
         earlier.setattr(coverage, "omitted", lambda *_: {})
         imported("prod", as_json([item for item in ITEMS if item["kind"] != "Reservation"]))
-    FeedState.objects.update(shape="")
+    FeedState.objects.update(schema_hash="")
     assert verdicts(admin)["six"] == "fits"
 
     register([])

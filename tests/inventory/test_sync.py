@@ -119,7 +119,7 @@ def test_an_expired_cursor_is_replaced_by_a_list_that_reveals_deletions(plane):
         assert "vanishes" in names(cluster, "Pod")
     plane.delete("Pod", "vanishes", "default")
     cluster.feeds.filter(name="nodemetrics").update(cursor="1")
-    cluster.feeds.filter(name="pods").update(shape="older")
+    cluster.feeds.filter(name="pods").update(schema_hash="older")
 
     with following(cluster) as listed:
         eventually(lambda: "vanishes" not in names(cluster, "Pod") and "nodemetrics" in listed)

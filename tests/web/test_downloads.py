@@ -9,6 +9,7 @@ import pytest
 
 from koordweb.kube import keys
 from koordweb.web.downloads import neutralised
+from koordweb.wording import say
 from tests.support import scene
 
 HOSTILE = "a\x1b[2J\u202eb"
@@ -97,7 +98,7 @@ def test_a_nodes_state_and_each_figure_have_cells_of_their_own(mirrored, visit):
 
 def test_a_findings_commands_keep_their_lines(mirrored, visit):
     add(mirrored, [scene.pod("typo", "1", on="classes", labels={keys.QOS_CLASS: "be"})])
-    fixes = [row.report.fix for row in mirrored.results.findings()]
+    fixes = [say(row.report.fix) for row in mirrored.results.findings()]
 
     rows = records(visit("findings/?csv=findings"))
 

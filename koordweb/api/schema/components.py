@@ -13,20 +13,20 @@ import msgspec
 _PLACEHOLDER = "x-python-type"
 
 
-def typed(shape: Any) -> dict[str, Any]:
+def typed(hint: Any) -> dict[str, Any]:
     """Stands for the schema of any type that msgspec can encode."""
-    if isinstance(shape, UnionType):
+    if isinstance(hint, UnionType):
         # msgspec describes a union of Structs only if they are tagged.
-        return {"anyOf": [typed(member) for member in get_args(shape)]}
-    return {_PLACEHOLDER: shape}
+        return {"anyOf": [typed(member) for member in get_args(hint)]}
+    return {_PLACEHOLDER: hint}
 
 
 def add_components(result: dict[str, Any], **_: Any) -> dict[str, Any]:
     """A post-processing hook of drf-spectacular."""
     holders = list(_holders(result))
-    shapes = [holder[_PLACEHOLDER] for holder in holders]
+    hints = [holder[_PLACEHOLDER] for holder in holders]
     schemas, components = msgspec.json.schema_components(
-        shapes, schema_hook=_sentence, ref_template="#/components/schemas/{name}"
+        hints, schema_hook=_sentence, ref_template="#/components/schemas/{name}"
     )
     for holder, schema in zip(holders, schemas, strict=True):
         holder.pop(_PLACEHOLDER, None)

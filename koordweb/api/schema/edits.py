@@ -25,10 +25,10 @@ class EditSchema(StructSchema):
     def get_override_parameters(self) -> list[Any]:
         view: Any = self.view
         parameters = super().get_override_parameters()
-        if self.method != "GET" and view.preview_shape:
+        if self.method != "GET" and view.preview_type:
             parameters += [
                 OpenApiParameter(field.name, typed(field.type), description=_OPTIONS[field.name])
-                for field in msgspec.structs.fields(view.options_shape)
+                for field in msgspec.structs.fields(view.options_type)
             ]
             if view.precondition:
                 parameters.append(OpenApiParameter("If-Match", str, "header", description=view.precondition))
@@ -42,20 +42,20 @@ class EditSchema(StructSchema):
     def get_response_serializers(self) -> Any:
         view: Any = self.view
         if self._is_list_view():
-            return {200: OpenApiResponse(typed(getattr(view, "item_shape", view.shape)), "A page.")}
+            return {200: OpenApiResponse(typed(getattr(view, "item_type", view.response_type)), "A page.")}
         answers = super().get_response_serializers()
         if self.method == "GET":
             return answers | self._problems(502)
         if view.success != 200:
             answers = {
-                200: OpenApiResponse(typed(view.preview_shape), "The preview, for a dry run."),
-                view.success: OpenApiResponse(typed(view.shape), "It has been started."),
+                200: OpenApiResponse(typed(view.preview_type), "The preview, for a dry run."),
+                view.success: OpenApiResponse(typed(view.response_type), "It has been started."),
             }
-        elif view.preview_shape:
-            answers = {200: OpenApiResponse(typed(view.shape | view.preview_shape), "The result, or a preview.")}
+        elif view.preview_type:
+            answers = {200: OpenApiResponse(typed(view.response_type | view.preview_type), "The result, or a preview.")}
         return answers | self._problems(400, 403, 409, 502, *view.precondition_errors)
 
     def _problems(self, *statuses: int) -> dict[int, OpenApiResponse]:
         view: Any = self.view
         meanings = MEANINGS | _FURTHER_ERRORS
-        return {status: OpenApiResponse(typed(view.problem_shape), meanings[status]) for status in statuses}
+        return {status: OpenApiResponse(typed(view.problem_type), meanings[status]) for status in statuses}

@@ -1,4 +1,4 @@
-"""Describing a view. It declares the `shape` that it answers with, and any `body` and further `errors`."""
+"""Describing a view. It declares the `response_type` that it answers with, and any `body` and further `errors`."""
 
 import re
 from typing import Any
@@ -53,13 +53,13 @@ class StructSchema(AutoSchema):
         return body and {"application/json": typed(body)}
 
     def get_response_serializers(self) -> Any:
-        shape = getattr(self.view, "shape", None)
-        if shape is None:
-            warn("Give this view a `shape`: the type of what it answers with.")
-        return {200: OpenApiResponse(typed(shape), "A page." if self._is_list_view() else "The answer.")}
+        response_type = getattr(self.view, "response_type", None)
+        if response_type is None:
+            warn("Give this view a `response_type`: the type of what it answers with.")
+        return {200: OpenApiResponse(typed(response_type), "A page." if self._is_list_view() else "The answer.")}
 
     def _is_list_view(self, serializer: Any = None) -> bool:
-        """Spectacular guesses from the path. It then wraps the shape in an array, and that in a page."""
+        """Spectacular guesses from the path. It then wraps the type in an array, and that in a page."""
         return self.method == "GET" and isinstance(self.view, ListModelMixin)
 
 

@@ -92,7 +92,7 @@ def store(cluster: Cluster, dump: Dump, writing: Callable[[int], AbstractContext
                 detail=printable(coverage.detail),
                 complete=coverage.standing is not Standing.MISSING,
                 objects_listed=len(dump.by_kind.get(name, ())),
-                shape=code_fingerprint("sources/dumps"),
+                schema_hash=code_fingerprint("sources/dumps"),
             )
         report = msgspec.json.encode(dump.report())
         DumpImport.objects.filter(pk=cluster.pk).update(state=State.DONE, key=b"", report_json=report)
@@ -134,7 +134,7 @@ def request_reviews() -> None:
 
 
 def _unreviewed() -> QuerySet[FeedState]:
-    return FeedState.objects.filter(state=FeedState.State.EMPTY).exclude(shape=code_fingerprint("sources/dumps"))
+    return FeedState.objects.filter(state=FeedState.State.EMPTY).exclude(schema_hash=code_fingerprint("sources/dumps"))
 
 
 def _review(upload: DumpImport, lease: Lease) -> None:
@@ -149,12 +149,12 @@ def _review(upload: DumpImport, lease: Lease) -> None:
         for found in mirror.restored(MirroredObject.objects.filter(pk__in=keys)):
             objects[type(found).__name__].append(found)
     missing, report = omitted(objects, lacking), upload.report
-    report.missing |= missing
+    report.unread |= missing
     # The assumption that names the empty kinds is the first.
     report.assumptions[:1] = assumed_empty([kind for kind in lacking if kind not in missing])
     with lease.writing():
         for feed in empty:
-            feed.shape = code_fingerprint("sources/dumps")
+            feed.schema_hash = code_fingerprint("sources/dumps")
             if feed.kind in missing:
                 feed.state, feed.detail, feed.complete = FeedState.State.MISSING, missing[feed.kind], False
             feed.save()

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import chain
 from typing import IO
@@ -36,7 +35,7 @@ _HEAD_BYTES, _TAIL_BYTES = 64 * 1024, 300
 class DumpReport(msgspec.Struct):
     """What a dump could not tell."""
 
-    missing: dict[str, str] = {}
+    unread: dict[str, str] = msgspec.field(default={}, name="missing")
     """By kind, why the dump cannot answer for it. Answers that need such a kind are unknown."""
     assumptions: list[str] = []
     """What was taken for granted, such as that a kind of which the dump has none is empty."""
@@ -46,26 +45,19 @@ class DumpReport(msgspec.Struct):
     """Files that hold no API objects."""
 
 
-@dataclass(frozen=True)
-class Dump:
+class Dump(DumpReport, kw_only=True):
+    """A dump's objects, with what it could not tell."""
+
     by_kind: dict[str, list[KubeObject]]
     """With an `Unreadable` for each malformed object."""
     captured_at: datetime
     api_version: str
     """The API server's, which only an export records."""
     coverage: dict[str, Coverage]
-    assumptions: list[str]
-    bad_objects: list[Skipped]
-    skipped_files: list[Skipped]
 
     @property
     def objects(self) -> Iterator[KubeObject]:
         return chain.from_iterable(self.by_kind.values())
-
-    @property
-    def unread(self) -> dict[str, str]:
-        """As the engine takes it: why each kind cannot be relied on."""
-        return {kind: found.detail for kind, found in self.coverage.items() if found.standing is Standing.MISSING}
 
     def report(self) -> DumpReport:
         return DumpReport(self.unread, self.assumptions, self.bad_objects, self.skipped_files)
@@ -109,6 +101,7 @@ def _read(names: Sequence[str], files: Iterable[File], still_working: Callable[[
         captured_at=(captured_at or datetime.now(UTC)).astimezone(UTC),
         api_version=capture.api_server_version if capture else "",
         coverage=coverage,
+        unread={kind: found.detail for kind, found in coverage.items() if found.standing is Standing.MISSING},
         assumptions=[*assumptions_of(gathered, coverage), *doubts[:10]],
         bad_objects=gathered.bad_objects,
         skipped_files=skipped,

@@ -149,8 +149,8 @@ def _traces(objects: ByKind) -> list[tuple[str, str, Iterable[object]]]:
     ]
 
 
-def _of(objects: ByKind, shape: type[K]) -> list[K]:
-    return [found for found in objects.get(shape.__name__, ()) if isinstance(found, shape)]
+def _of(objects: ByKind, struct: type[K]) -> list[K]:
+    return [found for found in objects.get(struct.__name__, ()) if isinstance(found, struct)]
 
 
 def _is_custom(priority_class: str) -> bool:

@@ -1,18 +1,17 @@
 """What every page of a cluster shares."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
 from django.core.paginator import Page, Paginator
-from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views import View
-from django_filters import FilterSet
 from django_tables2 import Table
 
 from koordweb.accounts.access import Access, access_of
+from koordweb.analysis.filters import Listing
 from koordweb.analysis.results import Missing, Results
 from koordweb.inventory.clusters import visible_clusters
 from koordweb.kube.text import visible
@@ -22,8 +21,9 @@ ROWS_PER_PAGE = 50
 
 
 class ClusterPage(View):
-    template_name: str
     section: str
+    template_name = ""
+    """By default, that of its section."""
     needs: tuple[str, ...] = ()
     """The kinds without which the page would mislead."""
 
@@ -59,7 +59,7 @@ class ClusterPage(View):
 
     def answer(self, context: dict[str, Any]) -> HttpResponse:
         if not self.download:
-            return render(self.request, self.template_name, context)
+            return render(self.request, self.template_name or f"{self.section}.html", context)
         if "filters" in context and (errors := context["filters"].errors):
             return _refusal("\n".join(f"{name}: {' '.join(causes)}" for name, causes in errors.items()), 400)
         if self.download not in context.get("csv", ()):
@@ -76,16 +76,19 @@ class ClusterPage(View):
 
 
 class ListPage(ClusterPage):
-    rows: Callable[[Results], QuerySet[Any]]
-    filterset_class: type[FilterSet]
+    filterset_class: type[Listing]
     table_class: type[Table]
     columns: Columns
     """Those of its CSV."""
 
     @cached_property
+    def needs(self) -> tuple[str, ...]:  # type: ignore[override]
+        return self.filterset_class.needs
+
+    @cached_property
     def filters(self) -> Any:
         """Without the ordering, which a page takes from its column headings."""
-        filters = self.filterset_class(self.request.GET, self.rows(self.results))
+        filters = self.filterset_class(self.request.GET, self.filterset_class.rows(self.results))
         del filters.filters["ordering"]
         return filters
 

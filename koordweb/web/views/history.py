@@ -3,7 +3,6 @@ from typing import Any
 
 from koordweb.analysis.filters import PastWaitFilter
 from koordweb.analysis.history.samples import SAMPLED, as_sample
-from koordweb.analysis.results import Results
 from koordweb.web import sheets
 from koordweb.web.downloads import sheet
 from koordweb.web.pictures import chart
@@ -16,9 +15,7 @@ _SAMPLES_LISTED = 12
 
 
 class History(ListPage):
-    template_name = "history.html"
     section = "history"
-    rows = staticmethod(Results.past_waits)
     filterset_class = PastWaitFilter
     table_class = PastWaitTable
     columns = sheets.PAST_WAITS

@@ -7,7 +7,6 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 
 from koordweb.analysis import filters, summaries
-from koordweb.analysis.results import Results
 from koordweb.web import sheets, tables
 from koordweb.web.downloads import Sheet, fields, sheet
 from koordweb.web.templatetags.figures import address
@@ -15,19 +14,16 @@ from koordweb.web.views.base import ClusterPage, ListPage
 
 
 class FindingList(ListPage):
-    template_name = "findings.html"
     section = "findings"
-    rows = staticmethod(Results.findings)
+    needs = ()
+    """The page says itself what was not checked."""
     filterset_class = filters.FindingFilter
     table_class = tables.FindingTable
     columns = sheets.FINDINGS
 
 
 class QuotaList(ListPage):
-    template_name = "quotas.html"
     section = "quotas"
-    needs = ("ElasticQuota",)
-    rows = staticmethod(Results.quotas)
     filterset_class = filters.QuotaFilter
     table_class = tables.QuotaTable
 
@@ -36,19 +32,15 @@ class QuotaList(ListPage):
 
 
 class GangList(ListPage):
-    template_name = "gangs.html"
     section = "gangs"
-    needs = ("Pod", "PodGroup")
-    rows = staticmethod(Results.gangs)
     filterset_class = filters.GangFilter
     table_class = tables.GangTable
     columns = sheets.GANGS
 
 
 class Search(ClusterPage):
-    template_name = "search.html"
     section = "search"
-    needs = ("Node", "Pod", "Reservation", "ElasticQuota")
+    needs = summaries.SEARCHED
 
     def content(self, **kwargs: str) -> dict[str, Any]:
         text, columns = self.parameter("q"), fields("name", "namespace", "kind", detail="State")

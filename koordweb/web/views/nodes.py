@@ -6,7 +6,6 @@ from django.core.paginator import Paginator
 
 from koordweb.analysis.filters import BatchFilter, NodeFilter
 from koordweb.analysis.history.batch import changes_of
-from koordweb.analysis.results import Results
 from koordweb.edits.apply import why_read_only
 from koordweb.engine.ledger.colocation.strategy import InvalidConfig, node_strategy
 from koordweb.kube import keys
@@ -28,10 +27,7 @@ _COLOCATION_FIELDS = (
 
 
 class NodeList(ListPage):
-    template_name = "nodes.html"
     section = "nodes"
-    needs = ("Node",)
-    rows = staticmethod(Results.nodes)
     filterset_class = NodeFilter
     table_class = NodeTable
 
@@ -48,10 +44,7 @@ class NodeList(ListPage):
 
 
 class BatchList(ListPage):
-    template_name = "batch.html"
     section = "batch"
-    needs = ("Node", "NodeMetric", "ConfigMap")
-    rows = staticmethod(Results.nodes)
     filterset_class = BatchFilter
     table_class = BatchTable
 

@@ -7,6 +7,7 @@ from koordweb.accounts.access import access_of
 from koordweb.analysis import summaries
 from koordweb.analysis.rows import HEAT_RESOURCES
 from koordweb.analysis.totals import grouped, label_keys
+from koordweb.engine.findings import TITLES
 from koordweb.inventory.clusters import visible_clusters
 from koordweb.web import sheets
 from koordweb.web.downloads import fields, sheet
@@ -23,7 +24,6 @@ def home(request: HttpRequest) -> HttpResponse:
 
 
 class Overview(ClusterPage):
-    template_name = "overview.html"
     section = "overview"
     needs = ("Node",)
 
@@ -34,7 +34,7 @@ class Overview(ClusterPage):
         figures, findings = results.figures(), summaries.finding_groups(results)
         groups, totals = grouped(figures, label) if label else [], self.totals
         value = {label: lambda group: "(without the label)" if group.value is None else group.value}
-        counted = fields("severity", title="Finding", code="Code", count="Objects")
+        counted = fields("severity") | {"Finding": lambda group: TITLES[group.code]} | fields("code", count="Objects")
         return {
             "csv": {
                 "resources": lambda: sheets.resources(totals),
@@ -49,6 +49,7 @@ class Overview(ClusterPage):
             "more_causes": len(causes[_GROUPS_SHOWN:]),
             "pods_gap": results.gap("Pod"),
             "finding_groups": findings,
+            "titles": TITLES,
             "finding_count": sum(group.count for group in findings),
             "some_unread": bool(results.installation.unread),
             "unreadable": results.unreadable(),

@@ -2,7 +2,7 @@ from typing import Any
 
 from koordweb.analysis import summaries
 from koordweb.analysis.filters import PendingFilter
-from koordweb.analysis.results import Missing, Results
+from koordweb.analysis.results import Missing
 from koordweb.inventory.mirror import key_of
 from koordweb.kube.owners import workload_of
 from koordweb.kube.pods import Pod
@@ -16,10 +16,7 @@ _VIEWS = {"workload": "By workload", "cause": "By cause", "gang": "By gang", "po
 
 
 class PendingList(ListPage):
-    template_name = "pending.html"
     section = "pending"
-    needs = ("Pod",)
-    rows = staticmethod(Results.pending)
     filterset_class = PendingFilter
     table_class = PendingTable
     columns = sheets.PENDING

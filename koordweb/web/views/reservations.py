@@ -2,7 +2,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from koordweb.analysis.filters import ReservationFilter
-from koordweb.analysis.results import Missing, Results
+from koordweb.analysis.results import Missing
 from koordweb.analysis.summaries import MOST_MATCHES, pending_owners
 from koordweb.kube.reservations import Reservation
 from koordweb.web import sheets
@@ -12,10 +12,7 @@ from koordweb.web.views.base import ClusterPage, ListPage
 
 
 class ReservationList(ListPage):
-    template_name = "reservations.html"
     section = "reservations"
-    needs = ("Reservation",)
-    rows = staticmethod(Results.reservations)
     filterset_class = ReservationFilter
     table_class = ReservationTable
 
