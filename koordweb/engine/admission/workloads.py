@@ -1,60 +1,60 @@
-"""From a manifest to the pod that it would create."""
+"""From a manifest's document to the pods that it would create."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import deepcopy
-from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 import msgspec
 
 from koordweb.engine.admission.errors import BadQuestion
 from koordweb.engine.admission.fields import check_controller, check_pod_spec
-from koordweb.kube import quantity
-from koordweb.kube.errors import in_plain_words
+from koordweb.kube.components import SCHEDULER
+from koordweb.kube.controllers import CONTROLLERS, Controller, Role
+from koordweb.kube.gangs import membership
 from koordweb.kube.kinds import KINDS
-from koordweb.kube.meta import KubeObject, Slim
+from koordweb.kube.messages import Message
+from koordweb.kube.parts import BadField, Part
+from koordweb.kube.parts import Json as Json
 from koordweb.kube.pods import PodTemplate
 from koordweb.kube.reservations import Reservation
+from koordweb.kube.spelling import meant
 from koordweb.kube.storage import PersistentVolumeClaim
 
 T = TypeVar("T")
-Json = dict[str, Any]
 
 API_VERSIONS = {
     "Pod": "v1",
-    "Deployment": "apps/v1",
-    "StatefulSet": "apps/v1",
-    "DaemonSet": "apps/v1",
-    "Job": "batch/v1",
+    **{kind: controller.api_version for kind, controller in CONTROLLERS.items()},
     "Reservation": "scheduling.koordinator.sh/v1alpha1",
 }
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
-
-
-class _ControllerSpec(Slim):
-    template: PodTemplate
-    replicas: int = 1
-    parallelism: int = 1
-    completions: int | None = None
-    volume_claim_templates: list[PersistentVolumeClaim] = []
-
-
-class _Controller(KubeObject, kw_only=True):
-    spec: _ControllerSpec
+_COUNTS = ("replicas", "parallelism", "count", "instances", "size")
+_GANG = "gang.scheduling.koordinator.sh/"
 
 
 @dataclass(frozen=True)
 class Workload:
-    document: str
+    """A Reservation, or pods that are alike: a Pod, or one role of a controller."""
+
+    document: Message | str
     kind: str
     namespace: str
     name: str
+    owner: str
+    """The document's name. A role's `name` has the role after it."""
     written: Json
     """A pod before admission, or a Reservation."""
     spec_field: str = "spec"
-    warnings: list[str] = field(default_factory=list)
+    template_pointer: str | None = ""
+    """Where a JSON Patch finds the pod in the document. None where the operator makes it up."""
     replicas: int = 1
     claim_templates: list[PersistentVolumeClaim] = field(default_factory=list)
+    warnings: list[Message] = field(default_factory=list)
+    assumptions: list[Message] = field(default_factory=list)
+    unchecked: list[Message] = field(default_factory=list)
 
     @property
     def on_host_network(self) -> bool:
@@ -66,69 +66,166 @@ class Workload:
         return found
 
 
-def checked(written: Json, shape: type[T], document: str) -> T:
+@contextmanager
+def _within(document: Message | str) -> Iterator[None]:
     try:
-        return msgspec.convert(written, shape)
-    except msgspec.ValidationError as error:
-        cause, _, place = in_plain_words(error).partition(" at `")
-        raise BadQuestion(_with_key(written, place.rstrip("`")), cause, document) from error
+        yield
+    except BadField as error:
+        raise BadQuestion(error.args[0], error.args[1], document) from error
 
 
-def _with_key(written: Any, place: str) -> str:
-    """msgspec writes `[...]` for a map's key. Maps hold quantities or text, so the odd one out can be found."""
-    path, ellipsis, _ = place.partition("[...]")
-    for step in re.findall(r"[^.\[\]]+", path) if ellipsis else ():
-        written = written[int(step)] if isinstance(written, list) else written.get(step, {})
-    for key, value in written.items() if ellipsis else ():
-        if path.endswith(("requests", "limits", "overhead")):
-            if isinstance(value, bool) or not re.match(quantity.PATTERN, str(value)):
-                return f"{path}.{key}"
-        elif not isinstance(value, str):
-            return f"{path}.{key}"
-    return place
+def checked(written: Json, struct: type[T], document: Message | str) -> T:
+    with _within(document):
+        return Part(written).checked(struct)
 
 
-def workload_in(written: Json, kind: str, document: str) -> Workload:
-    if (version := written.get("apiVersion", API_VERSIONS[kind])) != API_VERSIONS[kind]:
-        raise BadQuestion("apiVersion", f"koordweb reads a {kind} of {API_VERSIONS[kind]}, not {version}", document)
-    metadata = written.setdefault("metadata", {})
-    name = metadata["name"] = metadata.get("name") or str(metadata.get("generateName", "")).rstrip("-")
-    namespace = "" if kind == "Reservation" else metadata.get("namespace") or "default"
+def workload_in(written: Json, kind: str, document: Message | str) -> Workload:
+    return workloads_in(written, kind, document)[0]
+
+
+def workloads_in(written: Json, kind: str, document: Message | str) -> list[Workload]:
+    """One for each role. There is none in a document that makes no pods."""
+    with _within(document):
+        root = Part(written)
+        version = root.read("apiVersion", API_VERSIONS.get(kind, ""))
+        if kind not in API_VERSIONS or not _is_of(version, kind):
+            return _of_another_kind(root, kind, version, document)
+        if "." not in _group(API_VERSIONS[kind]) and version != API_VERSIONS[kind]:
+            raise BadField(
+                "apiVersion", Message("workload.version", kind=kind, known=API_VERSIONS[kind], given=version)
+            )
+        whole = _named(root, kind, document)
+        if kind in CONTROLLERS:
+            return _roles(whole, root, CONTROLLERS[kind], version)
+        root.checked(KINDS[kind].shape)
+        pod = root if kind == "Pod" else root.at("spec.template")
+        warnings = list(check_pod_spec(pod.read("spec", Json()), pod.at("spec").path, document))
+        if kind == "Reservation" and not root.at("spec.owners").value:
+            raise BadField("spec.owners", Message("workload.no-owners"))
+        metadata = root.read("metadata", Json()) | {"name": whole.name, "namespace": whole.namespace}
+        own = {"metadata": metadata, "spec": root.read("spec", Json())}
+        return [replace(whole, written=own, spec_field=pod.at("spec").path, warnings=warnings)]
+
+
+def _group(version: str) -> str:
+    return version.rpartition("/")[0]
+
+
+def _is_of(version: str, kind: str) -> bool:
+    """Other projects reuse kinds' names. A group without a dot is Kubernetes' own, or a slip."""
+    return "." not in _group(version) or _group(version) == _group(API_VERSIONS[kind])
+
+
+def _named(root: Part, kind: str, document: Message | str) -> Workload:
+    name = root.read("metadata.name", "") or root.read("metadata.generateName", "").rstrip("-")
+    namespace = "" if kind == "Reservation" else root.read("metadata.namespace", "") or "default"
     for label, text in (("name", name), ("namespace", namespace or "default")):
         if not _NAME.fullmatch(text):
-            raise BadQuestion(f"metadata.{label}", "needed, in lower-case letters, digits, - and .", document)
-    spec_field = "spec" if kind == "Pod" else "spec.template.spec"
-    if kind in ("Pod", "Reservation"):
-        checked(written, KINDS[kind].shape, document)
-        spec = written.get("spec", {})
-        pod_spec = spec if kind == "Pod" else spec.get("template", {}).get("spec", {})
-        warnings = list(check_pod_spec(pod_spec, spec_field, document))
-        if kind == "Reservation" and not spec.get("owners"):
-            raise BadQuestion("spec.owners", "a Reservation needs at least one", document)
-        metadata["namespace"] = namespace
-        return Workload(document, kind, namespace, name, {"metadata": metadata, "spec": spec}, spec_field, warnings)
+            raise BadField(f"metadata.{label}", Message("workload.name"))
+    return Workload(document, kind, namespace, name, name, {})
 
-    controller, template = checked(written, _Controller, document).spec, deepcopy(written["spec"]["template"])
-    warnings = [
-        *check_controller(written["spec"], document),
-        *check_pod_spec(template.get("spec", {}), spec_field, document),
-    ]
-    count_field, count = ("parallelism", controller.parallelism) if kind == "Job" else ("replicas", controller.replicas)
-    if count < 0:
-        raise BadQuestion(f"spec.{count_field}", "may not be negative", document)
-    owner = {
-        "apiVersion": version,
-        "kind": "ReplicaSet" if kind == "Deployment" else kind,
-        "name": name,
-        "controller": True,
-    }
-    pod_metadata = template.setdefault("metadata", {})
-    pod_metadata |= {"name": name, "namespace": namespace, "ownerReferences": [owner]}
-    if kind == "Job":
-        count = count if controller.completions is None else max(0, min(count, controller.completions))
-        pod_metadata["labels"] = {"job-name": name, "batch.kubernetes.io/job-name": name} | pod_metadata.get(
-            "labels", {}
-        )
-    return Workload(
-        document, kind, namespace, name, template, spec_field, warnings, count, controller.volume_claim_templates
+
+def _roles(whole: Workload, root: Part, controller: Controller, version: str) -> list[Workload]:
+    owner = controller.owner or (version, whole.kind)
+    found = [(role, each) for role in controller.roles for each in _of_role(whole, root, role, owner)]
+    if not found:
+        raise BadField(controller.roles[0].at.removesuffix(".*"), Message("workload.no-roles", kind=whole.kind))
+    members = [each for role, each in found if role.joins_gang and each.replicas]
+    templates = [msgspec.convert(each.written, PodTemplate) for each in members]
+    if controller.gang and not any(membership(template.metadata) for template in templates):
+        names_scheduler = any(template.spec.scheduler_name not in ("", "default-scheduler") for template in templates)
+        minimum = controller.gang(root, sum(each.replicas for each in members), names_scheduler)
+        for member in members if minimum else ():
+            _enlist(member, minimum or 0)
+    places = (root, *root.at("spec.replicatedJobs").items())
+    annotated = (
+        part.read(path, Json()) for part in places for path in ("metadata.annotations", "template.metadata.annotations")
     )
+    if controller.unmodelled and any(controller.unmodelled in annotations for annotations in annotated):
+        for _, each in found:
+            each.unchecked.append(Message("workload.unmodelled", key=controller.unmodelled))
+    return [each for _, each in found]
+
+
+def _of_role(whole: Workload, root: Part, role: Role, owner: tuple[str, str]) -> Iterator[Workload]:
+    place, is_several = root.at(role.at.removesuffix(".*")), role.at.endswith("*")
+    for part in place.items() if is_several else [place]:
+        name = (part.read(role.name, "") if role.name else "") or str(part.steps[-1]) if is_several else role.name
+        template = written = part.at(role.template)
+        if role.build:
+            template = written._replace(value=role.build(part, root))
+        if template.value is None and (role.build or role.is_optional):
+            continue
+        labels = {key: text.format(name=whole.name, role=name.lower()) for key, text in role.labels.items()}
+        found = _of_template(whole, name, template, part, owner, labels)
+        if "." not in _group(owner[0]) and role.at == "spec" and not role.name:
+            found.warnings.extend(check_controller(part.value, whole.document))
+        pointer = template.pointer if template == written else None
+        yield replace(found, replicas=role.count(part), template_pointer=pointer)
+
+
+def _of_template(
+    whole: Workload, role: str, template: Part, around: Part, owner: tuple[str, str], labels: dict[str, str]
+) -> Workload:
+    if template.value is None:
+        raise BadField(template.path, Message("workload.no-template"))
+    template.checked(PodTemplate)
+    name = "-".join(filter(None, (whole.name, *re.findall(r"[a-z0-9]+", role.lower()))))
+    pod = deepcopy(template.value)
+    metadata, spec = pod.setdefault("metadata", {}), pod.setdefault("spec", {})
+    reference = {"apiVersion": owner[0], "kind": owner[1], "name": whole.name, "controller": True}
+    metadata |= {"name": name, "namespace": whole.namespace, "ownerReferences": [reference]}
+    metadata |= {"labels": labels | metadata.get("labels", {})} if labels else {}
+    beside = around.at("leaderWorkerTemplate") if whole.kind == "LeaderWorkerSet" else around
+    claims = [part.checked(PersistentVolumeClaim) for part in beside.at("volumeClaimTemplates").items()]
+    if claims and "volumes" in spec:
+        # The controller puts a claim's volume in the place of one that has its name.
+        spec["volumes"] = [v for v in spec["volumes"] if all(v.get("name") != claim.name for claim in claims)]
+    at = template.at("spec").path
+    warnings = list(check_pod_spec(spec, at, whole.document))
+    return Workload(
+        whole.document, whole.kind, whole.namespace, name, whole.name, pod, at, template.pointer, 1, claims, warnings
+    )
+
+
+def _enlist(member: Workload, minimum: int) -> None:
+    """Annotations stand for the operator's PodGroup. It also gives its gang scheduler to pods that name none."""
+    annotations = member.written["metadata"].setdefault("annotations", {})
+    annotations |= {_GANG + "name": member.owner, _GANG + "min-available": str(minimum)}
+    scheduler = member.written["spec"]["schedulerName"] = member.written["spec"].get("schedulerName") or SCHEDULER
+    member.assumptions.append(Message("workload.gang", kind=member.kind, minimum=minimum, scheduler=scheduler))
+
+
+def _of_another_kind(root: Part, kind: str, version: str, document: Message | str) -> list[Workload]:
+    if (guess := meant(kind, tuple(API_VERSIONS))) and _is_of(version, guess):
+        raise BadField("kind", Message("workload.misspelt-kind", kind=kind, guess=guess))
+    # Of the kinds that koordweb reads, a ClusterColocationProfile's patch looks like a template.
+    is_read = kind in KINDS and KINDS[kind].group == _group(version)
+    found = [] if is_read or kind == "PodTemplate" else list(_templates(root.at("spec"), ()))
+    workloads = []
+    for template, around in found:
+        role = "-".join(filter(None, map(_label, (*around[1:], template)))) if len(found) > 1 else ""
+        each = _of_template(_named(root, kind, document), role, template, around[-1], (version, kind), {})
+        counts = (part.at(name) for part in reversed(around) if isinstance(part.value, dict) for name in _COUNTS)
+        count = next((part for part in counts if type(part.value) is int), Part(1))
+        code = "workload.other-kind" if count.path else "workload.other-kind-uncounted"
+        assumed = Message(code, kind=kind, template=template.path, count=count.path)
+        workloads.append(replace(each, replicas=count.read("", 1), assumptions=[assumed]))
+    return workloads
+
+
+def _templates(part: Part, around: tuple[Part, ...]) -> Iterator[tuple[Part, tuple[Part, ...]]]:
+    """Whatever has `spec.containers`, with the parts around it from the outermost."""
+    spec = part.value.get("spec") if isinstance(part.value, dict) else None
+    if around and isinstance(spec, dict) and isinstance(spec.get("containers"), list) and spec["containers"]:
+        yield part, around
+    elif isinstance(part.value, dict | list):
+        yield from (found for item in part.items() for found in _templates(item, (*around, part)))
+
+
+def _label(part: Part) -> str:
+    """What a step of a template's path adds to its role's name."""
+    step = part.steps[-1]
+    if isinstance(step, int):
+        return str(part.value.get("name", step) if isinstance(part.value, dict) else step)
+    return "" if isinstance(part.value, list) else re.sub(r"(?i)(pod|replica)?(template|spec)s?$", "", step)
