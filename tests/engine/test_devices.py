@@ -13,7 +13,10 @@ DEVICE = make(
     "a",
     spec={
         "devices": [
-            *({"type": "gpu", "minor": minor, "health": True, "resources": WHOLE, "topology": {}} for minor in (0, 1)),
+            *(
+                {"type": "gpu", "minor": minor, "health": True, "resources": WHOLE, "topology": {"nodeID": 0}}
+                for minor in (0, 1)
+            ),
             *({"type": "rdma", "minor": minor, "health": True, "resources": {RDMA: "100"}} for minor in (0, 1)),
         ]
     },
@@ -79,16 +82,3 @@ def test_a_model_that_cannot_be_shared():
         "gpu-not-shareable",
         "fits",
     )
-
-
-@pytest.mark.parametrize(
-    ("labels", "annotations"),
-    [
-        ({keys.NODE + "gpu-partition-policy": "Honor"}, {}),
-        ({}, {keys.SCHEDULING + "device-joint-allocate": {}}),
-    ],
-)
-def test_partitions_and_hints_are_left_unchecked(labels, annotations):
-    found = cluster(labels=labels)
-    assert found.verdict(pod(asks={GPU: "100"}, annotations=annotations)) == "unknown"
-    assert found.verdict(pod(cpu="1", annotations=annotations)) == "fits"

@@ -14,6 +14,7 @@ from koordweb.kube.nodes import Node, NodeResourceTopology
 from koordweb.kube.quantity import Amounts, amounts_of
 
 Zones = dict[int, Amounts]
+ZoneSet = tuple[int, ...]
 BEST_EFFORT, RESTRICTED_ZONES, SINGLE_ZONE = "BestEffort", "Restricted", "SingleNUMANode"
 _REPORTED_POLICIES = {
     BEST_EFFORT: BEST_EFFORT,

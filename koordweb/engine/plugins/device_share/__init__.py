@@ -4,68 +4,111 @@ from collections.abc import Iterator
 
 from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.outcomes import Outcome, Refusal, Rejection, Unchecked
-from koordweb.engine.framework.per_node import refusals
+from koordweb.engine.framework.per_node import Failure, refusals
+from koordweb.engine.framework.scores import NodeScore, ScoreOutcome, scaled
 from koordweb.engine.ledger.devices import Share
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.reservations import ReservationInfo
-from koordweb.engine.plugins.device_share.demands import NPU_RESOURCES, Demand, InvalidRequest, demands
-from koordweb.engine.plugins.device_share.stock import allocate, free_shares
+from koordweb.engine.plugins import node_numa_resource as numa
+from koordweb.engine.plugins.device_share.allocator import DeviceAllocator, allocator_on, allocators
+from koordweb.engine.plugins.device_share.demands import InvalidRequest
+from koordweb.engine.plugins.device_share.request import NotModelled, Request, read_request, request_of
+from koordweb.engine.plugins.device_share.stock import has_devices, holds_devices
+from koordweb.engine.plugins.device_share.supply import Refused
 from koordweb.engine.state.keyed import Keyed
-from koordweb.engine.state.nodesets import first, union
+from koordweb.engine.state.nodesets import NodeSet, first, union
 from koordweb.kube import keys
 from koordweb.kube.messages import Message
+from koordweb.kube.quantity import total
 
-_HINTS = ("device-allocate-hint", "device-joint-allocate", "gpu-partition-spec")
 _ISOLATION = "koordinator.sh/gpu-isolation-provider"
 
 
 def judge(state: CycleState) -> Iterator[Outcome]:
-    cluster, matching = state.cluster, state.matching
-    if state.release.knows_shared_gpus and any(state.requests.get(name) for name in NPU_RESOURCES):
-        yield Unchecked(Message("devices.npus"))
-        return
     try:
-        wanted = demands(state.requests, state.release)
+        request = read_request(state)
     except InvalidRequest as error:
         yield Rejection("invalid-device-request", str(error))
         return
-    if not wanted:
+    except NotModelled as gap:
+        yield Unchecked(gap.message)
+        return
+    if request is None:
         return
     yield from state.gaps("Device")
-    yield from _unmodelled(state, wanted)
-    unshareable = list(_unshareable(state)) if any(demand.is_shared_gpu for demand in wanted) else []
+    unshareable = list(_unshareable(state)) if request.gpus and request.gpus.is_shared_gpu else []
     yield from unshareable
-    open_nodes = state.scope & ~union(refusal.nodes for refusal in unshareable)
-    alike = [nodes & open_nodes for nodes in cluster.groups(_stock).values()]
-    # Nodes with the same free shares have the same answer, unless the pod owns a Reservation there.
-    batches = [nodes & ~matching.nodes for nodes in alike]
-    batches += [1 << position for position, _ in cluster.each(union(alike) & matching.nodes)]
-    answers = (
-        (
-            nodes,
-            allocate(state, wanted, cluster.by_position[first(nodes)], matching.matched.get(first(nodes), []))[1],
+    nodes, keyed = state.scope & ~union(refusal.nodes for refusal in unshareable), Keyed(request)
+    zoned, admitted = numa.under_policy(state)
+    yield from _unmodelled(state, request, zoned)
+    # Filter leaves the devices to NUMA admission, where that has run.
+    filtered = nodes & ~admitted if state.release.knows_gpu_topology else nodes
+    failures = [
+        (alike, allocator.in_filter()[1])
+        for alike, allocator in allocators(state, keyed, filtered, by_tally=request.is_plain)
+    ]
+    nodes &= ~union(alike for alike, failed in failures if failed)
+    if state.profile.arguments.devices.is_unaligned:
+        zoned, nodes = 0, nodes if request.joint else nodes & ~filtered
+    elif not request.joint:
+        nodes = 0
+    for alike, allocator in allocators(state, keyed, nodes):
+        failures += _in_reserve(state, allocator, alike, zoned)
+    yield from refusals(state, failures)
+
+
+def score(state: CycleState, feasible: NodeSet) -> Iterator[ScoreOutcome]:
+    if not (request := request_of(state)):
+        return
+    admitted = numa.under_policy(state)[1]
+
+    def of(ledger: Ledger) -> int:
+        position = state.cluster.positions[ledger.name]
+        allocator, placement = allocator_on(state, request, position), numa.placement_on(state, position)
+        chosen = placement.reservation
+        if allocator is None or (chosen and not holds_devices(ledger, chosen)):
+            return 0
+        try:
+            supplies = allocator.supplies(placement.zones if admitted >> position & 1 else None, chosen)
+        except Refused:
+            return 0
+        return sum(
+            request.value.score(s.share, total(c.amounts for c in s.visible), total(s.free[c.minor] for c in s.visible))
+            for s in supplies
         )
-        for nodes in batches
-        if nodes
-    )
-    yield from refusals(state, answers)
+
+    yield NodeScore(of, among=state.cluster.where(has_devices), normalise=scaled)
 
 
-def shares_for(state: CycleState, position: int, reservation: ReservationInfo | None) -> tuple[Share, ...]:
+def shares_for(state: CycleState, position: int, reservation: ReservationInfo | None = None) -> list[Share]:
     """What a pod that passed would be allocated."""
-    if "DeviceShare" not in state.profile.filters or any(name in state.requests for name in NPU_RESOURCES):
-        return ()
-    wanted, ledger = demands(state.requests, state.release), state.cluster.by_position[position]
-    return tuple(allocate(state, wanted, ledger, [reservation] if reservation else [])[0]) if wanted else ()
+    request = request_of(state)
+    if not (allocator := request and allocator_on(state, request, position)):
+        return []
+    placement = numa.placement_on(state, position)
+    return allocator.in_reserve(placement.device_zones, reservation or placement.reservation)[0]
 
 
-def _stock(ledger: Ledger) -> list[Keyed[object]]:
-    """Nothing for a node without a Device, which passes unless its pods carry allocations."""
-    if ledger.devices is None:
-        return [Keyed(None)] if any(pod.devices for pod in ledger.pods) else []
-    cards = zip(ledger.devices.cards, free_shares(ledger), strict=True)
-    described = sorted((card.type, sorted(card.amounts.items()), sorted(free.amounts.items())) for card, free in cards)
-    return [Keyed((ledger.devices.gpus_have_topology, described))]
+def devices_on(state: CycleState, position: int) -> dict[str, list[int]] | None:
+    """By type, the minors of the devices that a pod that passed would get. None if it gets none."""
+    minors: dict[str, list[int]] = {}
+    for kind, minor in sorted((share.type, share.minor) for share in shares_for(state, position)):
+        minors.setdefault(kind, []).append(minor)
+    return minors or None
+
+
+def _in_reserve(
+    state: CycleState, allocator: DeviceAllocator, nodes: NodeSet, zoned: NodeSet
+) -> Iterator[tuple[NodeSet, list[Failure]]]:
+    """Reserve ranks the devices anew, and may break a joint rule that Filter's pick kept."""
+    varied = nodes & state.matching.nodes
+    if nodes & zoned and any(allocator.in_reserve(zones, None)[1] for zones in (None, *allocator.hints().sets)):
+        varied |= nodes & zoned
+    yield nodes & ~varied & ~zoned, [f.in_reserve() for f in allocator.in_reserve(None, None)[1]]
+    for alike in numa.like_nodes(state, varied, with_devices=True):
+        placement = numa.placement_on(state, first(alike))
+        failures = [] if placement.failures else allocator.in_reserve(placement.device_zones, placement.reservation)[1]
+        yield alike, [failure.in_reserve() for failure in failures]
 
 
 def _unshareable(state: CycleState) -> Iterator[Refusal]:
@@ -75,29 +118,15 @@ def _unshareable(state: CycleState) -> Iterator[Refusal]:
         yield Refusal(nodes, "gpu-not-shareable", f'model "{model}" of vendor "{vendor}" does not support GPU Share')
 
 
-def _unmodelled(state: CycleState, wanted: list[Demand]) -> Iterator[Unchecked]:
-    cluster, metadata = state.cluster, state.pod.metadata
-    for hint in (hint for hint in _HINTS if keys.SCHEDULING + hint in metadata.annotations):
-        # An allocation hint can change how many devices a request means.
-        yield Unchecked(Message("devices.annotation", key=keys.SCHEDULING + hint), voids=hint == _HINTS[0])
-    if any(demand.is_shared_gpu for demand in wanted) and (provider := metadata.labels.get(_ISOLATION)):
-        others = cluster.everyone & ~cluster.labelled({_ISOLATION: provider})
-        yield Unchecked(Message("devices.isolation-provider"), others)
-    if any(demand.type == "gpu" and not demand.is_shared_gpu for demand in wanted) and state.release.knows_shared_gpus:
-        yield Unchecked(Message("devices.partitions"), cluster.where(_is_partitioned))
-    aligned = cluster.where(_has_devices)
-    if keys.NUMA_TOPOLOGY_SPEC not in metadata.annotations:
-        aligned &= cluster.where(_has_numa_policy)
-    yield Unchecked(Message("devices.alignment"), aligned)
+def _unmodelled(state: CycleState, request: Request, zoned: NodeSet) -> Iterator[Unchecked]:
+    cluster = state.cluster
+    if request.gpus and request.gpus.is_shared_gpu and (provider := state.pod.metadata.labels.get(_ISOLATION)):
+        yield Unchecked(
+            Message("devices.isolation-provider"), cluster.everyone & ~cluster.labelled({_ISOLATION: provider})
+        )
+    partial = cluster.where(_is_partial) & (zoned if request.is_plain else cluster.everyone)
+    yield Unchecked(Message("devices.layout-not-kept"), partial, voids=True)
 
 
-def _has_devices(ledger: Ledger) -> bool:
-    return ledger.devices is not None
-
-
-def _is_partitioned(ledger: Ledger) -> bool:
-    return ledger.devices is not None and ledger.devices.honours_partitions
-
-
-def _has_numa_policy(ledger: Ledger) -> bool:
-    return bool(ledger.numa_policy)
+def _is_partial(ledger: Ledger) -> bool:
+    return ledger.devices is not None and ledger.devices.layout.is_partial

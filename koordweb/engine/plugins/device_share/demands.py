@@ -1,8 +1,9 @@
 """What a pod's requests mean in devices: how many of each type, and what share of each."""
 
-from dataclasses import dataclass
+import msgspec
 
 from koordweb.engine.config.releases import Release
+from koordweb.kube.devices import DeviceHint
 from koordweb.kube.keys import FPGA, GPU, GPU_CORE, GPU_MEMORY, GPU_MEMORY_RATIO, GPU_SHARED, RDMA
 from koordweb.kube.quantity import Amounts, canonical
 
@@ -12,11 +13,11 @@ NPU_RESOURCES = ("huawei.com/npu-core", "huawei.com/npu-cpu", "huawei.com/npu-dv
 _PERCENTAGES = (GPU_CORE, GPU_MEMORY_RATIO)
 
 
-@dataclass(frozen=True)
-class Demand:
+class Demand(msgspec.Struct, frozen=True):
     type: str
     count: int
     share: Amounts
+    hint: DeviceHint = msgspec.field(default_factory=DeviceHint)
 
     @property
     def is_shared_gpu(self) -> bool:

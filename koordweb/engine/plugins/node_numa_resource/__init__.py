@@ -1,28 +1,36 @@
 """NodeNUMAResource: CPUs for pods that are pinned to them, and zones for pods under a NUMA policy."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.outcomes import Evidence, Outcome, Refusal, Rejection, Stage, Unchecked
 from koordweb.engine.framework.per_node import Failure, refusals
-from koordweb.engine.ledger.cpus import Pin
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.ledger.reservations import ReservationInfo
-from koordweb.engine.ledger.zones import BEST_EFFORT, RESTRICTED_ZONES, SINGLE_ZONE, amplify
-from koordweb.engine.plugins.node_numa_resource.admission import MOST_ZONES, Admission
+from koordweb.engine.ledger.zones import amplify
+from koordweb.engine.plugins.device_share.allocator import allocators
+from koordweb.engine.plugins.node_numa_resource.admission import MOST_ZONES, as_own
 from koordweb.engine.plugins.node_numa_resource.amplification import amplified_shortage
+from koordweb.engine.plugins.node_numa_resource.placement import (
+    POLICIES,
+    allocate,
+    has_many_device_zones,
+    like_nodes,
+    pin_for,
+    placement_on,
+    under_policy,
+    zone_stage,
+)
 from koordweb.engine.plugins.node_numa_resource.requirements import NOT_WHOLE, Requirements, Rules, rules_of
-from koordweb.engine.plugins.node_numa_resource.reservations import Allocator
-from koordweb.engine.plugins.node_numa_resource.room import NOT_ENOUGH, Allocation, Returned, Room, Want, too_few_cpus
-from koordweb.engine.plugins.reservation.room import NO_MATCH, preferences
-from koordweb.engine.state.keyed import Keyed
+from koordweb.engine.plugins.node_numa_resource.room import NOT_ENOUGH, Returned, Room, Want, too_few_cpus
+from koordweb.engine.plugins.node_numa_resource.scoring import score
 from koordweb.engine.state.nodesets import NodeSet, first, union
 from koordweb.kube import gojson, keys
 from koordweb.kube.messages import Message
 
-_POLICIES = ("", BEST_EFFORT, RESTRICTED_ZONES, SINGLE_ZONE)
+__all__ = ["judge", "like_nodes", "pin_for", "placement_on", "score", "under_policy"]
+
 _MOST_NEEDLESS_TRIALS = 32
+_Failures = list[tuple[NodeSet, list[Failure]]]
 
 
 def judge(state: CycleState) -> Iterator[Outcome]:
@@ -37,7 +45,7 @@ def judge(state: CycleState) -> Iterator[Outcome]:
     if requirements.bind_policy and requirements.millicores % 1000:
         yield Rejection("fractional-cpus", NOT_WHOLE)
         return
-    failures: list[tuple[NodeSet, list[Failure]]] = []
+    failures: _Failures = []
     for rules, alike in sorted(state.cluster.groups(rules_of).items(), key=lambda group: repr(group[0])):
         if not (nodes := alike & state.scope):
             continue
@@ -51,36 +59,23 @@ def judge(state: CycleState) -> Iterator[Outcome]:
             nodes &= ~shortage.nodes
         if conflict := requirements.late_conflict(rules) or _missing_zones(state, want, rules):
             failures.append((nodes, [conflict]))
-        elif want.numa_policy not in _POLICIES:
+        elif want.numa_policy not in POLICIES:
             yield Unchecked(Message("numa.unknown-policy", policy=want.numa_policy), nodes)
         elif want.numa_policy and len(rules.zones) > MOST_ZONES:
             yield Unchecked(Message("numa.too-many-zones", most=MOST_ZONES), nodes)
         elif want.numa_policy:
-            failures += _one_by_one(state, requirements, want, nodes & ~_fit_in_one_zone(state, want, rules))
+            too_large = nodes & state.cluster.where(has_many_device_zones) if requirements.devices else 0
+            yield Unchecked(Message("numa.too-many-zones", most=MOST_ZONES), too_large)
+            failures += _admitted(state, requirements, want, rules, nodes & ~too_large)
         elif want.count:
             yield _counted(state, want, nodes & ~state.matching.nodes)
             failures += _one_by_one(state, requirements, want, nodes & state.matching.nodes)
     yield from refusals(state, failures)
 
 
-def pin_for(state: CycleState, position: int) -> tuple[Pin | None, ReservationInfo | None]:
-    """What a pod that passed would be pinned to, and the Reservation that it would be assigned to."""
-    if "NodeNUMAResource" in state.profile.filters and any(state.requests.values()):
-        requirements, (rules,) = Requirements.of(state), rules_of(state.cluster.by_position[position])
-        want = requirements.on(rules)
-        if want.count or (want.numa_policy and len(rules.zones) <= MOST_ZONES):
-            (pin, _), reservation = _allocate(state, requirements, want, position)
-            return pin, reservation
-    return None, next(iter(preferences(state, position)), None)
-
-
-def _zone_stage(state: CycleState, want: Want) -> Stage:
-    return Stage.RESERVE if want.numa_policy == BEST_EFFORT and state.release.defers_best_effort_numa else Stage.FILTER
-
-
 def _missing_zones(state: CycleState, want: Want, rules: Rules) -> Failure | None:
     if want.numa_policy and not rules.zones:
-        return Failure("no-numa-zones", "node(s) missing NUMA resources", stage=_zone_stage(state, want))
+        return Failure("no-numa-zones", "node(s) missing NUMA resources", stage=zone_stage(state, want))
     return None
 
 
@@ -108,10 +103,27 @@ def _usable_count(ledger: Ledger, required: str) -> int | None:
     return ledger.cpus.usable_counts[required] if ledger.cpus else None
 
 
-def _fit_in_one_zone(state: CycleState, want: Want, rules: Rules) -> NodeSet:
-    """A shortcut past admission: every policy accepts a pod for which one zone has room."""
+def _admitted(state: CycleState, requirements: Requirements, want: Want, rules: Rules, nodes: NodeSet) -> _Failures:
+    """Most nodes need no trial: every policy accepts a pod that one zone has room for, and none one without devices."""
+    roomy, failures = _with_room(state, want, rules), _Failures()
+    settled, is_deferred = union(roomy.values()), zone_stage(state, want) == Stage.RESERVE
+    for alike, devices in allocators(state, requirements.devices, nodes) if requirements.devices else ():
+        hints, settled = devices.hints(), settled & ~alike
+        if not hints.failures:
+            settled |= alike & union(roomy.get(zones[0], 0) for zones in hints.sets if len(zones) == 1)
+            continue
+        settled |= alike
+        # Where admission waits for Reserve, DeviceShare's own Filter comes first, and may say the same.
+        if not is_deferred or not devices.in_filter()[1]:
+            failure = as_own(hints.failures)
+            failures.append((alike, [failure.in_reserve() if is_deferred else failure]))
+    return failures + _one_by_one(state, requirements, want, nodes & ~settled)
+
+
+def _with_room(state: CycleState, want: Want, rules: Rules) -> dict[int, NodeSet]:
+    """By zone, nodes on which that zone alone surely has the pod's cpu and memory."""
     if want.exclusive or (want.count and not state.release.tries_zones_for_hints):
-        return 0
+        return {}
     cluster, binding = state.cluster, want.required if want.count else None
 
     def too_small(zone: int) -> NodeSet:
@@ -121,7 +133,7 @@ def _fit_in_one_zone(state: CycleState, want: Want, rules: Rules) -> NodeSet:
         )
         return union(level.below(max(asked, 1)) for level, asked in levels)
 
-    return union(cluster.everyone & ~too_small(zone) for zone in rules.zones) & ~state.matching.nodes
+    return {zone: cluster.everyone & ~too_small(zone) & ~state.matching.nodes for zone in rules.zones}
 
 
 def _zone_room(ledger: Ledger, zone: int, resource: str, binding: str | None, has_policy: bool) -> int | None:
@@ -136,51 +148,8 @@ def _zone_room(ledger: Ledger, zone: int, resource: str, binding: str | None, ha
     return free
 
 
-def _one_by_one(
-    state: CycleState, requirements: Requirements, want: Want, nodes: NodeSet
-) -> list[tuple[NodeSet, list[Failure]]]:
+def _one_by_one(state: CycleState, requirements: Requirements, want: Want, nodes: NodeSet) -> _Failures:
     if (nodes & state.spared).bit_count() > _MOST_NEEDLESS_TRIALS:
         nodes &= ~state.spared
-    cluster, own = state.cluster, nodes & state.matching.nodes
-    batches = [1 << position for position, _ in cluster.each(own)]
-    if others := nodes & ~own:
-        batches += [same for alike in cluster.groups(_state).values() if (same := alike & others)]
-    return [(batch, _allocate(state, requirements, want, first(batch))[0][1]) for batch in batches]
-
-
-def _state(ledger: Ledger) -> list[Keyed[object]]:
-    """All that a trial reads of a node on which the pod matches no Reservation."""
-    pins = [(pod.pin, pod.reservation_uid, pod.assigned_to) for pod in ledger.pods if pod.pin]
-    sets = ledger.cpus and (hash(ledger.cpus.topology_json), ledger.cpus.sources)
-    reservations = (
-        [reservation.uid for reservation in ledger.reservations if not reservation.unmatchable] if pins else []
-    )
-    return [Keyed((sets, ledger.zones, ledger.zone_ratio, pins, ledger.other_pins, reservations))]
-
-
-def _allocate(
-    state: CycleState, requirements: Requirements, want: Want, position: int
-) -> tuple[Allocation, ReservationInfo | None]:
-    """Filter's test, then Reserve's, which tries only the Reservation chosen for the pod."""
-    matching, release = state.matching, state.release
-    allocator = Allocator(state, Room(state.cluster.by_position[position], want), matching.matched.get(position, []))
-    zones, failures = Admission(allocator).decide() if want.numa_policy else (None, [])
-    if want.required and not want.numa_policy:
-        failures = allocator.in_filter(None)[1]
-    if failures and _zone_stage(state, want) == Stage.FILTER:
-        return (None, failures), None
-    options = preferences(state, position)
-    if matching.affinity and len(matching.matched.get(position, ())) > 1 and release.returns_held_cpus:
-        holders = [holder.reservation for holder in allocator.matched]
-        options = [
-            reservation
-            for reservation in options
-            if reservation not in holders or not allocator.in_reserve(zones, reservation, True)[1]
-        ]
-        if not options and not matching.ignores:
-            failures = [Failure("no-matching-reservation", NO_MATCH)]
-    chosen = options[0] if options else None
-    pin, failures = (
-        (None, failures) if failures else allocator.in_reserve(zones, chosen, bool(requirements.bind_policy))
-    )
-    return (pin, [replace(f, stage=Stage.RESERVE, preemption_helps=False) for f in failures]), chosen
+    batches = like_nodes(state, nodes, with_devices=requirements.devices is not None)
+    return [(batch, allocate(state, requirements, want, first(batch)).failures) for batch in batches]

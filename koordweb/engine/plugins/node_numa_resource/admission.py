@@ -2,21 +2,35 @@
 
 from dataclasses import replace
 from itertools import combinations
+from typing import NamedTuple
 
 from koordweb.engine.framework.outcomes import Evidence, Shortfall
 from koordweb.engine.framework.per_node import Failure
-from koordweb.engine.ledger.zones import BEST_EFFORT, RESTRICTED_ZONES, SINGLE_ZONE, amplify
+from koordweb.engine.framework.scores import allocation_score
+from koordweb.engine.ledger.zones import BEST_EFFORT, RESTRICTED_ZONES, SINGLE_ZONE, ZoneSet, amplify
+from koordweb.engine.plugins.device_share.allocator import NO_PREFERENCE, DeviceAllocator
+from koordweb.engine.plugins.device_share.supply import APART
 from koordweb.engine.plugins.node_numa_resource.reservations import Allocator
-from koordweb.engine.plugins.node_numa_resource.room import ZoneSet
 from koordweb.kube import keys
 from koordweb.kube.messages import Message
 
 MOST_ZONES = 8
 """Every subset of the zones is tried, so larger machines are left unchecked."""
+_SAME_GPUS = 500
+"""Outweighs any zone score."""
+
+
+class _Vote(NamedTuple):
+    """The sets of zones that one resource can do with, and those of them that it prefers."""
+
+    resource: str
+    sets: list[ZoneSet]
+    preferred: list[ZoneSet]
 
 
 class Admission:
-    def __init__(self, allocator: Allocator) -> None:
+    def __init__(self, allocator: Allocator, devices: DeviceAllocator | None) -> None:
+        self.devices, self.for_devices = devices, devices.hints() if devices else NO_PREFERENCE
         self.allocator, self.room, self.want = allocator, allocator.room, allocator.room.want
         self.tries_first = allocator.state.release.tries_zones_for_hints
         self.totals, self.free = self.room.ledger.zones, allocator.visible_zones()
@@ -25,10 +39,19 @@ class Admission:
         if self.want.count:
             self.asked[keys.CPU] = amplify(self.asked[keys.CPU], self.room.ledger.zone_ratio)
         self.hints = self._hints()
+        self.votes = [
+            _Vote(r, sets, sets if self.want.numa_policy == RESTRICTED_ZONES else _smallest(sets))
+            for r, sets in self.hints.items()
+        ]
+        self.votes += [
+            _Vote(r, self.for_devices.sets, _smallest(self.for_devices.sets)) for r in self.for_devices.resources
+        ]
 
     def decide(self) -> tuple[ZoneSet | None, list[Failure]]:
         """The zones for the pod's trial, None where it needs no particular ones, and the failures."""
         policy = self.want.numa_policy
+        if self.for_devices.failures:
+            return None, [as_own(self.for_devices.failures)]
         common = [zones for zones in self._preferred_by_all() if not self._is_barred(zones)]
         if common:
             zones: ZoneSet | None = self._in_one_pass(common)
@@ -42,6 +65,8 @@ class Admission:
         if len(failures) > 1 and not self.tries_first:
             amounts = [amount for failure in failures for amount in failure.evidence.amounts]
             failures = [replace(failures[0], reason=", ".join(f.reason for f in failures), evidence=Evidence(amounts))]
+        if not failures and self.devices and (unmet := self.devices.in_filter(zones)[1]):
+            failures = [replace(failure, preemption_helps=True) for failure in unmet]
         return zones, failures
 
     def _hints(self) -> dict[str, list[ZoneSet]]:
@@ -65,13 +90,10 @@ class Admission:
         free = sum(self.free[zone].get(resource, 0) for zone in zones)
         return free >= self.asked[resource] and self._none_empty(zones, resource)
 
-    def _preferred(self, hints: list[ZoneSet]) -> list[ZoneSet]:
-        return [zones for zones in hints if self.want.numa_policy == RESTRICTED_ZONES or len(zones) == len(hints[0])]
-
     def _preferred_by_all(self) -> list[ZoneSet]:
-        if not self.hints:
+        if not self.votes:
             return [self.all]
-        common = set.intersection(*(set(self._preferred(hints)) for hints in self.hints.values()))
+        common = set.intersection(*(set(vote.preferred) for vote in self.votes))
         return sorted(zones for zones in common if self.want.numa_policy != SINGLE_ZONE or len(zones) == 1)
 
     def _is_barred(self, zones: ZoneSet) -> bool:
@@ -85,13 +107,11 @@ class Admission:
 
     def _compromise(self) -> ZoneSet:
         """BestEffort's choice when the resources prefer no set in common."""
-        if self.tries_first:
-            agreed = set.intersection(*map(set, self.hints.values())) if self.hints else set()
-            return self._best(sorted(agreed)) if agreed else self.all
         overlaps = {self.all}
-        for hints in filter(None, self.hints.values()):
-            overlaps = {tuple(z for z in zones if z in other) for zones in overlaps for other in hints} - {()}
-        return self._best(sorted(overlaps)) if overlaps else self.all
+        for vote in (vote for vote in self.votes if vote.sets):
+            overlaps = {tuple(z for z in zones if z in other) for zones in overlaps for other in vote.sets} - {()}
+        best = min(sorted(overlaps), key=lambda zones: (len(zones), -self._score(zones)), default=self.all)
+        return self.all if self.tries_first and any(best not in vote.sets for vote in self.votes) else best
 
     def _in_one_pass(self, candidates: list[ZoneSet]) -> ZoneSet:
         """The best, except that upstream lets a later set with a lower mask displace one that scored higher."""
@@ -101,29 +121,39 @@ class Admission:
                 best = zones
         return best
 
-    def _best(self, candidates: list[ZoneSet]) -> ZoneSet:
-        return min(candidates, key=lambda zones: (len(zones), -self._score(zones)))
-
     def _score(self, zones: ZoneSet) -> int:
-        """The percentage of cpu and memory that the pod would leave free."""
-        if not any(zones in hints for hints in self.hints.values()):
-            return 0
-        percents = [
-            100 * max(0, sum(self.free[zone].get(r, 0) for zone in zones) - self.asked.get(r, 0)) // size
-            for r in (keys.CPU, keys.MEMORY)
-            if (size := sum(self.totals[zone].get(r, 0) for zone in zones)) > 0
-        ]
-        return sum(percents) // max(len(percents), 1)
+        """Each resource that can do with the set rates it: by default, by the cpu and memory that would be left."""
+        strategy, figures = self.allocator.state.profile.arguments.numa.numa_scoring_strategy, []
+        for r, weight in strategy.weights(keys.CPU, keys.MEMORY).items():
+            size, free = (sum(of.get(zone, {}).get(r, 0) for zone in zones) for of in (self.totals, self.free))
+            if r in (keys.CPU, keys.MEMORY) or self.asked.get(r):
+                figures.append((weight, max(size, 0), size - free + self.asked.get(r, 0)))
+        raters, score = sum(zones in sets for sets in self.hints.values()), allocation_score(strategy, figures)
+        if not self.tries_first:
+            return score if raters else 0
+        return raters * score + _SAME_GPUS * len(self.for_devices.resources) * (zones in self.for_devices.favoured)
 
     def _refusal(self) -> list[Failure]:
         if self.tries_first and (hopeless := [r for r, hints in self.hints.items() if not hints]):
             return [self._failure("numa-zones-short", f"Unsatisfied NUMA {r}", [r], self.all) for r in hopeless]
-        parts = sorted(f"{r} prefer [{_masks(self._preferred(h))}] among [{_masks(h)}]" for r, h in self.hints.items())
+        parts = sorted(f"{r} prefer [{_masks(preferred)}] among [{_masks(sets)}]" for r, sets, preferred in self.votes)
         single = self.want.numa_policy == SINGLE_ZONE
         reason = f"Unaligned NUMA Hint cause {(',' if single else ' & ').join(parts)}"
         roomiest = (max(self.all, key=lambda zone: self.free[zone].get(keys.CPU, 0)),)
         reason = reason if self.tries_first else "node(s) NUMA Topology affinity error"
-        return [self._failure("numa-unaligned", reason, list(self.hints), roomiest if single else self.all)]
+        failure = self._failure("numa-unaligned", reason, list(self.hints), roomiest if single else self.all)
+        return [self._with_devices(failure, self.devices) if self.devices and self.for_devices.resources else failure]
+
+    def _with_devices(self, failure: Failure, devices: DeviceAllocator) -> Failure:
+        """Tells the devices' part in a refusal, first of all where they alone would bring it about."""
+        facts, sets = list(failure.evidence.facts), _smallest(self.for_devices.sets)
+        if not sets:
+            unmet = devices.in_filter(tuple(devices.stock.layout.zones))[1]
+            return replace(as_own(unmet), reason=failure.reason) if unmet else failure
+        facts.append(Message("numa.devices-fit", sets=[Message("numa.zones", zones=zones) for zones in sets]))
+        if self.want.numa_policy == SINGLE_ZONE and len(sets[0]) > 1:
+            return replace(failure, code=APART, evidence=Evidence(facts=[devices.across_zones(), *facts]))
+        return replace(failure, evidence=Evidence(failure.evidence.amounts, facts=facts))
 
     def _failure(self, code: str, reason: str, resources: list[str], zones: ZoneSet) -> Failure:
         amounts, facts = list[Shortfall](), [Message("numa.policy", policy=self.want.numa_policy)]
@@ -133,6 +163,15 @@ class Admission:
             amounts += evidence.amounts
             facts += evidence.facts
         return Failure(code, reason, Evidence(amounts, facts=facts), preemption_helps=True)
+
+
+def as_own(failures: list[Failure]) -> Failure:
+    """The devices' failures as admission passes them on: in one reason, and never as unresolvable."""
+    return replace(failures[0], reason=", ".join(failure.reason for failure in failures), preemption_helps=True)
+
+
+def _smallest(sets: list[ZoneSet]) -> list[ZoneSet]:
+    return [zones for zones in sets if len(zones) == len(sets[0])]
 
 
 def _mask(zones: ZoneSet) -> int:

@@ -8,7 +8,9 @@ from koordweb.engine.framework.outcomes import Evidence
 from koordweb.engine.framework.per_node import Failure
 from koordweb.engine.ledger.cpus import FULL_CORES, SPREAD
 from koordweb.engine.ledger.node import Ledger
+from koordweb.engine.plugins.device_share.request import Request, request_of
 from koordweb.engine.plugins.node_numa_resource.room import Want
+from koordweb.engine.state.keyed import Keyed
 from koordweb.kube import classes, gojson, keys
 from koordweb.kube.annotations import NumaTopologySpec, ResourceSpec
 from koordweb.kube.messages import Message
@@ -44,6 +46,8 @@ class Requirements:
     """Empty for a pod that does not ask to be pinned."""
     required: str
     numa: NumaTopologySpec
+    devices: Keyed[Request] | None
+    """Those that are to be in the same zones as its CPUs."""
 
     @classmethod
     def of(cls, state: CycleState) -> "Requirements":
@@ -57,7 +61,8 @@ class Requirements:
         labelled = found.qos_origin == "label" and found.qos_class in ("LSE", "LSR")
         pinned = labelled and found.priority_class == classes.PROD and state.requests.get(keys.CPU, 0) > 0
         policy = policy if pinned and policy in (FULL_CORES, SPREAD) else ""
-        return cls(state.requests, policy, policy if spec.required_bind_policy else "", numa)
+        devices = None if state.profile.arguments.devices.is_unaligned else request_of(state)
+        return cls(state.requests, policy, policy if spec.required_bind_policy else "", numa, devices)
 
     @property
     def millicores(self) -> int:

@@ -7,8 +7,8 @@ from koordweb.engine.framework.outcomes import Evidence, Shortfall
 from koordweb.engine.framework.per_node import Failure
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.reservations import RESTRICTED, ReservationInfo
-from koordweb.engine.ledger.zones import Zones, amplify
-from koordweb.engine.plugins.node_numa_resource.room import NOT_ENOUGH, Allocation, Returned, Room, ZoneSet, sum_zones
+from koordweb.engine.ledger.zones import Zones, ZoneSet, amplify
+from koordweb.engine.plugins.node_numa_resource.room import NOT_ENOUGH, Allocation, Returned, Room, sum_zones
 from koordweb.engine.plugins.reservation.room import reference
 from koordweb.kube import keys
 
@@ -62,6 +62,11 @@ class Allocator:
         left, ratio = holders[0].cpus_left, self.room.ledger.zone_ratio
         back = {z: {keys.CPU: amplify(1000 * len(left & self.room.in_zone(z)), ratio)} for z in self.room.ledger.zones}
         return self.room.trial(zones, Returned(left, back))
+
+    def zones_used(self, chosen: ReservationInfo | None) -> Zones:
+        """What the zones have given out, without what the pod gets back from the Reservation chosen for it."""
+        back = [self._counted_twice, *(h.zones for h in self.matched if self._returns and h.reservation is chosen)]
+        return sum_zones((self.room.used, sum_zones(back, -1)))
 
     def _everything(self) -> Returned:
         cpus = frozenset[int]().union(*(holder.cpus_left for holder in self.matched))

@@ -8,12 +8,11 @@ from koordweb.engine.framework.outcomes import Evidence, Shortfall
 from koordweb.engine.framework.per_node import Failure
 from koordweb.engine.ledger.cpus import FULL_CORES, SPREAD, CpuLedger, Pin
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.ledger.zones import Zones, amplify
+from koordweb.engine.ledger.zones import Zones, ZoneSet, amplify
 from koordweb.kube import cpulist, keys
 from koordweb.kube.messages import Amount, Message
 from koordweb.kube.quantity import Amounts, add_into
 
-ZoneSet = tuple[int, ...]
 Allocation = tuple[Pin | None, list[Failure]]
 """What the pod would be given, or why it gets nothing."""
 NOT_ENOUGH = "not enough cpus available to satisfy request"
@@ -70,8 +69,8 @@ class Room:
         self.pins = ledger.pins if ledger.cpus else []
         self._listed = Counter(cpu for pin in self.pins for cpu in pin.cpus)
         self._usable: dict[frozenset[int], frozenset[int]] = {}
-        self._used = sum_zones(pin.zones for pin in self.pins)
-        for zone, used in self._used.items() if ledger.zone_ratio > 1 else ():
+        self.used = sum_zones(pin.zones for pin in self.pins)
+        for zone, used in self.used.items() if ledger.zone_ratio > 1 else ():
             pinned = 1000 * len(self.in_zone(zone).intersection(self._listed))
             add_into(used, {keys.CPU: amplify(pinned, ledger.zone_ratio) - pinned})
 
@@ -90,7 +89,7 @@ class Room:
     def zone_free(self, returned: Returned) -> Zones:
         free = {zone: dict(amounts) for zone, amounts in returned.only.items()}
         for zone, totals in {} if free else self.ledger.zones.items():
-            used, back = self._used.get(zone, {}), returned.zones.get(zone, {})
+            used, back = self.used.get(zone, {}), returned.zones.get(zone, {})
             free[zone] = {
                 r: max(0, v - max(0, used.get(r, 0) - back.get(r, 0)))
                 for r, v in (dict.fromkeys(used, 0) | totals).items()
