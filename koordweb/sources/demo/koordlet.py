@@ -40,7 +40,9 @@ def zone_resource(name: str, quantity: str) -> Manifest:
 
 def devices(machine: Machine, created: datetime) -> list[Manifest]:
     cards = [
-        {"type": "gpu", "minor": minor, "health": True, "resources": WHOLE_GPU} for minor in range(machine.pool.gpus)
+        {"type": "gpu", "minor": minor, "health": True, "resources": WHOLE_GPU}
+        | {"topology": {"socketID": minor // 2, "nodeID": minor // 2, "pcieID": str(minor // 2)}}
+        for minor in range(machine.pool.gpus)
     ]
     return [manifest("Device", machine.name, created, spec={"devices": cards})] if cards else []
 
