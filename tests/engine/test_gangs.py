@@ -135,3 +135,15 @@ def test_a_packing_that_depends_on_the_order_is_unknown():
 def test_preemption_must_make_room_for_the_whole_gang(count, helps):
     cluster = Cluster(node(), pod("low", "7", on="a"))
     assert cluster.explain_all(*members(count, priority=5))[0].preemption.helps is helps
+
+
+def test_unlike_members_are_blocked_once_every_arrangement_has_failed():
+    """Each size fits by itself, and so does their sum."""
+    cluster = Cluster(node("a", "7"), node("b", "7"))
+    assert verdicts(cluster, *members(2, "5", needs=3), *members(1, "3", needs=3, start=2)) == {"blocked"}
+
+
+@pytest.mark.parametrize(("spare", "matters"), [("1", False), ("9", True)])
+def test_a_spare_member_that_cannot_fit_spoils_some_rounds(spare, matters):
+    ours = Cluster(node()).explain_all(*members(2, needs=2), *members(1, spare, needs=2, start=2))[0]
+    assert (ours.verdict, ours.gang.order_matters) == ("fits", matters)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.outcomes import Stage
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.ledger.pod_info import pod_info
+from koordweb.engine.ledger.pod_info import PodInfo, pod_info
 from koordweb.engine.plugins.node_resources_fit import short_of
 from koordweb.engine.scheduling.cycle import PREFILTERS_ONLY, Cycle, Effort, run_cycle
 from koordweb.engine.scheduling.nominees import nominations
@@ -70,7 +70,7 @@ class Slots:
 
     def _count_by_trial(self, cycle: Cycle, nodes: NodeSet) -> None:
         """`cycle` is the first member's."""
-        added = []
+        added: list[PodInfo] = []
         for count, state in enumerate(self._states, 1):
             if added:
                 crowded = state.cluster.with_nominated_pods(dict.fromkeys(members(nodes), added))
