@@ -7,14 +7,15 @@ from collections.abc import Collection, Iterator
 
 from msgspec.structs import replace
 
+from koordweb.engine.admission.webhook import manager_of
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.quotas import BUILT_IN, ROOT, SYSTEM
 from koordweb.kube import gojson, keys
-from koordweb.kube.components import MANAGER, Deployment
 from koordweb.kube.messages import Amount, Message, Reference
 from koordweb.kube.pods import Pod
 from koordweb.kube.policies import ElasticQuota, Namespace
 from koordweb.kube.quantity import ResourceList, exact, round_up, total
+from koordweb.kube.translation import gate_is_on
 
 _PARENT, _IS_PARENT, _TREE = (keys.QUOTA + name for name in ("parent", "is-parent", "tree-id"))
 _WEIGHT, _NAMESPACES = keys.QUOTA + "shared-weight", keys.QUOTA + "namespaces"
@@ -146,7 +147,7 @@ def _faults_in_tree(quota: ElasticQuota, old: ElasticQuota | None, cluster: Clus
 def _key_faults(parent: ElasticQuota, child: ElasticQuota, cluster: ClusterState) -> Iterator[Message]:
     names = {"parent": _reference(parent), "child": _reference(child)}
     is_strict = cluster.installation.manager.release.checks_quota_keys
-    may_narrow = is_strict and _gate("ElasticQuotaEnableUpdateResourceKey", False, cluster)
+    may_narrow = is_strict and gate_is_on(manager_of(cluster), "ElasticQuotaEnableUpdateResourceKey")
     high, above = child.spec.max.keys(), parent.spec.max.keys()
     if odd := sorted(high - above if may_narrow else high ^ above):
         yield Message("quota-webhook.max-keys", resources=odd, **names)
@@ -156,15 +157,9 @@ def _key_faults(parent: ElasticQuota, child: ElasticQuota, cluster: ClusterState
 
 def _is_watched(quota: ElasticQuota, gate: str, cluster: ClusterState) -> bool:
     namespace = cluster.objects.get(Namespace, quota.namespace)
-    return _gate(gate, True, cluster) and not (namespace and "control-plane" in namespace.metadata.labels)
-
-
-def _gate(name: str, default: bool, cluster: ClusterState) -> bool:
-    flags = (
-        flag for d in cluster.objects.of(Deployment) if d.role == MANAGER for flag in d.flag_values("feature-gates")
+    return gate_is_on(manager_of(cluster), gate, by_default=True) and not (
+        namespace and "control-plane" in namespace.metadata.labels
     )
-    items = (item.partition("=") for flag in flags for item in flag.split(","))
-    return {key.strip(): value.strip().lower() in ("1", "t", "true") for key, _, value in items}.get(name, default)
 
 
 def _has_pods(name: str, namespaces: Collection[str], cluster: ClusterState) -> bool:

@@ -11,9 +11,9 @@ from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.kube.kinds import KINDS
 from koordweb.kube.messages import Message, verbatim
 from koordweb.kube.meta import Unreadable
+from koordweb.kube.parts import Json as Json
 from koordweb.kube.pods import Pod
 
-Json = dict[str, Any]
 SIDES = ("requests", "limits")
 
 

@@ -1,6 +1,6 @@
 """ResourceQuotas: how many pods like one the API server would still create in its namespace."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -27,11 +27,11 @@ class Allowance(NamedTuple):
     reason: Message
 
 
-def allowance(admission: Admission, cluster: ClusterState) -> Allowance | None:
-    """None where no quota bounds the pod."""
+def allowance(admission: Admission, cluster: ClusterState, replaced: Sequence[Pod] = ()) -> Allowance | None:
+    """Once the `replaced` pods are gone. None where no quota bounds the pod."""
     found = []
     for quota, usage in _covering(admission, cluster):
-        named, used = Reference("ResourceQuota", quota.name, quota.namespace), _used(quota, cluster)
+        named, used = Reference("ResourceQuota", quota.name, quota.namespace), _used(quota, cluster, replaced)
         for name, hard in exact(quota.spec.hard).items():
             if usage.get(name):
                 pods = max(0, (hard - used[name]) // usage[name])
@@ -42,10 +42,11 @@ def allowance(admission: Admission, cluster: ClusterState) -> Allowance | None:
     return min(found, key=lambda each: each.pods, default=None)
 
 
-def charge(admission: Admission, pods: int, cluster: ClusterState) -> None:
+def charge(admission: Admission, pods: int, cluster: ClusterState, replaced: Sequence[Pod] = ()) -> None:
     """Counts so many new pods against their quotas, as the API server does. Call it before they join `cluster`."""
     for quota, usage in list(_covering(admission, cluster)):
-        used = {name: f"{value + pods * usage.get(name, 0)}n" for name, value in _used(quota, cluster).items()}
+        before = _used(quota, cluster, replaced)
+        used = {name: f"{value + pods * usage.get(name, 0)}n" for name, value in before.items()}
         cluster.apply(replace(quota, status=ResourceQuotaStatus(quota.spec.hard, dict(used))))
 
 
@@ -101,13 +102,16 @@ def _usage(pod: Pod) -> Exact:
     return usage | {f"limits.{name}": value for name, value in pod_limits(pod).items() if name in _COMPUTE}
 
 
-def _used(quota: ResourceQuota, cluster: ClusterState) -> Exact:
+def _used(quota: ResourceQuota, cluster: ClusterState, replaced: Sequence[Pod]) -> Exact:
     """What its status says. A quota that is new, or bounds something new, has its namespace's pods added up."""
-    used = exact(quota.status.used)
-    if quota.spec.hard.keys() <= used.keys():
-        return used
-    pods = cluster.index(_pods_in, quota.namespace)
-    return dict.fromkeys(quota.spec.hard, 0) | total(_usage(pod) for pod in pods if _covers(quota, pod, False)) | used
+
+    def usage(pods: Iterable[Pod]) -> Exact:
+        return total(_usage(pod) for pod in pods if _covers(quota, pod, has_deadline=False))
+
+    used, freed = exact(quota.status.used), usage(replaced)
+    if not quota.spec.hard.keys() <= used.keys():
+        used = usage(cluster.index(_pods_in, quota.namespace)) | used
+    return {name: max(0, used.get(name, 0) - freed.get(name, 0)) for name in quota.spec.hard}
 
 
 def _pods_in(cluster: ClusterState, namespace: str) -> list[Pod]:

@@ -30,10 +30,12 @@ class _Unusable(Exception):
 
 
 class Webhook:
+    """The webhook before one pod. It adds its changes, refusals and doubts to the admission."""
+
     def __init__(self, admission: Admission, cluster: ClusterState) -> None:
         objects = cluster.objects
         self.admission, self.cluster, self.release = admission, cluster, cluster.installation.manager.release
-        self.manager = next((found for found in objects.of(Deployment) if found.role == MANAGER), Deployment())
+        self.manager = manager_of(cluster)
         self.profiles = objects.of(ClusterColocationProfile)
         namespace = objects.get(Namespace, admission.namespace)
         self.namespace_labels = {"kubernetes.io/metadata.name": admission.namespace}
@@ -157,6 +159,10 @@ class Webhook:
         except ValueError as error:
             raise _Unusable(verbatim(str(error))) from error
         return patched.written
+
+
+def manager_of(cluster: ClusterState) -> Deployment:
+    return next((found for found in cluster.objects.of(Deployment) if found.role == MANAGER), Deployment())
 
 
 def _accepts(selector: LabelSelector | None, labels: dict[str, str]) -> bool:
