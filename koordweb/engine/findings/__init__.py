@@ -15,6 +15,7 @@ from koordweb.engine.findings import (
     reserved_cpus,
     startup,
     thresholds,
+    training,
 )
 from koordweb.engine.findings.catalogue import TITLES, worst_first
 from koordweb.engine.findings.coverage import unchecked
@@ -25,7 +26,15 @@ from koordweb.kube.pods import Pod
 
 __all__ = ["TITLES", "cluster_findings", "node_findings", "pod_findings", "unchecked", "worst_first"]
 
-_OF_A_NODE = (node_settings.check, reserved_cpus.check, oversold.check, koordlet.check_node, reservations.check_node)
+_OF_A_POD = (pod_settings.check_pod, pod_schedulers.check_pod, training.check_pod)
+_OF_A_NODE = (
+    node_settings.check,
+    reserved_cpus.check,
+    oversold.check,
+    koordlet.check_node,
+    reservations.check_node,
+    training.check_node,
+)
 _OF_THE_CLUSTER = (
     components.check,
     startup.check,
@@ -35,6 +44,7 @@ _OF_THE_CLUSTER = (
     reservations.check,
     quotas.check,
     gangs.check,
+    training.check,
 )
 
 
@@ -65,4 +75,4 @@ def pod_findings(pod: Pod, cluster: ClusterState) -> list[Finding]:
 def _of_pod(pod: Pod, installation: Installation) -> list[Finding]:
     if pod.metadata.deletion_timestamp is not None:
         return []
-    return [*pod_settings.check_pod(pod, installation), *pod_schedulers.check_pod(pod, installation)]
+    return [found for check in _OF_A_POD for found in check(pod, installation)]

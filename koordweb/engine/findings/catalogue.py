@@ -45,6 +45,10 @@ RULES: dict[str, Severity] = {
     "be-pod-ordinary-resources": "warning",
     "wrong-scheduler": "warning",
     "gang-undefined": "warning",
+    "network-topology-ignored": "warning",
+    "prefer-gather-ignored": "info",
+    "pcie-exclusivity-ignored": "warning",
+    "partition-scores-reversed": "warning",
 }
 TITLES = {code: Message(f"title.{code}") for code in RULES}
 
