@@ -90,14 +90,12 @@ def _state(pod: Pod, cluster: ClusterState) -> CycleState:
 
 def _blockers(state: CycleState, ledger: Ledger) -> Iterator[Blocker]:
     for plugin in ("NodeResourcesFit", "NodePorts"):
-        for found in PLUGINS[plugin](state):
-            if isinstance(found, Refusal) and found.nodes & state.scope:
-                # It overlooks an extended resource that its node does not advertise at all.
-                if not (is_extended(found.resource) and found.resource not in ledger.published):
-                    evidence = found.evidence_on(ledger)
-                    yield Blocker(
-                        plugin, "Kubelet", found.code, verbatim(found.reason), evidence.amounts, evidence.objects
-                    )
+        for found in (outcome for outcome in PLUGINS[plugin](state) if isinstance(outcome, Refusal)):
+            # It overlooks an extended resource that its node does not advertise at all.
+            is_overlooked = is_extended(found.resource) and found.resource not in ledger.published
+            if found.nodes & state.scope and not is_overlooked:
+                evidence = found.evidence_on(ledger)
+                yield Blocker(plugin, "Kubelet", found.code, verbatim(found.reason), evidence.amounts, evidence.objects)
     if not state.selected & state.scope:
         yield Blocker("NodeAffinity", "Kubelet", "node-affinity", Message("admission.kubelet-affinity"))
     for taint in untolerated(ledger.taints, state.pod.spec.tolerations):

@@ -6,12 +6,16 @@ from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
 
+from msgspec import inspect
+
 from koordweb.engine.admission import validation
 from koordweb.engine.admission.errors import BadQuestion
 from koordweb.engine.admission.record import Json
+from koordweb.kube.controllers import CONTROLLERS
+from koordweb.kube.kinds import KINDS
 from koordweb.kube.messages import Message
 from koordweb.kube.meta import without_nulls
-from koordweb.kube.spelling import meant
+from koordweb.kube.spelling import meant, misspelt_keys
 
 Schema = Callable[[str], Mapping[str, str]]
 """For a type of Kubernetes' API, such as `V1Pod`, each field's type: `str`, `List[V1Container]`, `Dict[str, str]`."""
@@ -39,13 +43,19 @@ def check(given: Json, schema: Schema, document: Message) -> list[Message]:
     walk, written, kind = _Walk(schema, document), without_nulls(given), given["kind"]
     repeated = given.repeated if isinstance(given, Document) else ()
     walk.warnings += [Message("slip.repeated-key", field=path) for path in repeated]
-    is_built_in = bool(_BUILT_IN.fullmatch(str(written.get("apiVersion", "v1"))) and schema(f"V1{kind}"))
+    version = str(written.get("apiVersion", KINDS[kind].api_version if kind in KINDS else "v1"))
+    is_read = kind in KINDS and version == KINDS[kind].api_version
+    is_built_in = bool((is_read or kind in CONTROLLERS) and _BUILT_IN.fullmatch(version) and schema(f"V1{kind}"))
+    # A ClusterColocationProfile's patch only looks like a template.
+    templates = [] if is_read and kind != "Reservation" else list(_templates(written.get("spec"), "spec"))
     if is_built_in:
         walk.struct({name: value for name, value in written.items() if name != "status"}, f"V1{kind}", "", ())
-    else:
+    elif is_read or templates:
         walk.value(written.get("metadata", {}), "V1ObjectMeta", "metadata", ())
-        for template, path in _templates(written.get("spec"), "spec"):
+        for template, path in templates:
             walk.value(template, _TEMPLATE, path, ())
+        for path, guess in _near_misses(written, inspect.type_info(KINDS[kind].shape), "") if is_read else ():
+            raise BadQuestion(path, Message("slip.misspelt-field", guess=guess), document)
     faults = [*validation.controller_faults(kind, written.get("spec", {}))] if is_built_in else []
     for pod, at in walk.pods:
         spec = pod.get("spec", {})
@@ -73,6 +83,20 @@ def _templates(value: Any, path: str) -> Iterator[tuple[Json, str]]:
             yield from (found for name, item in value.items() for found in _templates(item, f"{path}.{name}"))
     elif isinstance(value, list):
         yield from (found for index, item in enumerate(value) for found in _templates(item, f"{path}[{index}]"))
+
+
+def _near_misses(value: Any, wanted: inspect.Type, at: str) -> Iterator[tuple[str, str]]:
+    """Of Koordinator's kinds only the fields that are read are known, so only what resembles one is a slip."""
+    if isinstance(wanted, inspect.UnionType):
+        yield from (found for option in wanted.types for found in _near_misses(value, option, at))
+    elif isinstance(wanted, inspect.ListType) and isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from _near_misses(item, wanted.item_type, f"{at[:-1]}[{index}].")
+    elif isinstance(wanted, inspect.StructType) and isinstance(value, dict):
+        fields = {field.encode_name: field.type for field in wanted.fields}
+        yield from ((at + key, guess) for key, guess in misspelt_keys(value, tuple(fields)))
+        for name in (name for name in fields if name in value and name not in ("metadata", "template", "status")):
+            yield from _near_misses(value[name], fields[name], f"{at}{name}.")
 
 
 class _Walk:
