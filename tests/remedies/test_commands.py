@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from koordweb.engine.admission.webhook import _expand_gpu
+from koordweb.engine.admission.webhook import expand_gpu
 from koordweb.kube import keys
 from koordweb.kube.quantity import nanos
 from tests.engine.builders import MUST_RESERVE, container, make, metric, node, pod, quota, reservation, topology
@@ -181,8 +181,7 @@ def test_a_template_is_given_cpu_where_the_webhook_wrote_batch_cpu_and_added_a_c
 )
 def test_a_gpu_request_is_lowered_whichever_name_the_template_has(live, asks):
     def admit(manifest):
-        for amounts in manifest["spec"]["containers"][0]["resources"].values():
-            _expand_gpu(amounts)
+        expand_gpu(manifest["spec"]["containers"][0]["resources"])
         return manifest
 
     live.create(node(offers=PLENTY | {keys.GPU_CORE: "100", keys.GPU_MEMORY_RATIO: "100"}))

@@ -99,7 +99,9 @@ def _owner_check(pod: Pod, owners: list[Owner]) -> Check:
     controllers = [f"{owner.kind} {owner.name}" for owner in pod.metadata.owner_references]
     identity = _side("controlled" if controllers else "bare", pod=named, labels=labels, controllers=controllers)
     is_versioned = any(owner.object and owner.object.api_version for owner in owners)
-    wanted = _side("versioned" if is_versioned else "owned" if owners else "unowned", owners=list(map(str, owners)))
+    wanted = _side(
+        "versioned" if is_versioned else "owned" if owners else "unowned", owners=[owner.described for owner in owners]
+    )
     return _check("owner", any(owner.accepts(pod.metadata) for owner in owners), identity, wanted)
 
 

@@ -85,15 +85,15 @@ def preferences(state: CycleState, position: int) -> list[ReservationInfo]:
         and not node_test(state, ledger, matched, reservation)
         and not reservation_test(state, reservation, state.requests)
     )
-    return sorted(passing, key=lambda reservation: (_order(reservation), -_score(reservation, state.requests)))
+    return sorted(passing, key=lambda reservation: (order_of(reservation), -fullness(reservation, state.requests)))
 
 
-def _order(reservation: ReservationInfo) -> float:
+def order_of(reservation: ReservationInfo) -> float:
     label = reservation.labels.get(keys.RESERVATION_ORDER, "")
     return (int(label) if re.fullmatch(r"[+-]?[0-9]{1,18}", label) else 0) or float("inf")
 
 
-def _score(reservation: ReservationInfo, requests: Amounts) -> int:
+def fullness(reservation: ReservationInfo, requests: Amounts) -> int:
     """The fuller the pod would leave it, the better."""
     filled = [
         (requests.get(r, 0) + reservation.allocated.get(r, 0), size)
