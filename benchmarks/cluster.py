@@ -29,12 +29,12 @@ _GANG = "gang.scheduling.koordinator.sh/"
 class Cluster:
     def __init__(self, nodes: int, now: datetime) -> None:
         self.nodes, self.now = nodes, now.replace(microsecond=0)
-        self.bound_pods = cache(self._tenants)
-        self.demo = DemoCluster(nodes, self.now, self.bound_pods)
+        self.tenants = cache(self._tenants)
+        self.demo = DemoCluster(nodes, self.now, self.tenants)
         self.shapes = [_waiting(number) for number in range(nodes // _NODES_PER_SHAPE)]
 
     def _tenants(self, machine: Machine) -> list[Tenant]:
-        chance, tenants = random.Random(machine.index), workloads.bound_pods(machine)
+        chance, tenants = random.Random(machine.index), workloads.tenants(machine)
         services = [tenant for tenant in tenants if _is_service(tenant)]
         dropped = {tenant.suffix for tenant in services[: max(0, len(tenants) - PODS_PER_NODE)]}
         extra = [replace(services[0], suffix=f"{services[0].suffix}x{n}") for n in range(PODS_PER_NODE - len(tenants))]

@@ -80,7 +80,7 @@ class Visitor:
         owner = next(shape for shape in self._cluster.shapes if shape.namespace == "payments")
         for number in range(rounds):
             machine = machines[number * 24 % (len(machines) - len(machines) % 24)]
-            tenant = self._cluster.bound_pods(machine)[5]
+            tenant = self._cluster.tenants(machine)[5]
             names = {
                 "node": machines[number * 37 % len(machines)].name,
                 "reservation": f"payments-{machine.index + 1:04}",

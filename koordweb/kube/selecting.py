@@ -27,3 +27,17 @@ class ReplicaSet(KubeObject):
 
 class StatefulSet(KubeObject):
     spec: Selection = part(Selection)
+
+
+Controller = ReplicationController | ReplicaSet | StatefulSet
+CONTROLLERS: dict[tuple[str, str], type[Controller]] = {
+    ("v1", "ReplicationController"): ReplicationController,
+    ("apps/v1", "ReplicaSet"): ReplicaSet,
+    ("apps/v1", "StatefulSet"): StatefulSet,
+}
+"""By the apiVersion and kind of an owner reference."""
+
+
+def selection_of(controller: Controller) -> LabelSelector:
+    selector = controller.spec.selector
+    return selector if isinstance(selector, LabelSelector) else LabelSelector(selector or {})

@@ -20,7 +20,7 @@ from koordweb.kube.components import SCHEDULER
 from koordweb.kube.configs import PluginSet, SchedulerConfig, SchedulerProfile, read_yaml
 from koordweb.kube.messages import Message
 from koordweb.kube.meta import part
-from koordweb.kube.pods import Named
+from koordweb.kube.pods import Named, Pod
 
 DEFAULT_SCHEDULER = configs.DEFAULT_SCHEDULER
 _VOLUME_PLUGINS = ("VolumeRestrictions", "NodeVolumeLimits", "VolumeBinding", "VolumeZone")
@@ -76,6 +76,11 @@ class Profile(msgspec.Struct, frozen=True):
     assumption: Message | None = None
     version_unknown: bool = False
 
+    def reaches_other_nodes(self, pod: Pod) -> bool:
+        """Whether the pods on one node can decide this pod's place on another."""
+        by_default = (own.when_unsatisfiable for own in self.arguments.spread.default_constraints)
+        return pod.spec.reaches_other_nodes or "DoNotSchedule" in by_default
+
     @property
     def plugins(self) -> list[str]:
         return list(dict.fromkeys((*self.pre_enqueue, *self.filters, *self.prefilters, *self.late)))
@@ -99,7 +104,10 @@ def chart_profile(release: Release, name: str = SCHEDULER, assumption: Message |
         filters=(*_STOCK_FILTERS, *release.chart_filters),
         post_filters=release.chart_post_filters,
         late=(*_KOORDINATOR_RESERVERS, "Coscheduling", "ElasticQuota"),
-        weights=tuple((_STOCK_WEIGHTS | _CHART_WEIGHTS).items()),
+        weights=(
+            *(_STOCK_WEIGHTS | _CHART_WEIGHTS).items(),
+            *([("Coscheduling", 1)] if release.chart_scores_network else []),
+        ),
         arguments=Arguments(
             fit=FitArguments(scoring_strategy=ScoringStrategy(resources=list(map(Weighted, _CHART_SCORED)))),
             load=LoadArguments(

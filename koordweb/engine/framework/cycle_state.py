@@ -90,10 +90,11 @@ class CycleState:
     def matching(self) -> Matching:
         if "Reservation" not in self.profile.prefilters:
             return Matching()
+        nodes = self.examined & (EVERY_NODE if self.profile.reaches_other_nodes(self.pod) else self.scope)
         if self.reservation is None:
-            return match_reservations(self.pod, self.requests, self.cluster, self.examined, self.scope)
+            return match_reservations(self.pod, self.requests, self.cluster, nodes)
         if self.release.counts_reserve_pods_as_owners:
-            return Matching(owned=match_reservations(self.pod, {}, self.cluster, self.examined, self.scope).owned)
+            return Matching(owned=match_reservations(self.pod, {}, self.cluster, nodes).owned)
         if self.reservation.spec.pre_allocation and self.release.knows_pre_allocation:
             return match_running_pods(self.reservation, self.cluster, self.examined)
         return Matching()

@@ -82,16 +82,14 @@ class _Claim(NamedTuple):
     requirements: Keyed[tuple[ReservationAffinity | None, list[str], Amounts]]
 
 
-def match_reservations(
-    pod: Pod, requests: Amounts, cluster: ClusterState, examined: NodeSet, scope: NodeSet
-) -> Matching:
+def match_reservations(pod: Pod, requests: Amounts, cluster: ClusterState, examined: NodeSet) -> Matching:
     """The result is shared: a search for a smaller request asks the same again and again."""
     release, metadata = cluster.installation.scheduler.release, pod.metadata
     try:
         affinity, exact_names = wishes(metadata.annotations, release)
     except gojson.Malformed as error:
         return Matching(error=str(error))
-    nodes = examined & cluster.where(has_reservations) & (EVERY_NODE if pod.spec.reaches_other_nodes else scope)
+    nodes = examined & cluster.where(has_reservations)
     ignores = release.knows_reservation_options and metadata.labels.get(keys.RESERVATION_IGNORED) == "true"
     nodes &= EVERY_NODE if ignores or not nodes else _with_clues(metadata, cluster)
     if not nodes:

@@ -14,6 +14,7 @@ from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.state.nodesets import NodeSet, union
 from koordweb.kube.arguments import ScoringStrategy
 
+T = TypeVar("T")
 N = TypeVar("N", int, float)
 MOST = 100
 Scores = dict[int, NodeSet]
@@ -59,12 +60,18 @@ def allocation_score(strategy: ScoringStrategy, resources: Iterable[tuple[int, i
 
 
 def scaled(raw: Scores) -> Scores:
-    """As shares of the highest."""
+    """As shares of the highest. Only feasible nodes may be among them."""
     highest = max(raw, default=0)
     return rescored(raw, lambda score: MOST * score // highest) if highest else {}
 
 
-def rescored(groups: Mapping[N, NodeSet], score_of: Callable[[N], int]) -> Scores:
+def scaled_in_reverse(raw: Scores) -> Scores:
+    """The lower the better. Every feasible node has to be among them."""
+    highest = max(raw, default=0) or 1
+    return rescored(raw, lambda score: MOST - MOST * score // highest)
+
+
+def rescored(groups: Mapping[T, NodeSet], score_of: Callable[[T], int]) -> Scores:
     result: Scores = defaultdict(int)
     for value, nodes in groups.items():
         result[score_of(value)] |= nodes

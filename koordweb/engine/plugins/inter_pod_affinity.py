@@ -1,18 +1,33 @@
-"""InterPodAffinity: required affinity and anti-affinity, the pod's own and that of pods already placed."""
+"""InterPodAffinity: affinity and anti-affinity, the pod's own and that of pods already placed.
 
+Required terms refuse nodes, and preferred ones score them.
+"""
+
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from typing import NamedTuple
 
 from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.outcomes import Evidence, Outcome, Refusal, Unchecked
+from koordweb.engine.framework.scores import MOST, ScoreOutcome, Scores, rescored, summed
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.pod_info import PodInfo
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.keyed import Keyed
-from koordweb.engine.state.nodesets import NodeSet, union
-from koordweb.engine.state.selection import PodQuery, counts, domains_of, selected_in_domain, with_label_keys
+from koordweb.engine.state.nodesets import NodeSet, node_set, union
+from koordweb.engine.state.selection import (
+    PodQuery,
+    counts,
+    domains_of,
+    selected_in_domain,
+    summed_by_domain,
+    with_label_keys,
+)
 from koordweb.kube.messages import Message
 from koordweb.kube.pods import PodAffinityTerm
 from koordweb.kube.policies import Namespace
+from koordweb.kube.selectors import LabelSelector
 
 _MOST_LISTED = 5
 _OwnedTerm = Keyed[tuple[str, PodAffinityTerm]]
@@ -106,6 +121,101 @@ def _repelled(state: CycleState) -> Iterator[Outcome]:
             yield from (Unchecked(gap.text, domains_of(cluster, term.topology_key, nodes)) for gap in gaps)
         elif (covered := _namespaces(state, term, namespace)) is None or pod.namespace in covered:
             yield refusal(owned, nodes)
+
+
+def score(state: CycleState, feasible: NodeSet) -> Iterator[ScoreOutcome]:
+    cluster, preferred = state.cluster, state.pod.spec.preferred_terms
+    if not preferred and state.profile.arguments.pod_affinity.ignore_preferred_terms_of_existing_pods:
+        return
+    if any(_selects_namespaces(own.pod_affinity_term) for own in preferred):
+        yield from _namespace_gaps(state)
+    pulls = list(_pulls_of_bound_pods(state))
+    for own in preferred:
+        by_count = counts(cluster, _query(state, own.pod_affinity_term), state.hidden)
+        pulls.append((own.pod_affinity_term.topology_key, {own.weight * n: nodes for n, nodes in by_count.items()}))
+    raw = summed((summed_by_domain(cluster, key, by_weight) for key, by_weight in pulls), feasible)
+    if len(raw) > 1:
+        lowest, highest = min(raw), max(raw)
+        yield rescored(raw, lambda value: int(MOST * ((value - lowest) / (highest - lowest))))
+
+
+class _Newcomer(NamedTuple):
+    """All that decides how much the terms of a bound pod weigh for the pod that is scored."""
+
+    namespace: str
+    namespace_labels: dict[str, str]
+    labels: dict[str, str]
+    required_weight: int
+
+    def pull_of(self, pods: Iterable[PodInfo]) -> list[tuple[str, int]]:
+        """For each topology key, the weights of these pods' terms that match."""
+        pulls = Counter[str]()
+        for pod in pods:
+            for weighted in pod.weighted_terms:
+                if self._matches(term := weighted.pod_affinity_term, pod):
+                    pulls[term.topology_key] += weighted.weight or self.required_weight
+        return list(pulls.items())
+
+    def _matches(self, term: PodAffinityTerm, owner: PodInfo) -> bool:
+        if term.namespace_selector is None:
+            is_covered = self.namespace in (term.namespaces or [owner.namespace])
+        else:
+            is_covered = self.namespace in term.namespaces or term.namespace_selector.matches(self.namespace_labels)
+        if not is_covered or term.label_selector is None:
+            return False
+        selector = with_label_keys(term.label_selector, owner.labels, term.match_label_keys, term.mismatch_label_keys)
+        return selector.matches(self.labels)
+
+
+def _pulls_of_bound_pods(state: CycleState) -> Iterator[tuple[str, Scores]]:
+    """Topology keys, each with nodes by how much their pods draw this one there."""
+    cluster, pod = state.cluster, state.pod.metadata
+    # Leaving out the labels that no term reads lets the members of a job share one index.
+    read = cluster.groups(_weighed_keys)
+    labels = {key: value for key, value in sorted(pod.labels.items()) if key in read}
+
+    def suspects(among: ClusterState) -> NodeSet:
+        return union(among.groups(_weighed_labels).get(clue, 0) for clue in (None, *labels.items()))
+
+    if not (nodes := suspects(cluster)):
+        return
+    home = cluster.objects.get(Namespace, pod.namespace) or Namespace()
+    required_weight = state.profile.arguments.pod_affinity.hard_pod_affinity_weight
+    newcomer = _Newcomer(pod.namespace, home.metadata.labels, labels, required_weight)
+    by_key: dict[str, Scores] = {}
+    for (key, weight), pulling in cluster.groups(_pull, Keyed(newcomer), among=suspects).items():
+        by_key.setdefault(key, {})[weight] = pulling
+    yield from by_key.items()
+    for position, ledger in cluster.each(nodes & node_set(state.hidden)):
+        unseen = newcomer.pull_of(other for other in ledger.pods if other.reservation_uid in state.hidden[position])
+        yield from ((key, {-weight: 1 << position}) for key, weight in unseen)
+
+
+def _pull(ledger: Ledger, newcomer: Keyed[_Newcomer]) -> list[tuple[str, int]]:
+    return newcomer.value.pull_of(ledger.pods)
+
+
+def _weighed_terms(ledger: Ledger) -> Iterator[tuple[PodAffinityTerm, LabelSelector]]:
+    terms = (weighted.pod_affinity_term for pod in ledger.pods for weighted in pod.weighted_terms)
+    return ((term, term.label_selector) for term in terms if term.label_selector)
+
+
+def _weighed_labels(ledger: Ledger) -> set[tuple[str, str] | None]:
+    """For each term, labels of which a pod must have one to match it. None for a term that names none."""
+    clues: set[tuple[str, str] | None] = set()
+    for _, selector in _weighed_terms(ledger):
+        named = [[label] for label in selector.match_labels.items()]
+        named += ([(r.key, value) for value in r.values] for r in selector.match_expressions if r.operator == "In")
+        clues.update(named[0] if named else [None])
+    return clues
+
+
+def _weighed_keys(ledger: Ledger) -> set[str]:
+    found: set[str] = set()
+    for term, selector in _weighed_terms(ledger):
+        found.update(selector.match_labels, term.match_label_keys, term.mismatch_label_keys)
+        found.update(requirement.key for requirement in selector.match_expressions)
+    return found
 
 
 def _repelling_terms(ledger: Ledger) -> set[_OwnedTerm]:

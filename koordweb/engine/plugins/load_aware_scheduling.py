@@ -1,17 +1,22 @@
-"""LoadAwareScheduling: nodes whose usage, with the pod's estimate added, would pass a threshold."""
+"""LoadAwareScheduling: nodes whose usage, with the pod's estimate added, would pass a threshold.
+
+The others score by how far they would be from full.
+"""
 
 from collections.abc import Iterator
 from datetime import timedelta
 
 from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.outcomes import Evidence, Outcome, Refusal, Shortfall
-from koordweb.engine.ledger.load.estimates import estimate, round_half_up
-from koordweb.engine.ledger.load.thresholds import Limits
+from koordweb.engine.framework.scores import MOST, NodeScore, ScoreOutcome
+from koordweb.engine.ledger.load.estimates import estimate, round_half_up, score_estimate
+from koordweb.engine.ledger.load.thresholds import Limits, NodeLoad
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.state.levels import Levels
 from koordweb.engine.state.nodesets import NodeSet
 from koordweb.kube import classes
 from koordweb.kube.messages import Message, Reference
+from koordweb.kube.quantity import Amounts
 
 _NEVER = -(2**80)
 
@@ -41,13 +46,51 @@ def judge(state: CycleState) -> Iterator[Outcome]:
         refused |= over
 
 
-def _expired(state: CycleState, is_prod: bool) -> NodeSet:
-    cluster, arguments = state.cluster, state.profile.arguments.load
-    if not arguments.filter_expired_node_metrics:
+def score(state: CycleState, feasible: NodeSet) -> Iterator[ScoreOutcome]:
+    yield from state.gaps("NodeMetric")
+    profile, arguments, priority_class = state.profile.name, state.profile.arguments.load, state.classes.priority_class
+    expected, expiry = score_estimate(state.pod, priority_class, arguments, state.release), _expiry_micros(state)
+    weights = tuple(arguments.resource_weights.items())
+    settings = profile, priority_class == classes.PROD, weights, arguments.dominant_resource_weight
+
+    def room(ledger: Ledger) -> int:
+        load = ledger.load.get(profile)
+        return _room(ledger, *settings, expected) if load and _micros(load) > expiry else 0
+
+    yield NodeScore(room, ceiling=(_room, *settings, None))
+
+
+def _room(
+    ledger: Ledger,
+    profile: str,
+    is_prod: bool,
+    weights: tuple[tuple[str, int], ...],
+    dominant: int,
+    expected: Amounts | None,
+) -> int:
+    """The weighted mean of the shares left unused. The smallest counts once more, at the `dominant` weight."""
+    load = ledger.load.get(profile)
+    if load is None or (scored := load.scored) is None:
         return 0
-    seconds = arguments.node_metric_expiration_seconds
-    oldest_micros = round(cluster.now.timestamp() * 1e6) - seconds * 10**6 if seconds > 0 else _NEVER
-    return cluster.levels(_reported_micros, state.profile.name, is_prod).below(oldest_micros + 1)
+    usage, added = scored.prod if is_prod and scored.prod else scored.ordinary, expected or {}
+    total, divisor, smallest = 0, dominant, MOST
+    for resource, weight in weights:
+        left = scored.totals[resource] - usage[resource] - added.get(resource, 0)
+        share = MOST * left // scored.totals[resource] if 0 < left <= scored.totals[resource] else 0
+        total, divisor, smallest = total + share * weight, divisor + weight, min(smallest, share)
+    return (total + smallest * dominant) // divisor if divisor > 0 else 0
+
+
+def _expired(state: CycleState, is_prod: bool) -> NodeSet:
+    if not state.profile.arguments.load.filter_expired_node_metrics:
+        return 0
+    return state.cluster.levels(_reported_micros, state.profile.name, is_prod).below(_expiry_micros(state) + 1)
+
+
+def _expiry_micros(state: CycleState) -> int:
+    """The latest time of a report that has expired."""
+    seconds = state.profile.arguments.load.node_metric_expiration_seconds
+    return round(state.cluster.now.timestamp() * 1e6) - seconds * 10**6 if seconds > 0 else _NEVER
 
 
 def _age(state: CycleState, ledger: Ledger) -> Evidence:
@@ -101,7 +144,8 @@ def _headroom(ledger: Ledger, profile: str, is_prod: bool, resource: str) -> int
 
 
 def _reported_micros(ledger: Ledger, profile: str, is_prod: bool) -> int | None:
-    if _limits(ledger, profile, is_prod) is None:
-        return None
-    reported_at = ledger.load[profile].reported_at
-    return _NEVER if reported_at is None else round(reported_at * 1e6)
+    return None if _limits(ledger, profile, is_prod) is None else _micros(ledger.load[profile])
+
+
+def _micros(load: NodeLoad) -> int:
+    return _NEVER if load.reported_at is None else round(load.reported_at * 1e6)

@@ -1,11 +1,14 @@
-"""NodeAffinity: the node selector and required node affinity."""
+"""NodeAffinity: the node selector and required node affinity, and a score for preferred affinity."""
 
 from collections.abc import Iterator
 
 from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.outcomes import Evidence, Outcome, Refusal, Rejection
+from koordweb.engine.framework.scores import ScoreOutcome, scaled, summed
 from koordweb.engine.ledger.node import Ledger
+from koordweb.engine.state.nodesets import NodeSet
 from koordweb.kube.messages import Message
+from koordweb.kube.selectors import NodeSelector
 
 
 def judge(state: CycleState) -> Iterator[Outcome]:
@@ -34,3 +37,9 @@ def judge(state: CycleState) -> Iterator[Outcome]:
     yield from Refusal(
         cluster.everyone & ~state.selected, "node-affinity", reason, evidence=evidence, is_yes_or_no=True
     ).after(enforced)
+
+
+def score(state: CycleState, feasible: NodeSet) -> Iterator[ScoreOutcome]:
+    affinity, added = state.pod.spec.affinity, state.profile.arguments.affinity.added_affinity.preferred
+    terms = [*(affinity.node_affinity.preferred if affinity and affinity.node_affinity else ()), *added]
+    yield scaled(summed(({t.weight: state.cluster.selected(NodeSelector([t.preference]))} for t in terms), feasible))

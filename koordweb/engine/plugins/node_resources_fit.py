@@ -1,4 +1,4 @@
-"""NodeResourcesFit: requests against what a node has left."""
+"""NodeResourcesFit: requests against what a node has left, and a score for how empty or full the pod would leave it."""
 
 from collections.abc import Iterator
 
@@ -6,13 +6,19 @@ from koordweb.engine.config.releases import Upstream
 from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.matching import strained
 from koordweb.engine.framework.outcomes import Evidence, Outcome, Refusal, Shortfall
+from koordweb.engine.framework.scores import MOST, NodeScore, ScoreOutcome, allocation_score
 from koordweb.engine.ledger.node import Ledger
+from koordweb.engine.ledger.pod_info import PodInfo
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.nodesets import NodeSet, node_set
 from koordweb.kube import keys
-from koordweb.kube.quantity import Amounts, total
+from koordweb.kube.arguments import ScoringStrategy
+from koordweb.kube.quantity import Amounts, add_into, total
+from koordweb.kube.requests import WHEN_UNSTATED, unstated_requests
 
 _FIRST = (keys.PODS, keys.CPU, keys.MEMORY, keys.EPHEMERAL_STORAGE)
+_LEAST = ScoringStrategy()
+_Weights = tuple[tuple[str, int], ...]
 _NO_SIDECARS = "Pod has a restartable init container and the SidecarContainers feature is disabled"
 
 
@@ -27,13 +33,10 @@ def judge(state: CycleState) -> Iterator[Outcome]:
 
 
 def _shortage(state: CycleState, resource: str, asked: int) -> Iterator[Refusal]:
-    cluster, matching = state.cluster, state.matching
-    stock = None if state.profile.is_koordinator else state.upstream
+    cluster, matching, stock = state.cluster, state.matching, _stock(state)
 
     def shortfall(ledger: Ledger) -> Shortfall:
-        allocatable, requested = _books(ledger, stock)
-        if matching.corrected:
-            requested = matching.requested(cluster.positions[ledger.name], ledger, state.release)
+        allocatable, requested = books_for(state, ledger)
         return Shortfall.of(resource, asked, allocatable.get(resource, 0), requested.get(resource, 0))
 
     levels = cluster.levels(_free, resource, stock)
@@ -61,6 +64,70 @@ def _shortage(state: CycleState, resource: str, asked: int) -> Iterator[Refusal]
         )
 
 
+def score(state: CycleState, feasible: NodeSet) -> Iterator[ScoreOutcome]:
+    strategy, asked = state.profile.arguments.fit.scoring_strategy, scored_requests(state)
+    weights = tuple(scored_resources(state, strategy).items())
+    yield NodeScore(
+        lambda ledger: _allocation(strategy, weights, *scored_books(state, ledger), asked),
+        ceiling=(_with_nothing_asked, weights, _stock(state)) if strategy.type == _LEAST.type else (),
+    )
+
+
+def scored_resources(state: CycleState, strategy: ScoringStrategy) -> dict[str, int]:
+    """Their weights. An extended resource counts only for a pod that requests it."""
+    weights = strategy.weights(keys.CPU, keys.MEMORY).items()
+    return {r: weight for r, weight in weights if r != keys.PODS and (r in _FIRST or state.requests.get(r))}
+
+
+def scored_requests(state: CycleState) -> Amounts:
+    return total((state.requests, unstated_requests(state.pod) or {}))
+
+
+def books_for(state: CycleState, ledger: Ledger) -> tuple[Amounts, Amounts]:
+    """Allocatable and requested, as this pod sees them."""
+    if state.matching.corrected:
+        position = state.cluster.positions[ledger.name]
+        return ledger.allocatable, state.matching.requested(position, ledger, state.release)
+    return _books(ledger, _stock(state))
+
+
+def scored_books(state: CycleState, ledger: Ledger) -> tuple[Amounts, Amounts]:
+    """With what a score counts for requests that are left unstated."""
+    allocatable, requested = books_for(state, ledger)
+    if not ledger.reservations:
+        return allocatable, _with_unstated(requested, ledger.pods)
+    hidden = state.hidden.get(state.cluster.positions[ledger.name], set())
+    requested = dict(_with_unstated(requested, [pod for pod in ledger.pods if pod.reservation_uid not in hidden]))
+    if state.profile.is_koordinator and state.release.hides_reservation_overflow:
+        # What a Reservation has given is taken off as if it were a container's request, unstated parts and all.
+        for used in (r for r in ledger.reservations if r.assigned and not r.unmatchable and r.uid not in hidden):
+            add_into(requested, {r: n for r, n in WHEN_UNSTATED.items() if not used.allocated.get(r)}, -1)
+    return allocatable, requested
+
+
+def _with_unstated(requested: Amounts, pods: list[PodInfo]) -> Amounts:
+    unstated = [pod.unstated for pod in pods if pod.unstated]
+    return total((requested, *unstated)) if unstated else requested
+
+
+def _allocation(
+    strategy: ScoringStrategy, weights: _Weights, allocatable: Amounts, requested: Amounts, asked: Amounts
+) -> int:
+    terms = [(weight, allocatable.get(r, 0), requested.get(r, 0) + asked.get(r, 0)) for r, weight in weights]
+    return allocation_score(strategy, terms)
+
+
+def _with_nothing_asked(ledger: Ledger, weights: _Weights, stock: Upstream | None) -> int:
+    allocatable, requested = _books(ledger, stock)
+    if ledger.reservations:
+        return MOST
+    return _allocation(_LEAST, weights, allocatable, _with_unstated(requested, ledger.pods), {})
+
+
+def _stock(state: CycleState) -> Upstream | None:
+    return None if state.profile.is_koordinator else state.upstream
+
+
 def short_of(cluster: ClusterState, resource: str, asked: int) -> NodeSet:
     """As koord-scheduler sees them for a pod that owns no Reservation."""
     return cluster.levels(_free, resource, None).below(asked)
@@ -68,7 +135,7 @@ def short_of(cluster: ClusterState, resource: str, asked: int) -> NodeSet:
 
 def short_after_evictions(state: CycleState, nodes: NodeSet, resource: str) -> NodeSet:
     """Those of the nodes that would still lack the resource with every pod of lower priority gone."""
-    stock, priority = None if state.profile.is_koordinator else state.upstream, state.pod.spec.priority or 0
+    stock, priority = _stock(state), state.pod.spec.priority or 0
     levels = state.cluster.levels(_free_after_evictions, resource, stock, priority)
     return nodes & levels.below(state.requests[resource]) & ~state.matching.corrected
 

@@ -1,10 +1,11 @@
-"""TaintToleration: NoSchedule and NoExecute taints that the pod does not tolerate."""
+"""TaintToleration: taints that the pod does not tolerate bar a node, or with PreferNoSchedule lower its score."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 
 from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.outcomes import Evidence, Outcome, Refusal
+from koordweb.engine.framework.scores import ScoreOutcome, rescored, scaled_in_reverse, summed
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.state.nodesets import NodeSet, union
 from koordweb.kube.messages import Message
@@ -25,6 +26,14 @@ def judge(state: CycleState) -> Iterator[Outcome]:
             by_reason[f"node(s) had untolerated taint{named}"] |= nodes
     for reason, nodes in sorted(by_reason.items()):
         yield Refusal(nodes, "untolerated-taint", reason, evidence=evidence, is_yes_or_no=True)
+
+
+def score(state: CycleState, feasible: NodeSet) -> Iterator[ScoreOutcome]:
+    def unwelcome(taints: tuple[Taint, ...]) -> int:
+        soft = (taint for taint in taints if taint.effect == "PreferNoSchedule")
+        return sum(not any(own.covers(taint) for own in state.pod.spec.tolerations) for taint in soft)
+
+    yield scaled_in_reverse(summed([rescored(state.cluster.groups(_taints), unwelcome)], feasible))
 
 
 def barred(state: CycleState) -> NodeSet:

@@ -1,20 +1,28 @@
 """Reserve and Bind: a pod that has passed is given a node, with its Reservation, CPUs and devices."""
 
 from collections import defaultdict
+from weakref import WeakKeyDictionary
 
 from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.plugins.device_share import shares_for
 from koordweb.engine.plugins.node_numa_resource import pin_for
+from koordweb.engine.plugins.scoring import KeptScores, Ranking
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.nodesets import NodeSet
 from koordweb.kube import gojson, keys
 from koordweb.kube.pods import Pod
 from koordweb.kube.quantity import Amounts, canonical
 
+_KEPT: WeakKeyDictionary[ClusterState, KeptScores] = WeakKeyDictionary()
+"""The scores of the last pod that was bound in each state."""
+
 
 def bind(cluster: ClusterState, state: CycleState, passing: NodeSet) -> Pod:
-    """On the first of the passing nodes. A matched Reservation outweighs every other score, so it goes before."""
-    position = cluster.first(passing & state.matching.nodes or passing)
+    """On the node that it is nominated to, or else the one that scores best. Among equals, on the first by name."""
+    passing = passing & cluster.named([state.pod.status.nominated_node_name]) or passing
+    if passing.bit_count() > 1:
+        passing = Ranking(state, passing, _KEPT.setdefault(cluster, KeptScores())).best(passing)
+    position = cluster.first(passing)
     return cluster.assume(state.pod, cluster.name_at(position), _allocated(state, position))
 
 

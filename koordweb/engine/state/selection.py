@@ -1,6 +1,7 @@
 """Finds the bound pods that a spread constraint or an affinity term selects."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 
 import msgspec
 
@@ -47,7 +48,7 @@ def with_label_keys(
 def counts(cluster: ClusterState, query: PodQuery, hidden: dict[int, set[str]]) -> dict[int, NodeSet]:
     """Nodes by how many pods they have that match, leaving out zero.
 
-    `hidden` holds, by position, the Reservations whose stand-ins the asking pod does not see.
+    `hidden` holds, by position, the Reservations whose reserve pods the asking pod does not see.
     """
     by_count = cluster.groups(_count, Keyed(query), among=lambda root: _suspects(root, query))
     for position, uids in hidden.items():
@@ -66,6 +67,27 @@ def domains_of(cluster: ClusterState, key: str, nodes: NodeSet) -> NodeSet:
     if len(by_value) < nodes.bit_count():
         return union(domain for domain in by_value.values() if domain & nodes)
     return union(by_value[ledger.labels[key]] for _, ledger in cluster.each(nodes))
+
+
+def summed_by_domain(cluster: ClusterState, key: str, by_count: Mapping[int, NodeSet]) -> dict[int, NodeSet]:
+    """Nodes by the sum of the counts of all that share their value of the label, where that is not zero."""
+    by_value = cluster.by_label(key)
+    labelled = cluster.everyone & ~by_value.get(None, 0)
+    by_count = {count: part for count, nodes in by_count.items() if count and (part := nodes & labelled)}
+    if len(by_value) - (None in by_value) == labelled.bit_count():
+        # Each node is a domain of its own.
+        return by_count
+    sums, result = Counter[str | None](), defaultdict[int, NodeSet](int)
+    for count, nodes in by_count.items():
+        if len(by_value) < nodes.bit_count():
+            sums.update({value: count * (domain & nodes).bit_count() for value, domain in by_value.items()})
+        else:
+            for _, ledger in cluster.each(nodes):
+                sums[ledger.labels[key]] += count
+    for value, count in sums.items():
+        if count:
+            result[count] |= by_value[value]
+    return result
 
 
 def selected_in_domain(cluster: ClusterState, query: PodQuery, key: str, ledger: Ledger) -> Iterator[PodInfo]:
