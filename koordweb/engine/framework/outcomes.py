@@ -59,6 +59,8 @@ class Rejection:
     is_error: bool = False
     """The scheduler reports an error, with no `0/N nodes` around it."""
     evidence: Evidence = NO_EVIDENCE
+    sequel: str = ""
+    """What follows `reason` in the scheduler's message, and is too long to repeat anywhere else."""
 
 
 @dataclass(frozen=True)
