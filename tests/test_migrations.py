@@ -40,6 +40,8 @@ USERS_DATA = [
 ]
 CLEANED = {"body", "digest", "headline", "report_json"}
 """The columns of the mirror, of history and of a dump's report in which 0.2.0 kept secrets."""
+CARD_LABELS = f'"labels":{{"key":"{MARKER}"}}'.encode()
+"""0.2.0's cluster marks a card's labels as unread. Device selectors read them."""
 RENAMED = {"shape": "schema_hash"}
 
 
@@ -68,8 +70,12 @@ def succeeds(folder, *arguments):
     return done.stdout
 
 
+def is_marked(content):
+    return MARKER.encode() in content.replace(b'"type":"gpu",' + CARD_LABELS, b"")
+
+
 def marked_files(folder):
-    return [file.name for file in folder.iterdir() if MARKER.encode() in file.read_bytes()]
+    return [file.name for file in folder.iterdir() if is_marked(file.read_bytes())]
 
 
 def test_a_restored_backup_keeps_every_row_and_none_of_the_secrets(released):
@@ -139,4 +145,4 @@ def test_an_export_is_read_without_the_secrets_that_it_holds(released):
 
     assert MARKER.encode() in content
     assert sum(map(len, dump.by_kind.values())) == len(json.loads(content)["items"]) + len(dump.bad_objects)
-    assert MARKER.encode() not in msgspec.json.encode((dump.by_kind, dump.report()))
+    assert not is_marked(msgspec.json.encode((dump.by_kind, dump.report())))

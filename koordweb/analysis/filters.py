@@ -157,14 +157,18 @@ class PendingFilter(Listing):
     rows, needs = staticmethod(Results.pending), ("Pod", "Reservation")
     name = filters.CharFilter("name", "icontains", label="Name")
     namespace = filters.CharFilter(label="Namespace")
-    verdict = choice("Verdict", "blocked", "fits", "unknown", field="shape__verdict")
+    verdict = choice("Verdict", "blocked", "fits", "unknown", field="equivalence__verdict")
     cause = filters.CharFilter(
-        "shape__cause", label="Cause", widget=forms.Select(choices=[("", "Any"), *((c, c) for c in sorted(CAUSES))])
+        "equivalence__cause",
+        label="Cause",
+        widget=forms.Select(choices=[("", "Any"), *((c, c) for c in sorted(CAUSES))]),
     )
     workload = filters.CharFilter(label="Workload", widget=forms.HiddenInput)
     quota = filters.CharFilter(label="Quota", widget=forms.HiddenInput)
     gang = filters.CharFilter(label="Gang", widget=forms.HiddenInput)
-    ordering = Ordering("kind", "namespace", "name", "created_at", verdict="shape__verdict", cause="shape__cause")
+    ordering = Ordering(
+        "kind", "namespace", "name", "created_at", verdict="equivalence__verdict", cause="equivalence__cause"
+    )
 
 
 class PodFilter(_ByName):

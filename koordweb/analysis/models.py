@@ -109,7 +109,7 @@ class ReservationResult(Result):
     report = _decoded("body", ReservationReport)
 
 
-class PendingShape(Result):
+class EquivalenceClass(Result):
     """One explanation, without its node table, for all the pods that share it."""
 
     verdict = models.CharField(max_length=10)
@@ -130,16 +130,19 @@ class PendingResult(Result):
     gang = models.TextField(blank=True)
     quota = models.TextField(blank=True)
     recorded_json = models.BinaryField()
-    shape_key = models.CharField(max_length=330)
+    equivalence_key = models.CharField(max_length=330)
     shape = models.ForeignObject(
-        PendingShape, models.DO_NOTHING, ["cluster", "shape_key"], ["cluster", "key"], related_name="members"
+        EquivalenceClass, models.DO_NOTHING, ["cluster", "equivalence_key"], ["cluster", "key"], related_name="+"
+    )
+    equivalence = models.ForeignObject(
+        EquivalenceClass, models.DO_NOTHING, ["cluster", "equivalence_key"], ["cluster", "key"], related_name="members"
     )
 
     @cached_property
     def explanation(self) -> Explanation:
         recorded: Recorded | None = restored(self.recorded_json, Recorded | None)
         return msgspec.structs.replace(
-            self.shape.explanation, name=self.name, created_at=self.created_at, recorded=recorded
+            self.equivalence.explanation, name=self.name, created_at=self.created_at, recorded=recorded
         )
 
 

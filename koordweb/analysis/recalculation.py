@@ -16,9 +16,9 @@ from koordweb.analysis.history.samples import record_sample
 from koordweb.analysis.memory import memory_of
 from koordweb.analysis.models import (
     Analysis,
+    EquivalenceClass,
     NodeResult,
     PendingResult,
-    PendingShape,
     ReservationResult,
     StoredLedger,
     TotalsSample,
@@ -102,7 +102,7 @@ def recalculate(cluster: Cluster, lease: Lease, now: datetime) -> bool:
         if cluster.synced_at and "Node" not in installation.unread:
             record_sample(cluster, totals, cluster.synced_at)
     if not has_rows:
-        vacuum_analyze(PendingResult, PendingShape, NodeResult, StoredLedger, MirroredObject)
+        vacuum_analyze(PendingResult, EquivalenceClass, NodeResult, StoredLedger, MirroredObject)
     return True
 
 
@@ -123,10 +123,10 @@ def _catch_up(cluster: Cluster, installation: Installation, lease: Lease, now: d
 def _explain_pending(cluster: Cluster, state: ClusterState, lease: Lease, has_rows: bool) -> list[Explanation]:
     subjects = waiting(state)
     explanations = list(_renewing(lease, explain_all(subjects, state, rows=0)))
-    shapes, members = rows.pending_rows(cluster.pk, zip(subjects, explanations, strict=True))
+    classes, members = rows.pending_rows(cluster.pk, zip(subjects, explanations, strict=True))
     if has_rows and "Pod" not in state.installation.unread:
         record_waits(cluster, explanations, members.differing, lease, state.now)
-    replace(lease, shapes, members)
+    replace(lease, classes, members)
     return explanations
 
 

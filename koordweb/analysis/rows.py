@@ -6,11 +6,11 @@ from typing import Any
 import msgspec
 
 from koordweb.analysis.models import (
+    EquivalenceClass,
     FindingResult,
     GangResult,
     NodeResult,
     PendingResult,
-    PendingShape,
     QuotaResult,
     ReservationResult,
     StoredLedger,
@@ -71,15 +71,15 @@ def pending_key(explanation: Explanation) -> str:
 
 
 def pending_rows(cluster_id: int, explained: Iterable[tuple[Subject, Explanation]]) -> list[Replacement[Any]]:
-    """Of the shapes, and of their members."""
-    shape_keys: dict[bytes, str] = {}
-    shapes, members = {}, {}
+    """Of the equivalence classes, and of their members."""
+    equivalence_keys: dict[bytes, str] = {}
+    classes, members = {}, {}
     for subject, explanation in explained:
         key = pending_key(explanation)
         body = stored(msgspec.structs.replace(explanation, name="", created_at=None, recorded=None))
-        # Named after its first member, a shape keeps its key when its figures move, so its members are not rewritten.
-        if shape_keys.setdefault(body, key) == key:
-            shapes[key] = {"verdict": explanation.verdict, "cause": explanation.cause or "", "body": body}
+        # Named after its first member, a class keeps its key when its figures move, so its members are not rewritten.
+        if equivalence_keys.setdefault(body, key) == key:
+            classes[key] = {"verdict": explanation.verdict, "cause": explanation.cause or "", "body": body}
         members[key] = {
             "kind": explanation.kind,
             "namespace": explanation.namespace,
@@ -89,10 +89,10 @@ def pending_rows(cluster_id: int, explained: Iterable[tuple[Subject, Explanation
             "gang": column_text(explanation.gang.name if explanation.gang else ""),
             "quota": explanation.quota.name if explanation.quota else "",
             "recorded_json": stored(explanation.recorded),
-            "shape_key": shape_keys[body],
+            "equivalence_key": equivalence_keys[body],
         }
     return [
-        Replacement(PendingShape.objects.filter(cluster=cluster_id), cluster_id, shapes),
+        Replacement(EquivalenceClass.objects.filter(cluster=cluster_id), cluster_id, classes),
         Replacement(PendingResult.objects.filter(cluster=cluster_id), cluster_id, members),
     ]
 

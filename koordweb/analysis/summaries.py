@@ -26,7 +26,7 @@ MOST_HITS = 25
 MOST_MATCHES = 20
 _OWN_NAME = Concat("kind", Value(" "), "name", output_field=TextField())
 GROUPINGS = {
-    "cause": F("shape__cause"),
+    "cause": F("equivalence__cause"),
     # A gang is one entry, whatever workloads its members come from.
     "workload": Case(
         When(gang__gt="", then=Concat(Value("Gang "), "gang", output_field=TextField())),
@@ -60,12 +60,18 @@ class Hit(msgspec.Struct):
 
 def pending_groups(pending: QuerySet[PendingResult], by: str) -> QuerySet[Any]:
     """Largest first. Members of one group have one verdict and one cause."""
-    columns = ("group", "shape__verdict", "shape__cause", *(() if by == "cause" else ("namespace",)))
-    rows = pending.exclude(gang="") if by == "gang" else pending
-    counted = rows.annotate(group=GROUPINGS[by]).order_by().values(*columns)
-    return counted.annotate(count=Count("pk"), oldest=Min("created_at"), example=Min("key")).order_by(
-        "-count", "example"
+    columns = (
+        "group",
+        "shape__verdict",
+        "shape__cause",
+        "verdict",
+        "cause",
+        *(() if by == "cause" else ("namespace",)),
     )
+    rows = pending.exclude(gang="") if by == "gang" else pending
+    counted = rows.annotate(group=GROUPINGS[by], verdict=F("equivalence__verdict"), cause=F("equivalence__cause"))
+    figures = {"count": Count("pk"), "oldest": Min("created_at"), "example": Min("key")}
+    return counted.values(*columns).annotate(**figures).order_by("-count", "example")
 
 
 def describe_groups(results: Results, groups: Iterable[dict[str, Any]], by: str) -> list[PendingGroup]:
@@ -76,12 +82,12 @@ def describe_groups(results: Results, groups: Iterable[dict[str, Any]], by: str)
             key=group["group"],
             title=CAUSES.get(group["group"], Message("headline.fits-now")) if by == "cause" else group["group"],
             namespace=group.get("namespace"),
-            verdict=group["shape__verdict"],
-            cause=group["shape__cause"] or None,
+            verdict=group["verdict"],
+            cause=group["cause"] or None,
             count=group["count"],
             oldest=group["oldest"],
             example=Reference(example.kind, example.name, example.namespace),
-            headline=example.shape.explanation.headline,
+            headline=example.equivalence.explanation.headline,
         )
         for group in groups
         if (example := examples.get(group["example"]))

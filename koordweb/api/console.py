@@ -58,7 +58,7 @@ class PastWaitList(ResultList):
 
 class _Grouping(filters.PendingFilter):
     by = filters.choice("What to group by. The default is `cause`.", *summaries.GROUPINGS, method=lambda rows, *_: rows)
-    ordering = filters.Ordering("count", "oldest", key="group", verdict="shape__verdict", cause="shape__cause")
+    ordering = filters.Ordering("count", "oldest", "verdict", "cause", key="group")
 
 
 class PendingGroupList(ResultList):

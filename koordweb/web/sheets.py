@@ -102,7 +102,7 @@ def usage(report: ReservationReport) -> Sheet:
 
 PENDING = (
     fields("name", "namespace", "kind")
-    | of(attrgetter("shape.explanation"), fields("verdict", "cause", headline="Why", summary="Summary"))
+    | of(attrgetter("equivalence.explanation"), fields("verdict", "cause", headline="Why", summary="Summary"))
     | figures(created_at="Waiting since")
 )
 FINDINGS = of(

@@ -79,7 +79,7 @@ def test_a_node_keeps_only_its_last_changes_and_none_once_it_has_gone(mirrored, 
 def test_a_bound_pod_keeps_its_last_blocked_summary_and_its_wait(mirrored, api):
     mirrored.change(waiting()).settle()
     mirrored.change(scene.reservation("for-web", "2", "counted-once", "web"), exists=False).settle()
-    assert mirrored.results.pending().get(name="late").shape.verdict == "fits"
+    assert mirrored.results.pending().get(name="late").equivalence.verdict == "fits"
     bound = waiting(on="counted-once")
     scheduled = (CREATED + timedelta(minutes=7)).isoformat()
     bound["status"]["conditions"] = [{"type": "PodScheduled", "status": "True", "lastTransitionTime": scheduled}]

@@ -142,7 +142,7 @@ def test_replicas_share_one_stored_explanation(mirrored):
 
     replicas = mirrored.settle().results.pending().filter(name__startswith="replica")
 
-    assert (len(replicas), len({row.shape_key for row in replicas})) == (3, 1)
+    assert (len(replicas), len({row.equivalence_key for row in replicas})) == (3, 1)
 
 
 @pytest.mark.parametrize(("few", "in_first_pass"), [(20, 2), (1, 3)])

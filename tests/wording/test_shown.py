@@ -17,7 +17,7 @@ def test_no_page_download_or_terminal_report_of_the_demo_holds_raw_data(signed_i
     monkeypatch.setattr("koordweb.analysis.results._REMEDY_SECONDS", 0.3)
     demo, editor, root = Furnished(), signed_in("editor"), "/clusters/demo/"
     results, seen = demo.results, set()
-    causes = {row.shape.cause: row for row in results.pending().filter(kind="Pod")}
+    causes = {row.equivalence.cause: row for row in results.pending().filter(kind="Pod")}
     paths = [
         *("", "nodes/", "batch/", "reservations/", "pending/", "pending/?by=cause", "pending/?by=pod", "findings/"),
         *("quotas/", "gangs/", "history/", "search/?q=o", "pods/default/gone/", "reservations/too-big/"),

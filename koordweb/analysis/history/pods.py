@@ -32,9 +32,9 @@ def record_waits(
     """
     verdicts = {(e.namespace, e.name, e.created_at): e.verdict for e in current if e.kind == "Pod"}
     rows = PendingResult.objects.filter(cluster=cluster, kind="Pod")
-    # A verdict is its shape's, so it can change while the pod's own row does not.
+    # A verdict is its equivalence class's, so it can change while the pod's own row does not.
     doubtful = {*differing, *(pending_key(e) for e in current if e.verdict != "blocked")}
-    columns = ("pk", "namespace", "name", "created_at", "shape__verdict")
+    columns = ("pk", "namespace", "name", "created_at", "equivalence__verdict")
     moved = [
         pk
         for keys in mirror.chunked(doubtful)
@@ -43,7 +43,8 @@ def record_waits(
     ]
     for chunk in mirror.chunked(moved):
         previous = {
-            mirror.key_of(r.namespace, r.name): r.explanation for r in rows.filter(pk__in=chunk).select_related("shape")
+            mirror.key_of(r.namespace, r.name): r.explanation
+            for r in rows.filter(pk__in=chunk).select_related("equivalence")
         }
         aside = {row.key: row for row in PodRecord.objects.filter(cluster=cluster, key__in=previous, ended_at=None)}
         pods = mirror.restored(mirror.rows_of(cluster).filter(kind="Pod", key__in=previous))
