@@ -16,7 +16,7 @@ from koordweb.engine.ledger.node import NodeObjects
 from koordweb.engine.reports import annotations
 from koordweb.engine.reports.annotations import ReservationAnnotation, SystemQosAnnotation
 from koordweb.engine.reports.cpu_map import CpuMap, cpu_map
-from koordweb.engine.reports.devices import DeviceReport, device_reports
+from koordweb.engine.reports.devices import DeviceReport, GpuPartitions, device_reports, gpu_partitions
 from koordweb.engine.reports.pods import PodReport, pod_report
 from koordweb.engine.reports.reservations import ReservationReport, reservation_report
 from koordweb.engine.reports.resources import Charge, ResourceLine, charges, resource_lines
@@ -98,6 +98,7 @@ class NodeDetail(NodeReport):
     reservations: list[ReservationReport]
     cpu_map: CpuMap | None
     devices: list[DeviceReport]
+    gpu_partitions: GpuPartitions | None
 
 
 class NodeAccount:
@@ -140,6 +141,7 @@ class NodeAccount:
         strategy, report = self.colocation.strategy, self.report()
         free = {name: amount for name in _MAIN if (amount := report.resources[name].free) is not None}
         largest = {name: largest_pod(self.ledger, name, n, self.installation, self.now) for name, n in free.items()}
+        holders_known = self.source.gaps.keys().isdisjoint(("Pod", "Reservation"))
         return NodeDetail(
             **msgspec.structs.asdict(report),
             charges=charges(self.ledger, self.installation.scheduler.release) if free else [],
@@ -149,7 +151,8 @@ class NodeAccount:
             pods=[pod_report(pod, self.installation) for pod in self.source.pods],
             reservations=self.reservations(),
             cpu_map=cpu_map(self.source),
-            devices=device_reports(self.ledger, "Device" not in self.source.gaps),
+            devices=device_reports(self.ledger, "Device" not in self.source.gaps, holders_known),
+            gpu_partitions=gpu_partitions(self.ledger, holders_known),
         )
 
     def reservations(self) -> list[ReservationReport]:
