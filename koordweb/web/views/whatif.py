@@ -21,11 +21,14 @@ kind: Deployment
 metadata: {name: web, namespace: default}
 spec:
   replicas: 10
+  selector: {matchLabels: {app: web}}
   template:
+    metadata: {labels: {app: web}}
     spec:
       schedulerName: koord-scheduler
       containers:
       - name: web
+        image: web
         resources:
           limits: {cpu: 2, memory: 4Gi}"""
 
@@ -47,12 +50,17 @@ def _setting_lines(data: Mapping[str, Any]) -> str:
 
 
 class WhatIfForm(forms.Form):
-    manifest = _field("Manifest, as YAML or JSON", _EXAMPLE, rows=17, strip=False)
+    manifest = _field("Manifest, as YAML or JSON", _EXAMPLE, rows=24, strip=False)
+    each = forms.BooleanField(label="Judge each workload alone, and as new", required=False)
     nodes = _field("Annotate these nodes", "node-a, node-b")
     reservation = _field("with this node reservation", '{"reservedCPUs": "0-3"}, or {} for none')
     system_qos = _field("and this System QoS", '{"cpuset": "4-5"}, or {} for none')
     colocation = _field("Change colocation settings", "cpuReclaimThresholdPercent: 70", rows=2)
+    pool = _field("only for the nodes with these labels", "pool=general")
     drain = _field("Drain these nodes", "node-a, node-b")
+    drain_selector = _field("or those with these labels", "zone in (a,b), !gpu")
+    delete = _field("Delete these objects", "Reservation/spare, Deployment/shop/web")
+    add_nodes = _field("Add copies of a node", "node-a=3")
     koordinator = forms.ChoiceField(
         label="Run another Koordinator release",
         required=False,
@@ -75,6 +83,12 @@ class WhatIfForm(forms.Form):
             raise forms.ValidationError("Write one setting on each line, such as cpuReclaimThresholdPercent: 70.")
         return documents[0] if text else {}
 
+    def clean_add_nodes(self) -> dict[str, int]:
+        found = [re.fullmatch(r"([^=]+)(?:=([0-9]{1,9}))?", text) for text in _names(self.cleaned_data["add_nodes"])]
+        if not all(found):
+            raise forms.ValidationError("Write a node's name and a number, such as node-a=3.")
+        return {parts[1]: int(parts[2] or 1) for parts in found if parts}
+
     def clean(self) -> None:
         typed = self.cleaned_data
         if bool(typed.get("nodes")) != bool(typed.get("reservation") or typed.get("system_qos")):
@@ -86,9 +100,8 @@ class WhatIfForm(forms.Form):
         return {
             "manifest": typed["manifest"] if typed["manifest"].strip() else None,
             "annotations": {node: {k: text for k, text in texts.items() if text} for node in _names(typed["nodes"])},
-            "colocation": typed["colocation"],
-            "drain": _names(typed["drain"]),
-            "koordinator": typed["koordinator"],
+            **{part: _names(typed[part]) for part in ("drain", "delete")},
+            **{part: typed[part] for part in ("each", "colocation", "pool", "drain_selector", "add_nodes", "koordinator")},
         }
 
 
@@ -112,7 +125,7 @@ class WhatIf(ClusterPage):
                 in_full = re.fullmatch(r"workload-([0-9]{1,4})-nodes", self.download)
                 context["answer"] = answer = ask(self.results, question, int(in_full[1]) if in_full else 0)
                 context["csv"] = sheets.of_simulation(answer)
-                context["proposed"] = any(value for name, value in question.items() if name != "manifest")
+                context["proposed"] = any(own for name, own in question.items() if name not in ("manifest", "each"))
             except BadQuestion as error:
                 form.add_error(None, wording.say(error.message))
             except NotReady as error:
