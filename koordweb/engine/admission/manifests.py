@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from koordweb.engine.admission.errors import BadQuestion
-from koordweb.engine.admission.workloads import API_VERSIONS, Json, Workload, checked, workload_in
+from koordweb.engine.admission.workloads import API_VERSIONS, Json, Workload, checked, workloads_in
 from koordweb.kube.budgets import PodDisruptionBudget
 from koordweb.kube.components import Component
 from koordweb.kube.kinds import KINDS, concerns_koordinator
@@ -49,15 +49,14 @@ def read_manifest(documents: list[Any]) -> Manifest:
             raise BadQuestion("kind", Message("manifest.no-kind"), label)
         metadata = checked(written, KubeObject, label).metadata
         label = Message("manifest.named-document", number=number, name=f"{kind} {metadata.name}".strip())
-        if kind in API_VERSIONS:
-            manifest.workloads.append(workload_in(written, kind, label))
-            if kind in ROLLING_KINDS:
-                manifest.rolling[label] = checked(written, Rolling, label).spec
+        manifest.workloads += (workloads := workloads_in(written, kind, label))
+        if kind in ROLLING_KINDS and written.get("apiVersion", "apps/v1") == "apps/v1":
+            manifest.rolling[label] = checked(written, Rolling, label).spec
         if found := _definition(written, kind, label):
             manifest.definitions.append(Definition(label, raw, found))
-        elif kind in API_VERSIONS:
+        elif workloads:
             continue
-        elif kind not in KINDS and (guess := meant(kind, (*API_VERSIONS, *KINDS))):
+        elif (guess := meant(kind, tuple(KINDS))) and written.get("apiVersion") in (None, KINDS[guess].api_version):
             raise BadQuestion("kind", Message("manifest.misspelt-kind", kind=kind, guess=guess), label)
         else:
             manifest.skipped.append(label)

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from koordweb.engine.admission import quotas
 from koordweb.engine.admission.errors import BadQuestion
 from koordweb.engine.admission.manifests import Definition, Manifest
 from koordweb.engine.admission.merge import merged
@@ -27,6 +28,7 @@ from koordweb.kube.meta import KubeObject, NamedAfterNode, ObjectMeta, Unreadabl
 from koordweb.kube.nodes import Node, NodeMetric, NodeMetricStatus, Usage
 from koordweb.kube.objects import identity
 from koordweb.kube.pods import Pod
+from koordweb.kube.policies import ElasticQuota
 from koordweb.kube.quantity import amounts_of, canonical, total
 from koordweb.kube.reservations import Reservation
 from koordweb.kube.rollouts import pods_in_share
@@ -70,7 +72,13 @@ def define(
             # Nothing that bears on scheduling can change in a claim that exists.
             claims += [] if known else [found]
             continue
-        found = _updated(known, definition) if known else found
+        if isinstance(found, ElasticQuota):
+            if refusal := quotas.write_refusal(found, cluster):
+                refused.append(Refused("ElasticQuota", found.namespace, found.name, refusal))
+                continue
+            found = quotas.as_stored(found, cluster)
+        elif known:
+            found = _updated(known, definition)
         cluster.apply(found, out_of_time=out_of_time)
         applied.append(found)
     claims = [with_default_class(claim, cluster) for claim in claims]
@@ -112,11 +120,18 @@ class Deletion:
     nodes: set[str] = field(default_factory=set)
     touched: set[str] = field(default_factory=set)
     """The nodes that lose an object other than a pod, and those that go."""
+    refused: list[Refused] = field(default_factory=list)
 
 
 def delete(targets: list[str], cluster: ClusterState) -> Deletion:
     result, gone = Deletion(), list[KubeObject]()
     for kind, found in [pair for target in targets for pair in _doomed(target, cluster)]:
+        if isinstance(found, ElasticQuota):
+            # In their order, so that a child may go before its parent.
+            cluster.delete(*gone)
+            if refusal := quotas.deletion_refusal(found, cluster):
+                result.refused.append(Refused("ElasticQuota", found.namespace, found.name, refusal))
+                continue
         if isinstance(found, Node):
             result.nodes.add(found.name)
         elif kind == "Pod" and isinstance(found, Pod) and found.is_controlled:

@@ -98,7 +98,8 @@ def _change(
         result.notes.append(Message("whatif.same-configuration"))
         result.recreated = list(refused_if_recreated(before, after, out_of_time))
     deletion = definitions.delete(proposal.delete, after)
-    defined, result.refused = definitions.define(manifest.definitions, after, out_of_time)
+    defined, refused = definitions.define(manifest.definitions, after, out_of_time)
+    result.refused = deletion.refused + refused
     if proposal.colocation:
         pool = proposals.selector_in("pool", proposal.pool, after)
         config, result.config_patch = changed_config(proposal.colocation, pool, after)

@@ -20,7 +20,7 @@ from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.deadline import OutOfTime
 from koordweb.engine.state.nodesets import NodeSet
 from koordweb.engine.whatif import replicas
-from koordweb.engine.whatif.advice import advise_manifests
+from koordweb.engine.whatif.advice import advise_for_all, advise_manifests
 from koordweb.engine.whatif.answers import Replicas, Trial
 from koordweb.engine.whatif.ordering import turns
 from koordweb.engine.whatif.placing import cycle_state, place, start_gang
@@ -60,10 +60,12 @@ class Admitted:
 def admit(manifest: Manifest, cluster: ClusterState, *, each: bool = False) -> list[Admitted]:
     """The workloads, once the definitions are in `cluster`. The claims that they bring are added to it."""
     admitted = [_admit(workload, cluster) for workload in manifest.workloads]
+    firsts: dict[Message | str, Admitted] = {}
     for own in () if each else admitted:
         work, rolling = own.workload, manifest.rolling.get(own.workload.document)
-        if work.kind != "Reservation":
-            own.old = pods_of(work.kind, work.namespace, work.name, cluster, rolling.selector if rolling else None)
+        # A CronJob's next run comes beside its last. The first role of a document answers for all its old pods.
+        if work.kind not in ("Reservation", "CronJob") and firsts.setdefault(work.document, own) is own:
+            own.old = pods_of(work.kind, work.namespace, work.owner, cluster, rolling.selector if rolling else None)
         if rolling:
             own.strategy = rolling.strategy if work.kind == "Deployment" else rolling.update_strategy
     if not each:
@@ -127,21 +129,28 @@ class _Turn:
             subjects, view = [progress.first[0]], progress.first[1]
         explanations = explain_all(subjects, view, rows)
         counts = [1 if progress else len(own.explained) for own in self.workloads]
-        written = [(own.workload, count) for own, count in zip(self.workloads, counts, strict=True)]
         judged = []
-        for own, count, advice in zip(
-            self.workloads, counts, advise_manifests(written, view, out_of_patience), strict=True
-        ):
+        for own, count in zip(self.workloads, counts, strict=True):
             explanation, *_ = [next(explanations) for _ in range(count)]
-            explanation = replace(explanation, name=own.subjects[0].name).advised(advice)
-            judged.append(_after_admission(explanation, own.admission))
+            judged.append(_after_admission(replace(explanation, name=own.subjects[0].name), own.admission))
         if progress:
-            return [_trial(first, judged[0], self._rolled(first, progress, judged[0]), view, len(progress.old))]
-        if alone and all(own.wanted == 1 and own.one_each is None for own in self.workloads):
+            found = [self._rolled(first, progress, judged[0])]
+        elif alone and all(own.wanted == 1 and own.one_each is None for own in self.workloads):
             found = [Replicas(1, {"fits": 1, "blocked": 0}.get(explanation.verdict)) for explanation in judged]
         else:
             found = self._place(created, judged, binds)
-        return [_trial(own, why, count, view) for own, why, count in zip(self.workloads, judged, found, strict=True)]
+        falls_short = found[0].exact and found[0].fit not in (None, first.wanted) and first.wanted > 1
+        awaits_gang = others or (judged[0].gang and not found[0].fit)
+        if falls_short and created and not (progress or awaits_gang or first.one_each):
+            advice = [advise_for_all(first.workload, len(first.subjects), view, out_of_patience)]
+        else:
+            written = [(own.workload, count) for own, count in zip(self.workloads, counts, strict=True)]
+            advice = list(advise_manifests(written, view, out_of_patience))
+        trials = []
+        for own, why, count, remedies in zip(self.workloads, judged, found, advice, strict=True):
+            is_sure = not own.admission.refusals and not own.admission.unchecked
+            trials.append(_trial(own, why.advised(remedies) if is_sure else why, count, view, progress))
+        return trials
 
     def make_room_for(self, own: Admitted) -> bool:
         """Pods that may or may not start are placed where they may, so that no later one counts on their room."""
@@ -200,8 +209,10 @@ def _surges(own: Admitted) -> bool:
     return own.one_each is not None and own.strategy.type == "RollingUpdate" and surge > 0
 
 
-def _trial(own: Admitted, judged: Explanation, count: Replicas, cluster: ClusterState, old_left: int = 0) -> Trial:
-    work, first = own.workload, own.subjects[0]
+def _trial(
+    own: Admitted, judged: Explanation, count: Replicas, cluster: ClusterState, progress: Progress | None
+) -> Trial:
+    work, first, old_left = own.workload, own.subjects[0], len(progress.old) if progress else 0
     requests = scheduler_requests(pod_of(first), cluster.installation.scheduler.release.upstream)
     findings = pod_findings(first, cluster) if isinstance(first, Pod) else []
     warnings = [*work.warnings, *(found.evidence for found in findings)]
@@ -231,6 +242,8 @@ def _admit(workload: Workload, cluster: ClusterState) -> Admitted:
             admission.assumptions.append(Message("whatif.reservation-without-defaults"))
         return Admitted(workload, admission, [reservation], 1)
     admission = admitted_as(workload, workload.written, cluster)
+    admission.assumptions += workload.assumptions
+    admission.unchecked += workload.unchecked
     pod = admission.pod()
     one_each = replicas.daemon_nodes(pod, cluster) if workload.kind == "DaemonSet" else None
     wanted = workload.replicas if one_each is None else one_each.bit_count()

@@ -42,7 +42,7 @@ def refused_if_recreated(before: ClusterState, after: ClusterState, out_of_time:
 
 def _refusal(pod: Pod, cluster: ClusterState) -> Message | None:
     written = {"spec": {}} | msgspec.to_builtins(unbound(pod))
-    admission = admitted_as(Workload("", "Pod", pod.namespace, pod.name, written), written, cluster)
+    admission = admitted_as(Workload("", "Pod", pod.namespace, pod.name, pod.name, written), written, cluster)
     if admission.refusals:
         return Message("whatif.refused", reason=admission.refusals[0])
     again = replace(admission.pod(), metadata=unbound(pod).metadata)

@@ -101,7 +101,10 @@ class WhatIfForm(forms.Form):
             "manifest": typed["manifest"] if typed["manifest"].strip() else None,
             "annotations": {node: {k: text for k, text in texts.items() if text} for node in _names(typed["nodes"])},
             **{part: _names(typed[part]) for part in ("drain", "delete")},
-            **{part: typed[part] for part in ("each", "colocation", "pool", "drain_selector", "add_nodes", "koordinator")},
+            **{
+                part: typed[part]
+                for part in ("each", "colocation", "pool", "drain_selector", "add_nodes", "koordinator")
+            },
         }
 
 
