@@ -7,6 +7,7 @@ from typing import Literal
 import msgspec
 
 from koordweb.engine.explain.advice import Advice, Remedy
+from koordweb.engine.explain.node_choice import Choice
 from koordweb.engine.explain.quota_report import QuotaReport
 from koordweb.engine.framework.outcomes import Shortfall
 from koordweb.engine.scheduling.preemption import Preemption
@@ -39,6 +40,8 @@ class NodeVerdict(msgspec.Struct):
     unchecked: list[Message]
     devices: dict[str, list[int]] | None = None
     """By type, the minors of the devices that the pod would get. Null where it does not fit, or gets none."""
+    scores: dict[str, int] | None = None
+    """Each plugin's score times its weight. Null where it does not pass Filter."""
 
 
 class Cause(msgspec.Struct):
@@ -109,6 +112,8 @@ class Explanation(msgspec.Struct, kw_only=True):
     fitting_nodes: int | None = None
     chosen: str | None = None
     """The node that the scheduler would give it."""
+    choice: Choice | None = None
+    """Why that node, for a pod that fits and is placed alone."""
     rejections: list[Blocker] = []
     """What turns the pod away whatever the node."""
     causes: list[Cause] = []
