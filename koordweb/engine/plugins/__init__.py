@@ -67,6 +67,8 @@ SCORERS: dict[str, Scorer] = {
     "NodeResourcesBalancedAllocation": node_resources_balanced_allocation.score,
     "ImageLocality": image_locality.score,
     "LoadAwareScheduling": load_aware_scheduling.score,
+    "NodeNUMAResource": node_numa_resource.score,
+    "DeviceShare": device_share.score,
     "Reservation": reservation_score.score,
     "Coscheduling": coscheduling_score.score,
     "NodeResourcesFitPlus": node_resources_fit_plus.score,

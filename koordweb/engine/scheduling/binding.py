@@ -29,8 +29,9 @@ def bind(cluster: ClusterState, state: CycleState, passing: NodeSet) -> Pod:
 def _allocated(state: CycleState, position: int) -> dict[str, str]:
     """The annotations in which the scheduler records what it gave the pod."""
     (pin, reservation), devices = pin_for(state, position), defaultdict(list)
-    for share in shares_for(state, position, reservation):
-        devices[share.type].append({"minor": share.minor, "resources": _quantities(share.amounts)})
+    for share in shares_for(state, position):
+        functions = {"extension": {"vfs": [{"busID": bus} for bus in share.functions]}} if share.functions else {}
+        devices[share.type].append({"minor": share.minor, "resources": _quantities(share.amounts)} | functions)
     zones = [{"node": zone, "resources": _quantities(amounts)} for zone, amounts in pin.zones.items()] if pin else []
     records = {
         keys.RESERVATION_ALLOCATED: reservation and {"name": reservation.name, "uid": reservation.uid},
