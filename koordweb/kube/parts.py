@@ -35,11 +35,8 @@ class Part(NamedTuple):
     def at(self, path: str) -> "Part":
         found = self
         for step in filter(None, path.split(".")):
-            found = (
-                Part(found.read("", Json()).get(step), (*found.steps, step))
-                if found.value
-                else Part(None, (*found.steps, step))
-            )
+            fields = found.value if isinstance(found.value, dict) else found.read("", Json())
+            found = Part(fields.get(step), (*found.steps, step))
         return found
 
     def items(self) -> Iterator["Part"]:

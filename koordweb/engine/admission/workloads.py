@@ -177,6 +177,7 @@ def _of_template(
     metadata |= {"name": name, "namespace": whole.namespace, "ownerReferences": [reference]}
     metadata |= {"labels": labels | metadata.get("labels", {})} if labels else {}
     beside = around.at("leaderWorkerTemplate") if whole.kind == "LeaderWorkerSet" else around
+    beside = beside if template.steps[-1] in ("template", "leaderTemplate", "workerTemplate") else Part(None)
     claims = [part.checked(PersistentVolumeClaim) for part in beside.at("volumeClaimTemplates").items()]
     if claims and "volumes" in spec:
         # The controller puts a claim's volume in the place of one that has its name.
@@ -198,7 +199,7 @@ def _enlist(member: Workload, minimum: int) -> None:
 
 def _of_another_kind(root: Part, kind: str, version: str, document: Message | str) -> list[Workload]:
     if (guess := meant(kind, tuple(API_VERSIONS))) and _is_of(version, guess):
-        raise BadField("kind", Message("workload.misspelt-kind", kind=kind, guess=guess))
+        raise BadField("kind", Message("manifest.misspelt-kind", kind=kind, guess=guess))
     # Of the kinds that koordweb reads, a ClusterColocationProfile's patch looks like a template.
     is_read = kind in KINDS and KINDS[kind].group == _group(version)
     found = [] if is_read or kind == "PodTemplate" else list(_templates(root.at("spec"), ()))
