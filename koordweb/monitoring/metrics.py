@@ -84,7 +84,7 @@ def _sync(results: Results, now: datetime) -> Iterator[Sample]:
 
 def _pending(results: Results, now: datetime) -> Iterator[Sample]:
     for group in pending_groups(results.pending().filter(kind="Pod"), "cause"):
-        labels = group["shape__verdict"], group["shape__cause"]
+        labels = group["verdict"], group["cause"]
         yield "pending_pods_by_cause", group["count"], labels
         if group["oldest"]:
             yield "oldest_pending_pod_age_seconds", _age(group["oldest"], now), labels

@@ -56,10 +56,6 @@ class Workload:
     assumptions: list[Message] = field(default_factory=list)
     unchecked: list[Message] = field(default_factory=list)
 
-    @property
-    def on_host_network(self) -> bool:
-        return bool(self.written["spec"].get("hostNetwork"))
-
     def reservation(self) -> Reservation:
         found = msgspec.convert(self.written, Reservation)
         found.slim()
@@ -77,10 +73,6 @@ def _within(document: Message | str) -> Iterator[None]:
 def checked(written: Json, struct: type[T], document: Message | str) -> T:
     with _within(document):
         return Part(written).checked(struct)
-
-
-def workload_in(written: Json, kind: str, document: Message | str) -> Workload:
-    return workloads_in(written, kind, document)[0]
 
 
 def workloads_in(written: Json, kind: str, document: Message | str) -> list[Workload]:
