@@ -8,6 +8,7 @@ from koordweb.engine.explain import scheduler_message
 from koordweb.engine.explain.causes import intended_nodes
 from koordweb.engine.explain.explanations import Blocker, NodeVerdict
 from koordweb.engine.framework.outcomes import Evidence, Refusal, Rejection, Stage
+from koordweb.engine.plugins.device_share import devices_on
 from koordweb.engine.scheduling.cycle import By, Cycle
 from koordweb.engine.state.nodesets import NodeSet, node_set
 from koordweb.kube.messages import verbatim
@@ -116,4 +117,5 @@ def _verdict(cycle: Cycle, position: int) -> NodeVerdict:
     if first := [by for by, nodes in cycle.first_failures if nodes >> position & 1]:
         reasons = [by.outcome.reason for by in first]
         return NodeVerdict(name, False, first[0].plugin, first[0].outcome.stage, reasons, blockers, unchecked)
-    return NodeVerdict(name, None if unchecked else True, None, None, [], blockers, unchecked)
+    devices = devices_on(cycle.state, position)
+    return NodeVerdict(name, None if unchecked else True, None, None, [], blockers, unchecked, devices=devices)
