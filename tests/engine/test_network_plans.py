@@ -153,3 +153,9 @@ def test_sums_count_the_slots_that_trying_each_member_does(seed, monkeypatch):
     monkeypatch.setattr(slots, "_takes_only_requests", lambda state: False)
 
     assert Cluster(NETWORK, *objects).explain_all(*pods)[0] == by_sums
+
+
+def test_the_network_is_not_blamed_where_no_node_takes_a_member():
+    ours = Cluster(NETWORK, *nodes(xa1=8)).explain_all(*gathered(2, nodeSelector={"gpu": "x"}))[0]
+    assert (ours.cause, ours.rejections) == ("node-affinity", [])
+    assert "node selector or affinity" in ours.headline and "no candidate topology nodes" in ours.message

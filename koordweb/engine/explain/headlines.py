@@ -33,8 +33,6 @@ def not_tried(rejection: Rejection) -> Message:
 def gang_blocked(cycle: Cycle, gang: Reference, placed: int, needed: int) -> Message:
     """`cycle` is that of the member for which no place is left."""
     pod, rejection = cycle.state.pod, cycle.rejections[0].outcome if cycle.rejections else None
-    if rejection and rejection.code in ("network-missing", "network-short"):
-        return rejection.evidence.facts[0]
     if rejection and rejection.code.startswith("quota-") and placed:
         code = "headline.gang-over-min" if rejection.code == "quota-min-exceeded" else "headline.gang-over-quota"
         return Message(code, gang=gang, placed=placed, needed=needed, asking=placed + 1, **_quota(rejection))

@@ -163,7 +163,7 @@ def _of_round(base: Explanation, report: GangReport, alone: Cycle, gang: Gang, o
     blocked = outcome.blocked and _asking_together(outcome.blocked, alone)
     shown = _of_cycle(base, blocked or alone, rows, preempts=False)
     shown.explanation.quota = quota_report((blocked or alone).state.on(alone.state.cluster))
-    is_unplanned = outcome.plan and outcome.plan.rejection
+    is_unplanned = outcome.plan and outcome.plan.why_not
     member = (
         Reference("Pod", blocked.state.pod.name, blocked.state.pod.namespace) if blocked and not is_unplanned else None
     )
@@ -185,7 +185,8 @@ def _of_round(base: Explanation, report: GangReport, alone: Cycle, gang: Gang, o
         result = replace(result, verdict="fits", headline=headline, cause=None, fitting_nodes=fitting, unchecked=[])
         report.order_matters = bool(rows) and alone.state.cluster.index(needs_luck, *asked)
     elif blocked:
-        result.headline = headlines.gang_blocked(blocked, gang.reference, outcome.placed, outcome.needed)
+        unplanned = outcome.plan.why_not if outcome.plan and blocked.rejections else None
+        result.headline = unplanned or headlines.gang_blocked(blocked, gang.reference, outcome.placed, outcome.needed)
         if rows and may_preempt(blocked) and result.cause != "network-missing":
             result.preemption = gang_preemption(alone.state.cluster, *asked)
     else:

@@ -26,14 +26,14 @@ def message(cycle: Cycle) -> str | None:
         counts[by.outcome.reason] += nodes.bit_count()
     if cycle.state.upstream.counts_narrowed_nodes and (left_out := cluster.everyone & ~cycle.candidates):
         counts[narrowed_reason(cycle)] = left_out.bit_count()
-    sentence = _sentence(cycle, rejection.reason if rejection else _histogram(counts))
+    sentence = _sentence(cycle, rejection.reason + rejection.sequel if rejection else _histogram(counts))
     return " ".join(filter(None, (sentence, ", ".join(_reservation_items(cycle)))))
 
 
 def naming(cycle: Cycle, pod: str) -> str | None:
     """The message of a cycle whose rejection ends with the pod's name, as Coscheduling's do."""
     by = cycle.rejection
-    named = by and By(by.plugin, replace(by.outcome, reason=f"{by.outcome.reason}, podName: {pod}"))
+    named = by and By(by.plugin, replace(by.outcome, sequel=f", podName: {pod}"))
     return message(replace(cycle, rejection=named))
 
 
@@ -81,7 +81,7 @@ def _node_reasons(cycle: Cycle) -> Counter[str]:
     matched, counts = cycle.state.matching.matched, Counter[str]()
     alike: list[tuple[NodeSet, list[str]]] = [(cycle.state.matching.nodes, [])]
     if cycle.rejection:
-        causes = [(EVERY_NODE, cycle.rejection.outcome.reason)]
+        causes = [(EVERY_NODE, cycle.rejection.outcome.reason + cycle.rejection.outcome.sequel)]
     else:
         causes = [(nodes, by.outcome.reason) for by, nodes in cycle.first_failures]
         causes += [(~cycle.candidates, narrowed_reason(cycle))] if cycle.state.upstream.counts_narrowed_nodes else []

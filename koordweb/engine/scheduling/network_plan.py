@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from koordweb.engine.framework.cycle_state import CycleState
-from koordweb.engine.framework.outcomes import Evidence, Rejection
+from koordweb.engine.framework.outcomes import Rejection
 from koordweb.engine.scheduling.slots import Slots
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.gangs import Gang
@@ -28,15 +28,15 @@ from koordweb.kube.objects import Name
 from koordweb.kube.pods import Pod
 
 _MOST_CHILDREN = 8
-_NO_TOPOLOGY = "no cluster network topology"
 
 
 @dataclass
 class Plan:
-    positions: dict[Name, int] = field(default_factory=dict)
-    """Of each member's node."""
+    """Each member's node or, in the scheduler's words and in ours, why there is none."""
+
     rejection: Rejection | None = None
-    """Why there is no plan. Its first fact says so in a sentence."""
+    why_not: Message | None = None
+    positions: dict[Name, int] = field(default_factory=dict)
     report: NetworkReport | None = None
     resolvable: NodeSet = 0
     """The nodes on which preemption might add slots."""
@@ -57,8 +57,8 @@ def plan_for(
 ) -> Plan:
     """`states` are those of all waiting members of the group, `by_index`. `costs` break ties when it preempts."""
     leader, cluster, wanted = states[0], states[0].cluster, len(states)
-    if rejection := _unequipped(leader, gang, wanted):
-        return Plan(rejection=rejection)
+    if impossible := _unequipped(leader, gang, wanted):
+        return impossible
     rules, refined = (gang.settings and gang.settings.gather_rules) or (), leader.release.refines_network_plans
     depths = {layer.topology_layer: depth for depth, layer in enumerate(layers_of(cluster), 1)}
     required = (rule.layer for rule in rules if rule.strategy == "MustGather" and rule.layer)
@@ -77,9 +77,8 @@ def plan_for(
         plan.positions = {(pod.namespace, pod.name): at for pod, at in zip(pods, places, strict=True)}
     else:
         nearest = min((own for own, *_ in bounds), key=lambda own: (-own.slots, own.name), default=None)
-        fact = _shortage(gang, wanted, must, nearest, multiples)
-        reason = _reason(wanted, [own for own, *_ in bounds], nodes.bit_count(), slots, multiples)
-        plan.rejection = Rejection("network-short", reason, preemption_helps=True, evidence=Evidence(facts=[fact]))
+        plan.why_not = _shortage(gang, wanted, must, nearest, multiples)
+        plan.rejection = _rejection(wanted, [own for own, *_ in bounds], nodes.bit_count(), slots, multiples)
     outside = cluster.size - root.nodes.bit_count()
     plan.report = NetworkReport(wanted, must, _report(root, places, nearest), outside)
     return plan
@@ -123,18 +122,17 @@ class _Planner:
         return count - count % self.multiples.get(domain.layer, 1)
 
 
-def _unequipped(state: CycleState, gang: Gang, wanted: int) -> Rejection | None:
+def _unequipped(state: CycleState, gang: Gang, wanted: int) -> Plan | None:
     """For a scheduler that cannot plan at all."""
+    rejection = Rejection("network-missing", "no cluster network topology")
     if not _watches_network(state.cluster):
-        fact = Message("gang.network-flag", gang=gang.reference, flag=NETWORK_FLAG)
-    elif not layers_of(state.cluster):
-        fact = Message("gang.network-undefined", gang=gang.reference)
-    elif wanted > 1 and not state.profile.arguments.gang.aware_network_topology:
-        evidence = Evidence(facts=[Message("gang.network-argument", gang=gang.reference)])
-        return Rejection("network-missing", "no planned pods", is_error=True, evidence=evidence)
-    else:
-        return None
-    return Rejection("network-missing", _NO_TOPOLOGY, evidence=Evidence(facts=[fact]))
+        return Plan(rejection, Message("gang.network-flag", gang=gang.reference, flag=NETWORK_FLAG))
+    if not layers_of(state.cluster):
+        return Plan(rejection, Message("gang.network-undefined", gang=gang.reference))
+    if wanted > 1 and not state.profile.arguments.gang.aware_network_topology:
+        rejection = Rejection("network-missing", "no planned pods", is_error=True)
+        return Plan(rejection, Message("gang.network-argument", gang=gang.reference))
+    return None
 
 
 def _watches_network(cluster: ClusterState) -> bool:
@@ -154,14 +152,13 @@ def _shortage(gang: Gang, wanted: int, must: str | None, nearest: Domain | None,
     )
 
 
-def _reason(wanted: int, bounds: list[Domain], tried: int, slots: Slots, multiples: dict[str, int]) -> str:
+def _rejection(wanted: int, bounds: list[Domain], tried: int, slots: Slots, multiples: dict[str, int]) -> Rejection:
     domains = ";".join(sorted(f"topology topologyNode {own.layer}/{own.name}: {own.slots}" for own in bounds))
     histogram = ", ".join(sorted(f"{count} {reason}" for reason, count in slots.reasons.items() if count))
-    return (
-        f"no candidate topology nodes can accommodate job, desiredOfferSlot: {wanted}, {domains}, "
-        f"0/{tried} nodes are available:{histogram and f' {histogram}.'}"
-        + (f"; podCountMultiple constraints: {', '.join(_listed(multiples))}" if multiples else "")
-    )
+    sequel = f", {domains}, 0/{tried} nodes are available:" + (f" {histogram}." if histogram else "")
+    sequel += f"; podCountMultiple constraints: {', '.join(_listed(multiples))}" if multiples else ""
+    reason = f"no candidate topology nodes can accommodate job, desiredOfferSlot: {wanted}"
+    return Rejection("network-short", reason, preemption_helps=True, sequel=sequel)
 
 
 def _listed(multiples: dict[str, int]) -> list[str]:

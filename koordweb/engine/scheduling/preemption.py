@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from math import inf
 from typing import NamedTuple
 
 import msgspec
@@ -36,7 +37,7 @@ class Limit(NamedTuple):
     """Runs of Filter, one for each pod that is put back."""
 
 
-_SHOWN, _COMPARED = Limit(20, 150), Limit(500, 1500)
+_SHOWN, _COMPARED = Limit(20, 150), Limit(5000, 1500)
 
 
 class Eviction(msgspec.Struct):
@@ -192,10 +193,12 @@ def _by_cost(cycle: Cycle, nodes: NodeSet, limit: Limit) -> Ranking:
 
 
 def _by_harm(cycle: Cycle, plugin: str, may_evict: VictimRule, nodes: NodeSet, limit: Limit) -> Ranking:
+    sample = max(_LEAST_SAMPLE, _resolvable(cycle).bit_count() // 10) if plugin == "DefaultPreemption" else inf
+    limit = limit._replace(nodes=int(min(limit.nodes, sample)))
     found, is_whole = _taken(candidates(cycle, plugin, may_evict, cycle.state.cluster.in_order(nodes)), limit)
     found.sort(key=lambda candidate: candidate.harm)
     doubt = None
-    if plugin == "DefaultPreemption" and len(found) > max(_LEAST_SAMPLE, _resolvable(cycle).bit_count() // 10):
+    if not is_whole and len(found) == sample:
         doubt = Message("preemption.choice-sampled")
     elif not is_whole:
         doubt = Message("preemption.choice-limited", count=len(found))

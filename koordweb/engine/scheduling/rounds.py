@@ -109,6 +109,9 @@ class _Group:
         if plan.rejection is None:
             return self.place(self.gangs, effort=effort, plan=plan)
         blocked = run_cycle(leader.state.on(self.cluster), skip=_ADMISSION, effort=effort, planned=plan.rejection)
+        if plan.report and not leader.passed_filter:
+            # No node takes even one member. The scheduler reports its plan, but the network is not the cause.
+            blocked.rejections = []
         return Round(sum(needed for _, needed in self.gangs), self.cluster, blocked=blocked, plan=plan)
 
     def place(

@@ -11,8 +11,9 @@ from koordweb.kube.messages import Reference
 
 def covering(cluster: ClusterState, namespace: str, labels: dict[str, str]) -> list[PodDisruptionBudget]:
     """The budgets that select such a pod, by name. An empty selector selects the whole namespace."""
-    in_namespace = cluster.objects.grouped(PodDisruptionBudget, _by_namespace).get(namespace, {})
-    found = (budget for budget in in_namespace.values() if (own := budget.spec.selector) and own.matches(labels))
+    by_clue = cluster.objects.grouped(PodDisruptionBudget, _clue)
+    near = (b for label in (None, *labels.items()) for b in by_clue.get((namespace, label), {}).values())
+    found = (budget for budget in near if (own := budget.spec.selector) and own.matches(labels))
     return sorted(found, key=lambda budget: budget.name)
 
 
@@ -42,5 +43,8 @@ class Disruptions:
         return list(dict.fromkeys(broken))
 
 
-def _by_namespace(budget: PodDisruptionBudget) -> tuple[str, PodDisruptionBudget] | None:
-    return (budget.namespace, budget) if budget.spec.selector and budget.spec.selector.valid else None
+def _clue(budget: PodDisruptionBudget) -> tuple[tuple[str, tuple[str, str] | None], PodDisruptionBudget] | None:
+    """Its namespace and one label that it requires, so that a pod is not held against every budget."""
+    if not (selector := budget.spec.selector) or not selector.valid:
+        return None
+    return (budget.namespace, min(selector.match_labels.items(), default=None)), budget
