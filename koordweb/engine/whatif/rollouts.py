@@ -30,14 +30,14 @@ class Progress:
     placed_any: bool = False
 
     def create(self, pod: Pod) -> bool:
-        if not self.placed_any:
-            self.first = pod, self.cluster.fork()
-        trial = self.cluster.fork()
-        trial.apply(pod)
-        self.stuck = None if place(pod, trial) else pod
-        if not self.stuck:
-            self.cluster.adopt(trial)
-            self.done, self.placed_any = self.done + 1, True
+        before = self.cluster.fork()
+        self.first = self.first if self.placed_any else (pod, before)
+        self.cluster.apply(pod)
+        if place(pod, self.cluster):
+            self.done, self.placed_any, self.stuck = self.done + 1, True, None
+        else:
+            self.cluster.adopt(before)
+            self.stuck = pod
         return not self.stuck
 
     def delete(self, pods: list[Pod]) -> None:
