@@ -14,6 +14,7 @@ from koordweb.engine.whatif.proposals import Proposal
 from koordweb.engine.whatif.simulate import simulate
 from koordweb.kube.errors import in_plain_words
 from koordweb.kube.messages import Message
+from koordweb.sources.api_schema import fields_of
 from koordweb.sources.clock import time_limit
 from koordweb.sources.documents import NotDocuments, read_documents
 
@@ -64,7 +65,7 @@ def _manifest(written: Any) -> Manifest | None:
     if not isinstance(written, bytes):
         written = (written if isinstance(written, str) else json.dumps(written)).encode(errors="replace")
     try:
-        return read_manifest(read_documents(written))
+        return read_manifest(read_documents(written), fields_of)
     except NotDocuments as error:
         code = "whatif.not-rendered" if b"{{" in written else "whatif.not-documents"
         raise BadQuestion("manifest", Message(code, error=str(error).rstrip("."))) from error

@@ -28,6 +28,7 @@ from koordweb.engine.state.deadline import OutOfTime
 from koordweb.engine.whatif.proposals import Proposal
 from koordweb.engine.whatif.simulate import simulate
 from koordweb.kube.objects import Objects
+from koordweb.sources.api_schema import fields_of
 from koordweb.sources.clock import time_limit
 from koordweb.sources.documents import LARGEST_MANIFEST_BYTES, NotDocuments, read_documents
 from koordweb.sources.dumps import DumpError
@@ -139,7 +140,7 @@ def _explained(
 
 def _manifest(path: str) -> Manifest:
     with _naming(path):
-        return read_manifest(read_documents(read_start(path, LARGEST_MANIFEST_BYTES + 1)))
+        return read_manifest(read_documents(read_start(path, LARGEST_MANIFEST_BYTES + 1)), fields_of)
 
 
 @contextmanager

@@ -21,7 +21,9 @@ CLASSES = [
 
 
 def workload(kind, cpu="1", labels=None, annotations=None, pod=None, **spec):
-    template = {"metadata": {"labels": labels or {}, "annotations": annotations or {}}, "spec": scene.pod_spec(cpu)}
+    labels = {"app": "web"} | (labels or {})
+    spec = ({} if kind == "Job" else {"selector": {"matchLabels": {"app": "web"}}}) | spec
+    template = {"metadata": {"labels": labels, "annotations": annotations or {}}, "spec": scene.pod_spec(cpu)}
     template["spec"] |= pod or {}
     version = "batch/v1" if kind == "Job" else "apps/v1"
     return {"apiVersion": version, "kind": kind, "metadata": {"name": "web"}, "spec": {"template": template, **spec}}
@@ -195,7 +197,7 @@ CONTAINER = "/spec/template/spec/containers/0"
         (broken("/spec/template/nodeSelector", {}), "spec.template.nodeSelector", "indentation"),
         (broken(f"{CONTAINER}/limits", {}), "containers[0].limits", "indentation"),
         (broken("/spec/template/spec/containers", []), "spec.template.spec.containers", "at least one"),
-        (broken("/spec/template/spec/priorityClassName", "x"), "spec.template.spec.priorityClassName", "koord-batch"),
+        (broken(f"{CONTAINER}/resources/requests/cpus", "1"), "resources.requests.cpus", "Write cpu"),
         (broken("/spec/template/metadata/labels/version", 1), "labels.version", "Expected `str`"),
         (broken("/spec/replicas", -1), "spec.replicas", "negative"),
         (broken("/spec/replicas", "two"), "spec.replicas", "Expected `int`"),
@@ -231,11 +233,10 @@ def test_a_question_that_cannot_be_read(ask, question, words):
 @pytest.mark.parametrize(
     ("path", "value", "words"),
     [
-        (f"{CONTAINER}/resources/requests/cpus", "1", "(probably cpu)"),
         (f"{CONTAINER}/resources/requests/memory", "512m", "Was Mi or Gi meant?"),
         ("/spec/template/spec/somethingNewer", True, "somethingNewer is no field"),
-        ("/spec/template/metadata/labels", {keys.QOS_CLASS: "be"}, "which is no class"),
-        ("/spec/template/metadata/labels", {keys.QUOTA_NAME: "team-x"}, "No quota has that name"),
+        ("/spec/template/metadata/labels", {"app": "web", keys.QOS_CLASS: "be"}, "which is no class"),
+        ("/spec/template/metadata/labels", {"app": "web", keys.QUOTA_NAME: "team-x"}, "No quota has that name"),
     ],
 )
 def test_a_likely_slip_is_judged_as_written_with_a_warning(ask, path, value, words):
@@ -280,7 +281,7 @@ def test_analyze_takes_the_same_manifests(tmp_path):
 def test_a_question_of_too_much_work_is_refused(ask, workloads, terms):
     avoided = [{"topologyKey": "zone", "labelSelector": {"matchLabels": {"app": f"a{i}"}}} for i in range(terms)]
     affinity = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": avoided}}
-    spec = {"replicas": 1000, "template": {"spec": scene.pod_spec("1", affinity=affinity)}}
+    spec = workload("Deployment", pod={"affinity": affinity}, replicas=1000)["spec"]
     items = [scene.manifest("Deployment", f"web-{i}", spec=spec) for i in range(workloads)]
 
     error = ask([scene.node("a")], 400, manifest={"kind": "List", "items": items})

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from koordweb.engine.admission.errors import BadQuestion
+from koordweb.engine.admission.schema import Schema, check
 from koordweb.engine.admission.workloads import API_VERSIONS, Json, Workload, checked, workloads_in
 from koordweb.kube.budgets import PodDisruptionBudget
 from koordweb.kube.components import Component
@@ -39,16 +40,19 @@ class Manifest:
     rolling: dict[Message | str, RollingSpec] = field(default_factory=dict)
     """By document: how a workload replaces its pods."""
     skipped: list[Message] = field(default_factory=list)
+    warnings: list[Message] = field(default_factory=list)
+    """About documents other than workloads, which have their own."""
 
 
-def read_manifest(documents: list[Any]) -> Manifest:
-    manifest = Manifest()
+def read_manifest(documents: list[Any], schema: Schema) -> Manifest:
+    manifest, slips = Manifest(), dict[Message | str, list[Message]]()
     for number, raw in enumerate(documents, 1):
         written, label = without_nulls(raw), Message("manifest.document", number=number)
         if not isinstance(written, dict) or not isinstance(kind := written.get("kind"), str):
             raise BadQuestion("kind", Message("manifest.no-kind"), label)
         metadata = checked(written, KubeObject, label).metadata
         label = Message("manifest.named-document", number=number, name=f"{kind} {metadata.name}".strip())
+        slips[label] = check(raw, schema, label)
         manifest.workloads += (workloads := workloads_in(written, kind, label))
         if kind in ROLLING_KINDS and written.get("apiVersion", "apps/v1") == "apps/v1":
             manifest.rolling[label] = checked(written, Rolling, label).spec
@@ -67,6 +71,9 @@ def read_manifest(documents: list[Any]) -> Manifest:
         )
     if max(len(manifest.workloads), len(manifest.definitions)) > MOST_WORKLOADS:
         raise BadQuestion("manifest", Message("manifest.too-many-workloads", most=MOST_WORKLOADS))
+    for workload in manifest.workloads:
+        workload.warnings[:0] = slips.pop(workload.document, ())
+    manifest.warnings = [Message("admission.at", place=at, cause=slip) for at, own in slips.items() for slip in own]
     check_work([(workload, min(workload.replicas, MOST_REPLICAS)) for workload in manifest.workloads])
     return manifest
 

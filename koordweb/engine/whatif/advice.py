@@ -7,8 +7,9 @@ from functools import partial
 import msgspec
 from msgspec.structs import replace
 
-from koordweb.engine.admission.defaults import Admission, open_host_ports
-from koordweb.engine.admission.webhook import admitted_as
+from koordweb.engine.admission.defaults import open_host_ports
+from koordweb.engine.admission.pods import admitted_as
+from koordweb.engine.admission.record import Admission
 from koordweb.engine.admission.workloads import Workload
 from koordweb.engine.explain.advice import Advice
 from koordweb.engine.framework.cycle_state import Subject, pod_of

@@ -4,8 +4,9 @@ from typing import Any
 
 import msgspec
 
-from koordweb.engine.admission.defaults import Rewrite
-from koordweb.engine.explain.explanations import Explanation, Verdict
+from koordweb.engine.admission.record import Rewrite
+from koordweb.engine.admission.verdicts import TriedExplanation
+from koordweb.engine.explain.explanations import Verdict
 from koordweb.kube.messages import Message
 from koordweb.kube.quantity import Amounts
 
@@ -37,7 +38,7 @@ class Trial(msgspec.Struct):
     rewrites: list[Rewrite]
     requests: Amounts
     replicas: Replicas
-    explanation: Explanation
+    explanation: TriedExplanation
     warnings: list[Message] = []
     """What is probably not as its author meant it."""
     rollout: Rollout | None = None

@@ -46,7 +46,7 @@ def simulate(
     """
     proposals.check(proposal, cluster)
     result, after, manifest = Simulation(), cluster.fork(), manifest or Manifest()
-    result.notes += [Message("manifest.skipped", document=label) for label in manifest.skipped]
+    result.notes += [Message("manifest.skipped", document=label) for label in manifest.skipped] + manifest.warnings
     manifest = definitions.with_placed_reservations(manifest, cluster, result.notes) if not each else manifest
     if proposal or manifest.definitions:
         result.pending = None

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from koordweb.engine.admission.defaults import Admission
+from koordweb.engine.admission import kubelet, resource_quotas
 from koordweb.engine.admission.manifests import MOST_REPLICAS, Manifest, check_work
-from koordweb.engine.admission.webhook import admitted_as
+from koordweb.engine.admission.pods import admitted_as
+from koordweb.engine.admission.record import Admission
+from koordweb.engine.admission.verdicts import after_admission, with_admitted
 from koordweb.engine.admission.workloads import Workload
-from koordweb.engine.explain import headlines
-from koordweb.engine.explain.advice import Advice
-from koordweb.engine.explain.explanations import Blocker, Cause, Explanation
+from koordweb.engine.explain.explanations import Explanation
 from koordweb.engine.explain.pending import NEAREST_NODES, explain_all
 from koordweb.engine.findings import pod_findings
 from koordweb.engine.framework.cycle_state import Subject, pod_of
@@ -32,8 +32,6 @@ from koordweb.kube.pods import Pod
 from koordweb.kube.rollouts import Strategy, pods_in_share
 from koordweb.kube.storage import PersistentVolumeClaim, StorageClass
 
-_REFUSED = "admission-refused"
-
 
 @dataclass(eq=False)
 class Admitted:
@@ -45,6 +43,8 @@ class Admitted:
     old: list[Pod] = field(default_factory=list)
     """The pods that it already has."""
     strategy: Strategy = field(default_factory=lambda: Strategy("Recreate"))
+    held_back: Replicas | None = None
+    """Set where a ResourceQuota admits only some of its pods. `wanted` is then that many."""
 
     @property
     def may_open_places(self) -> bool:
@@ -68,6 +68,9 @@ def admit(manifest: Manifest, cluster: ClusterState, *, each: bool = False) -> l
             own.old = pods_of(work.kind, work.namespace, work.owner, cluster, rolling.selector if rolling else None)
         if rolling:
             own.strategy = rolling.strategy if work.kind == "Deployment" else rolling.update_strategy
+    for own in admitted:
+        if own.workload.kind != "Reservation" and not own.admission.refusals:
+            _hold_to_quotas(own, cluster.fork() if each else cluster)
     if not each:
         last = admitted[-1:]
         pods = [own.wanted if own.one_each and own not in last else len(own.subjects) for own in admitted]
@@ -119,6 +122,11 @@ class _Turn:
     out_of_time: OutOfTime
 
     def run(self, rows: int, out_of_patience: OutOfTime, *, binds: bool, alone: bool) -> list[Trial]:
+        if trials := {own: self._bypass(own) for own in self.workloads if _names_its_node(own)}:
+            if rest := [own for own in self.workloads if own not in trials]:
+                turn = _Turn(rest, self.cluster, self.out_of_time)
+                trials |= zip(rest, turn.run(rows, out_of_patience, binds=binds, alone=alone), strict=True)
+            return [trials[own] for own in self.workloads]
         first, *others = self.workloads
         created = [own for own in self.workloads if not own.admission.refusals]
         progress = self._roll(first) if created and not others else None
@@ -132,7 +140,7 @@ class _Turn:
         judged = []
         for own, count in zip(self.workloads, counts, strict=True):
             explanation, *_ = [next(explanations) for _ in range(count)]
-            judged.append(_after_admission(replace(explanation, name=own.subjects[0].name), own.admission))
+            judged.append(after_admission(replace(explanation, name=own.subjects[0].name), own.admission))
         if progress:
             found = [self._rolled(first, progress, judged[0])]
         elif alone and all(own.wanted == 1 and own.one_each is None for own in self.workloads):
@@ -159,6 +167,20 @@ class _Turn:
             if self.out_of_time() or not place(subject, self.cluster, despite_doubt=True):
                 return cycle_state(subject, self.cluster) is not None
         return own.wanted <= len(own.subjects) or own.one_each is not None
+
+    def _bypass(self, own: Admitted) -> Trial:
+        """With a `nodeName` there is only the kubelet to ask. Old pods are taken to be gone."""
+        cluster = self.cluster if own.wanted and not own.admission.refusals else self.cluster.fork()
+        cluster.delete(*own.old)
+        started = kubelet.start(list(map(pod_of, own.subjects)), cluster)
+        judged, last = after_admission(started[0], own.admission), started[-1]
+        if judged.verdict != "fits" or not own.wanted:
+            count = Replicas(own.wanted, 0 if judged.verdict == "blocked" or not own.wanted else None)
+        elif last.verdict == "fits":
+            count = replicas.counted_to(own.wanted, len(started))
+        else:
+            count = Replicas(own.wanted, len(started) - 1, last.verdict == "blocked", last.headline)
+        return _trial(own, judged, count, cluster, None)
 
     def _roll(self, own: Admitted) -> Progress | None:
         roll = {"Deployment": roll_deployment, "StatefulSet": roll_stateful_set}.get(own.workload.kind)
@@ -194,7 +216,7 @@ class _Turn:
             pods, nodes, pod = own.subjects[: own.wanted], own.one_each, pod_of(own.subjects[0])
             if explanation.verdict != "fits" or not own.wanted:
                 found.append(Replicas(own.wanted, 0 if explanation.verdict == "blocked" or not own.wanted else None))
-            elif nodes is not None and explanation.quota is None and not pod.spec.reaches_other_nodes:
+            elif nodes is not None and not (explanation.quota or own.held_back or pod.spec.reaches_other_nodes):
                 self.cluster.delete(*pods)
                 found.append(replicas.fill_each(pod, nodes, self.cluster, binds=binds))
             else:
@@ -202,6 +224,32 @@ class _Turn:
             if _surges(own) and found[-1].fit == own.wanted and binds:
                 self.cluster.delete(*own.old)
         return found
+
+
+def _names_its_node(own: Admitted) -> bool:
+    return isinstance(own.subjects[0], Pod) and bool(own.subjects[0].node)
+
+
+def _hold_to_quotas(own: Admitted, cluster: ClusterState) -> None:
+    """Leaves the workload the pods that its namespace's ResourceQuotas admit, and charges them."""
+    room, update = resource_quotas.allowance(own.admission, cluster), own.strategy.rolling_update
+    if room is None:
+        return
+    # A rolling update that may take no old pod away first needs room for a new one beside them.
+    adds_first = (
+        (own.workload.kind, own.strategy.type) == ("Deployment", "RollingUpdate")
+        and pods_in_share(update.max_surge, "25%", own.wanted, round_up=True)
+        and not pods_in_share(update.max_unavailable, "25%", own.wanted, round_up=False)
+    )
+    if own.old and (room.pods or not adds_first):
+        room = resource_quotas.allowance(own.admission, cluster, own.old) or room
+    if own.wanted and not room.pods:
+        own.admission.refuse(room.reason)
+        return
+    if room.pods < own.wanted:
+        own.held_back = Replicas(own.wanted, room.pods, limit=room.reason)
+        own.wanted, own.subjects = room.pods, own.subjects[: room.pods]
+    resource_quotas.charge(own.admission, own.wanted, cluster, own.old)
 
 
 def _surges(own: Admitted) -> bool:
@@ -213,6 +261,9 @@ def _trial(
     own: Admitted, judged: Explanation, count: Replicas, cluster: ClusterState, progress: Progress | None
 ) -> Trial:
     work, first, old_left = own.workload, own.subjects[0], len(progress.old) if progress else 0
+    judged = with_admitted(judged, own.admission)
+    if own.held_back:
+        count = own.held_back if count.fit == own.wanted else replace(count, wanted=own.held_back.wanted)
     requests = scheduler_requests(pod_of(first), cluster.installation.scheduler.release.upstream)
     findings = pod_findings(first, cluster) if isinstance(first, Pod) else []
     warnings = [*work.warnings, *(found.evidence for found in findings)]
@@ -230,7 +281,7 @@ def _behind(trial: Trial, assumed: list[str], uncounted: list[str]) -> Trial:
     if uncounted and trial.explanation.verdict == "fits" and trial.replicas.wanted:
         doubts.unchecked.append(Message("whatif.uncounted", names=list(uncounted)))
         trial = replace(trial, replicas=Replicas(trial.replicas.wanted, None), rollout=None)
-    return replace(trial, explanation=_after_admission(trial.explanation, doubts))
+    return replace(trial, explanation=after_admission(trial.explanation, doubts))
 
 
 def _admit(workload: Workload, cluster: ClusterState) -> Admitted:
@@ -246,6 +297,8 @@ def _admit(workload: Workload, cluster: ClusterState) -> Admitted:
     admission.unchecked += workload.unchecked
     pod = admission.pod()
     one_each = replicas.daemon_nodes(pod, cluster) if workload.kind == "DaemonSet" else None
+    if one_each is not None and pod.node:
+        one_each &= cluster.named([pod.node])
     wanted = workload.replicas if one_each is None else one_each.bit_count()
     pods = replicas.replicate(workload, pod, max(1, min(wanted, MOST_REPLICAS)))
     return Admitted(workload, admission, list(pods), wanted, one_each)
@@ -270,39 +323,3 @@ def _await_provisioning(admitted: Admitted, new: list[PersistentVolumeClaim], cl
             if kept != pod.spec.volumes and pod is admitted.subjects[0]:
                 admitted.admission.unchecked.append(Message("whatif.volumes-not-placed"))
             pod.spec.volumes = kept
-
-
-def _after_admission(explanation: Explanation, admission: Admission) -> Explanation:
-    explanation = replace(explanation, assumptions=[*explanation.assumptions, *admission.assumptions])
-    if admission.refusals or admission.unchecked:
-        explanation = explanation.advised(Advice())
-    if admission.refusals and not admission.unchecked:
-        blockers = [Blocker("Admission", "Admission", _REFUSED, reason) for reason in admission.refusals]
-        return replace(
-            explanation,
-            verdict="blocked",
-            headline=Message("whatif.refused", reason=admission.refusals[0]),
-            cause=_REFUSED,
-            message=None,
-            summary=None,
-            fitting_nodes=0,
-            rejections=blockers,
-            causes=[Cause(b.code, b.plugin, b.reason, explanation.total_nodes) for b in blockers],
-            funnel=[],
-            nodes=[],
-            preemption=None,
-        )
-    if not admission.unchecked:
-        return explanation
-    # Admission decides what the pod asks for, so without it neither verdict is sure.
-    unchecked = [*admission.unchecked, *admission.refusals, *explanation.unchecked]
-    nodes = [replace(node, fits=None) if node.fits else node for node in explanation.nodes]
-    return replace(
-        explanation,
-        verdict="unknown",
-        headline=headlines.unknown(unchecked),
-        cause="unchecked",
-        fitting_nodes=None,
-        unchecked=unchecked,
-        nodes=nodes,
-    )

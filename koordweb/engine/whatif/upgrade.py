@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import msgspec
 from msgspec.structs import replace
 
-from koordweb.engine.admission.webhook import admitted_as
+from koordweb.engine.admission.pods import admitted_as
 from koordweb.engine.admission.workloads import Workload
 from koordweb.engine.explain.pending import explain
 from koordweb.engine.scheduling.cycle import Effort, run_cycle
@@ -44,7 +44,7 @@ def _refusal(pod: Pod, cluster: ClusterState) -> Message | None:
     written = {"spec": {}} | msgspec.to_builtins(unbound(pod))
     admission = admitted_as(Workload("", "Pod", pod.namespace, pod.name, pod.name, written), written, cluster)
     if admission.refusals:
-        return Message("whatif.refused", reason=admission.refusals[0])
+        return admission.refusals[0]
     again = replace(admission.pod(), metadata=unbound(pod).metadata)
     # Most fit even beside themselves, which spares rebuilding their node.
     if _passes(again, cluster):
