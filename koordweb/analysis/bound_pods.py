@@ -18,7 +18,7 @@ _ORDER = attrgetter("pod_info.namespace", "pod_info.name")
 _ByDigest = dict[int, BoundPod | None]
 """None for a pod that has finished."""
 _Stored = dict[int, Pod | bytes]
-"""Each pod, or its row's body, by the id of its tenant."""
+"""Each pod, or its row's body, by the id of its `BoundPod`."""
 
 
 class _StoredNode(NodeObjects):

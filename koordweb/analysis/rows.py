@@ -136,11 +136,9 @@ def _waste(idle: dict[str, int]) -> float:
 
 def _share_taken(report: NodeReport, resource: str) -> float | None:
     line = report.resources.get(resource)
-    if line is None or line.free is None:
+    if line is None or line.taken is None:
         return None
-    # What cannot be pinned is not free, yet nobody has taken it.
-    left = line.free + line.others.get("unpinnable", 0)
-    return 1 - left / line.allocatable if line.allocatable > 0 else 1.0 + (left < 0)
+    return line.taken / line.allocatable if line.allocatable > 0 else 1.0 + (line.taken > line.allocatable)
 
 
 def node_columns(report: NodeReport) -> Columns:

@@ -88,7 +88,7 @@ def test_the_cpu_map_marks_overlaps(mirrored, api):
 def test_the_cpu_map_says_which_kind_could_not_be_read(mirrored, read):
     mirrored.trouble("Reservation", "forbidden").settle()
     page = read("nodes/system-qos/")
-    assert "Shared 2-7,10-15" in page and "Reservations could not be read, so" in page
+    assert "Shared by pods that are not pinned 2-7,10-15" in page and "Reservations could not be read, so" in page
 
     mirrored.trouble("Pod", "forbidden").settle()
     assert "The rest: unknown, since pods could not be read" in read("nodes/system-qos/")

@@ -37,9 +37,7 @@ def figures_of(totals: Totals) -> dict[str, int | None]:
     for name, resource in SAMPLED.items():
         line = totals.resources.get(resource)
         figures[f"{name}_allocatable"] = line.allocatable if line else 0
-        figures[f"{name}_requested"] = None if totals.pods is None or (line and line.free is None) else 0
-        if line and line.free is not None:
-            figures[f"{name}_requested"] = line.allocatable - line.free - line.others.get("unpinnable", 0)
+        figures[f"{name}_requested"] = line.taken if line else None if totals.pods is None else 0
     return figures
 
 

@@ -1,1 +1,1 @@
-"""What is known of one node: allocatable, residents, Reservations, CPU sets, and batch and mid resources."""
+"""What is known of one node: allocatable, pods, Reservations, CPU sets, and batch and mid resources."""

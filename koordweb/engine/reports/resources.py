@@ -37,6 +37,11 @@ class ResourceLine(msgspec.Struct, gc=False):
     `unpinnable`."""
     free: int | None
 
+    @property
+    def taken(self) -> int | None:
+        """By pods and Reservations. What cannot be pinned is not free, yet nobody has taken it."""
+        return None if self.free is None else self.allocatable - self.free - self.others.get("unpinnable", 0)
+
 
 class Charge(msgspec.Struct):
     """A part of a line's `reservations`, whose term is `idle`, or of one of its `others`."""
