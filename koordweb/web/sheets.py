@@ -10,7 +10,7 @@ from koordweb.analysis.totals import Sums, Totals
 from koordweb.engine.explain.explanations import Explanation
 from koordweb.engine.reports.nodes import NodeDetail, NodeReport
 from koordweb.engine.reports.reservations import ReservationReport
-from koordweb.engine.whatif.answers import Simulation
+from koordweb.engine.whatif.answers import Drain, Simulation
 from koordweb.kube import keys
 from koordweb.kube.units import unit_of
 from koordweb.web.downloads import Columns, Sheet, Sheets, by_resource, fields, figures, of, sheet, with_unit
@@ -292,17 +292,23 @@ def of_simulation(answer: Simulation) -> Sheets:
         *((title_of(r), r) for r in keys.RECLAIMED),
     ):
         changes |= shift(title, name, lambda node, name=name: (node.schedulable | node.computed).get(name))  # type: ignore[misc]
-    stranded = fields(name="Pod", namespace="Namespace", node="From", verdict="Verdict", reason="Why")
-    verdicts = fields("name", "namespace", "kind", before="Now", after="Then", headline="Why")
+    verdicts = fields("name", "namespace", "kind", before="Now", after="Then", headline="Why", node="Starts on")
     workloads = (
         fields("name", "namespace", "kind")
         | of(attrgetter("explanation"), fields("verdict", headline="Why"))
         | of(attrgetter("replicas"), figures("wanted", "fit", exact="Fit is exact"))
         | fields("warnings")
+        | of(attrgetter("rollout"), fields(detail="Rollout"))
     )
+    pod, drain = fields(name="Pod", namespace="Namespace"), answer.drain or Drain(0, 0, [])
+    losers = fields("name", "namespace", "kind", "resource", before="Now", after="Then", held="Its pods hold")
     rewrites = fields(field="Admission rewrites", before="From", after="To", by="By")
     found: Sheets = {
-        "stranded": lambda: sheet(answer.drain.stranded if answer.drain else (), stranded),
+        "stranded": lambda: sheet(drain.stranded, pod | fields(node="From", verdict="Verdict", reason="Why")),
+        "moves": lambda: sheet(drain.moves, pod | fields(node="From", to="To")),
+        "held": lambda: sheet(drain.held, pod | fields(node="On", reason="Why")),
+        "recreated": lambda: sheet(answer.recreated or (), pod | fields(node="On", pods="Pods like it", reason="Why")),
+        "losers": lambda: sheet(answer.losers, losers),
         "node-changes": lambda: sheet(answer.nodes, changes),
         "workloads": lambda: sheet(answer.workloads, workloads),
     }
