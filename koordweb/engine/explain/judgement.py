@@ -12,6 +12,7 @@ from koordweb.engine.explain import headlines, scheduler_message
 from koordweb.engine.explain.causes import causes
 from koordweb.engine.explain.explanations import Cause, Explanation, GangReport
 from koordweb.engine.explain.funnel import funnel
+from koordweb.engine.explain.node_choice import choice_of
 from koordweb.engine.explain.quota_report import quota_report
 from koordweb.engine.explain.ranking import nearest_nodes, rejection_blocker
 from koordweb.engine.framework.cycle_state import CycleState, Subject, pod_of
@@ -20,6 +21,7 @@ from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.plugins import scheduling_gates
 from koordweb.engine.plugins.coscheduling import gang_of, is_satisfied
 from koordweb.engine.plugins.elastic_quota import counted_as_asked
+from koordweb.engine.plugins.scoring import Ranking
 from koordweb.engine.scheduling.cycle import By, Cycle, Effort, run_cycle
 from koordweb.engine.scheduling.preemption import may_preempt, preemption
 from koordweb.engine.scheduling.rounds import Round, gang_preemption, needs_luck, run_round
@@ -121,6 +123,7 @@ def _without_a_cycle(base: Explanation, subject: Subject, lacking: list[Message]
 def _of_cycle(base: Explanation, cycle: Cycle, rows: int, *, preempts: bool = True) -> Judgement:
     found, unchecked = causes(cycle), [doubt.text for doubt in cycle.unchecked if doubt.nodes & cycle.passed]
     unseen_nodes = [] if cycle.rejection else [gap.text for gap in cycle.state.gaps("Node")]
+    ranking = Ranking(cycle.state, cycle.passed_filter) if rows and cycle.passed_filter else None
     result = replace(
         base,
         message=scheduler_message.message(cycle),
@@ -128,11 +131,14 @@ def _of_cycle(base: Explanation, cycle: Cycle, rows: int, *, preempts: bool = Tr
         rejections=[rejection_blocker(by) for by in cycle.rejections],
         causes=found,
         funnel=funnel(cycle) if rows else [],
-        nodes=nearest_nodes(cycle, rows) if rows else [],
+        nodes=nearest_nodes(cycle, rows, ranking) if rows else [],
         quota=quota_report(cycle.state),
     )
     if fitting := cycle.fitting.bit_count():
         result = replace(result, verdict="fits", fitting_nodes=fitting, headline=headlines.fits(cycle))
+        if ranking:
+            result.choice = choice_of(cycle, ranking)
+            result.chosen = result.choice.node
     elif cycle.passed or unseen_nodes:
         result = _undecided(result, unchecked + unseen_nodes)
     else:
@@ -163,6 +169,7 @@ def _of_round(base: Explanation, report: GangReport, alone: Cycle, gang: Gang, o
     blocked = outcome.blocked and _asking_together(outcome.blocked, alone)
     shown = _of_cycle(base, blocked or alone, rows, preempts=False)
     shown.explanation.quota = quota_report((blocked or alone).state.on(alone.state.cluster))
+    shown.explanation.choice = shown.explanation.chosen = None
     is_unplanned = outcome.plan and outcome.plan.why_not
     member = (
         Reference("Pod", blocked.state.pod.name, blocked.state.pod.namespace) if blocked and not is_unplanned else None

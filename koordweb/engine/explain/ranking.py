@@ -9,6 +9,7 @@ from koordweb.engine.explain.causes import intended_nodes
 from koordweb.engine.explain.explanations import Blocker, NodeVerdict
 from koordweb.engine.framework.outcomes import Evidence, Refusal, Rejection, Stage
 from koordweb.engine.plugins.device_share import devices_on
+from koordweb.engine.plugins.scoring import Ranking
 from koordweb.engine.scheduling.cycle import By, Cycle
 from koordweb.engine.state.nodesets import NodeSet, node_set
 from koordweb.kube.messages import verbatim
@@ -17,8 +18,11 @@ _MOST_COMPARED = 32
 _SAMPLED = 4
 
 
-def nearest_nodes(cycle: Cycle, limit: int) -> list[NodeVerdict]:
-    """The nodes that the pod is meant for come first. Then fewest blockers, then the smallest share that is missing."""
+def nearest_nodes(cycle: Cycle, limit: int, ranking: Ranking | None = None) -> list[NodeVerdict]:
+    """The nodes that the pod is meant for come first. Then fewest blockers, then the smallest share that is missing.
+
+    Those that fit are in the order of their scores.
+    """
     chosen: list[int] = []
     tiers, intended = list(_tiers(cycle)), intended_nodes(cycle)
     for tier in (tier & part for part in (intended, ~intended) for tier in tiers):
@@ -28,8 +32,13 @@ def nearest_nodes(cycle: Cycle, limit: int) -> list[NodeVerdict]:
             distances = _distances(cycle, tier)
             chosen += heapq.nsmallest(wanted, distances, key=distances.__getitem__)
         else:
-            chosen += islice(cycle.state.cluster.in_order(tier), wanted)
-    return [_verdict(cycle, position) for position in chosen]
+            chosen += islice(
+                (ranking if ranking and tier & cycle.passed else cycle.state.cluster).in_order(tier), wanted
+            )
+    rows = [_verdict(cycle, position) for position in chosen]
+    for position, row in zip(chosen, rows, strict=True):
+        row.scores = ranking.scores_on(position) if ranking and ranking.feasible >> position & 1 else None
+    return rows
 
 
 def near_miss(cycle: Cycle, among: NodeSet) -> tuple[NodeVerdict, bool]:

@@ -26,7 +26,7 @@ def with_nominated_pods(state: CycleState) -> Iterator[tuple[ClusterState, NodeS
     }
     if not (nodes := node_set(position for position, nominees in counted.items() if nominees)):
         return
-    interacting = pod.spec.reaches_other_nodes or any(n.anti_affinity for found in counted.values() for n in found)
+    interacting = state.profile.reaches_other_nodes(pod) or any(n.anti_affinity for ns in counted.values() for n in ns)
     if interacting or len(counted) == 1:
         # A nominee counts only while its own node is tried.
         yield from ((cluster.with_nominated_pods({at: found}), 1 << at) for at, found in counted.items() if found)

@@ -8,6 +8,7 @@ from koordweb.engine.framework.outcomes import Stage
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.pod_info import PodInfo, pod_info
 from koordweb.engine.plugins.node_resources_fit import short_of
+from koordweb.engine.scheduling.arrangements import follows_others
 from koordweb.engine.scheduling.cycle import PREFILTERS_ONLY, Cycle, Effort, run_cycle
 from koordweb.engine.scheduling.nominees import nominations
 from koordweb.engine.state.nodesets import NodeSet, members, union
@@ -39,7 +40,7 @@ class Slots:
         if not all(_takes_only_requests(cycle.state) for cycle in alone.values()):
             special = nodes
         self._count_by_sums([alone[kind] for kind in kinds], nodes & ~special)
-        if all(_stays_on_its_node(cycle.state.pod) for cycle in alone.values()):
+        if all(_stays_on_its_node(cycle.state) for cycle in alone.values()):
             self._count_by_trial(alone[kinds[0]], nodes & special)
         else:
             for position in members(self._sift(alone[kinds[0]], nodes & special)):
@@ -100,15 +101,16 @@ def _unresolvable(cycle: Cycle) -> NodeSet:
 
 def _takes_only_requests(state: CycleState) -> bool:
     info = pod_info(state.pod, state.upstream)
-    others = info.host_ports(state.upstream) or info.claims or info.disks or state.pod.spec.reaches_other_nodes
+    others = (
+        info.host_ports(state.upstream) or info.claims or info.disks or state.profile.reaches_other_nodes(state.pod)
+    )
     return not others and _FIT in state.profile.filters
 
 
-def _stays_on_its_node(pod: Pod) -> bool:
+def _stays_on_its_node(state: CycleState) -> bool:
     """Whether members on one node make no difference to the next, so that all nodes can be tried at once."""
-    spread = (own for own in pod.spec.topology_spread_constraints if own.when_unsatisfiable == "DoNotSchedule")
-    local = all(term.topology_key == _HOSTNAME for term in pod.spec.anti_affinity_terms)
-    return local and not pod.spec.affinity_terms and not any(spread)
+    local = all(term.topology_key == _HOSTNAME for term in state.pod.spec.anti_affinity_terms)
+    return local and not follows_others(state.pod, state.profile)
 
 
 def _is_amplified(ledger: Ledger) -> bool:
