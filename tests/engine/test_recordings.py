@@ -65,6 +65,8 @@ def assert_same_answer(probe, ours):
     for name, answer in probe["nodes"].items():
         row, where = rows[name], f"{ours.name} on {name}"
         assert row.fits == answer["fits"], where
+        if "devices" in answer:
+            assert row.devices == answer["devices"], where
         if "reason" in answer:
             assert (row.plugin, pieces(", ".join(row.reasons))) == (answer["plugin"], pieces(answer["reason"])), where
         elif "message" in answer:

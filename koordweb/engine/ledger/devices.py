@@ -107,7 +107,8 @@ def device_ledger(device: Device | None, node: Node, release: Release) -> Device
 def _partitions(device: Device, node: Node, release: Release) -> tuple[dict[int, list[Partition]] | None, bool]:
     """The table, and whether it is enforced. The object that supplies the one says the other."""
     policy, labels = keys.NODE + "gpu-partition-policy", node.metadata.labels
-    if (written := gojson.decode_or_none(device.metadata.annotations.get(PARTITIONS), PartitionTable)) is not None:
+    text = device.metadata.annotations.get(PARTITIONS)
+    if (written := {} if text == gojson.NOT_KEPT else gojson.decode_or_none(text, PartitionTable)) is not None:
         return {int(count): sets for count, sets in written.items()}, device.metadata.labels.get(policy) == "Honor"
     is_nvidia = not release.checks_gpu_vendor or labels.get(keys.NODE + "gpu-vendor", "") in ("", "nvidia")
     is_linked = is_nvidia and labels.get(keys.NODE + "gpu-model") in _LINKED_MODELS

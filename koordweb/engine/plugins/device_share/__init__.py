@@ -8,15 +8,14 @@ from koordweb.engine.framework.per_node import Failure, refusals
 from koordweb.engine.framework.scores import NodeScore, ScoreOutcome, scaled
 from koordweb.engine.ledger.devices import Share
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.ledger.reservations import ReservationInfo
 from koordweb.engine.plugins import node_numa_resource as numa
 from koordweb.engine.plugins.device_share.allocator import DeviceAllocator, allocator_on, allocators
 from koordweb.engine.plugins.device_share.demands import InvalidRequest
 from koordweb.engine.plugins.device_share.request import NotModelled, Request, read_request, request_of
-from koordweb.engine.plugins.device_share.stock import has_devices, holds_devices
+from koordweb.engine.plugins.device_share.stock import has_devices, holds_devices, is_partial
 from koordweb.engine.plugins.device_share.supply import Refused
 from koordweb.engine.state.keyed import Keyed
-from koordweb.engine.state.nodesets import NodeSet, first, union
+from koordweb.engine.state.nodesets import NodeSet, union
 from koordweb.kube import keys
 from koordweb.kube.messages import Message
 from koordweb.kube.quantity import total
@@ -80,18 +79,20 @@ def score(state: CycleState, feasible: NodeSet) -> Iterator[ScoreOutcome]:
     yield NodeScore(of, among=state.cluster.where(has_devices), normalise=scaled)
 
 
-def shares_for(state: CycleState, position: int, reservation: ReservationInfo | None = None) -> list[Share]:
+def shares_for(state: CycleState, position: int) -> list[Share]:
     """What a pod that passed would be allocated."""
     request = request_of(state)
     if not (allocator := request and allocator_on(state, request, position)):
         return []
     placement = numa.placement_on(state, position)
-    return allocator.in_reserve(placement.device_zones, reservation or placement.reservation)[0]
+    return allocator.in_reserve(placement.device_zones, placement.reservation)[0]
 
 
 def devices_on(state: CycleState, position: int) -> dict[str, list[int]] | None:
-    """By type, the minors of the devices that a pod that passed would get. None if it gets none."""
+    """By type, the minors of the devices that a pod that passed would get. None if it gets none, or it is unknown."""
     minors: dict[str, list[int]] = {}
+    if is_partial(state.cluster.by_position[position]):
+        return None
     for kind, minor in sorted((share.type, share.minor) for share in shares_for(state, position)):
         minors.setdefault(kind, []).append(minor)
     return minors or None
@@ -105,8 +106,7 @@ def _in_reserve(
     if nodes & zoned and any(allocator.in_reserve(zones, None)[1] for zones in (None, *allocator.hints().sets)):
         varied |= nodes & zoned
     yield nodes & ~varied & ~zoned, [f.in_reserve() for f in allocator.in_reserve(None, None)[1]]
-    for alike in numa.like_nodes(state, varied, with_devices=True):
-        placement = numa.placement_on(state, first(alike))
+    for alike, placement in numa.placements(state, varied):
         failures = [] if placement.failures else allocator.in_reserve(placement.device_zones, placement.reservation)[1]
         yield alike, [failure.in_reserve() for failure in failures]
 
@@ -124,9 +124,9 @@ def _unmodelled(state: CycleState, request: Request, zoned: NodeSet) -> Iterator
         yield Unchecked(
             Message("devices.isolation-provider"), cluster.everyone & ~cluster.labelled({_ISOLATION: provider})
         )
-    partial = cluster.where(_is_partial) & (zoned if request.is_plain else cluster.everyone)
+    partial = cluster.where(is_partial) & (zoned | cluster.where(_honours_partitions) if request.is_plain else -1)
     yield Unchecked(Message("devices.layout-not-kept"), partial, voids=True)
 
 
-def _is_partial(ledger: Ledger) -> bool:
-    return ledger.devices is not None and ledger.devices.layout.is_partial
+def _honours_partitions(ledger: Ledger) -> bool:
+    return ledger.devices is not None and ledger.devices.layout.honours_partitions

@@ -43,6 +43,10 @@ def has_devices(ledger: Ledger) -> bool:
     return ledger.devices is not None or any(pod.devices for pod in ledger.pods)
 
 
+def is_partial(ledger: Ledger) -> bool:
+    return ledger.devices is not None and ledger.devices.layout.is_partial
+
+
 def holds_devices(ledger: Ledger, reservation: ReservationInfo) -> bool:
     return any(pod.devices for pod in ledger.pods if pod.reservation_uid == reservation.uid)
 

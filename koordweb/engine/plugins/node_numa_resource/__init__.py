@@ -8,26 +8,26 @@ from koordweb.engine.framework.per_node import Failure, refusals
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.zones import amplify
 from koordweb.engine.plugins.device_share.allocator import allocators
+from koordweb.engine.plugins.device_share.stock import is_partial
 from koordweb.engine.plugins.node_numa_resource.admission import MOST_ZONES, as_own
 from koordweb.engine.plugins.node_numa_resource.amplification import amplified_shortage
 from koordweb.engine.plugins.node_numa_resource.placement import (
     POLICIES,
-    allocate,
     has_many_device_zones,
-    like_nodes,
     pin_for,
     placement_on,
+    placements,
     under_policy,
     zone_stage,
 )
 from koordweb.engine.plugins.node_numa_resource.requirements import NOT_WHOLE, Requirements, Rules, rules_of
 from koordweb.engine.plugins.node_numa_resource.room import NOT_ENOUGH, Returned, Room, Want, too_few_cpus
 from koordweb.engine.plugins.node_numa_resource.scoring import score
-from koordweb.engine.state.nodesets import NodeSet, first, union
+from koordweb.engine.state.nodesets import NodeSet, union
 from koordweb.kube import gojson, keys
 from koordweb.kube.messages import Message
 
-__all__ = ["judge", "like_nodes", "pin_for", "placement_on", "score", "under_policy"]
+__all__ = ["judge", "pin_for", "placement_on", "placements", "score", "under_policy"]
 
 _MOST_NEEDLESS_TRIALS = 32
 _Failures = list[tuple[NodeSet, list[Failure]]]
@@ -69,7 +69,7 @@ def judge(state: CycleState) -> Iterator[Outcome]:
             failures += _admitted(state, requirements, want, rules, nodes & ~too_large)
         elif want.count:
             yield _counted(state, want, nodes & ~state.matching.nodes)
-            failures += _one_by_one(state, requirements, want, nodes & state.matching.nodes)
+            failures += _one_by_one(state, nodes & state.matching.nodes)
     yield from refusals(state, failures)
 
 
@@ -105,6 +105,9 @@ def _usable_count(ledger: Ledger, required: str) -> int | None:
 
 def _admitted(state: CycleState, requirements: Requirements, want: Want, rules: Rules, nodes: NodeSet) -> _Failures:
     """Most nodes need no trial: every policy accepts a pod that one zone has room for, and none one without devices."""
+    if requirements.devices:
+        # DeviceShare says that these are in doubt, and no refusal may rest on what is missing.
+        nodes &= ~union(gap.nodes for gap in state.gaps("Device")) & ~state.cluster.where(is_partial)
     roomy, failures = _with_room(state, want, rules), _Failures()
     settled, is_deferred = union(roomy.values()), zone_stage(state, want) == Stage.RESERVE
     for alike, devices in allocators(state, requirements.devices, nodes) if requirements.devices else ():
@@ -117,7 +120,7 @@ def _admitted(state: CycleState, requirements: Requirements, want: Want, rules: 
         if not is_deferred or not devices.in_filter()[1]:
             failure = as_own(hints.failures)
             failures.append((alike, [failure.in_reserve() if is_deferred else failure]))
-    return failures + _one_by_one(state, requirements, want, nodes & ~settled)
+    return failures + _one_by_one(state, nodes & ~settled)
 
 
 def _with_room(state: CycleState, want: Want, rules: Rules) -> dict[int, NodeSet]:
@@ -148,8 +151,7 @@ def _zone_room(ledger: Ledger, zone: int, resource: str, binding: str | None, ha
     return free
 
 
-def _one_by_one(state: CycleState, requirements: Requirements, want: Want, nodes: NodeSet) -> _Failures:
+def _one_by_one(state: CycleState, nodes: NodeSet) -> _Failures:
     if (nodes & state.spared).bit_count() > _MOST_NEEDLESS_TRIALS:
         nodes &= ~state.spared
-    batches = like_nodes(state, nodes, with_devices=requirements.devices is not None)
-    return [(batch, allocate(state, requirements, want, first(batch)).failures) for batch in batches]
+    return [(alike, placement.failures) for alike, placement in placements(state, nodes)]

@@ -1,5 +1,7 @@
 """What Filter and Reserve give one pod on one node: its zones, its CPUs and its Reservation."""
 
+from collections.abc import Hashable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from koordweb.engine.framework.cycle_state import CycleState
@@ -17,7 +19,7 @@ from koordweb.engine.plugins.node_numa_resource.reservations import Allocator
 from koordweb.engine.plugins.node_numa_resource.room import Room, Want
 from koordweb.engine.plugins.reservation.room import NO_MATCH, preferences
 from koordweb.engine.state.keyed import Keyed
-from koordweb.engine.state.nodesets import NodeSet
+from koordweb.engine.state.nodesets import NodeSet, first
 from koordweb.kube import gojson
 
 POLICIES = ("", BEST_EFFORT, RESTRICTED_ZONES, SINGLE_ZONE)
@@ -42,11 +44,16 @@ def pin_for(state: CycleState, position: int) -> tuple[Pin | None, ReservationIn
 
 
 def placement_on(state: CycleState, position: int) -> Placement:
-    if requirements := read_requirements(state):
+    return _placement(state, read_requirements(state), position)
+
+
+def _placement(state: CycleState, requirements: Requirements | None, position: int) -> Placement:
+    if requirements:
         ledger = state.cluster.by_position[position]
         want = requirements.on(rules := rules_of(ledger)[0])
-        if _is_admitted(want, rules) and not has_many_device_zones(ledger) if want.numa_policy else want.count:
-            return allocate(state, requirements, want, position)
+        is_modelled = _is_admitted(want, rules) and not (requirements.devices and has_many_device_zones(ledger))
+        if is_modelled if want.numa_policy else want.count:
+            return _allocate(state, requirements, want, position)
     return Placement([], reservation=next(iter(preferences(state, position)), None))
 
 
@@ -60,13 +67,28 @@ def under_policy(state: CycleState) -> tuple[NodeSet, NodeSet]:
     return zoned, in_filter
 
 
-def like_nodes(state: CycleState, nodes: NodeSet, *, with_devices: bool) -> list[NodeSet]:
-    """These nodes, in sets on each of which the pod has the same placement."""
-    cluster, own = state.cluster, nodes & state.matching.nodes
-    batches = [1 << position for position, _ in cluster.each(own)]
-    if others := nodes & ~own:
-        batches += [same for alike in cluster.groups(_state, with_devices).values() if (same := alike & others)]
-    return batches
+def placements(state: CycleState, nodes: NodeSet) -> Iterator[tuple[NodeSet, Placement]]:
+    """One for each set of like nodes. Those are remembered, since a gang's members ask the same one after another."""
+    cluster, own, requirements = state.cluster, nodes & state.matching.nodes, read_requirements(state)
+    yield from ((1 << position, placement_on(state, position)) for position, _ in cluster.each(own))
+    if not (others := nodes & ~own):
+        return
+    if requirements is None:
+        yield others, Placement([])
+        return
+    asked = requirements.requests, requirements.bind_policy, requirements.required, requirements.numa
+    question = Keyed((asked, state.release, state.profile.arguments.numa)), requirements.devices
+    for key, alike in cluster.groups(_state, requirements.devices is not None).items():
+        if same := alike & others:
+            if not (known := _remembered(question, key)):
+                known.append(_placement(state, requirements, first(same)))
+            yield same, known[0]
+
+
+@lru_cache(maxsize=4096)
+def _remembered(question: Hashable, node: Hashable) -> list[Placement]:
+    """Empty until the caller has put the answer in."""
+    return []
 
 
 def read_requirements(state: CycleState) -> Requirements | None:
@@ -86,7 +108,7 @@ def has_many_device_zones(ledger: Ledger) -> bool:
     return ledger.devices is not None and len(ledger.devices.layout.zones) > MOST_ZONES
 
 
-def allocate(state: CycleState, requirements: Requirements, want: Want, position: int) -> Placement:
+def _allocate(state: CycleState, requirements: Requirements, want: Want, position: int) -> Placement:
     """Filter's test, then Reserve's, which tries only the Reservation chosen for the pod."""
     matching, release = state.matching, state.release
     allocator = Allocator(state, Room(state.cluster.by_position[position], want), matching.matched.get(position, []))
