@@ -89,8 +89,9 @@ class ClusterState(Ledgers):
         """
         self._edit([(found, found) for found in objects], out_of_time)
 
-    def delete(self, *objects: KubeObject) -> None:
-        self._edit([(found, None) for found in objects], never)
+    def delete(self, *objects: KubeObject, applying: Iterable[KubeObject] = ()) -> None:
+        """`applying` are objects that change with them, so that their nodes are rebuilt only once."""
+        self._edit([*((found, found) for found in applying), *((found, None) for found in objects)], never)
 
     def remove_node(self, name: str) -> None:
         """Deletes a Node with its pods and all else that is on it."""
