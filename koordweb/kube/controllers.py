@@ -7,6 +7,7 @@ from koordweb.kube import spark
 from koordweb.kube.parts import Json, Part
 
 _ANY_NUMBER = 2**31 - 1
+_POLICY = "spec.runPolicy.schedulingPolicy"
 
 
 def _replicas(part: Part) -> int:
@@ -42,6 +43,8 @@ class Controller(NamedTuple):
     """The API version and kind of its pods' owner, if that is not the workload itself."""
     gang: Callable[[Part, int, bool], int | None] | None = None
     """The minimum of its gang, if any, from the document, the count of pods, and if they name a scheduler."""
+    minimum: str = ""
+    """The field that sets that minimum, if one does."""
     unmodelled: str = ""
     """An annotation by which the operator places pods in a way that is not modelled."""
 
@@ -98,12 +101,17 @@ def _ray_gang(document: Part, pods: int, _: bool) -> int | None:
 
 def _kubeflow(field: str, role_label: str = "replica-type") -> Controller:
     labels = {"training.kubeflow.org/job-name": "{name}", f"training.kubeflow.org/{role_label}": "{role}"}
-    return Controller("kubeflow.org/v1", (Role(f"spec.{field}.*", labels=labels),), gang=_kubeflow_gang)
+    return Controller(
+        "kubeflow.org/v1",
+        (Role(f"spec.{field}.*", labels=labels),),
+        gang=_kubeflow_gang,
+        minimum=f"{_POLICY}.minAvailable",
+    )
 
 
 def _kubeflow_gang(document: Part, pods: int, names_scheduler: bool) -> int | None:
     """Gangs are switched on by a flag of the operator. A policy, or a scheduler by name, is taken as the sign of it."""
-    policy = document.at("spec.runPolicy.schedulingPolicy")
+    policy = document.at(_POLICY)
     return policy.read("minAvailable", pods) if names_scheduler or policy.value is not None else None
 
 

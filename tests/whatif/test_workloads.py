@@ -199,6 +199,24 @@ def test_a_remedy_patches_the_roles_own_template(tried):
     assert tried(jsonpatch.apply_patch(written, change["patch"]))[0]["explanation"]["verdict"] == "fits"
 
 
+def test_a_lower_minimum_is_written_where_the_operator_reads_it():
+    lower = [{"op": "add", "path": "/metadata/annotations/gang.scheduling.koordinator.sh~1min-available", "value": "3"}]
+    written, ray = pytorch(3), document("RayCluster", None, RAY_GANG, **RAY)
+
+    patched = jsonpatch.apply_patch(written, read(written)[1].in_document(lower))
+
+    assert patched == pytorch(3, runPolicy={"schedulingPolicy": {"minAvailable": 3}})
+    assert read(ray)[0].in_document(lower) == []
+
+
+def test_a_patch_makes_the_maps_that_a_template_lacks():
+    written, label = pytorch(1), [{"op": "add", "path": "/metadata/labels/a", "value": "b"}]
+
+    patched = jsonpatch.apply_patch(written, read(written)[1].in_document(label))
+
+    assert patched["spec"]["pytorchReplicaSpecs"]["Worker"]["template"]["metadata"] == {"labels": {"a": "b"}}
+
+
 def test_a_claim_template_replaces_the_volume_of_its_name():
     volumes = [{"name": name, "persistentVolumeClaim": {"claimName": name}} for name in ("data", "shared")]
     claims = [{"metadata": {"name": "data"}}]

@@ -11,6 +11,7 @@ import msgspec
 
 from koordweb.engine.admission.errors import BadQuestion
 from koordweb.engine.admission.fields import check_controller, check_pod_spec
+from koordweb.kube.changes import Operation
 from koordweb.kube.components import SCHEDULER
 from koordweb.kube.controllers import CONTROLLERS, Controller, Role
 from koordweb.kube.gangs import membership
@@ -55,6 +56,25 @@ class Workload:
     warnings: list[Message] = field(default_factory=list)
     assumptions: list[Message] = field(default_factory=list)
     unchecked: list[Message] = field(default_factory=list)
+    absent: list[str] = field(default_factory=list)
+    """Pointers to the maps that a patch may write in and the document lacks, the outer first."""
+    minimum_pointer: str | None = None
+    """Set in an operator's gang: where the document gives its minimum. Empty if it cannot."""
+
+    def in_document(self, patch: list[Operation]) -> list[Operation]:
+        """A patch to its pods as one to the document. Empty where the document has no place for the change."""
+        aimed: list[Operation] = []
+        for operation in patch:
+            if self.minimum_pointer is not None and operation["path"].endswith("~1min-available"):
+                if not self.minimum_pointer:
+                    return []
+                aimed.append({"op": "add", "path": self.minimum_pointer, "value": int(operation["value"])})
+            elif self.template_pointer is None:
+                return []
+            else:
+                aimed.append(operation | {"path": self.template_pointer + operation["path"]})
+        needed = (path for path in self.absent if any(own["path"].startswith(f"{path}/") for own in aimed))
+        return [*({"op": "add", "path": path, "value": {}} for path in needed), *aimed]
 
     def reservation(self) -> Reservation:
         found = msgspec.convert(self.written, Reservation)
@@ -127,8 +147,9 @@ def _roles(whole: Workload, root: Part, controller: Controller, version: str) ->
     if controller.gang and not any(membership(template.metadata) for template in templates):
         names_scheduler = any(template.spec.scheduler_name not in ("", "default-scheduler") for template in templates)
         minimum = controller.gang(root, sum(each.replicas for each in members), names_scheduler)
-        for member in members if minimum else ():
-            _enlist(member, minimum or 0)
+        for at, (role, each) in enumerate(found):
+            if minimum and role.joins_gang and each.replicas:
+                found[at] = role, _enlisted(each, minimum, root, controller.minimum)
     places = (root, *root.at("spec.replicatedJobs").items())
     annotated = (
         part.read(path, Json()) for part in places for path in ("metadata.annotations", "template.metadata.annotations")
@@ -176,17 +197,24 @@ def _of_template(
         spec["volumes"] = [v for v in spec["volumes"] if all(v.get("name") != claim.name for claim in claims)]
     at = template.at("spec").path
     warnings = list(check_pod_spec(spec, at, whole.document))
-    return Workload(
-        whole.document, whole.kind, whole.namespace, name, whole.name, pod, at, template.pointer, 1, claims, warnings
-    )
+    absent = _absent(template, "metadata", "metadata.labels", "metadata.annotations")
+    own = Workload(whole.document, whole.kind, whole.namespace, name, whole.name, pod, at, template.pointer)
+    return replace(own, claim_templates=claims, warnings=warnings, absent=absent)
 
 
-def _enlist(member: Workload, minimum: int) -> None:
+def _enlisted(member: Workload, minimum: int, root: Part, minimum_field: str) -> Workload:
     """Annotations stand for the operator's PodGroup. It also gives its gang scheduler to pods that name none."""
     annotations = member.written["metadata"].setdefault("annotations", {})
     annotations |= {_GANG + "name": member.owner, _GANG + "min-available": str(minimum)}
     scheduler = member.written["spec"]["schedulerName"] = member.written["spec"].get("schedulerName") or SCHEDULER
     member.assumptions.append(Message("workload.gang", kind=member.kind, minimum=minimum, scheduler=scheduler))
+    steps = minimum_field.split(".")
+    member.absent.extend(_absent(root, *(".".join(steps[:end]) for end in range(1, len(steps)))))
+    return replace(member, minimum_pointer=root.at(minimum_field).pointer)
+
+
+def _absent(part: Part, *paths: str) -> list[str]:
+    return [found.pointer for found in map(part.at, paths) if found.value is None]
 
 
 def _of_another_kind(root: Part, kind: str, version: str, document: Message | str) -> list[Workload]:
