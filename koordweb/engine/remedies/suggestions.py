@@ -28,6 +28,8 @@ _FOR_REJECTIONS = (
     "reservation-invalid",
     "pre-allocation-unsupported",
     "no-pod-to-adopt",
+    "resource-claim-missing",
+    "device-class-missing",
 )
 _FOR_NODES = (
     "metric-expired",
@@ -47,6 +49,8 @@ _FOR_NODES = (
     "no-volume-to-bind",
     "insufficient-storage",
     "sidecars-unsupported",
+    "claims-unallocatable",
+    "resource-claim-elsewhere",
 )
 """Each of these causes has a suggestion under its own code."""
 _FULL = SHORTAGES | {"too-many-pods", "load-over-threshold", "host-port-taken", "pod-anti-affinity", "no-such-device"}
@@ -94,7 +98,7 @@ def _for_nodes(trial: Trial) -> Iterator[Message]:
 
 def _new_node(trial: Trial) -> Iterator[Message]:
     cycle, spec = trial.cycle, trial.pod.spec
-    is_confined = bool(cycle.rejections or cycle.narrowings)
+    is_confined = bool(cycle.rejections or cycle.narrowings or spec.resource_claims)
     is_unmatched = not cycle.state.selected
     full = refused_by(cycle, _FULL) & cycle.state.selected
     if is_confined or not (full or is_unmatched):
