@@ -35,6 +35,7 @@ UNEVEN = frozenset({"fractional-cpus", "partial-core"})
 CODES = (
     SHORTAGES
     | UNEVEN
+    | {"network-short"}
     | {"reservation-too-small", "load-over-threshold", "quota-exceeded", "quota-min-exceeded", "invalid-device-request"}
 )
 _DEEPEST_CUT = 10

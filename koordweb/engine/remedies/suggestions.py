@@ -14,6 +14,8 @@ from koordweb.kube.messages import Amount, Message, Reference
 from koordweb.kube.selectors import untolerated
 
 _FOR_REJECTIONS = (
+    "network-missing",
+    "network-short",
     "claim-missing",
     "claim-lost",
     "claim-deleted",
