@@ -216,6 +216,22 @@ def test_other_controllers_roll_out_in_their_own_way(analyze, kind, cpu, spec, f
     assert (trial["replicas"]["fit"], trial["rollout"]["completes"]) == (fit, fit == 2)
 
 
+def test_an_old_pod_that_was_pending_is_replaced_too(analyze):
+    assert fits(
+        analyze([*NODES, running("web-0", "8", None, "StatefulSet", "web")], [workload("StatefulSet", "8")])
+    ) == [1]
+
+
+def test_an_old_pod_takes_its_load_along(analyze):
+    busy = scene.metric("a", {"web-0": "9"})
+    busy["status"]["nodeMetric"]["nodeUsage"]["resources"]["cpu"] = "10"
+    cluster = [scene.node("a"), busy, running("web-0", "8", "a", "StatefulSet", "web")]
+
+    assert fits(analyze(cluster, [workload("StatefulSet", "8")])) == [1]
+    assert fits(analyze(cluster, [scene.pod("new", "8")])) == [0]
+    assert fits(analyze(cluster, [scene.pod("new", "8")], "--delete", "StatefulSet/web")) == [1]
+
+
 def test_remedies_make_room_for_every_replica(analyze):
     document = workload("Deployment", "4", replicas=4)
 

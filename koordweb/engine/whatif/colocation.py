@@ -109,14 +109,13 @@ def _aimed(
         if selector is not None and (shared := left & cluster.matching(selector)):
             left, own = left & ~shared, _requirements(selector)
             if narrower := [requirement for requirement in asked if requirement not in own]:
-                both = replace(selector, match_expressions=[*selector.match_expressions, *narrower])
-                part = {"name": f"{written.get('name', 'entry')}-{name}", "nodeSelector": msgspec.to_builtins(both)}
+                part = {"name": f"{written.get('name', 'entry')}-{name}", "nodeSelector": _written([*own, *narrower])}
                 yield _Entry(entry.base, entry.fields | settings | part)
             else:
                 entry = _Entry(entry.base, entry.fields | {n: value for n, value in settings.items() if n != "name"})
         yield entry
     if left or not cluster.matching(pool):
-        yield _Entry(None, {"name": name, "nodeSelector": msgspec.to_builtins(pool)} | settings)
+        yield _Entry(None, {"name": name, "nodeSelector": _written(asked)} | settings)
 
 
 def _selector(entry: Json) -> LabelSelector | None:
@@ -127,6 +126,13 @@ def _selector(entry: Json) -> LabelSelector | None:
 
 def _requirements(selector: LabelSelector) -> list[Requirement]:
     return [*(Requirement(k, "In", [value]) for k, value in selector.match_labels.items()), *selector.match_expressions]
+
+
+def _written(requirements: list[Requirement]) -> Any:
+    """A selector as people write one, with `matchLabels` where that will do."""
+    labels = {own.key: own.values[0] for own in requirements if own.operator == "In" and len(own.values) == 1}
+    plain = _requirements(LabelSelector(labels))
+    return msgspec.to_builtins(LabelSelector(labels, [own for own in requirements if own not in plain]))
 
 
 def _laid(entry: _Entry, present: list[Json]) -> Json:

@@ -17,6 +17,7 @@ from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.deadline import OutOfTime
 from koordweb.engine.state.selection import PodQuery, counts
 from koordweb.engine.whatif.answers import Refused
+from koordweb.engine.whatif.nodes import vacate, with_pod_metrics
 from koordweb.engine.whatif.replicas import with_default_class
 from koordweb.engine.whatif.running import pods_in, pods_of
 from koordweb.kube import keys
@@ -25,11 +26,10 @@ from koordweb.kube.components import ConfigMap
 from koordweb.kube.kinds import KINDS
 from koordweb.kube.messages import Message, Reference
 from koordweb.kube.meta import KubeObject, NamedAfterNode, ObjectMeta, Unreadable
-from koordweb.kube.nodes import Node, NodeMetric, NodeMetricStatus, Usage
+from koordweb.kube.nodes import Node, NodeMetric, Reclaimable
 from koordweb.kube.objects import identity
 from koordweb.kube.pods import Pod
 from koordweb.kube.policies import ElasticQuota
-from koordweb.kube.quantity import amounts_of, canonical, total
 from koordweb.kube.reservations import Reservation
 from koordweb.kube.rollouts import pods_in_share
 from koordweb.kube.storage import PersistentVolumeClaim
@@ -119,7 +119,7 @@ class Deletion:
     pods: list[Pod] = field(default_factory=list)
     nodes: set[str] = field(default_factory=set)
     touched: set[str] = field(default_factory=set)
-    """The nodes that lose an object other than a pod, and those that go."""
+    """The nodes that lose an object, and those that go."""
     refused: list[Refused] = field(default_factory=list)
 
 
@@ -128,7 +128,7 @@ def delete(targets: list[str], cluster: ClusterState) -> Deletion:
     for kind, found in [pair for target in targets for pair in _doomed(target, cluster)]:
         if isinstance(found, ElasticQuota):
             # In their order, so that a child may go before its parent.
-            cluster.delete(*gone)
+            vacate(cluster, gone)
             if refusal := quotas.deletion_refusal(found, cluster):
                 result.refused.append(Refused("ElasticQuota", found.namespace, found.name, refusal))
                 continue
@@ -138,8 +138,8 @@ def delete(targets: list[str], cluster: ClusterState) -> Deletion:
             result.pods += [found] if found.node else []
         else:
             gone.append(found)
-        result.touched.update([] if isinstance(found, Pod) else [found.node])
-    cluster.delete(*gone)
+        result.touched.add(found.node)
+    vacate(cluster, gone)
     for_good = set(map(identity, gone))
     result.pods = [pod for pod in result.pods if identity(pod) not in for_good]
     return result
@@ -194,21 +194,10 @@ def _copy(source: NodeObjects, name: str) -> Iterator[KubeObject]:
                 taints = [taint for taint in found.spec.taints if not taint.key.startswith("node.kubernetes.io/")]
                 changes["spec"] = replace(found.spec, unschedulable=False, taints=taints)
             elif isinstance(found, NodeMetric):
-                changes["status"] = _idle(found.status, daemons)
+                used = (p for p in found.status.pods_metric if (p.namespace, p.name) in daemons)
+                idle = with_pod_metrics(found, [replace(p, name=daemons[p.namespace, p.name].name) for p in used])
+                changes["status"] = replace(idle.status, prod_reclaimable_metric=Reclaimable())
             yield replace(found, **changes)
-
-
-def _idle(status: NodeMetricStatus, daemons: Mapping[tuple[str, str], ObjectMeta]) -> NodeMetricStatus:
-    """The usage of the system and of these pods alone."""
-    pods = [
-        replace(pod, name=own.name) for pod in status.pods_metric if (own := daemons.get((pod.namespace, pod.name)))
-    ]
-    if node := status.node_metric:
-        parts = (node.system_usage, *(p.pod_usage for p in pods), *(a.usage for a in status.host_application_metric))
-        used = total(amounts_of(usage.resources) for usage in parts)
-        usage = Usage({resource: canonical(resource, amount) for resource, amount in used.items()})
-        node = replace(node, node_usage=usage, aggregated_node_usages=[])
-    return NodeMetricStatus(status.update_time, node, pods, status.host_application_metric)
 
 
 def _reservation_names(ledger: Ledger) -> list[str]:

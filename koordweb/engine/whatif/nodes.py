@@ -1,6 +1,6 @@
 """Nodes under a proposal, once koordlet and koord-manager have caught up with it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -11,6 +11,9 @@ from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.whatif.answers import NodeChange, Shift
 from koordweb.kube import cpulist, keys
 from koordweb.kube.meta import KubeObject
+from koordweb.kube.nodes import NodeMetric, PodMetric, Usage
+from koordweb.kube.pods import Pod
+from koordweb.kube.quantity import amounts_of, canonical, total
 
 Annotations = Mapping[str, str | None]
 """None removes one."""
@@ -19,6 +22,31 @@ Annotations = Mapping[str, str | None]
 def annotate(cluster: ClusterState, edits: Mapping[str, Annotations]) -> None:
     """Changes the annotations of the named Nodes, and has koordlet pass them on."""
     cluster.apply(*(found for source in cluster.nodes(edits) for found in _annotated(source, edits[source.node.name])))
+
+
+def vacate(cluster: ClusterState, gone: Sequence[KubeObject]) -> None:
+    """Deletes objects, and has koordlet report each node without the usage of the pods among them."""
+    pods = {(found.namespace, found.name, found.node) for found in gone if isinstance(found, Pod) and found.node}
+    metrics = []
+    for metric in filter(None, (source.metric for source in cluster.nodes({node for *_, node in pods}))):
+        kept = [own for own in metric.status.pods_metric if (own.namespace, own.name, metric.name) not in pods]
+        metrics += [with_pod_metrics(metric, kept)] if len(kept) < len(metric.status.pods_metric) else []
+    cluster.delete(*gone, applying=metrics)
+
+
+def with_pod_metrics(metric: NodeMetric, pods: list[PodMetric]) -> NodeMetric:
+    """The report of the same node with these pods in place of its own."""
+    status, node = metric.status, metric.status.node_metric
+    old, new = (total(amounts_of(pod.pod_usage.resources) for pod in own) for own in (status.pods_metric, pods))
+
+    def moved(usage: Usage) -> Usage:
+        used = amounts_of(usage.resources).items()
+        return Usage({r: canonical(r, max(0, amount - old.get(r, 0) + new.get(r, 0))) for r, amount in used})
+
+    if node:
+        spans = [replace(s, usage={k: moved(own) for k, own in s.usage.items()}) for s in node.aggregated_node_usages]
+        node = replace(node, node_usage=moved(node.node_usage), aggregated_node_usages=spans)
+    return replace(metric, status=replace(status, node_metric=node, pods_metric=pods))
 
 
 def republish(before: ClusterState, after: ClusterState, names: list[str]) -> dict[str, dict[str, Shift]]:

@@ -49,8 +49,13 @@ def place(subject: Subject, cluster: ClusterState, scope: NodeSet = EVERY_NODE, 
         return bind(cluster, cycle.state, nodes).node
     reserve_pod = bind(cluster.fork(), cycle.state, nodes)
     allocatable = {resource: canonical(resource, amount) for resource, amount in state.requests.items()}
-    metadata = replace(subject.metadata, annotations=reserve_pod.metadata.annotations)
+    name = subject.name
+    while any(other.name == name for other in cluster.ledger(reserve_pod.node).reservations):
+        # Documents with one generateName share a name.
+        name += "-new"
+    metadata = replace(subject.metadata, name=name, annotations=reserve_pod.metadata.annotations)
     status = ReservationStatus("Available", reserve_pod.node, dict(allocatable))
+    cluster.delete(subject)
     cluster.apply(replace(subject, metadata=metadata, status=status))
     return reserve_pod.node
 

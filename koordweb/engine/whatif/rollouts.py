@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.deadline import OutOfTime
 from koordweb.engine.whatif.answers import Replicas, Rollout
+from koordweb.engine.whatif.nodes import vacate
 from koordweb.engine.whatif.placing import place
 from koordweb.kube.messages import Message
 from koordweb.kube.pods import Pod
@@ -42,7 +43,7 @@ class Progress:
 
     def delete(self, pods: list[Pod]) -> None:
         gone = set(map(id, pods))
-        self.cluster.delete(*pods)
+        vacate(self.cluster, pods)
         self.old = [pod for pod in self.old if id(pod) not in gone]
 
 

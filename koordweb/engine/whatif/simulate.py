@@ -57,15 +57,16 @@ def simulate(
         if result.stopped_early:
             return result
         result.pending = _verdict_changes(cluster, after, out_of_time)
-    admitted, pending, places = admit(manifest, after, each=each), _still_waiting(cluster, after), Places()
-    if result.pending or (admitted and not each):
+    pending, places, competes = _still_waiting(cluster, after), Places(), manifest.workloads and not each
+    if result.pending or competes:
         places = place_all(pending, after.fork() if each else after, out_of_time)
     if result.pending is None or (pending and out_of_time()):
         result.pending, result.stopped_early = None, Message("whatif.late-pending")
         return result
-    if places and admitted and not each:
+    if places and competes:
         result.notes.append(Message("whatif.pending-first", count=len(places)))
 
+    admitted = admit(manifest, after, each=each)
     trials = dict(run_trials(admitted, after, out_of_time, out_of_patience or out_of_time, in_full, each=each))
     result.workloads = [trials[at] for at in sorted(trials)]
     if len(trials) < len(admitted):

@@ -22,6 +22,7 @@ from koordweb.engine.state.nodesets import NodeSet
 from koordweb.engine.whatif import replicas
 from koordweb.engine.whatif.advice import advise_for_all, advise_manifests
 from koordweb.engine.whatif.answers import Replicas, Trial
+from koordweb.engine.whatif.nodes import vacate
 from koordweb.engine.whatif.ordering import turns
 from koordweb.engine.whatif.placing import cycle_state, place, start_gang
 from koordweb.engine.whatif.rollouts import Progress, outcome, roll_deployment, roll_stateful_set
@@ -204,7 +205,7 @@ class _Turn:
 
     def _make_way(self, created: list[Admitted]) -> None:
         """Old pods go first, but for those of a DaemonSet that surges."""
-        self.cluster.delete(*(pod for own in created if not _surges(own) for pod in own.old))
+        vacate(self.cluster, [pod for own in created if not _surges(own) for pod in own.old])
 
     def _place(self, created: list[Admitted], judged: list[Explanation], binds: bool) -> list[Replicas]:
         # All of them exist from the start, and so all add to their quota's demand.
@@ -222,7 +223,7 @@ class _Turn:
             else:
                 found.append(replicas.fill(pods, own.wanted, self.cluster, nodes, self.out_of_time))
             if _surges(own) and found[-1].fit == own.wanted and binds:
-                self.cluster.delete(*own.old)
+                vacate(self.cluster, own.old)
         return found
 
 
