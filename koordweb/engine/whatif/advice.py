@@ -79,8 +79,7 @@ def _retargeted(advice: Advice, authors: _Authors) -> Advice:
             workload = authors.get((change.namespace, change.name)) if change.kind == "Pod" else None
             if workload is None:
                 yield change
-            elif (pointer := workload.template_pointer) is not None:
-                patch = [operation | {"path": pointer + operation["path"]} for operation in change.patch]
+            elif patch := workload.in_document(change.patch):
                 yield Change(workload.kind, workload.namespace, workload.owner, patch)
 
     distinct = ({msgspec.json.encode(c): c for c in aimed(remedy.changes)} for remedy in advice.remedies)
