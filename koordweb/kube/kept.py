@@ -37,6 +37,7 @@ _AS_WRITTEN = {
     keys.QUOTA + "namespaces",
     keys.QUOTA + "max-strict-check-resource-keys",
     # These are a word or a number.
+    keys.ADOPTION_PRIORITY,
     *(_GANG + name for name in ("name", "min-available", "match-policy")),
     *(f"{_ESTIMATED}seconds-after-{event}" for event in ("pod-scheduled", "initialized")),
     NETWORK_INDEX,

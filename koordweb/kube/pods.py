@@ -131,6 +131,11 @@ class Volume(Slim):
         return self.persistent_volume_claim.claim_name if self.persistent_volume_claim else ""
 
 
+class PodResourceClaim(Named):
+    resource_claim_name: str = ""
+    resource_claim_template_name: str = ""
+
+
 class PodSpec(Slim):
     node_name: str = ""
     scheduler_name: str = ""
@@ -147,7 +152,7 @@ class PodSpec(Slim):
     topology_spread_constraints: list[SpreadConstraint] = []
     volumes: list[Volume] = []
     scheduling_gates: list[Named] = []
-    resource_claims: list[Named] = []
+    resource_claims: list[PodResourceClaim] = []
 
     @property
     def required_nodes(self) -> NodeSelector | None:
@@ -199,6 +204,7 @@ class PodStatus(Slim):
     conditions: list[Condition] = []
     container_statuses: list[ContainerStatus] = []
     init_container_statuses: list[ContainerStatus] = []
+    resource_claim_statuses: tuple[PodResourceClaim, ...] = ()
 
 
 class PodTemplate(Slim):

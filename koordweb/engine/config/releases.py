@@ -26,6 +26,7 @@ class Upstream(msgspec.Struct, frozen=True):
     names_the_volume_affinity: bool = False
     rewords_claim_in_use: bool = False
     counts_volume_attachments: bool = False
+    allocates_resource_claims: bool = False
     scores_init_images: bool = False
     balances_only_requests: bool = False
     resorts_victims: bool = False
@@ -44,6 +45,7 @@ _UPSTREAM_CHANGES: dict[Version, dict[str, Any]] = {
     },
     (1, 33, 0): {"counts_resized_requests": True, "names_the_volume_affinity": True, "balances_only_requests": True},
     (1, 34, 0): {
+        "allocates_resource_claims": True,
         "rewords_claim_in_use": True,
         "counts_pod_level_resources": True,
         "counts_sidecar_ports": True,
@@ -126,6 +128,8 @@ class Release(msgspec.Struct, frozen=True):
     policy_conflict_needs_matchable: bool = True
     knows_pre_allocation: bool = True
     knows_pre_allocation_policy: bool = True
+    adopts_cpus_and_devices: bool = True
+    """A pre-allocating Reservation can take over the CPU set and devices of the pod that it adopts."""
     may_match_used_reservations: bool = True
     frees_used_reserved_ports: bool = True
     counts_reserve_pods_as_owners: bool = False
@@ -169,6 +173,7 @@ _V1_7 = msgspec.structs.replace(
     frees_used_reserved_ports=False,
     may_match_used_reservations=False,
     knows_pre_allocation_policy=False,
+    adopts_cpus_and_devices=False,
     reads_internal_hint=False,
     defers_best_effort_numa=False,
     tolerates_unschedulable_reservations=False,

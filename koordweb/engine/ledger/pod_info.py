@@ -15,7 +15,7 @@ from koordweb.kube.requests import plain_requests, pod_requests, unstated_reques
 from koordweb.kube.reservations import ObjectReference, Reservation
 
 HIGHEST_PRIORITY = 2**31 - 1
-_WISHES = (keys.RESERVATION_AFFINITY, keys.EXACT_MATCH)
+_WISHES = (keys.RESERVATION_AFFINITY, keys.EXACT_MATCH, keys.ADOPTION_PRIORITY)
 
 
 class PodInfo(msgspec.Struct, omit_defaults=True, gc=False):
@@ -44,7 +44,7 @@ class PodInfo(msgspec.Struct, omit_defaults=True, gc=False):
     started_at: int | None = None
     """In seconds of Unix time. Of two pods of one priority, preemption spares the older."""
     wishes: dict[str, str] | None = None
-    """Its annotations that say which Reservations it accepts."""
+    """Its annotations that say which Reservations it accepts, and how soon one should adopt it."""
     unstated: Amounts | None = None
     """What a score counts for the requests that its containers leave out."""
     weighted_terms: tuple[PreferredPods, ...] = ()

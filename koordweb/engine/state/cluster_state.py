@@ -16,6 +16,7 @@ from koordweb.engine.ledger.pod_info import PodInfo
 from koordweb.engine.state.deadline import OutOfTime, TimeIsUp, never
 from koordweb.engine.state.ledgers import Ledgers
 from koordweb.engine.state.node_store import Figures, NodeLookup, NodeStore, with_figures
+from koordweb.engine.state.resource_claims import released
 from koordweb.kube import keys
 from koordweb.kube.meta import KubeObject, Unreadable
 from koordweb.kube.objects import Objects, identity
@@ -90,8 +91,12 @@ class ClusterState(Ledgers):
         self._edit([(found, found) for found in objects], out_of_time)
 
     def delete(self, *objects: KubeObject, applying: Iterable[KubeObject] = ()) -> None:
-        """`applying` are objects that change with them, so that their nodes are rebuilt only once."""
-        self._edit([*((found, found) for found in applying), *((found, None) for found in objects)], never)
+        """`applying` are objects that change with them, so that their nodes are rebuilt only once.
+
+        A pod's ResourceClaims are released with it.
+        """
+        edits = [*((found, found) for found in applying), *released(objects, self.objects)]
+        self._edit([*edits, *((found, None) for found in objects)], never)
 
     def remove_node(self, name: str) -> None:
         """Deletes a Node with its pods and all else that is on it."""
