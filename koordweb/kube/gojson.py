@@ -68,6 +68,9 @@ def compact(value: Any) -> str:
 @lru_cache(maxsize=4096)
 def cut_down(text: str, struct: Any) -> str:
     """A text that decodes, or fails to, as this one does, and has none of the values that decoding passes over."""
+    if text == NOT_KEPT:
+        # An earlier release dropped it, which does not make it malformed.
+        return text
     try:
         return text and compact(pruned(_parse(text, struct), _describe(struct)))
     except Malformed as error:
