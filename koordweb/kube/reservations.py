@@ -72,17 +72,6 @@ class Owner(Slim):
             parts.append(Message("report.owner-labels", selector=str(self.label_selector)))
         return Message("report.owner", parts=parts) if parts else Message("report.owner-any")
 
-    def __str__(self) -> str:
-        parts = []
-        if self.object:
-            parts.append(f"pod {self.object.namespace or '*'}/{self.object.name or self.object.uid or '*'}")
-        if self.controller:
-            owner = self.controller
-            parts.append(f"pods of {owner.kind or 'controller'} {owner.namespace or '*'}/{owner.name or '*'}")
-        if self.label_selector:
-            parts.append(f"pods with {self.label_selector}")
-        return " and ".join(parts) or "any pod"
-
 
 class PreAllocationPolicy(Slim):
     mode: str = ""
