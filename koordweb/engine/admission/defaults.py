@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import msgspec
 
 from koordweb.engine.admission import limit_ranges
-from koordweb.engine.admission.record import Admission, Json, Rewrite, unread, unreadable
+from koordweb.engine.admission.record import Admission, Json, unread, unreadable
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.kube import keys
 from koordweb.kube.limits import RuntimeClass
@@ -14,8 +14,6 @@ from koordweb.kube.pods import Pod
 from koordweb.kube.policies import PriorityClass
 from koordweb.kube.quantity import canonical, exact, round_up
 from koordweb.kube.requests import pod_requests
-
-__all__ = ["Admission", "Rewrite"]
 
 _BUILT_IN_CLASSES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 _PREEMPTS = "PreemptLowerPriority"

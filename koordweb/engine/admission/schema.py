@@ -26,6 +26,9 @@ _TEMPLATE = "V1PodTemplateSpec"
 _JSON_TYPES = {dict: "object", list: "array", str: "str", int: "int", float: "float", bool: "bool"}
 _QUANTITIES = ("requests", "limits", "overhead", "sizeLimit", "divisor")
 """The schema calls these text, and they may be numbers. So may others, outside of pods and metadata."""
+_SETTLED = ("V1ObjectMeta", "V1LabelSelector", "V1ResourceRequirements", _TEMPLATE)
+"""Types that gain no fields, so that an unknown one is a slip."""
+_FIELD = re.compile(r"[a-z][A-Za-z0-9]*")
 _MOST_LEVELS = 3
 """How far off a field may be for its indentation to be blamed."""
 _MOST_WARNINGS = 20
@@ -47,11 +50,11 @@ def check(given: Json, schema: Schema, document: Message) -> list[Message]:
     is_read = kind in KINDS and version == KINDS[kind].api_version
     is_built_in = bool((is_read or kind in CONTROLLERS) and _BUILT_IN.fullmatch(version) and schema(f"V1{kind}"))
     # A ClusterColocationProfile's patch only looks like a template.
-    templates = [] if is_read and kind != "Reservation" else list(_templates(written.get("spec"), "spec"))
+    templates = [] if is_read and kind != "Reservation" else list(_templates(given.get("spec"), "spec"))
     if is_built_in:
-        walk.struct({name: value for name, value in written.items() if name != "status"}, f"V1{kind}", "", ())
+        walk.struct({name: value for name, value in given.items() if name != "status"}, f"V1{kind}", "", ())
     elif is_read or templates:
-        walk.value(written.get("metadata", {}), "V1ObjectMeta", "metadata", ())
+        walk.value(given.get("metadata"), "V1ObjectMeta", "metadata", ())
         for template, path in templates:
             walk.value(template, _TEMPLATE, path, ())
         for path, guess in _near_misses(written, inspect.type_info(KINDS[kind].shape), "") if is_read else ():
@@ -108,6 +111,8 @@ class _Walk:
         self.pods: list[tuple[Json, str]] = []
 
     def value(self, value: Any, wanted: str, path: str, trail: _Trail, *, may_be_number: bool = False) -> None:
+        if value is None:
+            return
         given, collection = _JSON_TYPES[type(value)], _COLLECTION.fullmatch(wanted)
         if collection:
             expected = "array" if collection[1] == "List" else "object"
@@ -130,15 +135,19 @@ class _Walk:
     def struct(self, written: Json, name: str, at: str, trail: _Trail) -> None:
         fields, trail = self.schema(name), (*trail, (at, name))
         if name in ("V1Pod", _TEMPLATE):
-            self.pods.append((written, at))
+            self.pods.append((without_nulls(written), at))
         is_strict = any(around in ("V1Pod", _TEMPLATE, "V1ObjectMeta", "V1LabelSelector") for _, around in trail)
         for field, value in written.items():
             if field in fields:
                 self.value(value, fields[field], at + field, trail, may_be_number=field in _QUANTITIES or not is_strict)
             else:
-                self._unknown(field, at + field, trail)
+                # Text that follows an empty map was meant to be in it.
+                is_stray = isinstance(value, str) and any(
+                    own.startswith("Dict") and not written.get(other, True) for other, own in fields.items()
+                )
+                self._unknown(field, at + field, trail, is_stray)
 
-    def _unknown(self, field: str, path: str, trail: _Trail) -> None:
+    def _unknown(self, field: str, path: str, trail: _Trail, is_stray: bool) -> None:
         """A field that resembles none, and belongs nowhere near, may be of a newer Kubernetes. It is not refused."""
         known = tuple(self.schema(trail[-1][1]))
         homes = [
@@ -152,8 +161,8 @@ class _Walk:
             raise BadQuestion(path, Message("slip.misspelt-field", guess=guess), self.document)
         if levels <= _MOST_LEVELS:
             raise BadQuestion(path, Message("slip.misplaced-field", home=home), self.document)
-        if trail[-1][1] == "V1ResourceRequirements":
-            raise BadQuestion(path, Message("slip.not-in-resources"), self.document)
+        if trail[-1][1] in _SETTLED or not _FIELD.fullmatch(field) or is_stray:
+            raise BadQuestion(path, Message("slip.no-field"), self.document)
         if len(self.warnings) < _MOST_WARNINGS:
             near = get_close_matches(field[:100], known, 1)
             code = "slip.unknown-field-near" if near else "slip.unknown-field"

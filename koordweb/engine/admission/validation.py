@@ -58,7 +58,8 @@ def pod_faults(pod: Json, at: str) -> Faults:
     if not spec.get("containers"):
         yield f"{at}.containers", Message("slip.no-containers")
     for field in ("nodeName", "priorityClassName", "runtimeClassName"):
-        if spec.get(field) and not _NAME.fullmatch(spec[field]):
+        may_be_empty = field != "runtimeClassName"
+        if field in spec and not (_NAME.fullmatch(spec[field]) if spec[field] else may_be_empty):
             yield f"{at}.{field}", Message("slip.bad-name", value=spec[field])
     yield from _one_of(spec, at, "preemptionPolicy", "PreemptLowerPriority", "Never")
     yield from _labels(spec.get("nodeSelector", {}), f"{at}.nodeSelector")

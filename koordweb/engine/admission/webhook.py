@@ -4,11 +4,9 @@ import re
 from collections.abc import Iterator, Mapping
 from copy import deepcopy
 
-from koordweb.engine.admission import defaults, limit_ranges, resource_quotas, validation
 from koordweb.engine.admission.defaults import apply_priority, priority_class, request_limits
 from koordweb.engine.admission.merge import NoMergeKey, merged
 from koordweb.engine.admission.record import SIDES, Admission, Json, unread, unreadable
-from koordweb.engine.admission.workloads import Workload
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.quotas import BUILT_IN, ROOT, Directory
 from koordweb.kube import classes, keys
@@ -223,36 +221,3 @@ def _gpu_violations(container: Container) -> Iterator[Message]:
         yield Message("admission.gpu-memory-once", container=container.name)
     if cards and (core % cards or ratio % cards):
         yield Message("admission.gpu-share-uneven", container=container.name, cards=cards)
-
-
-_NOT_SLIM = ("hostNetwork", "runtimeClassName", "activeDeadlineSeconds")
-"""What admission reads and a slim pod lacks."""
-
-
-def admitted_as(workload: Workload, pod: Json, cluster: ClusterState) -> Admission:
-    """One of the workload's pods, which may have been made slim. How many a quota admits is asked apart."""
-    admission, template = Admission(deepcopy(pod)), workload.written.get("spec", {})
-    admission.spec.update({name: template[name] for name in _NOT_SLIM if name in template})
-    if workload.kind == "DaemonSet":
-        defaults.tolerate_as_daemon(admission.spec)
-    for kind in ("LimitRange", "ResourceQuota"):
-        admission.doubt(*unreadable(kind, cluster, admission.namespace))
-        admission.assumptions += [Message("admission.kind-unread", kind=kind, why=why) for why in unread(kind, cluster)]
-    webhook = Webhook(admission, cluster)
-
-    def fill_in_again() -> None:
-        if admission.written != before:
-            defaults.fill_in(admission, cluster, again=True)
-
-    def validate() -> None:
-        admission.refuse(*validation.stored_faults(admission.written))
-        admission.refuse(*limit_ranges.breaches(admission.pod(), cluster))
-
-    defaults.fill_in(admission, cluster)
-    before = deepcopy(admission.written)
-    for stage in (webhook.mutate, fill_in_again, validate, webhook.validate):
-        if not admission.refusals:
-            stage()
-    if not admission.refusals:
-        admission.refuse(*resource_quotas.omissions(admission, cluster))
-    return admission
