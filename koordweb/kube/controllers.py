@@ -6,6 +6,11 @@ from typing import NamedTuple
 from koordweb.kube import spark
 from koordweb.kube.parts import Json, Part
 
+DECISIVE_FIELDS = (
+    *("replicas", "minReplicas", "maxReplicas", "numOfHosts", "parallelism", "completions", "size", "instances"),
+    *("rayClusterSpec", "workerGroupSpecs", "leaderTemplate", "runPolicy", "executor", "cores", "memory"),
+)
+"""Those that may be left out, so that a misspelt one would change the pods unseen."""
 _ANY_NUMBER = 2**31 - 1
 _POLICY = "spec.runPolicy.schedulingPolicy"
 
@@ -160,12 +165,15 @@ CONTROLLERS = {
     "SparkApplication": Controller(
         "sparkoperator.k8s.io/v1beta2",
         (
-            Role("spec", "driver", _one, labels=_SPARK, build=lambda spec, _: spark.template("driver", spec)),
+            Role(
+                "spec", "driver", _one, "driver.template", _SPARK, build=lambda spec, _: spark.template("driver", spec)
+            ),
             Role(
                 "spec",
                 "executor",
                 spark.executors,
-                labels=_SPARK,
+                "executor.template",
+                _SPARK,
                 build=lambda spec, _: spark.template("executor", spec),
             ),
         ),

@@ -143,6 +143,17 @@ def test_a_spark_executor_asks_for_its_heap_and_overhead(spec, requests):
         (pytorch(1, "lots"), "Master.template.spec.containers[0].resources.requests.cpu", "quantity"),
         (document("PyTorchJob", pytorchReplicaSpec={}), "spec.pytorchReplicaSpecs", "no pods"),
         (document("RayCluster", **RAY | {"workerGroupSpecs": [{}]}), "spec.workerGroupSpecs[0].template", "missing"),
+        (
+            document("TFJob", tfReplicaSpecs={"PS": {"replica": 4, "template": template()}}),
+            "PS.replica",
+            "Write replicas",
+        ),
+        (
+            document("RayCluster", headGroupSpec=role(1), workerGroupSpec=[]),
+            "workerGroupSpec",
+            "Write workerGroupSpecs",
+        ),
+        (spark(executor={"instance": 9}), "spec.executor.instance", "Write instances"),
         (document("PytorchJob", "kubeflow.org/v1"), "kind", "Write PyTorchJob"),
         (spark(driver={"memory": "1.5g"}), "spec.driver.memory", "512m or 4g"),
         (spark(driver=["cores"]), "spec.driver", "Expected `object`"),
@@ -253,7 +264,8 @@ def test_a_value_of_any_type_is_read_or_refused_by_its_field(written):
     written, refused = json.loads(json.dumps(written)), 0
     for holder, key in list(places(written)):
         own = holder[key]
-        for holder[key] in ("text", -1, 2.5, True, [], ["text"], {}, {"a": 1}) if key != "kind" else ():
+        for odd in ("text", -1, 2.5, True, [], ["text"], {}, {"a": 1}) if key != "kind" else ():
+            holder[key] = odd
             try:
                 read(written)
             except BadQuestion as error:

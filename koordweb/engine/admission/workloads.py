@@ -10,10 +10,9 @@ from typing import TypeVar
 import msgspec
 
 from koordweb.engine.admission.errors import BadQuestion
-from koordweb.engine.admission.fields import check_controller, check_pod_spec
 from koordweb.kube.changes import Operation
 from koordweb.kube.components import SCHEDULER
-from koordweb.kube.controllers import CONTROLLERS, Controller, Role
+from koordweb.kube.controllers import CONTROLLERS, DECISIVE_FIELDS, Controller, Role
 from koordweb.kube.gangs import membership
 from koordweb.kube.kinds import KINDS
 from koordweb.kube.messages import Message
@@ -21,7 +20,7 @@ from koordweb.kube.parts import BadField, Part
 from koordweb.kube.parts import Json as Json
 from koordweb.kube.pods import PodTemplate
 from koordweb.kube.reservations import Reservation
-from koordweb.kube.spelling import meant
+from koordweb.kube.spelling import meant, misspelt_keys
 from koordweb.kube.storage import PersistentVolumeClaim
 
 T = TypeVar("T")
@@ -111,12 +110,11 @@ def workloads_in(written: Json, kind: str, document: Message | str) -> list[Work
             return _roles(whole, root, CONTROLLERS[kind], version)
         root.checked(KINDS[kind].shape)
         pod = root if kind == "Pod" else root.at("spec.template")
-        warnings = list(check_pod_spec(pod.read("spec", Json()), pod.at("spec").path, document))
         if kind == "Reservation" and not root.at("spec.owners").value:
             raise BadField("spec.owners", Message("workload.no-owners"))
         metadata = root.read("metadata", Json()) | {"name": whole.name, "namespace": whole.namespace}
         own = {"metadata": metadata, "spec": root.read("spec", Json())}
-        return [replace(whole, written=own, spec_field=pod.at("spec").path, warnings=warnings)]
+        return [replace(whole, written=own, spec_field=pod.at("spec").path)]
 
 
 def _group(version: str) -> str:
@@ -162,7 +160,9 @@ def _roles(whole: Workload, root: Part, controller: Controller, version: str) ->
 
 def _of_role(whole: Workload, root: Part, role: Role, owner: tuple[str, str]) -> Iterator[Workload]:
     place, is_several = root.at(role.at.removesuffix(".*")), role.at.endswith("*")
+    _refuse_slips(root, role.at.removesuffix(".*"))
     for part in place.items() if is_several else [place]:
+        _refuse_slips(part, role.template.rpartition(".")[0])
         name = (part.read(role.name, "") if role.name else "") or str(part.steps[-1]) if is_several else role.name
         template = written = part.at(role.template)
         if role.build:
@@ -171,10 +171,16 @@ def _of_role(whole: Workload, root: Part, role: Role, owner: tuple[str, str]) ->
             continue
         labels = {key: text.format(name=whole.name, role=name.lower()) for key, text in role.labels.items()}
         found = _of_template(whole, name, template, part, owner, labels)
-        if "." not in _group(owner[0]) and role.at == "spec" and not role.name:
-            found.warnings.extend(check_controller(part.value, whole.document))
         pointer = template.pointer if template == written else None
         yield replace(found, replicas=role.count(part), template_pointer=pointer)
+
+
+def _refuse_slips(part: Part, path: str) -> None:
+    """An operator's kind has no schema here, so the fields along the way to its pods are checked by name."""
+    for step in ("", *path.split(".")):
+        part = part.at(step)
+        for key, guess in misspelt_keys(part.value, DECISIVE_FIELDS) if isinstance(part.value, dict) else ():
+            raise BadField(f"{part.path}.{key}".removeprefix("."), Message("slip.misspelt-field", guess=guess))
 
 
 def _of_template(
@@ -196,10 +202,9 @@ def _of_template(
         # The controller puts a claim's volume in the place of one that has its name.
         spec["volumes"] = [v for v in spec["volumes"] if all(v.get("name") != claim.name for claim in claims)]
     at = template.at("spec").path
-    warnings = list(check_pod_spec(spec, at, whole.document))
     absent = _absent(template, "metadata", "metadata.labels", "metadata.annotations")
     own = Workload(whole.document, whole.kind, whole.namespace, name, whole.name, pod, at, template.pointer)
-    return replace(own, claim_templates=claims, warnings=warnings, absent=absent)
+    return replace(own, claim_templates=claims, absent=absent)
 
 
 def _enlisted(member: Workload, minimum: int, root: Part, minimum_field: str) -> Workload:
