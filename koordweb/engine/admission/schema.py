@@ -49,6 +49,7 @@ def check(given: Json, schema: Schema, document: Message) -> list[Message]:
     version = str(written.get("apiVersion", KINDS[kind].api_version if kind in KINDS else "v1"))
     is_read = kind in KINDS and version == KINDS[kind].api_version
     is_built_in = bool((is_read or kind in CONTROLLERS) and _BUILT_IN.fullmatch(version) and schema(f"V1{kind}"))
+    walk.may_extend = not (is_read or kind in CONTROLLERS)
     # A ClusterColocationProfile's patch only looks like a template.
     templates = [] if is_read and kind != "Reservation" else list(_templates(given.get("spec"), "spec"))
     if is_built_in:
@@ -109,6 +110,8 @@ class _Walk:
         self.schema, self.document = schema, document
         self.warnings: list[Message] = []
         self.pods: list[tuple[Json, str]] = []
+        self.may_extend = False
+        """A kind that koordweb does not know may add fields of its own to a pod's, as Knative's Service does."""
 
     def value(self, value: Any, wanted: str, path: str, trail: _Trail, *, may_be_number: bool = False) -> None:
         if value is None:
@@ -159,7 +162,7 @@ class _Walk:
         guess = meant(field, known)
         if guess and levels > 1:
             raise BadQuestion(path, Message("slip.misspelt-field", guess=guess), self.document)
-        if levels <= _MOST_LEVELS:
+        if levels <= _MOST_LEVELS and not self.may_extend:
             raise BadQuestion(path, Message("slip.misplaced-field", home=home), self.document)
         if trail[-1][1] in _SETTLED or not _FIELD.fullmatch(field) or is_stray:
             raise BadQuestion(path, Message("slip.no-field"), self.document)
