@@ -6,11 +6,6 @@ from typing import NamedTuple
 from koordweb.kube import spark
 from koordweb.kube.parts import Json, Part
 
-DECISIVE_FIELDS = (
-    *("replicas", "minReplicas", "maxReplicas", "numOfHosts", "parallelism", "completions", "size", "instances"),
-    *("rayClusterSpec", "workerGroupSpecs", "leaderTemplate", "runPolicy", "executor", "cores", "memory"),
-)
-"""Those that may be left out, so that a misspelt one would change the pods unseen."""
 _ANY_NUMBER = 2**31 - 1
 _POLICY = "spec.runPolicy.schedulingPolicy"
 
@@ -50,6 +45,8 @@ class Controller(NamedTuple):
     """The minimum of its gang, if any, from the document, the count of pods, and if they name a scheduler."""
     minimum: str = ""
     """The field that sets that minimum, if one does."""
+    optional_fields: tuple[str, ...] = ()
+    """Of an operator's kind: those on the way to its pods whose misspelling would change them unseen."""
     unmodelled: str = ""
     """An annotation by which the operator places pods in a way that is not modelled."""
 
@@ -111,6 +108,7 @@ def _kubeflow(field: str, role_label: str = "replica-type") -> Controller:
         (Role(f"spec.{field}.*", labels=labels),),
         gang=_kubeflow_gang,
         minimum=f"{_POLICY}.minAvailable",
+        optional_fields=("replicas", "runPolicy"),
     )
 
 
@@ -125,6 +123,7 @@ _JOB = {"job-name": "{name}", "batch.kubernetes.io/job-name": "{name}"}
 _JOB_SET = {"jobset.sigs.k8s.io/jobset-name": "{name}", "jobset.sigs.k8s.io/replicatedjob-name": "{role}"}
 _GROUP = {"leaderworkerset.sigs.k8s.io/name": "{name}"}
 _LEADER = _GROUP | {"leaderworkerset.sigs.k8s.io/worker-index": "0"}
+_RAY = ("rayClusterSpec", "workerGroupSpecs", "replicas", "minReplicas", "maxReplicas", "numOfHosts")
 _SPARK = {"sparkoperator.k8s.io/app-name": "{name}", "spark-role": "{role}"}
 
 CONTROLLERS = {
@@ -134,11 +133,11 @@ CONTROLLERS = {
     "DaemonSet": Controller(_APPS),
     "Job": Controller(_BATCH, (Role(count=_job, labels=_JOB),)),
     "CronJob": Controller(_BATCH, (Role("spec.jobTemplate.spec", count=_job, labels=_JOB),), (_BATCH, "Job")),
-    "CloneSet": Controller("apps.kruise.io/v1alpha1"),
+    "CloneSet": Controller("apps.kruise.io/v1alpha1", optional_fields=("replicas",)),
     "PyTorchJob": _kubeflow("pytorchReplicaSpecs"),
     "TFJob": _kubeflow("tfReplicaSpecs"),
     "MPIJob": _kubeflow("mpiReplicaSpecs", "job-role"),
-    "RayCluster": Controller("ray.io/v1", _ray("spec"), gang=_ray_gang),
+    "RayCluster": Controller("ray.io/v1", _ray("spec"), gang=_ray_gang, optional_fields=_RAY),
     "RayJob": Controller(
         "ray.io/v1",
         (
@@ -146,11 +145,13 @@ CONTROLLERS = {
             Role("spec", "submitter", _one, "submitterPodTemplate", build=_ray_submitter, joins_gang=False),
         ),
         gang=_ray_gang,
+        optional_fields=_RAY,
     ),
     "JobSet": Controller(
         "jobset.x-k8s.io/v1alpha2",
         (Role("spec.replicatedJobs.*", "name", _replicated_job, "template.spec.template", _JOB_SET),),
         (_BATCH, "Job"),
+        optional_fields=("replicas", "parallelism", "completions"),
         unmodelled="alpha.jobset.sigs.k8s.io/exclusive-topology",
     ),
     "LeaderWorkerSet": Controller(
@@ -160,6 +161,7 @@ CONTROLLERS = {
             Role("spec", "worker", _group_workers, "leaderWorkerTemplate.workerTemplate", _GROUP),
         ),
         (_APPS, "StatefulSet"),
+        optional_fields=("replicas", "size", "leaderTemplate"),
         unmodelled="leaderworkerset.sigs.k8s.io/exclusive-topology",
     ),
     "SparkApplication": Controller(
@@ -177,5 +179,6 @@ CONTROLLERS = {
                 build=lambda spec, _: spark.template("executor", spec),
             ),
         ),
+        optional_fields=("executor", "instances", "cores", "memory"),
     ),
 }

@@ -57,8 +57,8 @@ GROUP = {"size": 4, "workerTemplate": template()}
 @pytest.mark.parametrize(
     ("written", "pods"),
     [
-        (document("ReplicaSet", **role(3)), {"x": 3}),
-        (document("CloneSet", **role(3)), {"x": 3}),
+        (document("ReplicaSet", **role(3), selector={}), {"x": 3}),
+        (document("CloneSet", **role(3), selector={}), {"x": 3}),
         (document("CronJob", jobTemplate={"spec": JOB}), {"x": 3}),
         (pytorch(3), {"x-master": 1, "x-worker": 3}),
         (
@@ -79,7 +79,7 @@ GROUP = {"size": 4, "workerTemplate": template()}
             document("LeaderWorkerSet", replicas=2, leaderWorkerTemplate=GROUP | {"leaderTemplate": template()}),
             {"x-leader": 2, "x-worker": 6},
         ),
-        (spark(executor={"instances": 3}), {"x-driver": 1, "x-executor": 3}),
+        (spark(executor={"instances": 3, "dnsPolicy": "None"}), {"x-driver": 1, "x-executor": 3}),
         (spark(dynamicAllocation={"enabled": True, "minExecutors": 4}), {"x-driver": 1, "x-executor": 4}),
         (document("Rollout", "argoproj.io/v1alpha1", **role(7)), {"x": 7}),
         (
@@ -191,6 +191,12 @@ def test_the_roles_of_a_gang_start_together_or_not_at_all(tried, workers, fit, o
 
     assert [each["replicas"]["fit"] for each in answer] == fit
     assert any("one gang of its pods" in text for text in answer[0]["explanation"]["assumptions"])
+
+
+def test_another_kind_may_have_fields_of_its_own_in_a_template(tried):
+    [answer] = tried(document("Service", "serving.knative.dev/v1", template=template(timeoutSeconds=30)))
+
+    assert (answer["replicas"]["fit"], "timeoutSeconds" in answer["warnings"][0]) == (1, True)
 
 
 def test_a_placement_that_is_not_modelled_is_unknown(tried):

@@ -12,7 +12,7 @@ import msgspec
 from koordweb.engine.admission.errors import BadQuestion
 from koordweb.kube.changes import Operation
 from koordweb.kube.components import SCHEDULER
-from koordweb.kube.controllers import CONTROLLERS, DECISIVE_FIELDS, Controller, Role
+from koordweb.kube.controllers import CONTROLLERS, Controller, Role
 from koordweb.kube.gangs import membership
 from koordweb.kube.kinds import KINDS
 from koordweb.kube.messages import Message
@@ -160,9 +160,10 @@ def _roles(whole: Workload, root: Part, controller: Controller, version: str) ->
 
 def _of_role(whole: Workload, root: Part, role: Role, owner: tuple[str, str]) -> Iterator[Workload]:
     place, is_several = root.at(role.at.removesuffix(".*")), role.at.endswith("*")
-    _refuse_slips(root, role.at.removesuffix(".*"))
+    known = CONTROLLERS[whole.kind].optional_fields
+    _refuse_slips(root, role.at.removesuffix(".*"), known)
     for part in place.items() if is_several else [place]:
-        _refuse_slips(part, role.template.rpartition(".")[0])
+        _refuse_slips(part, role.template.rpartition(".")[0], known)
         name = (part.read(role.name, "") if role.name else "") or str(part.steps[-1]) if is_several else role.name
         template = written = part.at(role.template)
         if role.build:
@@ -175,11 +176,11 @@ def _of_role(whole: Workload, root: Part, role: Role, owner: tuple[str, str]) ->
         yield replace(found, replicas=role.count(part), template_pointer=pointer)
 
 
-def _refuse_slips(part: Part, path: str) -> None:
+def _refuse_slips(part: Part, path: str, known: tuple[str, ...]) -> None:
     """An operator's kind has no schema here, so the fields along the way to its pods are checked by name."""
     for step in ("", *path.split(".")):
         part = part.at(step)
-        for key, guess in misspelt_keys(part.value, DECISIVE_FIELDS) if isinstance(part.value, dict) else ():
+        for key, guess in misspelt_keys(part.value, known) if isinstance(part.value, dict) else ():
             raise BadField(f"{part.path}.{key}".removeprefix("."), Message("slip.misspelt-field", guess=guess))
 
 
