@@ -115,6 +115,8 @@ class Visitor:
         }
         for name, asked in questions.items():
             report.add(f"what if, {name}: p95", p95(list(map(self._ask, asked))), "ms", 1000, f"{len(asked)} asked")
+        times = [self._ask({"manifest": _deployment(1000, millicores)}) for millicores in (100, 500, 2000, 16_000)]
+        report.add("what if, 1,000 replicas: p95", p95(times), "ms", 2000, f"{len(times)} asked")
 
     def _ask(self, question: dict[str, Any]) -> float:
         started = time.perf_counter()

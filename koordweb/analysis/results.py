@@ -169,7 +169,7 @@ class Results:
         return self._when_ready(ReservationResult.objects.filter(cluster=self.cluster))
 
     def pending(self) -> QuerySet[PendingResult]:
-        return self._when_ready(PendingResult.objects.filter(cluster=self.cluster).select_related("shape"))
+        return self._when_ready(PendingResult.objects.filter(cluster=self.cluster).select_related("equivalence"))
 
     def pods(self) -> QuerySet[MirroredObject]:
         return self._when_ready(mirror.rows_of(self.cluster).filter(kind="Pod"))
@@ -202,10 +202,10 @@ class Results:
             "reservations": list(self.reservations().values_list("key", flat=True)[:_SUGGESTED]),
         }
 
-    def get(self, shape: type[K], name: str, namespace: str = "") -> K:
-        found = None if self.why_not_imported else mirror.find(self.cluster, shape.__name__, name, namespace)
-        if not isinstance(found, shape):
-            raise self._missing(shape.__name__, name, namespace, found)
+    def get(self, struct: type[K], name: str, namespace: str = "") -> K:
+        found = None if self.why_not_imported else mirror.find(self.cluster, struct.__name__, name, namespace)
+        if not isinstance(found, struct):
+            raise self._missing(struct.__name__, name, namespace, found)
         return found
 
     def node(self, name: str) -> NodeDetail:

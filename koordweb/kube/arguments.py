@@ -155,6 +155,8 @@ class PodAffinityArguments(Slim):
 
 class PreAllocationConfig(Slim):
     enable_cluster_mode: bool = False
+    cluster_label_key: str = ""
+    cluster_priority_annotation_key: str = ""
 
 
 class ReservationArguments(Slim):
