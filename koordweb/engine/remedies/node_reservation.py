@@ -87,7 +87,7 @@ def _rewriting(
     return replace(step, harms=partial(_squeezes, step.node, pools(source, trial.cluster.ledger(step.node))))
 
 
-def _squeezes(node: str, before: dict[str, Pool], cluster: ClusterState) -> bool:
+def _squeezes(node: str, before: dict[Message, Pool], cluster: ClusterState) -> bool:
     """The scheduler does not count a shared pool's CPUs, so it may admit more than they serve, or pin the last."""
     for name, pool in pools(next(cluster.nodes([node])), cluster.ledger(node)).items():
         old = before.get(name)
