@@ -12,6 +12,8 @@ from tests.remedies.test_requests import PINNED
 CORDON = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
 KUBELET = {"nodeInfo": {"kubeletVersion": "v1.34.0"}}
 
+PARENT = {keys.QUOTA + "is-parent": "true"}
+
 
 def within(name, **labels):
     return {"labels": {keys.QUOTA_NAME: name} | labels}
@@ -107,11 +109,16 @@ def test_an_expired_metric_calls_for_restarting_koordlet():
 
 
 def test_a_quotas_max_is_raised_with_its_parents():
-    quotas = quota("org", "0", "4"), quota("team", "0", "3", parent="org")
+    quotas = quota("org", "0", "4", labels=PARENT), quota("team", "0", "3", parent="org")
     remedy = Scene(node(), *quotas, pod("p", "5", **within("team"))).remedies()["raise-quota"]
     assert remedy.text == (
         "Raise quota org's max cpu by 1 core to 5 cores. Raise quota team's max cpu by 2 cores to 5 cores."
     )
+
+
+def test_a_quota_is_not_raised_where_its_webhook_would_refuse_the_write():
+    under_a_leaf = quota("org", "0", "8"), quota("team", "0", "3", parent="org")
+    assert list(Scene(node(), *under_a_leaf, pod("p", "5", **within("team"))).remedies()) == ["lower-request"]
 
 
 def test_a_higher_min_names_who_loses_by_it():
@@ -141,7 +148,7 @@ def test_a_key_is_added_to_a_lone_quota_but_never_in_a_tree_where_the_webhook_re
 @pytest.mark.parametrize("release", ["v1.5", "v1.6", "v1.7", "v1.8"])
 def test_a_quota_is_raised_under_the_deprecated_name_that_it_has(release):
     old = "koordinator.sh/batch-cpu"
-    tree = quota("org", {}, {old: "1000"}), quota("team", {}, {old: "1000"}, parent="org")
+    tree = quota("org", {}, {old: "1000"}, labels=PARENT), quota("team", {}, {old: "1000"}, parent="org")
     subject = pod("p", asks={keys.BATCH_CPU: "2000"}, **within("team"))
     remedy = Scene(node(offers={keys.BATCH_CPU: "8000"}), *tree, subject, release=release).remedies()["raise-quota"]
     assert [raised["spec"]["max"] for raised in applied(tree, remedy.changes)] == [{old: "2000"}] * 2

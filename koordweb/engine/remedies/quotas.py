@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from koordweb.engine.remedies.patches import patch_of, put
+from koordweb.engine.admission.quotas import write_refusal
+from koordweb.engine.remedies.patches import patch_of, patched, put
 from koordweb.engine.remedies.resizing import quantity_of, unit_of
 from koordweb.engine.remedies.steps import Step
 from koordweb.engine.remedies.templates import rewrite
@@ -32,8 +33,6 @@ def raise_quota(trial: Trial, position: int | None) -> Iterator[Step]:
     needs: dict[str, Amounts] = {code: {} for code in CODES}
     for obstacle in trial.obstacles(None, CODES):
         needs[obstacle.code] |= {amount.resource: amount.asked * trial.unplaced for amount in obstacle.evidence.amounts}
-    if keys_to_add(trial):
-        return
     previous = lineage
     for guarantees in (False, True):
         raised = _raised(tree, lineage, needs["quota-exceeded"], needs["quota-min-exceeded"], guarantees=guarantees)
@@ -42,8 +41,20 @@ def raise_quota(trial: Trial, position: int | None) -> Iterator[Step]:
             changes = [change for pair in pairs for change in _change(trial, *pair)]
             text = Message("common.paragraph", parts=[_described(*pair) for pair in pairs])
             step = Step("raise-quota", text, changes, commands=tuple(map(kubectl.json_patch, changes)))
-            yield replace(step, cost=_cost(tree, quota_tree(trial.then(step).cluster, trial.profile), lineage))
+            if _are_accepted(changes, trial):
+                yield replace(step, cost=_cost(tree, quota_tree(trial.then(step).cluster, trial.profile), lineage))
         previous = raised
+
+
+def _are_accepted(changes: list[Change], trial: Trial) -> bool:
+    """By koord-manager's webhook, one after another."""
+    cluster = trial.cluster.fork()
+    for change in changes:
+        if found := cluster.objects.get(ElasticQuota, change.name, change.namespace):
+            if write_refusal(found := patched(found, change.patch), cluster):
+                return False
+            cluster.apply(found)
+    return True
 
 
 def keys_to_add(trial: Trial) -> list[str]:

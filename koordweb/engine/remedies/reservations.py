@@ -43,10 +43,8 @@ def release(trial: Trial, position: int | None) -> Iterator[Step]:
     if not idle or not trial.objects_on(position):
         return
     for info in sorted(idle, key=lambda info: (info.occupies.get(keys.CPU, 0), info.occupies.get(keys.MEMORY, 0))):
-        named, owners = (
-            Reference("Reservation", info.name),
-            [owner.described for owner in info.owners] or Message("cost.nobody"),
-        )
+        named = Reference("Reservation", info.name)
+        owners = [owner.described for owner in info.owners] or Message("cost.nobody")
         held = [Amount(resource, amount) for resource, amount in info.allocatable.items() if amount]
         yield Step(
             "release-reservation",

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from koordweb.kube.dra import Consumer, ResourceClaim, ResourceClaimStatus, ResourceClaimTemplate
+from koordweb.kube.dra import Consumer, ResourceClaim, ResourceClaimStatus, ResourceClaimTemplate, ResourceSlice
 from koordweb.kube.meta import KubeObject, ObjectMeta
 from koordweb.kube.objects import Objects
 from koordweb.kube.pods import Pod
@@ -75,6 +75,17 @@ def released(gone: Iterable[KubeObject], objects: Objects) -> list[tuple[KubeObj
         owned = objects.grouped(ResourceClaim, _by_owner).get(_known_as(pod), {})
         changed |= {key: (claim, None) for key, claim in owned.items()}
     return list(changed.values())
+
+
+def copied_slices(node: str, copy: str, objects: Objects) -> Iterator[ResourceSlice]:
+    """What a node's drivers would publish on a copy of it."""
+    for found in objects.grouped(ResourceSlice, _by_node).get(node, {}).values():
+        pool = replace(found.spec.pool, name=f"{found.spec.pool.name}-{copy}")
+        yield ResourceSlice(ObjectMeta(f"{found.name}-{copy}"), replace(found.spec, node_name=copy, pool=pool))
+
+
+def _by_node(found: ResourceSlice) -> tuple[str, ResourceSlice]:
+    return found.spec.node_name, found
 
 
 def _known_as(pod: Pod) -> tuple[str, str, str]:

@@ -8,7 +8,15 @@ from msgspec.structs import replace
 from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.outcomes import Evidence, Outcome, Refusal, Rejection, Shortfall, Stage, Unchecked
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.plugins.dynamic_resources.allocator import MOST_DEVICES, Ask, Catalogue, Demand, Stock, Unsure
+from koordweb.engine.plugins.dynamic_resources.allocator import (
+    MOST_DEVICES,
+    Ask,
+    Catalogue,
+    Demand,
+    Picks,
+    Stock,
+    Unsure,
+)
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.nodesets import NodeSet
 from koordweb.engine.state.resource_claims import PodClaim, claims_of, consumer, devices_in_use, fault
@@ -146,16 +154,20 @@ class _Stocks:
 
     def on(self, name: str) -> Stock:
         own, position = self.catalogue.local.get(name), self.cluster.positions[name]
-        if own and not self.shared:
-            return own
         joint = Stock(self.catalogue.demand)
         for stock in filter(None, (own, *(stock for nodes, stock in self.shared if nodes >> position & 1))):
             joint.add(stock.candidates, stock.doubt)
         return joint
 
-    def without_their_own(self, nodes: NodeSet) -> list[NodeSet]:
-        """Those of these nodes that have no candidate of their own, in groups that reach the same ones."""
-        groups = [nodes & ~self.cluster.named(self.catalogue.local)]
+    def with_their_own(self, in_use: dict[str, int]) -> dict[str, Picks | Message | None]:
+        """The allocation on each node that has candidates of its own."""
+        if not self.shared:
+            return self.catalogue.allocate_locally(in_use)
+        return {name: self.on(name).allocate(in_use) for name in self.catalogue.local if name in self.cluster.positions}
+
+    def without_their_own(self) -> list[NodeSet]:
+        """The other nodes, in groups that reach the same ones."""
+        groups = [self.cluster.everyone & ~self.cluster.named(self.catalogue.local)]
         for sharing, _ in self.shared:
             groups = [part for group in groups for part in (group & sharing, group & ~sharing) if part]
         return list(filter(None, groups))
@@ -171,11 +183,11 @@ def _stocks(cluster: ClusterState, demand: Demand) -> _Stocks:
 def _allocation(state: CycleState, demand: Demand) -> tuple[Refusal, list[Unchecked]]:
     cluster, in_use, stocks = state.cluster, devices_in_use(state.cluster.objects), _stocks(state.cluster, demand)
     outcomes: dict[Message | None, list[str]] = defaultdict(list)
-    for name in stocks.catalogue.local:
-        if name in cluster.positions and not isinstance(found := stocks.on(name).allocate(in_use), list):
+    for name, found in stocks.with_their_own(in_use).items():
+        if not isinstance(found, list):
             outcomes[found].append(name)
     nodes = defaultdict(int, {outcome: cluster.named(names) for outcome, names in outcomes.items()})
-    for group in stocks.without_their_own(cluster.everyone):
+    for group in stocks.without_their_own():
         if not isinstance(found := stocks.on(cluster.name_at(cluster.first(group))).allocate(in_use), list):
             nodes[found] |= group
 

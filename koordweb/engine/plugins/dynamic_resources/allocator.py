@@ -66,8 +66,6 @@ class Stock:
     candidates: list[Candidate] = field(default_factory=list)
     doubt: Message | None = None
     ids: frozenset[str] = frozenset()
-    _last: tuple[set[str], Picks | Message | None] | None = None
-    """From one replica to the next, all nodes but one have the same devices taken."""
 
     def add(self, candidates: list[Candidate], doubt: Message | None) -> None:
         self.candidates += candidates
@@ -76,11 +74,7 @@ class Stock:
 
     def allocate(self, in_use: dict[str, int]) -> Picks | Message | None:
         """None where the claims cannot be allocated, and a message where that cannot be told."""
-        taken, last = in_use.keys() & self.ids, self._last
-        if last is None or last[0] != taken:
-            found = self.doubt or self._search(self.demand, taken, {}, iter(range(_MOST_TRIES)))
-            last = self._last = taken, found
-        return last[1]
+        return self.doubt or self._search(self.demand, in_use.keys() & self.ids, {}, iter(range(_MOST_TRIES)))
 
     def selected(self, ask: Ask) -> list[Candidate]:
         return [candidate for candidate in self.candidates if ask in candidate.selected_by]
@@ -125,6 +119,8 @@ class Catalogue:
         self.local: dict[str, Stock] = {}
         """By node, of the slices that name one."""
         self.shared: list[tuple[SliceSpec, Stock]] = []
+        self._homes: dict[str, str] = {}
+        self._last: tuple[dict[str, int], dict[str, Picks | Message | None]] | None = None
         pools = defaultdict(list)
         for found in slices:
             pools[found.spec.driver, found.spec.pool.name].append(found.spec)
@@ -134,6 +130,14 @@ class Catalogue:
                 self._add_pool([spec for spec in specs if spec.pool.generation == newest])
         except Unsure as unsure:
             self.doubt = unsure.why
+
+    def allocate_locally(self, in_use: dict[str, int]) -> dict[str, Picks | Message | None]:
+        """By node, from its own devices alone. From one replica to the next, only one node's answer changes."""
+        last = self._last
+        changed = filter(None, map(self._homes.get, in_use.keys() ^ last[0].keys())) if last else self.local
+        found = (last[1] if last else {}) | {name: self.local[name].allocate(in_use) for name in set(changed)}
+        self._last = in_use, found
+        return found
 
     def _add_pool(self, specs: list[SliceSpec]) -> None:
         asks, names = [ask for request in self.demand for ask in request], [d.name for s in specs for d in s.devices]
@@ -149,6 +153,7 @@ class Catalogue:
                 stock = Stock(self.demand)
                 if spec.node_name:
                     stock = self.local.setdefault(spec.node_name, stock)
+                    self._homes.update((candidate.id, spec.node_name) for candidate in found)
                 else:
                     self.shared.append((spec, stock))
                 stock.add(found, next(unusual, unsettled))
