@@ -57,6 +57,8 @@ def test_stored_ledgers_give_the_same_answers(recording):
 def test_leaving_out_the_node_table_changes_nothing_else(recording):
     state, probes = cluster_of(recording).state, probes_of(recording)
     full = [msgspec.structs.replace(e, nodes=[], funnel=[], preemption=None) for e in answers(state, probes)]
+    # Only a gang's round scores nodes on the way to its verdict.
+    full = [msgspec.structs.replace(e, choice=None, chosen=e.gang and e.chosen) for e in full]
     assert answers(state, probes, rows=0) == full
     assert {cause.code for explanation in full for cause in explanation.causes} <= CAUSES.keys()
 
