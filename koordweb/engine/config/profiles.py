@@ -44,7 +44,7 @@ _STOCK_WEIGHTS = {
     "NodeResourcesBalancedAllocation": 1,
     "ImageLocality": 1,
 }
-_CHART_WEIGHTS = {"LoadAwareScheduling": 1, "NodeNUMAResource": 1, "DeviceShare": 1, "Reservation": 5000}
+CHART_WEIGHTS = {"LoadAwareScheduling": 1, "NodeNUMAResource": 1, "DeviceShare": 1, "Reservation": 5000}
 _CHART_SCORED = (keys.CPU, keys.MEMORY, keys.BATCH_CPU, keys.BATCH_MEMORY)
 
 _STOCK_GATEKEEPERS = ("SchedulingGates",)
@@ -105,7 +105,7 @@ def chart_profile(release: Release, name: str = SCHEDULER, assumption: Message |
         post_filters=release.chart_post_filters,
         late=(*_KOORDINATOR_RESERVERS, "Coscheduling", "ElasticQuota"),
         weights=(
-            *(_STOCK_WEIGHTS | _CHART_WEIGHTS).items(),
+            *(_STOCK_WEIGHTS | CHART_WEIGHTS).items(),
             *([("Coscheduling", 1)] if release.chart_scores_network else []),
         ),
         arguments=Arguments(

@@ -18,6 +18,7 @@ from koordweb.kube.reservations import Reservation
 
 Subject = Pod | Reservation
 """Something that waits for a node."""
+_ADOPTABLE = "pod.koordinator.sh/is-pre-allocatable"
 
 
 def pod_of(subject: Subject) -> Pod:
@@ -96,7 +97,8 @@ class CycleState:
         if self.release.counts_reserve_pods_as_owners:
             return Matching(owned=match_reservations(self.pod, {}, self.cluster, nodes).owned)
         if self.reservation.spec.pre_allocation and self.release.knows_pre_allocation:
-            return match_running_pods(self.reservation, self.cluster, self.examined)
+            label = self.profile.arguments.reservation.pre_allocation_config.cluster_label_key
+            return match_running_pods(self.reservation, self.cluster, self.examined, label or _ADOPTABLE)
         return Matching()
 
     @cached_property

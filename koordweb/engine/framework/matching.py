@@ -18,7 +18,7 @@ from koordweb.kube.meta import ObjectMeta
 from koordweb.kube.pods import Pod
 from koordweb.kube.quantity import Amounts, add_into
 from koordweb.kube.reservations import ExactMatch, Owner, Reservation, ReservationAffinity
-from koordweb.kube.selectors import CORDON, LabelSelector, untolerated
+from koordweb.kube.selectors import CORDON, untolerated
 
 NAMED = "exactly matches the requested reservation name"
 OTHER_NAME = "didn't match the requested reservation name"
@@ -132,16 +132,20 @@ def _match(cluster: ClusterState, claim: _Claim, nodes: NodeSet) -> Matching:
     return result
 
 
-def match_running_pods(reservation: Reservation, cluster: ClusterState, examined: NodeSet) -> Matching:
-    """The pods that a pre-allocating Reservation could adopt: each must accept it as a pending pod would."""
+def match_running_pods(reservation: Reservation, cluster: ClusterState, examined: NodeSet, label: str) -> Matching:
+    """The pods that a pre-allocating Reservation could adopt: each must accept it as a pending pod would.
+
+    In cluster mode they are those with `label`, whoever its owners are.
+    """
     release = cluster.installation.scheduler.release
     info = reservation_info(reservation, reserve_pod_info(reservation, release.upstream), release)
     info.unschedulable = False
-    selectors: list[LabelSelector] = [owner.label_selector for owner in info.owners if owner.label_selector]
+    by_label = release.knows_pre_allocation_policy and reservation.spec.pre_allocation_policy.mode == "Cluster"
     result = Matching(adopter=info)
     for position, ledger in cluster.each(examined):
         for pod in ledger.pods:
-            if pod.is_reserve_pod or pod.assigned_to or not any(selector.matches(pod.labels) for selector in selectors):
+            is_offered = pod.labels.get(label) == "true" if by_label else _is_owner(pod, info.owners, cluster, ledger)
+            if pod.is_reserve_pod or not is_offered:
                 continue
             try:
                 affinity, exact_names = wishes(pod.wishes or {}, release)
@@ -152,6 +156,17 @@ def match_running_pods(reservation: Reservation, cluster: ClusterState, examined
             if remark in ("", NAMED):
                 result.adoptable.setdefault(position, []).append(pod)
     return result
+
+
+def _is_owner(pod: PodInfo, owners: list[Owner], cluster: ClusterState, ledger: Ledger) -> bool:
+    """Only a label selector finds a running pod, and then some whole entry has to accept it."""
+    selecting = [owner for owner in owners if owner.label_selector and owner.label_selector.matches(pod.labels)]
+    if pod.assigned_to or not selecting:
+        return False
+    if any(not (owner.object or owner.controller) for owner in selecting):
+        return True
+    found = next(cluster.nodes([ledger.name])).objects.get(Pod, pod.name, pod.namespace)
+    return found is not None and any(owner.accepts(found.metadata) for owner in owners)
 
 
 def _owner_lists(ledger: Ledger) -> set[_Owners]:

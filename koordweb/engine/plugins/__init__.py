@@ -9,6 +9,7 @@ from koordweb.engine.plugins import (
     coscheduling,
     coscheduling_score,
     device_share,
+    dynamic_resources,
     elastic_quota,
     image_locality,
     inter_pod_affinity,
@@ -27,8 +28,8 @@ from koordweb.engine.plugins import (
     scheduling_gates,
     scheduling_hint,
     taint_toleration,
-    unmodelled,
 )
+from koordweb.engine.plugins.reservation.pre_allocation import with_adopted_cpus, with_adopted_devices
 from koordweb.engine.plugins.volumes import binding, limits, restrictions, zone
 from koordweb.engine.state.nodesets import NodeSet
 
@@ -43,7 +44,7 @@ PLUGINS: dict[str, Judge] = {
     "NodePorts": node_ports.judge,
     "NodeResourcesFit": node_resources_fit.judge,
     "Reservation": reservation.judge,
-    "NodeNUMAResource": node_numa_resource.judge,
+    "NodeNUMAResource": with_adopted_cpus(node_numa_resource.judge),
     "LoadAwareScheduling": load_aware_scheduling.judge,
     "VolumeRestrictions": restrictions.judge,
     "NodeVolumeLimits": limits.judge,
@@ -51,10 +52,10 @@ PLUGINS: dict[str, Judge] = {
     "VolumeZone": zone.judge,
     "PodTopologySpread": pod_topology_spread.judge,
     "InterPodAffinity": inter_pod_affinity.judge,
-    "DynamicResources": unmodelled.dynamic_resources,
+    "DynamicResources": dynamic_resources.judge,
     "SchedulingHint": scheduling_hint.judge,
     "Coscheduling": coscheduling.judge,
-    "DeviceShare": device_share.judge,
+    "DeviceShare": with_adopted_devices(device_share.judge),
     "ElasticQuota": elastic_quota.judge,
 }
 

@@ -6,7 +6,7 @@ from koordweb.engine.config.releases import Upstream
 from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.matching import strained
 from koordweb.engine.framework.outcomes import Evidence, Outcome, Refusal, Shortfall
-from koordweb.engine.framework.scores import MOST, NodeScore, ScoreOutcome, allocation_score
+from koordweb.engine.framework.scores import NodeScore, ScoreOutcome, allocation_score
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.pod_info import PodInfo
 from koordweb.engine.state.cluster_state import ClusterState
@@ -119,9 +119,9 @@ def _allocation(
 
 def _with_nothing_asked(ledger: Ledger, weights: _Weights, stock: Upstream | None) -> int:
     allocatable, requested = _books(ledger, stock)
-    if ledger.reservations:
-        return MOST
-    return _allocation(_LEAST, weights, allocatable, _with_unstated(requested, ledger.pods), {})
+    counted = [pod for pod in ledger.pods if not pod.is_reserve_pod]
+    most_taken_off = {resource: -amount * len(ledger.reservations) for resource, amount in WHEN_UNSTATED.items()}
+    return _allocation(_LEAST, weights, allocatable, _with_unstated(requested, counted), most_taken_off)
 
 
 def _stock(state: CycleState) -> Upstream | None:

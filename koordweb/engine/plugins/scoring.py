@@ -1,6 +1,6 @@
 """Score: the nodes that passed Filter, ranked by the sum of the plugins' weighted scores."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import compress, count
@@ -66,11 +66,21 @@ class KeptScores:
         if asking != self.asking or state.reservation:
             self.tallies = {}
         else:
-            changed = [*compress(count(), map(is_not, self.ledgers, cluster.by_position))]
-            changed += (at for at in earlier.matched | matching.matched if _rematched(earlier, matching, at))
-            for tally in self.tallies.values():
-                tally.forget(node_set(changed))
+            self._forget(at for at in earlier.matched | matching.matched if _rematched(earlier, matching, at))
+            if self.ledgers is not cluster.by_position:
+                self._forget(compress(count(), map(is_not, self.ledgers, cluster.by_position)))
         self.asking, self.ledgers, self.matching = asking, cluster.by_position, matching
+
+    def follow(self, before: list[Ledger], after: list[Ledger], position: int) -> None:
+        """Notes that only this node has changed, which spares the next pod the search for it."""
+        if before is self.ledgers:
+            self.ledgers = after
+            self._forget([position])
+
+    def _forget(self, positions: Iterable[int]) -> None:
+        changed = node_set(positions)
+        for tally in self.tallies.values():
+            tally.forget(changed)
 
 
 class Ranking:

@@ -5,6 +5,7 @@ from weakref import WeakKeyDictionary
 
 from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.plugins.device_share import shares_for
+from koordweb.engine.plugins.dynamic_resources import reserved_claims
 from koordweb.engine.plugins.node_numa_resource import pin_for
 from koordweb.engine.plugins.scoring import KeptScores, Ranking
 from koordweb.engine.state.cluster_state import ClusterState
@@ -20,10 +21,13 @@ _KEPT: WeakKeyDictionary[ClusterState, KeptScores] = WeakKeyDictionary()
 def bind(cluster: ClusterState, state: CycleState, passing: NodeSet) -> Pod:
     """On the node that it is nominated to, or else the one that scores best. Among equals, on the first by name."""
     passing = passing & cluster.named([state.pod.status.nominated_node_name]) or passing
-    if passing.bit_count() > 1:
-        passing = Ranking(state, passing, _KEPT.setdefault(cluster, KeptScores())).best(passing)
-    position = cluster.first(passing)
-    return cluster.assume(state.pod, cluster.name_at(position), _allocated(state, position))
+    kept, before = _KEPT.setdefault(cluster, KeptScores()), cluster.by_position
+    position = cluster.first(Ranking(state, passing, kept).best(passing) if passing.bit_count() > 1 else passing)
+    bound = cluster.assume(state.pod, cluster.name_at(position), _allocated(state, position))
+    kept.follow(before, cluster.by_position, position)
+    if claims := reserved_claims(state, bound):
+        cluster.apply(*claims)
+    return bound
 
 
 def _allocated(state: CycleState, position: int) -> dict[str, str]:

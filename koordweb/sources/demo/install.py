@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from koordweb.engine.config.installation import SCHEDULER_CONFIG
+from koordweb.engine.config.profiles import CHART_WEIGHTS
 from koordweb.engine.config.releases import NEWEST
 from koordweb.kube.classes import BATCH
 from koordweb.kube.components import COMPONENT_LABEL, DEFAULT_NAMESPACE, MANAGER, SCHEDULER
@@ -76,6 +77,7 @@ def installation_manifests(machines: list[Machine], created: datetime) -> Iterat
 def _scheduler_config() -> str:
     points = {"preEnqueue": ("Coscheduling",), "preFilter": NEWEST.chart_prefilters, "filter": NEWEST.chart_filters}
     plugins = {point: _enabled(*names) for point, names in points.items()}
+    plugins["score"] = {"enabled": [{"name": name, "weight": weight} for name, weight in CHART_WEIGHTS.items()]}
     profile = {
         "schedulerName": SCHEDULER,
         "plugins": plugins | {"postFilter": _enabled(*NEWEST.chart_post_filters) | {"disabled": [{"name": "*"}]}},
