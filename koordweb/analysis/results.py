@@ -30,6 +30,8 @@ from koordweb.engine.calculation import account_for
 from koordweb.engine.config.installation import Installation, read_installation
 from koordweb.engine.explain.explanations import Explanation
 from koordweb.engine.explain.matches import Match
+from koordweb.engine.explain.node_choice import Choice
+from koordweb.engine.explain.node_comparison import compare_nodes
 from koordweb.engine.explain.pending import explain
 from koordweb.engine.explain.why_not import why_not
 from koordweb.engine.framework.cycle_state import Subject
@@ -235,6 +237,11 @@ class Results:
         if every_node:
             return explain(subject, state, sys.maxsize)
         return explain(subject, state).advised(advise(subject, state, time_limit(_REMEDY_SECONDS)))
+
+    def choice(self, pod: Pod, rival: str) -> Choice:
+        if gap := self.gap("Node", "Pod"):
+            raise Missing(gap)
+        return compare_nodes(pod, self.state(), rival)
 
     def why_not(self, namespace: str, pod: str, reservation: str) -> Match:
         found = self.get(Pod, pod, namespace), self.get(Reservation, reservation)

@@ -36,6 +36,14 @@ class Choice(msgspec.Struct, kw_only=True):
     unchecked: list[Message] = []
     """What the scores leave out."""
 
+    @property
+    def by_plugin(self) -> list[tuple[str, int, list[int]]]:
+        """The plugins that give any of `nodes` a score, each with its weight and those scores."""
+        rows = (
+            (plugin, weight, [node.scores[plugin] for node in self.nodes]) for plugin, weight in self.weights.items()
+        )
+        return [row for row in rows if any(row[2])]
+
 
 def choice_of(cycle: Cycle, ranking: Ranking, rivals: tuple[str, ...] = ()) -> Choice:
     """For a cycle in which some node passed. The best is set against each of `rivals`, or else the next."""
