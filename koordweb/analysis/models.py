@@ -131,9 +131,6 @@ class PendingResult(Result):
     quota = models.TextField(blank=True)
     recorded_json = models.BinaryField()
     equivalence_key = models.CharField(max_length=330)
-    shape = models.ForeignObject(
-        EquivalenceClass, models.DO_NOTHING, ["cluster", "equivalence_key"], ["cluster", "key"], related_name="+"
-    )
     equivalence = models.ForeignObject(
         EquivalenceClass, models.DO_NOTHING, ["cluster", "equivalence_key"], ["cluster", "key"], related_name="members"
     )

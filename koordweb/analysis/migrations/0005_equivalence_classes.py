@@ -1,6 +1,8 @@
+from typing import Any
+
 from django.db import migrations, models
 
-LINK = models.ForeignObject(
+LINK: "models.ForeignObject[Any, Any]" = models.ForeignObject(
     "analysis.equivalenceclass",
     models.DO_NOTHING,
     ["cluster", "equivalence_key"],
