@@ -60,14 +60,7 @@ class Hit(msgspec.Struct):
 
 def pending_groups(pending: QuerySet[PendingResult], by: str) -> QuerySet[Any]:
     """Largest first. Members of one group have one verdict and one cause."""
-    columns = (
-        "group",
-        "shape__verdict",
-        "shape__cause",
-        "verdict",
-        "cause",
-        *(() if by == "cause" else ("namespace",)),
-    )
+    columns = ("group", "verdict", "cause", *(() if by == "cause" else ("namespace",)))
     rows = pending.exclude(gang="") if by == "gang" else pending
     counted = rows.annotate(group=GROUPINGS[by], verdict=F("equivalence__verdict"), cause=F("equivalence__cause"))
     figures = {"count": Count("pk"), "oldest": Min("created_at"), "example": Min("key")}
