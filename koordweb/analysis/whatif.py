@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import fields
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -19,6 +20,8 @@ from koordweb.sources.clock import time_limit
 from koordweb.sources.documents import NotDocuments, read_documents
 
 SECONDS = 40
+_REMEDY_SECONDS = 3
+"""For each workload."""
 
 
 class NotReady(Exception):
@@ -56,7 +59,10 @@ def ask(results: Results, written: Any, in_full: int = 0) -> Simulation:
         raise BadQuestion("", Message("whatif.nothing-asked"))
     if gap := results.gap("Node", "Pod"):
         raise NotReady(gap)
-    return simulate(results.state(), proposal, manifest, time_limit(SECONDS), in_full, each=bool(question.each))
+    patience = partial(time_limit, _REMEDY_SECONDS)
+    return simulate(
+        results.state(), proposal, manifest, time_limit(SECONDS), in_full, each=bool(question.each), patience=patience
+    )
 
 
 def _manifest(written: Any) -> Manifest | None:

@@ -65,7 +65,7 @@ def run(
     answer, out_of_time = None, time_limit(_SEARCH_SECONDS)
     if manifest or proposal:
         with _naming(manifest_path or ""):
-            answer = simulate(state, proposal, manifest, each=each, out_of_patience=out_of_time)
+            answer = simulate(state, proposal, manifest, each=each, patience=lambda: out_of_time)
     tried = answer.workloads if answer else []
     findings = worst_first([*calculation.node_findings, *cluster_findings(state)])
     of_tried = [trial.explanation for trial in tried]

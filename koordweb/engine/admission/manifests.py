@@ -27,7 +27,7 @@ MOST_WORK = 25_000
 class Definition:
     """An object that is applied before the workloads."""
 
-    document: Message
+    document: Message | str
     written: Json
     """With its nulls, which take a field out of an object that exists."""
     found: KubeObject

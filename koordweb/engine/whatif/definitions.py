@@ -15,6 +15,7 @@ from koordweb.engine.admission.workloads import API_VERSIONS
 from koordweb.engine.ledger.node import Ledger, NodeObjects
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.deadline import OutOfTime
+from koordweb.engine.state.resource_claims import copied_slices
 from koordweb.engine.state.selection import PodQuery, counts
 from koordweb.engine.whatif.answers import Refused
 from koordweb.engine.whatif.nodes import vacate, with_pod_metrics
@@ -171,6 +172,7 @@ def add_copies(wanted: Mapping[str, int], cluster: ClusterState) -> list[str]:
         free = (f"{source.node.name}-copy-{number}" for number in range(1, 10**6))
         own = [next(name for name in free if name not in cluster.positions) for _ in range(wanted[source.node.name])]
         cluster.apply(*(found for name in own for found in _copy(source, name)))
+        cluster.apply(*(found for name in own for found in copied_slices(source.node.name, name, cluster.objects)))
         names += own
     return names
 

@@ -92,7 +92,8 @@ def stopped_at(pod: Subject, wanted: int, placed: int, cluster: ClusterState, sc
     whole = run_cycle(state, skip=["Coscheduling"], effort=Effort.FRUGAL)
     if doubts := [doubt.text for doubt in whole.unchecked if doubt.nodes & whole.passed]:
         return Replicas(wanted, placed, False, Message("common.paragraph", parts=doubts))
-    return Replicas(wanted, placed, True, verbatim(scheduler_message.summary(whole)))
+    summary = scheduler_message.summary(whole)
+    return Replicas(wanted, placed, True, verbatim(summary) if summary else None)
 
 
 def fill_each(pod: Pod, nodes: NodeSet, cluster: ClusterState, *, binds: bool) -> Replicas:

@@ -23,7 +23,7 @@ from koordweb.engine.whatif.losers import losers
 from koordweb.engine.whatif.nodes import Annotations, annotate, node_changes, republish
 from koordweb.engine.whatif.placing import Places, in_queue_order, name_of, place_all
 from koordweb.engine.whatif.proposals import Proposal
-from koordweb.engine.whatif.trials import admit, run_trials
+from koordweb.engine.whatif.trials import Patience, admit, run_trials
 from koordweb.engine.whatif.upgrade import refused_if_recreated
 from koordweb.kube import keys
 from koordweb.kube.messages import Message, Reference
@@ -38,11 +38,11 @@ def simulate(
     in_full: int = 0,
     *,
     each: bool = False,
-    out_of_patience: OutOfTime | None = None,
+    patience: Patience = lambda: never,
 ) -> Simulation:
     """Raises `BadQuestion`. Whatever would rest on unfinished work is left out, and `stopped_early` says so.
 
-    With `each`, every workload is judged alone and as new. `out_of_patience` limits the search for remedies alone.
+    With `each`, every workload is judged alone and as new.
     """
     proposals.check(proposal, cluster)
     result, after, manifest = Simulation(), cluster.fork(), manifest or Manifest()
@@ -67,7 +67,7 @@ def simulate(
         result.notes.append(Message("whatif.pending-first", count=len(places)))
 
     admitted = admit(manifest, after, each=each)
-    trials = dict(run_trials(admitted, after, out_of_time, out_of_patience or out_of_time, in_full, each=each))
+    trials = dict(run_trials(admitted, after, out_of_time, patience, in_full, each=each))
     result.workloads = [trials[at] for at in sorted(trials)]
     if len(trials) < len(admitted):
         result.stopped_early = Message("whatif.late-workloads", done=len(trials), total=len(admitted))

@@ -1,6 +1,6 @@
 """Trying a manifest's workloads: each is admitted, judged, and placed before the next takes its turn."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -32,6 +32,9 @@ from koordweb.kube.messages import Message
 from koordweb.kube.pods import Pod
 from koordweb.kube.rollouts import Strategy, pods_in_share
 from koordweb.kube.storage import PersistentVolumeClaim, StorageClass
+
+Patience = Callable[[], OutOfTime]
+"""Starts the time limit of one search for remedies."""
 
 
 @dataclass(eq=False)
@@ -90,7 +93,7 @@ def run_trials(
     admitted: list[Admitted],
     cluster: ClusterState,
     out_of_time: OutOfTime,
-    out_of_patience: OutOfTime,
+    patience: Patience,
     in_full: int = 0,
     *,
     each: bool = False,
@@ -104,9 +107,9 @@ def run_trials(
     for positions in order:
         if positions is not order[0] and out_of_time():
             return
-        turn = _Turn([admitted[at] for at in positions], cluster.fork() if each else cluster, out_of_time)
+        turn = _Turn([admitted[at] for at in positions], cluster.fork() if each else cluster, out_of_time, patience)
         rows = max(cluster.size, 1) if in_full - 1 in positions else NEAREST_NODES
-        trials = turn.run(rows, out_of_patience, binds=not each and positions is not order[-1], alone=each)
+        trials = turn.run(rows, binds=not each and positions is not order[-1], alone=each)
         for at, trial in zip(positions, trials, strict=True):
             yield at, _behind(trial, assumed, uncounted)
         for own, trial in () if each else zip(turn.workloads, trials, strict=True):
@@ -121,13 +124,17 @@ class _Turn:
     workloads: list[Admitted]
     cluster: ClusterState
     out_of_time: OutOfTime
+    patience: Patience
 
-    def run(self, rows: int, out_of_patience: OutOfTime, *, binds: bool, alone: bool) -> list[Trial]:
-        if trials := {own: self._bypass(own) for own in self.workloads if _names_its_node(own)}:
-            if rest := [own for own in self.workloads if own not in trials]:
-                turn = _Turn(rest, self.cluster, self.out_of_time)
-                trials |= zip(rest, turn.run(rows, out_of_patience, binds=binds, alone=alone), strict=True)
-            return [trials[own] for own in self.workloads]
+    def run(self, rows: int, *, binds: bool, alone: bool) -> list[Trial]:
+        """Without `binds`, no later workload needs a DaemonSet's pods on their nodes. `alone`, none needs any."""
+        trials = {own: self._bypass(own) for own in self.workloads if _names_its_node(own)}
+        if rest := [own for own in self.workloads if own not in trials]:
+            turn = _Turn(rest, self.cluster, self.out_of_time, self.patience)
+            trials.update(zip(rest, turn._schedule(rows, binds, alone), strict=True))
+        return [trials[own] for own in self.workloads]
+
+    def _schedule(self, rows: int, binds: bool, alone: bool) -> Iterator[Trial]:
         first, *others = self.workloads
         created = [own for own in self.workloads if not own.admission.refusals]
         progress = self._roll(first) if created and not others else None
@@ -150,16 +157,21 @@ class _Turn:
             found = self._place(created, judged, binds)
         falls_short = found[0].exact and found[0].fit not in (None, first.wanted) and first.wanted > 1
         awaits_gang = others or (judged[0].gang and not found[0].fit)
+        advice = []
         if falls_short and created and not (progress or awaits_gang or first.one_each):
-            advice = [advise_for_all(first.workload, len(first.subjects), view, out_of_patience)]
-        else:
+            advice = [advise_for_all(first.workload, len(first.subjects), view, self._search_limit())]
+        # Where there was no time to prove a remedy for all, one for the first is better than none.
+        if not advice or (advice[0].stopped_early and not advice[0].remedies and not found[0].fit):
             written = [(own.workload, count) for own, count in zip(self.workloads, counts, strict=True)]
-            advice = list(advise_manifests(written, view, out_of_patience))
-        trials = []
-        for own, why, count, remedies in zip(self.workloads, judged, found, advice, strict=True):
+            for_first = advise_manifests(written, view, self._search_limit())
+            advice = [replace(own, stopped_early=own.stopped_early or bool(advice)) for own in for_first]
+        for own, why, fitting, remedies in zip(self.workloads, judged, found, advice, strict=True):
             is_sure = not own.admission.refusals and not own.admission.unchecked
-            trials.append(_trial(own, why.advised(remedies) if is_sure else why, count, view, progress))
-        return trials
+            yield _trial(own, why.advised(remedies) if is_sure else why, fitting, view, progress)
+
+    def _search_limit(self) -> OutOfTime:
+        out_of_patience = self.patience()
+        return lambda: out_of_patience() or self.out_of_time()
 
     def make_room_for(self, own: Admitted) -> bool:
         """Pods that may or may not start are placed where they may, so that no later one counts on their room."""
