@@ -36,6 +36,9 @@ _CODES = (
     "claim-of-other-pod",
     "claim-unbound",
     "volume-missing",
+    "resource-claim-missing",
+    "resource-claim-full",
+    "device-class-missing",
     # What rules out a node.
     "other-node-named",
     "other-node-hinted",
@@ -61,6 +64,8 @@ _CODES = (
     "pod-affinity",
     "pod-anti-affinity",
     "repelled-by-pod",
+    "claims-unallocatable",
+    "resource-claim-elsewhere",
     "no-reservation-on-node",
     "reservation-too-small",
     "insufficient-beside-reservations",

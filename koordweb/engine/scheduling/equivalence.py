@@ -9,6 +9,7 @@ from koordweb.engine.framework.matching import accepting_owners
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.scheduling.nominees import nominations
 from koordweb.engine.state.cluster_state import ClusterState
+from koordweb.engine.state.resource_claims import claims_key
 from koordweb.kube.gangs import NETWORK_INDEX
 from koordweb.kube.meta import ObjectMeta
 from koordweb.kube.pods import Pod, PodAffinityTerm, SpreadConstraint
@@ -33,6 +34,7 @@ def shape(subject: Subject, cluster: ClusterState) -> bytes:
         meta.owner_references,
         subject.spec,
         subject.status.qos_class,
+        subject.spec.resource_claims and claims_key(subject, cluster.objects),
     )
     return msgspec.json.encode((parts, meta.name if singular else ""))
 
