@@ -77,7 +77,7 @@ def _scored_room(
 
 
 def _ceiling(ledger: Ledger, strategy: Keyed[ScoringStrategy]) -> int:
-    if ledger.numa_policy or ledger.reservations:
+    if ledger.numa_policy:
         return MOST
     weights = strategy.value.weights(keys.CPU, keys.MEMORY).items()
     return allocation_score(
