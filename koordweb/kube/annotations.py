@@ -115,11 +115,6 @@ class ThirdPartyAllocations(Slim):
     allocations: list[ThirdPartyAllocation] = []
 
 
-class DeviceAllocation(Slim):
-    minor: int = 0
-    resources: ResourceList = {}
-
-
 class SchedulingHint(Slim):
     node_names: list[str] = []
     extensions: dict[str, Any] = {}
