@@ -1,5 +1,7 @@
 """Dynamic resource allocation: the devices that drivers offer, and the claims on them."""
 
+from msgspec import Struct
+
 from koordweb.kube.meta import Int64, KubeObject, Slim, part
 from koordweb.kube.quantity import Quantity
 from koordweb.kube.selectors import NodeSelector
@@ -22,7 +24,7 @@ class DeviceClass(KubeObject):
     spec: DeviceClassSpec = part(DeviceClassSpec)
 
 
-class Attribute(Slim, rename={"integer": "int", "boolean": "bool"}, frozen=True):
+class Attribute(Struct, omit_defaults=True, gc=False, rename={"integer": "int", "boolean": "bool"}, frozen=True):
     """One of its fields is set."""
 
     integer: Int64 | None = None

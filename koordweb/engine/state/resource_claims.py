@@ -27,7 +27,7 @@ def claims_of(pod: Pod, objects: Objects) -> list[PodClaim]:
             claims.append(PodClaim(name, template, objects.get(ResourceClaim, name, pod.namespace)))
         elif not name and entry.name not in made:
             source = objects.get(ResourceClaimTemplate, template, pod.namespace)
-            claims.append(PodClaim("", template, source and ResourceClaim(ObjectMeta(), source.spec.spec)))
+            claims.append(PodClaim("", template, ResourceClaim(ObjectMeta(), source.spec.spec) if source else None))
     return claims
 
 

@@ -48,7 +48,8 @@ def judge(state: CycleState) -> Iterator[Outcome]:
         if demand := _demand(found, state.cluster.objects):
             refusal, doubts = _allocation(state, demand)
             refused = refusal.nodes
-            yield from (refusal, *doubts)
+            yield refusal
+            yield from doubts
         for claim in found:
             yield from _reach(state, claim, refused)
             refused |= _out_of_reach(claim, state.cluster)
