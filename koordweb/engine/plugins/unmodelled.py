@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from koordweb.engine.config.installation import SETTINGS_KINDS
 from koordweb.engine.framework.cycle_state import CycleState
-from koordweb.engine.framework.outcomes import Outcome, Unchecked
+from koordweb.engine.framework.outcomes import Unchecked
 from koordweb.kube import classes, keys
+from koordweb.kube.dra import DeviceClass
 from koordweb.kube.messages import Message, verbatim
 
 HARMLESS = (
@@ -30,11 +31,6 @@ _GATED = ("NodeResourcesFit", "Reservation", *_CONFIGURED)
 _RESERVATION_GATES = ("OmitNodeLabelsForReservation", "SkipReservationFitsNode", "ResizePod")
 
 
-def dynamic_resources(state: CycleState) -> Iterator[Outcome]:
-    if state.pod.spec.resource_claims:
-        yield Unchecked(Message("unmodelled.resource-claims"))
-
-
 def beyond_plugins(state: CycleState) -> Iterator[Unchecked]:
     """Unread settings and pods, extenders and feature gates."""
     installation = state.cluster.installation
@@ -45,9 +41,17 @@ def beyond_plugins(state: CycleState) -> Iterator[Unchecked]:
     yield from (Unchecked(gap.text, gap.nodes) for gap in state.gaps("Pod"))
     if any(not managed or not state.requests.keys().isdisjoint(managed) for managed in state.profile.extenders):
         yield Unchecked(Message("unmodelled.extender"))
+    for resource in state.cluster.objects.index(DeviceClass, _extended_resources):
+        is_possible = not state.profile.is_koordinator or "DRAExtendedResource" in state.profile.gates
+        if is_possible and state.requests.get(resource):
+            yield Unchecked(Message("dra.extended-resource", resource=resource), undermines=("NodeResourcesFit",))
     for gate in state.profile.gates:
         if _gate_applies(gate, state):
             yield Unchecked(Message("unmodelled.gate", gate=gate), undermines=_GATED)
+
+
+def _extended_resources(device_classes: list[DeviceClass]) -> list[str]:
+    return sorted({found.spec.extended_resource_name for found in device_classes} - {""})
 
 
 def _gate_applies(gate: str, state: CycleState) -> bool:

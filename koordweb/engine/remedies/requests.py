@@ -35,7 +35,7 @@ UNEVEN = frozenset({"fractional-cpus", "partial-core"})
 CODES = (
     SHORTAGES
     | UNEVEN
-    | {"network-short"}
+    | {"network-short", "devices-apart"}
     | {"reservation-too-small", "load-over-threshold", "quota-exceeded", "quota-min-exceeded", "invalid-device-request"}
 )
 _DEEPEST_CUT = 10
