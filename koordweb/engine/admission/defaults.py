@@ -107,7 +107,7 @@ def _priority(admission: Admission, cluster: ClusterState, again: bool) -> None:
     if name and not found:
         admission.refuse(Message("admission.no-priority-class", name=name, known=[found.name for found in known]))
         return
-    due = {
+    due: Json = {
         "priority": found.value if found else 0,
         "preemptionPolicy": (found and found.preemption_policy) or _PREEMPTS,
     }
@@ -131,7 +131,9 @@ def _runtime_class(admission: Admission, cluster: ClusterState) -> None:
             admission.doubt(Message("admission.runtime-class-unknown", name=name), *gaps)
         return
     overhead = found.overhead.pod_fixed if found and found.overhead else {}
-    if spec.get("overhead") and exact(spec["overhead"]) != exact(overhead):
+    # Of a pod that has been stored, the overhead is kept and the name of its class is not.
+    was_stored = not name and "resourceVersion" in admission.written["metadata"]
+    if spec.get("overhead") and not was_stored and exact(spec["overhead"]) != exact(overhead):
         admission.refuse(Message("admission.overhead-differs" if overhead else "admission.overhead-without-class"))
     if not found:
         return

@@ -69,7 +69,7 @@ def check(given: Json, schema: Schema, document: Message) -> list[Message]:
         # A controller's template is held to this as it is. A pod, and what an operator makes, only once it is admitted.
         own += validation.resource_faults(spec, f"{at}spec") if is_built_in and kind != "Pod" else ()
         faults = own + faults
-        walk.warnings += validation.tiny_memory(spec, f"{at}spec")
+        walk.warnings += validation.oddities(spec, f"{at}spec")
     if faults and kind != "Reservation":
         raise BadQuestion(*faults[0], document)
     # Nothing validates a Reservation's template, and no pod is made of it.

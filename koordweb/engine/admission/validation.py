@@ -65,8 +65,6 @@ def pod_faults(pod: Json, at: str) -> Faults:
     yield from _labels(spec.get("nodeSelector", {}), f"{at}.nodeSelector")
     yield from _affinity(spec.get("affinity", {}), f"{at}.affinity")
     yield from _ports(spec, at)
-    for container, path in _each(spec, at, "initContainers"):
-        yield from _one_of(container, path, "restartPolicy", "Always", "OnFailure", "Never")
     for toleration, path in _each(spec, at, "tolerations"):
         yield from _toleration(toleration, path)
     for constraint, path in _each(spec, at, "topologySpreadConstraints"):
@@ -124,8 +122,11 @@ def resource_faults(spec: Json, at: str) -> Faults:
                     yield f"{path}.resources.limits.{name}", Message("slip.above-pod-limit")
 
 
-def tiny_memory(spec: Json, at: str) -> Iterator[Message]:
-    """Valid, and hardly meant."""
+def oddities(spec: Json, at: str) -> Iterator[Message]:
+    """What an API server may accept, and was hardly meant."""
+    for container, place in _each(spec, at, "initContainers"):
+        for path, cause in _one_of(container, place, "restartPolicy", "Always", "OnFailure", "Never"):
+            yield Message("admission.at", place=path, cause=cause)
     for own, path in _resources(spec, at):
         for side in SIDES:
             for name in (keys.MEMORY, keys.BATCH_MEMORY, keys.MID_MEMORY):
@@ -161,7 +162,7 @@ def _amount_fault(name: str, value: int, beside: Exact, *, is_of_pod: bool) -> M
 
 
 def _ports(spec: Json, at: str) -> Faults:
-    taken = set()
+    taken: set[tuple[int, str, str]] = set()
     for container, place in _each(spec, at, "containers", "initContainers"):
         is_init = not place.startswith(f"{at}.containers")
         # Init containers run one at a time.

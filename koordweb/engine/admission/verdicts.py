@@ -20,7 +20,7 @@ class TriedExplanation(Explanation, kw_only=True):
 def with_admitted(explanation: Explanation, admission: Admission) -> TriedExplanation:
     is_created = explanation.kind == "Pod" and explanation.cause != _REFUSED
     pod = {"apiVersion": "v1", "kind": "Pod"} | admission.written
-    return TriedExplanation(**asdict(explanation) | {"admitted": pod if is_created else None})
+    return TriedExplanation(**asdict(explanation), admitted=pod if is_created else None)
 
 
 def after_admission(explanation: Explanation, admission: Admission) -> Explanation:

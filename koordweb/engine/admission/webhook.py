@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from copy import deepcopy
 
 from koordweb.engine.admission.defaults import apply_priority, priority_class, request_limits
 from koordweb.engine.admission.merge import NoMergeKey, merged
@@ -12,6 +11,7 @@ from koordweb.engine.state.quotas import BUILT_IN, ROOT, Directory
 from koordweb.kube import classes, keys
 from koordweb.kube.components import MANAGER, Deployment
 from koordweb.kube.messages import Message, Reference, verbatim
+from koordweb.kube.meta import without_nulls
 from koordweb.kube.pods import Container, Pod
 from koordweb.kube.policies import ClusterColocationProfile, ElasticQuota, Namespace
 from koordweb.kube.quantity import NANO, amounts_of, nanos, round_up
@@ -149,8 +149,10 @@ class Webhook:
         if wanted.koordinator_priority is not None:
             labels[keys.PRIORITY] = str(wanted.koordinator_priority)
         try:
-            # Later steps change the pod in place, and the patch belongs to the cluster.
-            patched = Admission({"metadata": {}, "spec": {}} | merged(self.admission.written, deepcopy(wanted.patch)))
+            # This also copies it, so that later steps leave the cluster's patch alone.
+            patched = Admission(
+                {"metadata": {}, "spec": {}} | without_nulls(merged(self.admission.written, wanted.patch))
+            )
             patched.pod()
         except NoMergeKey as error:
             raise _Unusable(Message("admission.no-merge-key", key=str(error))) from error
