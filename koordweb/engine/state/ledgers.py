@@ -122,7 +122,8 @@ class Ledgers:
             return {key: node_set(positions) for key, positions in found.items()}
 
         def update(at: Self, groups: dict[H, NodeSet] | None, gone: _Placed, come: NodeSet) -> dict[H, NodeSet]:
-            new = keyed(at.each(come & among(at) if among else come))
+            # For a single node, following the change is cheaper than bringing `among`'s own indexes up to date.
+            new = keyed(at.each(come & among(at) if among and come.bit_count() > 1 else come))
             if groups is None:
                 return new
             if among:
@@ -130,7 +131,7 @@ class Ledgers:
                 gone = (placed for placed in gone if grouped >> placed[0] & 1)
             if (old := keyed(gone)) == new:
                 return groups
-            groups = dict(groups)
+            groups = groups.copy()
             for key in old | new:
                 if nodes := groups.pop(key, 0) & ~old.get(key, 0) | new.get(key, 0):
                     groups[key] = nodes
