@@ -43,6 +43,10 @@ class NodeVerdict(msgspec.Struct):
     scores: dict[str, int] | None = None
     """Each plugin's score times its weight. Null where it does not pass Filter."""
 
+    @property
+    def total_score(self) -> int:
+        return sum((self.scores or {}).values())
+
 
 class Cause(msgspec.Struct):
     code: str
