@@ -29,6 +29,7 @@ from koordweb.api.parsers import StrictJSONParser
 from koordweb.api.schema.components import typed
 from koordweb.engine.explain.explanations import Explanation
 from koordweb.engine.explain.matches import Match
+from koordweb.engine.explain.node_choice import Choice
 from koordweb.engine.reports import nodes as node_reports
 from koordweb.engine.reports.pods import PodReport
 from koordweb.engine.reports.reservations import ReservationReport
@@ -249,6 +250,17 @@ class ExplanationDetail(ClusterView):
             state = f"it is on node {subject.node}" if subject.node else "it has finished, or is being deleted"
             raise NotFound(f"{type(subject).__name__} {name} is not waiting for a node: {state}.", "not_pending")
         return Response(wording.to_builtins(self.results.explain(subject)))
+
+
+class ChoiceDetail(ClusterView):
+    """How the scheduler scores the nodes for a pod. One that runs is scored as if it were made again now."""
+
+    response_type = Choice
+
+    @extend_schema(parameters=[OpenApiParameter("node", str, description="A node to set against the best.")])
+    def get(self, request: Request, cluster: str, namespace: str, name: str) -> Response:
+        pod = self.results.get(Pod, name, namespace)
+        return Response(wording.to_builtins(self.results.choice(pod, request.query_params.get("node", ""))))
 
 
 class MatchDetail(ClusterView):

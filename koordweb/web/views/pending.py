@@ -62,6 +62,8 @@ class PodPage(ClusterPage):
             "workload": " ".join(workload_of(pod.metadata)).strip(),
             "findings": [row for row in findings if row.report.namespace == namespace],
         }
+        if "node" in self.request.GET:
+            context["compared"] = results.choice(pod, self.parameter("node"))
         if not pod.awaits_node:
             return context | {"section": "nodes"}
         explanation, url = (
