@@ -16,7 +16,7 @@ from koordweb.engine.explain.matches import Match
 from koordweb.engine.explain.pending import waiting
 from koordweb.engine.explain.why_not import why_not
 from koordweb.inventory.mirror import chunked
-from koordweb.kube.messages import Message, Reference
+from koordweb.kube.messages import Message, Reference, verbatim
 from koordweb.kube.pods import Pod
 from koordweb.kube.reservations import Reservation
 
@@ -39,7 +39,7 @@ GROUPINGS = {
 
 class PendingGroup(msgspec.Struct):
     key: str
-    title: Message | str
+    title: Message
     namespace: str | None
     """Null for a cause, which spans namespaces."""
     verdict: str
@@ -47,7 +47,7 @@ class PendingGroup(msgspec.Struct):
     count: int
     oldest: datetime | None
     example: Reference
-    headline: Message | str
+    headline: Message
     """The example's."""
 
 
@@ -73,7 +73,9 @@ def describe_groups(results: Results, groups: Iterable[dict[str, Any]], by: str)
     return [
         PendingGroup(
             key=group["group"],
-            title=CAUSES.get(group["group"], Message("headline.fits-now")) if by == "cause" else group["group"],
+            title=CAUSES.get(group["group"], Message("headline.fits-now"))
+            if by == "cause"
+            else verbatim(group["group"]),
             namespace=group.get("namespace"),
             verdict=group["verdict"],
             cause=group["cause"] or None,
