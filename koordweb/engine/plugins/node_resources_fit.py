@@ -97,7 +97,7 @@ def scored_books(state: CycleState, ledger: Ledger) -> tuple[Amounts, Amounts]:
     if not ledger.reservations:
         return allocatable, _with_unstated(requested, ledger.pods)
     hidden = state.hidden.get(state.cluster.positions[ledger.name], set())
-    requested = dict(_with_unstated(requested, [pod for pod in ledger.pods if pod.reservation_uid not in hidden]))
+    requested = _with_unstated(requested, [pod for pod in ledger.pods if pod.reservation_uid not in hidden])
     if state.profile.is_koordinator and state.release.hides_reservation_overflow:
         # What a Reservation has given is taken off as if it were a container's request, unstated parts and all.
         for used in (r for r in ledger.reservations if r.assigned and not r.unmatchable and r.uid not in hidden):
@@ -106,8 +106,11 @@ def scored_books(state: CycleState, ledger: Ledger) -> tuple[Amounts, Amounts]:
 
 
 def _with_unstated(requested: Amounts, pods: list[PodInfo]) -> Amounts:
-    unstated = [pod.unstated for pod in pods if pod.unstated]
-    return total((requested, *unstated)) if unstated else requested
+    cpu, memory = requested.get(keys.CPU, 0), requested.get(keys.MEMORY, 0)
+    for pod in pods:
+        if unstated := pod.unstated:
+            cpu, memory = cpu + unstated.get(keys.CPU, 0), memory + unstated.get(keys.MEMORY, 0)
+    return requested | {keys.CPU: cpu, keys.MEMORY: memory}
 
 
 def _allocation(

@@ -4,10 +4,10 @@ from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from copy import copy
 
-from koordweb.engine.state.nodesets import NodeSet, members, node_set, union
+from koordweb.engine.state.nodesets import NodeSet, members, node_set
 
 _STRIDE = 32
-_MOST_PATCHED = 64
+_MOST_PATCHED = 128
 
 
 class Levels:
@@ -33,8 +33,8 @@ class Levels:
             nodes = self._prefixes[whole] | node_set(self._positions[whole * _STRIDE : count])
         if not self._outdated:
             return nodes
-        patched = (1 << at for at, level in self._patches.items() if level is not None and level < amount)
-        return nodes & ~self._outdated | union(patched)
+        patched = [at for at, level in self._patches.items() if level is not None and level < amount]
+        return nodes & ~self._outdated | node_set(patched)
 
     def roomiest(self, nodes: NodeSet) -> NodeSet:
         """Those of these nodes that have the most."""
@@ -51,9 +51,9 @@ class Levels:
 
     def updated(self, amounts: Mapping[int, int | None]) -> "Levels":
         """A few changes are kept beside the ranking, which is redone only once they slow it down."""
-        patches = {at: level for at, level in {**self._patches, **amounts}.items() if level != self._ranked.get(at)}
-        if len(patches) > _MOST_PATCHED:
+        changed = {at: level for at, level in amounts.items() if level != self._patches.get(at, self._ranked.get(at))}
+        if len(patches := self._patches | changed) > _MOST_PATCHED:
             return Levels({**self._ranked, **patches})
         result = copy(self)
-        result._patches, result._outdated = patches, node_set(patches)
+        result._patches, result._outdated = patches, self._outdated | node_set(changed)
         return result
