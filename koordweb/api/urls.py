@@ -17,6 +17,7 @@ _in_cluster = [
     path("pods/", views.PodList.as_view(), name="pods"),
     path("pods/<name:namespace>/<name:name>/", views.PodDetail.as_view(), name="pod"),
     path("pods/<name:namespace>/<name:name>/explanation/", views.ExplanationDetail.as_view(), name="pod-explanation"),
+    path("pods/<name:namespace>/<name:name>/choice/", views.ChoiceDetail.as_view(), name="pod-choice"),
     path(
         "pods/<name:namespace>/<name:name>/reservations/<name:reservation>/", views.MatchDetail.as_view(), name="match"
     ),

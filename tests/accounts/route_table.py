@@ -102,6 +102,7 @@ ROUTES = [
     ("GET", API + "/pods/", API_IN_CLUSTER),
     ("GET", API + "/pods/{namespace}/{pods}/", API_IN_CLUSTER),
     ("GET", API + "/pods/{namespace}/{pods}/explanation/", API_IN_CLUSTER),
+    ("GET", API + "/pods/{namespace}/{pods}/choice/", API_IN_CLUSTER),
     ("GET", API + "/pods/{namespace}/{pods}/reservations/{reservation}/", API_IN_CLUSTER),
     ("GET", API + "/pending/", API_IN_CLUSTER),
     ("GET", API + "/pending/groups/", API_IN_CLUSTER),
