@@ -51,7 +51,8 @@ class Charge(msgspec.Struct):
     amount: int
     object: Reference | None = None
     """Null where it is the node's own."""
-    reason: Message = _NO_REASON
+    # The schema cannot hold a message as a default.
+    reason: Message = msgspec.field(default_factory=lambda: _NO_REASON)
 
 
 def resource_lines(source: NodeObjects, ledger: Ledger, release: Release) -> dict[str, ResourceLine]:
