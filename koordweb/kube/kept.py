@@ -38,6 +38,9 @@ _AS_WRITTEN = {
     keys.QUOTA + "max-strict-check-resource-keys",
     # These are a word or a number.
     keys.ADOPTION_PRIORITY,
+    keys.EVICTION_COST,
+    keys.DELETION_COST,
+    *keys.DO_NOT_DISRUPT,
     *(_GANG + name for name in ("name", "min-available", "match-policy")),
     *(f"{_ESTIMATED}seconds-after-{event}" for event in ("pod-scheduled", "initialized")),
     NETWORK_INDEX,

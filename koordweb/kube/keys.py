@@ -56,6 +56,16 @@ OPERATING_MODE = SCHEDULING + "operating-mode"
 RESERVATION_ORDER = SCHEDULING + "reservation-order"
 SCHEDULING_HINT = SCHEDULING + "scheduling-hint"
 DISABLE_PREEMPTIBLE = SCHEDULING + "disable-preemptible"
+EVICTION_COST = SCHEDULING + "eviction-cost"
+DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
+DO_NOT_DISRUPT = {
+    "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
+    "cluster-autoscaler.kubernetes.io/scale-down-disabled": "true",
+    "karpenter.sh/do-not-disrupt": "true",
+    "karpenter.sh/do-not-evict": "true",
+    "descheduler.alpha.kubernetes.io/prefer-no-eviction": None,
+}
+"""Annotations by which a pod or a node asks to be left alone, with the value that says so. None is any value."""
 
 QUOTA = "quota.scheduling.koordinator.sh/"
 QUOTA_NAME = QUOTA + "name"

@@ -119,6 +119,13 @@ class Volume(Slim):
     azure_disk: Disk | None = None
     iscsi: Disk | None = None
     rbd: Disk | None = None
+    empty_dir: Slim | None = None
+    host_path: Slim | None = None
+
+    @property
+    def is_local(self) -> bool:
+        """Whether its data stays behind when the pod moves."""
+        return self.empty_dir is not None or self.host_path is not None
 
     @property
     def is_disk(self) -> bool:
