@@ -81,6 +81,10 @@ def test_of_a_repeated_key_the_last_counts_with_a_warning(text):
     assert trial.warnings == ["spec.replicas is written more than once. The last value counts."]
 
 
+def test_a_flood_of_unknown_fields_is_refused():
+    assert "like 20 others before it" in refusal(pod(**{f"novelty{number}": 1 for number in range(30)}))
+
+
 def test_a_key_that_overrides_a_merged_one_is_not_repeated():
     assert tried(CLUSTER, GOOD.replace("  replicas: 2", "  <<: {replicas: 7}\n  replicas: 2")).warnings == []
 

@@ -132,7 +132,7 @@ def _runtime_class(admission: Admission, cluster: ClusterState) -> None:
         return
     overhead = found.overhead.pod_fixed if found and found.overhead else {}
     # Of a pod that has been stored, the overhead is kept and the name of its class is not.
-    was_stored = not name and "resourceVersion" in admission.written["metadata"]
+    was_stored = not name and "creationTimestamp" in admission.written["metadata"]
     if spec.get("overhead") and not was_stored and exact(spec["overhead"]) != exact(overhead):
         admission.refuse(Message("admission.overhead-differs" if overhead else "admission.overhead-without-class"))
     if not found:

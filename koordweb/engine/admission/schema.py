@@ -31,7 +31,7 @@ _SETTLED = ("V1ObjectMeta", "V1LabelSelector", "V1ResourceRequirements", _TEMPLA
 _FIELD = re.compile(r"[a-z][A-Za-z0-9]*")
 _MOST_LEVELS = 3
 """How far off a field may be for its indentation to be blamed."""
-_MOST_WARNINGS = 20
+_MOST_WARNINGS = _MOST_UNKNOWN_NAMES = 20
 _Trail = tuple[tuple[str, str], ...]
 
 
@@ -110,6 +110,7 @@ class _Walk:
         self.schema, self.document = schema, document
         self.warnings: list[Message] = []
         self.pods: list[tuple[Json, str]] = []
+        self.unknown_names: set[str] = set()
         self.may_extend = False
         """A kind that koordweb does not know may add fields of its own to a pod's, as Knative's Service does."""
 
@@ -152,6 +153,9 @@ class _Walk:
 
     def _unknown(self, field: str, path: str, trail: _Trail, is_stray: bool) -> None:
         """A field that resembles none, and belongs nowhere near, may be of a newer Kubernetes. It is not refused."""
+        self.unknown_names.add(field)
+        if len(self.unknown_names) > _MOST_UNKNOWN_NAMES:
+            raise BadQuestion(path, Message("slip.many-unknown", most=_MOST_UNKNOWN_NAMES), self.document)
         known = tuple(self.schema(trail[-1][1]))
         homes = [
             (up + len(steps), at + "".join(f"{step}." for step in steps) + field)
