@@ -3,6 +3,7 @@ import pytest
 from koordweb.kube import keys
 from koordweb.kube.keys import BATCH_CPU, GPU_CORE, GPU_MEMORY_RATIO, GPU_SHARED
 from tests.engine.builders import container, metric, node, pod, reservation, topology
+from tests.engine.test_device_topology import H100, HONOR, holder, machine
 from tests.engine.test_devices import DEVICE, PLENTY, holding
 from tests.engine.test_recordings import RECORDINGS
 from tests.remedies.checking import Scene, applied
@@ -110,3 +111,9 @@ def test_a_pending_reservation_is_lowered_in_its_template():
 def test_batch_cpu_stays_a_plain_count():
     spec = lowered(node(offers={BATCH_CPU: "2000"}), subject=pod("p", asks={BATCH_CPU: "3k"}))
     assert resources(spec)[0]["requests"] == {BATCH_CPU: "2000"}
+
+
+def test_gpus_that_are_not_linked_are_lowered_to_a_set_that_is():
+    fragmented = (*machine(labels=H100 | HONOR), holder(0, 1, 4, 5))
+    subject = pod(asks={keys.GPU: "400"})
+    assert resources(lowered(*fragmented, subject=subject))[0]["requests"] == {keys.GPU: "200"}
