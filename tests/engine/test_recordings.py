@@ -67,6 +67,8 @@ def assert_same_answer(probe, ours):
         assert row.fits == answer["fits"], where
         if "devices" in answer:
             assert row.devices == answer["devices"], where
+        if "scores" in answer:
+            assert {plugin: score for plugin, score in row.scores.items() if score} == answer["scores"], where
         if "reason" in answer:
             assert (row.plugin, pieces(", ".join(row.reasons))) == (answer["plugin"], pieces(answer["reason"])), where
         elif "message" in answer:
