@@ -29,7 +29,7 @@ POD_ANNOTATIONS = ANNOTATIONS | {
 }
 BARE_KINDS = """
     LimitRange ResourceQuota RuntimeClass PodDisruptionBudget Service ReplicationController ReplicaSet StatefulSet
-    ClusterNetworkTopology DeviceClass ResourceSlice ResourceClaim ResourceClaimTemplate
+    ClusterNetworkTopology
 """.split()  # noqa: SIM905
 CONTAINER = {
     "name": "main",
@@ -88,6 +88,19 @@ def _config_maps():
     return [manifest("ConfigMap", name, HOME, {"token": MARKER}, data=values) for name, values in data.items()]
 
 
+def _resource_claims():
+    config = [{"opaque": {"driver": "gpus", "parameters": UNREAD}}]
+    asked = {"devices": {"requests": [{"name": "gpu", "exactly": {"deviceClassName": "gpu"}}], "config": config}}
+    device = {"name": "gpu-0", "attributes": {"model": {"string": "T4"}}, "taints": [{"key": MARKER}]}
+    status = {"allocation": {"devices": {"config": config}}, "devices": [{"data": UNREAD}]}
+    return [
+        manifest("DeviceClass", "gpu", spec={"config": config}),
+        manifest("ResourceSlice", "marked", spec={"driver": "gpus", "nodeName": "marked", "devices": [device]}),
+        manifest("ResourceClaim", "gpu", "default", spec=asked, status=status),
+        manifest("ResourceClaimTemplate", "gpu", "default", spec={"metadata": {"labels": UNREAD}, "spec": asked}),
+    ]
+
+
 def _others():
     own = {"image": "example.com/koordlet:v1.8.0", "args": [f"--config=https://{MARKER}", "--token", MARKER]}
     conditions = [{"type": name, "status": "True", "message": MARKER} for name in ("Initialized", "PodScheduled")]
@@ -124,6 +137,7 @@ def _others():
         manifest("CSIDriver", "disks", spec={"tokenRequests": [{"audience": MARKER}]}),
         manifest("CSIStorageCapacity", "disks", "default", storageClassName="disks"),
         manifest("VolumeAttachment", "data", spec={"nodeName": "marked"}, status={"attachmentMetadata": UNREAD}),
+        *_resource_claims(),
         *(manifest(kind, "marked", "default" if KINDS[kind].namespaced else None, spec={}) for kind in BARE_KINDS),
     ]
 
