@@ -11,10 +11,10 @@ from tests.support.worded import worded
 
 
 def answer(cluster, *documents, each=False):
-    """Each document is an object, or its text. No remedies are looked for."""
+    """Each document is an object, or its text."""
     text = "\n---\n".join(d if isinstance(d, str) else yaml.safe_dump(d) for d in documents)
     manifest = read_manifest(read_documents(text.encode()), fields_of)
-    return worded(simulate(cluster.state, Proposal(), manifest, each=each, out_of_patience=lambda: True))
+    return worded(simulate(cluster.state, Proposal(), manifest, each=each))
 
 
 def tried(cluster, *documents):
