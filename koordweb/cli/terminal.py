@@ -18,7 +18,6 @@ from koordweb.engine.findings import unchecked
 from koordweb.engine.framework.outcomes import Shortfall
 from koordweb.engine.reports.findings import Finding
 from koordweb.engine.state.cluster_state import ClusterState
-from koordweb.engine.whatif.answers import Trial
 from koordweb.kube.messages import Message
 from koordweb.kube.units import humanize, humanize_span, printable
 from koordweb.wording import say
@@ -32,21 +31,20 @@ def print_report(
     cluster: ClusterState,
     pending: list[Explanation],
     assumptions: Sequence[Message | str],
-    tried: Sequence[Trial],
     findings: list[Finding],
     missing: Sequence[str],
 ) -> None:
     console = Console(markup=False, emoji=False, highlight=False)
     now, nodes = cluster.now, _counted(len(cluster.ledgers), "node")
-    console.print(_Line(f"{nodes} at {now:%Y-%m-%d %H:%M:%S %Z}; {_tally(cluster, pending)}", "bold"))
+    console.print(Line(f"{nodes} at {now:%Y-%m-%d %H:%M:%S %Z}; {_tally(cluster, pending)}", "bold"))
     for gap in missing:
-        console.print(_Line(f"Incomplete: {say(gap)}", "yellow"))
+        console.print(Line(f"Incomplete: {say(gap)}", "yellow"))
     for down in (finding for finding in findings if finding.code == "component-down"):
-        console.print(_Line(down.evidence, _SEVERITY_STYLES[down.severity]))
+        console.print(Line(down.evidence, _SEVERITY_STYLES[down.severity]))
     for assumption in dict.fromkeys(map(say, (*assumptions, *(text for e in pending for text in e.assumptions)))):
-        console.print(_Line(f"Assumed: {assumption}", "dim"))
+        console.print(Line(f"Assumed: {assumption}", "dim"))
     if (share := agreement(pending)).compared:
-        console.print(_Line(f"{share.agreeing} of {share.compared} recorded scheduler messages agree with koordweb."))
+        console.print(Line(f"{share.agreeing} of {share.compared} recorded scheduler messages agree with koordweb."))
 
     by_cause: dict[tuple[str, str | None], list[Explanation]] = defaultdict(list)
     for explanation in pending:
@@ -55,13 +53,9 @@ def print_report(
     for (verdict, cause), group in ranked:
         title = f"{verdict.capitalize()}: {say(CAUSES[cause])} ({cause})" if cause else "Fits now"
         console.print()
-        console.print(_Line(f"{title}, {len(group)} pending", _STYLES[verdict]))
-        for line in _group(group, now):
+        console.print(Line(f"{title}, {len(group)} pending", _STYLES[verdict]))
+        for line in entries(group, now):
             console.print(line, crop=False)
-    for trial in tried:
-        console.print()
-        for line in _trial(trial):
-            console.print(line)
     for line in _findings(findings, unchecked(cluster)):
         console.print(line, crop=False)
 
@@ -81,36 +75,23 @@ def _findings(findings: list[Finding], gaps: Sequence[Message | str]) -> Iterato
     counts = Counter(finding.severity for finding in findings)
     tally = ", ".join(f"{count} {severity}" for severity, count in counts.items())
     yield ""
-    yield _Line(f"{_counted(len(findings), 'finding')}: {tally}" if findings else "No findings", "bold")
-    yield from (_Line(note, "dim") for note in gaps)
+    yield Line(f"{_counted(len(findings), 'finding')}: {tally}" if findings else "No findings", "bold")
+    yield from (Line(note, "dim") for note in gaps)
     for code, run in groupby(findings, lambda finding: finding.code):
         first, *_ = group = list(run)
         yield ""
-        yield _Line(
+        yield Line(
             f"{first.severity.capitalize()}: {say(first.title)} ({code}), {len(group)} found",
             _SEVERITY_STYLES[first.severity],
         )
         for finding in group[:_MOST_FINDINGS]:
             name = f"{finding.namespace}/{finding.name}" if finding.namespace else finding.name
-            yield _Line(f"{finding.kind} {name}", "bold", indent=2)
-            yield _Line(finding.evidence, indent=4)
-            yield _Line(f"Fix: {say(finding.advice)}", indent=4)
-            yield from map(_Command, finding.commands)
+            yield Line(f"{finding.kind} {name}", "bold", indent=2)
+            yield Line(finding.evidence, indent=4)
+            yield Line(f"Fix: {say(finding.advice)}", indent=4)
+            yield from map(Command, finding.commands)
         if len(group) > _MOST_FINDINGS:
-            yield _Line(f"and {len(group) - _MOST_FINDINGS} more, which -o json lists", "dim", indent=2)
-
-
-def _trial(trial: Trial) -> Iterator[RenderableType]:
-    replicas = trial.replicas
-    fit = "an unknown number" if replicas.fit is None else f"{'' if replicas.exact else 'at least '}{replicas.fit}"
-    yield _Line(f"Tried {trial.kind} {trial.name}: {fit} of {replicas.wanted} would fit", "bold")
-    if replicas.limit:
-        yield _Line(f"What stops the next one: {say(replicas.limit)}", "dim", indent=2)
-    for warning in trial.warnings:
-        yield _Line(warning, "yellow", indent=2)
-    for rewrite in trial.rewrites:
-        outcome = "is removed" if rewrite.after is None else f"becomes {rewrite.after}"
-        yield _Line(f"{rewrite.field} {outcome} ({say(rewrite.by)})", "dim", indent=2)
+            yield Line(f"and {len(group) - _MOST_FINDINGS} more, which -o json lists", "dim", indent=2)
 
 
 def entry_of(explanation: Explanation) -> Hashable:
@@ -119,27 +100,27 @@ def entry_of(explanation: Explanation) -> Hashable:
     return explanation.verdict, explanation.cause, say(explanation.headline), message
 
 
-def _group(explanations: list[Explanation], now: datetime) -> Iterator[RenderableType]:
+def entries(explanations: list[Explanation], now: datetime) -> Iterator[RenderableType]:
     alike: dict[Hashable, list[Explanation]] = defaultdict(list)
     for explanation in explanations:
         alike[entry_of(explanation)].append(explanation)
     for same in alike.values():
         names = [f"{e.namespace}/{e.name}" if e.namespace else f"{e.kind} {e.name}" for e in same[:_MOST_NAMES]]
         more = f" and {len(same) - len(names)} more" if len(same) > len(names) else ""
-        yield _Line(", ".join(names) + more, "bold", indent=2)
-        yield _Line(same[0].headline, indent=4)
-        yield from (_Line(text, "dim", indent=4) for text in _details(same[0], now))
+        yield Line(", ".join(names) + more, "bold", indent=2)
+        yield Line(same[0].headline, indent=4)
+        yield from (Line(text, "dim", indent=4) for text in _details(same[0], now))
         yield from _remedies(same[0])
 
 
 def _remedies(explanation: Explanation) -> Iterator[RenderableType]:
     for remedy in explanation.remedies:
         parts = remedy.text, f"Opens {_counted(remedy.opens, 'node')}.", remedy.cost, remedy.note
-        yield _Line(f"Fix: {' '.join(say(part) for part in parts if part)}", indent=4)
-        yield from (_Command(command) for command in remedy.commands)
-    yield from (_Line(f"Or: {say(text)}", indent=4) for text in explanation.suggestions)
+        yield Line(f"Fix: {' '.join(say(part) for part in parts if part)}", indent=4)
+        yield from (Command(command) for command in remedy.commands)
+    yield from (Line(f"Or: {say(text)}", indent=4) for text in explanation.suggestions)
     if explanation.remedies_stopped_early:
-        yield _Line("The search for remedies ran out of time.", "dim", indent=4)
+        yield Line("The search for remedies ran out of time.", "dim", indent=4)
 
 
 def _details(explanation: Explanation, now: datetime) -> Iterator[str]:
@@ -187,7 +168,7 @@ def _counted(count: int, noun: str) -> str:
 
 
 @dataclass(frozen=True)
-class _Line:
+class Line:
     text: Message | str
     style: str = ""
     indent: int = 0
@@ -201,7 +182,7 @@ class _Line:
 
 
 @dataclass(frozen=True)
-class _Command:
+class Command:
     """Never wrapped, so that it can be copied."""
 
     text: str

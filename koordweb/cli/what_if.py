@@ -5,7 +5,7 @@ from datetime import datetime
 
 from rich.console import Console, RenderableType
 
-from koordweb.cli.terminal import _Command, _group, _Line
+from koordweb.cli.terminal import Command, Line, entries
 from koordweb.engine.whatif.answers import Drain, Simulation, Trial
 from koordweb.kube.units import humanize
 from koordweb.wording import say
@@ -26,17 +26,17 @@ def _trial(trial: Trial, now: datetime) -> Iterator[RenderableType]:
     replicas, explanation = trial.replicas, trial.explanation
     fit = "an unknown number" if replicas.fit is None else f"{'' if replicas.exact else 'at least '}{replicas.fit}"
     colour = "green" if replicas.fit == replicas.wanted else "red" if replicas.fit == 0 else "yellow"
-    yield _Line(f"Tried {trial.kind} {trial.name}: {fit} of {replicas.wanted} would fit", f"bold {colour}")
+    yield Line(f"Tried {trial.kind} {trial.name}: {fit} of {replicas.wanted} would fit", f"bold {colour}")
     if trial.rollout:
-        yield _Line(trial.rollout.detail, indent=2)
+        yield Line(trial.rollout.detail, indent=2)
     if replicas.limit:
-        yield _Line(f"What stops the next one: {say(replicas.limit)}", indent=2)
-    yield from (_Line(warning, "yellow", indent=2) for warning in trial.warnings)
-    yield from _group([explanation], now)
-    yield from (_Line(f"Assumed: {say(text)}", "dim", indent=4) for text in explanation.assumptions)
+        yield Line(f"What stops the next one: {say(replicas.limit)}", indent=2)
+    yield from (Line(warning, "yellow", indent=2) for warning in trial.warnings)
+    yield from entries([explanation], now)
+    yield from (Line(f"Assumed: {say(text)}", "dim", indent=4) for text in explanation.assumptions)
     for rewrite in trial.rewrites:
         outcome = "is removed" if rewrite.after is None else f"becomes {rewrite.after}"
-        yield _Line(f"{rewrite.field} {outcome} ({say(rewrite.by)})", "dim", indent=2)
+        yield Line(f"{rewrite.field} {outcome} ({say(rewrite.by)})", "dim", indent=2)
 
 
 def _changes(answer: Simulation, has_changes: bool) -> Iterator[RenderableType]:
@@ -50,7 +50,7 @@ def _changes(answer: Simulation, has_changes: bool) -> Iterator[RenderableType]:
             for p in answer.recreated
         ]
         yield from _rows("Running pods that the other release would refuse if they were made again", rows, "bold red")
-        yield from [] if rows else [_Line("The other release would refuse no running pod that is made again.")]
+        yield from [] if rows else [Line("The other release would refuse no running pod that is made again.")]
     losers = [
         f"{own.kind} {own.name}: {humanize(own.resource, own.after)} of {own.resource} is left, "
         f"and its pods hold {humanize(own.resource, own.held)}"
@@ -59,7 +59,7 @@ def _changes(answer: Simulation, has_changes: bool) -> Iterator[RenderableType]:
     yield from _rows("Who loses", losers, "bold red")
     if answer.nodes or has_changes:
         gains = [f"{name} {'+' * (gain > 0)}{humanize(name, gain)}" for name, gain in answer.gained.items() if gain]
-        yield _Line(f"Nodes that change: {len(answer.nodes)}" + f" ({', '.join(gains)})" * bool(gains), "bold")
+        yield Line(f"Nodes that change: {len(answer.nodes)}" + f" ({', '.join(gains)})" * bool(gains), "bold")
     verdicts = [
         f"{own.namespace or own.kind}/{own.name}: {own.before}, then {own.after}"
         + (f"; starts on {own.node}" if own.node else "; others take the room" if own.after == "fits" else "")
@@ -67,15 +67,15 @@ def _changes(answer: Simulation, has_changes: bool) -> Iterator[RenderableType]:
     ]
     yield from _rows("Pending pods whose verdict changes", verdicts)
     if answer.starting:
-        yield _Line(f"{answer.starting.start} of the {answer.starting.fit} that come to fit would start.", indent=2)
+        yield Line(f"{answer.starting.start} of the {answer.starting.fit} that come to fit would start.", indent=2)
     if answer.config_patch:
-        yield _Line("To make the colocation change:", "bold")
-        yield _Command(answer.config_patch.command)
-    yield from (_Line(note, "dim") for note in answer.notes)
+        yield Line("To make the colocation change:", "bold")
+        yield Command(answer.config_patch.command)
+    yield from (Line(note, "dim") for note in answer.notes)
 
 
 def _drain(drain: Drain) -> Iterator[RenderableType]:
-    yield _Line(f"{drain.placed} of {drain.evicted} evicted pods find a new place", "bold")
+    yield Line(f"{drain.placed} of {drain.evicted} evicted pods find a new place", "bold")
     for title, pods in (("Not evicted", drain.held), ("Left without a place", drain.stranded)):
         yield from _rows(title, [f"{p.namespace}/{p.name} on {p.node}: {say(p.reason)}" for p in pods], "bold red")
     yield from _rows("Moved", [f"{pod.namespace}/{pod.name}: from {pod.node} to {pod.to}" for pod in drain.moves])
@@ -83,7 +83,7 @@ def _drain(drain: Drain) -> Iterator[RenderableType]:
 
 def _rows(title: str, rows: Sequence[str], style: str = "bold") -> Iterator[RenderableType]:
     if rows:
-        yield _Line(f"{title}: {len(rows)}", style)
-        yield from (_Line(row, indent=2) for row in rows[:_MOST_ROWS])
+        yield Line(f"{title}: {len(rows)}", style)
+        yield from (Line(row, indent=2) for row in rows[:_MOST_ROWS])
     if len(rows) > _MOST_ROWS:
-        yield _Line(f"and {len(rows) - _MOST_ROWS} more, which -o json lists", "dim", indent=2)
+        yield Line(f"and {len(rows) - _MOST_ROWS} more, which -o json lists", "dim", indent=2)
