@@ -14,8 +14,16 @@ from koordweb.kube.sums import Sums
 
 T = TypeVar("T")
 H = TypeVar("H", bound=Hashable)
+F = TypeVar("F", bound=Callable[..., Any])
 _Placed = Iterable[tuple[int, Ledger]]
 _GENERATIONS_KEPT = 8
+_OF_PODS_ALONE: set[Hashable] = set()
+
+
+def of_pods_alone(reader: F) -> F:
+    """Marks an index's function that reads only `pods` and `victims`, so that no other change has it run again."""
+    _OF_PODS_ALONE.add(reader)
+    return reader
 
 
 class _Older(NamedTuple):
@@ -94,7 +102,7 @@ class Ledgers:
         known = self._indexes.copy().items()
         return aged | {key: _Older(value, self.by_position, self.everyone, touched) for key, value in known}
 
-    def _indexed(self, key: Hashable, update: Callable[[Self, T | None, _Placed, NodeSet], T]) -> T:
+    def _indexed(self, key: tuple[Hashable, ...], update: Callable[[Self, T | None, _Placed, NodeSet], T]) -> T:
         """`update` gets the index so far, the ledgers to take out of it, and the nodes to put in."""
         if key not in self._indexes:
             older = self._older.get(key)
@@ -103,8 +111,14 @@ class Ledgers:
             if older is None:
                 self._indexes[key] = update(self, None, (), self.everyone)
             else:
-                gone = [(at, older.by_position[at]) for at in members(older.touched & older.everyone)]
-                self._indexes[key] = update(self, older.value, gone, older.touched & self.everyone)
+                touched, old, new = older.touched, older.by_position, self.by_position
+                if key[0] in _OF_PODS_ALONE:
+                    stayed = members(touched & older.everyone & self.everyone)
+                    touched ^= node_set(
+                        at for at in stayed if old[at].pods is new[at].pods and not old[at].victims + new[at].victims
+                    )
+                gone = [(at, old[at]) for at in members(touched & older.everyone)]
+                self._indexes[key] = update(self, older.value, gone, touched & self.everyone)
         return cast(T, self._indexes[key])
 
     def groups(
