@@ -35,7 +35,7 @@ class _OfKind:
         return [self.members[name] for name in sorted(self.members)]
 
     def edited(self, edits: dict[Name, KubeObject | None]) -> "_OfKind":
-        result, come = _OfKind(dict(self.members)), {name: found for name, found in edits.items() if found}
+        result, come = _OfKind(self.members.copy()), {name: found for name, found in edits.items() if found}
         gone = [result.members.pop(name) for name in edits if name in self.members]
         result.members.update(come)
         # Another thread may be adding to them.

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import compress, count
 from operator import is_not
 from typing import Any
@@ -57,6 +56,10 @@ class KeptScores:
     matching: Matching = field(default_factory=Matching)
     tallies: dict[str, _Tally] = field(default_factory=dict)
     """By plugin, for scores that are yet to be normalised. Under "" is the weighted sum of the others."""
+    ceilings: list[tuple[int, NodeSet]] = field(default_factory=list)
+    """Nodes by the most that this sum could be, highest first."""
+    bounded: NodeSet = 0
+    """The nodes whose ceiling still holds."""
 
     def turn_to(self, state: CycleState) -> None:
         cluster, pod, earlier, matching = state.cluster, state.pod, self.matching, state.matching
@@ -64,7 +67,7 @@ class KeptScores:
         sizes = pod.spec.containers, pod.spec.init_containers, pod.spec.resources, state.requests
         asking = sizes, labels, pod.metadata.annotations, state.classes, state.profile, state.release, cluster.now
         if asking != self.asking or state.reservation:
-            self.tallies = {}
+            self.tallies, self.ceilings, self.bounded = {}, [], 0
         else:
             self._forget(at for at in earlier.matched | matching.matched if _rematched(earlier, matching, at))
             if self.ledgers is not cluster.by_position:
@@ -79,6 +82,7 @@ class KeptScores:
 
     def _forget(self, positions: Iterable[int]) -> None:
         changed = node_set(positions)
+        self.bounded &= ~changed
         for tally in self.tallies.values():
             tally.forget(changed)
 
@@ -147,24 +151,22 @@ class Ranking:
 
     def _highest_own(self, nodes: NodeSet, wanted: int) -> int:
         """The highest sum of own scores among these nodes, or something lower if that is below `wanted`."""
-        sums = self._sums
-        are_few = (nodes & ~sums.known).bit_count() <= _FEW
-        # A ceiling is of the node as everyone sees it.
-        sums.learn(nodes if are_few else nodes & self.state.matching.corrected, self._own_sum)
-        highest = sums.highest(nodes)
-        for ceiling, alike in () if are_few else self._ceilings:
-            if ceiling < max(highest, wanted):
+        sums, kept = self._sums, self._kept
+        if not kept.ceilings and (nodes & ~sums.known).bit_count() > _FEW:
+            # Unlike pods share this index.
+            terms = tuple((self.weights[plugin], score.ceiling) for plugin, score in self._own.items())
+            kept.ceilings = sorted(self.state.cluster.groups(_ceiling, terms).items(), reverse=True)
+            kept.bounded = self.state.cluster.everyone
+        # A ceiling is of the node as it is seen without a matched Reservation.
+        sums.learn(nodes & (~kept.bounded | self.state.matching.corrected), self._own_sum)
+        highest, unknown = sums.highest(nodes), nodes & ~sums.known
+        for ceiling, alike in kept.ceilings if unknown else ():
+            if ceiling < highest or ceiling < wanted:
                 break
-            if unknown := alike & nodes & ~sums.known:
-                sums.learn(unknown, self._own_sum)
+            if contenders := alike & unknown:
+                sums.learn(contenders, self._own_sum)
                 highest = sums.highest(nodes)
         return highest
-
-    @cached_property
-    def _ceilings(self) -> list[tuple[int, NodeSet]]:
-        """Nodes by the most that their own scores could add up to, highest first. Unlike pods share this index."""
-        terms = tuple((self.weights[plugin], score.ceiling) for plugin, score in self._own.items())
-        return sorted(self.state.cluster.groups(_ceiling, terms).items(), reverse=True)
 
 
 def nodes_sought(profile: Profile, nodes: int) -> int:

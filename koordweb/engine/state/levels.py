@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
-from copy import copy
 
 from koordweb.engine.state.nodesets import NodeSet, members, node_set
 
@@ -52,8 +51,10 @@ class Levels:
     def updated(self, amounts: Mapping[int, int | None]) -> "Levels":
         """A few changes are kept beside the ranking, which is redone only once they slow it down."""
         changed = {at: level for at, level in amounts.items() if level != self._patches.get(at, self._ranked.get(at))}
+        if not changed:
+            return self
         if len(patches := self._patches | changed) > _MOST_PATCHED:
             return Levels({**self._ranked, **patches})
-        result = copy(self)
-        result._patches, result._outdated = patches, self._outdated | node_set(changed)
+        result = object.__new__(Levels)
+        vars(result).update(vars(self), _patches=patches, _outdated=self._outdated | node_set(changed))
         return result
