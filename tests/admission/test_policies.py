@@ -55,7 +55,7 @@ def test_a_resource_quota_bounds_the_replicas(found, fit):
     trial = tried(Cluster(NODE, found), controller(pod(requests=CORE, limits={"cpu": "2"}), replicas=5))
 
     assert (trial.replicas.wanted, trial.replicas.fit, trial.replicas.exact) == (5, fit, True)
-    assert (trial.explanation.cause == "admission-refused") == (fit == 0)
+    assert (trial.explanation.cause == "admission-refused") == (trial.explanation.choice is None) == (fit == 0)
     assert ("ResourceQuota default/cap" in (trial.replicas.limit or trial.explanation.headline)) == (fit < 5)
 
 

@@ -40,6 +40,6 @@ def test_pods_are_admitted_and_refused_as_recorded(release):
         ours = trial.explanation
         assert (ours.cause == "admission-refused") == ("refused" in probe), (probe, ours.headline)
         if "refused" in probe:
-            assert ours.admitted is None
+            assert (ours.admitted, ours.choice) == (None, None)
         else:
             assert comparable(ours.admitted["metadata"] | ours.admitted["spec"]) == comparable(probe["admitted"])

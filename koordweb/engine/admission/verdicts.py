@@ -34,6 +34,7 @@ def after_admission(explanation: Explanation, admission: Admission) -> Explanati
             headline=headlines.unknown(unchecked),
             cause="unchecked",
             fitting_nodes=None,
+            choice=None,
             unchecked=unchecked,
             nodes=[replace(node, fits=None) if node.fits else node for node in explanation.nodes],
         )
@@ -53,4 +54,5 @@ def after_admission(explanation: Explanation, admission: Admission) -> Explanati
         funnel=[],
         nodes=[],
         preemption=None,
+        choice=None,
     )
