@@ -6,6 +6,9 @@ from koordweb.engine.calculation import calculate
 from koordweb.engine.config.installation import read_installation
 from koordweb.engine.explain.pending import explain_all, waiting
 from koordweb.engine.findings import cluster_findings, unchecked
+from koordweb.engine.framework.cycle_state import CycleState
+from koordweb.engine.scheduling.binding import bind
+from koordweb.engine.scheduling.cycle import run_cycle
 from koordweb.kube.kinds import KINDS
 from koordweb.kube.meta import Unreadable
 from koordweb.kube.objects import Objects
@@ -100,3 +103,21 @@ def test_a_replica_set_is_named_after_its_pods_template_hash():
     metadata = demo()[0].get(Pod, "payments-api-p0", "payments").metadata
 
     assert metadata.owner_references[0].name == f"payments-api-{metadata.labels['pod-template-hash']}"
+
+
+@pytest.mark.parametrize(("nodes", "members"), [(2, 2), (5, 2), (12, 2), (24, 4), (100, 4)])
+def test_a_few_moves_would_start_its_training_gang(nodes, members):
+    objects, calculation = demo(nodes)
+    state = calculation.state
+    gang = [pod for pod in waiting(state) if pod.name.startswith("pretrain-")]
+    embedders = [pod for pod in objects.of(Pod) if pod.name.startswith("embedder-")]
+    assert [found.verdict for found in explain_all(gang, state)] == ["blocked"] * members
+
+    stay = {pod.node for pod in embedders[: members - 1]}
+    for replacement in state.evict(*embedders[: members - 1]):
+        # The node with five free cards can spare one. The others go where no member will.
+        elsewhere = state.everyone & ~state.named(stay | ({"compute-0004"} if members > 2 else set()))
+        cycle = run_cycle(CycleState(replacement, state, state.installation.profiles["koord-scheduler"], elsewhere))
+        bind(state, cycle.state, cycle.fitting)
+
+    assert [found.verdict for found in explain_all(gang, state)] == ["fits"] * members

@@ -17,7 +17,7 @@ from koordweb.kube.nodes import Node
 from koordweb.kube.objects import Objects
 from koordweb.sources.demo import koordlet, waiting, workloads
 from koordweb.sources.demo.install import installation_manifests
-from koordweb.sources.demo.machines import Machine
+from koordweb.sources.demo.machines import Machine, gpu_share, machines_of
 from koordweb.sources.demo.manifests import Manifest, manifest
 from koordweb.sources.demo.workloads import Tenant, Workload
 
@@ -40,7 +40,7 @@ class DemoCluster:
         self, node_count: int, epoch: datetime, tenants: Callable[[Machine], list[Tenant]] = workloads.tenants
     ) -> None:
         self._tenants = tenants
-        self.machines = [Machine(index) for index in range(node_count)]
+        self.machines = machines_of(node_count)
         self._epoch = epoch.replace(microsecond=0)
         self._built = self._epoch - timedelta(days=90)
         # A large demo reports less often, so that playing the cluster leaves the CPU to the console.
@@ -106,7 +106,7 @@ class DemoCluster:
         """As kubelet reports it."""
         pool = machine.pool
         capacity = {keys.CPU: str(pool.cpus), keys.MEMORY: f"{pool.memory_gib}Gi", keys.PODS: "110"}
-        capacity |= {workloads.GPU: str(pool.gpus)} if pool.gpus else {}
+        capacity |= {workloads.GPU: str(machine.gpus), **gpu_share(100 * machine.gpus)} if machine.gpus else {}
         allocatable = capacity | {
             keys.CPU: f"{pool.cpus * 1000 - pool.kubelet_millicores}m",
             keys.MEMORY: f"{pool.memory_gib - 4}Gi",

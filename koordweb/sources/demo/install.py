@@ -12,7 +12,7 @@ from koordweb.kube.gojson import compact
 from koordweb.kube.keys import QUOTA
 from koordweb.sources.demo.machines import LATENCY, POOL_LABEL, Machine
 from koordweb.sources.demo.manifests import Manifest, manifest, resources
-from koordweb.sources.demo.workloads import NAMESPACES, PRIORITIES
+from koordweb.sources.demo.workloads import EMBEDDER, MODEL_SERVER, NAMESPACES, PRIORITIES, TRANSCRIBER
 
 KUBERNETES_VERSION = "v1.34.3"
 _COLOCATION = {
@@ -67,11 +67,22 @@ def installation_manifests(machines: list[Machine], created: datetime) -> Iterat
     everywhere = dict.fromkeys(("desiredNumberScheduled", "numberReady"), len(machines))
     yield _component("DaemonSet", "koordlet", created, everywhere)
     # Quotas grow with the number of GPU nodes. Research has borrowed all that serving leaves unused.
-    scale = max(1, sum(bool(machine.pool.gpus) for machine in machines))
+    scale = max(1, sum(bool(machine.gpus) for machine in machines))
     for name, bounds, labels in _QUOTAS:
         spec = {side: resources(cores * scale * 1000, cores * scale * 4096) for side, cores in bounds.items()}
         yield manifest("ElasticQuota", name, created, {"namespace": "ml", "labels": labels}, spec=spec)
     yield manifest("ClusterColocationProfile", "spark-executors", created, spec=_SPARK)
+    crowded = sum(bool(machine.gpus) and not machine.has_spare_gpus for machine in machines)
+    for workload, replicas in ((MODEL_SERVER, scale), (EMBEDDER, crowded), (TRANSCRIBER, crowded)):
+        yield workload.replica_set(replicas, created)
+    yield _budget(MODEL_SERVER.namespace, MODEL_SERVER.app, scale, created)
+
+
+def _budget(namespace: str, app: str, replicas: int, created: datetime) -> Manifest:
+    spec = {"maxUnavailable": 1, "selector": {"matchLabels": {"app": app}}}
+    status = {"disruptionsAllowed": 1, "desiredHealthy": replicas - 1}
+    status |= dict.fromkeys(("currentHealthy", "expectedPods"), replicas)
+    return manifest("PodDisruptionBudget", app, created, {"namespace": namespace}, spec=spec, status=status)
 
 
 def _scheduler_config() -> str:

@@ -7,7 +7,7 @@ from datetime import datetime
 from koordweb.engine.ledger.koordlet import reported_annotations
 from koordweb.kube import classes, keys
 from koordweb.kube.gojson import compact
-from koordweb.sources.demo.machines import LATENCY, WHOLE_GPU, Machine, topology_json
+from koordweb.sources.demo.machines import LATENCY, Machine, gpu_share, topology_json
 from koordweb.sources.demo.manifests import GIB, Manifest, manifest
 from koordweb.sources.demo.workloads import Tenant
 
@@ -40,9 +40,9 @@ def zone_resource(name: str, quantity: str) -> Manifest:
 
 def devices(machine: Machine, created: datetime) -> list[Manifest]:
     cards = [
-        {"type": "gpu", "minor": minor, "health": True, "resources": WHOLE_GPU}
-        | {"topology": {"socketID": minor // 2, "nodeID": minor // 2, "pcieID": str(minor // 2)}}
-        for minor in range(machine.pool.gpus)
+        {"type": "gpu", "minor": minor, "health": True, "resources": gpu_share(100)}
+        | {"topology": {"socketID": minor // 4, "nodeID": minor // 4, "pcieID": str(minor // 2)}}
+        for minor in range(machine.gpus)
     ]
     return [manifest("Device", machine.name, created, spec={"devices": cards})] if cards else []
 

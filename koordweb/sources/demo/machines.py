@@ -7,7 +7,8 @@ from koordweb.kube import keys
 from koordweb.kube.gojson import compact
 
 POOL_LABEL = "example.com/pool"
-WHOLE_GPU = {keys.GPU_CORE: "100", keys.GPU_MEMORY_RATIO: "100", keys.GPU_MEMORY: "80Gi"}
+MODEL_LABEL = keys.NODE + "gpu-model"
+TRAINING_MODEL = "A100"
 RACK = 24
 """Nodes come in racks that repeat the same pools and situations. Only the first rack has mistakes."""
 
@@ -19,7 +20,6 @@ class Pool:
     memory_gib: int
     kubelet_cpus: str = ""
     """Under kubelet's static policy."""
-    gpus: int = 0
 
     @property
     def cores(self) -> int:
@@ -35,7 +35,7 @@ class Pool:
 
 GENERAL = Pool("general", 32, 128)
 LATENCY = Pool("latency", 48, 192, kubelet_cpus="0,24")
-COMPUTE = Pool("compute", 64, 256, gpus=4)
+COMPUTE = Pool("compute", 64, 256)
 _POOL_BY_SLOT = (GENERAL, LATENCY, GENERAL, COMPUTE, GENERAL, LATENCY, GENERAL, COMPUTE)
 
 _SYSTEM_QOS = {keys.SYSTEM_QOS: compact({"cpuset": "1-4,25-28"})}
@@ -49,6 +49,8 @@ _ANNOTATIONS_BY_SLOT = {
     17: _SYSTEM_QOS | {keys.NODE_RESERVATION: compact({"reservedCPUs": "5,29", "applyPolicy": "Default"})},
 }
 _CORDONED_SLOT = 22
+_OTHER_MODEL_SLOT = 23
+_CARDS = 8
 _SILENT_INDEX = 18
 _UNMAPPED_INDEX = 22
 _MISTAKEN_RESERVATIONS_BY_INDEX = {
@@ -70,6 +72,9 @@ _MISTAKEN_RESERVATIONS_BY_INDEX = {
 @dataclass(frozen=True)
 class Machine:
     index: int
+    gpus: int = 0
+    has_spare_gpus: bool = False
+    """Whether it is the one node that could take a member of the waiting gang."""
 
     @property
     def slot(self) -> int:
@@ -82,6 +87,10 @@ class Machine:
     @property
     def name(self) -> str:
         return f"{self.pool.name}-{self.index + 1:04}"
+
+    @property
+    def gpu_model(self) -> str:
+        return "" if not self.gpus else "A800" if self.slot == _OTHER_MODEL_SLOT else TRAINING_MODEL
 
     @property
     def cordoned(self) -> bool:
@@ -103,12 +112,26 @@ class Machine:
             "kubernetes.io/os": "linux",
             "topology.kubernetes.io/zone": f"zone-{'abc'[self.index % 3]}",
             POOL_LABEL: self.pool.name,
-        }
+        } | ({MODEL_LABEL: self.gpu_model} if self.gpu_model else {})
 
     @property
     def annotations(self) -> dict[str, str]:
         mistake = _MISTAKEN_RESERVATIONS_BY_INDEX.get(self.index)
         return _ANNOTATIONS_BY_SLOT.get(self.slot, {}) | ({keys.NODE_RESERVATION: compact(mistake)} if mistake else {})
+
+
+def machines_of(count: int) -> list[Machine]:
+    """It takes two nodes with GPUs to move a pod, so a demo too small to have them gets cards in its first nodes."""
+    fitted = [index for index in range(count) if Machine(index).pool is COMPUTE]
+    fitted += [index for index in range(count) if index not in fitted[:2]][: max(0, 2 - len(fitted))]
+    cards = dict.fromkeys(fitted if count > 1 else (), _CARDS)
+    return [Machine(index, cards.get(index, 0), index == fitted[0]) for index in range(count)]
+
+
+def gpu_share(percent: int) -> dict[str, str]:
+    """Of cards with 80 GiB each."""
+    memory = f"{80 * percent // 100}Gi"
+    return {keys.GPU_CORE: str(percent), keys.GPU_MEMORY_RATIO: str(percent), keys.GPU_MEMORY: memory}
 
 
 @cache

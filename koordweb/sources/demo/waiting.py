@@ -7,7 +7,16 @@ from datetime import datetime, timedelta
 
 from koordweb.kube import classes, keys
 from koordweb.kube.gojson import compact
-from koordweb.sources.demo.machines import GENERAL, LATENCY, POOL_LABEL, RACK, Machine, Pool
+from koordweb.sources.demo.machines import (
+    GENERAL,
+    LATENCY,
+    MODEL_LABEL,
+    POOL_LABEL,
+    RACK,
+    TRAINING_MODEL,
+    Machine,
+    Pool,
+)
 from koordweb.sources.demo.manifests import Manifest
 from koordweb.sources.demo.workloads import CHECKOUT, EXECUTOR, MATCHER, PAYMENTS, TRAINER, Booking, Workload, must_use
 
@@ -53,6 +62,23 @@ def pending_pods(machines: list[Machine], epoch: datetime) -> Iterator[Manifest]
             yield pod
     for member in range(2):
         yield _GANG.pod(f"p{member}", epoch - timedelta(minutes=12))
+    yield from _training_gang(machines, epoch - timedelta(minutes=35))
+
+
+def _training_gang(machines: list[Machine], created: datetime) -> Iterator[Manifest]:
+    """Enough GPUs are free for it, but only one node has four. A move makes room for each further member."""
+    nodes = sum(machine.gpu_model == TRAINING_MODEL for machine in machines)
+    members = 4 if nodes >= 5 else 2 if nodes else 0
+    gang = replace(
+        TRAINER,
+        app="pretrain",
+        millicores=2000,
+        gpus=4,
+        labels={},
+        annotations={_G + "name": "pretrain", _G + "min-available": str(members)},
+        spec={"nodeSelector": {MODEL_LABEL: TRAINING_MODEL}},
+    )
+    return (gang.pod(f"p{member}", created) for member in range(members))
 
 
 def _recorded(machines: list[Machine]) -> dict[str, dict[str, str]]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from koordweb.kube import classes, cpulist, keys
 from koordweb.kube.gojson import compact
-from koordweb.sources.demo.machines import COMPUTE, GENERAL, LATENCY, WHOLE_GPU, Machine
+from koordweb.sources.demo.machines import COMPUTE, GENERAL, LATENCY, Machine, gpu_share
 from koordweb.sources.demo.manifests import MIB, Manifest, manifest, pod_spec, resources, template_hash, uid_of
 
 GPU = "nvidia.com/gpu"
@@ -28,6 +28,8 @@ class Workload:
     labels: dict[str, str] = field(default_factory=dict)
     annotations: dict[str, str] = field(default_factory=dict)
     spec: dict[str, Any] = field(default_factory=dict)
+    gpu_percent: int = 0
+    """Of one card, which it shares."""
 
     @property
     def requests(self) -> dict[str, str]:
@@ -35,6 +37,7 @@ class Workload:
         if renamed:
             return {renamed[keys.CPU]: str(self.millicores), renamed[keys.MEMORY]: f"{self.mebibytes}Mi"}
         gpus = {GPU: str(self.gpus)} if self.gpus else {}
+        gpus |= dict.fromkeys((keys.GPU_CORE, keys.GPU_MEMORY_RATIO), str(self.gpu_percent)) if self.gpu_percent else {}
         return resources(self.millicores, self.mebibytes) | gpus if self.millicores else {}
 
     def pod(
@@ -63,6 +66,11 @@ class Workload:
                 {"type": "PodScheduled", "status": "True", "lastTransitionTime": created.isoformat()}
             ]
         return manifest("Pod", f"{self.app}-{suffix}", created, metadata, spec=spec, status=status)
+
+    def replica_set(self, replicas: int, created: datetime) -> Manifest:
+        labels = {"app": self.app, "pod-template-hash": template_hash(self.app)}
+        spec = {"replicas": replicas, "selector": {"matchLabels": labels}}
+        return manifest("ReplicaSet", "-".join(labels.values()), created, {"namespace": self.namespace}, spec=spec)
 
 
 def must_use(tier: str) -> dict[str, str]:
@@ -98,6 +106,8 @@ TRAINER = Workload("ml", "trainer", 4000, 16384, classes.PROD, "LS", True, "Job"
 MODEL_SERVER = Workload(
     "ml", "model-server", 2000, 8192, classes.PROD, "LS", True, gpus=1, labels={keys.QUOTA_NAME: "ml-serving"}
 )
+EMBEDDER = Workload("search", "embedder", 1000, 4096, classes.PROD, "LS", True, gpus=1)
+TRANSCRIBER = Workload("platform", "transcriber", 500, 2048, classes.PROD, "LS", True, gpu_percent=50)
 _MISTAKEN_PODS_BY_INDEX = {
     6: (Workload("analytics", "report-builder", 500, 1024, qos="BE"),) * 2,
     7: (Workload("ml", "notebook", 1000, 4096, controller="StatefulSet", labels={keys.QUOTA_NAME: "ml-reserch"}),),
@@ -201,13 +211,15 @@ def tenants(machine: Machine) -> list[Tenant]:
     if pool is LATENCY:
         placed += [(MATCHER, _pinned(machine, range(12, 16)))]
         placed += [(GATEWAY, _pinned(machine, range(core, core + 2))) for core in (6, 8, 10, 16, 18)]
-    if pool.gpus:
+    if machine.gpus:
         placed += [(TRAINER, _given_gpus(0, 1)), (MODEL_SERVER, _given_gpus(2))]
     if booking := _booking(machine):
         name = _booking_name(booking, machine)
         allocated = {keys.RESERVATION_ALLOCATED: compact({"name": name, "uid": uid_of("Reservation", name)})}
         placed += [(booking.workload, allocated)] * booking.pods
     placed += [(workload, {}) for workload in _MISTAKEN_PODS_BY_INDEX.get(machine.index, ())]
+    if machine.gpus and not machine.has_spare_gpus:
+        placed += [(EMBEDDER, _given_gpus(4)), (TRANSCRIBER, _given_gpus(6, percent=50))]
     return [
         Tenant(workload, f"{machine.index + 1:04}{place:02}", chance.randint(3, 400), chance.uniform(0.2, 0.6), notes)
         for place, (workload, notes) in enumerate(placed)
@@ -233,5 +245,6 @@ def _pinned(machine: Machine, cores: range) -> dict[str, str]:
     return {keys.RESOURCE_STATUS: compact({"cpuset": cpus})}
 
 
-def _given_gpus(*minors: int) -> dict[str, str]:
-    return {keys.DEVICE_ALLOCATED: compact({"gpu": [{"minor": minor, "resources": WHOLE_GPU} for minor in minors]})}
+def _given_gpus(*minors: int, percent: int = 100) -> dict[str, str]:
+    shares = [{"minor": minor, "resources": gpu_share(percent)} for minor in minors]
+    return {keys.DEVICE_ALLOCATED: compact({"gpu": shares})}
