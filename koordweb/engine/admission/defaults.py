@@ -112,7 +112,7 @@ def _priority(admission: Admission, cluster: ClusterState, again: bool) -> None:
         "preemptionPolicy": (found and found.preemption_policy) or _PREEMPTS,
     }
     # The first pass has set both, though only what differs from these is written down.
-    own = {"priority": 0, "preemptionPolicy": _PREEMPTS} | spec if again else spec
+    own: Json = {"priority": 0, "preemptionPolicy": _PREEMPTS} | spec if again else spec
     for field in (field for field in due if own.get(field, due[field]) != due[field]):
         admission.refuse(Message("admission.priority-differs", field=field, own=own[field], due=due[field]))
     if found:
