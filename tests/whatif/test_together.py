@@ -191,6 +191,7 @@ def test_a_deployment_that_runs_is_rolled_out(analyze, cpu, spec, words):
 
     rollout = report["tried"][0]["rollout"]
     assert words in rollout["detail"]
+    assert ("Set maxUnavailable to 1" in str(report["tried"][0]["explanation"]["suggestions"])) == (not spec)
     assert (rollout["running"], rollout["completes"], report["status"]) == (
         3,
         words == "completes",
@@ -232,12 +233,13 @@ def test_an_old_pod_takes_its_load_along(analyze):
     assert fits(analyze(cluster, [scene.pod("new", "8")], "--delete", "StatefulSet/web")) == [1]
 
 
-def test_remedies_make_room_for_every_replica(analyze):
+@pytest.mark.parametrize("old", [[], [running("web-5d9c-x", "4", "a")]])
+def test_remedies_make_room_for_every_replica(analyze, old):
     document = workload("Deployment", "4", replicas=4)
 
-    [change] = analyze(NODES, [document])["tried"][0]["explanation"]["remedies"][0]["changes"]
+    [change] = analyze(NODES + old, [document])["tried"][0]["explanation"]["remedies"][0]["changes"]
 
-    assert fits(analyze(NODES, [jsonpatch.apply_patch(document, change["patch"])])) == [4]
+    assert fits(analyze(NODES + old, [jsonpatch.apply_patch(document, change["patch"])])) == [4]
 
 
 POOLS = [*pooled("g1", pool="gpu", zone="a"), *pooled("g2", pool="gpu"), *pooled("c1", zone="a"), *pooled("c2")]

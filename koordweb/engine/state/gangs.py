@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.state.cluster_state import ClusterState
+from koordweb.engine.state.ledgers import of_pods_alone
 from koordweb.kube.gangs import GangSettings, Membership, gang_settings, membership
 from koordweb.kube.messages import Reference
 from koordweb.kube.pods import Pod
@@ -68,5 +69,6 @@ def _bound_members(cluster: ClusterState) -> dict[str, dict[Membership, int]]:
     return members
 
 
+@of_pods_alone
 def _memberships(ledger: Ledger) -> list[tuple[Membership, int]]:
     return [(pod.gang, 1) for pod in (*ledger.pods, *ledger.victims) if pod.gang]

@@ -11,6 +11,7 @@ from koordweb.engine.config.releases import Upstream
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.pod_info import scheduler_requests
 from koordweb.engine.state.cluster_state import ClusterState
+from koordweb.engine.state.ledgers import of_pods_alone
 from koordweb.engine.state.quota_shares import Claimant, Grant, divide
 from koordweb.kube import gojson, keys
 from koordweb.kube.pods import Pod
@@ -164,6 +165,7 @@ class QuotaTree:
         return found
 
 
+@of_pods_alone
 def _bound(ledger: Ledger, quotas: Assignment, upstream: Upstream) -> Iterator[tuple[tuple[str, str, str], int]]:
     """A node's pods by quota. A victim of preemption is no longer in use, and still in demand."""
     asked: dict[tuple[str, bool, bool], list[Amounts]] = defaultdict(list)

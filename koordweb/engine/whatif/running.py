@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.state.cluster_state import ClusterState
+from koordweb.engine.state.ledgers import of_pods_alone
 from koordweb.engine.state.nodesets import union
 from koordweb.engine.state.selection import PodQuery, counts
 from koordweb.kube.pods import Pod
@@ -50,5 +51,6 @@ def _stem(name: str) -> str:
     return name[:_LONGEST_PREFIX].partition("-")[0]
 
 
+@of_pods_alone
 def _stems(ledger: Ledger) -> set[tuple[str, str]]:
     return {(pod.namespace, _stem(pod.name)) for pod in ledger.pods}

@@ -137,6 +137,7 @@ class _Turn:
     def _schedule(self, rows: int, binds: bool, alone: bool) -> Iterator[Trial]:
         first, *others = self.workloads
         created = [own for own in self.workloads if not own.admission.refusals]
+        start = self.cluster.fork()
         progress = self._roll(first) if created and not others else None
         if progress is None:
             self._make_way(created)
@@ -158,8 +159,15 @@ class _Turn:
         falls_short = found[0].exact and found[0].fit not in (None, first.wanted) and first.wanted > 1
         awaits_gang = others or (judged[0].gang and not found[0].fit)
         advice = []
-        if falls_short and created and not (progress or awaits_gang or first.one_each):
-            advice = [advise_for_all(first.workload, len(first.subjects), view, self._search_limit())]
+        if (
+            falls_short
+            and created
+            and not (awaits_gang or first.one_each or (progress and first.workload.claim_templates))
+        ):
+            # A rollout is sure to complete if all its new pods fit beside the old.
+            advice = [
+                advise_for_all(first.workload, len(first.subjects), start if progress else view, self._search_limit())
+            ]
         # Where there was no time to prove a remedy for all, one for the first is better than none.
         if not advice or (advice[0].stopped_early and not advice[0].remedies and not found[0].fit):
             written = [(own.workload, count) for own, count in zip(self.workloads, counts, strict=True)]
@@ -167,7 +175,19 @@ class _Turn:
             advice = [replace(own, stopped_early=own.stopped_early or bool(advice)) for own in for_first]
         for own, why, fitting, remedies in zip(self.workloads, judged, found, advice, strict=True):
             is_sure = not own.admission.refusals and not own.admission.unchecked
+            if progress and progress.stuck and self._completes_with_one_down(own, start):
+                remedies = replace(remedies, suggestions=[Message("rollout.allow-one"), *remedies.suggestions])
             yield _trial(own, why.advised(remedies) if is_sure else why, fitting, view, progress)
+
+    def _completes_with_one_down(self, own: Admitted, start: ClusterState) -> bool:
+        update = own.strategy.rolling_update
+        if own.workload.kind != "Deployment" or pods_in_share(
+            update.max_unavailable, "25%", own.wanted, round_up=False
+        ):
+            return False
+        again = Progress(start.fork(), list(own.old), self._search_limit())
+        roll_deployment(again, list(map(pod_of, own.subjects)), replace(update, max_unavailable=1))
+        return again.done == own.wanted and not own.held_back
 
     def _search_limit(self) -> OutOfTime:
         out_of_patience = self.patience()
