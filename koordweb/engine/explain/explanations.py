@@ -9,6 +9,7 @@ import msgspec
 from koordweb.engine.explain.advice import Advice, Remedy
 from koordweb.engine.explain.node_choice import Choice
 from koordweb.engine.explain.quota_report import QuotaReport
+from koordweb.engine.explain.root_causes import RootCause, Shortage
 from koordweb.engine.framework.outcomes import Shortfall
 from koordweb.engine.scheduling.preemption import Preemption
 from koordweb.engine.state.network import NetworkReport
@@ -110,6 +111,9 @@ class Explanation(msgspec.Struct, kw_only=True):
     headline: Message
     cause: str | None = None
     """The code of the main cause."""
+    shortage: Shortage | None = None
+    """Where the main cause is a lack of one resource."""
+    root_cause: RootCause | None = None
     message: str | None = None
     summary: str | None = None
     total_nodes: int
