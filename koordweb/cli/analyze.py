@@ -93,8 +93,8 @@ def run(
         if answer:
             print_answer(answer, state.now, has_changes=bool(proposal))
         pending = _explained(state, out_of_time, MOST_NODES, entry_of)
-        assumptions, missing = [*dump.assumptions, *installation.release_assumptions], list(dump.unread.values())
-        print_report(state, pending, assumptions, findings, missing)
+        missing = list(dump.unread.values())
+        print_report(state, pending, [*dump.assumptions, *installation.release_assumptions], findings, missing)
     failing = [severity for own in fail_on if own in SEVERITIES for severity in SEVERITIES[SEVERITIES.index(own) :]]
     is_clear = answer.is_clear if answer else all(explanation.verdict == "fits" for explanation in pending)
     return int(any(finding.severity in failing for finding in findings) or ("blocked" in fail_on and not is_clear))

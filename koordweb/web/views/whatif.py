@@ -127,6 +127,7 @@ class WhatIf(ClusterPage):
             try:
                 in_full = re.fullmatch(r"workload-([0-9]{1,4})-nodes", self.download)
                 context["answer"] = answer = ask(self.results, question, int(in_full[1]) if in_full else 0)
+                context["imagined"] = {("Node", node.name) for node in answer.nodes if node.added}
                 context["csv"] = sheets.of_simulation(answer)
                 context["proposed"] = any(own for name, own in question.items() if name not in ("manifest", "each"))
             except BadQuestion as error:
