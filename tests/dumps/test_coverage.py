@@ -68,6 +68,14 @@ def test_a_kind_that_the_cluster_evidently_has_is_missing(kind):
     assert list(read(without(kind, real_cluster())).unread) == [kind]
 
 
+@pytest.mark.parametrize(("labels", "is_missing"), [([], True), ([{keys.QOS_CLASS: "BE"}, {}], True), ([{}], False)])
+def test_a_labelled_namespace_points_to_profiles_unless_its_pods_show_none(labels, is_missing):
+    namespace = scene.manifest("Namespace", "default", labels={"koordinator.sh/enable-colocation": "true"})
+    pods = [scene.pod(f"p{number}", "1", on="a", labels=own) for number, own in enumerate(labels)]
+
+    assert ("ClusterColocationProfile" in read(as_json([scene.node("a"), namespace, *pods])).unread) == is_missing
+
+
 def test_a_kind_that_left_no_trace_is_assumed_empty_and_named():
     dump = read(as_json(ITEMS))
 

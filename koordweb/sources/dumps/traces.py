@@ -108,7 +108,7 @@ def _traces(objects: ByKind) -> list[tuple[str, str, Iterable[object]]]:
         (
             "ClusterColocationProfile",
             f"namespaces or pods are labelled {_COLOCATED}",
-            (found.metadata.labels.get(_COLOCATED) == "true" for found in (*_of(objects, Namespace), *pods)),
+            _colocated(_of(objects, Namespace), pods),
         ),
         ("PersistentVolumeClaim", "running pods use claims", (name for _, name in in_use)),
         ("PersistentVolumeClaim", "volumes are bound", (volume.status.phase == "Bound" for volume in volumes)),
@@ -156,6 +156,14 @@ def _of(objects: ByKind, struct: type[K]) -> list[K]:
 def _is_custom(priority_class: str) -> bool:
     """Kubernetes's own classes are known without their objects."""
     return bool(priority_class) and not priority_class.startswith("system-")
+
+
+def _colocated(namespaces: list[Namespace], pods: list[Pod]) -> Iterable[bool]:
+    """The label only asks for a profile. Where the labelled namespaces' pods all lack a QoS class, none has acted."""
+    yield from (pod.metadata.labels.get(_COLOCATED) == "true" for pod in pods)
+    if labelled := {found.name for found in namespaces if found.metadata.labels.get(_COLOCATED) == "true"}:
+        within = [pod for pod in pods if pod.namespace in labelled]
+        yield not within or any(keys.QOS_CLASS in pod.metadata.labels for pod in within)
 
 
 def _in_reservations(pods: list[Pod]) -> Iterable[bool]:
