@@ -46,6 +46,7 @@ _AS_WRITTEN = {
     NETWORK_INDEX,
     NETWORK_SELECTOR,
     "pod-group.scheduling.sigs.k8s.io/match-policy",
+    "scheduling.k8s.io/group-name",
     "pv.kubernetes.io/bind-completed",
     "volume.kubernetes.io/selected-node",
     "volume.beta.kubernetes.io/storage-class",

@@ -35,7 +35,8 @@ def build_ledger(source: NodeObjects, manager: ManagerInputs | None = None) -> L
     sets = cpus.cpu_ledger(topology)
     totals, zone_ratio = zones.zone_totals(node, topology, sets, release)
     waiting = (cpus.pin_of(reserve_pod(r).metadata) for r in placed if r.phase == "Waiting")
-    drivers = (source.objects.get(CSINode, node.name) or CSINode()).spec.drivers
+    csi_node = source.objects.get(CSINode, node.name)
+    drivers = csi_node.spec.drivers if csi_node else []
     attachments = (attachment.spec for attachment in source.objects.of(VolumeAttachment))
     metered = {(entry.namespace, entry.name) for entry in metric.status.pods_metric} if metric else set()
     unsettled = Ledger(
@@ -64,6 +65,7 @@ def build_ledger(source: NodeObjects, manager: ManagerInputs | None = None) -> L
             for name, profile in installation.profiles.items()
             if metric and "LoadAwareScheduling" in (*profile.filters, *dict(profile.weights))
         },
+        csi_drivers=[driver.name for driver in drivers] if csi_node else None,
         volume_limits={
             d.name: d.allocatable.count for d in drivers if d.allocatable and d.allocatable.count is not None
         },

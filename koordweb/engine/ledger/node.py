@@ -96,6 +96,8 @@ class Ledger(msgspec.Struct, omit_defaults=True, gc=False):
     other_pins: list[Pin] = []
     """Held by something that is no resident."""
     devices: DeviceLedger | None = None
+    csi_drivers: list[str] | None = None
+    """None for a node without a CSINode."""
     volume_limits: dict[str, int] = {}
     attached_volumes: list[str] = []
     images: str = ""
