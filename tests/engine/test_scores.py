@@ -195,3 +195,10 @@ def test_pods_in_a_row_land_where_scoring_every_node_afresh_would_put_them(seed,
             assert placed[-1].node == cluster.name_at(best)
             if chance.random() < 0.3:
                 cluster.delete(placed.pop())
+
+
+def test_absurd_amounts_lose_no_node():
+    absurd = (pod(f"on-{name}", "-900", on=name) for name in "ab")
+    cluster = Cluster(configured(), node("a"), node("b"), *absurd)
+
+    assert cluster.open_nodes(pod(cpu="1")) == ["a", "b"]

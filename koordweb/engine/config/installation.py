@@ -74,6 +74,10 @@ class Installation(msgspec.Struct, frozen=True):
         relabelled = label if self.scheduler.release.reads_scheduler_name_label else None
         return relabelled or pod.spec.scheduler_name or DEFAULT_SCHEDULER
 
+    def reaches_other_nodes(self, pod: Pod) -> bool:
+        profile = self.profiles.get(self.scheduler_name(pod))
+        return profile is not None and profile.reaches_other_nodes(pod)
+
     @property
     def release_assumptions(self) -> list[Message]:
         return [running.assumption for running in (self.scheduler, self.manager) if running.assumption]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import compress, count
 from operator import is_not
 from typing import Any
@@ -10,7 +11,7 @@ from koordweb.engine.config.profiles import Profile
 from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.matching import Matching
 from koordweb.engine.framework.outcomes import EVERY_NODE, Unchecked
-from koordweb.engine.framework.scores import MOST, NodeScore, Scores, summed
+from koordweb.engine.framework.scores import MOST, NodeScore, Scores, rescored, summed
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.plugins import PLUGINS, SCORERS
 from koordweb.engine.state.nodesets import NodeSet, members, node_set
@@ -105,7 +106,7 @@ class Ranking:
                     self._own[plugin] = outcome
                 else:
                     scores = self._normalised(plugin, outcome) if isinstance(outcome, NodeScore) else outcome
-                    self._finished[plugin] = {score * weight: nodes for score, nodes in scores.items()}
+                    self._finished[plugin] = rescored(scores, partial(_weighted, weight))
         self._sums = self._kept.tallies.setdefault("", _Tally())
         self._starts = sorted(summed(self._finished.values(), feasible).items(), reverse=True)
 
@@ -144,7 +145,7 @@ class Ranking:
     def _own_score(self, plugin: str, position: int) -> int:
         score = self._own[plugin]
         counts = score.among == EVERY_NODE or score.among >> position & 1
-        return int(score.of(self.state.cluster.by_position[position]) * self.weights[plugin]) if counts else 0
+        return _weighted(self.weights[plugin], score.of(self.state.cluster.by_position[position])) if counts else 0
 
     def _own_sum(self, position: int) -> int:
         return sum([self._own_score(plugin, position) for plugin in self._own])
@@ -175,8 +176,13 @@ def nodes_sought(profile: Profile, nodes: int) -> int:
     return max(_ALWAYS_SOUGHT, nodes * percentage // 100)
 
 
+def _weighted(weight: int, score: int) -> int:
+    """Only absurd amounts, such as a negative request, take a score out of its range."""
+    return weight * (score if 0 <= score <= MOST else 0 if score < 0 else MOST)
+
+
 def _ceiling(ledger: Ledger, terms: tuple[tuple[int, tuple[Any, ...]], ...]) -> tuple[int]:
-    return (sum(weight * (ceiling[0](ledger, *ceiling[1:]) if ceiling else MOST) for weight, ceiling in terms),)
+    return (sum(_weighted(weight, own[0](ledger, *own[1:]) if own else MOST) for weight, own in terms),)
 
 
 def _rematched(earlier: Matching, later: Matching, position: int) -> bool:
