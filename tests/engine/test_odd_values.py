@@ -5,7 +5,6 @@ import json
 import random
 from datetime import UTC, datetime
 
-import msgspec
 import pytest
 
 from koordweb.engine.calculation import account_for, calculate
@@ -19,6 +18,7 @@ from koordweb.kube.kinds import KINDS
 from koordweb.kube.nodes import Node
 from koordweb.kube.objects import Objects
 from koordweb.sources.demo.cluster import DemoCluster, as_object
+from koordweb.wording import to_json
 
 NOW = datetime(2026, 3, 1, tzinfo=UTC)
 DEMO = {kind: found for kind in KINDS if (found := list(DemoCluster(4, NOW).manifests(kind, NOW, {})))}
@@ -45,7 +45,7 @@ def answers(manifests):
     accounts = list(filter(None, (account_for(n, own, installation, NOW) for n, own in objects.by_node.items())))
     advice = list(advise_all(subjects, state))
     spanning = (cluster_findings(state), quota_entries(state), gang_entries(state, explanations))
-    msgspec.json.encode((explanations, advice, spanning, [(a.detail(), node_findings(a)) for a in accounts]))
+    to_json((explanations, advice, spanning, [(a.detail(), node_findings(a)) for a in accounts]))
 
     assert len(accounts) == len(objects.of(Node))
     assert len(explanations) == len(advice) == len(subjects) > 0
