@@ -86,6 +86,11 @@ class NodeResult(Result):
     cpu_share = models.FloatField(null=True, help_text="Of allocatable, taken by pods and Reservations.")
     memory_share = models.FloatField(null=True)
     batch_cpu_share = models.FloatField(null=True)
+    gpus = models.IntegerField(null=True, help_text="Healthy cards. Null for a node that has none of any health.")
+    free_gpus = models.FloatField(null=True)
+    free_cards = models.IntegerField(null=True)
+    gpu_share = models.FloatField(null=True)
+    gpu_model = models.TextField(blank=True, default="")
     body = models.BinaryField()
 
     class Meta(Result.Meta):

@@ -32,7 +32,7 @@ from koordweb.kube.owners import workload_of
 
 FORMAT = code_fingerprint("kube", "engine", "analysis")
 """Results that other code calculated or stored are rebuilt, never read."""
-HEAT_RESOURCES = {"cpu": keys.CPU, "memory": keys.MEMORY, "batch_cpu": keys.BATCH_CPU}
+HEAT_RESOURCES = {"cpu": keys.CPU, "memory": keys.MEMORY, "batch_cpu": keys.BATCH_CPU, "gpu": keys.GPU}
 _CORES_PER_UNIT = {keys.CPU: 1 / 1000, keys.MEMORY: 1 / (4 * 1024**3)}
 _CORES_PER_GPU_UNIT = dict.fromkeys(WHOLE_CARDS, 8.0) | dict.fromkeys(
     (keys.GPU, keys.GPU_CORE, keys.GPU_MEMORY_RATIO), 8 / 100
@@ -135,6 +135,9 @@ def _waste(idle: dict[str, int]) -> float:
 
 
 def _share_taken(report: NodeReport, resource: str) -> float | None:
+    if resource == keys.GPU:
+        gpus = report.gpus
+        return gpus.taken / gpus.cards if gpus and gpus.cards and gpus.taken is not None else None
     line = report.resources.get(resource)
     if line is None or line.taken is None:
         return None
@@ -154,6 +157,10 @@ def node_columns(report: NodeReport) -> Columns:
         "reserved_cpus": len(cpulist.parse_or_empty(report.cpus.reserved)) if report.cpus else None,
         "system_qos_cpus": len(cpulist.parse_or_empty(report.system_qos.cpus)) if report.system_qos else 0,
         "out_of_step": any(resource.gap_is_normal is False for resource in report.reclaimed.values()),
+        "gpus": report.gpus and report.gpus.cards,
+        "free_gpus": report.gpus and report.gpus.free,
+        "free_cards": report.gpus and report.gpus.free_cards,
+        "gpu_model": column_text((report.gpus and report.gpus.model) or ""),
         # Floats only sort, and cannot overflow.
         **{column: None if amount is None else float(amount) for column, amount in amounts.items()},
         "body": stored(report),

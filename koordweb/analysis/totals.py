@@ -13,6 +13,7 @@ from msgspec.structs import fields
 from koordweb.engine.explain.explanations import Agreement
 from koordweb.engine.explain.pending import unreadable_waiting
 from koordweb.engine.findings import unchecked
+from koordweb.engine.reports.gpus import NodeGpus, together
 from koordweb.engine.reports.health import Health, health
 from koordweb.engine.reports.resources import ResourceLine
 from koordweb.engine.state.cluster_state import ClusterState
@@ -40,6 +41,7 @@ class NodeFigures(msgspec.Struct, gc=False):
     requested_by_class: dict[str, Amounts] | None
     reclaimed: dict[str, _Reclaimed]
     starting: tuple[str, ...]
+    gpus: NodeGpus | None = None
 
 
 class Recomputed(msgspec.Struct):
@@ -55,6 +57,8 @@ class Sums(msgspec.Struct):
     resources: dict[str, ResourceLine]
     requested_by_class: dict[str, Amounts] | None
     computed: dict[str, Recomputed]
+    gpus: NodeGpus | None
+    """Null where no node has any."""
 
 
 class Group(Sums):
@@ -63,6 +67,7 @@ class Group(Sums):
 
 
 class Totals(Sums):
+    gpu_models: list[NodeGpus]
     health: Health
     agreement: Agreement
     """Of pending pods' recorded messages with koordweb's."""
@@ -88,6 +93,7 @@ def add_up(nodes: list[NodeFigures]) -> Sums:
         resources={name: _line_of(lines[name]) for name in sorted(lines, key=_main_first)},
         requested_by_class={name: total(asked[name]) for name in sorted(asked)} if is_known else None,
         computed={name: _recomputed(parts) for name, parts in reclaimed.items()},
+        gpus=together(gpus) if (gpus := [node.gpus for node in nodes if node.gpus]) else None,
     )
 
 
@@ -135,8 +141,10 @@ def cluster_totals(
     sums, asked = add_up(nodes), total(waiting or ())
     starting = sorted(name for node in nodes for name in node.starting)
     placed = sum(requests.get(keys.PODS, 0) for requests in (sums.requested_by_class or {}).values())
+    models = _gathered({node.gpus.model or "": node.gpus} for node in nodes if node.gpus)
     return Totals(
         **msgspec.structs.asdict(sums),
+        gpu_models=[together(models[name]) for name in sorted(models)],
         health=health(state),
         findings_unchecked=unchecked(state),
         agreement=agreement,

@@ -1,10 +1,17 @@
 """Amounts as operators write them, and text that is safe to show them."""
 
+from collections.abc import Mapping
 from datetime import timedelta
 
 from koordweb.kube import keys
 
 _MILLICORES = (keys.CPU, keys.BATCH_CPU, keys.MID_CPU)
+WHOLE_CARDS = ("nvidia.com/gpu", "amd.com/gpu", "dcu.com/gpu")
+_CARDS = "gpu devices"
+"""What DeviceShare is short of."""
+_PER_CARD = dict.fromkeys((*WHOLE_CARDS, _CARDS), 1) | dict.fromkeys(
+    (keys.GPU, keys.GPU_CORE, keys.GPU_MEMORY_RATIO), 100
+)
 _BYTE_UNITS = ("B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
 
 
@@ -12,14 +19,41 @@ def counts_bytes(resource: str) -> bool:
     return resource.endswith(("memory", "storage")) or resource.startswith("hugepages-")
 
 
+def counts_gpus(resource: str) -> bool:
+    return resource in _PER_CARD
+
+
+def gpu_percent(resource: str, amount: int) -> int:
+    return amount * 100 // _PER_CARD[resource]
+
+
+def cards_once(amounts: Mapping[str, int]) -> dict[str, int]:
+    """With one entry for the GPUs, where several names stand for the same cards. The largest share is what is held."""
+    cards = [name for name in amounts if counts_gpus(name)]
+    if not cards:
+        return dict(amounts)
+    kept = max(cards, key=lambda name: gpu_percent(name, amounts[name]))
+    # Memory in bytes says more only where no other name covers it.
+    implied = {*cards, keys.GPU_SHARED, *([keys.GPU_MEMORY] if cards != [keys.GPU_CORE] else [])}
+    return {name: amount for name, amount in amounts.items() if name == kept or name not in implied}
+
+
+def plain_name(resource: str) -> str:
+    """As a sentence calls it."""
+    return "GPU" if counts_gpus(resource) else "GPU memory" if resource == keys.GPU_MEMORY else resource
+
+
 def _trimmed(value: float, places: int) -> str:
     return f"{value:,.{places}f}".rstrip("0").rstrip(".")
 
 
 def humanize(resource: str, amount: int) -> str:
-    """`7.1 cores`, `33.6 GiB` or a plain count. Cores are exact to the millicore."""
+    """`7.1 cores`, `33.6 GiB`, `0.5 GPU` or a plain count. Cores are exact to the millicore."""
     if resource in _MILLICORES:
         return f"{_trimmed(amount / 1000, 3)} {'core' if abs(amount) == 1000 else 'cores'}"
+    if counts_gpus(resource):
+        percent = gpu_percent(resource, amount)
+        return f"{_trimmed(percent / 100, 2)} {'GPU' if 0 < abs(percent) <= 100 else 'GPUs'}"
     if counts_bytes(resource):
         power = min(max(abs(amount).bit_length() - 1, 0) // 10, len(_BYTE_UNITS) - 1)
         return f"{_trimmed(amount / 1024**power, 1)} {_BYTE_UNITS[power]}"
@@ -28,6 +62,8 @@ def humanize(resource: str, amount: int) -> str:
 
 def unit_of(resource: str) -> str:
     """Empty for a plain count."""
+    if _PER_CARD.get(resource) == 100:
+        return "percent of a card"
     return "millicores" if resource in _MILLICORES else "bytes" if counts_bytes(resource) else ""
 
 

@@ -12,10 +12,11 @@ from koordweb.accounts.access import Access
 from koordweb.analysis.results import Results
 from koordweb.analysis.summaries import finding_groups, pending_groups
 from koordweb.engine.findings.catalogue import RULES
+from koordweb.engine.reports.gpus import NodeGpus
 from koordweb.inventory.clusters import visible_clusters
 from koordweb.inventory.models import FeedState
 from koordweb.kube import keys
-from koordweb.kube.units import spell_out
+from koordweb.kube.units import unit_of
 
 GAUGES = {
     "cluster_info": ("Always 1. Its url is that of the cluster's overview.", "origin", "url"),
@@ -24,6 +25,10 @@ GAUGES = {
     "results_age_seconds": ("Since the results were last known to be current.",),
     "sync_errors": ("Feeds that are failing or forbidden now, and jobs whose last run failed.", "reason"),
     "nodes": ("Nodes in the cluster.",),
+    "gpus": ("Healthy GPUs.", "model"),
+    "gpus_unhealthy": ("GPUs that their node reports as unhealthy.", "model"),
+    "gpus_free": ("GPUs that nobody holds, with the unused parts of shared ones.", "model"),
+    "gpu_cards_free": ("GPUs of which nobody holds any part.", "model"),
     "pending_pods": ("Pods that wait for a node.",),
     "pending_pods_by_cause": ("Pods that wait for a node, by verdict and main cause.", "verdict", "cause"),
     "oldest_pending_pod_age_seconds": ("Since the oldest of them was created.", "verdict", "cause"),
@@ -32,7 +37,7 @@ GAUGES = {
     "reserved_idle": ("Capacity that Reservations hold and no pod uses.", "resource", "unit"),
 }
 """The help text, then the labels besides `cluster`."""
-_UNITS = {"millicores": ("core", 1000), "bytes": ("byte", 1), "": ("integer", 1)}
+_UNITS = {"millicores": ("core", 1000), "bytes": ("byte", 1)}
 """As kube-state-metrics has them."""
 
 Sample = tuple[str, float, tuple[str, ...]]
@@ -63,6 +68,7 @@ def _samples(results: Results, now: datetime) -> Iterator[Sample]:
     totals = results.analysis.totals
     if not results.gap("Node"):
         yield "nodes", totals.nodes, ()
+        yield from _gpus(totals.gpu_models)
     if totals.pending is not None:
         yield "pending_pods", totals.pending, ()
         yield from _pending(results, now)
@@ -80,6 +86,12 @@ def _sync(results: Results, now: datetime) -> Iterator[Sample]:
         for state in (FeedState.State.FAILING, FeedState.State.FORBIDDEN):
             yield "sync_errors", sum(feed.state == state for feed in results.shown_feeds), (state.value,)
     yield "sync_errors", len(results.job_errors), ("job",)
+
+
+def _gpus(models: list[NodeGpus]) -> Iterator[Sample]:
+    fields = {"gpus": "cards", "gpus_unhealthy": "unhealthy", "gpus_free": "free", "gpu_cards_free": "free_cards"}
+    found = ((name, getattr(own, field), (own.model or "",)) for own in models for name, field in fields.items())
+    return (sample for sample in found if sample[1] is not None)
 
 
 def _pending(results: Results, now: datetime) -> Iterator[Sample]:
@@ -103,7 +115,7 @@ def _idle(results: Results) -> Iterator[Sample]:
             return
         idle.update(row.report.idle)
     for resource, amount in idle.items():
-        unit, divisor = _UNITS[spell_out(resource, amount).partition(" ")[2]]
+        unit, divisor = _UNITS.get(unit_of(resource), ("integer", 1))
         yield "reserved_idle", amount / divisor, (resource, unit)
 
 

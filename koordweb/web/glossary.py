@@ -22,6 +22,10 @@ GLOSSARY = {
         "The agent on each node. It reports usage and CPU topology, and copies the node's annotations to where the "
         "scheduler reads them."
     ),
+    "Largest job": (
+        "The most whole GPUs that one pod could get now, and on how many nodes. The scheduler's rules are run for a "
+        "pod that asks for nothing else and tolerates a pool's taints. Quotas are left out."
+    ),
     "Mid": ("Capacity that prod pods are predicted to leave unused for a long while, for pods of class koord-mid."),
     "Node reservation": (
         "The annotation node.koordinator.sh/reservation, which keeps CPUs or amounts back for the host. It has "
@@ -56,5 +60,9 @@ GLOSSARY = {
     ),
     "System QoS": (
         "CPUs set aside for the node's daemons. When exclusive, which is the default, no other pod is pinned to them."
+    ),
+    "Unusable GPUs": (
+        "The free GPUs that one of the cluster's usual pods could not use, on average: pieces of cards too small for "
+        "it, and all that is free on nodes with too few cards or too little CPU or memory for it."
     ),
 }

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import attrgetter
 from typing import Any
 
-from koordweb.analysis.history.samples import SAMPLED
 from koordweb.analysis.models import NodeResult
 from koordweb.analysis.totals import Sums, Totals
 from koordweb.engine.explain.explanations import Explanation
+from koordweb.engine.reports.gpu_room import NodeCards
 from koordweb.engine.reports.nodes import NodeDetail, NodeReport
 from koordweb.engine.reports.reservations import ReservationReport
 from koordweb.engine.whatif.answers import Drain, Simulation
@@ -49,7 +49,7 @@ _RESOURCE: Columns = {"Resource": lambda row: title_of(row[0]), "Unit": lambda r
 """For rows that begin with a resource's name."""
 
 
-def nodes(rows: Iterable[NodeResult], worst: Mapping[str, str]) -> Sheet:
+def nodes(rows: Iterable[NodeResult], worst: Mapping[str, str], has_gpus: bool) -> Sheet:
     def reserved(node: NodeReport) -> str | None:
         return node.cpus.reserved if node.cpus else None if "NodeResourceTopology" in node.unknown else ""
 
@@ -64,7 +64,8 @@ def nodes(rows: Iterable[NodeResult], worst: Mapping[str, str]) -> Sheet:
         **annotation("reservation", "Node reservation", apply_policy="Apply policy"),
     }
     reports = (row.report for row in rows)
-    return sheet(reports, columns | _room() | _reclaimed(keys.BATCH_CPU) | _reclaimed(keys.BATCH_MEMORY))
+    columns |= _room() | _reclaimed(keys.BATCH_CPU) | _reclaimed(keys.BATCH_MEMORY)
+    return sheet(reports, columns | (GPUS if has_gpus else {}))
 
 
 def batch(rows: Iterable[NodeResult]) -> Sheet:
@@ -123,21 +124,41 @@ PAST_WAITS = of(
     | figures(created_at="Since", ended_at="Until", waited_seconds="Waited (seconds)")
     | fields(node="Bound to", verdict="Verdict", cause="Cause", headline="Why it waited", summary="Summary"),
 )
-SAMPLES = figures(at="Time", nodes="Nodes", pending="Pending") | {
-    with_unit(f"{word} {name.replace('_', ' ').replace('cpu', 'CPU')}", resource): attrgetter(f"{name}_{figure}")
-    for name, resource in SAMPLED.items()
-    for figure, word in (("allocatable", "Schedulable"), ("requested", "Requested"))
-}
 FEEDS = fields(name="Kind") | {
     "State": lambda feed: feed.get_state_display(),
     "Objects": lambda feed: feed.objects_listed if feed.state in ("listing", "held") else "",
     **fields("detail"),
 }
-GROUPS = (
-    _room()
-    | entry("resources", keys.BATCH_CPU, allocatable="Batch CPU")
-    | entry("resources", "nvidia.com/gpu", free="Free GPUs")
+GROUPS = _room() | entry("resources", keys.BATCH_CPU, allocatable="Batch CPU")
+GPUS = of(
+    attrgetter("gpus"),
+    fields(model="GPU model", cards="GPUs") | figures(free="Free GPUs", free_cards="Whole cards free"),
 )
+GPU_GROUPS = (
+    fields("model", "pool", "nodes", cards="GPUs", unhealthy="Unhealthy")
+    | figures(free="Free GPUs", free_cards="Whole cards free", unusable="Unusable GPUs")
+    | of(lambda group: next(iter(group.jobs), None), figures(pods="Largest job's pods", gpus_each="GPUs each"))
+)
+USUAL_PODS = fields(gpus="GPUs", millicores="CPU (millicores)", memory_bytes="Memory (bytes)", pods="Pods")
+
+
+def gpu_cards(nodes: Iterable[NodeCards]) -> Sheet:
+    """A row for each holder of each card, or one for a card that has none."""
+    rows = ((node, card, holder) for node in nodes for card in node.cards for holder in card.holders or [None])  # type: ignore[list-item]
+    columns = of(lambda row: row[0], fields(name="Node", model="Model"))
+    columns |= of(lambda row: row[1], figures("minor", "healthy", taken_percent="Taken (%)"))
+    columns |= of(lambda row: row[2] and row[2].object, fields("kind", "namespace", name="Held by"))
+    return sheet(rows, columns | of(lambda row: row[2], figures(percent="Holds (%)")))
+
+
+def samples(sampled: Mapping[str, str]) -> Columns:
+    return figures(at="Time", nodes="Nodes", pending="Pending") | {
+        with_unit(f"{word} {name.replace('_', ' ').replace('cpu', 'CPU').replace('gpu', 'GPU')}", r): attrgetter(
+            f"{name}_{figure}"
+        )
+        for name, r in sampled.items()
+        for figure, word in (("allocatable", "Schedulable"), ("requested", "Requested"))
+    }
 
 
 def pending_groups(groups: Iterable[Any], by: str) -> Sheet:

@@ -6,6 +6,7 @@ import msgspec
 
 from koordweb.analysis.models import TotalsSample
 from koordweb.analysis.totals import Totals
+from koordweb.engine.reports.gpus import NodeGpus
 from koordweb.inventory.models import Cluster
 from koordweb.kube import keys
 
@@ -27,6 +28,9 @@ class Sample(msgspec.Struct):
     batch_cpu_requested: int | None = None
     batch_memory_allocatable: int | None = None
     batch_memory_requested: int | None = None
+    gpu_allocatable: int | None = None
+    """In percent of a card, like the next."""
+    gpu_requested: int | None = None
 
 
 SAMPLED = {"cpu": keys.CPU, "memory": keys.MEMORY, "batch_cpu": keys.BATCH_CPU, "batch_memory": keys.BATCH_MEMORY}
@@ -38,7 +42,9 @@ def figures_of(totals: Totals) -> dict[str, int | None]:
         line = totals.resources.get(resource)
         figures[f"{name}_allocatable"] = line.allocatable if line else 0
         figures[f"{name}_requested"] = line.taken if line else None if totals.pods is None else 0
-    return figures
+    gpus = totals.gpus or NodeGpus(None, 0, 0, 0, 0)
+    cards = {"allocatable": gpus.cards, "requested": gpus.taken}
+    return figures | {f"gpu_{name}": None if count is None else round(100 * count) for name, count in cards.items()}
 
 
 def period_of(time: datetime) -> datetime:

@@ -17,6 +17,7 @@ from koordweb.engine.reports import annotations
 from koordweb.engine.reports.annotations import ReservationAnnotation, SystemQosAnnotation
 from koordweb.engine.reports.cpu_map import CpuMap, cpu_map
 from koordweb.engine.reports.devices import DeviceReport, GpuPartitions, device_reports, gpu_partitions
+from koordweb.engine.reports.gpus import NodeGpus, gpu_cards, node_gpus
 from koordweb.engine.reports.pods import PodReport, pod_report
 from koordweb.engine.reports.reservations import ReservationReport, reservation_report
 from koordweb.engine.reports.resources import Charge, ResourceLine, charges, resource_lines
@@ -72,6 +73,7 @@ class NodeReport(msgspec.Struct):
     cpu_detail: CpuDetail | None
     computed: dict[str, int | None]
     reclaimed: dict[str, Reclaimed]
+    gpus: NodeGpus | None
     unknown: dict[str, str]
     """By kind: why some of this node's objects could not be read."""
     assumptions: list[Message]
@@ -118,6 +120,7 @@ class NodeAccount:
         cpu_detail = (
             CpuDetail(cpus.machine.cpu_list, cpus.sources, pinned, cpus.machine.threads_per_core) if cpus else None
         )
+        gpus = node_gpus(ledger, gpu_cards(ledger, self.installation.scheduler.release))
         return NodeReport(
             name=ledger.name,
             ready=source.node.ready,
@@ -133,6 +136,7 @@ class NodeAccount:
             cpu_detail=cpu_detail,
             computed={name: resource.computed for name, resource in reclaimed.items()},
             reclaimed=reclaimed,
+            gpus=gpus.unknown() if gpus and not all_known else gpus,
             unknown=source.gaps,
             assumptions=self.installation.release_assumptions,
         )

@@ -14,6 +14,7 @@ from django.utils.safestring import SafeString
 from koordweb.analysis.summaries import PendingGroup
 from koordweb.engine.explain.explanations import Explanation
 from koordweb.engine.ledger.colocation.strategy import BY_DEFAULT, Setting
+from koordweb.engine.reports.gpu_room import Job
 from koordweb.kube import classes, cpulist, keys, units
 from koordweb.kube.messages import Message
 
@@ -30,6 +31,12 @@ _TITLES = {
     keys.MID_CPU: "Mid CPU",
     keys.MID_MEMORY: "Mid memory",
     "nvidia.com/gpu": "NVIDIA GPUs",
+    "amd.com/gpu": "AMD GPUs",
+    keys.GPU: "GPUs",
+    "gpu devices": "Cards",
+    keys.GPU_CORE: "GPU compute",
+    keys.GPU_MEMORY_RATIO: "GPU memory share",
+    keys.GPU_MEMORY: "GPU memory",
 }
 _ABSENCES = {"plugin-off": "switched off", "no-metric": "no metric", "stale": "stale metric", "no-prediction": "absent"}
 _HOLDERS = {
@@ -62,11 +69,24 @@ def amount(value: float | None, resource: str) -> SafeString:
 def amounts(values: Mapping[str, int] | None) -> SafeString:
     if values is None:
         return _UNKNOWN
-    parts = (
-        (amount(value, name), "" if name in (keys.CPU, keys.MEMORY) else f" {name.split('/')[-1]}")
-        for name, value in values.items()
-    )
+    parts = ((amount(value, name), _suffix(name)) for name, value in units.cards_once(values).items())
     return format_html_join(", ", "{}{}", parts) or SafeString("nothing")
+
+
+def _suffix(resource: str) -> str:
+    is_plain = resource in (keys.CPU, keys.MEMORY) or units.counts_gpus(resource)
+    return "" if is_plain else f" {units.plain_name(resource).split('/')[-1]}"
+
+
+@register.filter
+def gpus(cards: float | None) -> SafeString:
+    return amount(100 * cards if isinstance(cards, int | float) else None, keys.GPU)
+
+
+@register.filter
+def powers_of_two(jobs: list[Job]) -> list[Job]:
+    """The sizes that jobs come in."""
+    return [job for job in jobs if job.gpus_each.bit_count() == 1]
 
 
 @register.filter

@@ -90,10 +90,15 @@ class ListPage(ClusterPage):
         """Without the ordering, which a page takes from its column headings."""
         filters = self.filterset_class(self.request.GET, self.filterset_class.rows(self.results))
         del filters.filters["ordering"]
+        if not self.totals.gpus and "gpus" in filters.filters:
+            del filters.filters["gpus"], filters.filters["gpu_model"]
+            if taken := filters.filters.get("taken"):
+                taken.extra["choices"] = [own for own in taken.extra["choices"] if not own[0].startswith("gpu:")]
         return filters
 
     def content(self, **kwargs: str) -> dict[str, Any]:
-        table = self.table_class([], order_by=self.request.GET.getlist("sort") or None)
+        hidden = () if self.totals.gpus else ("free_gpus",)
+        table = self.table_class([], order_by=self.request.GET.getlist("sort") or None, exclude=hidden)
         terms = [term for alias in table.order_by or () for term in table.columns[alias.bare].order_by]
         rows = self.filterset_class.base_filters["ordering"].filter(self.filters.qs, terms)
         csv = {table.sheet_name: lambda: self.sheet(rows.iterator())}

@@ -3,6 +3,7 @@ from typing import Any
 
 from koordweb.analysis.filters import PastWaitFilter
 from koordweb.analysis.history.samples import SAMPLED, as_sample
+from koordweb.kube import keys
 from koordweb.web import sheets
 from koordweb.web.downloads import sheet
 from koordweb.web.pictures import chart
@@ -25,6 +26,8 @@ class History(ListPage):
         end = self.results.cluster.now()
         start = end - _SPANS[span]
         samples = [as_sample(row) for row in self.results.samples().filter(at__gte=start).order_by("at")]
+        has_gpus = any(sample.gpu_allocatable for sample in samples)
+        sampled = SAMPLED | ({"gpu": keys.GPU} if has_gpus else {})
         charts = [
             chart(
                 title_of(resource),
@@ -34,13 +37,13 @@ class History(ListPage):
                 start,
                 end,
             )
-            for name, resource in SAMPLED.items()
+            for name, resource in sampled.items()
         ]
         charts += [
             chart(title, "", samples, {title: title.split()[0].lower()}, start, end)
             for title in ("Pending pods", "Nodes")
         ]
         content = super().content()
-        content["csv"]["samples"] = lambda: sheet(reversed(samples), sheets.SAMPLES)
+        content["csv"]["samples"] = lambda: sheet(reversed(samples), sheets.samples(sampled))
         shown = {"span": span, "spans": list(_SPANS), "charts": charts, "samples": samples[::-1][:_SAMPLES_LISTED]}
-        return content | shown | {"unread": self.results.gap("Node", "Pod")}
+        return content | shown | {"has_gpus": has_gpus, "unread": self.results.gap("Node", "Pod")}

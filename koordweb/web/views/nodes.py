@@ -32,7 +32,7 @@ class NodeList(ListPage):
     table_class = NodeTable
 
     def sheet(self, rows: Iterable[Any]) -> Sheet:
-        return sheets.nodes(rows, self._worst())
+        return sheets.nodes(rows, self._worst(), has_gpus=bool(self.totals.gpus))
 
     def content(self, **kwargs: str) -> dict[str, Any]:
         content = super().content()

@@ -29,7 +29,8 @@ class Overview(ClusterPage):
 
     def content(self, **kwargs: str) -> dict[str, Any]:
         results, label = self.results, self.parameter("by")
-        heat = self.parameter("heat") if self.parameter("heat") in HEAT_RESOURCES else "cpu"
+        heats = {name: resource for name, resource in HEAT_RESOURCES.items() if name != "gpu" or self.totals.gpus}
+        heat = self.parameter("heat") if self.parameter("heat") in heats else "cpu"
         causes = list(summaries.pending_groups(results.pending(), "cause"))
         figures, findings = results.figures(), summaries.finding_groups(results)
         groups, totals = grouped(figures, label) if label else [], self.totals
@@ -39,7 +40,9 @@ class Overview(ClusterPage):
             "csv": {
                 "resources": lambda: sheets.resources(totals),
                 "supply": lambda: sheets.supply(totals),
-                "groups": lambda: sheet(groups, value | fields("nodes") | sheets.GROUPS),
+                "groups": lambda: sheet(
+                    groups, value | fields("nodes") | sheets.GROUPS | (sheets.GPUS if totals.gpus else {})
+                ),
                 "pending": lambda: sheets.pending_groups(summaries.describe_groups(results, causes, "cause"), "cause"),
                 "findings": lambda: sheet(findings, counted),
                 "sync": lambda: sheet(results.shown_feeds, sheets.FEEDS),
@@ -57,6 +60,6 @@ class Overview(ClusterPage):
             "label": label,
             "page": self.page_of(groups) if label else None,
             "heat": heat,
-            "heat_resources": HEAT_RESOURCES,
+            "heat_resources": heats,
             "heat_map": heat_map(results.nodes().values_list("key", f"{heat}_share")),
         }
