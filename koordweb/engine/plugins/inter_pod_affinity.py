@@ -15,6 +15,7 @@ from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.pod_info import PodInfo
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.keyed import Keyed
+from koordweb.engine.state.ledgers import of_pods_alone
 from koordweb.engine.state.nodesets import NodeSet, node_set, union
 from koordweb.engine.state.selection import (
     PodQuery,
@@ -191,6 +192,7 @@ def _pulls_of_bound_pods(state: CycleState) -> Iterator[tuple[str, Scores]]:
         yield from ((key, {-weight: 1 << position}) for key, weight in unseen)
 
 
+@of_pods_alone
 def _pull(ledger: Ledger, newcomer: Keyed[_Newcomer]) -> list[tuple[str, int]]:
     return newcomer.value.pull_of(ledger.pods)
 
@@ -200,6 +202,7 @@ def _weighed_terms(ledger: Ledger) -> Iterator[tuple[PodAffinityTerm, LabelSelec
     return ((term, term.label_selector) for term in terms if term.label_selector)
 
 
+@of_pods_alone
 def _weighed_labels(ledger: Ledger) -> set[tuple[str, str] | None]:
     """For each term, labels of which a pod must have one to match it. None for a term that names none."""
     clues: set[tuple[str, str] | None] = set()
@@ -210,6 +213,7 @@ def _weighed_labels(ledger: Ledger) -> set[tuple[str, str] | None]:
     return clues
 
 
+@of_pods_alone
 def _weighed_keys(ledger: Ledger) -> set[str]:
     found: set[str] = set()
     for term, selector in _weighed_terms(ledger):
@@ -218,10 +222,12 @@ def _weighed_keys(ledger: Ledger) -> set[str]:
     return found
 
 
+@of_pods_alone
 def _repelling_terms(ledger: Ledger) -> set[_OwnedTerm]:
     return {Keyed((pod.namespace, term)) for pod in ledger.pods for term in pod.anti_affinity}
 
 
+@of_pods_alone
 def _repelled_labels(ledger: Ledger) -> set[tuple[str, str] | None]:
     """For each term, one label that a pod must have to be repelled by it. None for a term that names none."""
     selectors = (term.label_selector for pod in ledger.pods for term in pod.anti_affinity)

@@ -9,6 +9,7 @@ from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.pod_info import PodInfo
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.keyed import Keyed
+from koordweb.engine.state.ledgers import of_pods_alone
 from koordweb.engine.state.nodesets import NodeSet, union
 from koordweb.kube.selectors import LabelSelector, Requirement
 
@@ -100,6 +101,7 @@ def _weight(ledger: Ledger, query: PodQuery) -> int:
     return sum(map(query.weight, ledger.pods)) + sum(query.weight(pod, evicted=True) for pod in ledger.victims)
 
 
+@of_pods_alone
 def _count(ledger: Ledger, query: Keyed[PodQuery]) -> list[int]:
     return [count] if (count := _weight(ledger, query.value)) else []
 
@@ -114,5 +116,6 @@ def _suspects(cluster: ClusterState, query: PodQuery) -> NodeSet:
     return cluster.everyone
 
 
+@of_pods_alone
 def _pod_label_values(ledger: Ledger, key: str) -> set[str]:
     return {pod.labels[key] for pod in ledger.pods if key in pod.labels}
