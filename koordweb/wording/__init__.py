@@ -4,9 +4,9 @@
 
 | Value | Plain | Styles |
 |---|---|---|
-| Text | as it is | `quoted`, which also cuts it short |
+| Text | as it is | `quoted`, which also cuts it short; `resource` for `GPU`, whichever name it goes by |
 | Number | `9000` | `,` for `9,000`; `# pod/# pods`, `has/have` and the like choose by it, with `#` for the number |
-| `Amount` | `7 cores` | `of` for `7 cores of cpu` |
+| `Amount` | `7 cores` | `of` for `7 cores of cpu`, but `8 GPUs` |
 | `Reference` | `web-0` | `full` for `shop/web-0`, `kind` for `Pod shop/web-0` |
 | Time; span | `2026-03-01 12:00 UTC`; `5 min` | |
 | `Message` | its sentence | `capital` |
@@ -26,7 +26,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from koordweb.kube.messages import Amount, Message, Reference, Value
-from koordweb.kube.units import humanize, humanize_span, printable
+from koordweb.kube.units import cards_once, counts_gpus, humanize, humanize_span, plain_name, printable
 
 _MOST_ITEMS, _LONGEST_QUOTE = 5, 200
 
@@ -103,8 +103,10 @@ def _scalar(value: str | float | Amount | datetime | timedelta, styles: list[str
     match value:
         case str() if "quoted" in styles:
             return f"'{value[:_LONGEST_QUOTE]}{'…' * (len(value) > _LONGEST_QUOTE)}'"
-        case Amount() if "of" in styles:
-            resource = value.resource.removeprefix("kubernetes.io/")
+        case str() if "resource" in styles:
+            return plain_name(value)
+        case Amount() if "of" in styles and not counts_gpus(value.resource):
+            resource = plain_name(value.resource).removeprefix("kubernetes.io/")
             return say(Message("common.amount-of", amount=value, resource=resource))
         case Amount():
             return humanize(*value)
@@ -121,6 +123,11 @@ def _scalar(value: str | float | Amount | datetime | timedelta, styles: list[str
 
 
 def _listed(items: list[Value], styles: list[str]) -> Iterator[Piece]:
+    amounts = dict(item for item in items if isinstance(item, Amount))
+    if len(amounts) == len(items):
+        items = [Amount(*pair) for pair in cards_once(amounts).items()]
+    elif "resource" in styles:
+        items = list(dict.fromkeys(plain_name(item) for item in items if isinstance(item, str)))
     if "some" in styles and len(items) > _MOST_ITEMS + 1:
         items[_MOST_ITEMS:] = [Message("common.more", count=len(items) - _MOST_ITEMS)]
     joint = next((style for style in styles if style in ("or", "commas", "sentences", "lines")), "and")
