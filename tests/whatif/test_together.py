@@ -10,6 +10,7 @@ import yaml
 from koordweb.cli.main import main
 from koordweb.kube import keys
 from tests.support import scene
+from tests.support.mirrored import Mirrored
 
 NODES = [scene.node("a", "8"), scene.node("b", "4")]
 WEB = {"app": "web"}
@@ -343,3 +344,18 @@ def test_the_api_takes_the_same_parts(ask):
     answers = [ask(NODES, manifest=documents, add_nodes={"a": 2}, delete=["Node/a"], each=own) for own in (False, True)]
 
     assert [[trial["replicas"]["fit"] for trial in own["workloads"]] for own in answers] == [[1, 1, 0], [1, 1, 1]]
+
+
+def test_the_page_shows_and_downloads_what_sticks(client, django_user_model):
+    sidecar = {"initContainers": [{"name": "proxy", "image": "proxy", "restartPolicy": "Always"}]}
+    cluster = [*scene.installation(), *NODES, running("web-0", "1", "a", **sidecar), budget(0)]
+    Mirrored("c").list(cluster).settle()
+    client.force_login(django_user_model.objects.create_superuser("ana"))
+    question = {"drain_selector": f"{HOSTNAME}=a", "add_nodes": "b=2", "koordinator": "v1.7"}
+
+    page = client.post("/clusters/c/what-if/", question).text
+
+    assert all(words in page for words in ("1 pod cannot be evicted", "allows no disruption", "b-copy-2"))
+    for table in ("held", "recreated"):
+        assert b"web-0,default,a," in client.post("/clusters/c/what-if/", question | {"csv": table}).getvalue()
+    assert 'name="pool" value="zone=a"' in client.get("/clusters/c/batch/?selector=zone=a").text
