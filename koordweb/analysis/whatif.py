@@ -54,7 +54,7 @@ def ask(results: Results, written: Any, in_full: int = 0) -> Simulation:
     for edits in (question.annotations or {}).values():
         edits |= {key: json.dumps(value) for key, value in edits.items() if isinstance(value, dict)}
     proposal = Proposal(**{part.name: own for part in fields(Proposal) if (own := getattr(question, part.name))})
-    manifest = _manifest(question.manifest)
+    manifest = manifest_in(question.manifest)
     if not proposal and manifest is None:
         raise BadQuestion("", Message("whatif.nothing-asked"))
     if gap := results.gap("Node", "Pod"):
@@ -65,7 +65,7 @@ def ask(results: Results, written: Any, in_full: int = 0) -> Simulation:
     )
 
 
-def _manifest(written: Any) -> Manifest | None:
+def manifest_in(written: Any) -> Manifest | None:
     if written is None or written == "":
         return None
     if not isinstance(written, bytes):
