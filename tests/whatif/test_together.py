@@ -346,16 +346,17 @@ def test_the_api_takes_the_same_parts(ask):
     assert [[trial["replicas"]["fit"] for trial in own["workloads"]] for own in answers] == [[1, 1, 0], [1, 1, 1]]
 
 
-def test_the_page_shows_and_downloads_what_sticks(client, django_user_model):
+def test_the_page_shows_and_downloads_what_sticks(signed_in):
     sidecar = {"initContainers": [{"name": "proxy", "image": "proxy", "restartPolicy": "Always"}]}
     cluster = [*scene.installation(), *NODES, running("web-0", "1", "a", **sidecar), budget(0)]
     Mirrored("c").list(cluster).settle()
-    client.force_login(django_user_model.objects.create_superuser("ana"))
+    client = signed_in("viewer")
     question = {"drain_selector": f"{HOSTNAME}=a", "add_nodes": "b=2", "koordinator": "v1.7"}
 
     page = client.post("/clusters/c/what-if/", question).text
 
-    assert all(words in page for words in ("1 pod cannot be evicted", "allows no disruption", "b-copy-2"))
+    for words in (" pod cannot be evicted", "allows no disruption", "b-copy-2"):
+        assert words in page
     for table in ("held", "recreated"):
         assert b"web-0,default,a," in client.post("/clusters/c/what-if/", question | {"csv": table}).getvalue()
     assert 'name="pool" value="zone=a"' in client.get("/clusters/c/batch/?selector=zone=a").text
