@@ -1,9 +1,20 @@
 """The planner's entry points."""
 
+from koordweb.engine.admission.errors import BadQuestion
 from koordweb.engine.admission.manifests import Manifest
-from koordweb.engine.plans.plan import OnProgress, Plan, Question, Review
+from koordweb.engine.plans.add import plan_addition
+from koordweb.engine.plans.jobs import asked_for
+from koordweb.engine.plans.plan import OnProgress, Plan, Question
+from koordweb.engine.plans.remove import plan_removal
+from koordweb.engine.plans.review import review
+from koordweb.engine.plans.search import Search
+from koordweb.engine.plans.start import plan_start
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.deadline import OutOfTime, never
+from koordweb.engine.whatif.proposals import selector_in
+from koordweb.kube.messages import Message
+
+__all__ = ["make_plan", "review"]
 
 
 def make_plan(
@@ -14,11 +25,19 @@ def make_plan(
     on_progress: OnProgress = lambda done, total: None,
 ) -> Plan:
     """Raises `BadQuestion`. `manifest` is what to start, for a question without a subject."""
-    raise NotImplementedError
-
-
-def review(
-    cluster: ClusterState, question: Question, plan: Plan, manifest: Manifest | None = None
-) -> tuple[Review, ClusterState]:
-    """Ticks off the steps that have happened and proves the rest again. Also gives the cluster as they leave it."""
-    raise NotImplementedError
+    if missing := [name for name in question.exclude_nodes if name not in cluster.positions]:
+        raise BadQuestion("exclude_nodes", Message("whatif.no-such-nodes", names=missing))
+    if question.max_moves is not None and question.max_moves < 0:
+        raise BadQuestion("max_moves", Message("plan.negative-cap"))
+    cluster, doubts = cluster.fork(), list[Message]()
+    if question.goal == "start":
+        job = asked_for(question, manifest, cluster, doubts)
+        search = Search(cluster, question, out_of_time, on_progress)
+        search.doubts.update(dict.fromkeys(doubts))
+        return plan_start(search, job)
+    if (selector := selector_in("selector", question.selector, cluster)) is None:
+        raise BadQuestion("selector", Message("plan.no-selector"))
+    search = Search(cluster, question, out_of_time, on_progress)
+    if not (selected := cluster.matching(selector) & search.open):
+        raise BadQuestion("exclude_nodes", Message("plan.all-excluded"))
+    return plan_removal(search, selected) if question.goal == "remove" else plan_addition(search, selected)

@@ -1,0 +1,106 @@
+"""`koordweb plan`: the planner on a dump, with no database."""
+
+import gc
+import signal
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from threading import Event
+from typing import Any
+
+from koordweb import wording
+from koordweb.cli.analyze import _manifest
+from koordweb.cli.dumps import read_and_report
+from koordweb.cli.errors import CommandError
+from koordweb.engine.admission.errors import BadQuestion
+from koordweb.engine.config.installation import read_installation
+from koordweb.engine.plans.plan import Goal, Question
+from koordweb.engine.plans.planner import make_plan
+from koordweb.engine.state.cluster_state import ClusterState
+from koordweb.kube.messages import Reference
+from koordweb.kube.objects import Objects
+
+_OPTIONS = {
+    "selector": "--selector",
+    "exclude_labels": "--exclude-label",
+    "exclude_nodes": "--exclude-node",
+    "max_moves": "--max-moves",
+}
+
+
+def start(pod: str | None, gang: str | None, reservation: str | None, manifest_path: str | None, **more: Any) -> None:
+    named = [Reference("Reservation", reservation)] if reservation else []
+    for kind, text in (("Pod", pod), ("Gang", gang)):
+        namespace, _, name = (text or "").rpartition("/")
+        named += [Reference(kind, name, namespace or "default")] if text else []
+    if len(named) + bool(manifest_path) != 1:
+        raise CommandError("Give one of --pod, --gang, --reservation and --try.")
+    _run("start", subject=next(iter(named), None), manifest_path=manifest_path, **more)
+
+
+def remove(**options: Any) -> None:
+    _run("remove", **options)
+
+
+def add(**options: Any) -> None:
+    _run("add", **options)
+
+
+def _run(
+    goal: Goal,
+    paths: Sequence[str],
+    at: datetime | None,
+    output: str,
+    koordinator: str,
+    manifest_path: str | None = None,
+    **parts: Any,
+) -> None:
+    if [*paths, manifest_path].count("-") > 1:
+        raise CommandError("Standard input can be read only once. Give `-` for one file at most.")
+    question, manifest = Question(goal, **parts), _manifest(manifest_path) if manifest_path else None
+    # Collecting among millions of fresh objects doubles the time. The search's own garbage is collected.
+    gc.disable()
+    dump = read_and_report(paths)
+    objects, now = Objects(dump.objects), (at or dump.captured_at).astimezone(UTC)
+    installation = read_installation(objects, unread=dump.unread, api_version=dump.api_version, koordinator=koordinator)
+    cluster = ClusterState.of(objects, installation, now)
+    gc.freeze()
+    gc.enable()
+    try:
+        with _until_interrupted() as interrupted:
+            plan = make_plan(cluster, question, manifest, interrupted.is_set, _show_progress)
+    except BadQuestion as error:
+        if error.field in _OPTIONS or error.field == "subject":
+            raise CommandError(f"{_OPTIONS.get(error.field, 'plan start')}: {wording.say(error.cause)}") from error
+        raise CommandError(f"{manifest_path}: {wording.say(error.message)}") from error
+    assumptions = [*dump.assumptions, *installation.release_assumptions]
+    if output == "json":
+        report = wording.to_builtins(plan) | {"assumptions": assumptions}
+        sys.stdout.buffer.writelines((wording.to_json(report), b"\n"))
+    else:
+        # rich takes a while to import, and JSON has no use for it.
+        from koordweb.cli.plan_text import print_plan
+
+        print_plan(plan, assumptions)
+
+
+@contextmanager
+def _until_interrupted() -> Iterator[Event]:
+    """Ctrl-C ends the search with its best so far."""
+    interrupted = Event()
+    earlier = signal.signal(signal.SIGINT, lambda *_: interrupted.set())
+    try:
+        yield interrupted
+    finally:
+        signal.signal(signal.SIGINT, earlier)
+        _status("")
+
+
+def _show_progress(done: int, total: int) -> None:
+    _status(f"Searching: {100 * done // total}%. Ctrl-C stops with the best so far.")
+
+
+def _status(text: str) -> None:
+    if sys.stderr.isatty():
+        print(f"\r{text:<60}\r", end="", file=sys.stderr, flush=True)

@@ -1,0 +1,52 @@
+"""A plan in the terminal."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.console import Console, RenderableType
+
+from koordweb.cli.terminal import Line
+from koordweb.engine.plans.plan import Obstacle, Plan
+from koordweb.kube.messages import Message
+from koordweb.wording import say
+
+_MOST_OBSTACLES, _MOST_NODES = 10, 3
+_BOUNDS = {
+    "start": "No plan has fewer moves than {}.",
+    "remove": "No plan empties more nodes than {}.",
+    "add": "No plan adds fewer nodes than {}.",
+}
+
+
+def print_plan(plan: Plan, assumptions: Sequence[Message | str]) -> None:
+    console = Console(markup=False, emoji=False, highlight=False)
+    for line in _lines(plan, assumptions):
+        console.print(line, crop=False)
+
+
+def _lines(plan: Plan, assumptions: Sequence[Message | str]) -> Iterator[RenderableType]:
+    yield Line(plan.headline, "bold green" if plan.found else "bold red")
+    if plan.bound is not None and (plan.count or plan.bound):
+        yield Line("No plan does better." if plan.bound == plan.count else _BOUNDS[plan.goal].format(plan.bound))
+    if plan.stopped_early and plan.found:
+        yield Line("The search was stopped, and this is its best so far.", "yellow")
+    yield from _section("Add", [f"{node.name}, like {node.like}" for node in plan.add])
+    yield from _section("Move", [f"{m.namespace}/{m.name}: from {m.source} to {m.to}" for m in plan.moves])
+    yield from _section("Place", [f"{p.namespace or p.kind}/{p.name}: on {p.to}" for p in plan.placements])
+    yield from _section("Remove", plan.remove)
+    yield from _section("In the way", list(map(_obstacle, plan.obstacles)), _MOST_OBSTACLES)
+    yield from _section("Not checked", plan.unchecked)
+    yield from _section("Assumed", assumptions)
+
+
+def _obstacle(obstacle: Obstacle) -> str:
+    more = len(obstacle.nodes[_MOST_NODES:])
+    nodes = ", ".join(obstacle.nodes[:_MOST_NODES]) + (f" and {more} more" if more else "")
+    return f"{nodes}: {say(obstacle.reason)}" if nodes else say(obstacle.reason)
+
+
+def _section(title: str, rows: Sequence[Message | str], most: int | None = None) -> Iterator[RenderableType]:
+    if rows:
+        yield from ("", Line(f"{title}: {len(rows)}", "bold"))
+        yield from (Line(row, indent=2) for row in rows[:most])
+    if most and len(rows) > most:
+        yield Line(f"and {len(rows) - most} more, which -o json lists", "dim", indent=2)

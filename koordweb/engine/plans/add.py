@@ -1,0 +1,228 @@
+"""The goal `add`: the fewest copies of the selected nodes that give the pending pods a place."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator, Mapping
+
+import msgspec
+
+from koordweb.engine.explain.pending import waiting
+from koordweb.engine.framework.cycle_state import Subject, pod_of
+from koordweb.engine.ledger.node import Ledger
+from koordweb.engine.plans.jobs import Job, job_of
+from koordweb.engine.plans.model import HOSTNAME, Bin, Item, Sizes, largest_first
+from koordweb.engine.plans.packing import Packing
+from koordweb.engine.plans.plan import NewNode, Obstacle, Plan
+from koordweb.engine.plans.proof import Proof, reference, why_not
+from koordweb.engine.plans.search import Search
+from koordweb.engine.scheduling.cycle import Effort, run_cycle
+from koordweb.engine.scheduling.equivalence import shape
+from koordweb.engine.state.cluster_state import ClusterState
+from koordweb.engine.state.nodesets import NodeSet, members
+from koordweb.engine.whatif.definitions import add_copies
+from koordweb.engine.whatif.nodes import republish
+from koordweb.engine.whatif.placing import cycle_state, in_queue_order, name_of
+from koordweb.kube.keys import RECLAIMED
+from koordweb.kube.messages import Message
+from koordweb.kube.quantity import total
+
+_MOST_WORK = 2_000_000
+_Layout = list[tuple[str, list[Item]]]
+"""For each new node, the node that it is like and the pods that are meant for it."""
+
+
+def add_copy(like: str, cluster: ClusterState) -> int:
+    """Returns its position. koord-manager has published its batch and mid resources."""
+    before, (name,) = cluster.fork(), add_copies({like: 1}, cluster)
+    republish(before, cluster, [name])
+    return cluster.positions[name]
+
+
+def plan_addition(search: Search, selected: NodeSet) -> Plan:
+    cluster = search.cluster.fork()
+    subjects = in_queue_order(waiting(cluster), cluster)
+    if not subjects:
+        return search.plan(Message("plan.nothing-pending"), 0, [], bound=0)
+    addition = _Addition(search, cluster, selected & search.open, subjects)
+    while True:
+        proof, added, left = addition.attempt()
+        # A gang that cannot start, or a pod that no copy takes, is to leave no trace in the plan.
+        if not addition.give_up(left, proof):
+            break
+    placed, pending = len(proof.placed), len(subjects)
+    if not placed:
+        headline = Message("plan.stopped") if search.must_stop() else Message("plan.add-none", pending=pending)
+        return search.plan(headline, None, addition.obstacles)
+    headline = Message("plan.add" if added else "plan.add-needless", count=len(added), placed=placed, pending=pending)
+    bound = addition.bound(list(proof.placed))
+    return search.plan(headline, len(added), addition.obstacles, bound=bound, add=added, placements=proof.placements)
+
+
+class _Addition:
+    def __init__(self, search: Search, cluster: ClusterState, selected: NodeSet, subjects: list[Subject]) -> None:
+        self.search, self.cluster, self.obstacles = search, cluster, list[Obstacle]()
+        self.probed = cluster.fork()
+        """With one copy of each kind of node, on which the model is asked."""
+        self.likes = {add_copy(name, self.probed): name for name in _kinds(cluster, selected, subjects)}
+        self.jobs: dict[tuple[str, str], Job] = {}
+        self.items: list[Item] = []
+        self.at_home: dict[Item, NodeSet] = {}
+        """The present nodes that would take each pod, were it alone."""
+        sizes, judged = Sizes(self.probed, cautious=True), dict[bytes, NodeSet]()
+        for subject in subjects:
+            if search.must_stop():
+                break
+            if name_of(subject) not in self.jobs:
+                job = job_of(subject, cluster)
+                self.jobs |= {name_of(member): job for member in (subject, *job.members, *job.spare)}
+            if obstacle := self.jobs[name_of(subject)].obstacle:
+                self.obstacles.append(obstacle)
+            elif self.jobs[name_of(subject)].domains:
+                named = self.jobs[name_of(subject)].name
+                self.obstacles.append(Obstacle("network", Message("plan.add-network", gang=named), named))
+            else:
+                if (key := shape(subject, cluster)) not in judged:
+                    judged[key] = self._passing(subject)
+                self.items.append(item := sizes.item(subject))
+                self.at_home[item] = judged[key] & search.open
+                if not judged[key] & (search.open | ~cluster.everyone) and not pod_of(subject).spec.affinity_terms:
+                    self._leave_out(self.items.pop(), self.probed, self.probed.everyone & ~cluster.everyone)
+
+    def _passing(self, subject: Subject) -> NodeSet:
+        """Whatever its quota, whose runtime grows with every node."""
+        state = cycle_state(subject, self.probed)
+        return run_cycle(state, skip=("Coscheduling", "ElasticQuota"), effort=Effort.HURRIED).passed if state else 0
+
+    def _leave_out(self, item: Item, cluster: ClusterState, copies: NodeSet) -> None:
+        named = reference(item.subject)
+        reason = Message("plan.no-copy-takes", pod=named, why=why_not(item.subject, cluster, copies))
+        self.obstacles.append(Obstacle("no-place", reason, named))
+
+    def attempt(self) -> tuple[Proof, list[NewNode], list[Item]]:
+        """The pods that fit as things are go first. Also returns those for which no place was found."""
+        search, plain = self.search, Proof(self.search, self.cluster)
+        for item in self.items:
+            if self.at_home[item] and not search.must_stop():
+                plain.place(item, self.at_home[item])
+        layout = self._packed([item for item in self.items if item not in plain.placed])
+        while True:
+            proof, added, left = self._prove(plain, layout)
+            used = set(proof.placed.values())
+            if all(node.name in used for node in added):
+                return proof, added, left
+            if search.must_stop():
+                return proof, [node for node in added if node.name in used], left
+            # A node that stayed empty is a domain too, so the rest is proved again without it.
+            layout = [(n.like, [i for i, to in proof.placed.items() if to == n.name]) for n in added if n.name in used]
+
+    def _packed(self, items: list[Item]) -> _Layout:
+        empty = {position: Bin(self.probed.by_position[position], position) for position in self.likes}
+        packing = Packing([], self.search.rules, _MOST_WORK)
+        counts = Counter(item.size for item in items)
+
+        def appetite(own: Bin) -> float:
+            """The share of all that waits which such a node could hold, by the resource that it is shortest of."""
+            asked = total({r: n * k for r, n in s.amounts.items()} for s, k in counts.items() if own.takes(s))
+            pods = sum(k for size, k in counts.items() if own.takes(size))
+            return pods * min([1, *(own.free[r] / amount for r, amount in asked.items())])
+
+        by_appetite = sorted(empty.values(), key=appetite, reverse=True)
+        for item in largest_first(items):
+            if not packing.put(item):
+                if kind := next((own for own in by_appetite if own.takes(item.size)), None):
+                    new = Bin(self.probed.by_position[kind.position], kind.position)
+                    new.name = str(len(packing.bins))
+                    packing.open(new)
+                    packing.put(item)
+        bins = sorted(packing.bins.values(), key=lambda own: own.slack, reverse=True)
+        least = self.bound(list(packing.target), alone=True)
+        for done, own in enumerate(bins):
+            self.search.report(done, len(bins), (10, 60))
+            if len(packing.bins) > least and not self.search.must_stop():
+                packing.empty(own)
+        return [(self.likes[own.position], largest_first(own.arrivals)) for own in packing.bins.values()]
+
+    def _prove(self, plain: Proof, layout: _Layout) -> tuple[Proof, list[NewNode], list[Item]]:
+        """A pod that is refused where the model put it waits until the others are placed, and may get a further node."""
+        search, proof = self.search, plain.fork()
+        positions = [add_copy(like, proof.cluster) for like, _ in layout]
+        added = [NewNode(proof.cluster.name_at(at), like) for at, (like, _) in zip(positions, layout, strict=True)]
+        for done, (position, (_, items)) in enumerate(zip(positions, layout, strict=True)):
+            search.report(done, len(layout), (60, 100))
+            if done and search.must_stop():
+                break
+            for item in items:
+                proof.place(item, 1 << position, position)
+        left, hopeless = [], set[bytes]()
+        for item in (item for item in self.items if item not in proof.placed):
+            key, anywhere = shape(item.subject, self.cluster), search.open | ~self.cluster.everyone
+            if search.must_stop() or key in hopeless:
+                left.append(item)
+            elif not proof.place(item, proof.cluster.everyone & anywhere):
+                for like in (name for at, name in self.likes.items() if item.size.allowed >> at & 1):
+                    if (trial := proof.fork()).place(item, 1 << (at := add_copy(like, trial.cluster)), at):
+                        proof = trial
+                        added.append(NewNode(trial.cluster.name_at(at), like))
+                        break
+                else:
+                    hopeless.add(key)
+                    left.append(item)
+        return proof, added, left
+
+    def give_up(self, left: list[Item], proof: Proof) -> bool:
+        """Leaves out what found no place, with the gangs that it keeps from starting. False if nothing was left."""
+        if left and not self.search.must_stop():
+            cluster = proof.cluster.fork()
+            copies = sum(1 << add_copy(like, cluster) for like in self.likes.values())
+            for item in left:
+                self._leave_out(item, cluster, copies)
+        placed = {name_of(item.subject) for item in proof.placed}
+        kept = [item for item in self.items if item in proof.placed and self.jobs[name_of(item.subject)].starts(placed)]
+        if self.search.must_stop():
+            proof.placed = {item: node for item, node in proof.placed.items() if item in kept}
+            return False
+        self.items, before = kept, self.items
+        return len(kept) < len(before)
+
+    def bound(self, items: list[Item], *, alone: bool = False) -> int:
+        """By totals. The present nodes help with all that they have free, unless the copies are to do it `alone`."""
+        copies = [Bin(self.probed.by_position[at], at, reserved=False) for at in self.likes]
+        homeless = items if alone else [item for item in items if not self.at_home[item]]
+        helping = 0
+        for item in items:
+            helping |= self.at_home[item]
+        present = [Bin(self.cluster.by_position[at], at, reserved=False) for at in members(helping)]
+        return max(*_by_totals(homeless, copies, []), *_by_totals(items, copies, present), 0, 0)
+
+
+def _by_totals(items: list[Item], copies: list[Bin], present: list[Bin]) -> Iterator[int]:
+    """How many copies each resource calls for. Two shares of over half a card need a card each."""
+
+    def room(own: Bin) -> Mapping[str, int]:
+        return own.free | {"large shares": len(own.cards)}
+
+    asked = total(item.size.amounts for item in items)
+    if all(own.cards for own in (*copies, *present)):
+        asked["large shares"] = sum(item.size.cards for item in items if item.size.percent > 50)
+    for resource, amount in asked.items():
+        short = amount - sum(max(0, room(own).get(resource, 0)) for own in present)
+        if (most := max((room(own).get(resource, 0) for own in copies), default=0)) > 0:
+            yield -(-short // most)
+
+
+def _kinds(cluster: ClusterState, selected: NodeSet, subjects: list[Subject]) -> list[str]:
+    """One node of each kind that the pending pods could tell apart."""
+    read = {"topology.kubernetes.io/zone"}
+    for spec in (pod_of(subject).spec for subject in subjects):
+        terms = spec.required_nodes.node_selector_terms if spec.required_nodes else []
+        read.update(spec.node_selector, (r.key for term in terms for r in term.match_expressions))
+        read.update(rule.topology_key for rule in spec.topology_spread_constraints)
+        read.update(term.topology_key for term in (*spec.affinity_terms, *spec.anti_affinity_terms))
+
+    def kind(ledger: Ledger) -> Hashable:
+        labels = {key: value for key, value in ledger.labels.items() if key in read and key != HOSTNAME}
+        taints = [taint for taint in ledger.taints if not taint.key.startswith("node.kubernetes.io/")]
+        offered = {r: amount for r, amount in ledger.allocatable.items() if r not in RECLAIMED}
+        parts = labels, taints, offered, ledger.devices, ledger.bind_policy, ledger.numa_policy, ledger.has_topology
+        return msgspec.json.encode(parts, order="deterministic")
+
+    return sorted({kind(ledger): ledger.name for _, ledger in reversed(list(cluster.each(selected)))}.values())

@@ -1,0 +1,364 @@
+"""The goal `start`: the fewest and least disruptive moves after which a job has its places.
+
+The model ranks the ways to clear each node. The plugins then judge them, best first, until every member is placed.
+"""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from itertools import chain, combinations, islice
+from math import ceil
+
+from koordweb.engine.explain.pending import explain
+from koordweb.engine.framework.cycle_state import Subject, pod_of
+from koordweb.engine.plans.jobs import Job
+from koordweb.engine.plans.model import Bin, Item, Size, largest_first
+from koordweb.engine.plans.movable import MOVES, Allowance, disruption
+from koordweb.engine.plans.plan import Obstacle, Plan
+from koordweb.engine.plans.proof import GANG_ADMISSION, Proof, reference, why_not
+from koordweb.engine.plans.search import Occupants, Search, on_node
+from koordweb.engine.scheduling.cycle import Effort, run_cycle
+from koordweb.engine.state.nodesets import NodeSet, members, node_set, union
+from koordweb.engine.whatif.nodes import vacate
+from koordweb.engine.whatif.placing import cycle_state, name_of, start_gang
+from koordweb.kube.messages import Amount, Message
+from koordweb.kube.quantity import total
+
+_MOST_SETS = 200
+"""Of one node's pods, that are tried before a greedy choice takes over."""
+_MOST_TRIALS, _TRIALS_PER_MEMBER = 600, 10
+"""Of a way, by the plugins."""
+_MOST_DETOURS = 5
+_MOST_AT_ONCE = 16
+
+
+@dataclass(order=True)
+class _Way:
+    """Pods whose leaving makes room on a node."""
+
+    moves_each: float
+    """For each member that it makes room for."""
+    disruption: tuple[int, ...]
+    name: str
+    position: int = field(compare=False)
+    leaving: list[Item] = field(compare=False)
+    is_checked: bool = field(default=False, compare=False)
+    """The plugins have chosen these pods, where the model's did not do."""
+    may_detour: bool = field(default=False, compare=False)
+    """Further pods may move, to make room for these."""
+
+
+def plan_start(search: Search, job: Job) -> Plan:
+    subject, cluster = job.members[0] if job.members else None, search.cluster
+    if job.obstacle or subject is None:
+        return search.plan(Message("plan.start-none", job=job.name), None, filter(None, [job.obstacle]))
+    start, best = _Start(search, job), None
+    bounds = {nodes: start.bound(nodes) for nodes in job.domains or [cluster.everyone]}
+    possible = sorted((bound, nodes) for nodes, bound in bounds.items() if bound is not None)
+    for bound, nodes in possible:
+        if best and len(best.moved) <= bound:
+            break
+        proof = start.within(nodes & search.open)
+        if proof and (proof := start.in_order(proof)) and (not best or len(proof.moved) < len(best.moved)):
+            best = proof
+    least = possible[0][0] if possible else None
+    if best is None:
+        headline = Message("plan.stopped") if search.must_stop() else Message("plan.start-none", job=job.name)
+        return search.plan(headline, None, [] if search.must_stop() else start.why_none(least), bound=least)
+    count = len(best.moved)
+    headline = Message("plan.start" if count else "plan.start-needless", job=job.name, count=count)
+    obstacles = start.obstacles if count != least else []
+    return search.plan(headline, count, obstacles, bound=least, moves=best.moves, placements=best.placements)
+
+
+class _Start:
+    def __init__(self, search: Search, job: Job) -> None:
+        self.search, self.job, self.obstacles = search, job, list[Obstacle]()
+        self.groups: dict[Size, list[Item]] = defaultdict(list)
+        for item in largest_first([search.sizes.item(member) for member in job.members]):
+            self.groups[item.size].append(item)
+        self._occupants: dict[int, Occupants] = {}
+        self._load(union(size.allowed for size in self.groups))
+        self._lenient = union(map(self._has_more_room, (group[0].subject for group in self.groups.values())))
+        self._trials_left = _MOST_TRIALS + _TRIALS_PER_MEMBER * len(job.members)
+        self._stuck: set[Item | Size] = set()
+        """Pods, or all pods of a size, that found no other place."""
+        self._detours: dict[Size, list[_Way]] = {}
+
+    def _load(self, nodes: NodeSet) -> None:
+        search, cluster = self.search, self.search.cluster
+        names = [ledger.name for at, ledger in cluster.each(nodes & search.open) if at not in self._occupants]
+        for source in cluster.nodes(names):
+            if search.must_stop():
+                return
+            found = self._occupants[cluster.positions[source.node.name]] = search.occupants(source)
+            found.movable.sort(key=lambda item: self._disruption([item]))
+
+    def _has_more_room(self, member: Subject) -> NodeSet:
+        """The nodes on which it may use what is reserved."""
+        state = cycle_state(member, self.search.cluster)
+        return state.matching.corrected if state and state.profile.is_koordinator else self.search.cluster.everyone
+
+    def _disruption(self, items: list[Item]) -> tuple[int, ...]:
+        priorities, costs, ages = zip(*(disruption(item.pod, self.search.cluster.now) for item in items), strict=True)
+        return max(priorities), sum(costs), sum(ages), sum(item.size.cards * item.size.percent for item in items)
+
+    def _bin(self, position: int, proof: Proof | None = None) -> Bin:
+        pods = self._occupants[position].movable if position in self._occupants else []
+        ledger = (proof or self.search).cluster.by_position[position]
+        staying = [item for item in pods if not (proof and item in proof.moved)]
+        return Bin(ledger, position, staying, reserved=not self._lenient >> position & 1)
+
+    def bound(self, nodes: NodeSet) -> int | None:
+        """The fewest moves, were there a place for every pod that may move. None if no number is enough."""
+        bound = 0
+        for size, group in self.groups.items():
+            # The moves for each further member of a node, evened out so that they never fall.
+            steps: list[Fraction] = []
+            for own in map(self._bin, members(nodes & size.allowed & self.search.open)):
+                least = [0]
+                while len(least) <= len(group) and own.takes(size, own.residents, len(least)):
+                    least.append(self._fewest(own, own.residents, size, len(least), Allowance())[1])
+                at = 0
+                while at < len(least) - 1:
+                    slope, back = min((Fraction(least[j] - least[at], j - at), -j) for j in range(at + 1, len(least)))
+                    steps, at = steps + [slope] * (-back - at), -back
+            if len(steps) < len(group):
+                return None
+            bound = max(bound, ceil(sum(sorted(steps)[: len(group)])))
+        return bound
+
+    def _fewest(
+        self, own: Bin, pods: list[Item], size: Size, count: int, spent: Allowance
+    ) -> tuple[list[Item] | None, int]:
+        """Of `pods`, which together make room: the fewest that do within their budgets, and a number it takes at least."""
+        if own.takes(size, (), count):
+            return [], 0
+        forced = [item for item in pods if not own.takes(size, [other for other in pods if other is not item], count)]
+        rest = [item for item in pods if item not in forced]
+        sets = chain.from_iterable(combinations(rest, extra) for extra in range(len(rest) + 1))
+        least = len(forced)
+        for extra in islice(sets, _MOST_SETS):
+            least = len(leaving := [*forced, *extra])
+            if own.takes(size, leaving, count) and self._affords(leaving, spent):
+                return leaving, least
+        leaving = list(pods)
+        for item in reversed(largest_first(rest)):
+            if own.takes(size, fewer := [other for other in leaving if other is not item], count):
+                leaving = fewer
+        return leaving if self._affords(leaving, spent) else None, least
+
+    def _affords(self, leaving: list[Item], spent: Allowance) -> bool:
+        """The cap on moves is left to the proof, so that the bound says how many it would take."""
+        return not self.search.rules.overdrawn((b for item in leaving for b in item.budgets if b != MOVES), spent)
+
+    def _free_to_go(self, own: Bin) -> list[Item]:
+        return [item for item in own.residents if item not in self._stuck and item.size not in self._stuck]
+
+    def _way(self, position: int, size: Size, wanted: int, proof: Proof) -> _Way | None:
+        """The model's best. Where it sees room that the plugins do not, it expects one move."""
+        own = self._bin(position, proof)
+        pods, ways = self._free_to_go(own), []
+        for count in range(1, min(wanted, _MOST_AT_ONCE) + 1):
+            if not pods or not own.takes(size, pods, count):
+                break
+            if (leaving := self._fewest(own, pods, size, count, proof.spent)[0]) is None:
+                budget = self.search.rules.overdrawn((b for i in pods for b in i.budgets if b != MOVES), proof.spent)
+                self.obstacles += (
+                    [on_node(self.search.rules.used_up(budget), own.name)] if budget and count == 1 else []
+                )
+                break
+            cost = self._disruption(leaving or pods[:1])
+            ways.append(_Way(len(leaving) / count or 1, cost, own.name, position, leaving))
+            if not leaving:
+                break
+        return min(ways, default=None)
+
+    def within(self, nodes: NodeSet) -> Proof | None:
+        """With each member placed as soon as there is room, so that no moved pod takes it."""
+        proof, everyone = Proof(self.search), len(self.job.members)
+        for size, group in self.groups.items():
+            left, queue = self._place(proof, group, nodes), None
+            while left:
+                self.search.report(len(proof.placed), everyone)
+                state = cycle_state(left[0].subject, proof.cluster, nodes)
+                cycle = run_cycle(state, skip=GANG_ADMISSION, effort=Effort.HURRIED) if state and not queue else None
+                if cycle and cycle.rejection:
+                    return self._fails(left[0], proof, nodes)
+                if queue is None:
+                    named = cycle.candidates if cycle else 0
+                    ways = (self._way(at, size, len(left), proof) for at in members(named & size.allowed))
+                    queue = sorted(filter(None, ways))
+                if not (cleared := self._clear_one(queue, left, proof)):
+                    return self._fails(left[0], proof, nodes)
+                proof, position = cleared
+                anywhere = pod_of(left[0].subject).spec.reaches_other_nodes
+                left = self._place(proof, left, nodes if anywhere else 1 << position)
+                if left and (way := self._way(position, size, len(left), proof)):
+                    heapq.heappush(queue, way)
+        return proof
+
+    def _fails(self, member: Item, proof: Proof, nodes: NodeSet) -> None:
+        named, why = reference(member.subject), why_not(member.subject, proof.cluster, nodes)
+        reason = Message("plan.member-left", pod=named, placed=len(proof.placed), count=len(self.job.members), why=why)
+        self.obstacles.append(Obstacle("no-place", reason, named))
+
+    def _place(self, proof: Proof, items: list[Item], nodes: NodeSet) -> list[Item]:
+        """Returns those that still wait."""
+        left = [item for item in items if item not in proof.placed]
+        while left and not self.search.must_stop() and proof.place(left[0], nodes):
+            del left[0]
+        return left
+
+    def _clear_one(self, queue: list[_Way], left: list[Item], proof: Proof) -> tuple[Proof, int] | None:
+        """Makes room for the next member, and places it."""
+        member, size = left[0], left[0].size
+        while queue and self._trials_left > 0 and not self.search.must_stop():
+            way = heapq.heappop(queue)
+            if any(item in proof.moved for item in way.leaving) or not (way.is_checked or way.may_detour):
+                fresh = self._way(way.position, size, len(left), proof)
+                if fresh != way:
+                    heapq.heappush(queue, fresh) if fresh else None
+                    if (detour := self._with_detour(way, proof)) and not any(i in proof.moved for i in way.leaving):
+                        heapq.heappush(queue, detour)
+                    continue
+                way = fresh or way
+            self._trials_left -= 1
+            if not self._makes_room(member, way.position, way.leaving, proof):
+                if checked := self._by_plugins(member, way.position, proof):
+                    heapq.heappush(queue, checked)
+                continue
+            # The nodes that come next in the queue are likely to be needed too.
+            spare = node_set(own.position for own in heapq.nsmallest(2 * len(left), queue))
+            trial = self._cleared(way, proof, spare)
+            if trial and trial.place(member, 1 << way.position, way.position):
+                return trial, way.position
+            if (
+                not trial
+                and not way.may_detour
+                and len(self._free_to_go(own := self._bin(way.position, proof))) < len(own.residents)
+            ):
+                other = self._way(way.position, size, len(left), proof)
+                for later in filter(None, (other, self._with_detour(way, proof))):
+                    if later.may_detour or later.leaving != way.leaving or not later.leaving:
+                        heapq.heappush(queue, later)
+        return None
+
+    def _makes_room(self, member: Item, position: int, leaving: list[Item], proof: Proof) -> bool:
+        vacate(trial := proof.cluster.fork(), [item.pod for item in leaving])
+        return bool(proof.fitting(member.subject, trial, 1 << position))
+
+    def _by_plugins(self, member: Item, position: int, proof: Proof) -> _Way | None:
+        """For what the model does not know. One pod if that will do; or else all, less each that can stay."""
+        own = self._bin(position, proof)
+        leaving = self._free_to_go(own)
+        if not self._makes_room(member, position, leaving, proof):
+            return None
+        singles = ([item] for item in leaving if own.takes(member.size, [item]))
+        if single := next((one for one in singles if self._makes_room(member, position, one, proof)), None):
+            leaving = single
+        for item in reversed(largest_first(leaving)) if not single else ():
+            if self._makes_room(member, position, fewer := [other for other in leaving if other is not item], proof):
+                leaving = fewer
+        return _Way(len(leaving), self._disruption(leaving) if leaving else (), own.name, position, leaving, True)
+
+    def _cleared(self, way: _Way, proof: Proof, spare: NodeSet, closed: NodeSet = 0) -> Proof | None:
+        trial, closed = proof.fork(), closed | 1 << way.position
+        among = self.search.open & ~closed
+        for item in largest_first(way.leaving):
+            if not (obstacle := trial.move(item, among, spare=spare)):
+                continue
+            if way.may_detour and (further := self._detour(item, trial, spare, closed)):
+                trial = further
+                continue
+            self.obstacles.append(on_node(obstacle, way.name))
+            if obstacle.code == "no-place":
+                is_full = not any(
+                    proof.bin(at).takes(item.size) for at in members(self.search.open & item.size.allowed)
+                )
+                self._stuck.add(item.size if is_full else item)
+            return None
+        return trial
+
+    def _detours_for(self, item: Item, proof: Proof) -> list[_Way]:
+        if item.size not in self._detours:
+            self._load(nodes := item.size.allowed & self.search.open)
+            self._detours[item.size] = sorted(
+                filter(None, (self._way(at, item.size, 1, proof) for at in members(nodes)))
+            )
+        return self._detours[item.size]
+
+    def _with_detour(self, way: _Way, proof: Proof) -> _Way | None:
+        """The same way, at the price of making room for those of its pods that have none."""
+        stuck = [item for item in way.leaving if item in self._stuck or item.size in self._stuck]
+        detours = [self._detours_for(item, proof) for item in stuck]
+        if way.may_detour or not stuck or not all(detours):
+            return None
+        return replace(way, moves_each=way.moves_each + sum(own[0].moves_each for own in detours), may_detour=True)
+
+    def _detour(self, item: Item, proof: Proof, spare: NodeSet, closed: NodeSet) -> Proof | None:
+        ranked = (own.position for own in self._detours_for(item, proof) if not (closed | spare) >> own.position & 1)
+        last = (own.position for own in self._detours_for(item, proof) if (spare & ~closed) >> own.position & 1)
+        ways = filter(None, (self._way(position, item.size, 1, proof) for position in chain(ranked, last)))
+        for way in islice(ways, _MOST_DETOURS):
+            self._trials_left -= 1
+            if (trial := self._cleared(way, proof, spare, closed)) and not trial.move(
+                item, 1 << way.position, way.position
+            ):
+                return trial
+        return None
+
+    def in_order(self, found: Proof) -> Proof | None:
+        """Proves it again as it is to be carried out, with all moves before the first placement."""
+        proof, positions = Proof(self.search), self.search.cluster.positions
+        for item, node in found.moved.items():
+            if obstacle := proof.move(item, 1 << positions[node], positions[node]):
+                self.obstacles.append(obstacle)
+                return None
+        places = {name_of(item.subject): node for item, node in found.placed.items()}
+        if self.job.domains:
+            # The scheduler's own plan for the network decides where each member goes.
+            if (planned := start_gang(self.job.members[0], proof.cluster.fork())) is None:
+                reason = explain(self.job.members[0], proof.cluster, rows=0).headline
+                self.obstacles.append(Obstacle("network", reason, self.job.name))
+                return None
+            places |= planned
+        for item in found.placed:
+            node = self.search.open & 1 << (position := positions[places[name_of(item.subject)]])
+            if not proof.place(item, node, position):
+                self._fails(item, proof, node)
+                return None
+        return proof
+
+    def why_none(self, bound: int | None) -> Iterator[Obstacle]:
+        search, cluster = self.search, self.search.cluster
+        if bound is not None and bound > search.rules.allowance[MOVES]:
+            yield search.rules.used_up(MOVES)
+        rooms = [Bin(ledger, at, reserved=False).free for at, ledger in cluster.each(search.open)]
+        for resource, asked in total(item.size.amounts for group in self.groups.values() for item in group).items():
+            if asked > (free := sum(max(0, room.get(resource, 0)) for room in rooms)):
+                yield Obstacle(
+                    "total", Message("plan.start-total", asked=Amount(resource, asked), free=Amount(resource, free))
+                )
+        if bound is None:
+            yield Obstacle("too-few-nodes", Message("plan.too-few-nodes", count=len(self.job.members)))
+            yield Obstacle("waiting", explain(self.job.members[0], cluster, rows=0).headline, self.job.name)
+        yield from self.obstacles
+        for size in self.groups:
+            yield from self._pinned(size)
+
+    def _pinned(self, size: Size) -> Iterator[Obstacle]:
+        """The pods that may not move, and without which a node could be cleared."""
+        for position in members(size.allowed & self.search.open):
+            own, found = self._bin(position), self._occupants.get(position, Occupants())
+            if not own.takes(size, own.residents):
+                pinned = {self.search.sizes.item(pod): why for pod, why in found.staying if why.code != "scheduler"}
+                own.residents += pinned
+                if own.takes(size, own.residents):
+                    leaving = list(pinned)
+                    for item in reversed(largest_first(leaving)):
+                        if own.takes(size, [*found.movable, *(fewer := [i for i in leaving if i is not item])]):
+                            leaving = fewer
+                    yield from (on_node(pinned[item], own.name) for item in leaving)
