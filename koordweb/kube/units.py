@@ -9,9 +9,8 @@ _MILLICORES = (keys.CPU, keys.BATCH_CPU, keys.MID_CPU)
 WHOLE_CARDS = ("nvidia.com/gpu", "amd.com/gpu", "dcu.com/gpu")
 _CARDS = "gpu devices"
 """What DeviceShare is short of."""
-_PER_CARD = dict.fromkeys((*WHOLE_CARDS, _CARDS), 1) | dict.fromkeys(
-    (keys.GPU, keys.GPU_CORE, keys.GPU_MEMORY_RATIO), 100
-)
+_PER_CARD = dict.fromkeys((*WHOLE_CARDS, _CARDS), 1)
+_PER_CARD |= dict.fromkeys((keys.GPU, keys.GPU_CORE, keys.GPU_MEMORY_RATIO), 100)
 _BYTE_UNITS = ("B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
 
 
