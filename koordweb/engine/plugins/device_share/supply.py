@@ -11,7 +11,7 @@ from koordweb.engine.plugins.device_share.demands import Demand
 from koordweb.engine.plugins.device_share.request import Request
 from koordweb.engine.plugins.device_share.stock import Stock
 from koordweb.kube.keys import GPU_MEMORY, GPU_MEMORY_RATIO
-from koordweb.kube.messages import Message, Value
+from koordweb.kube.messages import Amount, Message, Value
 from koordweb.kube.quantity import Amounts
 
 APART = "devices-apart"
@@ -103,7 +103,7 @@ class Supply:
         return Refused(Failure(APART, reason, Evidence(facts=facts), preemption_helps=True))
 
     def _evidence(self) -> Evidence:
-        needs = [Message("devices.amount", resource=name, amount=amount) for name, amount in sorted(self.share.items())]
+        needs = [Amount(name, amount) for name, amount in sorted(self.share.items())]
         facts, listed = [Message("devices.each-needs", amounts=needs)], len(self.listed)
         lacks_function = self.demand.hint.vf_selector and sum(not self._functions(card) for card in self.selected)
         counts = {
