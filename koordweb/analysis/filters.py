@@ -112,10 +112,17 @@ class NodeFilter(_ByName):
         *(f"{resource}:{band}" for resource in HEAT_RESOURCES for band in (*HEAT_BANDS, NO_FIGURE)),
         method="by_band",
     )
+    gpus = filters.ChoiceFilter(
+        method="by_gpus",
+        label="GPUs",
+        choices=[("some", "Has GPUs"), ("free", "A whole card free"), ("full", "No whole card free"), ("none", "None")],
+        empty_label="Any",
+    )
+    gpu_model = filters.CharFilter(label="GPU model")
     ordering = Ordering(
         *("apply_policy", "reserved_cpus", "system_qos_cpus", "allocatable_cpu", "allocatable_memory"),
         *("free_cpu", "free_memory", "batch_cpu", "batch_memory", "mid_cpu", "mid_memory"),
-        *("batch_cpu_share", "out_of_step"),
+        *("batch_cpu_share", "out_of_step", "gpus", "free_gpus"),
         name="key",
     )
 
@@ -130,6 +137,10 @@ class NodeFilter(_ByName):
         )
         return rows.filter(key__in=findings.values("node"))
 
+    def by_gpus(self, rows: QuerySet[Any], _: str, choice: str) -> QuerySet[Any]:
+        tests = {"some": ~Q(gpus=None), "free": Q(free_cards__gt=0), "full": Q(free_cards=0), "none": Q(gpus=None)}
+        return rows.filter(tests[choice])
+
     def by_band(self, rows: QuerySet[Any], _: str, choice: str) -> QuerySet[Any]:
         resource, _, band = choice.partition(":")
         if band == NO_FIGURE:
@@ -138,9 +149,18 @@ class NodeFilter(_ByName):
         return rows.filter(**{f"{resource}_share__{test}": bound for test, bound in bounds if math.isfinite(bound)})
 
 
+class GpuFilter(NodeFilter):
+    needs = ("Node", "Pod", "Reservation")
+    apply_policy = finding = taken = None
+
+    @staticmethod
+    def rows(results: Results) -> QuerySet[Any]:
+        return results.nodes().exclude(gpus=None).order_by("gpu_model", "key")
+
+
 class BatchFilter(NodeFilter):
     needs = ("Node", "NodeMetric", "ConfigMap")
-    apply_policy = finding = taken = None
+    apply_policy = finding = taken = gpus = gpu_model = None
     out_of_step = filters.BooleanFilter(
         label="Gap", widget=forms.Select(choices=[("", "Any"), ("true", "Out of step"), ("false", "Normal")])
     )

@@ -21,8 +21,19 @@ class NodeTable(tables.Table):  # type: ignore[misc]
     free_cpu = _Column("Free CPU", "free_cpu", figure=True)
     memory = _Column("Schedulable memory", "allocatable_memory", figure=True)
     free_memory = _Column("Free memory", "free_memory", figure=True)
+    free_gpus = _Column("Free GPUs", "free_gpus", figure=True)
     batch_cpu = _Column("Batch CPU", "batch_cpu", figure=True, term="Batch")
     batch_memory = _Column("Batch memory", "batch_memory", figure=True)
+
+
+class GpuTable(tables.Table):  # type: ignore[misc]
+    row_template, sheet_name = "rows/gpu.html", "gpu-cards"
+
+    name = _Column("Node", "name")
+    cards = _Column("Cards", "gpus")
+    free = _Column("Free", "free_gpus", figure=True)
+    free_cpu = _Column("Free CPU", "free_cpu", figure=True)
+    free_memory = _Column("Free memory", "free_memory", figure=True)
 
 
 class ReservationTable(tables.Table):  # type: ignore[misc]
