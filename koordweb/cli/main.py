@@ -59,6 +59,11 @@ def token() -> None:
     """Manage API tokens."""
 
 
+@koordweb.group()
+def plan() -> None:
+    """Plan moves, or nodes to add or give back, on a dump."""
+
+
 def _command(name: str, handler: str, summary: str, *parameters: click.Parameter, of: click.Group = koordweb) -> None:
     """`handler` is a `module:function` in this package, which takes the parameters by name."""
 
@@ -107,6 +112,34 @@ _command(
     ),
     release(),
 )
+_PLANNING = (
+    click.Argument(["paths"], metavar="PATH...", nargs=-1, required=True, type=_PATH),
+    option("--exclude-node exclude_nodes", "NODE", "Leave this node out of the plan.", multiple=True),
+    option("--at", "TIME", "Judge at this RFC 3339 time. Default: the dump's.", type=moment),
+    option("-o --output", None, "Default: text.", type=click.Choice(["text", "json"]), default="text"),
+    release(),
+)
+_MOVING = (
+    option("--exclude-namespace exclude_namespaces", "NAME", "Move no pod of this namespace.", multiple=True),
+    option("--exclude-label exclude_labels", "SELECTOR", "Move no pod with these labels.", multiple=True),
+    option("--max-moves", "N", "Move at most so many pods.", type=lambda n: number(n, 0, 10**6)),
+    option("--allow-local-data", None, "Also move pods with emptyDir or hostPath volumes.", is_flag=True),
+    *_PLANNING,
+)
+_NODES = option("-l --selector", "SELECTOR", "The labels of the nodes.", required=True)
+_command(
+    "start",
+    "plan:start",
+    "Find the fewest moves that start a pod, gang, Reservation or manifest.",
+    option("--pod", "NAMESPACE/NAME", "A pending pod, with its gang."),
+    option("--gang", "NAMESPACE/NAME", "A waiting gang."),
+    option("--reservation", "NAME", "A pending Reservation."),
+    option("--try manifest_path", "FILE", "A manifest that is yet to be applied. - is standard input.", type=_PATH),
+    *_MOVING,
+    of=plan,
+)
+_command("remove", "plan:remove", "Empty as many of the selected nodes as can be.", _NODES, *_MOVING, of=plan)
+_command("add", "plan:add", "Find the fewest copies of nodes that place what is pending.", _NODES, *_PLANNING, of=plan)
 _command(
     "export",
     "export:run",

@@ -19,7 +19,7 @@ from koordweb.engine.framework.outcomes import Shortfall
 from koordweb.engine.reports.findings import Finding
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.kube.messages import Message
-from koordweb.kube.units import humanize, humanize_span, printable
+from koordweb.kube.units import humanize, humanize_span, plain_name, printable
 from koordweb.wording import say
 
 _MOST_NAMES, MOST_NODES, _MOST_FINDINGS = 4, 3, 10
@@ -129,6 +129,8 @@ def _details(explanation: Explanation, now: datetime) -> Iterator[str]:
         yield from (_node(node) for node in explanation.nodes[:MOST_NODES] if node.blockers)
         if explanation.quota and explanation.cause in ("quota-exceeded", "quota-min-exceeded"):
             yield from _quota(explanation.quota)
+    if explanation.choice:
+        yield " ".join(map(say, explanation.choice.summary))
     yield from (f"Not checked: {say(text)}" for text in explanation.unchecked)
     if explanation.preemption:
         yield f"Preemption: {say(explanation.preemption.detail)}"
@@ -152,7 +154,7 @@ def _blocker(blocker: Blocker) -> str:
 
 def _amount(amount: Shortfall) -> str:
     asked, free, short = (humanize(amount.resource, value) for value in (amount.asked, amount.free, amount.short))
-    return f"{amount.resource}: asked {asked}, free {free}, short {short}"
+    return f"{plain_name(amount.resource)}: asked {asked}, free {free}, short {short}"
 
 
 def _quota(report: QuotaReport) -> Iterator[str]:

@@ -101,7 +101,7 @@ def place_all(waiting: Iterable[Subject], cluster: ClusterState, out_of_time: Ou
             else:
                 failed.add(key)
         left = (subject for subject in queue if name_of(subject) not in places)
-        queue = [s for s in left if pod_of(s).spec.reaches_other_nodes] if len(places) > known else []
+        queue = [s for s in left if cluster.installation.reaches_other_nodes(pod_of(s))] if len(places) > known else []
     return places
 
 

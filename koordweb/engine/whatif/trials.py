@@ -247,9 +247,10 @@ class _Turn:
         found = []
         for own, explanation in zip(self.workloads, judged, strict=True):
             pods, nodes, pod = own.subjects[: own.wanted], own.one_each, pod_of(own.subjects[0])
+            interact = explanation.quota or own.held_back or self.cluster.installation.reaches_other_nodes(pod)
             if explanation.verdict != "fits" or not own.wanted:
                 found.append(Replicas(own.wanted, 0 if explanation.verdict == "blocked" or not own.wanted else None))
-            elif nodes is not None and not (explanation.quota or own.held_back or pod.spec.reaches_other_nodes):
+            elif nodes is not None and not interact:
                 self.cluster.delete(*pods)
                 found.append(replicas.fill_each(pod, nodes, self.cluster, binds=binds))
             else:

@@ -21,7 +21,7 @@ def say(context: template.Context, said: Said | Sequence[Said], between: str = "
 
     def linked(piece: wording.Piece) -> str:
         found = piece.names
-        if found and (found.kind, found.name) in context.get("imagined", ()):
+        if found and (found.kind, found.name) in (context.get("imagined") or ()):
             return piece.text
         url = found and cluster and address(cluster.name, found.kind, found.name, found.namespace)
         return format_html('<a href="{}">{}</a>', url, piece.text) if url else piece.text
