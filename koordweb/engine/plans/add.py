@@ -1,7 +1,9 @@
 """The goal `add`: the fewest copies of the selected nodes that give the pending pods a place."""
 
-from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from math import hypot
+from operator import mul
 
 import msgspec
 
@@ -9,7 +11,7 @@ from koordweb.engine.explain.pending import waiting
 from koordweb.engine.framework.cycle_state import Subject, pod_of
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.plans.jobs import Job, job_of
-from koordweb.engine.plans.model import HOSTNAME, Bin, Item, Sizes, largest_first
+from koordweb.engine.plans.model import HOSTNAME, Bin, Item, Size, Sizes, largest_first
 from koordweb.engine.plans.packing import Packing
 from koordweb.engine.plans.plan import NewNode, Obstacle, Plan
 from koordweb.engine.plans.proof import Proof, reference, why_not
@@ -21,7 +23,7 @@ from koordweb.engine.state.nodesets import NodeSet, members
 from koordweb.engine.whatif.definitions import add_copies
 from koordweb.engine.whatif.nodes import republish
 from koordweb.engine.whatif.placing import cycle_state, in_queue_order, name_of
-from koordweb.kube.keys import RECLAIMED
+from koordweb.kube.keys import PODS, RECLAIMED
 from koordweb.kube.messages import Message
 from koordweb.kube.quantity import total
 
@@ -115,24 +117,11 @@ class _Addition:
             layout = [(n.like, [i for i, to in proof.placed.items() if to == n.name]) for n in added if n.name in used]
 
     def _packed(self, items: list[Item]) -> _Layout:
-        empty = {position: Bin(self.probed.by_position[position], position) for position in self.likes}
-        packing = Packing([], self.search.rules, _MOST_WORK)
+        """Fills the nodes in two ways, and then empties what it can of the better."""
+        blanks = [Bin(self.probed.by_position[position], position) for position in self.likes]
         counts = Counter(item.size for item in items)
-
-        def appetite(own: Bin) -> float:
-            """The share of all that waits which such a node could hold, by the resource that it is shortest of."""
-            asked = total({r: n * k for r, n in s.amounts.items()} for s, k in counts.items() if own.takes(s))
-            pods = sum(k for size, k in counts.items() if own.takes(size))
-            return pods * min([1, *(own.free[r] / amount for r, amount in asked.items())])
-
-        by_appetite = sorted(empty.values(), key=appetite, reverse=True)
-        for item in largest_first(items):
-            if not packing.put(item):
-                if kind := next((own for own in by_appetite if own.takes(item.size)), None):
-                    new = Bin(self.probed.by_position[kind.position], kind.position)
-                    new.name = str(len(packing.bins))
-                    packing.open(new)
-                    packing.put(item)
+        blanks.sort(key=lambda own: _appetite(own, counts), reverse=True)
+        packing = min((self._filled(items, blanks, order) for order in (_bulkiest, _best_matched)), key=lambda p: len(p.bins))
         bins = sorted(packing.bins.values(), key=lambda own: own.slack, reverse=True)
         least = self.bound(list(packing.target), alone=True)
         for done, own in enumerate(bins):
@@ -140,6 +129,21 @@ class _Addition:
             if len(packing.bins) > least and not self.search.must_stop():
                 packing.empty(own)
         return [(self.likes[own.position], largest_first(own.arrivals)) for own in packing.bins.values()]
+
+    def _filled(self, items: list[Item], blanks: list[Bin], choose: Callable[[list[Size], Bin, Bin], Size]) -> Packing:
+        """One node after another, each until it takes nothing more."""
+        packing, left = Packing([], self.search.rules, _MOST_WORK), defaultdict[Size, list[Item]](list)
+        for item in largest_first(items):
+            left[item.size].append(item)
+        for blank in blanks:
+            while (sizes := [s for s in left if left[s] and blank.takes(s)]) and not self.search.must_stop():
+                new = Bin(self.probed.by_position[blank.position], blank.position)
+                new.name = str(len(packing.bins))
+                packing.open(new)
+                while sizes:
+                    packing.send(left[choose(sizes, new, blank)].pop(0), new)
+                    sizes = [size for size in sizes if left[size] and new.takes(size)]
+        return packing
 
     def _prove(self, plain: Proof, layout: _Layout) -> tuple[Proof, list[NewNode], list[Item]]:
         """A pod that is refused where the model put it waits until the others are placed, and may get a further node."""
@@ -192,6 +196,29 @@ class _Addition:
             helping |= self.at_home[item]
         present = [Bin(self.cluster.by_position[at], at, reserved=False) for at in members(helping)]
         return max(*_by_totals(homeless, copies, []), *_by_totals(items, copies, present), 0, 0)
+
+
+def _appetite(blank: Bin, counts: Counter[Size]) -> float:
+    """How many of the waiting pods such a node would take, in their present mix."""
+    taken = {size: count for size, count in counts.items() if blank.takes(size)}
+    asked = total({r: amount * count for r, amount in size.amounts.items()} for size, count in taken.items())
+    return sum(taken.values()) * min([1, *(blank.free[r] / amount for r, amount in asked.items())])
+
+
+def _bulkiest(sizes: list[Size], own: Bin, blank: Bin) -> Size:
+    return sizes[0]
+
+
+def _best_matched(sizes: list[Size], own: Bin, blank: Bin) -> Size:
+    """After the largest, the one whose proportions are nearest to those of the room that is left."""
+    resources = sorted({resource for size in sizes for resource in size.amounts} - {PODS}) or [PODS]
+    room = [own.free[r] / blank.free[r] for r in resources]
+
+    def merit(size: Size) -> float:
+        shares = [size.amounts.get(r, 0) / blank.free[r] for r in resources]
+        return sum(map(mul, shares, room)) / (hypot(*shares) or 1) if own.arrivals else max(shares)
+
+    return max(sizes, key=merit)
 
 
 def _by_totals(items: list[Item], copies: list[Bin], present: list[Bin]) -> Iterator[int]:

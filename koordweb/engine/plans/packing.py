@@ -49,12 +49,6 @@ class Packing:
         self.bins[new.name] = new
         self._changes.append(new)
 
-    def put(self, item: Item) -> bool:
-        """Gives a waiting pod a bin that has room as it is."""
-        if taker := self._taker(item):
-            self._send(item, taker)
-        return taker is not None
-
     def empty(self, doomed: Bin) -> bool:
         """Finds other bins for all of its pods, or changes nothing."""
         if self._rules.overdrawn((b for item in doomed.residents for b in item.budgets), self._spent):
@@ -66,7 +60,7 @@ class Packing:
             chain = [(item, taker)] if (taker := self._taker(item)) else self._chain(item)
             if not chain or not all(self._try(*step, undo) for step in reversed(chain)):
                 for step in reversed(undo):
-                    self._send(*step)
+                    self.send(*step)
                 self.open(doomed)
                 return False
         return True
@@ -78,10 +72,10 @@ class Packing:
 
     def _try(self, item: Item, to: Bin, undo: list[_Step]) -> bool:
         if is_possible := to.takes(item.size) and self._may_go(item, to) and self._may_leave(item):
-            undo.append((item, self._send(item, to) or to))
+            undo.append((item, self.send(item, to) or to))
         return is_possible
 
-    def _send(self, item: Item, to: Bin) -> Bin | None:
+    def send(self, item: Item, to: Bin) -> Bin | None:
         """Returns the bin that it was in."""
         home, was = item.subject.node, self.target.pop(item, None)
         if was:

@@ -5,8 +5,8 @@ The model ranks the ways to clear each node. The plugins then judge them, best f
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from fractions import Fraction
 from itertools import chain, combinations, islice
 from math import ceil
@@ -44,10 +44,10 @@ class _Way:
     name: str
     position: int = field(compare=False)
     leaving: list[Item] = field(compare=False)
-    is_checked: bool = field(default=False, compare=False)
-    """The plugins have chosen these pods, where the model's did not do."""
     may_detour: bool = field(default=False, compare=False)
     """Further pods may move, to make room for these."""
+    is_checked: bool = field(default=False, compare=False)
+    """The plugins have chosen these pods, where the model's did not do."""
 
 
 def plan_start(search: Search, job: Job) -> Plan:
@@ -83,9 +83,9 @@ class _Start:
         self._load(union(size.allowed for size in self.groups))
         self._lenient = union(map(self._has_more_room, (group[0].subject for group in self.groups.values())))
         self._trials_left = _MOST_TRIALS + _TRIALS_PER_MEMBER * len(job.members)
-        self._stuck: set[Item | Size] = set()
-        """Pods, or all pods of a size, that found no other place."""
+        self._untouched, self._is_full, self._refused = Proof(search), dict[Size, bool](), set[Item]()
         self._detours: dict[Size, list[_Way]] = {}
+        """For pods that have no other place, the ways to make one."""
 
     def _load(self, nodes: NodeSet) -> None:
         search, cluster = self.search, self.search.cluster
@@ -113,22 +113,36 @@ class _Start:
 
     def bound(self, nodes: NodeSet) -> int | None:
         """The fewest moves, were there a place for every pod that may move. None if no number is enough."""
-        bound = 0
+        bounds, search = [], self.search
         for size, group in self.groups.items():
-            # The moves for each further member of a node, evened out so that they never fall.
-            steps: list[Fraction] = []
-            for own in map(self._bin, members(nodes & size.allowed & self.search.open)):
-                least = [0]
-                while len(least) <= len(group) and own.takes(size, own.residents, len(least)):
-                    least.append(self._fewest(own, own.residents, size, len(least), Allowance())[1])
-                at = 0
-                while at < len(least) - 1:
-                    slope, back = min((Fraction(least[j] - least[at], j - at), -j) for j in range(at + 1, len(least)))
-                    steps, at = steps + [slope] * (-back - at), -back
-            if len(steps) < len(group):
-                return None
-            bound = max(bound, ceil(sum(sorted(steps)[: len(group)])))
-        return bound
+            bins = list(map(self._bin, members(nodes & size.allowed & search.open)))
+            bounds.append(self._least(bins, size, len(group)))
+            if size.percent == 100 and not self.job.domains:
+                bounds.append(self._least_by_cards(bins, size, len(group)))
+        return None if None in bounds else max(filter(None, bounds), default=0)
+
+    def _least_by_cards(self, bins: list[Bin], size: Size, count: int) -> int | None:
+        """Counting whole cards alone, it gains nothing to move a pod that needs as many of them as a member does."""
+        twins = {item for own in bins for item in own.residents if item.size.bulk[:2] == size.bulk[:2]}
+        self._load(nodes := union(item.size.allowed for item in twins) | size.allowed)
+        bins = list(map(self._bin, members(nodes & self.search.open)))
+        if not twins or nodes & self._lenient or any(own.slack[0] and not own.cards for own in bins):
+            return 0
+        for own in bins:
+            own.residents = [item for item in own.residents if item not in twins]
+        return self._least([own for own in bins if own.cards], Size({}, size.cards, 100, nodes, frozenset()), count)
+
+    def _least(self, bins: list[Bin], size: Size, count: int) -> int | None:
+        # The moves for each further member of a node, evened out so that they never fall.
+        steps: list[Fraction] = []
+        for own in bins:
+            least, at = [0], 0
+            while len(least) <= count and own.takes(size, own.residents, len(least)):
+                least.append(self._fewest(own, own.residents, size, len(least), Allowance())[1])
+            while at < len(least) - 1:
+                slope, back = min((Fraction(least[j] - least[at], j - at), -j) for j in range(at + 1, len(least)))
+                steps, at = steps + [slope] * (-back - at), -back
+        return ceil(sum(sorted(steps)[:count])) if len(steps) >= count else None
 
     def _fewest(
         self, own: Bin, pods: list[Item], size: Size, count: int, spent: Allowance
@@ -154,51 +168,59 @@ class _Start:
         """The cap on moves is left to the proof, so that the bound says how many it would take."""
         return not self.search.rules.overdrawn((b for item in leaving for b in item.budgets if b != MOVES), spent)
 
-    def _free_to_go(self, own: Bin) -> list[Item]:
-        return [item for item in own.residents if item not in self._stuck and item.size not in self._stuck]
+    def _is_stuck(self, item: Item) -> bool:
+        """Whether it has no other place, as far as is known."""
+        if item.size not in self._is_full:
+            nodes = members(self.search.open & item.size.allowed)
+            self._is_full[item.size] = not any(self._untouched.bin(at).takes(item.size) for at in nodes)
+        return self._is_full[item.size] or item in self._refused
 
-    def _way(self, position: int, size: Size, wanted: int, proof: Proof) -> _Way | None:
+    def _ways(self, position: int, size: Size, wanted: int, proof: Proof) -> list[_Way]:
+        return [way for detours in (False, True) if (way := self._way(position, size, wanted, proof, detours))]
+
+    def _way(self, position: int, size: Size, wanted: int, proof: Proof, may_detour: bool = False) -> _Way | None:
         """The model's best. Where it sees room that the plugins do not, it expects one move."""
-        own = self._bin(position, proof)
-        pods, ways = self._free_to_go(own), []
+        own, rules = self._bin(position, proof), self.search.rules
+        pods, ways = [item for item in own.residents if may_detour or not self._is_stuck(item)], []
         for count in range(1, min(wanted, _MOST_AT_ONCE) + 1):
             if not pods or not own.takes(size, pods, count):
                 break
             if (leaving := self._fewest(own, pods, size, count, proof.spent)[0]) is None:
-                budget = self.search.rules.overdrawn((b for i in pods for b in i.budgets if b != MOVES), proof.spent)
-                self.obstacles += (
-                    [on_node(self.search.rules.used_up(budget), own.name)] if budget and count == 1 else []
-                )
+                if budget := rules.overdrawn((b for item in pods for b in item.budgets if b != MOVES), proof.spent):
+                    self.obstacles += [on_node(rules.used_up(budget), own.name)] * (count == 1)
                 break
-            cost = self._disruption(leaving or pods[:1])
-            ways.append(_Way(len(leaving) / count or 1, cost, own.name, position, leaving))
+            detours = [self._detours.get(item.size) for item in leaving if self._is_stuck(item)]
+            if detours or not may_detour:
+                moves = len(leaving) + sum(known[0].moves_each if known else 1 for known in detours)
+                cost = self._disruption(leaving or pods[:1])
+                ways.append(_Way(moves / count or 1, cost, own.name, position, leaving, may_detour))
             if not leaving:
                 break
         return min(ways, default=None)
 
     def within(self, nodes: NodeSet) -> Proof | None:
         """With each member placed as soon as there is room, so that no moved pod takes it."""
-        proof, everyone = Proof(self.search), len(self.job.members)
+        proof = Proof(self.search)
         for size, group in self.groups.items():
             left, queue = self._place(proof, group, nodes), None
             while left:
-                self.search.report(len(proof.placed), everyone)
-                state = cycle_state(left[0].subject, proof.cluster, nodes)
-                cycle = run_cycle(state, skip=GANG_ADMISSION, effort=Effort.HURRIED) if state and not queue else None
-                if cycle and cycle.rejection:
+                self.search.report(len(proof.placed), len(self.job.members))
+                if not (named := self._candidates(left[0].subject, proof, nodes) & size.allowed):
                     return self._fails(left[0], proof, nodes)
                 if queue is None:
-                    named = cycle.candidates if cycle else 0
-                    ways = (self._way(at, size, len(left), proof) for at in members(named & size.allowed))
-                    queue = sorted(filter(None, ways))
+                    queue = sorted(way for at in members(named) for way in self._ways(at, size, len(left), proof))
                 if not (cleared := self._clear_one(queue, left, proof)):
                     return self._fails(left[0], proof, nodes)
                 proof, position = cleared
                 anywhere = pod_of(left[0].subject).spec.reaches_other_nodes
                 left = self._place(proof, left, nodes if anywhere else 1 << position)
-                if left and (way := self._way(position, size, len(left), proof)):
-                    heapq.heappush(queue, way)
+                _push(queue, self._ways(position, size, len(left), proof))
         return proof
+
+    def _candidates(self, member: Subject, proof: Proof, nodes: NodeSet) -> NodeSet:
+        """Those that reach Filter. None do for a pod that is refused as a whole, as by its quota."""
+        state = cycle_state(member, proof.cluster, nodes)
+        return run_cycle(state, skip=GANG_ADMISSION, effort=Effort.FRUGAL).candidates if state else 0
 
     def _fails(self, member: Item, proof: Proof, nodes: NodeSet) -> None:
         named, why = reference(member.subject), why_not(member.subject, proof.cluster, nodes)
@@ -217,33 +239,25 @@ class _Start:
         member, size = left[0], left[0].size
         while queue and self._trials_left > 0 and not self.search.must_stop():
             way = heapq.heappop(queue)
-            if any(item in proof.moved for item in way.leaving) or not (way.is_checked or way.may_detour):
-                fresh = self._way(way.position, size, len(left), proof)
-                if fresh != way:
-                    heapq.heappush(queue, fresh) if fresh else None
-                    if (detour := self._with_detour(way, proof)) and not any(i in proof.moved for i in way.leaving):
-                        heapq.heappush(queue, detour)
+            for item in filter(self._is_stuck, way.leaving) if way.may_detour else ():
+                self._detours_for(item, proof)
+            if not way.is_checked or any(item in proof.moved or self._is_stuck(item) for item in way.leaving):
+                # Earlier steps may have changed the node, or the room for its pods.
+                if (fresh := self._way(way.position, size, len(left), proof, way.may_detour)) != way or not fresh:
+                    _push(queue, [fresh])
                     continue
-                way = fresh or way
+                way = fresh
             self._trials_left -= 1
             if not self._makes_room(member, way.position, way.leaving, proof):
-                if checked := self._by_plugins(member, way.position, proof):
-                    heapq.heappush(queue, checked)
+                _push(queue, [None if way.may_detour else self._by_plugins(member, way.position, proof)])
                 continue
             # The nodes that come next in the queue are likely to be needed too.
-            spare = node_set(own.position for own in heapq.nsmallest(2 * len(left), queue))
+            spare = node_set(own.position for own in heapq.nsmallest(3 * len(left), queue) if not own.may_detour)
             trial = self._cleared(way, proof, spare)
             if trial and trial.place(member, 1 << way.position, way.position):
                 return trial, way.position
-            if (
-                not trial
-                and not way.may_detour
-                and len(self._free_to_go(own := self._bin(way.position, proof))) < len(own.residents)
-            ):
-                other = self._way(way.position, size, len(left), proof)
-                for later in filter(None, (other, self._with_detour(way, proof))):
-                    if later.may_detour or later.leaving != way.leaving or not later.leaving:
-                        heapq.heappush(queue, later)
+            if not way.may_detour and any(map(self._is_stuck, way.leaving)):
+                _push(queue, self._ways(way.position, size, len(left), proof))
         return None
 
     def _makes_room(self, member: Item, position: int, leaving: list[Item], proof: Proof) -> bool:
@@ -253,7 +267,7 @@ class _Start:
     def _by_plugins(self, member: Item, position: int, proof: Proof) -> _Way | None:
         """For what the model does not know. One pod if that will do; or else all, less each that can stay."""
         own = self._bin(position, proof)
-        leaving = self._free_to_go(own)
+        leaving = [item for item in own.residents if not self._is_stuck(item)]
         if not self._makes_room(member, position, leaving, proof):
             return None
         singles = ([item] for item in leaving if own.takes(member.size, [item]))
@@ -262,7 +276,7 @@ class _Start:
         for item in reversed(largest_first(leaving)) if not single else ():
             if self._makes_room(member, position, fewer := [other for other in leaving if other is not item], proof):
                 leaving = fewer
-        return _Way(len(leaving), self._disruption(leaving) if leaving else (), own.name, position, leaving, True)
+        return _Way(len(leaving), self._disruption(leaving) if leaving else (), own.name, position, leaving, is_checked=True)
 
     def _cleared(self, way: _Way, proof: Proof, spare: NodeSet, closed: NodeSet = 0) -> Proof | None:
         trial, closed = proof.fork(), closed | 1 << way.position
@@ -275,10 +289,9 @@ class _Start:
                 continue
             self.obstacles.append(on_node(obstacle, way.name))
             if obstacle.code == "no-place":
-                is_full = not any(
-                    proof.bin(at).takes(item.size) for at in members(self.search.open & item.size.allowed)
-                )
-                self._stuck.add(item.size if is_full else item)
+                nodes = members(self.search.open & item.size.allowed)
+                self._is_full[item.size] = not any(proof.bin(at).takes(item.size) for at in nodes)
+                self._refused.add(item)
             return None
         return trial
 
@@ -289,14 +302,6 @@ class _Start:
                 filter(None, (self._way(at, item.size, 1, proof) for at in members(nodes)))
             )
         return self._detours[item.size]
-
-    def _with_detour(self, way: _Way, proof: Proof) -> _Way | None:
-        """The same way, at the price of making room for those of its pods that have none."""
-        stuck = [item for item in way.leaving if item in self._stuck or item.size in self._stuck]
-        detours = [self._detours_for(item, proof) for item in stuck]
-        if way.may_detour or not stuck or not all(detours):
-            return None
-        return replace(way, moves_each=way.moves_each + sum(own[0].moves_each for own in detours), may_detour=True)
 
     def _detour(self, item: Item, proof: Proof, spare: NodeSet, closed: NodeSet) -> Proof | None:
         ranked = (own.position for own in self._detours_for(item, proof) if not (closed | spare) >> own.position & 1)
@@ -362,3 +367,8 @@ class _Start:
                         if own.takes(size, [*found.movable, *(fewer := [i for i in leaving if i is not item])]):
                             leaving = fewer
                     yield from (on_node(pinned[item], own.name) for item in leaving)
+
+
+def _push(queue: list[_Way], ways: Iterable[_Way | None]) -> None:
+    for way in filter(None, ways):
+        heapq.heappush(queue, way)
