@@ -43,6 +43,8 @@ class NodeVerdict(msgspec.Struct):
     """By type, the minors of the devices that the pod would get. Null where it does not fit, or gets none."""
     scores: dict[str, int] | None = None
     """Each plugin's score times its weight. Null where it does not pass Filter."""
+    alike: int = 1
+    """How many of the cluster's nodes have the same verdict and blockers, this one included."""
 
     @property
     def total_score(self) -> int:
