@@ -204,7 +204,7 @@ def address(cluster: str, kind: str, name: str, namespace: str = "") -> str:
 def link(context: template.Context, kind: str, name: str, namespace: str = "", short: bool = False) -> SafeString:
     """An object's name, linked where it has a page."""
     text = f"{namespace}/{name}" if namespace and not short else name
-    if (kind, name) in context.get("imagined", ()):
+    if (kind, name) in (context.get("imagined") or ()):
         return format_html("{}", text)
     url = address(context["cluster"].name, kind, name, namespace)
     return format_html('<a href="{}">{}</a>', url, text) if url else format_html("{} {}", kind, text)
