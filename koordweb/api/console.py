@@ -1,21 +1,26 @@
-"""Findings, quotas, gangs, history, totals and search."""
+"""Findings, quotas, gangs, GPUs, history, totals and search."""
 
 from collections.abc import Sequence
 from operator import attrgetter
 from typing import Any
 
 from django_filters import CharFilter
-from drf_spectacular.utils import extend_schema_field
+from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field
+from rest_framework.request import Request
+from rest_framework.response import Response
 
+from koordweb import wording
 from koordweb.analysis import filters, summaries
 from koordweb.analysis.history.batch import BatchChange, changes_of
 from koordweb.analysis.history.samples import Sample, as_sample
 from koordweb.analysis.models import PastWait
 from koordweb.analysis.totals import Group, grouped
-from koordweb.api.views import ResultList
+from koordweb.analysis.whatif import NotReady
+from koordweb.api.views import ClusterView, ResultList
 from koordweb.engine.explain.matches import Match
 from koordweb.engine.reports.findings import Finding
 from koordweb.engine.reports.gangs import GangEntry
+from koordweb.engine.reports.gpu_room import GpuRoom, NodeCards, cards_on, gpu_room
 from koordweb.engine.reports.quota_tree import QuotaEntry
 from koordweb.kube import keys
 
@@ -39,6 +44,29 @@ class GangList(ResultList):
 
     response_type = GangEntry
     filterset_class = filters.GangFilter
+
+
+class GpuDetail(ClusterView):
+    """GPUs by model and pool: what is free, the largest job that could start, and what the usual pods cannot use."""
+
+    response_type = GpuRoom
+    errors = (409,)
+
+    @extend_schema(parameters=[OpenApiParameter("by", str, description="The node label that names pools.")])
+    def get(self, request: Request, cluster: str) -> Response:
+        if gap := self.results.gap("Node"):
+            raise NotReady(gap)
+        return Response(wording.to_builtins(gpu_room(self.results.state(), request.query_params.get("by", ""))))
+
+
+class CardList(ResultList):
+    """The nodes that have GPUs, with who holds each card."""
+
+    response_type = NodeCards
+    filterset_class = filters.GpuFilter
+
+    def items(self, page: Sequence[Any]) -> Sequence[Any]:
+        return list(cards_on(self.results.state(), (row.key for row in page)))
 
 
 class SampleList(ResultList):

@@ -19,6 +19,7 @@ from koordweb.kube.pods import Pod
 from koordweb.kube.quantity import Amounts
 from koordweb.kube.reservations import Owner, Reservation, ReservationAffinity
 from koordweb.kube.selectors import CORDON, NodeSelectorTerm, untolerated
+from koordweb.kube.units import cards_once
 
 
 def why_not(pod: Pod, reservation: Reservation, cluster: ClusterState) -> Match:
@@ -172,9 +173,12 @@ def _selector_sides(
 
 
 def _amounts(side: str, amounts: Amounts) -> Message:
-    return _side(side, amounts=[_side("amount", resource=r, amount=Amount(r, n)) for r, n in amounts.items()])
+    each = [_side("amount", resource=r, amount=Amount(r, n)) for r, n in cards_once(amounts).items()]
+    return _side(side, amounts=each)
 
 
 def _lacks(side: str, shortfalls: list[Shortfall]) -> Message:
     amounts = ((s.resource, Amount(s.resource, s.free), Amount(s.resource, s.short)) for s in shortfalls)
+    named = cards_once({shortfall.resource: shortfall.short for shortfall in shortfalls})
+    amounts = (each for each in amounts if each[0] in named)
     return _side(side, each=[_side("shortfall", resource=r, free=free, short=short) for r, free, short in amounts])
