@@ -3,13 +3,14 @@
 import re
 from datetime import datetime
 
-from koordweb.engine.explain.explanations import Blocker, Explanation
+from koordweb.engine.explain.explanations import Blocker, Explanation, NodeVerdict
 from koordweb.kube.messages import Message
 from koordweb.kube.text import visible
 from koordweb.kube.units import humanize
+from koordweb.web.digest import about_nodes, is_held_by_quota, node_groups, unrecorded_message
 from koordweb.wording import say
 
-_NODES = 5
+_GROUPS = 3
 _SPECIAL = re.compile(r"([\\`*_\[\]<>|#@~&!])")
 
 
@@ -20,12 +21,12 @@ def as_markdown(explanation: Explanation, cluster: str, url: str, as_of: datetim
         "",
         f"**{explanation.verdict.capitalize()}.** {_text(explanation.headline)}",
     ]
-    for title, message in (
-        ("The scheduler would write", explanation.message),
-        ("It last wrote", explanation.recorded and explanation.recorded.message),
-    ):
-        if isinstance(message, str):
-            lines += ["", f"{title}:", *_block(message)]
+    lines += ["", _text(*explanation.choice.summary)] if explanation.choice else []
+    groups = node_groups(explanation)
+    for blocker in explanation.rejections[1:]:
+        lines += ["", f"This would stop it next: {_text(blocker_text(blocker))}"]
+    if not groups and (sentence := about_nodes(explanation)):
+        lines += ["", sentence]
     if explanation.unchecked or explanation.assumptions:
         lines += [
             "",
@@ -35,22 +36,41 @@ def as_markdown(explanation: Explanation, cluster: str, url: str, as_of: datetim
     if explanation.remedies or explanation.suggestions:
         lines += ["", "#### What would fix it"]
     for remedy in explanation.remedies:
-        opens = f"Opens {remedy.opens} of {explanation.total_nodes} nodes."
+        opens = f"It then fits on {remedy.opens:,} of {explanation.total_nodes:,} nodes."
         lines += ["", f"**{_text(remedy.text)}** {opens} {_text(remedy.cost, remedy.note)}"]
         lines += _block("\n".join(remedy.commands), "sh") if remedy.commands else []
     lines += (line for text in explanation.suggestions for line in ("", _text(text)))
     if explanation.remedies_stopped_early:
         lines += ["", "The search for remedies ran out of time, so there may be more."]
-    if nearest := [node for node in explanation.nodes if node.blockers][:_NODES]:
-        lines += ["", "| Nearest nodes | Blockers |", "|---|---|"]
-        lines += (f"| {_text(n.name)} | {_text('; '.join(map(blocker_text, n.blockers)))} |" for n in nearest)
-        if more := explanation.total_nodes - len(nearest):
-            lines += ["", f"And {more} more node{'s' * (more > 1)}, in <{url}?csv=nodes>."]
+    if explanation.quota and is_held_by_quota(explanation):
+        lines += ["", "| Quota | Resource | Used | Allowed now | Min | Max |", "|---|---|---|---|---|---|"]
+        lines += (
+            _row(level.name, name, *(humanize(name, n) for n in (line.used, line.runtime, line.min, line.max)))
+            for level in explanation.quota.levels
+            for name, line in level.resources.items()
+        )
+    if shown := groups[:_GROUPS]:
+        lines += ["", "| Nodes | The nearest | What is in its way |", "|---|---|---|"]
+        lines += (_row(f"{group.count:,}", group.nearest.name, _in_the_way(group.nearest)) for group in shown)
+        if more := explanation.total_nodes - sum(group.count for group in shown):
+            lines += ["", f"And {more:,} more node{'s' * (more > 1)}, in <{url}?csv=nodes>."]
+    if message := unrecorded_message(explanation):
+        lines += ["", "The scheduler would write now:", *_block(message)]
+    if explanation.recorded:
+        lines += ["", "The scheduler last wrote:", *_block(explanation.recorded.message)]
     return "\n".join([*lines, "", f"From <{url}>" + (f", as of {as_of:%Y-%m-%d %H:%M:%S} UTC." if as_of else ".")])
 
 
 def blocker_text(blocker: Blocker) -> str:
     return say(blocker.reason) + "".join(f" (short {humanize(a.resource, a.short)})" for a in blocker.amounts)
+
+
+def _in_the_way(node: NodeVerdict) -> str:
+    return "; ".join(map(blocker_text, node.blockers)) or ("Nothing" if node.fits else "Unknown")
+
+
+def _row(*cells: str) -> str:
+    return f"| {' | '.join(map(_text, cells))} |"
 
 
 def _text(*parts: Message | str | None) -> str:

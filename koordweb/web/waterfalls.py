@@ -4,12 +4,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from koordweb.engine.reports.nodes import NodeDetail
-from koordweb.engine.reports.resources import IDLE
+from koordweb.engine.reports.resources import IDLE, ResourceLine
 from koordweb.kube import classes, keys
+from koordweb.kube.quantity import Amounts
 from koordweb.wording import say
 
 TERMS = {
-    "held_back": ("Held back in Reservations", "A Reservation's own node reservation keeps this from its owners."),
+    "held_back": ("Held back in Reservations", "An annotation on the Reservation keeps this from its owners."),
     "counted_twice": ("Counted twice", "The scheduler charges these pods both to the node and to their Reservation."),
     "overflow": ("Overflow, not counted", "The scheduler overlooks what pods take beyond their Reservation."),
     "other_names": ("Taken under other names", "The same GPUs, which pods asked for by another resource name."),
@@ -96,6 +97,22 @@ def to_free(node: NodeDetail, resource: str) -> list[Step]:
         reason = f"To a larger one the scheduler says: {say(largest.reason)}."
         steps.append(Step("largest_plain_pod", largest.amount, is_total=True, reason=reason))
     return _with_bars(steps)
+
+
+def row_of(resource: str, line: ResourceLine, by_class: dict[str, Amounts] | None, names: list[str]) -> list[Step]:
+    """The same steps for every resource, as the columns of a table. `names` are those of the priority classes."""
+    asked = {name: None if by_class is None else -by_class.get(name, {}).get(resource, 0) for name in names}
+    return [
+        Step("capacity", line.capacity, is_total=True),
+        Step("kubelet", -line.kubelet_reserved),
+        Step("amplification", line.amplified),
+        Step("annotation", -line.annotation_reserved),
+        Step("schedulable", line.allocatable, is_total=True),
+        *(Step("class", amount, figures={"name": name}) for name, amount in asked.items()),
+        Step(IDLE, line.reservations and -line.reservations),
+        *(Step(code, -line.others.get(code, 0), reason=reason) for code, (_, reason) in TERMS.items()),
+        Step("free", line.free, is_total=True),
+    ]
 
 
 def _charged(node: NodeDetail, resource: str, term: str) -> list[Member]:

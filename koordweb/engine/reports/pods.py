@@ -30,9 +30,11 @@ class PodReport(msgspec.Struct):
     """How the two classes were arrived at."""
     pinned_cpus: str
     reservation: str | None
+    usage: Amounts | None = None
+    """As koordlet last measured it. Given among a node's pods, and null for a pod without a metric."""
 
 
-def pod_report(pod: Pod, installation: Installation) -> PodReport:
+def pod_report(pod: Pod, installation: Installation, usage: Amounts | None = None) -> PodReport:
     found = classify(pod)
     allocated = gojson.decode_or_none(pod.metadata.annotations.get(keys.RESERVATION_ALLOCATED), ObjectReference)
     return PodReport(
@@ -49,6 +51,7 @@ def pod_report(pod: Pod, installation: Installation) -> PodReport:
         derivation=Message("common.paragraph", parts=[_qos_derivation(found), _priority_derivation(found)]),
         pinned_cpus=cpulist.render(pinned_cpus(pod.metadata)),
         reservation=allocated.name if allocated else None,
+        usage=usage,
     )
 
 

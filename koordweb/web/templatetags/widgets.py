@@ -7,12 +7,49 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 from django.utils.text import slugify
 
+from koordweb.analysis.summaries import PendingGroup
+from koordweb.engine.explain.quota_report import QuotaLine
 from koordweb.engine.reports.resources import ResourceLine
-from koordweb.kube import classes
+from koordweb.kube import classes, keys
 from koordweb.kube.quantity import Amounts
+from koordweb.web.digest import NodeGroup, about_nodes, is_held_by_quota, node_groups, unrecorded_message
 from koordweb.web.glossary import GLOSSARY
 
 register = template.Library()
+register.filter(node_groups)
+register.filter(about_nodes)
+register.filter(is_held_by_quota)
+register.filter(unrecorded_message)
+
+
+@register.filter
+def nodes_in(groups: list[NodeGroup]) -> int:
+    return sum(group.count for group in groups)
+
+
+@register.filter
+def reservations_in(groups: list[PendingGroup]) -> int:
+    return sum(group.count for group in groups if group.example.kind == "Reservation")
+
+
+@register.filter
+def minus(whole: int, part: int) -> int:
+    return whole - part
+
+
+@register.filter
+def of_any_class(requests: Amounts, resource: str) -> int:
+    """A request for cpu or memory, whether as itself, as batch or as mid."""
+    return sum(amount for name, amount in requests.items() if _plain(name) == resource)
+
+
+@register.filter
+def besides_cpu_and_memory(requests: Amounts) -> Amounts:
+    return {name: amount for name, amount in requests.items() if _plain(name) not in (keys.CPU, keys.MEMORY)}
+
+
+def _plain(resource: str) -> str:
+    return resource.rpartition("-")[2] if resource in keys.RECLAIMED else resource
 
 
 @register.inclusion_tag("parts/bar.html")
@@ -41,6 +78,15 @@ def meter(part: int | None, whole: int | None, tone: str = "koord-prod") -> dict
     return {"segments": [(tone, "0", f"{share:.2f}")]}
 
 
+@register.inclusion_tag("parts/bar.html")
+def quota_bar(line: QuotaLine) -> dict[str, Any]:
+    """Demand and use on a bar that ends at max, with a mark at min."""
+    whole = max(line.max, line.used, 1)
+    ends = {"wanted": line.demand, "borrowed": line.used, "used": min(line.used, line.min)}
+    segments = [(name, "0", f"{100 * end / whole:.2f}") for name, end in ends.items()]
+    return {"segments": [*segments, ("min", f"{min(99.2, 100 * line.min / whole):.2f}", "0.8")]}
+
+
 @register.simple_tag
 def explain(term: str) -> SafeString:
     """A button that opens the term's explanation. They are kept outside what refreshes, so one stays open."""
@@ -55,7 +101,7 @@ def glossary() -> SafeString:
 
 
 @register.simple_tag(takes_context=True)
-def download(context: template.Context, table: str) -> SafeString:
+def download(context: template.Context, table: str, text: str = "CSV") -> SafeString:
     request = context["request"]
     label = f"Download {table.replace('-', ' ')} as CSV"
     if request.method == "POST":
@@ -67,4 +113,4 @@ def download(context: template.Context, table: str) -> SafeString:
     query = request.GET.copy()
     query["csv"] = table
     query.pop("page", None)
-    return format_html('<a class="download" href="?{}" aria-label="{}">CSV</a>', query.urlencode(), label)
+    return format_html('<a class="download" href="?{}" aria-label="{}">{}</a>', query.urlencode(), label, text)
