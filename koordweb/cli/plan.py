@@ -16,7 +16,7 @@ from koordweb.cli.errors import CommandError
 from koordweb.engine.admission.errors import BadQuestion
 from koordweb.engine.config.installation import read_installation
 from koordweb.engine.plans.plan import Goal, Question
-from koordweb.engine.plans.planner import make_plan
+from koordweb.engine.plans.planner import make_plan, tried_objects
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.kube.messages import Reference
 from koordweb.kube.objects import Objects
@@ -69,7 +69,8 @@ def _run(
     gc.enable()
     try:
         with _until_interrupted() as interrupted:
-            plan = make_plan(cluster, question, manifest, interrupted.is_set, _show_progress)
+            tried = tried_objects(cluster, manifest) if manifest else []
+            plan = make_plan(cluster, question, tried, interrupted.is_set, _show_progress)
     except BadQuestion as error:
         if error.field in _OPTIONS or error.field == "subject":
             raise CommandError(f"{_OPTIONS.get(error.field, 'plan start')}: {wording.say(error.cause)}") from error

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping
+from functools import partial
 from math import hypot
 from operator import mul
 
@@ -76,11 +77,10 @@ class _Addition:
             if name_of(subject) not in self.jobs:
                 job = job_of(subject, cluster)
                 self.jobs |= {name_of(member): job for member in (subject, *job.members, *job.spare)}
-            if obstacle := self.jobs[name_of(subject)].obstacle:
-                self.obstacles.append(obstacle)
-            elif self.jobs[name_of(subject)].domains:
-                named = self.jobs[name_of(subject)].name
-                self.obstacles.append(Obstacle("network", Message("plan.add-network", gang=named), named))
+            if (job := self.jobs[name_of(subject)]).obstacle:
+                self.obstacles.append(job.obstacle)
+            elif job.domains:
+                self.obstacles.append(Obstacle("network", Message("plan.add-network", gang=job.name), job.about))
             else:
                 if (key := shape(subject, cluster)) not in judged:
                     judged[key] = self._passing(subject)
@@ -117,11 +117,12 @@ class _Addition:
             layout = [(n.like, [i for i, to in proof.placed.items() if to == n.name]) for n in added if n.name in used]
 
     def _packed(self, items: list[Item]) -> _Layout:
-        """Fills the nodes in two ways, and then empties what it can of the better."""
+        """Fills the nodes in several ways, and then empties what it can of the best."""
         blanks = [Bin(self.probed.by_position[position], position) for position in self.likes]
         counts = Counter(item.size for item in items)
         blanks.sort(key=lambda own: _appetite(own, counts), reverse=True)
-        packing = min((self._filled(items, blanks, order) for order in (_bulkiest, _best_matched)), key=lambda p: len(p.bins))
+        choices = (_bulkiest, *(partial(_best_matched, keenness) for keenness in (1, 3, 9)))
+        packing = min((self._filled(items, blanks, choose) for choose in choices), key=lambda own: len(own.bins))
         bins = sorted(packing.bins.values(), key=lambda own: own.slack, reverse=True)
         least = self.bound(list(packing.target), alone=True)
         for done, own in enumerate(bins):
@@ -209,10 +210,13 @@ def _bulkiest(sizes: list[Size], own: Bin, blank: Bin) -> Size:
     return sizes[0]
 
 
-def _best_matched(sizes: list[Size], own: Bin, blank: Bin) -> Size:
-    """After the largest, the one whose proportions are nearest to those of the room that is left."""
+def _best_matched(keenness: int, sizes: list[Size], own: Bin, blank: Bin) -> Size:
+    """After the largest, the one whose proportions are nearest to those of the room that is left.
+
+    The greater the `keenness`, the more it looks only to the resource of which most is left.
+    """
     resources = sorted({resource for size in sizes for resource in size.amounts} - {PODS}) or [PODS]
-    room = [own.free[r] / blank.free[r] for r in resources]
+    room = [(own.free[r] / blank.free[r]) ** keenness for r in resources]
 
     def merit(size: Size) -> float:
         shares = [size.amounts.get(r, 0) / blank.free[r] for r in resources]

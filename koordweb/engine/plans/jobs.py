@@ -1,6 +1,6 @@
 """What has to start together: a pod or Reservation alone, a gang's group, or a manifest's workloads."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -8,27 +8,30 @@ from msgspec.structs import replace
 from koordweb.engine.admission.errors import BadQuestion
 from koordweb.engine.admission.manifests import Manifest
 from koordweb.engine.explain.pending import explain
-from koordweb.engine.framework.cycle_state import Subject
+from koordweb.engine.framework.cycle_state import Subject, pod_of
 from koordweb.engine.plans.plan import Obstacle, Question
 from koordweb.engine.plans.proof import reference
 from koordweb.engine.plugins import coscheduling
 from koordweb.engine.state.cluster_state import ClusterState
+from koordweb.engine.state.deadline import never
 from koordweb.engine.state.gangs import Gang, gang_named
 from koordweb.engine.state.network import ROOT_LAYER, layers_of, lineages, tree_of
 from koordweb.engine.state.nodesets import NodeSet
 from koordweb.engine.whatif import definitions
 from koordweb.engine.whatif.placing import cycle_state, name_of
 from koordweb.engine.whatif.trials import admit
-from koordweb.kube.gangs import WAITING_AND_RUNNING
+from koordweb.kube.gangs import WAITING_AND_RUNNING, membership
 from koordweb.kube.messages import Message, Reference
-from koordweb.kube.objects import Name
+from koordweb.kube.meta import KubeObject
+from koordweb.kube.objects import Name, identity
 from koordweb.kube.pods import Pod
 from koordweb.kube.reservations import Reservation
+from koordweb.kube.storage import PersistentVolumeClaim
 
 
 @dataclass
 class Job:
-    name: Reference
+    name: Reference | Message
     members: list[Subject]
     """As few as it needs."""
     spare: list[Subject] = field(default_factory=list)
@@ -38,6 +41,10 @@ class Job:
     """For a gang that is placed by network topology, the sets of nodes within one of which it has to be."""
     obstacle: Obstacle | None = None
     """What keeps it waiting, however much room there is."""
+
+    @property
+    def about(self) -> Reference | None:
+        return self.name if isinstance(self.name, Reference) else None
 
     def starts(self, placed: Collection[Name]) -> bool:
         return all(sum(name in placed for name in names) >= needed for names, needed in self.quorums)
@@ -74,13 +81,18 @@ def _minimum(gang: Gang) -> int:
     return gang.settings.minimum if gang.settings else 0
 
 
-def asked_for(question: Question, manifest: Manifest | None, cluster: ClusterState, doubts: list[Message]) -> Job:
-    """What a `start` is about. A manifest's objects are created in `cluster`."""
-    if (manifest is None) == (question.subject is None):
+def asked_for(question: Question, tried: Sequence[KubeObject], cluster: ClusterState) -> Job:
+    """What a `start` is about. The `tried` objects are created in `cluster`."""
+    if bool(tried) == bool(question.subject):
         raise BadQuestion("subject", Message("plan.one-subject"))
-    if manifest:
-        return _tried(manifest, cluster, doubts)
-    assert question.subject is not None
+    if question.subject is None:
+        cluster.apply(*tried)
+        members: list[Subject] = [s for s in tried if isinstance(s, Pod | Reservation) and s.awaits_node]
+        gangs = {(membership(s.metadata), cluster.installation.scheduler_name(pod_of(s))): s for s in reversed(members)}
+        parts = [job_of(subject, cluster) for subject in gangs.values()]
+        job = Job(Message("plan.manifest"), members, obstacle=next((p.obstacle for p in parts if p.obstacle), None))
+        job.domains = next((part.domains for part in parts if part.domains), [])
+        return job
     kind, name, namespace = question.subject.kind, question.subject.name, question.subject.namespace
     found: list[Subject | None] = []
     if kind == "Gang":
@@ -108,28 +120,25 @@ def without_nominations(subjects: list[Subject], cluster: ClusterState) -> list[
     return plain
 
 
-def _tried(manifest: Manifest, cluster: ClusterState, doubts: list[Message]) -> Job:
-    """Its pods come beside any that its workloads have already."""
-    manifest = definitions.with_placed_reservations(manifest, cluster, doubts)
-    _, refused = definitions.define(manifest.definitions, cluster, lambda: False)
-    if not (admitted := admit(manifest, cluster)) or not any(own.wanted for own in admitted):
-        raise BadQuestion("manifest", Message("plan.no-workload"))
-    first = admitted[0].workload
-    job = Job(
-        Reference(first.kind, first.name, first.namespace), [s for own in admitted for s in own.subjects[: own.wanted]]
-    )
-    cluster.apply(*(member for member in job.members if not member.node))
-    reasons = [own.message for own in refused]
+def tried_objects(cluster: ClusterState, manifest: Manifest) -> list[KubeObject]:
+    """A manifest's definitions, and its pods as they would be admitted. Raises `BadQuestion` where no moves help."""
+    trial = cluster.fork()
+    manifest = definitions.with_placed_reservations(manifest, trial, [])
+    defined, refused = definitions.define(manifest.definitions, trial, never)
+    admitted, reasons = admit(manifest, trial), [own.message for own in refused]
     for own in admitted:
-        doubts += [*own.admission.unchecked, *([Message("plan.beside-old", name=own.workload.name)] if own.old else [])]
-        reasons += [*own.admission.refusals, *filter(None, [own.held_back and own.held_back.limit])]
+        name = own.workload.name
+        reasons += [*own.admission.refusals, *own.admission.unchecked]
+        reasons += filter(None, [own.held_back and own.held_back.limit])
         if own.one_each is not None or own.subjects[0].node:
-            reasons.append(Message("plan.chooses-nodes", name=own.workload.name))
+            reasons.append(Message("plan.chooses-nodes", name=name))
+        elif own.old:
+            reasons.append(Message("plan.has-pods", name=name))
         elif own.wanted > len(own.subjects):
-            reasons.append(Message("plan.too-many-replicas", name=own.workload.name, most=len(own.subjects)))
-        elif own.wanted and not reasons:
-            part = job_of(own.subjects[0], cluster)
-            job.obstacle, job.domains = job.obstacle or part.obstacle, job.domains or part.domains
-    if reasons:
-        job.obstacle = Obstacle("admission", reasons[0])
-    return job
+            reasons.append(Message("plan.too-many-replicas", name=name, most=len(own.subjects)))
+    if not (subjects := [subject for own in admitted for subject in own.subjects[: own.wanted]]) or reasons:
+        raise BadQuestion("", reasons[0] if reasons else Message("plan.no-workload"))
+    claims = (
+        c for c in trial.objects.of(PersistentVolumeClaim) if not cluster.objects.get(type(c), c.name, c.namespace)
+    )
+    return list({identity(found): found for found in (*defined, *claims, *subjects)}.values())

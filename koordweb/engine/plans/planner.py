@@ -1,9 +1,10 @@
 """The planner's entry points."""
 
+from collections.abc import Sequence
+
 from koordweb.engine.admission.errors import BadQuestion
-from koordweb.engine.admission.manifests import Manifest
 from koordweb.engine.plans.add import plan_addition
-from koordweb.engine.plans.jobs import asked_for
+from koordweb.engine.plans.jobs import asked_for, tried_objects
 from koordweb.engine.plans.plan import OnProgress, Plan, Question
 from koordweb.engine.plans.remove import plan_removal
 from koordweb.engine.plans.review import review
@@ -13,28 +14,27 @@ from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.deadline import OutOfTime, never
 from koordweb.engine.whatif.proposals import selector_in
 from koordweb.kube.messages import Message
+from koordweb.kube.meta import KubeObject
 
-__all__ = ["make_plan", "review"]
+__all__ = ["make_plan", "review", "tried_objects"]
 
 
 def make_plan(
     cluster: ClusterState,
     question: Question,
-    manifest: Manifest | None = None,
+    tried: Sequence[KubeObject] = (),
     out_of_time: OutOfTime = never,
     on_progress: OnProgress = lambda done, total: None,
 ) -> Plan:
-    """Raises `BadQuestion`. `manifest` is what to start, for a question without a subject."""
+    """Raises `BadQuestion`. `tried` comes from `tried_objects`, and is what to start if the question has no subject."""
     if missing := [name for name in question.exclude_nodes if name not in cluster.positions]:
         raise BadQuestion("exclude_nodes", Message("whatif.no-such-nodes", names=missing))
     if question.max_moves is not None and question.max_moves < 0:
         raise BadQuestion("max_moves", Message("plan.negative-cap"))
-    cluster, doubts = cluster.fork(), list[Message]()
+    cluster = cluster.fork()
     if question.goal == "start":
-        job = asked_for(question, manifest, cluster, doubts)
-        search = Search(cluster, question, out_of_time, on_progress)
-        search.doubts.update(dict.fromkeys(doubts))
-        return plan_start(search, job)
+        job = asked_for(question, tried, cluster)
+        return plan_start(Search(cluster, question, out_of_time, on_progress), job)
     if (selector := selector_in("selector", question.selector, cluster)) is None:
         raise BadQuestion("selector", Message("plan.no-selector"))
     search = Search(cluster, question, out_of_time, on_progress)

@@ -1,14 +1,14 @@
 """A plan on a later state of the cluster: the steps that have happened, and whether the others still hold."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 from msgspec.structs import replace
 
 from koordweb.engine.admission.errors import BadQuestion
-from koordweb.engine.admission.manifests import Manifest
 from koordweb.engine.framework.cycle_state import Subject
 from koordweb.engine.plans.add import add_copy
-from koordweb.engine.plans.jobs import asked_for, job_of, without_nominations
+from koordweb.engine.plans.jobs import job_of, without_nominations
 from koordweb.engine.plans.movable import Allowance, Rules, goes_with_its_node
 from koordweb.engine.plans.plan import PLAN_KEY, Move, Placement, Plan, Question, Review, StepStatus
 from koordweb.engine.plans.proof import evict, why_not
@@ -18,12 +18,15 @@ from koordweb.engine.whatif.placing import place
 from koordweb.engine.whatif.proposals import selector_in
 from koordweb.kube.gangs import membership
 from koordweb.kube.messages import Message, Reference
+from koordweb.kube.meta import KubeObject
+from koordweb.kube.objects import Name
 from koordweb.kube.pods import Pod
+from koordweb.kube.requests import pod_requests
 from koordweb.kube.reservations import Reservation
 
 
 def review(
-    cluster: ClusterState, question: Question, plan: Plan, manifest: Manifest | None = None
+    cluster: ClusterState, question: Question, plan: Plan, tried: Sequence[KubeObject] = ()
 ) -> tuple[Review, ClusterState]:
     """Ticks off the steps that have happened and proves the rest again. Also gives the cluster as they leave it.
 
@@ -31,12 +34,31 @@ def review(
     """
     cluster = cluster.fork()
     _lift_fences(cluster)
-    if manifest:
-        asked_for(question, manifest, cluster, [])
+    started = _create(tried, plan, cluster)
     replay = _Replay(cluster, question, plan)
+    replay.bound |= started
     added, moves = replay.add(), list(map(replay.move, plan.moves))
     placements = list(map(replay.place, plan.placements))
     return Review(added, moves, placements, list(map(replay.remove, plan.remove))), cluster
+
+
+def _create(tried: Sequence[KubeObject], plan: Plan, cluster: ClusterState) -> set[Name]:
+    """Creates what the cluster lacks of a manifest. Returns the pods for which a real one, by any name, has started."""
+    sources = cluster.nodes({placement.to for placement in plan.placements} if tried else ())
+    real = [p for source in sources for p in source.pods if (p.metadata.creation_timestamp or plan.at) > plan.at]
+    reserved, started = {own.name for ledger in cluster.ledgers for own in ledger.reservations}, set[Name]()
+    for found in tried:
+        if isinstance(found, Pod) and (twin := next((pod for pod in real if _is_like(pod, found)), None)):
+            real.remove(twin)
+            started.add((found.namespace, found.name))
+        elif not (isinstance(found, Reservation) and found.name in reserved):
+            cluster.apply(found)
+    return started
+
+
+def _is_like(real: Pod, tried: Pod) -> bool:
+    is_named = real.namespace == tried.namespace and real.name.partition("-")[0] == tried.name.partition("-")[0]
+    return is_named and pod_requests(real) == pod_requests(tried)
 
 
 def _lift_fences(cluster: ClusterState) -> None:

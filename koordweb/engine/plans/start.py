@@ -136,6 +136,8 @@ class _Start:
         # The moves for each further member of a node, evened out so that they never fall.
         steps: list[Fraction] = []
         for own in bins:
+            if self.search.must_stop():
+                return 0
             least, at = [0], 0
             while len(least) <= count and own.takes(size, own.residents, len(least)):
                 least.append(self._fewest(own, own.residents, size, len(least), Allowance())[1])
@@ -176,7 +178,8 @@ class _Start:
         return self._is_full[item.size] or item in self._refused
 
     def _ways(self, position: int, size: Size, wanted: int, proof: Proof) -> list[_Way]:
-        return [way for detours in (False, True) if (way := self._way(position, size, wanted, proof, detours))]
+        kinds = () if self.search.must_stop() else (False, True)
+        return [way for detours in kinds if (way := self._way(position, size, wanted, proof, detours))]
 
     def _way(self, position: int, size: Size, wanted: int, proof: Proof, may_detour: bool = False) -> _Way | None:
         """The model's best. Where it sees room that the plugins do not, it expects one move."""
@@ -276,7 +279,9 @@ class _Start:
         for item in reversed(largest_first(leaving)) if not single else ():
             if self._makes_room(member, position, fewer := [other for other in leaving if other is not item], proof):
                 leaving = fewer
-        return _Way(len(leaving), self._disruption(leaving) if leaving else (), own.name, position, leaving, is_checked=True)
+        return _Way(
+            len(leaving), self._disruption(leaving) if leaving else (), own.name, position, leaving, is_checked=True
+        )
 
     def _cleared(self, way: _Way, proof: Proof, spare: NodeSet, closed: NodeSet = 0) -> Proof | None:
         trial, closed = proof.fork(), closed | 1 << way.position
@@ -319,6 +324,8 @@ class _Start:
         """Proves it again as it is to be carried out, with all moves before the first placement."""
         proof, positions = Proof(self.search), self.search.cluster.positions
         for item, node in found.moved.items():
+            # A plan that has been found is finished, but the caller hears that the search is alive.
+            self.search.must_stop()
             if obstacle := proof.move(item, 1 << positions[node], positions[node]):
                 self.obstacles.append(obstacle)
                 return None
@@ -327,10 +334,11 @@ class _Start:
             # The scheduler's own plan for the network decides where each member goes.
             if (planned := start_gang(self.job.members[0], proof.cluster.fork())) is None:
                 reason = explain(self.job.members[0], proof.cluster, rows=0).headline
-                self.obstacles.append(Obstacle("network", reason, self.job.name))
+                self.obstacles.append(Obstacle("network", reason, self.job.about))
                 return None
             places |= planned
         for item in found.placed:
+            self.search.must_stop()
             node = self.search.open & 1 << (position := positions[places[name_of(item.subject)]])
             if not proof.place(item, node, position):
                 self._fails(item, proof, node)
@@ -349,7 +357,7 @@ class _Start:
                 )
         if bound is None:
             yield Obstacle("too-few-nodes", Message("plan.too-few-nodes", count=len(self.job.members)))
-            yield Obstacle("waiting", explain(self.job.members[0], cluster, rows=0).headline, self.job.name)
+            yield Obstacle("waiting", explain(self.job.members[0], cluster, rows=0).headline, self.job.about)
         yield from self.obstacles
         for size in self.groups:
             yield from self._pinned(size)
