@@ -4,7 +4,7 @@ from django.urls import path
 
 from koordweb.inventory.routing import under_cluster
 from koordweb.web.submissions import only_reads
-from koordweb.web.views import dumps, history, lists, nodes, overview, pending, reservations, sign_in, whatif
+from koordweb.web.views import dumps, gpus, history, lists, nodes, overview, pending, reservations, sign_in, whatif
 
 _in_cluster = [
     path("", overview.Overview.as_view(), name="overview"),
@@ -15,6 +15,7 @@ _in_cluster = [
     path("why-not/", reservations.WhyNot.as_view(), name="why-not"),
     path("what-if/", only_reads(whatif.WhatIf.as_view()), name="what-if"),
     path("batch/", nodes.BatchList.as_view(), name="batch"),
+    path("gpus/", gpus.GpuList.as_view(), name="gpus"),
     path("quotas/", lists.QuotaList.as_view(), name="quotas"),
     path("gangs/", lists.GangList.as_view(), name="gangs"),
     path("findings/", lists.FindingList.as_view(), name="findings"),
