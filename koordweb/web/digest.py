@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from koordweb.engine.explain.explanations import Explanation, NodeVerdict
+from koordweb.engine.explain.explanations import Blocker, Explanation, NodeVerdict
+from koordweb.kube.units import counts_gpus, gpu_percent
 from koordweb.wording import say
 
 
@@ -18,7 +19,8 @@ class NodeGroup:
 
     @property
     def count(self) -> int:
-        return 1 + len(self.others)
+        """In the whole cluster."""
+        return max(self.nearest.alike, 1 + len(self.others))
 
 
 def node_groups(explanation: Explanation) -> list[NodeGroup]:
@@ -27,8 +29,17 @@ def node_groups(explanation: Explanation) -> list[NodeGroup]:
         return []
     alike: dict[Hashable, list[NodeVerdict]] = defaultdict(list)
     for node in explanation.nodes:
-        alike[node.fits, *(say(blocker.reason) for blocker in node.blockers)].append(node)
+        alike[node.fits, frozenset(say(blocker.reason) for blocker in node.blockers)].append(node)
     return [NodeGroup(nearest, others) for nearest, *others in alike.values()]
+
+
+def distinct_blockers(node: NodeVerdict) -> list[Blocker]:
+    """The same cards, short by as much under another of their names, are not a further blocker."""
+    found: dict[Hashable, Blocker] = {}
+    for at, blocker in enumerate(node.blockers):
+        cards = [(gpu_percent(a.resource, a.short), a.within) for a in blocker.amounts if counts_gpus(a.resource)]
+        found.setdefault((blocker.code, *cards) if cards and len(cards) == len(blocker.amounts) else at, blocker)
+    return list(found.values())
 
 
 def about_nodes(explanation: Explanation) -> str:

@@ -7,7 +7,7 @@ from koordweb.engine.explain.explanations import Blocker, Explanation, NodeVerdi
 from koordweb.kube.messages import Message
 from koordweb.kube.text import visible
 from koordweb.kube.units import humanize
-from koordweb.web.digest import about_nodes, is_held_by_quota, node_groups, unrecorded_message
+from koordweb.web import digest
 from koordweb.wording import say
 
 _GROUPS = 3
@@ -22,10 +22,10 @@ def as_markdown(explanation: Explanation, cluster: str, url: str, as_of: datetim
         f"**{explanation.verdict.capitalize()}.** {_text(explanation.headline)}",
     ]
     lines += ["", _text(*explanation.choice.summary)] if explanation.choice else []
-    groups = node_groups(explanation)
+    groups = digest.node_groups(explanation)
     for blocker in explanation.rejections[1:]:
         lines += ["", f"This would stop it next: {_text(blocker_text(blocker))}"]
-    if not groups and (sentence := about_nodes(explanation)):
+    if not groups and (sentence := digest.about_nodes(explanation)):
         lines += ["", sentence]
     if explanation.unchecked or explanation.assumptions:
         lines += [
@@ -42,8 +42,8 @@ def as_markdown(explanation: Explanation, cluster: str, url: str, as_of: datetim
     lines += (line for text in explanation.suggestions for line in ("", _text(text)))
     if explanation.remedies_stopped_early:
         lines += ["", "The search for remedies ran out of time, so there may be more."]
-    if explanation.quota and is_held_by_quota(explanation):
-        lines += ["", "| Quota | Resource | Used | Allowed now | Min | Max |", "|---|---|---|---|---|---|"]
+    if explanation.quota and digest.is_held_by_quota(explanation):
+        lines += ["", "| Quota | Resource | Used | Runtime | Min | Max |", "|---|---|---|---|---|---|"]
         lines += (
             _row(level.name, name, *(humanize(name, n) for n in (line.used, line.runtime, line.min, line.max)))
             for level in explanation.quota.levels
@@ -54,7 +54,7 @@ def as_markdown(explanation: Explanation, cluster: str, url: str, as_of: datetim
         lines += (_row(f"{group.count:,}", group.nearest.name, _in_the_way(group.nearest)) for group in shown)
         if more := explanation.total_nodes - sum(group.count for group in shown):
             lines += ["", f"And {more:,} more node{'s' * (more > 1)}, in <{url}?csv=nodes>."]
-    if message := unrecorded_message(explanation):
+    if message := digest.unrecorded_message(explanation):
         lines += ["", "The scheduler would write now:", *_block(message)]
     if explanation.recorded:
         lines += ["", "The scheduler last wrote:", *_block(explanation.recorded.message)]
@@ -66,7 +66,7 @@ def blocker_text(blocker: Blocker) -> str:
 
 
 def _in_the_way(node: NodeVerdict) -> str:
-    return "; ".join(map(blocker_text, node.blockers)) or ("Nothing" if node.fits else "Unknown")
+    return "; ".join(map(blocker_text, digest.distinct_blockers(node))) or ("Nothing" if node.fits else "Unknown")
 
 
 def _row(*cells: str) -> str:

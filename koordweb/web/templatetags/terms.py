@@ -18,7 +18,7 @@ from koordweb.web.waterfalls import Step, row_of
 
 register = template.Library()
 
-_GPUS = ("nvidia.com/gpu", "amd.com/gpu", keys.GPU_CORE)
+_GPUS = (*units.WHOLE_CARDS, keys.GPU_MEMORY_RATIO, keys.GPU)
 
 
 def _figures(resource: str, lines: Sequence[rounding.Line], *, signed: bool = True) -> list[SafeString]:

@@ -12,18 +12,19 @@ from koordweb.engine.explain.quota_report import QuotaLine
 from koordweb.engine.reports.resources import ResourceLine
 from koordweb.kube import classes, keys
 from koordweb.kube.quantity import Amounts
-from koordweb.web.digest import NodeGroup, about_nodes, is_held_by_quota, node_groups, unrecorded_message
+from koordweb.web import digest
 from koordweb.web.glossary import GLOSSARY
 
 register = template.Library()
-register.filter(node_groups)
-register.filter(about_nodes)
-register.filter(is_held_by_quota)
-register.filter(unrecorded_message)
+register.filter(digest.node_groups)
+register.filter(digest.distinct_blockers)
+register.filter(digest.about_nodes)
+register.filter(digest.is_held_by_quota)
+register.filter(digest.unrecorded_message)
 
 
 @register.filter
-def nodes_in(groups: list[NodeGroup]) -> int:
+def nodes_in(groups: list[digest.NodeGroup]) -> int:
     return sum(group.count for group in groups)
 
 
