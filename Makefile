@@ -27,7 +27,7 @@ schema: .venv/.dev
 tools:
 	micromamba create --yes --quiet --prefix $(abspath $(TOOLS)) --override-channels --channel conda-forge \
 		'kubernetes-server=1.34' 'kubernetes-client=1.34' etcd redis-server postgresql docker-compose \
-		kubernetes-helm prometheus
+		kubernetes-helm prometheus jq
 
 # Needs uv.
 LOCK := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml

@@ -20,6 +20,7 @@ HOW_TO_GET = {
     "redis-server": _FROM_CONDA.format("redis-server"),
     "postgres": _FROM_CONDA.format("postgresql"),
     "docker-compose": _FROM_CONDA.format("docker-compose"),
+    "jq": _FROM_CONDA.format("jq"),
     "helm": _FROM_CONDA.format("kubernetes-helm"),
     "prometheus": _FROM_CONDA.format("prometheus"),
     "chromium": "install Chromium or Chrome, as with `apt-get install chromium`",
