@@ -1,6 +1,6 @@
 """Results gathered for a glance: pending pods in groups, findings by code, search hits and the heat map."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
@@ -59,12 +59,12 @@ class Hit(msgspec.Struct):
 
 
 def pending_groups(pending: QuerySet[PendingResult], by: str) -> QuerySet[Any]:
-    """Largest first. Members of one group have one verdict and one cause."""
-    columns = ("group", "verdict", "cause", *(() if by == "cause" else ("namespace",)))
+    """Pods before Reservations, and largest first. Members of one group have one kind, verdict and cause."""
+    columns = ("group", "kind", "verdict", "cause", *(() if by == "cause" else ("namespace",)))
     rows = pending.exclude(gang="") if by == "gang" else pending
     counted = rows.annotate(group=GROUPINGS[by], verdict=F("equivalence__verdict"), cause=F("equivalence__cause"))
     figures = {"count": Count("pk"), "oldest": Min("created_at"), "example": Min("key")}
-    return counted.values(*columns).annotate(**figures).order_by("-count", "example")
+    return counted.values(*columns).annotate(**figures).order_by("kind", "-count", "example")
 
 
 def describe_groups(results: Results, groups: Iterable[dict[str, Any]], by: str) -> list[PendingGroup]:
@@ -87,6 +87,16 @@ def describe_groups(results: Results, groups: Iterable[dict[str, Any]], by: str)
         for group in groups
         if (example := examples.get(group["example"]))
     ]
+
+
+def held_by_quotas(results: Results) -> dict[str, list[Any]]:
+    """By quota, each `cause` by which it holds pods back, with its `count`."""
+    held = results.pending().filter(equivalence__cause__startswith="quota-").order_by()
+    counted = held.values("quota", cause=F("equivalence__cause")).annotate(count=Count("pk"))
+    found = defaultdict(list)
+    for row in counted.order_by("quota", "cause"):
+        found[row["quota"]].append(row)
+    return dict(found)
 
 
 def finding_groups(results: Results) -> list[Any]:

@@ -30,6 +30,9 @@ class QuotaList(ListPage):
     def sheet(self, rows: Iterable[Any]) -> Sheet:
         return sheets.quota_tree(rows)
 
+    def content(self, **kwargs: str) -> dict[str, Any]:
+        return super().content() | {"held": summaries.held_by_quotas(self.results)}
+
 
 class GangList(ListPage):
     section = "gangs"
