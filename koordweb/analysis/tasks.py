@@ -1,5 +1,5 @@
 from datetime import timedelta
-from time import monotonic
+from time import monotonic, sleep
 from typing import Any
 
 from django.utils import timezone
@@ -17,6 +17,16 @@ _IDLE_SHARE = 0.005
 _SHORTEST_PASS_SECONDS = 0.5
 """Changes that come one after another share a pass."""
 
+_passes: set[Lease] = set()
+"""Those that this process is calculating now."""
+
+
+def stand_aside(seconds: float) -> None:
+    """Waits so long at most for this process's passes, which any other busy thread would slow down many times over."""
+    until = monotonic() + seconds
+    while _passes and monotonic() < until:
+        sleep(0.02)
+
 
 def request_recalculation(cluster: Cluster, **_: Any) -> None:
     request(RECALCULATE, cluster.pk)
@@ -27,7 +37,11 @@ def recalculation(lease: Lease) -> None:
     if (cluster := Cluster.objects.filter(pk=lease.subject, active=True).first()) is None:
         return
     started = monotonic()
-    recalculate(cluster, lease, cluster.now())
+    _passes.add(lease)
+    try:
+        recalculate(cluster, lease, cluster.now())
+    finally:
+        _passes.discard(lease)
     took = monotonic() - started
     if cluster.captured_at is None:
         seconds = min(max(took / _IDLE_SHARE, _CLOCK_SECONDS[0]), _CLOCK_SECONDS[1])

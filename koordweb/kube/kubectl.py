@@ -14,10 +14,10 @@ from koordweb.kube.kinds import KINDS
 
 
 def command(*words: str) -> str:
-    return " ".join(("kubectl", *map(_quote, words)))
+    return " ".join(("kubectl", *map(quote, words)))
 
 
-def _quote(word: str) -> str:
+def quote(word: str) -> str:
     """One shell word. `printf` spells out what cannot be shown, since dash does not know `$'…'`."""
     if word.isprintable():
         return shlex.quote(word)

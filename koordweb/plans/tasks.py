@@ -1,0 +1,158 @@
+"""The job of one plan: first its search, then following it on the cluster."""
+
+import logging
+import threading
+from datetime import timedelta
+from time import monotonic
+from typing import Any
+
+import msgspec
+from django.db import Error as DatabaseTrouble
+from django.utils import timezone
+
+from koordweb import wording
+from koordweb.analysis.results import Results
+from koordweb.analysis.tasks import stand_aside
+from koordweb.engine.admission.errors import BadQuestion
+from koordweb.engine.plans.plan import Plan, Review, StepStatus
+from koordweb.engine.plans.planner import make_plan, review
+from koordweb.engine.plans.progress_nodes import touched_nodes
+from koordweb.engine.plans.recipe import recipe_for
+from koordweb.jobs.leases import Lease, LeaseLost, stopping
+from koordweb.jobs.scheduling import request
+from koordweb.jobs.tasks import job
+from koordweb.plans.models import Found, SavedPlan
+
+logger = logging.getLogger(__name__)
+State = SavedPlan.State
+
+PLAN = "koordweb.plan"
+SEARCH_SECONDS = 300
+FOLLOWED_FOR = timedelta(days=1)
+_PULSE_SECONDS = 0.25
+_LONGEST_PAUSE_SECONDS = 1.5
+"""For which a search stands aside, after each pulse of work, while a recalculation runs in its process."""
+_LOOK_SECONDS = 3.0
+_FOLLOWING_SHARE = 0.1
+"""Of a worker's time, for all followed plans together."""
+
+_turn = threading.Lock()
+"""Searches share the interpreter, so two at once would only both be late."""
+
+
+class _Interrupted(Exception):
+    """The process is ending, or the plan was deleted."""
+
+
+@job(PLAN, about=SavedPlan)
+def advance(lease: Lease) -> None:
+    if (saved := SavedPlan.objects.filter(pk=lease.subject, cluster__active=True).first()) is None:
+        return
+    results = Results(saved.cluster)
+    if saved.is_unsearched and not results.gap("Node", "Pod") and _turn.acquire(blocking=False):
+        try:
+            _search(saved, results, lease)
+        finally:
+            _turn.release()
+    elif saved.is_unsearched:
+        _again(saved, 1)
+    elif saved.is_followed:
+        _follow(saved, results, lease)
+
+
+def _again(saved: SavedPlan, seconds: float) -> None:
+    request(PLAN, saved.pk, at=timezone.now() + timedelta(seconds=seconds))
+
+
+def _note(saved: SavedPlan, lease: Lease, **fields: Any) -> bool:
+    """False if the plan has been deleted, or cancelled before its turn."""
+    with lease.writing():
+        return bool(SavedPlan.objects.filter(pk=saved.pk).exclude(state=State.CANCELLED).update(**fields))
+
+
+class _Pulse:
+    """A search's contact with the world: it reports progress, keeps the lease, and learns when to stop."""
+
+    def __init__(self, saved: SavedPlan, lease: Lease) -> None:
+        self._saved, self._lease = saved, lease
+        self._due, self._deadline = 0.0, monotonic() + SEARCH_SECONDS
+        self._percent, self._stops = 0, False
+
+    def on_progress(self, done: int, total: int) -> None:
+        self._percent = min(100, 100 * done // max(total, 1))
+        self.out_of_time()
+
+    def out_of_time(self) -> bool:
+        if monotonic() >= self._due:
+            if stopping.is_set() or not _note(self._saved, self._lease, state=State.SEARCHING, percent=self._percent):
+                raise _Interrupted
+            is_cancelled = SavedPlan.objects.filter(pk=self._saved.pk, stop_asked=True).exists()
+            self._stops = is_cancelled or monotonic() > self._deadline
+            if not self._stops:
+                stand_aside(_LONGEST_PAUSE_SECONDS)
+            self._due = monotonic() + _PULSE_SECONDS
+        return self._stops
+
+
+def _search(saved: SavedPlan, results: Results, lease: Lease) -> None:
+    pulse, as_of = _Pulse(saved, lease), results.as_of
+    try:
+        pulse.out_of_time()
+        cluster = results.state()
+        plan = make_plan(cluster.fork(), saved.question, saved.tried, pulse.out_of_time, pulse.on_progress)
+        found = Found(plan, recipe_for(cluster, plan, saved.mark, saved.tried), touched_nodes(cluster, plan))
+    except _Interrupted:
+        _again(saved, 0)
+    except BadQuestion as error:
+        _note(saved, lease, state=State.FAILED, headline=wording.say(error.message))
+    except (LeaseLost, DatabaseTrouble):
+        raise
+    except Exception:
+        # The same cluster would fail in the same way, so the job must not try again.
+        logger.exception("%s: the search for %s failed", saved.cluster, saved)
+        _note(saved, lease, state=State.FAILED, headline="The search failed, and koordweb's log says why.")
+    else:
+        proved = _all_holding(plan)
+        _note(
+            saved,
+            lease,
+            state=_state(proved) if plan.found else State.NO_PLAN,
+            percent=100,
+            headline=wording.say(plan.headline),
+            found_json=wording.to_json(found),
+            review_json=wording.to_json(proved),
+            checked_at=as_of,
+            generation=results.analysis.generation if results.analysis else "",
+            followed_until=None if results.dump else timezone.now() + FOLLOWED_FOR,
+        )
+        _again(saved, _LOOK_SECONDS)
+
+
+def _follow(saved: SavedPlan, results: Results, lease: Lease) -> None:
+    started, analysis, as_of = monotonic(), results.analysis, results.as_of
+    if analysis and saved.found and saved.review and not results.gap("Node", "Pod"):
+        fields: dict[str, Any] = {"checked_at": as_of, "generation": analysis.generation}
+        if analysis.generation != saved.generation:
+            stand_aside(_LONGEST_PAUSE_SECONDS)
+            started = monotonic()
+            latest = _with_ticks(
+                review(results.state(), saved.question, saved.found.plan, saved.tried)[0], saved.review
+            )
+            fields |= {"review_json": wording.to_json(latest), "state": _state(latest)}
+        _note(saved, lease, **fields)
+    followed = SavedPlan.objects.filter(state__in=SavedPlan.OPEN, followed_until__gt=timezone.now()).count()
+    _again(saved, max(_LOOK_SECONDS, followed * (monotonic() - started) / _FOLLOWING_SHARE))
+
+
+def _all_holding(plan: Plan) -> Review:
+    return Review(**{part: [StepStatus("holds")] * len(getattr(plan, part)) for part in Review.__struct_fields__})
+
+
+def _with_ticks(latest: Review, earlier: Review) -> Review:
+    """A step that has happened stays ticked off, although its pod may since have finished."""
+    lists = zip(msgspec.structs.astuple(latest), msgspec.structs.astuple(earlier), strict=True)
+    return Review(*([old if old.state == "done" else new for new, old in zip(*pair, strict=True)] for pair in lists))
+
+
+def _state(latest: Review) -> State:
+    return State.DONE if latest.is_done else State.HOLDS if latest.holds else State.BROKEN
