@@ -71,6 +71,7 @@ INSTALLED_APPS = [
     "koordweb.inventory",
     "koordweb.analysis",
     "koordweb.edits",
+    "koordweb.plans",
 ]
 MIDDLEWARE = [
     "koordweb.monitoring.middleware.probes_and_metrics",

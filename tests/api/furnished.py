@@ -18,10 +18,12 @@ from koordweb.edits.texts import digest
 from koordweb.inventory.clusters import source_of
 from koordweb.inventory.inbox import Page
 from koordweb.kube import keys
+from koordweb.plans import asking
+from koordweb.plans.tasks import PLAN, advance
 from koordweb.sources.base import Batch
 from koordweb.sources.feeds import feeds_for
 from tests.support import scene
-from tests.support.dumps import imported
+from tests.support.dumps import imported, run_job
 from tests.support.mirrored import Mirrored, lease_for
 from tests.support.programs import ROOT
 
@@ -60,6 +62,7 @@ class Furnished:
             "pods": pod.name,
         }
         self._edit()
+        self._plan()
         self.dump = json.dumps(scene.five_situations()).encode()
         imported("dump", self.dump)
 
@@ -78,12 +81,21 @@ class Furnished:
             "running": running.pk,
         }
 
+    def _plan(self):
+        """Leaves a searched plan, which belongs to none of the tests' callers."""
+        token = find_token(create_token("planner", Role.VIEWER))
+        self.question = {"goal": "start", "subject": {"kind": "Gang", "namespace": "ml", "name": "pretrain"}}
+        saved = asking.ask(self.results, self.question, token)
+        run_job(PLAN, advance, saved.pk)
+        token.delete()
+        self.names["plans"] = saved.pk
+
     def path_parameters(self, method, path):
         """A `{name}` or `{number}` is of the kind that comes before it."""
         if path.endswith("/dump/") or (method.upper() == "DELETE" and path.endswith("{cluster}/")):
             return {"cluster": "dump"}
         kind = re.search(r"([\w-]+)/({namespace}/)?{(name|number)}", path)
-        kind = "running" if path.endswith("/cancel/") else kind and kind[1]
+        kind = "running" if path.endswith("/cancel/") and "/plans/" not in path else kind and kind[1]
         return {p: self.names[kind if p in ("name", "number") else p] for p in re.findall(r"{(\w+)}", path)}
 
     def example(self, operation):
@@ -105,5 +117,6 @@ class Furnished:
             "post_change_undo": confirm,
             "post_bulk_edits": confirm | {"body": {"nodes": [self.node.key], "system_qos": {"cpuset": "2-3"}}},
             "post_bulk_edit_undo": confirm,
+            "post_plans": {"body": self.question},
         }
         return examples.get(operation["operationId"], {})
