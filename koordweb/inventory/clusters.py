@@ -94,6 +94,12 @@ def visible_clusters(access: Access) -> QuerySet[Cluster]:
     return clusters if EVERY_CLUSTER in access.roles else clusters.filter(name__in=access.roles)
 
 
+def home_cluster(access: Access) -> Cluster | None:
+    """One that the server was started with, so that no upload takes the front page. Never a failed import."""
+    clusters = visible_clusters(access).exclude(dump__state=DumpImport.State.FAILED)
+    return clusters.order_by(F("dump__is_upload").asc(nulls_first=True), "name").first()
+
+
 def source_of(cluster: Cluster) -> Source:
     if cluster.origin == Cluster.Origin.DEMO:
         return DemoSource(cluster.demo_nodes, cluster.created_at, _DemoEdits(cluster))
