@@ -4,7 +4,19 @@ from django.urls import path
 
 from koordweb.inventory.routing import under_cluster
 from koordweb.web.submissions import only_reads
-from koordweb.web.views import dumps, gpus, history, lists, nodes, overview, pending, reservations, sign_in, whatif
+from koordweb.web.views import (
+    dumps,
+    gpus,
+    history,
+    lists,
+    nodes,
+    overview,
+    pending,
+    plans,
+    reservations,
+    sign_in,
+    whatif,
+)
 
 _in_cluster = [
     path("", overview.Overview.as_view(), name="overview"),
@@ -24,6 +36,7 @@ _in_cluster = [
     path("search/", lists.Search.as_view(), name="search"),
     path("pending/", pending.PendingList.as_view(), name="pending"),
     path("pods/<name:namespace>/<name:name>/", pending.PodPage.as_view(), name="pod"),
+    *plans.in_cluster,
 ]
 
 urlpatterns = [
