@@ -224,6 +224,7 @@ def of_node(node: NodeDetail) -> Sheets:
     pods = fields(name="Pod", namespace="Namespace", phase="Phase") | by_resource(
         "Requests", node.pods, lambda pod: pod.requests
     )
+    pods |= by_resource("Uses", node.pods, lambda pod: pod.usage)
     pods |= fields("reservation", "priority_class", qos_class="QoS class", pinned_cpus="Pinned CPUs")
     devices = {
         **of(lambda row: row[0], fields(type="Device", minor="Minor", healthy="Healthy")),

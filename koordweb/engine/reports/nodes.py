@@ -23,7 +23,8 @@ from koordweb.engine.reports.reservations import ReservationReport, reservation_
 from koordweb.engine.reports.resources import Charge, ResourceLine, charges, resource_lines
 from koordweb.kube import keys
 from koordweb.kube.messages import Message
-from koordweb.kube.quantity import Amounts, round_up, total
+from koordweb.kube.nodes import NodeMetricStatus
+from koordweb.kube.quantity import Amounts, amounts_of, round_up, total
 from koordweb.kube.reservations import Reservation
 
 _MAIN = (keys.CPU, keys.MEMORY)
@@ -97,6 +98,8 @@ class NodeDetail(NodeReport):
     settings: dict[str, Setting]
     batch_charges: list[BatchCharge]
     pods: list[PodReport]
+    measured_at: datetime | None
+    """When koordlet measured the pods' usage."""
     reservations: list[ReservationReport]
     cpu_map: CpuMap | None
     devices: list[DeviceReport]
@@ -146,13 +149,16 @@ class NodeAccount:
         free = {name: amount for name in _MAIN if (amount := report.resources[name].free) is not None}
         largest = {name: largest_pod(self.ledger, name, n, self.installation, self.now) for name, n in free.items()}
         holders_known = self.source.gaps.keys().isdisjoint(("Pod", "Reservation"))
+        metric = self.source.metric.status if self.source.metric else NodeMetricStatus()
+        usage = {(m.namespace, m.name): amounts_of(m.pod_usage.resources) for m in metric.pods_metric}
         return NodeDetail(
             **msgspec.structs.asdict(report),
             charges=charges(self.ledger, self.installation.scheduler.release) if free else [],
             largest_pods={name: found for name, found in largest.items() if found},
             settings=strategy.settings if strategy else {},
             batch_charges=self._batch_charges(),
-            pods=[pod_report(pod, self.installation) for pod in self.source.pods],
+            pods=[pod_report(pod, self.installation, usage.get((pod.namespace, pod.name))) for pod in self.source.pods],
+            measured_at=metric.update_time,
             reservations=self.reservations(),
             cpu_map=cpu_map(self.source),
             devices=device_reports(self.ledger, "Device" not in self.source.gaps, holders_known),

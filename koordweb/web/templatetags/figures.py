@@ -41,7 +41,7 @@ _TITLES = {
 _ABSENCES = {"plugin-off": "switched off", "no-metric": "no metric", "stale": "stale metric", "no-prediction": "absent"}
 _HOLDERS = {
     "kubelet": ("K", "reserved by kubelet"),
-    "reservation": ("N", "node reservation"),
+    "reservation": ("N", "reserved for the host"),
     "system-qos": ("S", "System QoS, exclusive"),
     "system-qos-shared": ("s", "System QoS, not exclusive"),
     "kubelet-pod": ("P", "pinned by kubelet"),
@@ -59,7 +59,8 @@ def amount(value: float | None, resource: str) -> SafeString:
         return _UNKNOWN
     value = round(value)
     # A millicore matters in a small amount, and is noise in a large one.
-    shown = round(value, -2) if resource.endswith("cpu") and abs(value) >= 10_000 else value
+    places = -2 if abs(value) >= 10_000 else -1 if abs(value) >= 1000 else 0
+    shown = round(value, places) if resource.endswith("cpu") else value
     written = units.humanize(resource, shown).replace("-", "−")
     markup = '<data value="{}" title="{}">{}</data>' if value else '<data value="{}" title="{}" class="muted">{}</data>'
     return format_html(markup, value, units.spell_out(resource, value), written)

@@ -14,8 +14,6 @@ from koordweb.web.downloads import fields, sheet
 from koordweb.web.pictures import heat_map
 from koordweb.web.views.base import ClusterPage
 
-_GROUPS_SHOWN = 8
-
 
 def home(request: HttpRequest) -> HttpResponse:
     if first := visible_clusters(access_of(request.user)).first():
@@ -48,8 +46,7 @@ class Overview(ClusterPage):
                 "sync": lambda: sheet(results.shown_feeds, sheets.FEEDS),
                 "unreadable": lambda: sheet(results.unreadable(None), {"Problem": str}),
             },
-            "groups": summaries.describe_groups(results, causes[:_GROUPS_SHOWN], "cause"),
-            "more_causes": len(causes[_GROUPS_SHOWN:]),
+            "groups": summaries.describe_groups(results, causes, "cause"),
             "pods_gap": results.gap("Pod"),
             "finding_groups": findings,
             "titles": TITLES,
