@@ -73,7 +73,9 @@ def test_a_token_sees_only_its_clusters_whatever_they_are_called(mirrored, api):
 
 
 def test_the_figures_are_the_clusters(mirrored, api):
-    mirrored.change(waiting_since(timezone.now() - timedelta(hours=2))).settle()
+    with_cards = scene.node("with-cards", "0")
+    with_cards["status"]["allocatable"]["nvidia.com/gpu"] = "4"
+    mirrored.change(with_cards).change(waiting_since(timezone.now() - timedelta(hours=2))).settle()
     Cluster.objects.update(synced_at=timezone.now() - timedelta(hours=1))
     samples = scrape(api)
     findings = api.get("/api/v1/clusters/test/findings/").json()["count"]
@@ -81,7 +83,8 @@ def test_the_figures_are_the_clusters(mirrored, api):
     assert names(samples) == {*GAUGES, "build_info"}
     assert values(samples, "sync_age_seconds") == {(): pytest.approx(3600, abs=60)}
     assert values(samples, "sync_errors", "reason") == {("failing",): 0, ("forbidden",): 0, ("job",): 0}
-    assert (values(samples, "nodes"), values(samples, "pending_pods")) == ({(): 6}, {(): 5})
+    assert (values(samples, "nodes"), values(samples, "pending_pods")) == ({(): 7}, {(): 5})
+    assert values(samples, "gpus") == values(samples, "gpus_free") == {(): 4}
     assert values(samples, "pending_pods_by_cause", "verdict", "cause") == {
         ("blocked", "insufficient-resource"): 2,
         ("blocked", "not-enough-cpus"): 1,

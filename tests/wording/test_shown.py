@@ -20,7 +20,7 @@ def test_no_page_download_or_terminal_report_of_the_demo_holds_raw_data(signed_i
     causes = {row.equivalence.cause: row for row in results.pending().filter(kind="Pod")}
     paths = [
         *("", "nodes/", "batch/", "reservations/", "pending/", "pending/?by=cause", "pending/?by=pod", "findings/"),
-        *("quotas/", "gangs/", "history/", "search/?q=o", "pods/default/gone/", "reservations/too-big/"),
+        *("quotas/", "gangs/", "gpus/", "history/", "search/?q=o", "pods/default/gone/", "reservations/too-big/"),
         *(f"nodes/{row.key}/" for row in results.nodes()[::3]),
         *(f"pods/{row.namespace}/{row.name}/" for row in causes.values()),
         f"reservations/{demo.names['reservation']}/",
