@@ -13,6 +13,8 @@ _GANG = "gang.scheduling.koordinator.sh/"
 _NAME_LABEL, _NAME_ANNOTATION = f"{_POD_GROUP}/name", _GANG + "name"
 NETWORK_SPEC, NETWORK_INDEX = _GANG + "network-topology-spec", _GANG + "network-topology-index"
 NETWORK_SELECTOR = "scheduling.koordinator.sh/network-topology-selector"
+_FOREIGN_KEYS = ("scheduling.x-k8s.io/pod-group", "scheduling.k8s.io/group-name")
+"""Those of scheduler-plugins and of Volcano."""
 ONCE_SATISFIED, WAITING_AND_RUNNING = "once-satisfied", "waiting-and-running"
 _MATCH_POLICIES = (ONCE_SATISFIED, WAITING_AND_RUNNING, "only-waiting")
 
@@ -53,6 +55,12 @@ def membership(pod: ObjectMeta) -> Membership | None:
     minimum = labels.get(f"{_POD_GROUP}/min-available") or annotations.get(_GANG + "min-available", "")
     is_number = re.fullmatch(r"[+-]?[0-9]{1,9}", minimum)
     return Membership(f"{pod.namespace}/{name}", gang_settings(int(minimum), annotations) if is_number else None)
+
+
+def foreign_gang_key(pod: ObjectMeta) -> str:
+    """The label or annotation by which a pod joins another scheduler's gang, unless it joins Koordinator's too."""
+    key = next((key for key in _FOREIGN_KEYS if key in pod.labels or key in pod.annotations), "")
+    return key if key and membership(pod) is None else ""
 
 
 def gang_settings(minimum: int, annotations: Mapping[str, str]) -> GangSettings:

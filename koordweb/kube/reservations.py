@@ -99,6 +99,7 @@ class ReservationStatus(Slim):
     node_name: str = ""
     allocatable: ResourceList = {}
     conditions: list[Condition] = []
+    current_owners: list[ObjectReference] = []
 
 
 class Reservation(KubeObject):

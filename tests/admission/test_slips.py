@@ -50,7 +50,7 @@ def refusal(*documents):
         ("spec:\n  replicas: 2", "replicas: 2\nspec:", "Check its indentation: there is spec.replicas."),
         ("  selector: {matchLabels: {app: web}}\n", "", "spec.selector: a Deployment needs one"),
         ("{matchLabels: {app: web}}", "{matchLabels: {app: www}}", "spec.selector: it selects app=www"),
-        ("value: b", "value: 8080", "env[0].value: Expected `str`, got `int`. Put it in quotes."),
+        ("value: b", "value: 8080", "env[0].value: Expected text, got a whole number. Put it in quotes."),
     ],
 )
 def test_a_slip_is_named(good, slip, words):

@@ -43,7 +43,8 @@ def test_nodes_are_ranked_nearest_miss_first():
     explanation = Cluster(node("a", "2"), node("b", "7", unschedulable=True), node("c", "6")).explain(pod(cpu="7500m"))
     assert [row.name for row in explanation.nodes] == ["c", "a", "b"]
     assert explanation.headline == (
-        "No node can take it: too little cpu is free on all 2 nodes that it may use; "
+        "No node can take it: it asks for 7.5 cores of cpu, and no node that it may use is that large: "
+        "the largest offers 6 cores; "
         "on c, the nearest miss, it is short by 1.5 cores."
     )
 

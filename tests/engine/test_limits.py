@@ -51,7 +51,7 @@ def test_on_alibabas_edition_the_default_scheduler_has_koordinators_plugins():
     explanation = cluster.explain(pod(cpu="1", **STOCK))
     assert explanation.cause == "load-over-threshold"
     assert any("approximate" in text for text in explanation.assumptions)
-    assert cluster.nodes["a"].computed[keys.BATCH_CPU] == 3800
+    assert cluster.nodes["a"].computed[keys.BATCH_CPU] == 4200
 
 
 @pytest.mark.parametrize(("release", "verdict"), [("v1.7", "fits"), ("v1.6", "unknown")])
@@ -136,5 +136,5 @@ def test_the_docs_list_exactly_the_codes_that_plugins_use():
     sources = "".join(path.read_text() for path in (ROOT / "koordweb" / "engine").rglob("*.py"))
     assert set(re.findall(r'(?:Failure|[rR]ejection|_failure)\(\s*"([a-z-]+)",', sources)) <= CAUSES.keys()
     assert [code for code in CAUSES if sources.count(f'"{code}"') < 2] == []
-    table = (ROOT / "docs" / "engine.md").read_text().partition("## Cause codes")[2].partition("\n## ")[0]
+    table = (ROOT / "docs" / "causes.md").read_text().partition("## Cause codes")[2].partition("\n## ")[0]
     assert re.findall(r"^\| `([a-z-]+)` ", table, re.MULTILINE) == list(CAUSES)

@@ -32,7 +32,7 @@ def test_pods_are_grouped_by_cause_with_the_recorded_message_beside_ours(analyze
     expected = [
         "7 pending: 6 blocked, 0 unknown, 1 fits",
         "6 of 6 recorded scheduler messages agree",
-        "Blocked: too little is free (insufficient-resource), 6 pending",
+        "Blocked: no node has room for its requests (insufficient-resource), 6 pending",
         "default/big-3 and 2 more",
         "a: Insufficient cpu (cpu: asked 9 cores, free 8 cores, short 1 core)",
         "The scheduler said 10 min ago (agrees)",

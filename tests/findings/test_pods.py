@@ -85,3 +85,12 @@ def test_a_gang_whose_pod_group_is_missing():
 
     assert "no PodGroup" in only("gang-undefined", *CLUSTER, member, b.make("PodGroup", "other")).evidence
     assert codes(*CLUSTER, member, b.make("PodGroup", "g")) == codes(*CLUSTER, member) == []
+
+
+@pytest.mark.parametrize(
+    "foreign",
+    [{"labels": {"scheduling.x-k8s.io/pod-group": "g"}}, {"annotations": {"scheduling.k8s.io/group-name": "g"}}],
+)
+def test_a_gang_of_another_schedulers(foreign):
+    assert "no gang" in only("gang-label-ignored", *CLUSTER, b.pod(on="a", **foreign)).evidence
+    assert codes(*CLUSTER, b.pod(on="a", schedulerName="volcano", **foreign)) == []

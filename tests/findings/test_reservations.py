@@ -86,3 +86,12 @@ def test_a_ttl_that_overrides_expires(ttl, evidence):
 
 def test_a_deadline_beyond_the_calendar_is_none():
     assert codes(*CLUSTER, b.reservation(meta={"creationTimestamp": "9999-12-31T12:00:00Z"})) == []
+
+
+def test_an_owner_that_the_status_lists_and_the_scheduler_does_not_count():
+    held = b.reservation(meta=aged(5))
+    held["status"]["currentOwners"] = [{"namespace": "default", "name": "p", "uid": "p"}] * 3
+
+    assert "lists default/p, which" in only("reservation-owner-unmarked", *CLUSTER, held, b.owner(on="a")).evidence
+    assert codes(*CLUSTER, held, b.owner(on="a", inside="r")) == []
+    assert codes(*CLUSTER, held, b.owner(on="a", meta={"uid": "its-successor"})) == []

@@ -60,8 +60,8 @@ def test_members_of_different_shapes_share_their_gangs_remedies():
     assert driver.changes == worker.changes
     assert [change.name for change in driver.changes] == ["g-1", "g-2"]
     assert (
-        driver.text
-        == "Lower its cpu request from 4 cores to 3.5 cores. This changes 2 of the 3 waiting members of its gang."
+        driver.text == "Change 2 of the 3 waiting members of its gang, g-1 and g-2. "
+        "For each of them: Lower its cpu request from 4 cores to 3.5 cores."
     )
 
 

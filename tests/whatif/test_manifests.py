@@ -198,9 +198,9 @@ CONTAINER = "/spec/template/spec/containers/0"
         (broken(f"{CONTAINER}/limits", {}), "containers[0].limits", "indentation"),
         (broken("/spec/template/spec/containers", []), "spec.template.spec.containers", "at least one"),
         (broken(f"{CONTAINER}/resources/requests/cpus", "1"), "resources.requests.cpus", "Write cpu"),
-        (broken("/spec/template/metadata/labels/version", 1), "labels.version", "Expected `str`"),
+        (broken("/spec/template/metadata/labels/version", 1), "labels.version", "Expected text"),
         (broken("/spec/replicas", -1), "spec.replicas", "negative"),
-        (broken("/spec/replicas", "two"), "spec.replicas", "Expected `int`"),
+        (broken("/spec/replicas", "two"), "spec.replicas", "Expected a whole number"),
         (broken("/apiVersion", "apps/v1beta1"), "apiVersion", "apps/v1"),
     ],
 )

@@ -153,7 +153,7 @@ def test_a_manifest_is_tried_on_the_cluster_as_the_proposal_leaves_it(ask):
     ("question", "words"),
     [
         ({"drain": ["nope"]}, "drain: the cluster has no node nope"),
-        ({"drain": "classes"}, "drain: Expected `array"),
+        ({"drain": "classes"}, "drain: Expected a list"),
         ({"annotations": {"classes": {"note": "x"}}}, "Koordinator reads no annotation note"),
         ({"colocation": {"cpuReclaimPercent": 70}}, "colocation.cpuReclaimPercent: v1.8 calculates with no such"),
         ({"colocation": {"cpuReclaimThresholdPercent": "70"}}, "koord-manager would reject it"),

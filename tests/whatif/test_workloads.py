@@ -139,7 +139,7 @@ def test_a_spark_executor_asks_for_its_heap_and_overhead(spec, requests):
     ("written", "field", "cause"),
     [
         (pytorch(-1), "spec.pytorchReplicaSpecs.Worker.replicas", "negative"),
-        (pytorch("two"), "spec.pytorchReplicaSpecs.Worker.replicas", "Expected `int`"),
+        (pytorch("two"), "spec.pytorchReplicaSpecs.Worker.replicas", "Expected a whole number"),
         (pytorch(1, "lots"), "Master.template.spec.containers[0].resources.requests.cpu", "quantity"),
         (document("PyTorchJob", pytorchReplicaSpec={}), "spec.pytorchReplicaSpecs", "no pods"),
         (document("RayCluster", **RAY | {"workerGroupSpecs": [{}]}), "spec.workerGroupSpecs[0].template", "missing"),
@@ -156,7 +156,7 @@ def test_a_spark_executor_asks_for_its_heap_and_overhead(spec, requests):
         (spark(executor={"instance": 9}), "spec.executor.instance", "Write instances"),
         (document("PytorchJob", "kubeflow.org/v1"), "kind", "Write PyTorchJob"),
         (spark(driver={"memory": "1.5g"}), "spec.driver.memory", "512m or 4g"),
-        (spark(driver=["cores"]), "spec.driver", "Expected `object`"),
+        (spark(driver=["cores"]), "spec.driver", "Expected a mapping"),
     ],
 )
 def test_a_fault_names_its_field(written, field, cause):

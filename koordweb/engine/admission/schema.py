@@ -12,6 +12,7 @@ from koordweb.engine.admission import validation
 from koordweb.engine.admission.errors import BadQuestion
 from koordweb.engine.admission.record import Json
 from koordweb.kube.controllers import CONTROLLERS
+from koordweb.kube.errors import TYPE_WORDS
 from koordweb.kube.kinds import KINDS
 from koordweb.kube.messages import Message
 from koordweb.kube.meta import without_nulls
@@ -126,7 +127,8 @@ class _Walk:
             code = (
                 "slip.needs-quotes" if expected == "str" and not isinstance(value, dict | list) else "slip.wrong-type"
             )
-            raise BadQuestion(path, Message(code, expected=expected, given=given), self.document)
+            words = Message(code, expected=TYPE_WORDS[expected], given=TYPE_WORDS.get(given, given))
+            raise BadQuestion(path, words, self.document)
         if collection and isinstance(value, list):
             for index, item in enumerate(value):
                 self.value(item, collection[2], f"{path}[{index}]", trail)

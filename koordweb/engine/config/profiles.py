@@ -86,6 +86,11 @@ class Profile(msgspec.Struct, frozen=True):
         return list(dict.fromkeys((*self.pre_enqueue, *self.filters, *self.prefilters, *self.late)))
 
 
+def is_kube_scheduler(name: str) -> bool:
+    """GKE's autoscaling profiles are kube-scheduler's own, with other scores."""
+    return name.startswith("gke.io/")
+
+
 def read_profiles(text: str, release: Release) -> dict[str, Profile]:
     """Raises ValueError for a configuration that cannot be read."""
     written = read_yaml(text, SchedulerConfig)

@@ -3,8 +3,10 @@
 from typing import NamedTuple
 
 from koordweb.engine.explain.explanations import Cause
+from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.scheduling.cycle import Cycle
 from koordweb.engine.state.nodesets import NodeSet, union
+from koordweb.kube import keys
 from koordweb.kube.messages import Message, verbatim
 
 _CODES = (
@@ -59,6 +61,7 @@ _CODES = (
     "volume-zone",
     "no-volume-to-bind",
     "insufficient-storage",
+    "volume-driver-missing",
     "spread-label-missing",
     "spread-skew",
     "pod-affinity",
@@ -104,7 +107,25 @@ _DELIBERATE = ("NodeUnschedulable", "TaintToleration", "NodeAffinity")
 def intended_nodes(cycle: Cycle) -> NodeSet:
     """Those that the pod is meant for. That it is kept off the others is seldom why it waits."""
     kept_off = union(by.outcome.nodes for by in cycle.refusals if by.plugin in _DELIBERATE)
-    return cycle.candidates & ~kept_off or cycle.candidates or cycle.state.cluster.everyone
+    reached = cycle.candidates or cycle.state.cluster.everyone
+    if (equipped := _equipped_nodes(cycle)) & reached & cycle.state.selected and reached & ~equipped:
+        # A pod that wants a GPU is not meant for nodes that have none, even if it may not use the others.
+        reached &= equipped & cycle.state.selected
+    return (reached & ~kept_off if cycle.candidates else 0) or reached
+
+
+def _equipped_nodes(cycle: Cycle) -> NodeSet:
+    """Those that offer some of every resource that the pod is short of."""
+    cluster, is_koordinator = cycle.state.cluster, cycle.state.profile.is_koordinator
+    nodes = cluster.everyone
+    for refusal in (by.outcome for by in cycle.refusals):
+        if refusal.code == "insufficient-resource" and refusal.resource not in (keys.CPU, keys.MEMORY):
+            nodes &= cluster.where(offered_on, refusal.resource, is_koordinator)
+    return nodes
+
+
+def offered_on(ledger: Ledger, resource: str, is_koordinator: bool) -> int:
+    return max(0, (ledger.allocatable if is_koordinator else ledger.published).get(resource, 0))
 
 
 class Obstacle(NamedTuple):

@@ -1,13 +1,14 @@
 """The one sentence that an operator reads first."""
 
 from koordweb.engine.explain.causes import CAUSES, intended_nodes, ruled_out
-from koordweb.engine.explain.explanations import Blocker
-from koordweb.engine.explain.ranking import near_miss
+from koordweb.engine.explain.explanations import Blocker, NodeVerdict
+from koordweb.engine.explain.ranking import lack_of, near_miss
+from koordweb.engine.explain.root_causes import RootCause, Shortage
 from koordweb.engine.framework.outcomes import Rejection, Shortfall
 from koordweb.engine.scheduling.cycle import Cycle
 from koordweb.kube import keys
 from koordweb.kube.messages import Amount, Message, Reference, Value, verbatim
-from koordweb.kube.units import unit_of
+from koordweb.kube.units import counts_gpus, gpu_percent, unit_of
 
 
 def fits(cycle: Cycle) -> Message:
@@ -20,17 +21,17 @@ def unknown(unchecked: list[Message]) -> Message:
     return Message("headline.unknown", why=unchecked[0])
 
 
-def blocked(cycle: Cycle) -> Message:
+def blocked(cycle: Cycle, shortage: Shortage | None = None) -> Message:
     if cycle.rejections:
         return not_tried(cycle.rejections[0].outcome)
-    return Message("headline.no-node", why=_ruled_out(cycle))
+    return Message("headline.no-node", why=ruled_out_by(cycle, shortage))
 
 
 def not_tried(rejection: Rejection) -> Message:
     return Message("headline.not-tried", why=_rejected(rejection))
 
 
-def gang_blocked(cycle: Cycle, gang: Reference, placed: int, needed: int) -> Message:
+def gang_blocked(cycle: Cycle, gang: Reference, placed: int, needed: int, shortage: Shortage | None) -> Message:
     """`cycle` is that of the member for which no place is left."""
     pod, rejection = cycle.state.pod, cycle.rejections[0].outcome if cycle.rejections else None
     if rejection and rejection.code.startswith("quota-") and placed:
@@ -38,23 +39,47 @@ def gang_blocked(cycle: Cycle, gang: Reference, placed: int, needed: int) -> Mes
         return Message(code, gang=gang, placed=placed, needed=needed, asking=placed + 1, **_quota(rejection))
     # A pod that is only tried was never created, and has no page.
     member = Reference("Pod", pod.name, pod.namespace) if pod.metadata.creation_timestamp else pod.name
-    why = _rejected(rejection) if rejection else _ruled_out(cycle)
+    why = _rejected(rejection) if rejection else ruled_out_by(cycle, shortage, after_others=placed > 0)
     return Message("headline.gang-blocked", gang=gang, placed=placed, needed=needed, member=member, why=why)
 
 
-def _ruled_out(cycle: Cycle) -> Message:
+def with_root(headline: Message, shortage: Shortage | None, root: RootCause | None) -> Message:
+    """Followed by who has the room, and by what lies behind the cause."""
+    parts = [headline]
+    if shortage and (holder := shortage.holder) and holder.kind in ("reservations", "namespace"):
+        amount = Amount(shortage.resource, holder.amount)
+        parts.append(Message(f"shortage.held-by-{holder.kind}", amount=amount, objects=holder.objects))
+    parts += [root.text] if root else []
+    return Message("common.paragraph", parts=parts) if parts[1:] else headline
+
+
+def ruled_out_by(cycle: Cycle, shortage: Shortage | None, *, after_others: bool = False) -> Message:
     if not (intended := intended_nodes(cycle)):
         return CAUSES["no-nodes"]
     main, nodes = next(iter(ruled_out(cycle).items()))
-    cause = CAUSES[main.code]
-    if main.code == "insufficient-resource":
-        cause = Message("headline.too-little", resource=main.resource)
-    count, total = (nodes & intended).bit_count(), intended.bit_count()
+    count, total = (intended if shortage else nodes & intended).bit_count(), intended.bit_count()
     share = "some" if count < total else "all" if total > 1 else "one"
     among = "" if intended == cycle.state.cluster.everyone else "-intended"
     where = Message(f"headline.nodes-{share}{among}", count=count, total=total)
+    if among and main.code in ("untolerated-taint", "node-cordoned") and count == total:
+        where = Message(f"shortage.nodes-{share}-suited", total=total)
+    if shortage and shortage.kind == "not-offered":
+        return Message(f"shortage.not-offered{among}", resource=shortage.resource)
     node, is_nearest = near_miss(cycle, intended)
-    lacks = list(dict.fromkeys(map(_lack, node.blockers)))
+    lacks, named = _lacks(node), Reference("Node", node.name)
+    if shortage:
+        kind = "stranded" if shortage.kind == "scattered" and shortage.most_free >= shortage.asked else shortage.kind
+        kind = "taken-by-gang" if kind == "taken" and after_others else kind
+        kind = "all-taken" if kind == "taken" and not shortage.free else kind
+        kind += among if kind == "too-large" else ""
+        why = Message(f"shortage.{kind}", nodes=where, **_figures(shortage))
+        if len(lacks) == 1 and (total == 1 or kind == "all-taken"):
+            return why
+        code = "shortage.nearest" if is_nearest and total > 1 else "shortage.example"
+        return Message(code, why=why, node=named, lacks=lacks[:2])
+    cause = CAUSES[main.code]
+    if main.code == "insufficient-resource":
+        cause = Message("headline.too-little", resource=main.resource)
     if lacks == [cause]:
         return Message("headline.everywhere" if count == total else "headline.in-part", cause=cause, nodes=where)
     more = len(lacks[2:])
@@ -62,7 +87,21 @@ def _ruled_out(cycle: Cycle) -> Message:
         code = "headline.nearest-and-more" if more else "headline.nearest"
     else:
         code = "headline.example-and-more" if more else "headline.example"
-    return Message(code, cause=cause, nodes=where, node=Reference("Node", node.name), lacks=lacks[:2], more=more)
+    return Message(code, cause=cause, nodes=where, node=named, lacks=lacks[:2], more=more)
+
+
+def _figures(shortage: Shortage) -> dict[str, Value]:
+    names = ("asked", "largest", "offered", "free", "most_free")
+    return {n: Amount(shortage.resource, getattr(shortage, n)) for n in names}
+
+
+def _lacks(node: NodeVerdict) -> list[Message]:
+    """A shortage that two plugins report is named once."""
+    lacks: dict[str | Message, Message] = {}
+    for blocker in node.blockers:
+        lack = _lack(blocker)
+        lacks.setdefault(lack_of(blocker.code, blocker.amounts[0].resource if blocker.amounts else "") or lack, lack)
+    return list(lacks.values())
 
 
 def _rejected(rejection: Rejection) -> Message:
@@ -103,6 +142,9 @@ def _lack(blocker: Blocker) -> Message:
 
 def _quantity(amount: Shortfall) -> Amount | Message:
     resource, short = amount.resource, Amount(amount.resource, amount.short)
+    if counts_gpus(resource):
+        # Under one name, so that a card which is asked for under two is missed once.
+        return Amount(keys.GPU, gpu_percent(*short))
     if unit_of(resource):
         return short if resource == keys.CPU else Message("headline.measure", amount=short, resource=resource)
     return Message(

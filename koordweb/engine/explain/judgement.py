@@ -7,16 +7,19 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from koordweb.engine.config import releases
-from koordweb.engine.config.profiles import Profile
-from koordweb.engine.explain import headlines, scheduler_message
+from koordweb.engine.config.profiles import DEFAULT_SCHEDULER, Profile, is_kube_scheduler
+from koordweb.engine.explain import foreign_schedulers, headlines, scheduler_message
+from koordweb.engine.explain.attempts import unattended
 from koordweb.engine.explain.causes import causes
 from koordweb.engine.explain.explanations import Cause, Explanation, GangReport
 from koordweb.engine.explain.funnel import funnel
 from koordweb.engine.explain.node_choice import choice_of
+from koordweb.engine.explain.origins import root_cause
 from koordweb.engine.explain.quota_report import quota_report
 from koordweb.engine.explain.ranking import nearest_nodes, rejection_blocker
+from koordweb.engine.explain.shortages import shortage_of
 from koordweb.engine.framework.cycle_state import CycleState, Subject, pod_of
-from koordweb.engine.framework.outcomes import Stage
+from koordweb.engine.framework.outcomes import Stage, Unchecked
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.plugins import scheduling_gates
 from koordweb.engine.plugins.coscheduling import gang_of, is_satisfied
@@ -45,6 +48,16 @@ class Judgement:
 
 
 def judge(subject: Subject, cluster: ClusterState, rows: int) -> Judgement:
+    judgement = _judged(subject, cluster, rows)
+    result = judgement.explanation
+    if result.verdict == "fits" or result.cause == "unknown-scheduler":
+        result.root_cause = root = unattended(subject, cluster, result.scheduler)
+        if root:
+            result.headline = Message("common.paragraph", parts=[result.headline, root.text, root.advice])
+    return judgement
+
+
+def _judged(subject: Subject, cluster: ClusterState, rows: int) -> Judgement:
     installation, pod = cluster.installation, pod_of(subject)
     profile = profile_named(installation.scheduler_name(pod), cluster)
     base = Explanation(
@@ -58,6 +71,8 @@ def judge(subject: Subject, cluster: ClusterState, rows: int) -> Judgement:
         assumptions=_assumptions(cluster, profile),
     )
     lacking = [verbatim(installation.unread[kind]) for kind in ("Node", "Pod") if kind in installation.unread]
+    if profile is None and base.kind == "Pod" and not (lacking or pod.spec.scheduling_gates):
+        return Judgement(_of_foreign_scheduler(base, subject, cluster, rows))
     if profile is None or lacking or (base.kind == "Reservation" and not profile.is_koordinator):
         return Judgement(_without_a_cycle(base, subject, lacking))
     state = CycleState(subject, cluster, profile)
@@ -82,6 +97,8 @@ def judge(subject: Subject, cluster: ClusterState, rows: int) -> Judgement:
 def profile_named(name: str, cluster: ClusterState) -> Profile | None:
     """Without the API server's version, kube-scheduler is taken to be as new as the newest kubelet."""
     profile = cluster.installation.profiles.get(name)
+    if profile is None and is_kube_scheduler(name):
+        return foreign_schedulers.renamed(_kube_scheduler(cluster), name)
     if profile is None or not profile.version_unknown:
         return profile
     version = max(filter(None, map(releases.parse_version, cluster.groups(_kubelet_version))), default=None)
@@ -89,6 +106,12 @@ def profile_named(name: str, cluster: ClusterState) -> Profile | None:
         return replace(profile, assumption=Message("verdict.version-newest", scheduler=name))
     assumption = Message("verdict.version-of-kubelets", scheduler=name, version=".".join(map(str, version)))
     return replace(profile, upstream=releases.upstream(version), assumption=assumption)
+
+
+def _kube_scheduler(cluster: ClusterState) -> Profile:
+    default = profile_named(DEFAULT_SCHEDULER, cluster)
+    assert default is not None, "every installation has one"
+    return Profile(DEFAULT_SCHEDULER, default.upstream, False)
 
 
 def _kubelet_version(ledger: Ledger) -> tuple[str]:
@@ -120,7 +143,48 @@ def _without_a_cycle(base: Explanation, subject: Subject, lacking: list[Message]
     return replace(base, cause="unknown-scheduler", unchecked=[text], headline=headlines.unknown([text]))
 
 
-def _of_cycle(base: Explanation, cycle: Cycle, rows: int, *, preempts: bool = True) -> Judgement:
+def _of_foreign_scheduler(base: Explanation, pod: Subject, cluster: ClusterState, rows: int) -> Explanation:
+    """Blocked where every kubelet would refuse it. Otherwise unknown, with what kube-scheduler would find."""
+    stock, effort = _kube_scheduler(cluster), Effort.THOROUGH if rows else Effort.FRUGAL
+    state, doubt = CycleState(pod, cluster, stock), Message("verdict.unknown-scheduler", scheduler=base.scheduler)
+    bare = CycleState(pod, cluster, foreign_schedulers.under_any_scheduler(stock, state.requests, cluster))
+    cycle = run_cycle(bare, effort=effort)
+    if is_open := bool(cycle.passed or bare.gaps("Node")):
+        cycle = run_cycle(state, effort=effort)
+    cycle.unchecked.append(Unchecked(doubt))
+    result = replace(_of_cycle(base, cycle, rows, preempts=False).explanation, message=None, summary=None)
+    result.choice = result.chosen = None
+    for node in result.nodes:
+        node.scores = None
+    if not is_open:
+        parts = [result.headline, Message("verdict.under-any-scheduler", scheduler=base.scheduler)]
+        return replace(result, headline=Message("common.paragraph", parts=parts))
+    if result.verdict == "blocked":
+        found = Message("verdict.stock-refuses", why=result.headline)
+    else:
+        found = Message("verdict.stock-accepts", count=cycle.passed.bit_count(), total=cluster.size)
+    return replace(
+        result,
+        verdict="unknown",
+        cause="unknown-scheduler",
+        headline=Message("common.paragraph", parts=[headlines.unknown([doubt]), found]),
+        fitting_nodes=None,
+        shortage=None,
+        root_cause=None,
+        unchecked=list(dict.fromkeys((doubt, *result.unchecked))),
+    )
+
+
+def _of_cycle(
+    base: Explanation,
+    cycle: Cycle,
+    rows: int,
+    *,
+    preempts: bool = True,
+    unplaced: int = 1,
+    real: ClusterState | None = None,
+) -> Judgement:
+    """For a gang's member, `unplaced` members still need a node, and `real` is the cluster without the others."""
     found, unchecked = causes(cycle), [doubt.text for doubt in cycle.unchecked if doubt.nodes & cycle.passed]
     unseen_nodes = [] if cycle.rejection else [gap.text for gap in cycle.state.gaps("Node")]
     ranking = Ranking(cycle.state, cycle.passed_filter) if rows and cycle.passed_filter else None
@@ -142,11 +206,15 @@ def _of_cycle(base: Explanation, cycle: Cycle, rows: int, *, preempts: bool = Tr
     elif cycle.passed or unseen_nodes:
         result = _undecided(result, unchecked + unseen_nodes)
     else:
+        shortage = shortage_of(cycle, unplaced)
+        root = root_cause(cycle, shortage, real or cycle.state.cluster)
         result = replace(
             result,
             verdict="blocked",
             fitting_nodes=0,
-            headline=headlines.blocked(cycle),
+            headline=headlines.with_root(headlines.blocked(cycle, shortage), shortage, root),
+            shortage=shortage,
+            root_cause=root,
             cause=found[0].code if found else "no-nodes",
             unchecked=list(dict.fromkeys(doubt.text for doubt in cycle.unchecked)),
             preemption=preemption(cycle) if rows and preempts else None,
@@ -159,15 +227,15 @@ def _of_cycle(base: Explanation, cycle: Cycle, rows: int, *, preempts: bool = Tr
 def _undecided(explanation: Explanation, unchecked: list[Message]) -> Explanation:
     texts = list(dict.fromkeys(unchecked))
     headline = headlines.unknown(texts)
-    return replace(
-        explanation, verdict="unknown", headline=headline, cause="unchecked", fitting_nodes=None, unchecked=texts
-    )
+    undecided = replace(explanation, verdict="unknown", cause="unchecked", shortage=None, root_cause=None)
+    return replace(undecided, headline=headline, fitting_nodes=None, unchecked=texts)
 
 
 def _of_round(base: Explanation, report: GangReport, alone: Cycle, gang: Gang, outcome: Round, rows: int) -> Judgement:
     """Every member has the gang's verdict, and the figures of the member for which no place is left."""
     blocked = outcome.blocked and _asking_together(outcome.blocked, alone)
-    shown = _of_cycle(base, blocked or alone, rows, preempts=False)
+    unplaced = max(1, outcome.needed - outcome.placed)
+    shown = _of_cycle(base, blocked or alone, rows, preempts=False, unplaced=unplaced, real=alone.state.cluster)
     shown.explanation.quota = quota_report((blocked or alone).state.on(alone.state.cluster))
     shown.explanation.choice = shown.explanation.chosen = None
     is_unplanned = outcome.plan and outcome.plan.why_not
@@ -190,15 +258,18 @@ def _of_round(base: Explanation, report: GangReport, alone: Cycle, gang: Gang, o
         code = "headline.gang-starts" if fitting else "headline.gang-starts-without"
         headline = Message(code, gang=gang.reference, needed=outcome.needed)
         result = replace(result, verdict="fits", headline=headline, cause=None, fitting_nodes=fitting, unchecked=[])
+        result.shortage = result.root_cause = None
         report.order_matters = bool(rows) and alone.state.cluster.index(needs_luck, *asked)
     elif blocked:
         unplanned = outcome.plan.why_not if outcome.plan and blocked.rejections else None
-        result.headline = unplanned or headlines.gang_blocked(blocked, gang.reference, outcome.placed, outcome.needed)
+        headline = headlines.gang_blocked(blocked, gang.reference, outcome.placed, outcome.needed, result.shortage)
+        result.headline = unplanned or headlines.with_root(headline, result.shortage, result.root_cause)
         if rows and may_preempt(blocked) and result.cause != "network-missing":
             result.preemption = gang_preemption(alone.state.cluster, *asked)
     else:
         headline = Message("headline.gang-elsewhere", gang=gang.reference, placed=outcome.placed, needed=outcome.needed)
         result = replace(result, verdict="blocked", headline=headline, cause="gang-incomplete", fitting_nodes=0)
+        result.shortage = result.root_cause = None
     nodes = outcome.nodes if result.verdict == "fits" else {}
     return Judgement(result, shown.late_reasons, is_shared_by_gang=blocked is not None, members_nodes=nodes)
 

@@ -5,17 +5,36 @@ from collections.abc import Iterator
 from itertools import islice
 
 from koordweb.engine.explain import scheduler_message
-from koordweb.engine.explain.causes import intended_nodes
+from koordweb.engine.explain.alike import count_alike
+from koordweb.engine.explain.causes import intended_nodes, offered_on
 from koordweb.engine.explain.explanations import Blocker, NodeVerdict
 from koordweb.engine.framework.outcomes import Evidence, Refusal, Rejection, Stage
 from koordweb.engine.plugins.device_share import devices_on
+from koordweb.engine.plugins.device_share.demands import WHOLE_CARDS
 from koordweb.engine.plugins.scoring import Ranking
 from koordweb.engine.scheduling.cycle import By, Cycle
-from koordweb.engine.state.nodesets import NodeSet, node_set
+from koordweb.engine.state.nodesets import NodeSet, node_set, union
+from koordweb.kube import keys
 from koordweb.kube.messages import verbatim
 
 _MOST_COMPARED = 32
 _SAMPLED = 4
+_DEVICE_RESOURCES = (
+    *WHOLE_CARDS,
+    keys.GPU,
+    keys.GPU_CORE,
+    keys.GPU_MEMORY,
+    keys.GPU_MEMORY_RATIO,
+    keys.GPU_SHARED,
+    keys.RDMA,
+    keys.FPGA,
+)
+_SAME_LACK = {
+    "insufficient-devices": "devices",
+    "no-such-device": "devices",
+    "not-enough-cpus": keys.CPU,
+    "insufficient-amplified-cpu": keys.CPU,
+}
 
 
 def nearest_nodes(cycle: Cycle, limit: int, ranking: Ranking | None = None) -> list[NodeVerdict]:
@@ -36,7 +55,8 @@ def nearest_nodes(cycle: Cycle, limit: int, ranking: Ranking | None = None) -> l
                 (ranking if ranking and tier & cycle.passed else cycle.state.cluster).in_order(tier), wanted
             )
     rows = [_verdict(cycle, position) for position in chosen]
-    for position, row in zip(chosen, rows, strict=True):
+    for position, row, alike in zip(chosen, rows, count_alike(cycle, chosen), strict=True):
+        row.alike = alike
         row.scores = ranking.scores_on(position) if ranking and ranking.feasible >> position & 1 else None
     return rows
 
@@ -57,15 +77,35 @@ def rejection_blocker(by: By[Rejection]) -> Blocker:
     return _blocker(by.plugin, by.outcome, by.outcome.evidence)
 
 
+def lack_of(code: str, resource: str) -> str:
+    """What a node lacks, where several plugins, or several names of one resource, can report the same shortage."""
+    if code == "insufficient-resource":
+        return "devices" if resource in _DEVICE_RESOURCES else resource
+    return _SAME_LACK.get(code, "")
+
+
+def _distinct(cycle: Cycle) -> Iterator[tuple[Refusal, NodeSet]]:
+    """Each refusal, with the nodes on which no earlier one has reported the same thing."""
+    said: dict[str | tuple[str, str], NodeSet] = {}
+    for refusal in (by.outcome for by in cycle.refusals):
+        key = lack_of(refusal.code, refusal.resource) or (refusal.code, refusal.summary or refusal.reason)
+        if nodes := refusal.nodes & ~said.get(key, 0):
+            said[key] = said.get(key, 0) | nodes
+            yield refusal, nodes
+
+
+def _too_small(cycle: Cycle) -> NodeSet:
+    """The nodes that could not hold the pod even if they were empty."""
+    cluster, is_koordinator = cycle.state.cluster, cycle.state.profile.is_koordinator
+    short = (by.outcome for by in cycle.refusals if by.outcome.code == "insufficient-resource")
+    return union(s.nodes & cluster.levels(offered_on, s.resource, is_koordinator).below(s.asked) for s in short)
+
+
 def _tiers(cycle: Cycle) -> Iterator[NodeSet]:
-    """Nodes that fit, that may fit, and then those with one blocker, two, and so on."""
+    """Nodes that fit, that may fit, and then those with one blocker, two, and so on. Being too small is one more."""
     everyone = cycle.state.cluster.everyone
-    by_cause: dict[tuple[str, str], NodeSet] = {}
-    for by in cycle.refusals:
-        cause = by.outcome.code, by.outcome.summary or by.outcome.reason
-        by_cause[cause] = by_cause.get(cause, 0) | by.outcome.nodes
     tiers = [everyone]
-    for nodes in by_cause.values():
+    for nodes in (*(nodes for _, nodes in _distinct(cycle)), _too_small(cycle)):
         tiers = [(same & ~nodes) | (fewer & nodes) for same, fewer in zip([*tiers, 0], [0, *tiers], strict=True)]
         while len(tiers) > 1 and not tiers[-1]:
             tiers.pop()
@@ -87,8 +127,8 @@ def _refusals(cycle: Cycle, position: int) -> Iterator[tuple[By[Refusal], Eviden
 def _distances(cycle: Cycle, among: NodeSet) -> dict[int, float]:
     """By position, the shares of the request that are missing. A blocker without amounts counts as all of it."""
     state, distances = cycle.state, dict.fromkeys(cycle.state.cluster.in_order(among), 0.0)
-    for refusal in (by.outcome for by in cycle.refusals):
-        if not (nodes := refusal.nodes & among):
+    for refusal, refused in _distinct(cycle):
+        if not (nodes := refused & among):
             continue
         if refusal.levels:
             for position, level in refusal.levels.amounts(nodes & ~state.matching.corrected):

@@ -26,7 +26,7 @@ from koordweb.kube.pods import Pod
 
 __all__ = ["TITLES", "cluster_findings", "node_findings", "pod_findings", "unchecked", "worst_first"]
 
-_OF_A_POD = (pod_settings.check_pod, pod_schedulers.check_pod, training.check_pod)
+_OF_A_POD = (pod_settings.check_pod, pod_schedulers.check_pod, gangs.check_pod, training.check_pod)
 _OF_A_NODE = (
     node_settings.check,
     reserved_cpus.check,

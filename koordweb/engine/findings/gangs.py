@@ -1,7 +1,8 @@
-"""Gangs that can never start, because nothing says how many members they need."""
+"""Gangs that can never start for want of a minimum, and pods that only seem to be in one."""
 
 from collections.abc import Iterator
 
+from koordweb.engine.config.installation import Installation
 from koordweb.engine.findings.ages import SETTLING, has_lasted
 from koordweb.engine.findings.catalogue import Target, finding, problem
 from koordweb.engine.findings.coverage import is_whole
@@ -9,11 +10,18 @@ from koordweb.engine.findings.pod_schedulers import koordinator_names
 from koordweb.engine.reports.findings import Finding
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.gangs import gang_named
-from koordweb.kube.gangs import membership
+from koordweb.kube.gangs import foreign_gang_key, membership
 from koordweb.kube.pods import Pod
 from koordweb.kube.policies import PodGroup
 
 _BY_POD_GROUP = "pod-group.scheduling.sigs.k8s.io"
+
+
+def check_pod(pod: Pod, installation: Installation) -> Iterator[Finding]:
+    # Alibaba's scheduler is another build, which may read more.
+    key = "" if installation.is_alibaba else foreign_gang_key(pod.metadata)
+    if key and installation.scheduler_name(pod) in koordinator_names(installation):
+        yield from finding("gang-label-ignored", Target.of(pod), problem("foreign-gang", key=key))
 
 
 def check(cluster: ClusterState) -> Iterator[Finding]:

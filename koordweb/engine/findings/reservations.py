@@ -23,6 +23,20 @@ def check_node(account: NodeAccount) -> Iterator[Finding]:
     for reservation in account.source.objects.of(Reservation):
         if reservation.phase == "Available":
             yield from _as_written(reservation, account.installation)
+            yield from _unmarked_owners(reservation, account)
+
+
+def _unmarked_owners(reservation: Reservation, account: NodeAccount) -> list[Finding]:
+    """The scheduler goes by a pod's annotation, whatever the status lists."""
+    listed = {(owner.namespace, owner.name): owner.uid for owner in reservation.status.current_owners}
+    pods = [
+        Reference("Pod", pod.name, pod.namespace)
+        for pod in (account.source.pods if listed else ())
+        if listed.get((pod.namespace, pod.name)) in ("", pod.metadata.uid)
+        and keys.RESERVATION_ALLOCATED not in pod.metadata.annotations
+    ]
+    found = [problem("owner-unmarked", pods=pods, key=keys.RESERVATION_ALLOCATED)] if pods else []
+    return finding("reservation-owner-unmarked", Target.of(reservation), *found)
 
 
 def check(cluster: ClusterState) -> Iterator[Finding]:

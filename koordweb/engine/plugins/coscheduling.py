@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from koordweb.engine.config.profiles import Profile
 from koordweb.engine.framework.cycle_state import CycleState
-from koordweb.engine.framework.outcomes import Evidence, Outcome, Rejection, Shortfall, Stage, Unchecked
+from koordweb.engine.framework.outcomes import Evidence, Outcome, Rejection, Stage, Unchecked
 from koordweb.engine.state.gangs import Gang, gang_named
 from koordweb.kube.gangs import ONCE_SATISFIED, membership
 from koordweb.kube.messages import Message, verbatim
@@ -81,7 +81,6 @@ def _rejection(state: CycleState, gang: Gang, lacking: list[Gang]) -> Rejection:
     else:
         # Its own gang is admitted, and then waits at Permit in vain.
         reason, stage = f"its group also needs gang {lacking[0].name}", Stage.PERMIT
-    amounts = [Shortfall.of("gang members", g.settings.minimum, g.present, 0) for g in lacking if g.settings]
     facts = [
         Message("gang.lacks-members", gang=g.reference, present=g.present, needed=g.settings.minimum)
         if g.settings
@@ -89,7 +88,7 @@ def _rejection(state: CycleState, gang: Gang, lacking: list[Gang]) -> Rejection:
         for g in lacking
     ]
     code = "gang-incomplete" if gang.settings else "gang-undefined"
-    return Rejection(code, reason, stage=stage, evidence=Evidence(amounts, facts=facts))
+    return Rejection(code, reason, stage=stage, evidence=Evidence(facts=facts))
 
 
 def _faults(gang: Gang, lacking: list[Gang]) -> str:

@@ -11,7 +11,7 @@ from koordweb.engine.remedies.trial import Trial
 from koordweb.engine.remedies.workloads import Delivery, deliver, while_gang_is_gone
 from koordweb.kube import kubectl
 from koordweb.kube.changes import Change
-from koordweb.kube.messages import Message
+from koordweb.kube.messages import Message, Reference
 from koordweb.kube.pods import Pod
 
 
@@ -26,9 +26,15 @@ def remedy(start: Trial, solved: Trial, subject: Subject) -> Remedy:
                 member, changes[at] = subject, replace(change, name=subject.name)
             deliveries.append(_delivery(start, member, changes[at], is_tried))
     texts = [step.text for step in steps]
-    if deliveries and len(members) > 1:
-        code = "remedy.all-members" if len(deliveries) == len(members) else "remedy.some-members"
-        texts.append(Message(code, changed=len(deliveries), members=len(members)))
+    if len(deliveries) == len(members) > 1:
+        texts.append(Message("remedy.all-members", members=len(members)))
+    elif deliveries and len(members) > 1:
+        # Every member is shown this text, so "its" must not seem to mean the reader's pod.
+        keys = [key for key in map(key_of, changes) if key in members]
+        pods = [key[2] if key in start.tried else Reference(key[0], key[2], key[1]) for key in keys]
+        theirs = [step.text for step in steps if any(key_of(change) in members for change in step.changes)]
+        texts = [text for text in texts if text not in theirs]
+        texts.append(Message("gang.change-some", pods=pods, members=len(members), steps=theirs))
     if counted := solved.round if solved.replicate else None:
         code = "remedy.all-replicas" if counted.starts else "remedy.some-replicas"
         texts.append(Message(code, fitting=counted.placed, replicas=counted.needed))

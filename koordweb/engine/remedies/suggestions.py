@@ -58,11 +58,21 @@ _FOR_NODES = (
     "resource-claim-elsewhere",
 )
 """Each of these causes has a suggestion under its own code."""
+_UNBOUND = "suggestion.claim-unbound"
 _FULL = SHORTAGES | {"too-many-pods", "load-over-threshold", "host-port-taken", "pod-anti-affinity", "no-such-device"}
 
 
 def suggest(trial: Trial) -> list[Message]:
-    return list(dict.fromkeys((*_for_gangs(trial), *_for_rejections(trial), *_for_nodes(trial), *_new_node(trial))))
+    shortage = trial.explanation.shortage
+    root = trial.explanation.root_cause if trial.explanation.verdict == "blocked" else None
+    if root and root.code != "gang-label-ignored":
+        # Advice for the symptom would mislead.
+        return [root.advice, *_for_gangs(trial), *(said for said in _for_rejections(trial) if said.code != _UNBOUND)]
+    first = [root.advice] if root else []
+    if shortage and shortage.kind == "scattered":
+        first.append(Message("suggestion.gather-room", asked=Amount(shortage.resource, shortage.asked)))
+    found = (*first, *_for_gangs(trial), *_for_rejections(trial), *_for_nodes(trial), *_new_node(trial))
+    return list(dict.fromkeys(found))
 
 
 def _for_gangs(trial: Trial) -> Iterator[Message]:

@@ -1,6 +1,7 @@
 """Pods that no plugin can tell apart have one equivalence key, and are judged once."""
 
 from collections.abc import Callable
+from datetime import datetime, timedelta
 
 import msgspec
 
@@ -15,6 +16,8 @@ from koordweb.kube.meta import ObjectMeta
 from koordweb.kube.pods import Pod, PodAffinityTerm, SpreadConstraint
 from koordweb.kube.reservations import Reservation
 from koordweb.kube.selectors import LabelSelector
+
+_WAITS = (timedelta(days=2), timedelta(hours=2), timedelta(minutes=30), timedelta(minutes=5))
 
 
 def shape(subject: Subject, cluster: ClusterState) -> bytes:
@@ -34,9 +37,18 @@ def shape(subject: Subject, cluster: ClusterState) -> bytes:
         meta.owner_references,
         subject.spec,
         subject.status.qos_class,
+        untried_for(subject, cluster.now),
         subject.spec.resource_claims and claims_key(subject, cluster.objects),
     )
     return msgspec.json.encode((parts, meta.name if singular else ""))
+
+
+def untried_for(subject: Subject, now: datetime) -> timedelta:
+    """How long a pod has waited with no word from its scheduler, in a few steps, so that pods still share a key."""
+    created = subject.metadata.creation_timestamp
+    if not created or not isinstance(subject, Pod) or subject.condition("PodScheduled"):
+        return timedelta(0)
+    return next((wait for wait in _WAITS if now - created >= wait), timedelta(0))
 
 
 def _annotations(meta: ObjectMeta) -> dict[str, str]:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from koordweb.engine.config.profiles import is_kube_scheduler
 from koordweb.engine.config.releases import Upstream
 from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.ledger.pod_info import PodInfo, pod_info
@@ -46,7 +47,8 @@ def _ahead(cluster: ClusterState, priority: int, is_koordinator: bool) -> _ByNod
     for node, nominees in nominations(cluster).items():
         for _, (pod, record) in sorted(nominees.items()) if node in cluster.positions else ():
             profile = installation.profiles.get(installation.scheduler_name(pod))
-            if record.priority >= priority and profile and profile.is_koordinator == is_koordinator:
+            is_known = profile is not None or is_kube_scheduler(installation.scheduler_name(pod))
+            if record.priority >= priority and is_known and bool(profile and profile.is_koordinator) == is_koordinator:
                 by_node[cluster.positions[node]].append(record)
     return by_node
 

@@ -11,6 +11,7 @@ import msgspec
 from koordweb.engine.config.installation import COLOCATION_CONFIG, Installation
 from koordweb.engine.config.releases import Release
 from koordweb.kube import gojson, keys
+from koordweb.kube.components import ALIBABA_CONFIG
 from koordweb.kube.configs import colocation_structs
 from koordweb.kube.messages import Message
 from koordweb.kube.nodes import Node
@@ -158,6 +159,8 @@ def _layered(
 ) -> Strategy:
     document = _document(schema, text)
     layers = [(Message("ledger.from-config-map", name=config_name), schema.values(document))]
+    if config_name == "/".join(reversed(ALIBABA_CONFIG)):
+        layers.insert(0, (Message("ledger.alibaba-default"), {"cpuReclaimThresholdPercent": 65}))
     # An invalid entry loses its values, yet still hides the entries after it.
     if entry is not None and not schema.fault(matched := document.nodeConfigs[entry]):
         layers.append((Message("ledger.from-entry", name=matched.name), schema.values(matched)))

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from koordweb.engine.framework.cycle_state import CycleState
-from koordweb.engine.framework.outcomes import Evidence, Outcome, Refusal, Rejection, Unchecked
-from koordweb.engine.plugins.volumes.claims import Claim, claims_of
+from koordweb.engine.framework.outcomes import Evidence, Outcome, Refusal, Rejection, Stage, Unchecked
+from koordweb.engine.plugins.volumes.claims import Claim, absent_driver, claims_of
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.nodesets import NodeSet, union
 from koordweb.kube.messages import Message
@@ -94,8 +94,8 @@ def _delayed(state: CycleState, claims: list[Claim]) -> Iterator[Outcome]:
     cluster = state.cluster
     taken: dict[str, NodeSet] = defaultdict(int)
     unbindable = cramped = 0
-    known = [(claim.found, claim.storage_class) for claim in claims if claim.found and claim.storage_class]
-    for claim, storage_class in sorted(known, key=lambda pair: pair[0].size_nanos):
+    known = [(claim.found, claim.storage_class, claim) for claim in claims if claim.found and claim.storage_class]
+    for claim, storage_class, whole in sorted(known, key=lambda parts: parts[0].size_nanos):
         wanting = cluster.everyone & ~unbindable & ~cramped
         if selected := claim.metadata.annotations.get(_SELECTED_NODE):
             unbindable |= wanting & ~cluster.named([selected])
@@ -107,6 +107,10 @@ def _delayed(state: CycleState, claims: list[Claim]) -> Iterator[Outcome]:
                 wanting &= ~served
         provisioned = wanting & _provisions(cluster, storage_class)
         unbindable |= wanting & ~provisioned
+        if provisioned and absent_driver(whole, cluster):
+            # Filter passes. The scheduler picks a node, and then waits for the volume in vain.
+            reason = "binding volumes: context deadline exceeded"
+            yield Refusal(provisioned, "volume-driver-missing", reason, stage=Stage.RESERVE, evidence=whole.evidence)
         driver = cluster.objects.get(CSIDriver, storage_class.provisioner)
         tracked = driver is not None and driver.spec.storage_capacity
         gaps = state.gaps("CSIStorageCapacity") if tracked else state.gaps("CSIDriver", name=storage_class.provisioner)

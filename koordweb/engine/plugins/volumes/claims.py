@@ -1,12 +1,22 @@
 """A pod's claims, with the volumes and classes behind them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.outcomes import Evidence, Rejection, Unchecked
+from koordweb.engine.ledger.node import Ledger
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.kube.messages import Reference
 from koordweb.kube.objects import Objects
-from koordweb.kube.storage import PersistentVolume, PersistentVolumeClaim, StorageClass
+from koordweb.kube.storage import CSIDriver, PersistentVolume, PersistentVolumeClaim, StorageClass
+
+MIGRATED = {
+    "kubernetes.io/aws-ebs": "ebs.csi.aws.com",
+    "kubernetes.io/gce-pd": "pd.csi.storage.gke.io",
+    "kubernetes.io/azure-disk": "disk.csi.azure.com",
+}
+"""In-tree provisioners, and the CSI drivers that do their work."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +55,19 @@ def claims_of(state: CycleState) -> tuple[list[Claim], list[Unchecked]]:
             else:
                 claims.append(claim)
     return claims, gaps
+
+
+def absent_driver(claim: Claim, cluster: ClusterState) -> str:
+    """The CSI driver that is to provision the claim, if every node has a CSINode and none of them lists it."""
+    provisioner = claim.storage_class.provisioner if claim.storage_class else ""
+    driver, nodes = MIGRATED.get(provisioner, provisioner), cluster.groups(_drivers)
+    # Not every provisioner is a CSI driver.
+    is_csi = "/" not in driver and ("csi" in driver or cluster.objects.get(CSIDriver, driver) is not None)
+    return driver if is_csi and cluster.size and driver not in nodes and None not in nodes else ""
+
+
+def _drivers(ledger: Ledger) -> Sequence[str | None]:
+    return (None,) if ledger.csi_drivers is None else ledger.csi_drivers
 
 
 def _gaps(state: CycleState, claim: Claim) -> list[Unchecked]:

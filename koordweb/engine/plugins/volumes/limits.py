@@ -6,15 +6,14 @@ from collections.abc import Iterable, Iterator
 from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.outcomes import Evidence, Outcome, Refusal, Shortfall, Unchecked
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.plugins.volumes.claims import Claim, claims_of
+from koordweb.engine.plugins.volumes.claims import MIGRATED, Claim, claims_of
 from koordweb.engine.state.nodesets import node_set
 from koordweb.kube.messages import Message
 from koordweb.kube.objects import Objects
 from koordweb.kube.pods import Volume
 from koordweb.kube.storage import PersistentVolume, VolumeSpec
 
-_EBS, _GCE, _AZURE = "ebs.csi.aws.com", "pd.csi.storage.gke.io", "disk.csi.azure.com"
-_MIGRATED = {"kubernetes.io/aws-ebs": _EBS, "kubernetes.io/gce-pd": _GCE, "kubernetes.io/azure-disk": _AZURE}
+_EBS, _GCE, _AZURE = MIGRATED.values()
 _Attachment = tuple[str, str]
 """A driver, and what tells its volumes apart."""
 
@@ -88,7 +87,7 @@ def _attachments(claims: Iterable[Claim], inline: Iterable[Volume]) -> Iterator[
             yield disk
         elif not claim.volume and claim.storage_class:
             provisioner = claim.storage_class.provisioner
-            yield _MIGRATED.get(provisioner, provisioner), f"{claim.namespace}/{claim.name}"
+            yield MIGRATED.get(provisioner, provisioner), f"{claim.namespace}/{claim.name}"
 
 
 def _in_tree(source: Volume | VolumeSpec) -> _Attachment | None:
