@@ -29,7 +29,8 @@ _FIELDS = {
     "remove": ("selector", "exclude_namespaces", "exclude_labels", "exclude_nodes", "max_moves"),
     "add": ("selector", "exclude_nodes"),
 }
-_OFFERED, _NODES_PER_PAGE, _LINES_SHOWN = 5, 36, 80
+_OFFERED, _GROUPS_SEEN = 5, 100
+_NODES_PER_PAGE, _LINES_SHOWN = 36, 80
 _PARTS = ("add", "moves", "placements", "remove")
 
 
@@ -106,12 +107,14 @@ class PlansPage(ClusterPage):
 
 class PlanList(PlansPage):
     def content(self, **kwargs: str) -> dict[str, Any]:
-        blocked = self.results.pending().filter(verdict="blocked")
-        gangs = summaries.pending_groups(blocked.exclude(gang=""), "gang")[:_OFFERED]
+        blocked = self.results.pending().filter(equivalence__verdict="blocked")
+        largest = [group["example"] for group in summaries.pending_groups(blocked, "workload")[:_GROUPS_SEEN]]
+        examples = {row.key: row.explanation for row in blocked.filter(key__in=largest)}
+        explained = filter(None, map(examples.get, largest))
         page = self.page_of(asking.plans_of(self.results.cluster))
         return {
             "hurried": any(saved.is_unsearched for saved in page),
-            "gangs": summaries.describe_groups(self.results, gangs, "gang"),
+            "scattered": [own for own in explained if own.shortage and own.shortage.kind == "scattered"][:_OFFERED],
             "page": page,
         }
 
