@@ -18,7 +18,7 @@ from koordweb.engine.config.installation import read_installation
 from koordweb.engine.plans.plan import Goal, Question
 from koordweb.engine.plans.planner import make_plan, tried_objects
 from koordweb.engine.state.cluster_state import ClusterState
-from koordweb.kube.messages import Reference
+from koordweb.kube.messages import Message, Reference
 from koordweb.kube.objects import Objects
 
 _OPTIONS = {
@@ -75,7 +75,7 @@ def _run(
         if error.field in _OPTIONS or error.field == "subject":
             raise CommandError(f"{_OPTIONS.get(error.field, 'plan start')}: {wording.say(error.cause)}") from error
         raise CommandError(f"{manifest_path}: {wording.say(error.message)}") from error
-    assumptions = [*dump.assumptions, *installation.release_assumptions]
+    assumptions: list[Message | str] = [*dump.assumptions, *installation.release_assumptions]
     if output == "json":
         report = wording.to_builtins(plan) | {"assumptions": assumptions}
         sys.stdout.buffer.writelines((wording.to_json(report), b"\n"))

@@ -31,6 +31,8 @@ from koordweb.kube.quantity import total
 _MOST_WORK = 2_000_000
 _Layout = list[tuple[str, list[Item]]]
 """For each new node, the node that it is like and the pods that are meant for it."""
+_Choice = Callable[[list[Size], Bin, Bin], Size]
+"""Picks the next size for a node, given the node as it is and as it was when blank."""
 
 
 def add_copy(like: str, cluster: ClusterState) -> int:
@@ -121,7 +123,7 @@ class _Addition:
         blanks = [Bin(self.probed.by_position[position], position) for position in self.likes]
         counts = Counter(item.size for item in items)
         blanks.sort(key=lambda own: _appetite(own, counts), reverse=True)
-        choices = (_bulkiest, *(partial(_best_matched, keenness) for keenness in (1, 3, 9)))
+        choices: list[_Choice] = [_bulkiest, *(partial(_best_matched, keenness) for keenness in (1, 3, 9))]
         packing = min((self._filled(items, blanks, choose) for choose in choices), key=lambda own: len(own.bins))
         bins = sorted(packing.bins.values(), key=lambda own: own.slack, reverse=True)
         least = self.bound(list(packing.target), alone=True)
@@ -131,7 +133,7 @@ class _Addition:
                 packing.empty(own)
         return [(self.likes[own.position], largest_first(own.arrivals)) for own in packing.bins.values()]
 
-    def _filled(self, items: list[Item], blanks: list[Bin], choose: Callable[[list[Size], Bin, Bin], Size]) -> Packing:
+    def _filled(self, items: list[Item], blanks: list[Bin], choose: _Choice) -> Packing:
         """One node after another, each until it takes nothing more."""
         packing, left = Packing([], self.search.rules, _MOST_WORK), defaultdict[Size, list[Item]](list)
         for item in largest_first(items):
@@ -147,7 +149,7 @@ class _Addition:
         return packing
 
     def _prove(self, plain: Proof, layout: _Layout) -> tuple[Proof, list[NewNode], list[Item]]:
-        """A pod that is refused where the model put it waits until the others are placed, and may get a further node."""
+        """A pod that is refused where the model put it goes last, and may get a further node."""
         search, proof = self.search, plain.fork()
         positions = [add_copy(like, proof.cluster) for like, _ in layout]
         added = [NewNode(proof.cluster.name_at(at), like) for at, (like, _) in zip(positions, layout, strict=True)]

@@ -129,7 +129,7 @@ def tried_objects(cluster: ClusterState, manifest: Manifest) -> list[KubeObject]
     for own in admitted:
         name = own.workload.name
         reasons += [*own.admission.refusals, *own.admission.unchecked]
-        reasons += filter(None, [own.held_back and own.held_back.limit])
+        reasons += [own.held_back.limit] if own.held_back and own.held_back.limit else []
         if own.one_each is not None or own.subjects[0].node:
             reasons.append(Message("plan.chooses-nodes", name=name))
         elif own.old:

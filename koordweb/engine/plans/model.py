@@ -74,8 +74,9 @@ class Sizes:
         self._allowed: dict[bytes, NodeSet] = {}
 
     def item(self, subject: Subject) -> Item:
-        state = cycle_state(subject, self._cluster)
-        assert state is not None, "a pod of an unknown scheduler is neither moved nor placed"
+        any_profile = next(iter(self._cluster.installation.profiles.values()))
+        # A pod of an unknown scheduler never moves, but its size says what it is in the way of.
+        state = cycle_state(subject, self._cluster) or CycleState(subject, self._cluster, any_profile)
         shares = held_shares(state.pod.metadata.annotations) if subject.node else ()
         held = [(s.minor, s.amounts.get(keys.GPU_MEMORY_RATIO, 0)) for s in shares if s.type == "gpu"]
         cards, percent = (len(held), held[0][1]) if held else _cards_asked(state)

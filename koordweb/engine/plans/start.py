@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from fractions import Fraction
 from itertools import chain, combinations, islice
-from math import ceil
+from math import ceil, inf
 
 from koordweb.engine.explain.pending import explain
 from koordweb.engine.framework.cycle_state import Subject, pod_of
@@ -40,12 +40,12 @@ class _Way:
 
     moves_each: float
     """For each member that it makes room for."""
+    may_detour: bool
+    """Further pods may move, to make room for these."""
     disruption: tuple[int, ...]
     name: str
     position: int = field(compare=False)
     leaving: list[Item] = field(compare=False)
-    may_detour: bool = field(default=False, compare=False)
-    """Further pods may move, to make room for these."""
     is_checked: bool = field(default=False, compare=False)
     """The plugins have chosen these pods, where the model's did not do."""
 
@@ -86,6 +86,8 @@ class _Start:
         self._untouched, self._is_full, self._refused = Proof(search), dict[Size, bool](), set[Item]()
         self._detours: dict[Size, list[_Way]] = {}
         """For pods that have no other place, the ways to make one."""
+        self._prices = defaultdict[Size, float](lambda: 1)
+        """The most moves that this has taken so far."""
 
     def _load(self, nodes: NodeSet) -> None:
         search, cluster = self.search, self.search.cluster
@@ -149,7 +151,7 @@ class _Start:
     def _fewest(
         self, own: Bin, pods: list[Item], size: Size, count: int, spent: Allowance
     ) -> tuple[list[Item] | None, int]:
-        """Of `pods`, which together make room: the fewest that do within their budgets, and a number it takes at least."""
+        """All of `pods` together make room. Returns the fewest that do within budgets, and a lower bound."""
         if own.takes(size, (), count):
             return [], 0
         forced = [item for item in pods if not own.takes(size, [other for other in pods if other is not item], count)]
@@ -192,11 +194,10 @@ class _Start:
                 if budget := rules.overdrawn((b for item in pods for b in item.budgets if b != MOVES), proof.spent):
                     self.obstacles += [on_node(rules.used_up(budget), own.name)] * (count == 1)
                 break
-            detours = [self._detours.get(item.size) for item in leaving if self._is_stuck(item)]
+            detours = [self._prices[item.size] for item in leaving if self._is_stuck(item)]
             if detours or not may_detour:
-                moves = len(leaving) + sum(known[0].moves_each if known else 1 for known in detours)
-                cost = self._disruption(leaving or pods[:1])
-                ways.append(_Way(moves / count or 1, cost, own.name, position, leaving, may_detour))
+                moves, cost = len(leaving) + sum(detours), self._disruption(leaving or pods[:1])
+                ways.append(_Way(moves / count or 1, may_detour, cost, own.name, position, leaving))
             if not leaving:
                 break
         return min(ways, default=None)
@@ -209,11 +210,13 @@ class _Start:
             while left:
                 self.search.report(len(proof.placed), len(self.job.members))
                 if not (named := self._candidates(left[0].subject, proof, nodes) & size.allowed):
-                    return self._fails(left[0], proof, nodes)
+                    self._fails(left[0], proof, nodes)
+                    return None
                 if queue is None:
                     queue = sorted(way for at in members(named) for way in self._ways(at, size, len(left), proof))
                 if not (cleared := self._clear_one(queue, left, proof)):
-                    return self._fails(left[0], proof, nodes)
+                    self._fails(left[0], proof, nodes)
+                    return None
                 proof, position = cleared
                 anywhere = pod_of(left[0].subject).spec.reaches_other_nodes
                 left = self._place(proof, left, nodes if anywhere else 1 << position)
@@ -240,10 +243,8 @@ class _Start:
     def _clear_one(self, queue: list[_Way], left: list[Item], proof: Proof) -> tuple[Proof, int] | None:
         """Makes room for the next member, and places it."""
         member, size = left[0], left[0].size
-        while queue and self._trials_left > 0 and not self.search.must_stop():
+        while queue and queue[0].moves_each < inf and self._trials_left > 0 and not self.search.must_stop():
             way = heapq.heappop(queue)
-            for item in filter(self._is_stuck, way.leaving) if way.may_detour else ():
-                self._detours_for(item, proof)
             if not way.is_checked or any(item in proof.moved or self._is_stuck(item) for item in way.leaving):
                 # Earlier steps may have changed the node, or the room for its pods.
                 if (fresh := self._way(way.position, size, len(left), proof, way.may_detour)) != way or not fresh:
@@ -257,6 +258,9 @@ class _Start:
             # The nodes that come next in the queue are likely to be needed too.
             spare = node_set(own.position for own in heapq.nsmallest(3 * len(left), queue) if not own.may_detour)
             trial = self._cleared(way, proof, spare)
+            if way.may_detour and (fresh := self._way(way.position, size, len(left), proof, True)) != way:
+                _push(queue, [fresh])
+                continue
             if trial and trial.place(member, 1 << way.position, way.position):
                 return trial, way.position
             if not way.may_detour and any(map(self._is_stuck, way.leaving)):
@@ -272,6 +276,9 @@ class _Start:
         own = self._bin(position, proof)
         leaving = [item for item in own.residents if not self._is_stuck(item)]
         if not self._makes_room(member, position, leaving, proof):
+            vacate(bare := proof.cluster.fork(), [item.pod for item in leaving])
+            reason = Message("plan.even-emptied", why=why_not(member.subject, bare, 1 << position))
+            self.obstacles.append(Obstacle("refused", reason, nodes=[own.name]))
             return None
         singles = ([item] for item in leaving if own.takes(member.size, [item]))
         if single := next((one for one in singles if self._makes_room(member, position, one, proof)), None):
@@ -279,9 +286,8 @@ class _Start:
         for item in reversed(largest_first(leaving)) if not single else ():
             if self._makes_room(member, position, fewer := [other for other in leaving if other is not item], proof):
                 leaving = fewer
-        return _Way(
-            len(leaving), self._disruption(leaving) if leaving else (), own.name, position, leaving, is_checked=True
-        )
+        cost = self._disruption(leaving) if leaving else ()
+        return _Way(len(leaving), False, cost, own.name, position, leaving, is_checked=True)
 
     def _cleared(self, way: _Way, proof: Proof, spare: NodeSet, closed: NodeSet = 0) -> Proof | None:
         trial, closed = proof.fork(), closed | 1 << way.position
@@ -317,7 +323,10 @@ class _Start:
             if (trial := self._cleared(way, proof, spare, closed)) and not trial.move(
                 item, 1 << way.position, way.position
             ):
+                self._prices[item.size] = max(self._prices[item.size], len(trial.moved) - len(proof.moved) - 1)
                 return trial
+        if self._is_full[item.size]:
+            self._prices[item.size] = inf
         return None
 
     def in_order(self, found: Proof) -> Proof | None:
@@ -339,9 +348,9 @@ class _Start:
             places |= planned
         for item in found.placed:
             self.search.must_stop()
-            node = self.search.open & 1 << (position := positions[places[name_of(item.subject)]])
-            if not proof.place(item, node, position):
-                self._fails(item, proof, node)
+            target = self.search.open & 1 << (position := positions[places[name_of(item.subject)]])
+            if not proof.place(item, target, position):
+                self._fails(item, proof, target)
                 return None
         return proof
 
@@ -367,7 +376,7 @@ class _Start:
         for position in members(size.allowed & self.search.open):
             own, found = self._bin(position), self._occupants.get(position, Occupants())
             if not own.takes(size, own.residents):
-                pinned = {self.search.sizes.item(pod): why for pod, why in found.staying if why.code != "scheduler"}
+                pinned = {self.search.sizes.item(pod): why for pod, why in found.staying}
                 own.residents += pinned
                 if own.takes(size, own.residents):
                     leaving = list(pinned)
