@@ -38,6 +38,7 @@ class Analysis(models.Model):
     as_of = models.DateTimeField(null=True, help_text="When that revision was last known to be current.")
     installation_json = models.BinaryField()
     totals_json = models.BinaryField()
+    occurring = models.JSONField(null=True, help_text="By filter, the values that some row has.")
 
     def __str__(self) -> str:
         return f"analysis of cluster {self.pk}"
@@ -86,6 +87,7 @@ class NodeResult(Result):
     cpu_share = models.FloatField(null=True, help_text="Of allocatable, taken by pods and Reservations.")
     memory_share = models.FloatField(null=True)
     batch_cpu_share = models.FloatField(null=True)
+    batch_cpu_requested = models.FloatField(null=True)
     gpus = models.IntegerField(null=True, help_text="Healthy cards. Null for a node that has none of any health.")
     free_gpus = models.FloatField(null=True)
     free_cards = models.IntegerField(null=True)
@@ -119,6 +121,7 @@ class EquivalenceClass(Result):
 
     verdict = models.CharField(max_length=10)
     cause = models.CharField(max_length=100, blank=True)
+    headline = models.TextField(db_default="")
     body = models.BinaryField()
 
     explanation = _decoded("body", Explanation)
@@ -155,6 +158,7 @@ class FindingResult(Result):
     rank = models.PositiveSmallIntegerField(help_text="0 is the most severe.")
     kind = models.TextField()
     name = models.TextField()
+    full_name = models.TextField(db_default="", help_text="With the namespace, if it has one.")
     node = models.TextField(blank=True)
     body = models.BinaryField()
 

@@ -29,6 +29,7 @@ from koordweb.inventory.mirror import column_text, digest_of
 from koordweb.kube import cpulist, keys
 from koordweb.kube.messages import stored
 from koordweb.kube.owners import workload_of
+from koordweb.wording import say
 
 FORMAT = code_fingerprint("kube", "engine", "analysis")
 """Results that other code calculated or stored are rebuilt, never read."""
@@ -79,7 +80,12 @@ def pending_rows(cluster_id: int, explained: Iterable[tuple[Subject, Explanation
         body = stored(msgspec.structs.replace(explanation, name="", created_at=None, recorded=None))
         # Named after its first member, a class keeps its key when its figures move, so its members are not rewritten.
         if equivalence_keys.setdefault(body, key) == key:
-            classes[key] = {"verdict": explanation.verdict, "cause": explanation.cause or "", "body": body}
+            classes[key] = {
+                "verdict": explanation.verdict,
+                "cause": explanation.cause or "",
+                "headline": column_text(say(explanation.headline)),
+                "body": body,
+            }
         members[key] = {
             "kind": explanation.kind,
             "namespace": explanation.namespace,
@@ -106,6 +112,7 @@ def finding_rows(cluster_id: int, by_scope: dict[str, list[Finding]]) -> Replace
             "rank": SEVERITIES[::-1].index(finding.severity),
             "kind": finding.kind,
             "name": column_text(finding.name),
+            "full_name": column_text("/".join(filter(None, (finding.namespace, finding.name)))),
             "node": column_text(finding.node),
             "body": stored(finding),
         }
@@ -151,6 +158,7 @@ def node_columns(report: NodeReport) -> Columns:
         **{f"batch_{name}": report.computed[batch] for name, batch in keys.BATCH.items()},
         **{f"mid_{name}": report.computed[mid] for name, mid in keys.MID.items()},
         **{f"{name}_share": _share_taken(report, r) for name, r in HEAT_RESOURCES.items()},
+        "batch_cpu_requested": line.pods if (line := report.resources.get(keys.BATCH_CPU)) else None,
     }
     return {
         "apply_policy": report.reservation.apply_policy if report.reservation else "",

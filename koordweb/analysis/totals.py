@@ -78,10 +78,17 @@ class Totals(Sums):
     pending: int | None
     pending_unreadable: int
     """Pods and Reservations with no node that could not be read. They may be pending too."""
+    pending_unreadable_pods: int
+    """The pods among those."""
     pending_requests: Amounts | None
     starting: int | None
     """Pods that have a node and are still Pending."""
     some_starting: list[str]
+
+    @property
+    def without_node(self) -> int | None:
+        """The pending pods, with those that could not be read."""
+        return None if self.pending is None else self.pending + self.pending_unreadable_pods
 
 
 def add_up(nodes: list[NodeFigures]) -> Sums:
@@ -150,7 +157,8 @@ def cluster_totals(
         agreement=agreement,
         pods=None if waiting is None or sums.requested_by_class is None else placed + len(waiting),
         pending=None if waiting is None else len(waiting),
-        pending_unreadable=len(unreadable_waiting(state)),
+        pending_unreadable=len(unreadable := unreadable_waiting(state)),
+        pending_unreadable_pods=sum(bad.kind == "Pod" for bad in unreadable),
         pending_requests=None if waiting is None else asked,
         starting=None if waiting is None else len(starting),
         some_starting=starting[:_STARTING_NAMED],

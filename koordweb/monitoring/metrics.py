@@ -29,7 +29,7 @@ GAUGES = {
     "gpus_unhealthy": ("GPUs that their node reports as unhealthy.", "model"),
     "gpus_free": ("GPUs that nobody holds, with the unused parts of shared ones.", "model"),
     "gpu_cards_free": ("GPUs of which nobody holds any part.", "model"),
-    "pending_pods": ("Pods that wait for a node.",),
+    "pending_pods": ("Pods that wait for a node, and those without one that could not be read.",),
     "pending_pods_by_cause": ("Pods that wait for a node, by verdict and main cause.", "verdict", "cause"),
     "oldest_pending_pod_age_seconds": ("Since the oldest of them was created.", "verdict", "cause"),
     "findings": ("Objects that have a finding.", "code", "severity"),
@@ -69,9 +69,9 @@ def _samples(results: Results, now: datetime) -> Iterator[Sample]:
     if not results.gap("Node"):
         yield "nodes", totals.nodes, ()
         yield from _gpus(totals.gpu_models)
-    if totals.pending is not None:
-        yield "pending_pods", totals.pending, ()
-        yield from _pending(results, now)
+    if totals.without_node is not None:
+        yield "pending_pods", totals.without_node, ()
+        yield from _pending(results, totals.pending_unreadable_pods, now)
     yield "findings_unchecked", len(totals.findings_unchecked), ()
     yield from _findings(results, complete=not totals.findings_unchecked)
     if not results.gap("Reservation", "Pod", "Node"):
@@ -94,12 +94,14 @@ def _gpus(models: list[NodeGpus]) -> Iterator[Sample]:
     return (sample for sample in found if sample[1] is not None)
 
 
-def _pending(results: Results, now: datetime) -> Iterator[Sample]:
+def _pending(results: Results, unreadable: int, now: datetime) -> Iterator[Sample]:
+    counts = Counter({("unknown", "unread"): unreadable} if unreadable else {})
     for group in pending_groups(results.pending().filter(kind="Pod"), "cause"):
         labels = group["verdict"], group["cause"]
-        yield "pending_pods_by_cause", group["count"], labels
+        counts[labels] += group["count"]
         if group["oldest"]:
             yield "oldest_pending_pod_age_seconds", _age(group["oldest"], now), labels
+    yield from (("pending_pods_by_cause", count, labels) for labels, count in counts.items())
 
 
 def _findings(results: Results, complete: bool) -> Iterator[Sample]:

@@ -37,7 +37,7 @@ SAMPLED = {"cpu": keys.CPU, "memory": keys.MEMORY, "batch_cpu": keys.BATCH_CPU, 
 
 
 def figures_of(totals: Totals) -> dict[str, int | None]:
-    figures = {"nodes": totals.nodes, "pending": totals.pending}
+    figures = {"nodes": totals.nodes, "pending": totals.without_node}
     for name, resource in SAMPLED.items():
         line = totals.resources.get(resource)
         figures[f"{name}_allocatable"] = line.allocatable if line else 0

@@ -8,7 +8,7 @@ from koordweb.analysis import summaries
 from koordweb.analysis.rows import HEAT_RESOURCES
 from koordweb.analysis.totals import grouped, label_keys
 from koordweb.engine.findings import TITLES
-from koordweb.inventory.clusters import visible_clusters
+from koordweb.inventory.clusters import home_cluster
 from koordweb.web import sheets
 from koordweb.web.downloads import fields, sheet
 from koordweb.web.pictures import heat_map
@@ -16,7 +16,7 @@ from koordweb.web.views.base import ClusterPage
 
 
 def home(request: HttpRequest) -> HttpResponse:
-    if first := visible_clusters(access_of(request.user)).first():
+    if first := home_cluster(access_of(request.user)):
         return redirect("overview", first.name)
     return render(request, "no_clusters.html")
 
