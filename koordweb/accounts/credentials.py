@@ -2,6 +2,7 @@
 
 import hashlib
 import secrets
+from collections.abc import Sequence
 from datetime import timedelta
 
 from django.contrib.auth.models import User
@@ -9,7 +10,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from koordweb.accounts.access import EVERY_CLUSTER, access_of
-from koordweb.accounts.models import Role, SignInLink, Token
+from koordweb.accounts.models import ONLY_VIEWERS, Role, SignInLink, Token
 from koordweb.accounts.oidc import recheck_unattended
 
 LINK_LIFE = timedelta(hours=24)
@@ -26,19 +27,37 @@ def _digest(secret: str) -> str:
 
 
 def create_token(
-    name: str, role: Role, cluster: str = EVERY_CLUSTER, days: int | None = None, owner: User | None = None
+    name: str,
+    role: Role,
+    cluster: str = EVERY_CLUSTER,
+    days: int | None = None,
+    owner: User | None = None,
+    namespaces: Sequence[str] = (),
 ) -> str:
     """The secret, which cannot be recovered afterwards. Raises `TokenRefused`."""
     name = name.strip()
     if not 0 < len(name) <= LONGEST_NAME or not name.isprintable():
         raise TokenRefused(f"A token's name must be 1 to {LONGEST_NAME} printable characters. Say what it is for.")
-    if owner and not access_of(owner).allows(Role(role), cluster):
-        where = cluster or "every cluster"
-        raise TokenRefused(f"You do not have the role {role} in {where}. Choose a lower role, or another cluster.")
+    if namespaces and role != Role.VIEWER:
+        raise TokenRefused(ONLY_VIEWERS)
+    if owner and not (access := access_of(owner)).allows(Role(role), cluster):
+        where, own = cluster or "every cluster", access.limited_to(cluster)
+        if role != Role.VIEWER or not own:
+            raise TokenRefused(f"You do not have the role {role} in {where}. Choose a lower role, or another cluster.")
+        if not own.issuperset(namespaces):
+            raise TokenRefused(f"In {where}, your namespaces are {', '.join(sorted(own))}. Choose among those.")
+        # Written down, so that the token does not grow if its owner is given more.
+        namespaces = namespaces or sorted(own)
     secret = f"kw_{secrets.token_urlsafe(32)}"
     expires_at = None if days is None else timezone.now() + timedelta(days=days)
     Token.objects.create(
-        name=name, role=role, cluster=cluster, owner=owner, expires_at=expires_at, digest=_digest(secret)
+        name=name,
+        role=role,
+        cluster=cluster,
+        namespaces=list(namespaces),
+        owner=owner,
+        expires_at=expires_at,
+        digest=_digest(secret),
     )
     return secret
 

@@ -1,4 +1,7 @@
+from collections.abc import Collection
+
 from django.conf import settings
+from django.core.exceptions import ValidationError
 from django.db import models
 from django.utils import timezone
 
@@ -15,16 +18,29 @@ class Role(models.TextChoices):
         return list(Role).index(self)
 
 
+ONLY_VIEWERS = "Only a viewer can be limited to namespaces, since edits are to nodes, which all of them share."
+
+
+def role_in_words(cluster: str, role: str, namespaces: Collection[str]) -> str:
+    part = f"namespace{'s' * (len(namespaces) > 1)} {' + '.join(sorted(namespaces))} in " if namespaces else ""
+    return f"{role} of {part}{cluster or 'every cluster'}"
+
+
 class Grant(models.Model):
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="grants")
     role = models.CharField(max_length=10, choices=Role)
     cluster = models.CharField(max_length=253, blank=True, help_text="A cluster's name. Leave empty for every cluster.")
+    namespaces = models.JSONField(default=list, blank=True, help_text="Empty for every namespace.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["user", "cluster"], name="one_role_per_user_and_cluster")]
 
     def __str__(self) -> str:
-        return f"{self.role} of {self.cluster or 'every cluster'}"
+        return role_in_words(self.cluster, self.role, self.namespaces)
+
+    def clean(self) -> None:
+        if self.namespaces and self.role != Role.VIEWER:
+            raise ValidationError(ONLY_VIEWERS)
 
 
 class Token(models.Model):
@@ -34,6 +50,7 @@ class Token(models.Model):
     digest = models.CharField(max_length=64, unique=True, editable=False)
     role = models.CharField(max_length=10, choices=Role)
     cluster = models.CharField(max_length=253, blank=True, help_text="Empty for every cluster.")
+    namespaces = models.JSONField(default=list, blank=True, help_text="Empty for every namespace.")
     owner = models.ForeignKey(
         settings.AUTH_USER_MODEL,
         models.CASCADE,
@@ -47,6 +64,10 @@ class Token(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def made_as(self) -> str:
+        return role_in_words(self.cluster, self.role, self.namespaces)
 
     @property
     def expired(self) -> bool:
@@ -71,7 +92,7 @@ class Identity(models.Model):
         return f"{self.subject} at {self.issuer}"
 
     @property
-    def roles(self) -> list[tuple[str, str]]:
+    def roles(self) -> list[tuple[str, str, list[str]]]:
         """By cluster. The provider's word lapses unless it is renewed."""
         provider = settings.OIDC_PROVIDER
         if not provider or provider.issuer != self.issuer or self.confirmed_at + provider.trust < timezone.now():

@@ -10,6 +10,7 @@ import msgspec
 from django.core.exceptions import ImproperlyConfigured
 
 from koordweb import environment
+from koordweb.accounts import namespaces
 
 _PREFIX = "KOORDWEB_OIDC_"
 _REQUIRED = ("ISSUER", "CLIENT_ID", "CLIENT_SECRET", "ROLES")
@@ -17,7 +18,10 @@ _ALGORITHMS = ("RS256", "RS384", "RS512", "ES256", "ES384", "ES512")
 _RoleName = Literal["viewer", "editor", "admin"]
 # An empty name stands for every cluster, which an unset shell variable must not grant by accident.
 _ClusterName = Annotated[str, msgspec.Meta(min_length=1)]
-_Mapping = dict[str, _RoleName | dict[_ClusterName, _RoleName]]
+_Namespace = Annotated[str, msgspec.Meta(pattern=namespaces.NAME)]
+_Role = _RoleName | Annotated[list[_Namespace], msgspec.Meta(min_length=1, max_length=namespaces.MOST)]
+"""A list stands for a viewer of those namespaces."""
+_Mapping = dict[str, _Role | dict[_ClusterName, _Role]]
 
 
 @dataclass(frozen=True)
@@ -34,10 +38,11 @@ class Provider:
     trust: timedelta
     """How long groups still count after the provider last gave them."""
 
-    def roles_of(self, groups: Iterable[str]) -> list[tuple[str, str]]:
-        """Pairs of a cluster, empty for all, and a role."""
+    def roles_of(self, groups: Iterable[str]) -> list[tuple[str, str, list[str]]]:
+        """Each is a cluster, a role and its namespaces. Empty stands for all clusters, or all namespaces."""
         mapped = (self.roles[group] for group in groups if group in self.roles)
-        return [pair for roles in mapped for pair in (roles.items() if isinstance(roles, dict) else [("", roles)])]
+        pairs = (pair for roles in mapped for pair in (roles.items() if isinstance(roles, dict) else [("", roles)]))
+        return [(cluster, "viewer", own) if isinstance(own, list) else (cluster, own, []) for cluster, own in pairs]
 
 
 def is_protected(url: str) -> bool:
@@ -84,6 +89,6 @@ def _mapping(text: str) -> _Mapping:
     try:
         mapping: _Mapping = msgspec.json.decode(text, type=_Mapping)
     except msgspec.DecodeError as error:
-        example = '{"sre": "admin", "shop": {"prod": "viewer", "staging": "editor"}}'
+        example = '{"sre": "admin", "shop": {"prod": ["shop", "shop-jobs"], "staging": "editor"}}'
         raise ImproperlyConfigured(f"{_PREFIX}ROLES cannot be used ({error}). Write JSON such as {example}.") from error
     return mapping

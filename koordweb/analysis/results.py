@@ -25,6 +25,7 @@ from koordweb.analysis.models import (
 )
 from koordweb.analysis.rows import FORMAT
 from koordweb.analysis.tasks import RECALCULATE
+from koordweb.analysis.teams.scope import Scope
 from koordweb.analysis.totals import NodeFigures
 from koordweb.engine.calculation import account_for
 from koordweb.engine.config.installation import Installation, read_installation
@@ -68,12 +69,16 @@ class Missing(Http404):
 class Results:
     """Until a first pass has finished, every list is empty and `gap` says why."""
 
+    scope: Scope | None = None
+    """Set in the subclass that a viewer of some namespaces gets."""
+
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
         self.analysis = Analysis.objects.filter(cluster=cluster, format=FORMAT).first()
 
     @classmethod
     def for_viewer(cls, access: Access, name: str) -> "Results":
+        """For someone who sees the whole cluster."""
         if cluster := visible_clusters(access).filter(name=name).first():
             return cls(cluster)
         raise Missing(f"There is no cluster named {name} that you may see.")

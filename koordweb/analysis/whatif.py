@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from koordweb.analysis.results import Results
+from koordweb.analysis.teams import hiding, questions
 from koordweb.engine.admission.errors import BadQuestion
 from koordweb.engine.admission.manifests import Manifest, read_manifest
 from koordweb.engine.whatif.answers import Simulation
@@ -59,10 +60,13 @@ def ask(results: Results, written: Any, in_full: int = 0) -> Simulation:
         raise BadQuestion("", Message("whatif.nothing-asked"))
     if gap := results.gap("Node", "Pod"):
         raise NotReady(gap)
+    if results.scope:
+        questions.check(proposal, manifest, results.scope)
     patience = partial(time_limit, _REMEDY_SECONDS)
-    return simulate(
+    answer = simulate(
         results.state(), proposal, manifest, time_limit(SECONDS), in_full, each=bool(question.each), patience=patience
     )
+    return hiding.shown(answer, results.scope) if results.scope else answer
 
 
 def manifest_in(written: Any) -> Manifest | None:

@@ -19,7 +19,7 @@ class BearerAuthentication(BaseAuthentication):
             when = f"{token.expires_at:%Y-%m-%d %H:%M} UTC"
             raise AuthenticationFailed(f"This token expired at {when}. Make a new one.", "token_expired")
         access = access_of(token)
-        if not access.roles:
+        if not access.held:
             raise AuthenticationFailed(
                 "This token's owner has no role where it applies. They may need to sign in again.", "token_suspended"
             )

@@ -69,6 +69,8 @@ class ClusterReport(msgspec.Struct):
     captured_at: datetime | None
     """The time at which a dump is judged."""
     dump: ImportReport | None
+    namespaces: list[str] | None = None
+    """Those to which the caller is limited. Null for one who sees the whole cluster."""
 
 
 class PendingEntry(Explanation, kw_only=True):
@@ -106,7 +108,8 @@ def cluster_report(results: Results, url: str) -> ClusterReport:
         kinds=[FeedReport(feed.kind, feed.name, feed.state, feed.detail or None) for feed in results.shown_feeds],
         problems=[*filter(None, causes), *results.job_errors, *results.unreadable()],
         captured_at=cluster.captured_at,
-        dump=_import_report(dump) if dump else None,
+        dump=_import_report(dump) if dump and not results.scope else None,
+        namespaces=sorted(results.scope.namespaces) if results.scope else None,
     )
 
 

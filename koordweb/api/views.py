@@ -20,6 +20,7 @@ from koordweb.accounts.access import access_of
 from koordweb.analysis import filters
 from koordweb.analysis.models import PendingResult
 from koordweb.analysis.results import Results
+from koordweb.analysis.teams.routes import reachable_clusters, results_for, results_of
 from koordweb.analysis.whatif import NotReady, Question, ask
 from koordweb.api import shapes
 from koordweb.api.dumps import UPLOAD_BODY, WholeBody, receive_upload
@@ -35,7 +36,6 @@ from koordweb.engine.reports.pods import PodReport
 from koordweb.engine.reports.reservations import ReservationReport
 from koordweb.engine.whatif.answers import Simulation
 from koordweb.inventory import mirror, routing  # noqa: F401  (routing registers the `name` converter)
-from koordweb.inventory.clusters import visible_clusters
 from koordweb.inventory.dumps import uploads
 from koordweb.inventory.models import Cluster, MirroredObject
 from koordweb.kube.pods import Pod
@@ -82,8 +82,9 @@ class ClusterList(ListAPIView[Cluster]):
     queryset = Cluster.objects.none()
 
     def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
-        page = self.paginate_queryset(self.filter_queryset(visible_clusters(access_of(request.user)))) or []
-        return self.get_paginated_response([_report(Results(cluster), request) for cluster in page])
+        access = access_of(request.user)
+        page = self.paginate_queryset(self.filter_queryset(reachable_clusters(access))) or []
+        return self.get_paginated_response([_report(results_of(request, access, own), request) for own in page])
 
     @extend_schema(
         description="Uploads a dump, as a form or as the whole body. A job makes it a read-only cluster.",
@@ -109,7 +110,7 @@ class ClusterView(GenericAPIView[Any]):
 
     @cached_property
     def results(self) -> Results:
-        return Results.for_viewer(access_of(self.request.user), self.kwargs["cluster"])
+        return results_for(self.request, access_of(self.request.user), self.kwargs["cluster"])
 
 
 class ClusterDetail(ClusterView):

@@ -5,22 +5,26 @@ from datetime import datetime
 from koordweb.accounts.access import access_of
 from koordweb.accounts.credentials import TokenRefused, create_token
 from koordweb.accounts.models import Role, Token
+from koordweb.accounts.namespaces import namespaces_in
 from koordweb.cli.django_setup import database
 from koordweb.cli.errors import CommandError
 from koordweb.inventory.models import Cluster
 
-_COLUMNS = ("ID", "NAME", "ROLE", "CLUSTER", "OWNER", "CREATED", "EXPIRES", "STATE")
+_COLUMNS = ("ID", "NAME", "ROLE", "CLUSTER", "OWNER", "CREATED", "EXPIRES", "STATE", "NAMESPACES")
 
 
-def run_create(name: str, role: str, cluster: str, days: int | None) -> None:
+def run_create(name: str, role: str, cluster: str, days: int | None, namespace: tuple[str, ...] = ()) -> None:
+    if not all(map(str.strip, namespace)):
+        # An unset shell variable must not grant every namespace.
+        raise CommandError("--namespace is empty. Give a name, or leave the option out for every namespace.")
     with database():
         known = list(Cluster.objects.order_by("name").values_list("name", flat=True))
         if cluster and cluster not in known:
             advice = f"The clusters are: {', '.join(known)}." if known else "Run `koordweb serve` or `setup` first."
             raise CommandError(f"There is no cluster named {cluster}. {advice}")
         try:
-            print(create_token(name, Role(role), cluster, days))
-        except TokenRefused as refusal:
+            print(create_token(name, Role(role), cluster, days, namespaces=namespaces_in(" ".join(namespace))))
+        except (TokenRefused, ValueError) as refusal:
             raise CommandError(refusal) from refusal
 
 
@@ -28,10 +32,21 @@ def run_list() -> None:
     rows: list[tuple[str, ...]] = [_COLUMNS]
     with database():
         for token in Token.objects.select_related("owner__identity").order_by("pk"):
-            state = "expired" if token.expired else "active" if access_of(token).roles else "suspended"
+            state = "expired" if token.expired else "active" if access_of(token).held else "suspended"
             scope, owner = token.cluster or "(all)", token.owner.username if token.owner else "-"
             times = _time(token.created_at), _time(token.expires_at)
-            rows.append((str(token.pk), token.name, token.role, scope, owner, *times, state))
+            rows.append(
+                (
+                    str(token.pk),
+                    token.name,
+                    token.role,
+                    scope,
+                    owner,
+                    *times,
+                    state,
+                    ",".join(token.namespaces) or "(all)",
+                )
+            )
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(map(str.ljust, row, widths)).rstrip())

@@ -18,6 +18,8 @@ class Remedy(msgspec.Struct):
     commands: list[str]
     """To be run in order. Where they are not enough, `note` says what else to do."""
     note: Message
+    operator_url: str | None = None
+    """For a viewer of some namespaces who cannot carry it out: the page to pass on to the operator."""
 
 
 class Advice(msgspec.Struct):

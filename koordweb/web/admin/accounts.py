@@ -13,6 +13,7 @@ from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 
 from koordweb.accounts.access import EVERY_CLUSTER, access_of
+from koordweb.accounts.forms import NamespacesField
 from koordweb.accounts.models import Grant, Role, Token
 from koordweb.accounts.revocation import delete_user, is_remembered
 from koordweb.inventory.models import Cluster
@@ -35,6 +36,8 @@ class ForAdministrators:
 
 class GrantForm(forms.ModelForm[Grant]):
     """Offers the clusters by name, since a misspelt one would silently grant nothing."""
+
+    namespaces = NamespacesField()
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -112,8 +115,11 @@ class AccountAdmin(ForAdministrators, UserAdmin[User]):
 class TokenAdmin(ForAdministrators, admin.ModelAdmin[Token]):
     """Deleting a token revokes it. Changing one would alter what its holder was given."""
 
-    list_display = ["name", "role", "cluster", "owner", "created_at", "expires_at"]
+    list_display = ["name", "role", "cluster", "limited_to", "owner", "created_at", "expires_at"]
     list_select_related = ["owner"]
+
+    def limited_to(self, token: Token) -> str:
+        return ", ".join(token.namespaces)
 
     def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False

@@ -6,14 +6,14 @@ from typing import Any
 
 from django.core.paginator import Page, Paginator
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.views import View
 from django_tables2 import Table
 
 from koordweb.accounts.access import Access, access_of
 from koordweb.analysis.filters import Listing
-from koordweb.analysis.results import Missing, Results
-from koordweb.inventory.clusters import visible_clusters
+from koordweb.analysis.results import Missing
+from koordweb.analysis.teams.routes import Closed, reachable_clusters, results_for
 from koordweb.kube.text import visible
 from koordweb.web.downloads import Columns, Sheet, as_csv, sheet
 
@@ -37,9 +37,9 @@ class ClusterPage(View):
         return self.request.POST.get("csv") or self.request.GET.get("csv", "")
 
     def get(self, request: HttpRequest, **kwargs: str) -> HttpResponse:
-        context: dict[str, Any] = {"clusters": visible_clusters(self.access), "section": self.section}
+        context: dict[str, Any] = {"clusters": reachable_clusters(self.access), "section": self.section}
         try:
-            self.results = Results.for_viewer(self.access, kwargs.pop("cluster"))
+            self.results = results_for(request, self.access, kwargs.pop("cluster"))
             context |= {"cluster": self.results.cluster, "results": self.results}
             if self.results.analysis is None and self.download:
                 return _refusal(self.results.gap("Node"), 409)
@@ -52,6 +52,11 @@ class ClusterPage(View):
             # htmx swaps in only a success, and an open page should learn that its object has gone.
             status = 200 if "HX-Request" in request.headers else 404
             return render(request, "404.html", context | {"problem": str(missing)}, status=status)
+        except Closed as closed:
+            if self.section == "overview":
+                return redirect("pending", closed.results.cluster.name)
+            context |= {"cluster": closed.results.cluster, "results": closed.results, "still": True}
+            return render(request, "closed.html", context | {"problem": str(closed)}, status=403)
 
     def content(self, **kwargs: str) -> dict[str, Any]:
         """The template's context. Under `csv` it has the page's downloads."""

@@ -14,8 +14,9 @@ from django.views.decorators.http import require_http_methods, require_POST
 
 from koordweb.accounts.access import EVERY_CLUSTER, Access, access_of
 from koordweb.accounts.credentials import LONGEST_NAME, TokenRefused, create_token, revocable_tokens
+from koordweb.accounts.forms import NamespacesField
 from koordweb.accounts.models import Role
-from koordweb.inventory.clusters import visible_clusters
+from koordweb.analysis.teams.routes import reachable_clusters
 
 _LIVES = [(7, "In 7 days"), (30, "In 30 days"), (90, "In 90 days"), (365, "In a year"), ("", "Never")]
 
@@ -24,14 +25,19 @@ class TokenForm(forms.Form):
     name = forms.CharField(max_length=LONGEST_NAME, widget=forms.TextInput({"placeholder": "What it is for"}))
     role = forms.ChoiceField()
     cluster = forms.ChoiceField(required=False)
+    namespaces = NamespacesField()
     days = forms.TypedChoiceField(
         label="Expires", choices=_LIVES, coerce=int, empty_value=None, required=False, initial=90
     )
 
     def __init__(self, access: Access, data: Any = None) -> None:
         super().__init__(data)
-        scopes = [EVERY_CLUSTER] * (EVERY_CLUSTER in access.roles) + [c.name for c in visible_clusters(access)]
-        self.roles = [(role.value, role.label) for role in Role if any(access.allows(role, s) for s in scopes)]
+        scopes = [EVERY_CLUSTER] * (EVERY_CLUSTER in {*access.roles, *access.namespaces})
+        scopes += [cluster.name for cluster in reachable_clusters(access)]
+        held = (role for role in Role if any(role == Role.VIEWER or access.allows(role, scope) for scope in scopes))
+        self.roles = [(role.value, role.label) for role in held]
+        if access.namespaces and not access.roles:
+            self.fields["namespaces"].widget.attrs["placeholder"] = "All of yours"
         cast(forms.ChoiceField, self.fields["role"]).choices = self.roles
         cast(forms.ChoiceField, self.fields["cluster"]).choices = [(s, s or "Every cluster") for s in scopes]
 

@@ -1,0 +1,24 @@
+"""Form fields that the admin and the token page share."""
+
+from typing import Any
+
+from django import forms
+
+from koordweb.accounts.namespaces import namespaces_in
+
+
+class NamespacesField(forms.Field):
+    def __init__(self) -> None:
+        super().__init__(required=False, widget=forms.TextInput({"placeholder": "All, or such as: shop, shop-dev"}))
+
+    def prepare_value(self, value: Any) -> Any:
+        return ", ".join(value) if isinstance(value, list) else value
+
+    def to_python(self, value: str | None) -> list[str]:
+        try:
+            return namespaces_in(value or "")
+        except ValueError as error:
+            raise forms.ValidationError(str(error)) from error
+
+    def has_changed(self, initial: Any, data: Any) -> bool:
+        return super().has_changed(initial or [], data)

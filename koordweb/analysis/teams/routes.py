@@ -1,0 +1,53 @@
+"""The routes that are open to a viewer of some namespaces, and the one way by which they reach a cluster."""
+
+from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
+from django.http import HttpRequest
+
+from koordweb.accounts.access import EVERY_CLUSTER, Access
+from koordweb.analysis.results import Results
+from koordweb.analysis.teams.results import TeamResults
+from koordweb.inventory.models import Cluster
+
+_OWN_ROWS = "Rows of their own, as `TeamResults` selects and hides them."
+_OWN_POD = "A pod of their own, which `TeamResults` fetches, explains and hides."
+_WHAT_IF = "`ask` checks the question, and hides the answer."
+_SUMS = "Sums over the cluster, which name nobody."
+
+SCOPED = {
+    **dict.fromkeys(("pending", "findings", "quotas", "gangs", "search", "history"), _OWN_ROWS),
+    **dict.fromkeys(("api:pods", "api:pending", "api:pending-groups", "api:past-waits"), _OWN_ROWS),
+    **dict.fromkeys(("api:findings", "api:quotas", "api:gangs", "api:search"), _OWN_ROWS),
+    **dict.fromkeys(("pod", "api:pod", "api:pod-explanation", "api:pod-choice"), _OWN_POD),
+    **dict.fromkeys(("what-if", "api:simulate"), _WHAT_IF),
+    **dict.fromkeys(("api:cluster", "api:history"), _SUMS),
+}
+"""By its name, how each route of a cluster is scoped. One that is not here is refused."""
+
+
+class Closed(PermissionDenied):
+    def __init__(self, results: TeamResults) -> None:
+        self.results, names = results, ", ".join(sorted(results.scope.namespaces))
+        super().__init__(f"This is about the whole cluster, and your role is limited to {names}. Ask its operator.")
+
+
+def reachable_clusters(access: Access) -> QuerySet[Cluster]:
+    """Those of `visible_clusters`, and those of which only some namespaces may be seen."""
+    clusters, names = Cluster.objects.filter(active=True).order_by("name"), {*access.roles, *access.namespaces}
+    return clusters if EVERY_CLUSTER in names else clusters.filter(name__in=names)
+
+
+def results_of(request: HttpRequest, access: Access, cluster: Cluster) -> Results:
+    """For one of `reachable_clusters`."""
+    namespaces = access.limited_to(cluster.name)
+    return TeamResults(cluster, namespaces, request.build_absolute_uri) if namespaces else Results(cluster)
+
+
+def results_for(request: HttpRequest, access: Access, name: str) -> Results:
+    """Raises `Missing`, or `Closed` before anything is looked up, so that a refusal says nothing of what exists."""
+    if not access.limited_to(name) or not (cluster := reachable_clusters(access).filter(name=name).first()):
+        return Results.for_viewer(access, name)
+    results = TeamResults(cluster, access.limited_to(name), request.build_absolute_uri)
+    if request.resolver_match is None or request.resolver_match.view_name not in SCOPED:
+        raise Closed(results)
+    return results
