@@ -61,6 +61,7 @@ def test_why_is_this_pod_pending(page):
 
 def test_why_is_batch_cpu_what_it_is(page):
     find(page, "latency-0018")
+    page.get_by_text("How batch and mid are worked out").click()
     batch = page.locator("[data-name=batch-cpu]")
 
     expect(batch).to_contain_text("set by nodeConfigs entry 'latency-pool'")
@@ -87,7 +88,7 @@ def test_does_a_quota_or_a_gang_hold_my_job(page):
     tab(page, "Gangs")
     expect(page.get_by_role("row", name="analytics/backfill")).to_contain_text("has 2 of the 3 members")
     tab(page, "Quotas")
-    page.get_by_role("row", name="ml-research in ml-teams").get_by_role("link", name="1", exact=True).click()
+    page.get_by_role("row", name="ml-research in ml-teams").get_by_role("link", name="holds back 1").click()
 
     expect(page.locator("[data-name=pending] tbody")).to_contain_text("quota ml-research allows 24 cores")
 

@@ -192,7 +192,7 @@ def test_a_crd_that_is_installed_and_then_removed(rig, plane):
 def test_the_address_is_wrong_is_put_right_and_then_changes(rig, plane, proxy):
     rig.start(server=f"https://127.0.0.1:{free_port()}")
     rig.page_says("cannot be reached")
-    rig.every_page_says("Not yet in step with the cluster")
+    rig.every_page_says("Still catching up with the cluster")
 
     rig.configure(server=proxy.url.removesuffix(PREFIX))
     rig.page_says("Is the address, with its path, an API server's?")

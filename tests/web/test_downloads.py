@@ -51,8 +51,8 @@ def test_every_node_is_in_the_download_of_a_pod_a_reservation_and_a_what_if(mirr
         short = {row["Node"]: row["Short: CPU (millicores)"] for row in records(response)}
         assert (len(short), short["n123"]) == (130, "83000")
     page = text(visit("pods/default/huge/"))
-    assert "the 100 nearest of 130" in page
-    assert "And 125 more nodes, in <http://testserver/clusters/test/pods/default/huge/?csv=nodes>" in page
+    assert "130 nodes The nearest is" in page and "The next 99" in page
+    assert "| 130 | " in page
 
 
 def test_what_a_page_cuts_short_it_counts_and_a_link_gives_whole(mirrored, visit):

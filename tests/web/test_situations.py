@@ -1,5 +1,6 @@
 """What pages say in the situations that confuse people."""
 
+import html
 import re
 
 import pytest
@@ -71,8 +72,8 @@ def test_batch_at_zero_names_the_reclaim_line_and_the_pods_above_it(mirrored, re
     mirrored.change(spark).change(scene.metric("classes", {"burstable": "10"})).settle()
 
     page = read("nodes/classes/")
-    assert "Use is past the reclaim line" in page
-    assert "ask for more than is published: default/spark ( 2 cores )" in page
+    assert "More is in use than the reclaim threshold allows" in page
+    assert "ask for more Batch CPU than is published: default/spark ( 2 cores )" in page
 
 
 def test_the_cpu_map_marks_overlaps(mirrored, api):
@@ -111,3 +112,49 @@ def test_cluster_text_cannot_break_out_of_the_tickets_markdown(mirrored, signed_
 
     assert "````\n```\n# heading\n````" in ticket
     assert r"\[x\](y) \@all" in ticket
+
+
+def test_the_overview_counts_reservations_apart_from_pods(mirrored, read):
+    old = scene.reservation("huge", "99", None, "web")
+    old["metadata"]["creationTimestamp"] = "2020-01-01T00:00:00Z"
+    mirrored.change(old).change(scene.pod("huge", "99")).settle()
+
+    page = read("")
+    pods = sum(map(int, re.findall(r"(\d+) pods? \D+ waiting", page)))
+
+    assert f"{pods} pending pods and 1 Reservation" in page
+    assert re.findall(r"\d+ (\w+) \D+ waiting \d{4} d", page) == ["Reservation"]
+    assert page.index("pending pods") < page.index("finding") < page.index("What is free")
+
+
+def test_a_gang_that_lacks_members_lists_no_nodes_and_gives_the_message_once(mirrored, signed_in):
+    gang = {"gang.scheduling.koordinator.sh/name": "train", "gang.scheduling.koordinator.sh/min-available": "3"}
+    mirrored.change(scene.pod("member", "99", annotations=gang)).settle()
+
+    response = signed_in("viewer").get("/clusters/test/pods/default/member/")
+    ticket, message = response.context["markdown"], response.context["explanation"].message
+    page = html.unescape(response.text).replace(ticket, "")
+
+    assert (page.count(message), ticket.count(message)) == (1, 1)
+    assert "/nodes/classes/" not in page and "| Nodes |" not in ticket
+
+
+def test_a_node_says_once_what_is_off_and_shows_what_its_pods_use(mirrored, read):
+    mirrored.change(scene.node("bare")).change(scene.metric("classes", {"burstable": "1234m"})).settle()
+
+    assert read("nodes/bare/").count("no metric") == 1
+    assert "default/burstable 1.23 cores" in read("nodes/classes/").partition("usage as koordlet measured it")[2]
+
+
+def test_quotas_mark_who_borrows_and_link_only_the_pods_that_they_hold_back(mirrored, signed_in, read):
+    team = {keys.QUOTA_NAME: "team"}
+    mirrored.change(scene.manifest("ElasticQuota", "team", "default", spec={"min": {"cpu": "1"}, "max": {"cpu": "4"}}))
+    mirrored.change(scene.pod("running", "3", on="classes", labels=team)).change(scene.pod("held", "2", labels=team))
+    mirrored.change(scene.pod("astray", "100m", only_on="nowhere", labels=team)).settle()
+
+    page = signed_in("viewer").get("/clusters/test/quotas/").text
+    [link] = re.findall(r'href="/clusters/test/([^"]+)">holds back', page)
+    listed = read(html.unescape(link))
+
+    assert "borrows 2 cores" in read("quotas/") and '<rect class="borrowed" x="0" width="75.00"' in page
+    assert "default/held" in listed and "default/astray" not in listed

@@ -8,16 +8,17 @@ from django import template
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-from koordweb.analysis.totals import Sums
+from koordweb.analysis.totals import Sums, Totals
 from koordweb.engine.framework.outcomes import Shortfall
 from koordweb.engine.reports.nodes import NodeReport, Reclaimed
 from koordweb.kube import keys, units
 from koordweb.web import rounding
 from koordweb.web.templatetags.figures import amount, class_names, title_of
-from koordweb.web.waterfalls import Step, row_of
+from koordweb.web.waterfalls import TERMS, TITLES, Step, row_of
 
 register = template.Library()
 
+_NODE_KINDS = ("Node", "Pod", "Reservation", "NodeMetric", "NodeResourceTopology", "Device", "ConfigMap", "Deployment")
 _GPUS = (*units.WHOLE_CARDS, keys.GPU_MEMORY_RATIO, keys.GPU)
 
 
@@ -78,8 +79,21 @@ def room(sums: Sums | NodeReport) -> dict[str, Any]:
         "sums": sums,
         "lines": lines,
         "has_idle": any(line.reservations for line in lines.values()),
-        "has_others": any(line.others for line in lines.values()),
+        "others": [TITLES[code] for code in TERMS if any(line.others.get(code, 0) > 0 for line in lines.values())],
     }
+
+
+@register.filter
+def is_colocated(totals: Totals) -> bool:
+    """Whether batch or mid is, or may be, offered or asked for anywhere."""
+    named = {*totals.resources, *(totals.pending_requests or ())}
+    return any(name in named or found.amount != 0 for name, found in totals.computed.items())
+
+
+@register.filter
+def gaps(node: NodeReport) -> list[str]:
+    """Why objects that a node's page rests on could not be read."""
+    return list(dict.fromkeys(text for kind, text in node.unknown.items() if kind in _NODE_KINDS))
 
 
 @register.filter
