@@ -1,4 +1,4 @@
-"""`koordweb analyze`: the engine on a dump, with no database."""
+"""`koordweb analyze`: the engine on a dump or a cluster, with no database."""
 
 import gc
 import json
@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import asdict
@@ -21,17 +22,19 @@ from koordweb.engine.config.installation import read_installation
 from koordweb.engine.explain.explanations import Explanation
 from koordweb.engine.explain.pending import NEAREST_NODES, agreement, explain_all, waiting
 from koordweb.engine.findings import cluster_findings, unchecked, worst_first
+from koordweb.engine.framework.cycle_state import Subject
 from koordweb.engine.remedies import advise_all
 from koordweb.engine.reports.findings import SEVERITIES
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.deadline import OutOfTime
 from koordweb.engine.whatif.proposals import Proposal
 from koordweb.engine.whatif.simulate import simulate
+from koordweb.kube.kinds import KINDS
 from koordweb.kube.objects import Objects
 from koordweb.sources.api_schema import fields_of
 from koordweb.sources.clock import time_limit
 from koordweb.sources.documents import LARGEST_MANIFEST_BYTES, NotDocuments, read_documents
-from koordweb.sources.dumps import DumpError
+from koordweb.sources.dumps import Dump, DumpError
 from koordweb.sources.dumps.files import read_start
 
 _SEARCH_SECONDS = 60
@@ -42,6 +45,9 @@ _OPTIONS = {"annotations": "annotate", "koordinator": "upgrade"}
 
 def run(
     paths: Sequence[str],
+    kubeconfig: Path | None,
+    context: str | None,
+    namespace: str,
     manifest_path: str | None,
     at: datetime | None,
     output: str,
@@ -54,9 +60,9 @@ def run(
     gc.disable()
     if [*paths, manifest_path].count("-") > 1:
         raise CommandError("Standard input can be read only once. Give `-` for one file at most.")
-    manifest = _manifest(manifest_path) if manifest_path else None
+    manifest = _manifest(manifest_path, namespace) if manifest_path else None
     proposal = _proposal(**question)
-    dump = read_and_report(paths)
+    dump = read_and_report(paths, kubeconfig, context)
     objects, now = Objects(dump.objects), (at or dump.captured_at).astimezone(UTC)
     installation = read_installation(objects, unread=dump.unread, api_version=dump.api_version, koordinator=koordinator)
     as_json = output == "json"
@@ -68,10 +74,16 @@ def run(
             answer = simulate(state, proposal, manifest, each=each, patience=lambda: out_of_time)
     tried = answer.workloads if answer else []
     findings = worst_first([*calculation.node_findings, *cluster_findings(state)])
+    subjects = waiting(state)
+    if namespace:
+        _check_namespace(dump, namespace, is_new=manifest is not None)
+        subjects = [subject for subject in subjects if subject.namespace == namespace]
+        # A component that is down is every namespace's concern.
+        findings = [own for own in findings if own.namespace == namespace or own.code == "component-down"]
     of_tried = [trial.explanation for trial in tried]
 
     if as_json:
-        pending = _explained(state, out_of_time, NEAREST_NODES, id) + of_tried
+        pending = _explained(subjects, state, out_of_time, NEAREST_NODES, id) + of_tried
         report = {
             "at": now,
             "nodes": calculation.nodes,
@@ -92,9 +104,11 @@ def run(
 
         if answer:
             print_answer(answer, state.now, has_changes=bool(proposal))
-        pending = _explained(state, out_of_time, MOST_NODES, entry_of)
+        pending = _explained(subjects, state, out_of_time, MOST_NODES, entry_of)
         missing = list(dump.unread.values())
-        print_report(state, pending, [*dump.assumptions, *installation.release_assumptions], findings, missing)
+        print_report(
+            state, pending, [*dump.assumptions, *installation.release_assumptions], findings, missing, namespace
+        )
     failing = [severity for own in fail_on if own in SEVERITIES for severity in SEVERITIES[SEVERITIES.index(own) :]]
     is_clear = answer.is_clear if answer else all(explanation.verdict == "fits" for explanation in pending)
     return int(any(finding.severity in failing for finding in findings) or ("blocked" in fail_on and not is_clear))
@@ -125,10 +139,14 @@ def _parts(option: str, pattern: str, text: str, form: str) -> re.Match[str]:
 
 
 def _explained(
-    state: ClusterState, out_of_time: OutOfTime, rows: int, entry_of: Callable[[Explanation], Hashable]
+    subjects: list[Subject],
+    state: ClusterState,
+    out_of_time: OutOfTime,
+    rows: int,
+    entry_of: Callable[[Explanation], Hashable],
 ) -> list[Explanation]:
     """Of those that share an entry in the report, only the first gets its remedies."""
-    subjects, firsts = waiting(state), dict[Hashable, int]()
+    firsts: dict[Hashable, int] = {}
     explanations = list(explain_all(subjects, state, rows))
     for at, explanation in enumerate(explanations):
         firsts.setdefault(entry_of(explanation), at)
@@ -138,9 +156,22 @@ def _explained(
     return explanations
 
 
-def _manifest(path: str) -> Manifest:
+def _check_namespace(dump: Dump, namespace: str, *, is_new: bool) -> None:
+    """A misspelt one must not pass for one in which all is well."""
+    known = {found.namespace for found in dump.objects} | {own.name for own in dump.by_kind.get("Namespace", ())}
+    if namespace not in known and not is_new and "Pod" not in dump.unread:
+        raise CommandError(f"--namespace: nothing that was read is in a namespace {namespace!r}. Check its spelling.")
+
+
+def _manifest(path: str, namespace: str = "") -> Manifest:
+    """As with `kubectl apply -n`, `namespace` is that of the documents that name none."""
     with _naming(path):
-        return read_manifest(read_documents(read_start(path, LARGEST_MANIFEST_BYTES + 1)), fields_of)
+        documents = read_documents(read_start(path, LARGEST_MANIFEST_BYTES + 1))
+        for document in documents if namespace else ():
+            match document:
+                case {"kind": str(kind), "metadata": dict(metadata)} if kind not in KINDS or KINDS[kind].namespaced:
+                    metadata["namespace"] = metadata.get("namespace") or namespace
+        return read_manifest(documents, fields_of)
 
 
 @contextmanager

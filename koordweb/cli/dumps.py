@@ -1,18 +1,28 @@
-"""Reading a dump for a command."""
+"""Reading a dump for a command, or a cluster in its place."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from koordweb.cli.errors import CommandError, complain
+from koordweb.sources.base import SourceError
 from koordweb.sources.dumps import Dump, DumpError, read_dump
 
 _MOST_NAMED = 50
 
 
-def read_and_report(paths: Sequence[str]) -> Dump:
+def read_and_report(paths: Sequence[str], kubeconfig: Path | None = None, context: str | None = None) -> Dump:
     """What was left out goes to standard error."""
+    if bool(paths) == bool(kubeconfig or context):
+        raise CommandError("Give either the PATH of a dump, or --context NAME to read a cluster.")
     try:
-        dump = read_dump(paths)
-    except DumpError as error:
+        if paths:
+            dump = read_dump(paths)
+        else:
+            # A dump has no use for the HTTP client, which takes a while to import.
+            from koordweb.cli.contexts import read_context
+
+            dump = read_context(kubeconfig, context)
+    except (DumpError, SourceError) as error:
         raise CommandError(error) from error
     for left_out in (dump.bad_objects, dump.skipped_files):
         for skipped in left_out[:_MOST_NAMED]:

@@ -11,6 +11,7 @@ from pathlib import Path
 from time import monotonic
 from typing import IO, Any, cast
 
+from koordweb.cli.contexts import chosen_context
 from koordweb.cli.errors import CommandError
 from koordweb.environment import draft_in
 from koordweb.kube.units import printable
@@ -18,7 +19,6 @@ from koordweb.sources.base import SourceError
 from koordweb.sources.dumps.capture import Listed
 from koordweb.sources.export import write_export
 from koordweb.sources.feeds import Feed
-from koordweb.sources.kubeconfig import find_kubeconfig
 from koordweb.sources.live import LiveSource
 
 
@@ -27,10 +27,7 @@ def run(kubeconfig: Path | None, context: str | None, output: str) -> None:
     gc.disable()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        found = find_kubeconfig(kubeconfig)
-        if found is None:
-            raise CommandError("No kubeconfig was found. Name one with --kubeconfig.")
-        (context,) = found.chosen([context] if context else [])
+        found, context = chosen_context(kubeconfig, context)
         with _destination(output) as file, closing(LiveSource(found.location, context)) as source:
             _say(f"Exporting {context}")
             zipped = gzip.GzipFile("", "wb", 6, file) if output.lower().endswith(".gz") else nullcontext(file)

@@ -4,6 +4,7 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
@@ -16,6 +17,7 @@ from koordweb.cli.options import (
     CLUSTERS,
     DATA,
     Command,
+    Paths,
     is_from_variable,
     kubeconfig,
     moment,
@@ -29,13 +31,13 @@ _WITH_MODELS = ("accounts:", "services:", "tokens:")
 """These modules can be imported only once Django has started."""
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def main(argv: Sequence[str] | None = None, name: str = "koordweb") -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Redirected output on Windows has a narrow encoding.
         sys.stdout.reconfigure(errors="backslashreplace")
     tidy_variables()
     try:
-        return koordweb.main(argv, "koordweb", standalone_mode=False) or 0
+        return koordweb.main(argv, name, standalone_mode=False) or 0
     except click.UsageError as error:
         if isinstance(error, click.BadParameter) and error.param and is_from_variable(error.ctx, error.param):
             complain(f"{error.param.envvar}: {error.message.rstrip('.')}.")
@@ -46,6 +48,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     except click.Abort:
         return 130
     return 2
+
+
+def kubectl_koord() -> int:
+    """The same command, under the name by which kubectl finds it as a plugin."""
+    return main(name="kubectl koord")
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
@@ -83,13 +90,36 @@ def _command(name: str, handler: str, summary: str, *parameters: click.Parameter
 _PATH = click.Path(readable=False)
 """It checks nothing, since the commands say more about a file that cannot be used. It lets shells complete."""
 
+_DUMP_OR_CONTEXT = (
+    click.Argument(["paths"], metavar="[PATH]...", nargs=-1, type=_PATH),
+    option("--context", "NAME", "Read this context's cluster, in place of a dump."),
+    kubeconfig(),
+)
+
 _command("serve", "services:serve", "Run the console, with its workers.", *CLUSTERS, DATA, *ADDRESS)
+_command(
+    "why",
+    "why:run",
+    "Say why a pod has no node, and what would help.\n\n"
+    "OBJECT is a pod's name, or deploy/NAME, job/NAME, sts/NAME, ds/NAME, gang/NAME or reservation/NAME.",
+    click.Argument(["words"], metavar="OBJECT", nargs=-1, required=True),
+    option("-n --namespace", "NAME", "Default: the context's, or else default.", default=""),
+    option("--context", "NAME", "Read this context's cluster. Default: the current one."),
+    kubeconfig(),
+    option("--from paths", "PATH...", "Read this dump instead.", type=Paths(), multiple=True),
+    option("--server", "URL", "Ask this koordweb instead, with the token in $KOORDWEB_TOKEN.", "KOORDWEB_SERVER"),
+    option("--token-file", "FILE", "Take the token from this file.", type=click.Path(readable=False, path_type=Path)),
+    option("--cluster", "NAME", "Which of the server's clusters. Default: the context's, or the only one."),
+    option("-o --output", None, "Default: text.", type=click.Choice(["text", "json", "markdown"]), default="text"),
+    release(),
+)
 _command(
     "analyze",
     "analyze:run",
-    "Explain the pending pods in a dump, with no database.\n\n"
+    "Explain the pending pods in a dump or a cluster, with no database.\n\n"
     "A PATH is an export, or JSON or YAML from kubectl: a file, a folder, gzip, zip or tar. - is standard input.",
-    click.Argument(["paths"], metavar="PATH...", nargs=-1, required=True, type=_PATH),
+    *_DUMP_OR_CONTEXT,
+    option("-n --namespace", "NAME", "Only this namespace's pods and findings. Default: all.", default=""),
     option("--try manifest_path", "FILE", "What if this manifest were applied? - is standard input.", type=_PATH),
     option("--each", None, "Judge each of its workloads alone, and as new.", is_flag=True),
     option("--delete", "KIND/[NAMESPACE/]NAME", "What if this object were deleted?", multiple=True),

@@ -57,7 +57,7 @@ class _Repeated(click.types.StringParamType):
         return [part.strip() for part in rv.split(",") if part.strip()]
 
 
-class _Paths(_Repeated):
+class Paths(_Repeated):
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         if value.startswith("--"):
             self.fail(f"a path must come before {value.partition(_BETWEEN_PATHS)[0]}", param, ctx)
@@ -143,7 +143,7 @@ CLUSTERS = (
         "PATH...",
         "Show this dump as a read-only cluster. Several paths make one, and repeating the option makes several.",
         "KOORDWEB_FROM",
-        type=_Paths(),
+        type=Paths(),
         multiple=True,
     ),
     option(

@@ -33,10 +33,12 @@ def print_report(
     assumptions: Sequence[Message | str],
     findings: list[Finding],
     missing: Sequence[str],
+    namespace: str = "",
 ) -> None:
     console = Console(markup=False, emoji=False, highlight=False)
     now, nodes = cluster.now, _counted(len(cluster.ledgers), "node")
-    console.print(Line(f"{nodes} at {now:%Y-%m-%d %H:%M:%S %Z}; {_tally(cluster, pending)}", "bold"))
+    scope = f"in {namespace}, " if namespace else ""
+    console.print(Line(f"{nodes} at {now:%Y-%m-%d %H:%M:%S %Z}; {scope}{_tally(cluster, pending, namespace)}", "bold"))
     for gap in missing:
         console.print(Line(f"Incomplete: {say(gap)}", "yellow"))
     for down in (finding for finding in findings if finding.code == "component-down"):
@@ -60,10 +62,10 @@ def print_report(
         console.print(line, crop=False)
 
 
-def _tally(cluster: ClusterState, pending: list[Explanation]) -> str:
+def _tally(cluster: ClusterState, pending: list[Explanation], namespace: str) -> str:
     counts = (f"{sum(e.verdict == verdict for e in pending)} {verdict}" for verdict in _STYLES)
     parts = [f"{len(pending)} pending: {', '.join(counts)}"] if pending else []
-    if unreadable := len(unreadable_waiting(cluster)):
+    if unreadable := sum(namespace in ("", bad.namespace) for bad in unreadable_waiting(cluster)):
         parts.append(f"{unreadable}{' more' * bool(pending)} that may be pending could not be read")
     if "Pod" in cluster.installation.unread:
         parts.append("more may be pending" if parts else "what is pending is unknown")

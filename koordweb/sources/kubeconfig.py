@@ -12,8 +12,13 @@ from koordweb.kube.errors import in_plain_words
 from koordweb.sources.base import SourceError
 
 
+class _Details(msgspec.Struct):
+    namespace: str | None = None
+
+
 class _Context(msgspec.Struct):
     name: str
+    context: _Details | None = None
 
 
 class _File(msgspec.Struct, rename="kebab"):
@@ -27,6 +32,8 @@ class Kubeconfig:
     """One or more absolute paths, joined as in $KUBECONFIG."""
     contexts: list[str]
     current: str
+    namespaces: dict[str, str]
+    """By context, for those that name one."""
 
     def chosen(self, asked: Sequence[str]) -> list[str]:
         """The contexts that were asked for, or else the current one."""
@@ -49,7 +56,10 @@ def find_kubeconfig(given: Path | None) -> Kubeconfig | None:
     if not contexts and not given:
         return None
     current = next((file.current_context for file in files if file.current_context), "")
-    return Kubeconfig(os.pathsep.join(str(path.absolute()) for path in paths), contexts, current)
+    # Of two contexts with one name, kubectl takes the first.
+    details = {own.name: own.context for file in reversed(files) for own in file.contexts or ()}
+    namespaces = {name: own.namespace for name, own in details.items() if own and own.namespace}
+    return Kubeconfig(os.pathsep.join(str(path.absolute()) for path in paths), contexts, current, namespaces)
 
 
 def _read(path: Path) -> _File:

@@ -16,6 +16,8 @@ from tests.support.console import environment, koordweb
 from tests.support.programs import ROOT
 
 EVERY = {*settings.VARIABLES, *OPTION_VARIABLES, HEARTBEAT_FILE}
+OF_WHY = {"KOORDWEB_SERVER", "KOORDWEB_TOKEN"}
+"""A client's, and so no settings of a server."""
 
 
 def parsed(line, **variables):
@@ -40,7 +42,8 @@ def test_the_table_has_every_variable_that_the_code_names_and_no_other():
     code = "".join(path.read_text() for path in (ROOT / "koordweb").rglob("*.py"))
 
     assert sorted(table) == sorted({*EVERY, "KUBECONFIG"})
-    assert set(re.findall(r"\bKOORDWEB_[A-Z_]*[A-Z]\b", code)) - {"KOORDWEB_OIDC"} <= EVERY
+    assert set(re.findall(r"\bKOORDWEB_[A-Z_]*[A-Z]\b", code)) - {"KOORDWEB_OIDC"} <= EVERY | OF_WHY
+    assert all(f"`{name}`" in (ROOT / "docs/terminal.md").read_text() for name in OF_WHY)
 
 
 def test_compose_passes_on_every_setting_and_checks_every_service():

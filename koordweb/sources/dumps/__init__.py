@@ -11,7 +11,7 @@ import msgspec
 from koordweb.kube.meta import KubeObject
 from koordweb.kube.nodes import Node
 from koordweb.kube.units import printable
-from koordweb.sources.dumps.coverage import Coverage, Standing, assumptions_of, coverage_of
+from koordweb.sources.dumps.coverage import Coverage, Standing, assumptions_of, coverage_of, missing_in
 from koordweb.sources.dumps.files import File, Unpacker
 from koordweb.sources.dumps.gathering import Gathering, Skipped
 from koordweb.sources.dumps.json_items import items_of
@@ -101,7 +101,7 @@ def _read(names: Sequence[str], files: Iterable[File], still_working: Callable[[
         captured_at=(captured_at or datetime.now(UTC)).astimezone(UTC),
         api_version=capture.api_server_version if capture else "",
         coverage=coverage,
-        unread={kind: found.detail for kind, found in coverage.items() if found.standing is Standing.MISSING},
+        unread=missing_in(coverage),
         assumptions=[*assumptions_of(gathered, coverage), *doubts[:10]],
         bad_objects=gathered.bad_objects,
         skipped_files=skipped,

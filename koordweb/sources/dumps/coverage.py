@@ -1,10 +1,11 @@
 """Which kinds a dump can answer for. A plain List cannot tell a kind that was left out from one that is empty."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from enum import StrEnum
 from typing import NamedTuple
 
 from koordweb.kube.kinds import KINDS
+from koordweb.sources.dumps.capture import Capture
 from koordweb.sources.dumps.gathering import Gathering
 from koordweb.sources.dumps.traces import has_kubelets, omitted
 
@@ -33,7 +34,7 @@ def coverage_of(gathered: Gathering) -> dict[str, Coverage]:
         for name in KINDS
     }
     if gathered.captures:
-        return coverage | _as_recorded(gathered)
+        return recorded_coverage(max(gathered.captures, key=lambda c: c.at), +gathered.seen)
     lacking = {name for name, found in coverage.items() if found.standing is Standing.ASSUMED_EMPTY}
     coverage |= {name: _missing(why) for name, why in omitted(gathered.by_kind, lacking).items()}
     if gathered.lists.keys() >= _CLUSTER_INFO_LISTS:
@@ -65,14 +66,20 @@ def _missing(detail: str) -> Coverage:
     return Coverage(Standing.MISSING, detail)
 
 
-def _as_recorded(gathered: Gathering) -> dict[str, Coverage]:
-    lists = [entry for entry in max(gathered.captures, key=lambda c: c.at).lists if not entry.optional]
+def missing_in(coverage: dict[str, Coverage]) -> dict[str, str]:
+    """By kind, why there is no answering for it."""
+    return {kind: found.detail for kind, found in coverage.items() if found.standing is Standing.MISSING}
+
+
+def recorded_coverage(capture: Capture, seen: Container[str]) -> dict[str, Coverage]:
+    """`seen` are the kinds of which any file has an object."""
+    lists = [entry for entry in capture.lists if not entry.optional]
     coverage = {}
     for name, kind in KINDS.items():
         own = [entry for entry in lists if entry.kind == name]
         failed = next((entry for entry in own if entry.state in ("forbidden", "failed")), None)
         # Another file may make up for it.
-        if gathered.seen[name] and (not own or (failed and len(own) == 1)):
+        if name in seen and (not own or (failed and len(own) == 1)):
             coverage[name] = Coverage(Standing.HELD)
         elif failed:
             coverage[name] = _missing(f"The {failed.name} could not be read. {failed.detail}")
