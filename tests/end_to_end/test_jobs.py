@@ -20,6 +20,7 @@ PAGES = (
     "reservations/payments-0009/",
     "quotas/",
     "gangs/",
+    "gpus/",
     "history/",
     "what-if/",
     "pods/ml/fine-tune-p0/",

@@ -31,6 +31,6 @@ def test_a_wheel_serves_the_demo_outside_the_checkout(tmp_path):
         overview = http.get(console.run("login-link"), timeout=30).text
         assets = set(re.findall(r'"(/static/[^"]+)"', overview + http.get(f"{console.url}/admin/", timeout=30).text))
 
-        assert "Where resources go" in overview
+        assert "What is free" in overview
         assert "/static/koordweb/console.css" in assets
         assert {http.get(console.url + asset, timeout=30).status_code for asset in assets} == {200}
