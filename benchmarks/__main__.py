@@ -6,13 +6,13 @@ import tempfile
 from datetime import UTC, datetime
 from pathlib import Path
 
-from benchmarks import dump, listing, verdicts
+from benchmarks import dump, listing, verdicts, why
 from benchmarks.cluster import Cluster
 from benchmarks.consoles import Run
 from benchmarks.figures import Report, timed
 from benchmarks.store import loaded
 
-_PARTS = ("verdicts", "analyze", "postgresql", "sqlite")
+_PARTS = ("verdicts", "analyze", "why", "postgresql", "sqlite")
 _SCALED = (
     ("SQLite", "first sync"),
     ("SQLite", "peak memory so far"),
@@ -51,6 +51,8 @@ def _measure(nodes: int, folder: Path, arguments: argparse.Namespace, soak_minut
             verdicts.measure(cluster, plane, folder, report)
         if "analyze" in arguments.only:
             dump.measure(plane, folder, report)
+        if "why" in arguments.only:
+            why.measure(cluster, plane, folder, report)
         if {"postgresql", "sqlite"}.isdisjoint(arguments.only):
             return
         kubectl = report.add(
