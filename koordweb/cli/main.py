@@ -192,6 +192,7 @@ _command(
     click.Argument(["name"]),
     option("--role", None, "What it may do.", type=click.Choice(["viewer", "editor", "admin"]), required=True),
     option("--cluster", "NAME", "Limit it to this cluster. Default: every cluster.", default=""),
+    option("--namespace", "NAME", "Limit a viewer to this namespace. Repeat it for several.", multiple=True),
     option("--days", "N", "Let it expire after this many days. Default: never.", type=lambda n: number(n, 1, 3650)),
     DATA,
     of=token,
