@@ -60,9 +60,13 @@ def plan_start(search: Search, job: Job) -> Plan:
     for bound, nodes in possible:
         if best and len(best.moved) <= bound:
             break
-        proof = start.within(nodes & search.open)
-        if proof and (proof := start.in_order(proof)) and (not best or len(proof.moved) < len(best.moved)):
-            best = proof
+        for spares in (True, False):
+            proof = start.within(nodes & search.open, spares=spares)
+            if proof and (not best or len(proof.moved) < len(best.moved)):
+                best = start.in_order(proof) or best
+            # Only where room for the moved pods ran short may it pay to pack them as tightly as can be.
+            if not start.ran_short or (best and len(best.moved) <= bound):
+                break
     least = possible[0][0] if possible else None
     if best is None:
         headline = Message("plan.stopped") if search.must_stop() else Message("plan.start-none", job=job.name)
@@ -82,12 +86,18 @@ class _Start:
         self._occupants: dict[int, Occupants] = {}
         self._load(union(size.allowed for size in self.groups))
         self._lenient = union(map(self._has_more_room, (group[0].subject for group in self.groups.values())))
+        self._spares = True
         self._trials_left = _MOST_TRIALS + _TRIALS_PER_MEMBER * len(job.members)
         self._untouched, self._is_full, self._refused = Proof(search), dict[Size, bool](), set[Item]()
         self._detours: dict[Size, list[_Way]] = {}
         """For pods that have no other place, the ways to make one."""
         self._prices = defaultdict[Size, float](lambda: 1)
         """The most moves that this has taken so far."""
+
+    @property
+    def ran_short(self) -> bool:
+        """Whether the last search left a pod with no other place."""
+        return bool(self._refused)
 
     def _load(self, nodes: NodeSet) -> None:
         search, cluster = self.search, self.search.cluster
@@ -202,9 +212,15 @@ class _Start:
                 break
         return min(ways, default=None)
 
-    def within(self, nodes: NodeSet) -> Proof | None:
-        """With each member placed as soon as there is room, so that no moved pod takes it."""
-        proof = Proof(self.search)
+    def within(self, nodes: NodeSet, *, spares: bool) -> Proof | None:
+        """With each member placed as soon as there is room, so that no moved pod takes it.
+
+        If it `spares` them, moved pods keep off the nodes that are likely to be cleared next.
+        """
+        proof, self._spares = Proof(self.search), spares
+        if self.ran_short:
+            self._is_full, self._refused = {}, set()
+            self._prices.clear()
         for size, group in self.groups.items():
             left, queue = self._place(proof, group, nodes), None
             while left:
@@ -255,8 +271,8 @@ class _Start:
             if not self._makes_room(member, way.position, way.leaving, proof):
                 _push(queue, [None if way.may_detour else self._by_plugins(member, way.position, proof)])
                 continue
-            # The nodes that come next in the queue are likely to be needed too.
-            spare = node_set(own.position for own in heapq.nsmallest(3 * len(left), queue) if not own.may_detour)
+            ahead = heapq.nsmallest(3 * len(left), queue) if self._spares else []
+            spare = node_set(own.position for own in ahead if not own.may_detour)
             trial = self._cleared(way, proof, spare)
             if way.may_detour and (fresh := self._way(way.position, size, len(left), proof, True)) != way:
                 _push(queue, [fresh])
@@ -299,7 +315,7 @@ class _Start:
                 trial = further
                 continue
             self.obstacles.append(on_node(obstacle, way.name))
-            if obstacle.code == "no-place":
+            if obstacle.code == "no-place" and not self._is_stuck(item):
                 nodes = members(self.search.open & item.size.allowed)
                 self._is_full[item.size] = not any(proof.bin(at).takes(item.size) for at in nodes)
                 self._refused.add(item)

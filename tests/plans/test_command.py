@@ -1,0 +1,61 @@
+"""`koordweb plan`."""
+
+import json
+
+import pytest
+
+from koordweb.cli.main import main
+from tests.engine.builders import NOW, container, node, pod
+from tests.plans.clusters import POOL, big, owned
+
+
+@pytest.fixture
+def run(tmp_path, capsys, monkeypatch):
+    def plan(goal, *options, status=0):
+        assert main(["plan", goal, "dump.json", "--at", NOW.isoformat(), *options]) == status
+        out, err = capsys.readouterr()
+        return err if status else out
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "200")
+    monkeypatch.delenv("FORCE_COLOR", raising=False)
+    items = [big("a"), node("b", "4"), owned("x", "4", on="a"), pod("job", "8")]
+    (tmp_path / "dump.json").write_text(json.dumps({"kind": "List", "items": items}))
+    template = {"metadata": {"labels": {"app": "web"}}, "spec": {"containers": [container("3")]}}
+    spec = {"replicas": 2, "selector": {"matchLabels": {"app": "web"}}, "template": template}
+    deployment = {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}, "spec": spec}
+    template["spec"]["containers"], template["spec"]["nodeSelector"] = [container("3")], {"pool": "big"}
+    (tmp_path / "web.json").write_text(json.dumps(deployment))
+    return plan
+
+
+def test_json_has_the_steps_of_each_goal(run):
+    start = json.loads(run("start", "--pod", "default/job", "-o", "json"))
+
+    assert [(m["namespace"], m["name"], m["from"], m["to"]) for m in start["moves"]] == [("default", "x", "a", "b")]
+    assert [(p["name"], p["to"]) for p in start["placements"]] == [("job", "a")]
+    assert json.loads(run("remove", "-l", POOL, "-o", "json"))["remove"] == ["a"]
+    assert json.loads(run("add", "-l", POOL, "-o", "json"))["add"] == [{"name": "a-copy-1", "like": "a"}]
+
+
+def test_the_terminal_leads_with_the_answer(run):
+    found, none = run("start", "--try", "web.json"), run("start", "--pod", "job", "--exclude-label", "app=x")
+
+    assert found.startswith("Moving 1 pod would start the manifest.\nNo plan does better.\n")
+    assert "default/x: from a to b" in found and "default/web-1: on a" in found
+    assert none.startswith("No moves were found that start Pod default/job.")
+    assert "a: Pod default/x is excluded from the plan." in none
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["start"], "Give one of --pod"),
+        (["start", "--pod", "default/x"], "No Pod 'default/x' is waiting for a node."),
+        (["start", "--pod", "job", "--exclude-label", "a=("], "--exclude-label: "),
+        (["remove", "-l", "pool=none"], "--selector: "),
+        (["add", "-l", POOL, "--exclude-node", "z"], "--exclude-node: "),
+    ],
+)
+def test_a_bad_question_names_its_fault(run, arguments, said):
+    assert said in run(*arguments, status=2)
