@@ -104,8 +104,10 @@ def pending_rows(cluster_id: int, explained: Iterable[tuple[Subject, Explanation
 
 
 def finding_rows(cluster_id: int, by_scope: dict[str, list[Finding]]) -> Replacement[Any]:
+    """A key begins with the namespace, as a pod's does."""
     wanted = {
-        f"{finding.code} {digest_of(stored((finding.kind, finding.namespace, finding.name, scope))):x}": {
+        f"{column_text(finding.namespace)[:63]}/{finding.code} "
+        f"{digest_of(stored((finding.kind, finding.namespace, finding.name, scope))):x}": {
             "scope": scope,
             "code": finding.code,
             "severity": finding.severity,

@@ -6,8 +6,8 @@ GLOSSARY = {
         "rest of its request from the node."
     ),
     "Apply policy": (
-        "Default takes a node reservation off what the scheduler may allocate. ReservedCPUsOnly does not, and only "
-        "withholds the CPU ids. Both count against batch."
+        "Default takes what is reserved for the host off what the scheduler may allocate. ReservedCPUsOnly does not, "
+        "and only withholds the CPU ids. Both count against batch."
     ),
     "Batch": (
         "Capacity that higher-priority pods asked for but do not use. koord-manager publishes it as batch-cpu and "
@@ -48,15 +48,13 @@ GLOSSARY = {
         "Holds room on a node for the pods that it names as owners. What they have not taken is idle: nobody else "
         "can use it."
     ),
-    "Reserved CPUs": (
-        "CPU ids that no pod is pinned to: kubelet's, the node reservation's and exclusive System QoS ones."
-    ),
+    "Reserved CPUs": ("CPU ids that no pod is pinned to: kubelet's, the host's and exclusive System QoS ones."),
     "Runtime": (
         "What a quota may use now: its demand, up to its guaranteed min plus its share of what siblings leave "
         "unused. Pods are checked against this, not against max."
     ),
     "Schedulable": (
-        "What koord-scheduler may allocate: capacity, less kubelet's reserve and a Default node reservation."
+        "What koord-scheduler may allocate: capacity, less kubelet's reserve and, under Default, the host's."
     ),
     "System QoS": (
         "CPUs set aside for the node's daemons. When exclusive, which is the default, no other pod is pinned to them."

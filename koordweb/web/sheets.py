@@ -14,10 +14,10 @@ from koordweb.engine.whatif.answers import Drain, Simulation
 from koordweb.kube import keys
 from koordweb.kube.units import unit_of
 from koordweb.web.downloads import Columns, Sheet, Sheets, by_resource, fields, figures, of, sheet, with_unit
-from koordweb.web.markdown import blocker_text
 from koordweb.web.templatetags.figures import absence, class_names, cpu_count, title_of
 from koordweb.web.waterfalls import TERMS, Step
 from koordweb.wording import say
+from koordweb.wording.markdown import blocker_text
 
 _MAIN = {"CPU": keys.CPU, "memory": keys.MEMORY}
 
