@@ -1,4 +1,4 @@
-"""`koordweb plan`: the planner on a dump, with no database."""
+"""`koordweb plan`: the planner on a dump or a cluster, with no database."""
 
 import gc
 import signal
@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from pathlib import Path
 from threading import Event
 from typing import Any
 
@@ -54,6 +55,8 @@ def _run(
     output: str,
     koordinator: str,
     manifest_path: str | None = None,
+    kubeconfig: Path | None = None,
+    context: str | None = None,
     **parts: Any,
 ) -> None:
     if [*paths, manifest_path].count("-") > 1:
@@ -61,7 +64,7 @@ def _run(
     question, manifest = Question(goal, **parts), _manifest(manifest_path) if manifest_path else None
     # Collecting among millions of fresh objects doubles the time. The search's own garbage is collected.
     gc.disable()
-    dump = read_and_report(paths)
+    dump = read_and_report(paths, kubeconfig, context)
     objects, now = Objects(dump.objects), (at or dump.captured_at).astimezone(UTC)
     installation = read_installation(objects, unread=dump.unread, api_version=dump.api_version, koordinator=koordinator)
     cluster = ClusterState.of(objects, installation, now)

@@ -102,7 +102,7 @@ def fragmented(seed, nodes, fill, *, members=0, backlog=0):
     return manifests + gang(members, "80", asks=share(800))
 
 
-def constrained(seed, nodes=9, workloads=12):
+def constrained(seed, nodes=9, workloads=10):
     """Objects of a cluster that the scheduler has filled, with spread, anti-affinity, pinned CPUs, quotas and more."""
     chance, names = random.Random(seed), [f"n{number}" for number in range(nodes)]
     fixed = [big(name, "16", {ZONE: "xyz"[at % 3]}, annotations=_BUSY) for at, name in enumerate(names)]

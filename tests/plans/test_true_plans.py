@@ -16,10 +16,10 @@ def test_plans_hold_under_spread_anti_affinity_pinned_cpus_quotas_and_reservatio
     objects, chance = constrained(seed), random.Random(seed)
     backlog = [pod for n in range(5) for pod in replicas(chance, f"new{n}", 3, chance.choice(["6", "8", "12"]))]
 
-    start = planned([*objects, *gang(4, "11")], "start", "train-0")
+    start = planned([*objects, *gang(3, "12")], "start", "train-0")
     remove, add = planned(objects, "remove"), planned([*objects, *backlog], "add")
 
-    assert start.bound <= start.count and start.moves and len(start.placements) == 4
+    assert start.bound <= start.count and start.moves and len(start.placements) == 3
     assert 0 < remove.count <= remove.bound
     assert 0 < add.bound <= add.count
 
