@@ -1,6 +1,7 @@
 """`koordweb plan`: the planner on a dump or a cluster, with no database."""
 
 import gc
+import hashlib
 import signal
 import sys
 from collections.abc import Iterator, Sequence
@@ -18,9 +19,11 @@ from koordweb.engine.admission.errors import BadQuestion
 from koordweb.engine.config.installation import read_installation
 from koordweb.engine.plans.plan import Goal, Question
 from koordweb.engine.plans.planner import make_plan, tried_objects
+from koordweb.engine.plans.recipe import recipe_for
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.kube.messages import Message, Reference
 from koordweb.kube.objects import Objects
+from koordweb.wording.scripts import script
 
 _OPTIONS = {
     "selector": "--selector",
@@ -79,14 +82,19 @@ def _run(
             raise CommandError(f"{_OPTIONS.get(error.field, 'plan start')}: {wording.say(error.cause)}") from error
         raise CommandError(f"{manifest_path}: {wording.say(error.message)}") from error
     assumptions: list[Message | str] = [*dump.assumptions, *installation.release_assumptions]
+    # Like plans get like names, so that the commands can be printed again, and run again.
+    name = "plan-" + hashlib.sha256(wording.to_json((plan.moves, plan.placements, plan.remove))).hexdigest()[:8]
+    recipe = recipe_for(cluster, plan, name, tried)
+    steps = script(recipe.steps, plan.headline, "It uses kubectl's current context.", *recipe.cautions)
+    abandon = script(recipe.abandon)
     if output == "json":
-        report = wording.to_builtins(plan) | {"assumptions": assumptions}
-        sys.stdout.buffer.writelines((wording.to_json(report), b"\n"))
+        more = {"assumptions": assumptions, "cautions": recipe.cautions, "script": steps, "abandon_script": abandon}
+        sys.stdout.buffer.writelines((wording.to_json(wording.to_builtins(plan) | more), b"\n"))
     else:
         # rich takes a while to import, and JSON has no use for it.
         from koordweb.cli.plan_text import print_plan
 
-        print_plan(plan, assumptions)
+        print_plan(plan, assumptions, recipe.cautions, {"To carry it out": steps, "To abandon it": abandon})
 
 
 @contextmanager

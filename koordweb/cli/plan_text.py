@@ -1,12 +1,13 @@
 """A plan in the terminal."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from rich.console import Console, RenderableType
 
 from koordweb.cli.terminal import Line
 from koordweb.engine.plans.plan import Obstacle, Plan
 from koordweb.kube.messages import Message
+from koordweb.kube.units import printable
 from koordweb.wording import say
 
 _MOST_OBSTACLES, _MOST_NODES = 10, 3
@@ -17,10 +18,18 @@ _BOUNDS = {
 }
 
 
-def print_plan(plan: Plan, assumptions: Sequence[Message | str]) -> None:
+def print_plan(
+    plan: Plan, assumptions: Sequence[Message | str], cautions: Sequence[Message], scripts: Mapping[str, str | None]
+) -> None:
+    """`scripts` are by title. They are neither wrapped nor indented, so that they can be copied."""
     console = Console(markup=False, emoji=False, highlight=False)
-    for line in _lines(plan, assumptions):
+    for line in (*_lines(plan, assumptions), *_section("What can go wrong", cautions)):
         console.print(line, crop=False)
+    for title, text in scripts.items():
+        if text:
+            console.print()
+            console.print(Line(f"{title}, save this to a file and run it with sh:", "bold"))
+            print(*map(printable, text.split("\n")), sep="\n", end="")
 
 
 def _lines(plan: Plan, assumptions: Sequence[Message | str]) -> Iterator[RenderableType]:

@@ -21,10 +21,10 @@ def run(tmp_path, capsys, monkeypatch):
     monkeypatch.delenv("FORCE_COLOR", raising=False)
     items = [big("a"), node("b", "4"), owned("x", "4", on="a"), pod("job", "8")]
     (tmp_path / "dump.json").write_text(json.dumps({"kind": "List", "items": items}))
-    template = {"metadata": {"labels": {"app": "web"}}, "spec": {"containers": [container("3")]}}
+    each = {"containers": [container("3")], "nodeSelector": {"pool": "big"}}
+    template = {"metadata": {"labels": {"app": "web"}}, "spec": each}
     spec = {"replicas": 2, "selector": {"matchLabels": {"app": "web"}}, "template": template}
     deployment = {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}, "spec": spec}
-    template["spec"]["containers"], template["spec"]["nodeSelector"] = [container("3")], {"pool": "big"}
     (tmp_path / "web.json").write_text(json.dumps(deployment))
     return plan
 
@@ -34,6 +34,7 @@ def test_json_has_the_steps_of_each_goal(run):
 
     assert [(m["namespace"], m["name"], m["from"], m["to"]) for m in start["moves"]] == [("default", "x", "a", "b")]
     assert [(p["name"], p["to"]) for p in start["placements"]] == [("job", "a")]
+    assert start["script"].startswith("#!/bin/sh\n# Moving 1 pod would start Pod default/job.\n")
     assert json.loads(run("remove", "-l", POOL, "-o", "json"))["remove"] == ["a"]
     assert json.loads(run("add", "-l", POOL, "-o", "json"))["add"] == [{"name": "a-copy-1", "like": "a"}]
 
@@ -43,6 +44,7 @@ def test_the_terminal_leads_with_the_answer(run):
 
     assert found.startswith("Moving 1 pod would start the manifest.\nNo plan does better.\n")
     assert "default/x: from a to b" in found and "default/web-1: on a" in found
+    assert "/api/v1/namespaces/default/pods/x/eviction" in found and "kubectl" not in none
     assert none.startswith("No moves were found that start Pod default/job.")
     assert "a: Pod default/x is excluded from the plan." in none
 

@@ -56,7 +56,9 @@ def test_with_room_elsewhere_the_moves_are_the_fewest_of_all_and_the_bound_is_no
 
 @pytest.mark.parametrize("goal", ["start", "remove", "add"])
 def test_a_search_that_is_cancelled_at_any_point_gives_a_true_plan_or_none(goal):
-    objects = read(fragmented(2, 12, 0.9 if goal == 'add' else 0.5, members=2 * (goal == "start"), backlog=16 * (goal == "add")))
+    objects = read(
+        fragmented(2, 12, 0.9 if goal == "add" else 0.5, members=2 * (goal == "start"), backlog=16 * (goal == "add"))
+    )
     asked, calls, progress = question(goal, "train-0"), [], []
     whole = make_plan(built(objects), asked, (), lambda: calls.append(1), lambda done, total: progress.append(done))
 
