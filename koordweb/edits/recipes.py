@@ -29,10 +29,9 @@ def _words(patch: Texts) -> tuple[str, ...]:
 
 
 def manifest(patches: Mapping[str, Texts]) -> str:
-    """Only what changes, as in a merge patch. On its own, `kubectl apply` would prune what an earlier one set."""
-    documents = [
-        {"apiVersion": "v1", "kind": "Node", "metadata": {"name": node, "annotations": dict(patch)}}
-        for node, patch in patches.items()
-        if patch
-    ]
+    """A merge patch for each node.
+
+    It has no `kind`, so `kubectl apply` refuses it. As a Node, it would prune whatever an earlier apply had set.
+    """
+    documents = [{"metadata": {"name": node, "annotations": dict(patch)}} for node, patch in patches.items() if patch]
     return yaml.safe_dump_all(documents, sort_keys=False, width=10_000)

@@ -67,6 +67,19 @@ def test_its_command_and_manifest_make_the_same_edit(rigged, tmp_path, way):
     assert keys.SYSTEM_QOS not in rig.annotations()
 
 
+@pytest.mark.parametrize("flags", [[], ["--validate=false"], ["--server-side"]])
+def test_applying_its_manifest_prunes_nothing(rig, tmp_path, flags):
+    apply = [program("kubectl"), f"--kubeconfig={rig.kubeconfig}", f"--cache-dir={tmp_path}", "apply", "--filename=-"]
+    earlier = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": rig.name, "annotations": {"team": "ml"}}}
+    subprocess.run(apply, input=json.dumps(earlier), text=True, check=True, capture_output=True)
+    manifest = preview(rig, {"reservedCPUs": "0"})["manifest"]
+
+    applied = subprocess.run([*apply, *flags], input=manifest, text=True, capture_output=True)
+
+    node = subprocess.run([*apply[:3], "get", f"node/{rig.name}", "--output=json"], capture_output=True).stdout
+    assert (applied.returncode, json.loads(node)["metadata"]["annotations"].get("team")) == (1, "ml")
+
+
 @pytest.mark.parametrize(
     "text", ['{"cpuset":"1","note":"\u202e\x1b[2J\x85\n"}\n', "{broken\0\u2066"], ids=["escapes", "nul"]
 )
