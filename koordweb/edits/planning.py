@@ -1,7 +1,7 @@
 """Planning a bulk edit or its undo: what each node would get, and what that would do."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 
@@ -39,6 +39,8 @@ class Step:
     machine: Machine | None
     report: PlannedNode
     undoes: Change | None = None
+    problems: Mapping[str, str] = field(default_factory=dict)
+    """By field: why the node refuses it."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,16 @@ class Plan:
     @property
     def hazards(self) -> list[Hazard]:
         return [hazard for step in self.steps for hazard in step.report.warnings]
+
+    @property
+    def refused_by_all(self) -> dict[str, str]:
+        """By field, the problems that lie in what was typed, since no node takes it."""
+        found = {}
+        for name, problem in self.steps[0].problems.items() if self.steps else ():
+            said = {step.problems.get(name) for step in self.steps}
+            if None not in said:
+                found[name] = problem if len(said) == 1 else f"None of these nodes can take this. {problem}"
+        return found
 
     @property
     def version(self) -> str:
@@ -73,12 +85,13 @@ def plan_edit(
     steps = []
     for node in mirrored_nodes(results, select_nodes(results, names, selector)):
         current, limits = texts_of(node.node.metadata.annotations, wanted), Limits.of(node)
+        problems: Mapping[str, str] = {}
         try:
             patch = changed(current, resolve(wanted, current, limits, merge=True))
             report = _planned(Impact.of(results, node, current, patch), current, patch)
         except Refused as refusal:
-            patch, report = {}, PlannedNode(limits.node, refusal=str(refusal))
-        steps.append(Step(current, patch, limits.machine, report))
+            patch, report, problems = {}, PlannedNode(limits.node, refusal=str(refusal)), refusal.problems
+        steps.append(Step(current, patch, limits.machine, report, problems=problems))
     return Plan(steps, BulkEdit(selector=" ".join(selector.split()), wave_size=wave_size, pause_seconds=pause_seconds))
 
 

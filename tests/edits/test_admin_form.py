@@ -199,3 +199,13 @@ def test_mirrored_nodes_cannot_be_added_or_deleted(rig, signed_in):
     ] * 2
     admin.post(nodes, {"action": "delete_selected", "_selected_action": row.pk, "post": "yes"})
     assert NodeResult.objects.count() == 1
+
+
+def test_the_bulk_form_marks_a_field_that_every_node_refuses(rigged, signed_in):
+    rig = rigged(nodes=2)
+    desk = Desk(signed_in("editor"), f"/admin/edits/bulkedit/add/?cluster={rig.mirrored.cluster.name}")
+
+    page = desk.press("_preview", nodes=" ".join(rig.names), reserved_memory="4x", system_qos_cpus="99")
+
+    assert page.text.count("is not a quantity") == 1
+    assert set(page.context["form"].errors) == {"reserved_memory", "system_qos_cpus"}

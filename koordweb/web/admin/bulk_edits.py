@@ -50,7 +50,10 @@ class BulkEditAdmin(ViewOnly[BulkEdit]):
 
         def plan() -> Plan:
             typed = (form.cleaned_data[name] for name in ("nodes", "selector", "wave_size", "pause_seconds"))
-            return plan_edit(results, form.wanted, *typed)
+            planned = plan_edit(results, form.wanted, *typed)
+            if problems := planned.refused_by_all:
+                raise Refused(problems)
+            return planned
 
         return self._submit(request, results, form, plan, "bulk_form", title="Edit many nodes")
 
