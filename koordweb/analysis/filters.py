@@ -1,35 +1,32 @@
 """The lists that pages and the API share: their rows, filters and orderings."""
 
 import math
+import re
 from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
 import django_filters as filters
 from django import forms
-from django.db.models import F, Q, QuerySet
+from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, Value, When
+from django.db.models.functions import Concat
 
 from koordweb.analysis.memory import memory_of
-from koordweb.analysis.models import FindingResult
+from koordweb.analysis.models import FindingResult, NodeResult
+from koordweb.analysis.occurring import HEAT_BANDS, NO_FIGURE
 from koordweb.analysis.results import Results
 from koordweb.analysis.rows import HEAT_RESOURCES
-from koordweb.engine.explain.causes import CAUSES
+from koordweb.analysis.summaries import without_kind
 from koordweb.engine.findings import TITLES
 from koordweb.engine.reports.findings import SEVERITIES
 from koordweb.inventory.models import Cluster
 from koordweb.kube.annotations import DEFAULT_POLICY, RESERVED_CPUS_ONLY
 from koordweb.kube.selector_text import parse_selector
+from koordweb.wording import say
 
-HEAT_BANDS = {
-    "0-25": (-math.inf, 0.25),
-    "25-50": (0.25, 0.5),
-    "50-75": (0.5, 0.75),
-    "75-90": (0.75, 0.9),
-    "90-100": (0.9, 1.0),
-    "over-100": (1.0, math.inf),
-}
-"""By the share of allocatable that is taken: above the first figure, up to the second."""
-NO_FIGURE = "no-figure"
+_TITLE_RANK = Case(
+    *(When(code=code, then=rank) for rank, code in enumerate(sorted(TITLES, key=lambda c: say(TITLES[c]).lower())))
+)
 
 
 class _Terms(filters.widgets.CSVWidget):  # type: ignore[misc]
@@ -76,6 +73,31 @@ def choice(label: str, *values: str, field: str | None = None, **options: Any) -
     )
 
 
+class _Name(filters.CharFilter):  # type: ignore[misc]
+    """Any part of a name, which may come with its namespace or its kind: `shop/web`, `pod/web`, `Deployment web`."""
+
+    def __init__(self, column: str, *qualified: str, label: str = "Name") -> None:
+        """The `qualified` columns have a namespace or kind in front, and are searched only for a text that has one."""
+        super().__init__(column, "icontains", label=label)
+        self.qualified = qualified
+
+    def filter(self, rows: QuerySet[Any], text: str) -> QuerySet[Any]:
+        columns = (self.field_name, *(self.qualified if re.search("[/ ]", text or "") else ()))
+        tests = [(f"{column}__icontains", name) for column in columns for name in {text, without_kind(text or "")}]
+        return rows.filter(Q(*tests, _connector=Q.OR)) if text else rows
+
+
+class TypedNode(filters.CharFilter):  # type: ignore[misc]
+    """For pages: the node of that name or, if there is none, all that have the text in theirs."""
+
+    def filter(self, rows: QuerySet[Any], text: str) -> QuerySet[Any]:
+        if not text:
+            return rows
+        name = without_kind(text).lower()
+        is_whole = Exists(NodeResult.objects.filter(cluster=OuterRef("cluster"), key=name))
+        return rows.filter(Q(node=name) | (Q(node__icontains=name) & ~is_whole))
+
+
 def _check_selector(text: str) -> None:
     try:
         parse_selector(text)
@@ -92,7 +114,7 @@ class Listing(filters.FilterSet):  # type: ignore[misc]
 
 
 class _ByName(Listing):
-    name = filters.CharFilter("key", "icontains", label="Name")
+    name = _Name("key")
 
 
 class NodeFilter(_ByName):
@@ -106,7 +128,9 @@ class NodeFilter(_ByName):
         widget=forms.TextInput({"placeholder": "zone in (a,b), !gpu"}),
     )
     apply_policy = choice("Apply policy", DEFAULT_POLICY, RESERVED_CPUS_ONLY)
-    finding = choice("Finding", "any", *sorted(TITLES), method="by_finding")
+    finding = filters.ChoiceFilter(
+        method="by_finding", label="Finding", choices=[("any", "Has a finding"), *((c, c) for c in sorted(TITLES))]
+    )
     taken = choice(
         "Percent taken",
         *(f"{resource}:{band}" for resource in HEAT_RESOURCES for band in (*HEAT_BANDS, NO_FIGURE)),
@@ -122,7 +146,7 @@ class NodeFilter(_ByName):
     ordering = Ordering(
         *("apply_policy", "reserved_cpus", "system_qos_cpus", "allocatable_cpu", "allocatable_memory"),
         *("free_cpu", "free_memory", "batch_cpu", "batch_memory", "mid_cpu", "mid_memory"),
-        *("batch_cpu_share", "out_of_step", "gpus", "free_gpus"),
+        *("batch_cpu_requested", "batch_cpu_share", "out_of_step", "gpus", "free_gpus"),
         name="key",
     )
 
@@ -162,7 +186,7 @@ class BatchFilter(NodeFilter):
     needs = ("Node", "NodeMetric", "ConfigMap")
     apply_policy = finding = taken = gpus = gpu_model = None
     out_of_step = filters.BooleanFilter(
-        label="Gap", widget=forms.Select(choices=[("", "Any"), ("true", "Out of step"), ("false", "Normal")])
+        label="Gap", widget=forms.Select(choices=[("", "Any"), ("true", "Outdated"), ("false", "Normal")])
     )
 
 
@@ -174,21 +198,26 @@ class ReservationFilter(_ByName):
 
 
 class PendingFilter(Listing):
-    rows, needs = staticmethod(Results.pending), ("Pod", "Reservation")
-    name = filters.CharFilter("name", "icontains", label="Name")
+    needs = ("Pod", "Reservation")
+    name = _Name("name", "full_name", "workload", "gang")
     namespace = filters.CharFilter(label="Namespace")
     verdict = choice("Verdict", "blocked", "fits", "unknown", field="equivalence__verdict")
-    cause = filters.CharFilter(
-        "equivalence__cause",
-        label="Cause",
-        widget=forms.Select(choices=[("", "Any"), *((c, c) for c in sorted(CAUSES))]),
-    )
+    cause = filters.CharFilter("equivalence__cause", label="Cause")
     workload = filters.CharFilter(label="Workload", widget=forms.HiddenInput)
     quota = filters.CharFilter(label="Quota", widget=forms.HiddenInput)
     gang = filters.CharFilter(label="Gang", widget=forms.HiddenInput)
     ordering = Ordering(
-        "kind", "namespace", "name", "created_at", verdict="equivalence__verdict", cause="equivalence__cause"
+        "kind",
+        "namespace",
+        "name",
+        "created_at",
+        verdict="equivalence__verdict",
+        cause="equivalence__cause",
     )
+
+    @staticmethod
+    def rows(results: Results) -> QuerySet[Any]:
+        return results.pending().alias(full_name=Concat("namespace", Value("/"), "name"))
 
 
 class PodFilter(_ByName):
@@ -203,13 +232,17 @@ class PodFilter(_ByName):
 
 
 class FindingFilter(Listing):
-    rows = staticmethod(Results.findings)
     needs = ("Node", "Pod", "Reservation", "NodeMetric", "NodeResourceTopology", "ConfigMap", "Deployment")
     severity = choice("Severity", *reversed(SEVERITIES))
-    code = choice("Code", *sorted(TITLES))
-    name = filters.CharFilter("name", "icontains", label="Object")
+    code = choice("Finding", *sorted(TITLES))
+    name = _Name("name", "full_name", label="Object")
     node = filters.CharFilter(label="Node")
     ordering = Ordering("code", "kind", "name", "node", severity="rank")
+
+    @staticmethod
+    def rows(results: Results) -> QuerySet[Any]:
+        """Pages sort by `title`."""
+        return results.findings().alias(title=_TITLE_RANK)
 
 
 class QuotaFilter(_ByName):

@@ -23,6 +23,7 @@ from koordweb.analysis.models import (
     StoredLedger,
     TotalsSample,
 )
+from koordweb.analysis.occurring import occurring
 from koordweb.analysis.replacing import replace
 from koordweb.analysis.totals import Totals, cluster_totals
 from koordweb.engine.config.installation import SETTINGS_KINDS, Installation, read_installation
@@ -94,6 +95,7 @@ def recalculate(cluster: Cluster, lease: Lease, now: datetime) -> bool:
         "as_of": cluster.synced_at,
         "installation_json": settings_json,
         "totals_json": stored(totals),
+        "occurring": occurring(cluster),
     }
     with lease.writing():
         Analysis.objects.update_or_create(cluster=cluster, defaults=outcome)

@@ -1,29 +1,34 @@
 """Results gathered for a glance: pending pods in groups, findings by code, search hits and the heat map."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
 import msgspec
-from django.db.models import Case, Count, F, Min, QuerySet, TextField, Value, When
+from django.db.models import Case, Count, F, Min, Q, QuerySet, TextField, Value, When
 from django.db.models.functions import Concat
 
 from koordweb.analysis.models import PendingResult
-from koordweb.analysis.results import Results
+from koordweb.analysis.results import Missing, Results
 from koordweb.engine.explain.causes import CAUSES
 from koordweb.engine.explain.matches import Match
 from koordweb.engine.explain.pending import waiting
 from koordweb.engine.explain.why_not import why_not
+from koordweb.engine.state.gangs import gang_named
 from koordweb.inventory.mirror import chunked
+from koordweb.kube.kinds import KINDS
 from koordweb.kube.messages import Message, Reference, verbatim
 from koordweb.kube.pods import Pod
 from koordweb.kube.reservations import Reservation
 
-_KUBECTL_KINDS = ("pod", "pods", "node", "nodes", "reservation", "elasticquota")
+_KINDS = (*KINDS, "Gang", "Quota", "Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "Job", "CronJob")
+_LEADING_KIND = re.compile(rf"(?:[a-z]+ +|(?:{'|'.join(_KINDS)})s?(?:\.[a-z0-9.]+)?/)(?=.)", re.IGNORECASE)
 SEARCHED = ("Node", "Pod", "Reservation", "ElasticQuota")
 MOST_HITS = 25
 MOST_MATCHES = 20
+_MOST_NAMED = 5
 _OWN_NAME = Concat("kind", Value(" "), "name", output_field=TextField())
 GROUPINGS = {
     "cause": F("equivalence__cause"),
@@ -105,14 +110,40 @@ def finding_groups(results: Results) -> list[Any]:
     return list(counted.values_list("code", "severity", "count", named=True))
 
 
+def without_kind(text: str) -> str:
+    """A name without the kind that kubectl or a page puts before it, as in `node/a` and `Gang ml/train`."""
+    return text[kind.end() :] if (kind := _LEADING_KIND.match(text)) else text
+
+
+def named(rows: QuerySet[Any], kind: str, text: str) -> str:
+    """The key that a text stands for: a whole name or else, as in Search, a part of only one. Failing that, itself."""
+    keys, name = rows.values_list("key", flat=True), without_kind(text)
+    whole = Q(key__in=(text, name, f"default/{name}"))
+    for test in (whole, Q(key__iexact=name) | Q(key__iendswith=f"/{name}"), Q(key__icontains=name)):
+        found = list(keys.filter(test)[: _MOST_NAMED + 1])
+        if len(found) > 1:
+            more = ", and more" * (len(found) > _MOST_NAMED)
+            raise Missing(f"{text} may be the {kind} {' or '.join(found[:_MOST_NAMED])}{more}. Give the whole name.")
+        if found:
+            return str(found[0])
+    return name
+
+
+def gang_members(results: Results, key: str) -> list[tuple[str, str | None]]:
+    """Each member's `namespace/name` and node."""
+    state = results.state()
+    placed = ((pod, ledger.name) for ledger in state.ledgers for pod in ledger.pods)
+    bound = [(f"{pod.namespace}/{pod.name}", node) for pod, node in placed if pod.gang and pod.gang.gang == key]
+    return sorted([*bound, *((f"{pod.namespace}/{pod.name}", None) for pod in gang_named(state, key).unbound)])
+
+
 def search(results: Results, text: str, most: int | None) -> list[Hit]:
     """Up to about `most` of each kind, with exact names first."""
     if not text:
         return []
-    kind, slash, name = text.partition("/")
-    # kubectl prints pod/web and node/a, but a namespace may have such a name too.
-    if slash and kind.partition(".")[0] in _KUBECTL_KINDS and not results.pods().filter(key__startswith=text).exists():
-        text = name or text
+    # A namespace may be named like a kind.
+    if (name := without_kind(text)) != text and not results.pods().filter(key__startswith=text).exists():
+        text = name
 
     def found(rows: QuerySet[Any], *columns: str) -> list[Any]:
         # Keys alone can be searched in their index.

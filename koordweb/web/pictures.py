@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from koordweb.analysis.filters import HEAT_BANDS, NO_FIGURE
 from koordweb.analysis.history.samples import PERIOD
+from koordweb.analysis.occurring import HEAT_BANDS, NO_FIGURE, band_of
 
 CHART_WIDTH, CHART_HEIGHT = 600, 120
 _MOST_POINTS = 300
@@ -60,9 +60,6 @@ def heat_map(shares: Iterable[tuple[str, float | None]]) -> HeatMap:
     columns = max(48, math.ceil(math.sqrt(len(nodes) * 5)))
     cells: dict[str, list[str]] = defaultdict(list)
     for index, (_, share) in enumerate(nodes):
-        band = next(
-            (name for name, (low, high) in HEAT_BANDS.items() if share is not None and low < share <= high), NO_FIGURE
-        )
-        cells[band].append(f"M{index % columns} {index // columns}h.9")
+        cells[band_of(share)].append(f"M{index % columns} {index // columns}h.9")
     bands = [(band, len(cells[band]), "".join(cells[band])) for band in (*HEAT_BANDS, NO_FIGURE)]
     return HeatMap(columns, math.ceil(len(nodes) / columns), " ".join(name for name, _ in nodes), bands)

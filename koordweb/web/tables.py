@@ -5,7 +5,7 @@ import django_tables2 as tables
 
 class _Column(tables.Column):  # type: ignore[misc]
     def __init__(self, title: str, ordering: str = "", *, figure: bool = False, term: str = "") -> None:
-        """`ordering` is a name in the list's filter set, as the API takes it."""
+        """`ordering` is a name that the API takes, or a column of the rows. It sorts by what the cells show."""
         super().__init__(title, orderable=bool(ordering), order_by=ordering or None)
         self.figure, self.term = figure, term
 
@@ -60,8 +60,8 @@ class PendingTable(tables.Table):  # type: ignore[misc]
     name = _Column("Name", "name")
     namespace = _Column("Namespace", "namespace")
     verdict = _Column("Verdict", "verdict")
-    why = _Column("Why", "cause")
-    waiting = _Column("Waiting", "created_at", figure=True)
+    why = _Column("Why", "equivalence__headline")
+    waiting = _Column("Waiting", "-created_at", figure=True)
 
 
 class BatchTable(tables.Table):  # type: ignore[misc]
@@ -70,7 +70,7 @@ class BatchTable(tables.Table):  # type: ignore[misc]
     name = _Column("Node", "name")
     batch_cpu_published = _Column("Batch CPU published", figure=True, term="Published")
     batch_cpu = _Column("Batch CPU recomputed", "batch_cpu", figure=True, term="Batch")
-    batch_cpu_requested = _Column("Batch CPU requested", "batch_cpu_share", figure=True)
+    batch_cpu_requested = _Column("Batch CPU requested", "batch_cpu_requested", figure=True)
     batch_memory_published = _Column("Batch memory published", figure=True)
     batch_memory = _Column("Batch memory recomputed", "batch_memory", figure=True)
     mid_cpu_published = _Column("Mid CPU published", figure=True, term="Mid")
@@ -84,8 +84,8 @@ class FindingTable(tables.Table):  # type: ignore[misc]
     row_template, sheet_name = "rows/finding.html", "findings"
 
     severity = _Column("Severity", "severity")
-    finding = _Column("Finding", "code")
-    name = _Column("Object", "name")
+    finding = _Column("Finding", "title")
+    name = _Column("Object", "full_name")
     evidence = _Column("Evidence")
     fix = _Column("Fix")
 
@@ -131,7 +131,7 @@ class PastWaitTable(tables.Table):  # type: ignore[misc]
     ended = _Column("Until", "ended_at")
     waited = _Column("Waited", figure=True)
     outcome = _Column("Then", "node")
-    why = _Column("Why it waited", "cause")
+    why = _Column("Why it waited", "headline")
 
     class Meta:
         order_by = "-ended"

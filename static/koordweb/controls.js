@@ -1,8 +1,24 @@
 // Conveniences. Every page works without them.
 (() => {
   const reveal = () => document.querySelectorAll("[data-copy]").forEach((button) => (button.hidden = false));
-  reveal();
-  document.addEventListener("htmx:afterSwap", reveal);
+  // On a narrow screen a list's row becomes a block, in which each cell has its column's heading.
+  const label = () => {
+    for (const table of document.querySelectorAll("table.list")) {
+      const headings = [...table.tHead.rows[0].cells].map((cell) => cell.firstChild?.textContent);
+      for (const row of table.tBodies[0].rows) {
+        let column = 0;
+        for (const cell of row.cells) {
+          if (cell.matches("td") && cell.colSpan === 1) cell.dataset.label ??= headings[column];
+          column += cell.colSpan;
+        }
+      }
+      table.classList.add("stacks");
+    }
+  };
+  for (const step of [reveal, label]) {
+    step();
+    document.addEventListener("htmx:afterSwap", step);
+  }
 
   document.addEventListener("keydown", (event) => {
     const search = document.getElementById("search");

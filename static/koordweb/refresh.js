@@ -2,7 +2,6 @@
 (() => {
   const live = () => document.getElementById("live");
   const all = (selector) => [...live().querySelectorAll(selector)];
-  const FOCUSABLE = "a, button, input, select, summary, [tabindex]";
   let place = null;
 
   document.addEventListener("htmx:beforeRequest", (event) => {
@@ -19,21 +18,33 @@
     if (stays) event.preventDefault();
   });
 
-  document.addEventListener("htmx:beforeSwap", () => {
+  // Finds an element's successor: the one in the same position among its like, under the same id.
+  const finder = (element) => {
+    const { id } = element.closest("[id]");
+    const alike = () => [...(document.getElementById(id)?.getElementsByTagName(element.tagName) ?? [])];
+    const index = alike().indexOf(element);
+    return () => (index < 0 ? document.getElementById(id) : alike()[index]);
+  };
+
+  document.addEventListener("htmx:beforeSwap", (event) => {
+    if (!event.detail.shouldSwap) return;
+    const focused = document.activeElement;
     place = {
       top: scrollY,
-      open: all("details[open][id]").map((details) => details.id),
-      scrolled: all(".scroll").map((box) => box.scrollLeft),
-      focused: all(FOCUSABLE).indexOf(document.activeElement),
+      open: all("details").map((details) => [finder(details), details.open]),
+      scrolled: all("div, ul, pre").filter((box) => box.scrollTop || box.scrollLeft).map((box) => [finder(box), box.scrollLeft, box.scrollTop]),
+      focused: live().contains(focused) ? finder(focused) : () => null,
     };
+    // Filters that nobody has touched are not preserved, so that they offer the values that occur now.
+    if (!typed) document.querySelector("#filters:not(:focus-within)")?.removeAttribute("id");
   });
 
   document.addEventListener("htmx:afterSwap", () => {
     if (!place || !live()) return;
-    for (const id of place.open) document.getElementById(id)?.setAttribute("open", "");
-    all(".scroll").forEach((box, index) => (box.scrollLeft = place.scrolled[index] ?? 0));
+    for (const [find, open] of place.open) find()?.toggleAttribute("open", open);
+    for (const [find, left, top] of place.scrolled) find()?.scrollTo(left, top);
     scrollTo(scrollX, place.top);
-    all(FOCUSABLE)[place.focused]?.focus({ preventScroll: true });
+    place.focused()?.focus({ preventScroll: true });
   });
 
   document.addEventListener("htmx:afterRequest", (event) => {

@@ -141,3 +141,60 @@ def test_a_refresh_does_not_leave_a_page_that_is_being_typed_into(console, page)
     page.goto(console.run("login-link"))
 
     expect(page.get_by_label("Change colocation settings")).to_have_value("cpuReclaimThresholdPercent: 71")
+
+
+def test_a_refresh_keeps_the_place_in_an_open_list(page):
+    page.goto("/clusters/demo/nodes/general-0003/")
+    page.evaluate("document.querySelectorAll('#live details').forEach((details) => (details.open = true))")
+    places = "[...document.querySelectorAll('.members')].map((list) => list.scrollTop)"
+    page.evaluate("document.querySelectorAll('.members').forEach((list) => (list.scrollTop = 40))")
+    before = page.evaluate(places)
+
+    page.evaluate("new Promise((done) => document.addEventListener('htmx:afterSettle', () => done()))")
+
+    assert page.evaluate(places) == before and 40 in before
+
+
+def test_a_failed_upload_appears_in_the_open_list_and_is_nobodys_front_page(page):
+    page.goto("/dumps/")
+    other = page.context.new_page()
+    other.goto("/dumps/")
+    other.get_by_label("Files").set_input_files({"name": "cluster.json", "mimeType": "text/plain", "buffer": b"{"})
+    other.get_by_role("button", name="Upload").click()
+    other.close()
+
+    expect(page.locator("tbody .badge.failed")).to_be_visible()
+    assert page.goto("/").url.endswith("/clusters/demo/")
+
+
+def test_a_form_drops_an_old_error_and_an_old_preview(page):
+    page.goto("/clusters/demo/nodes/general-0003/")
+    page.get_by_role("link", name="Edit").first.click()
+    memory, preview = page.get_by_label("Memory"), page.get_by_role("heading", name="After this edit")
+    memory.fill("4x")
+    page.get_by_role("button", name="Preview").click()
+    expect(page.locator(".errorlist")).to_be_visible()
+
+    memory.fill("4Gi")
+    expect(preview).to_be_visible()
+    expect(page.locator(".errorlist, .errors")).to_have_count(0)
+
+    page.context.set_offline(True)
+    memory.fill("5Gi")
+    expect(page.get_by_role("alert")).to_contain_text("not answering")
+    expect(preview).to_be_hidden()
+    page.context.set_offline(False)
+    expect(preview).to_be_visible()
+    expect(page.locator("#result")).to_contain_text("5Gi")
+
+
+def test_a_refused_page_says_why(page):
+    assert page.goto("/dumps/demo/delete/").status == 403
+    expect(page.get_by_role("alert")).to_contain_text("demo is not a dump")
+
+
+def test_a_link_signs_in_to_the_page_that_asked_for_it(console):
+    browser, wanted = requests.Session(), f"{console.url}/clusters/demo/nodes/?selector=a%3Db&sort=-cpu"
+    assert "/sign-in/" in browser.get(wanted, timeout=30).url
+
+    assert browser.get(console.run("login-link"), timeout=30).url == wanted

@@ -1,6 +1,7 @@
 """Findings, quotas, gangs and search results."""
 
 from collections.abc import Iterable
+from operator import itemgetter
 from typing import Any
 
 from django.http import HttpResponse
@@ -13,11 +14,15 @@ from koordweb.web.templatetags.figures import address
 from koordweb.web.views.base import ClusterPage, ListPage
 
 
+class _FindingFilter(filters.FindingFilter):
+    node = filters.TypedNode(label="Node")
+
+
 class FindingList(ListPage):
     section = "findings"
     needs = ()
     """The page says itself what was not checked."""
-    filterset_class = filters.FindingFilter
+    filterset_class = _FindingFilter
     table_class = tables.FindingTable
     columns = sheets.FINDINGS
 
@@ -39,6 +44,14 @@ class GangList(ListPage):
     filterset_class = filters.GangFilter
     table_class = tables.GangTable
     columns = sheets.GANGS
+
+    def content(self, **kwargs: str) -> dict[str, Any]:
+        """A gang that is asked for by its whole name shows its members."""
+        content, key = super().content(), self.parameter("name")
+        if any(row.key == key for row in content["page"]):
+            content["members"] = members = summaries.gang_members(self.results, key)
+            content["csv"]["members"] = lambda: sheet(members, {"Pod": itemgetter(0), "Node": itemgetter(1)})
+        return content
 
 
 class Search(ClusterPage):

@@ -1,9 +1,9 @@
 from collections.abc import Iterable
 from typing import Any
 
-from koordweb.analysis.filters import ReservationFilter
+from koordweb.analysis.filters import ReservationFilter, TypedNode
 from koordweb.analysis.results import Missing
-from koordweb.analysis.summaries import MOST_MATCHES, pending_owners
+from koordweb.analysis.summaries import MOST_MATCHES, named, pending_owners
 from koordweb.kube.reservations import Reservation
 from koordweb.web import sheets
 from koordweb.web.downloads import Sheet, sheet
@@ -11,9 +11,13 @@ from koordweb.web.tables import ReservationTable
 from koordweb.web.views.base import ClusterPage, ListPage
 
 
+class _Filter(ReservationFilter):
+    node = TypedNode(label="Node")
+
+
 class ReservationList(ListPage):
     section = "reservations"
-    filterset_class = ReservationFilter
+    filterset_class = _Filter
     table_class = ReservationTable
 
     def sheet(self, rows: Iterable[Any]) -> Sheet:
@@ -51,13 +55,11 @@ class WhyNot(ClusterPage):
     def content(self, **kwargs: str) -> dict[str, Any]:
         pod, reservation = self.parameter("pod"), self.parameter("reservation")
         context: dict[str, Any] = {"pod_name": pod, "reservation_name": reservation}
-        namespace, _, name = pod.rpartition("/")
-        if pod and not namespace:
-            keys = self.results.pods().filter(key__endswith=f"/{name}").values_list("key", flat=True)[:2]
-            namespace = keys[0].partition("/")[0] if len(keys) == 1 else ""
         if not (pod and reservation):
             return context
         try:
+            namespace, _, name = named(self.results.pods(), "pod", pod).rpartition("/")
+            reservation = named(self.results.reservations(), "Reservation", reservation)
             match = self.results.why_not(namespace or "default", name, reservation)
         except Missing as missing:
             return context | {"problem": str(missing)}

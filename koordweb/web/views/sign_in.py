@@ -1,4 +1,5 @@
 from typing import Any
+from urllib.parse import quote, unquote
 
 from django.conf import settings
 from django.contrib import messages
@@ -16,6 +17,10 @@ from koordweb.accounts.credentials import redeem_link
 from koordweb.web import drafts
 from koordweb.web.views.oidc import owes_check
 
+_NEXT_COOKIE = "koordweb_next"
+"""The page that asked for a sign-in. A link from `koordweb login-link` cannot carry it."""
+_NEXT_SECONDS = 3600
+
 
 class SignIn(LoginView):
     template_name = "sign_in.html"
@@ -25,6 +30,11 @@ class SignIn(LoginView):
         context["form"].fields["username"].widget.attrs["autofocus"] = not settings.OIDC_PROVIDER
         shown = {"provider": settings.OIDC_PROVIDER, "checking": owes_check(self.request)}
         response = super().render_to_response(context | shown, **options)
+        if context["next"]:
+            where: dict[str, Any] = {"path": reverse("sign-in"), "secure": settings.SESSION_COOKIE_SECURE}
+            response.set_cookie(
+                _NEXT_COOKIE, quote(context["next"]), _NEXT_SECONDS, httponly=True, samesite="Lax", **where
+            )
         if shown["checking"]:
             # After a form, the content security policy would stop a redirect that leads to another site.
             response["Refresh"] = f"0; url={reverse('oidc-start', query={'next': context['next']})}"
@@ -41,7 +51,10 @@ def by_link(request: HttpRequest, secret: str) -> HttpResponse:
     elif not request.user.is_authenticated:
         messages.error(request, "That link has been used, or has expired. Run `koordweb login-link` for a new one.")
         return redirect("sign-in")
-    return redirect(drafts.waiting_page(request) or "home")
+    asked_for = drafts.local_page(unquote(request.COOKIES.get(_NEXT_COOKIE, "")))
+    response = redirect(drafts.waiting_page(request) or asked_for or "home")
+    response.delete_cookie(_NEXT_COOKIE, reverse("sign-in"))
+    return response
 
 
 def locked_out(request: HttpRequest, response: HttpResponse, credentials: dict[str, Any] | None) -> HttpResponse:

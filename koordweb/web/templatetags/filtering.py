@@ -1,0 +1,43 @@
+"""What a list's filters offer: the values that occur, in words."""
+
+from django import template
+from django.forms import BoundField
+
+from koordweb.analysis.occurring import NO_FIGURE
+from koordweb.analysis.rows import HEAT_RESOURCES
+from koordweb.engine.explain.causes import CAUSES
+from koordweb.engine.findings import TITLES
+from koordweb.web.templatetags.figures import address, title_of
+from koordweb.wording import say
+
+register = template.Library()
+register.simple_tag(address)
+
+_MESSAGES = {"cause": CAUSES, "code": TITLES, "finding": TITLES}
+_BANDS = {"0-25": "up to 25%", "over-100": "over 100%", NO_FIGURE: "no figure"}
+
+
+@register.filter
+def offered(field: BoundField, occurring: list[str]) -> list[tuple[str, str]]:
+    """Values and their words. The chosen value stays on offer when its last row has gone."""
+    values = {*occurring, *filter(None, [chosen(field)])}
+    declared = dict(getattr(field.field.widget, "choices", ()))
+    if field.name in _MESSAGES:
+        known = _MESSAGES[field.name]
+        worded = {value: say(known[value]) if value in known else declared.get(value, value) for value in values}
+        pairs = ((value, text[:1].upper() + text[1:]) for value, text in worded.items())
+        return sorted(pairs, key=lambda pair: (pair[0] in known, pair[1].lower()))
+    listed = [
+        (value, _band(value) if field.name == "taken" else text) for value, text in declared.items() if value in values
+    ]
+    return listed + [(value, value) for value in sorted(values - declared.keys())]
+
+
+@register.filter
+def chosen(field: BoundField) -> str:
+    return "" if field.errors else str(field.value() or "").strip()
+
+
+def _band(value: str) -> str:
+    resource, _, band = value.partition(":")
+    return f"{title_of(HEAT_RESOURCES[resource])}: {_BANDS.get(band, band.replace('-', ' to ') + '%')}"
