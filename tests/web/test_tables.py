@@ -21,7 +21,7 @@ QUERIES = {
     "pending/": 11,
     "pending/?by=pod": 10,
     "findings/": 10,
-    "quotas/": 10,
+    "quotas/": 11,
     "gangs/": 10,
     "history/": 11,
     "search/?q=o": 20,
@@ -84,8 +84,10 @@ def test_every_table_of_every_page_downloads(mirrored, visit):
     for path in (*QUERIES, *DETAILS, "why-not/?pod=six&reservation=for-web"):
         page = visit(path).text
         links = re.findall(r'class="download" href="([^"]+)"', page)
+        tables = re.findall(r'<table[^>]* data-name="([^"]+)"', page)
 
-        assert len(links) == page.count("<table") > 0, path
+        assert len(tables) == page.count("<table") > 0, path
+        assert set(tables) <= {link.rpartition("csv=")[2] for link in links}, path
         for link in links:
             heading, *body = rows(visit(path.partition("?")[0] + html.unescape(link)))
             assert body and {len(row) for row in body} == {len(heading)}, (path, link)
