@@ -193,10 +193,10 @@ class Results:
         return self._when_ready(GangResult.objects.filter(cluster=self.cluster)).order_by("-waiting", "key")
 
     def samples(self) -> QuerySet[TotalsSample]:
-        return TotalsSample.objects.filter(cluster=self.cluster).order_by("-at")
+        return self._permitted(TotalsSample.objects.filter(cluster=self.cluster)).order_by("-at")
 
     def past_waits(self) -> QuerySet[PodRecord]:
-        return ended_waits(self.cluster, self.cluster.now())
+        return self._permitted(ended_waits(self.cluster, self.cluster.now()))
 
     def figures(self) -> list[NodeFigures]:
         return memory_of(self.cluster).figures(self.cluster, self.analysis.generation) if self.analysis else []
@@ -255,7 +255,11 @@ class Results:
         return why_not(*found, self.state())
 
     def _when_ready(self, rows: QuerySet[Any]) -> QuerySet[Any]:
-        return rows.order_by("key") if self.analysis else rows.none()
+        return self._permitted(rows.order_by("key")) if self.analysis else rows.none()
+
+    def _permitted(self, rows: QuerySet[Any]) -> QuerySet[Any]:
+        """Every list passes through here, where `TeamResults` cuts it down."""
+        return rows
 
     def _missing(self, kind: str, name: str, namespace: str = "", found: KubeObject | None = None) -> Missing:
         if isinstance(found, Unreadable):

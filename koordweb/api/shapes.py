@@ -109,7 +109,7 @@ def cluster_report(results: Results, url: str) -> ClusterReport:
         problems=[*filter(None, causes), *results.job_errors, *results.unreadable()],
         captured_at=cluster.captured_at,
         dump=_import_report(dump) if dump and not results.scope else None,
-        namespaces=sorted(results.scope.namespaces) if results.scope else None,
+        namespaces=results.scope.in_order if results.scope else None,
     )
 
 

@@ -84,7 +84,8 @@ class ClusterList(ListAPIView[Cluster]):
     def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         access = access_of(request.user)
         page = self.paginate_queryset(self.filter_queryset(reachable_clusters(access))) or []
-        return self.get_paginated_response([_report(results_of(request, access, own), request) for own in page])
+        each = (results_of(access, cluster, request.build_absolute_uri) for cluster in page)
+        return self.get_paginated_response([_report(results, request) for results in each])
 
     @extend_schema(
         description="Uploads a dump, as a form or as the whole body. A job makes it a read-only cluster.",

@@ -34,7 +34,7 @@ def check(proposal: Proposal, manifest: Manifest | None, scope: Scope) -> None:
 
     def refuse(refusals: _Refusals, document: Message | str = "") -> None:
         for field, name in refusals:
-            raise BadQuestion(field, Message(f"team.{name}", namespaces=sorted(scope.namespaces)), document)
+            raise BadQuestion(field, Message(f"team.{name}", namespaces=scope.in_order), document)
 
     refuse(_of_proposal(proposal, scope))
     for definition in manifest.definitions if manifest else ():

@@ -20,7 +20,8 @@ from koordweb.engine.explain.explanations import Explanation
 from koordweb.engine.explain.node_choice import Choice
 from koordweb.engine.framework.cycle_state import Subject
 from koordweb.inventory import mirror
-from koordweb.inventory.models import Cluster, DumpImport, FeedState, MirroredObject
+from koordweb.inventory import models as inventory
+from koordweb.inventory.models import Cluster, DumpImport, FeedState
 from koordweb.kube.messages import Message, Reference
 from koordweb.kube.pods import Pod
 from koordweb.wording import say
@@ -45,12 +46,14 @@ class TeamResults(Results):
         self.scope = Scope(namespaces, self.state, find, link_to, self.installation.unread)
         if self.analysis:
             totals = self.analysis.totals
+            unreadable = totals.pending_unreadable and self.pods().filter(unreadable=True, node="").count()
             starting = sorted(key for node in self.figures() for key in node.starting) if totals.starting else []
             self.analysis.totals = replace(
                 totals,
                 findings_unchecked=shown(totals.findings_unchecked, self.scope),
                 pending=totals.pending and self.pending().count(),
-                pending_unreadable=totals.pending_unreadable and self.pods().filter(unreadable=True, node="").count(),
+                pending_unreadable=unreadable,
+                pending_unreadable_pods=unreadable,
                 starting=totals.starting and len(starting),
                 some_starting=starting[: len(totals.some_starting)],
             )
@@ -87,37 +90,13 @@ class TeamResults(Results):
     def unreadable(self, limit: int | None = 20) -> list[str]:
         return list(map(str, mirror.restored(self.pods().filter(unreadable=True)[:limit])))
 
-    def nodes(self) -> QuerySet[models.NodeResult]:
-        return super().nodes().none()
-
-    def reservations(self) -> QuerySet[models.ReservationResult]:
-        return super().reservations().none()
-
-    def pending(self) -> QuerySet[models.PendingResult]:
-        return self._hiding(super().pending().filter(kind="Pod", namespace__in=self.scope.namespaces))
-
-    def pods(self) -> QuerySet[MirroredObject]:
-        return self._own(super().pods())
-
-    def findings(self) -> QuerySet[models.FindingResult]:
-        return self._hiding(self._own(super().findings()))
-
-    def quotas(self) -> QuerySet[models.QuotaResult]:
-        return self._hiding(super().quotas().filter(key__in=self.scope.quotas))
-
-    def gangs(self) -> QuerySet[models.GangResult]:
-        return self._hiding(self._own(super().gangs()))
-
-    def past_waits(self) -> QuerySet[models.PodRecord]:
-        return self._hiding(self._own(super().past_waits()))
-
     def figures(self) -> list[NodeFigures]:
         owns = self.scope.owns
         return [replace(n, starting=tuple(filter(owns, n.starting))) if n.starting else n for n in super().figures()]
 
     def get(self, struct: type[K], name: str, namespace: str = "") -> K:
         if namespace not in self.scope.namespaces:
-            raise Missing(say(Message("team.not-yours", namespaces=sorted(self.scope.namespaces))))
+            raise Missing(say(Message("team.not-yours", namespaces=self.scope.in_order)))
         return super().get(struct, name, namespace)
 
     def node(self, name: str) -> NoReturn:
@@ -129,9 +108,22 @@ class TeamResults(Results):
     def choice(self, pod: Pod, rival: str) -> Choice:
         return shown(super().choice(pod, rival), self.scope)
 
-    def _own(self, rows: QuerySet[Any]) -> QuerySet[Any]:
-        """For rows whose key is `namespace/…`."""
-        return rows.filter(Q(*(Q(key__startswith=f"{name}/") for name in self.scope.namespaces), _connector=Q.OR))
+    def _permitted(self, rows: QuerySet[Any]) -> QuerySet[Any]:
+        """A kind of row that is not named here has none that a team may see."""
+        namespaces = self.scope.namespaces
+        by_key = Q(*(Q(key__startswith=f"{name}/") for name in namespaces), _connector=Q.OR)
+        match rows.model:
+            case models.TotalsSample:
+                return rows
+            case inventory.MirroredObject:
+                return rows.filter(by_key)
+            case models.FindingResult | models.GangResult | models.PodRecord:
+                return self._hiding(rows.filter(by_key))
+            case models.PendingResult:
+                return self._hiding(rows.filter(kind="Pod", namespace__in=namespaces))
+            case models.QuotaResult:
+                return self._hiding(rows.filter(key__in=self.scope.quotas))
+        return rows.none()
 
     def _hiding(self, rows: QuerySet[Any]) -> QuerySet[Any]:
         """Whatever is made of these rows, by any filter, order or slice, comes with its report hidden."""

@@ -1,5 +1,7 @@
 """The routes that are open to a viewer of some namespaces, and the one way by which they reach a cluster."""
 
+from collections.abc import Callable
+
 from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest
@@ -27,7 +29,7 @@ SCOPED = {
 
 class Closed(PermissionDenied):
     def __init__(self, results: TeamResults) -> None:
-        self.results, names = results, ", ".join(sorted(results.scope.namespaces))
+        self.results, names = results, ", ".join(results.scope.in_order)
         super().__init__(f"This is about the whole cluster, and your role is limited to {names}. Ask its operator.")
 
 
@@ -37,10 +39,10 @@ def reachable_clusters(access: Access) -> QuerySet[Cluster]:
     return clusters if EVERY_CLUSTER in names else clusters.filter(name__in=names)
 
 
-def results_of(request: HttpRequest, access: Access, cluster: Cluster) -> Results:
-    """For one of `reachable_clusters`."""
+def results_of(access: Access, cluster: Cluster, absolute: Callable[[str], str]) -> Results:
+    """For one of `reachable_clusters`. `absolute` makes a whole address of a path."""
     namespaces = access.limited_to(cluster.name)
-    return TeamResults(cluster, namespaces, request.build_absolute_uri) if namespaces else Results(cluster)
+    return TeamResults(cluster, namespaces, absolute) if namespaces else Results(cluster)
 
 
 def results_for(request: HttpRequest, access: Access, name: str) -> Results:

@@ -35,6 +35,10 @@ class Scope:
     gaps: Mapping[str, str]
     """By kind, why it could not be read, in words that may name anything."""
 
+    @property
+    def in_order(self) -> list[str]:
+        return sorted(self.namespaces)
+
     def sees(self, found: Reference) -> bool:
         match found.kind:
             case "ElasticQuota":

@@ -11,12 +11,14 @@ from django.utils import timezone
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
+from koordweb.analysis.results import Results
 from koordweb.analysis.summaries import PendingGroup
+from koordweb.analysis.teams.routes import SCOPED
 from koordweb.engine.explain.explanations import Explanation
 from koordweb.engine.ledger.colocation.strategy import BY_DEFAULT, Setting
 from koordweb.engine.reports.gpu_room import Job
 from koordweb.kube import classes, cpulist, keys, units
-from koordweb.kube.messages import Message
+from koordweb.kube.messages import Message, Reference
 
 register = template.Library()
 
@@ -201,11 +203,25 @@ def address(cluster: str, kind: str, name: str, namespace: str = "") -> str:
         return ""
 
 
+def is_plain(context: template.Context, kind: str, name: str, namespace: str) -> bool:
+    """Whether an object gets no link, because it is only in a what-if or its page is closed to this viewer."""
+    if (kind, name) in (context.get("imagined") or ()):
+        return True
+    scope, page = getattr(context.get("results"), "scope", None), (_LISTS | _PAGES).get(kind)
+    own = Reference(kind, name, namespace or name.partition("/")[0])
+    return bool(scope and (not kind or (page and not (page in SCOPED and scope.sees(own)))))
+
+
+@register.filter
+def is_open(page: str, results: Results) -> bool:
+    return results.scope is None or page in SCOPED
+
+
 @register.simple_tag(takes_context=True)
 def link(context: template.Context, kind: str, name: str, namespace: str = "", short: bool = False) -> SafeString:
     """An object's name, linked where it has a page."""
     text = f"{namespace}/{name}" if namespace and not short else name
-    if (kind, name) in (context.get("imagined") or ()):
+    if is_plain(context, kind, name, namespace):
         return format_html("{}", text)
     url = address(context["cluster"].name, kind, name, namespace)
     return format_html('<a href="{}">{}</a>', url, text) if url else format_html("{} {}", kind, text)

@@ -8,7 +8,7 @@ from django.utils.safestring import SafeString
 
 from koordweb import wording
 from koordweb.kube.messages import Message
-from koordweb.web.templatetags.figures import address
+from koordweb.web.templatetags.figures import address, is_plain
 
 register = template.Library()
 Said = Message | str | None
@@ -21,7 +21,7 @@ def say(context: template.Context, said: Said | Sequence[Said], between: str = "
 
     def linked(piece: wording.Piece) -> str:
         found = piece.names
-        if found and (found.kind, found.name) in (context.get("imagined") or ()):
+        if found and is_plain(context, found.kind, found.name, found.namespace):
             return piece.text
         url = found and cluster and address(cluster.name, found.kind, found.name, found.namespace)
         return format_html('<a href="{}">{}</a>', url, piece.text) if url else piece.text

@@ -53,7 +53,7 @@ class WhatIfForm(forms.Form):
     manifest = _field("Manifest, as YAML or JSON", _EXAMPLE, rows=24, strip=False)
     each = forms.BooleanField(label="Judge each workload alone, and as new", required=False)
     nodes = _field("Annotate these nodes", "node-a, node-b")
-    reservation = _field("with this node reservation", '{"reservedCPUs": "0-3"}, or {} for none')
+    reservation = _field("with this reserved for the host", '{"reservedCPUs": "0-3"}, or {} for none')
     system_qos = _field("and this System QoS", '{"cpuset": "4-5"}, or {} for none')
     colocation = _field("Change colocation settings", "cpuReclaimThresholdPercent: 70", rows=2)
     pool = _field("only for the nodes with these labels", "pool=general")
@@ -72,6 +72,13 @@ class WhatIfForm(forms.Form):
             data = data.copy()
             data["colocation"] = lines
         super().__init__(data, **options)
+
+    def limit_to(self, namespace: str) -> None:
+        """For a viewer of some namespaces. A field that is not shown is still read, so that `ask` refuses it."""
+        for name in self.fields.keys() - {"manifest", "each", "delete"}:
+            self.fields[name].widget = forms.HiddenInput()
+        self.fields["manifest"].widget.attrs["placeholder"] = _EXAMPLE.replace("default", namespace)
+        self.fields["delete"].widget.attrs["placeholder"] = f"Deployment/{namespace}/web"
 
     def clean_colocation(self) -> dict[str, Any]:
         text = self.cleaned_data["colocation"]
@@ -121,6 +128,8 @@ class WhatIf(ClusterPage):
         asked = self.request.method == "POST"
         initial = {"colocation": _setting_lines(drafts.typed())} | self.request.GET.dict()
         form = WhatIfForm(self.request.POST if asked else None, initial=initial)
+        if self.results.scope:
+            form.limit_to(self.results.scope.in_order[0])
         context = {"form": form, "still": True, "rows_shown": _ROWS_SHOWN}
         if form.is_valid():
             question = form.question()
