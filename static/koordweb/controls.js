@@ -17,7 +17,8 @@
   };
   for (const step of [reveal, label]) {
     step();
-    document.addEventListener("htmx:afterSwap", step);
+    // On capture, since refresh.js restores the place by the layout that results.
+    document.addEventListener("htmx:afterSwap", step, true);
   }
 
   document.addEventListener("keydown", (event) => {
