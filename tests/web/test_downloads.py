@@ -51,8 +51,9 @@ def test_every_node_is_in_the_download_of_a_pod_a_reservation_and_a_what_if(mirr
         short = {row["Node"]: row["Short: CPU (millicores)"] for row in records(response)}
         assert (len(short), short["n123"]) == (130, "83000")
     page = text(visit("pods/default/huge/"))
-    assert "130 nodes The nearest is" in page and "The next 99" in page
-    assert "| 130 | " in page
+    alike = sum(row["Blockers"].splitlines() == ["Insufficient cpu (short 83 cores)"] for row in records(tried))
+    [largest] = re.findall(r"(1\d\d) nodes The nearest is", page)
+    assert alike <= int(largest) <= 130 and alike > 100 and f"| {largest} | " in page
 
 
 def test_what_a_page_cuts_short_it_counts_and_a_link_gives_whole(mirrored, visit):

@@ -132,7 +132,7 @@ def test_a_gang_that_lacks_members_lists_no_nodes_and_gives_the_message_once(mir
     mirrored.change(scene.pod("member", "99", annotations=gang)).settle()
 
     response = signed_in("viewer").get("/clusters/test/pods/default/member/")
-    ticket, message = response.context["markdown"], response.context["explanation"].message
+    ticket, message = response.context["markdown"], response.context["explanation"].summary
     page = html.unescape(response.text).replace(ticket, "")
 
     assert (page.count(message), ticket.count(message)) == (1, 1)

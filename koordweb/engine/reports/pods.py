@@ -10,6 +10,7 @@ from koordweb.engine.ledger.pod_info import scheduler_requests
 from koordweb.kube import cpulist, gojson, keys
 from koordweb.kube.classes import Classes, classify
 from koordweb.kube.messages import Message
+from koordweb.kube.owners import workload_of
 from koordweb.kube.pods import Pod
 from koordweb.kube.quantity import Amounts
 from koordweb.kube.reservations import ObjectReference
@@ -22,6 +23,8 @@ class PodReport(msgspec.Struct):
     phase: str
     created_at: datetime | None
     scheduler: str
+    workload: str | None
+    """Its kind and name, as in `Deployment web`."""
     labels: dict[str, str]
     requests: Amounts
     priority_class: str
@@ -44,6 +47,7 @@ def pod_report(pod: Pod, installation: Installation, usage: Amounts | None = Non
         phase=pod.phase,
         created_at=pod.metadata.creation_timestamp,
         scheduler=installation.scheduler_name(pod),
+        workload=" ".join(workload_of(pod.metadata)).strip() or None,
         labels=pod.metadata.labels,
         requests=scheduler_requests(pod, installation.scheduler.release.upstream),
         priority_class=found.priority_class,

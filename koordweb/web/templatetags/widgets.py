@@ -12,8 +12,8 @@ from koordweb.engine.explain.quota_report import QuotaLine
 from koordweb.engine.reports.resources import ResourceLine
 from koordweb.kube import classes, keys
 from koordweb.kube.quantity import Amounts
-from koordweb.web import digest
 from koordweb.web.glossary import GLOSSARY
+from koordweb.wording import digest
 
 register = template.Library()
 register.filter(digest.node_groups)

@@ -4,13 +4,12 @@ from koordweb.analysis import summaries
 from koordweb.analysis.filters import PendingFilter
 from koordweb.analysis.results import Missing
 from koordweb.inventory.mirror import key_of
-from koordweb.kube.owners import workload_of
 from koordweb.kube.pods import Pod
 from koordweb.web import sheets
 from koordweb.web.downloads import sheet
-from koordweb.web.markdown import as_markdown
 from koordweb.web.tables import PendingTable
 from koordweb.web.views.base import ClusterPage, ListPage
+from koordweb.wording.markdown import as_markdown
 
 _VIEWS = {"workload": "By workload", "cause": "By cause", "gang": "By gang", "pod": "Every pod"}
 
@@ -59,7 +58,6 @@ class PodPage(ClusterPage):
         findings = results.findings().filter(kind="Pod", name=name)
         context |= {
             "pod": results.pod_report(pod),
-            "workload": " ".join(workload_of(pod.metadata)).strip(),
             "findings": [row for row in findings if row.report.namespace == namespace],
         }
         if "node" in self.request.GET:
