@@ -5,14 +5,13 @@ from typing import Any, Literal
 
 import msgspec
 
-from koordweb import wording
 from koordweb.engine.plans.plan import Plan, Review
 from koordweb.engine.plans.progress_nodes import TouchedNode
 from koordweb.engine.plans.recipe import Recipe, RecipeStep
 from koordweb.jobs.scheduling import error_of
-from koordweb.kube.units import printable
 from koordweb.plans.models import PlanQuestion, SavedPlan
 from koordweb.plans.tasks import PLAN
+from koordweb.wording.scripts import script
 
 
 class PlanSummary(msgspec.Struct):
@@ -65,13 +64,4 @@ def detail_of(saved: SavedPlan, url: str) -> PlanDetail:
 
 
 def _script(saved: SavedPlan, steps: list[RecipeStep]) -> str | None:
-    if not any(step.commands for step in steps):
-        return None
-    lines = [
-        "#!/bin/sh",
-        f"# Plan {saved.pk} for cluster {printable(saved.cluster.name)}. It uses kubectl's current context.",
-    ]
-    lines.append("set -eu")
-    for number, step in enumerate(steps, 1):
-        lines += ["", f"# {number}. {wording.say(step.title)}", *step.commands]
-    return "\n".join(lines) + "\n"
+    return script(steps, f"Plan {saved.pk} for cluster {saved.cluster.name}. It uses kubectl's current context.")

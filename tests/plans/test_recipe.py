@@ -94,6 +94,13 @@ def test_a_target_that_is_itself_fenced_is_reserved_and_opened_at_its_turn():
     assert sorted(marks, key=text.index) == list(marks)
 
 
+def test_a_pod_without_a_uid_gets_no_commands():
+    moved = owned("web-0", "2", on="a")
+    del moved["metadata"]["uid"]
+
+    assert text_of(one_move(moved=moved).steps) == ""
+
+
 class Stage:
     """A real API server, on which the test plays the scheduler and the controllers."""
 

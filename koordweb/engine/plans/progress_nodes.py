@@ -1,5 +1,6 @@
 """How full a plan finds and leaves each node that it touches."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 import msgspec
@@ -11,7 +12,7 @@ from koordweb.engine.plugins.device_share.demands import WHOLE_CARDS
 from koordweb.engine.reports.gpus import NAMES, gpus_taken
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.kube import keys
-from koordweb.kube.quantity import Amounts, total
+from koordweb.kube.quantity import Amounts, add_into
 
 
 class TouchedNode(msgspec.Struct):
@@ -46,11 +47,13 @@ def touched_nodes(cluster: ClusterState, plan: Plan) -> list[TouchedNode]:
         *((own.source, "leaves", own.requests) for own in plan.moves),
         *((own.to, "arrives", own.requests) for own in plan.moves),
     ]
-    asked = total(requests for _, _, requests in flows)
+    asked, moved = defaultdict[str, Amounts](dict), defaultdict[str, Amounts](dict)
+    for name, flow, requests in flows:
+        add_into((asked if flow == "starts" else moved)[name], requests)
     nodes = {}
     for name in dict.fromkeys((*originals, *plan.remove, *(name for name, _, _ in flows))):
         ledger = cluster.ledger(originals.get(name, name))
-        resource, allocatable = _telling(ledger, asked)
+        resource, allocatable = _telling(ledger, moved[name] or asked[name])
         taken = _gpus(cluster, ledger, ledger.pods) if resource == keys.GPU else ledger.requested.get(resource, 0)
         is_added = name in originals
         nodes[name] = TouchedNode(
@@ -67,10 +70,10 @@ def touched_nodes(cluster: ClusterState, plan: Plan) -> list[TouchedNode]:
 
 
 def _telling(ledger: Ledger, asked: Amounts) -> tuple[str, int]:
-    """The resource to draw, and how much of it the node has: GPUs, or else the one that the plan asks most of."""
+    """The resource to draw, and how much of it the node has: GPUs, or else the one of which most is asked."""
     offered = ledger.allocatable
     gpus = max(offered.get(keys.GPU_CORE, 0), *(100 * offered.get(name, 0) for name in WHOLE_CARDS))
-    if gpus and (not asked or not NAMES.isdisjoint(asked)):
+    if gpus and (not asked or any(asked.get(name) for name in NAMES)):
         return keys.GPU, gpus
     usual = (keys.CPU, keys.MEMORY, *keys.RECLAIMED)
     resource = max(usual, key=lambda name: asked.get(name, 0) / offered[name] if offered.get(name) else 0)

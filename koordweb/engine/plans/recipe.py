@@ -91,6 +91,8 @@ def recipe_for(cluster: ClusterState, plan: Plan, name: str, tried: Sequence[Kub
         return Recipe()
     reserver = Reserver(cluster, name, _TTL_MINUTES + _MINUTES_PER_MOVE * len(plan.moves))
     writer = _Writer(cluster, plan, reserver, {(o.namespace, o.name): o for o in tried if isinstance(o, Pod)})
+    if not all(pod.metadata.uid for _, pod, _ in writer.moved):
+        return Recipe([RecipeStep(Message("recipe.no-uids"))])
     return Recipe([step for step in writer.steps() if step.commands], [writer.abandon()], list(writer.cautions()))
 
 
@@ -144,7 +146,8 @@ class _Writer:
         yield RecipeStep(Message("recipe.functions"), [_FUNCTIONS])
         yield RecipeStep(Message("recipe.fence", nodes=len(self.fenced)), [self._fence(self.fenced)])
         yield RecipeStep(Message("recipe.secure"), [*_applied(at_once), *_awaited(at_once)])
-        yield RecipeStep(Message("recipe.queue-holds"), _applied(self.holds))
+        free = [hold for hold in self.holds if hold["spec"]["template"]["spec"]["nodeName"] not in self._sources]
+        yield RecipeStep(Message("recipe.queue-holds"), [*_applied(self.holds), *_awaited(free)])
         yield RecipeStep(
             Message("recipe.move", moves=len(self.moved)), [c for own in self.moved for c in self._move(*own)]
         )

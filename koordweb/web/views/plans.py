@@ -30,7 +30,7 @@ _FIELDS = {
     "add": ("selector", "exclude_nodes"),
 }
 _OFFERED, _GROUPS_SEEN = 5, 100
-_NODES_PER_PAGE, _LINES_SHOWN = 36, 80
+_NODES_PER_PAGE, _LINES_SHOWN = 36, 600
 _PARTS = ("add", "moves", "placements", "remove")
 
 
