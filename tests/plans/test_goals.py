@@ -5,7 +5,7 @@ import pytest
 from koordweb.engine.plans.planner import make_plan
 from koordweb.kube import keys
 from koordweb.kube.gangs import NETWORK_SPEC
-from tests.engine.builders import ZONE, ago, make, metric, node, pod, quota, reservation, topology
+from tests.engine.builders import HOST, ZONE, ago, make, metric, node, pod, quota, reservation, topology
 from tests.engine.test_network_plans import NETWORK
 from tests.plans.checking import built, moved, planned, question, reasons
 from tests.plans.clusters import GANG, apart, big, budget, gang, gpu_node, gpu_pod, owned
@@ -231,3 +231,11 @@ def test_no_node_is_added_for_a_gang_that_cannot_start():
 
     assert ([p.name for p in plan.placements], plan.count) == (["p"], 1)
     assert sorted(o.code for o in plan.obstacles) == ["gang", "no-place"]
+
+
+def test_a_new_node_counts_as_a_domain_for_the_pods_that_go_to_the_present_ones():
+    rule = {"maxSkew": 1, "topologyKey": HOST, "whenUnsatisfiable": "DoNotSchedule"}
+    spread = {"topologySpreadConstraints": [rule | {"labelSelector": {"matchLabels": {"app": "web"}}}]}
+    objects = [big("a"), owned("web-0", "4", on="a", **spread), owned("web-1", "1", **spread), pod("p", "6")]
+
+    assert {p.name: p.to for p in planned(objects, "add").placements} == {"web-1": "a-copy-1", "p": "a-copy-1"}

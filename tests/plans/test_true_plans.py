@@ -69,4 +69,4 @@ def test_a_search_that_is_cancelled_at_any_point_gives_a_true_plan_or_none(goal)
         carry_out(built(objects), plan)
 
     assert whole.found and not whole.stopped_early and progress
-    assert all(plan.stopped_early for plan in plans) and not plans[0].found and plans[-1].found
+    assert plans[0].stopped_early and not plans[0].found and plans[-1].found

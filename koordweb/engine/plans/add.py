@@ -20,7 +20,7 @@ from koordweb.engine.plans.search import Search
 from koordweb.engine.scheduling.cycle import Effort, run_cycle
 from koordweb.engine.scheduling.equivalence import shape
 from koordweb.engine.state.cluster_state import ClusterState
-from koordweb.engine.state.nodesets import NodeSet, members
+from koordweb.engine.state.nodesets import NodeSet, members, node_set
 from koordweb.engine.whatif.definitions import add_copies
 from koordweb.engine.whatif.nodes import republish
 from koordweb.engine.whatif.placing import cycle_state, in_queue_order, name_of
@@ -29,6 +29,8 @@ from koordweb.kube.messages import Message
 from koordweb.kube.quantity import total
 
 _MOST_WORK = 2_000_000
+_MOST_ROUNDS = 4
+"""In which a proof may add nodes of its own."""
 _Layout = list[tuple[str, list[Item]]]
 """For each new node, the node that it is like and the pods that are meant for it."""
 _Choice = Callable[[list[Size], Bin, Bin], Size]
@@ -48,15 +50,16 @@ def plan_addition(search: Search, selected: NodeSet) -> Plan:
     if not subjects:
         return search.plan(Message("plan.nothing-pending"), 0, [], bound=0)
     addition = _Addition(search, cluster, selected & search.open, subjects)
+    if search.must_stop():
+        return search.plan(Message("plan.stopped"), None, [])
     while True:
-        proof, added, left = addition.attempt()
+        proof, added = addition.attempt()
         # A gang that cannot start, or a pod that no copy takes, is to leave no trace in the plan.
-        if not addition.give_up(left, proof):
+        if not addition.give_up(proof):
             break
     placed, pending = len(proof.placed), len(subjects)
     if not placed:
-        headline = Message("plan.stopped") if search.must_stop() else Message("plan.add-none", pending=pending)
-        return search.plan(headline, None, addition.obstacles)
+        return search.plan(Message("plan.add-none", pending=pending), None, addition.obstacles)
     headline = Message("plan.add" if added else "plan.add-needless", count=len(added), placed=placed, pending=pending)
     bound = addition.bound(list(proof.placed))
     return search.plan(headline, len(added), addition.obstacles, bound=bound, add=added, placements=proof.placements)
@@ -70,6 +73,7 @@ class _Addition:
         self.likes = {add_copy(name, self.probed): name for name in _kinds(cluster, selected, subjects)}
         self.jobs: dict[tuple[str, str], Job] = {}
         self.items: list[Item] = []
+        self.shapes: dict[Item, bytes] = {}
         self.at_home: dict[Item, NodeSet] = {}
         """The present nodes that would take each pod, were it alone."""
         sizes, judged = Sizes(self.probed, cautious=True), dict[bytes, NodeSet]()
@@ -87,7 +91,7 @@ class _Addition:
                 if (key := shape(subject, cluster)) not in judged:
                     judged[key] = self._passing(subject)
                 self.items.append(item := sizes.item(subject))
-                self.at_home[item] = judged[key] & search.open
+                self.at_home[item], self.shapes[item] = judged[key] & search.open, key
                 if not judged[key] & (search.open | ~cluster.everyone) and not pod_of(subject).spec.affinity_terms:
                     self._leave_out(self.items.pop(), self.probed, self.probed.everyone & ~cluster.everyone)
 
@@ -97,26 +101,27 @@ class _Addition:
         return run_cycle(state, skip=("Coscheduling", "ElasticQuota"), effort=Effort.HURRIED).passed if state else 0
 
     def _leave_out(self, item: Item, cluster: ClusterState, copies: NodeSet) -> None:
+        self.search.pulse()
         named = reference(item.subject)
         reason = Message("plan.no-copy-takes", pod=named, why=why_not(item.subject, cluster, copies))
         self.obstacles.append(Obstacle("no-place", reason, named))
 
-    def attempt(self) -> tuple[Proof, list[NewNode], list[Item]]:
-        """The pods that fit as things are go first. Also returns those for which no place was found."""
-        search, plain = self.search, Proof(self.search, self.cluster)
+    def attempt(self) -> tuple[Proof, list[NewNode]]:
+        """The pods that fit as things are get those places. Some pods may be left with none."""
+        plain, full = Proof(self.search, self.cluster), set[bytes]()
         for item in self.items:
-            if self.at_home[item] and not search.must_stop():
-                plain.place(item, self.at_home[item])
-        layout = self._packed([item for item in self.items if item not in plain.placed])
+            if self.at_home[item] and self.shapes[item] not in full and not plain.place(item, self.at_home[item]):
+                full.add(self.shapes[item])
+        layout, rounds = self._packed([item for item in self.items if item not in plain.placed]), 0
         while True:
-            proof, added, left = self._prove(plain, layout)
-            used = set(proof.placed.values())
-            if all(node.name in used for node in added):
-                return proof, added, left
-            if search.must_stop():
-                return proof, [node for node in added if node.name in used], left
-            # A node that stayed empty is a domain too, so the rest is proved again without it.
-            layout = [(n.like, [i for i, to in proof.placed.items() if to == n.name]) for n in added if n.name in used]
+            proof, added = self._prove(plain, layout, may_add=(rounds := rounds + 1) <= _MOST_ROUNDS)
+            meant = {node.name: list[Item]() for node in added}
+            for item, node in proof.placed.items():
+                meant.get(node, []).append(item)
+            if len(added) == len(layout) and all(meant.values()):
+                return proof, added
+            # Every node is a domain for spread, so with one more or one fewer it all has to be proved again.
+            layout = [(node.like, meant[node.name]) for node in added if meant[node.name]]
 
     def _packed(self, items: list[Item]) -> _Layout:
         """Fills the nodes in several ways, and then empties what it can of the best."""
@@ -124,7 +129,8 @@ class _Addition:
         counts = Counter(item.size for item in items)
         blanks.sort(key=lambda own: _appetite(own, counts), reverse=True)
         choices: list[_Choice] = [_bulkiest, *(partial(_best_matched, keenness) for keenness in (1, 3, 9))]
-        packing = min((self._filled(items, blanks, choose) for choose in choices), key=lambda own: len(own.bins))
+        tried = (choose for choose in choices if choose is _bulkiest or not self.search.must_stop())
+        packing = min((self._filled(items, blanks, choose) for choose in tried), key=lambda own: len(own.bins))
         bins = sorted(packing.bins.values(), key=lambda own: own.slack, reverse=True)
         least = self.bound(list(packing.target), alone=True)
         for done, own in enumerate(bins):
@@ -139,7 +145,8 @@ class _Addition:
         for item in largest_first(items):
             left[item.size].append(item)
         for blank in blanks:
-            while (sizes := [s for s in left if left[s] and blank.takes(s)]) and not self.search.must_stop():
+            while sizes := [size for size in left if left[size] and blank.takes(size)]:
+                self.search.pulse()
                 new = Bin(self.probed.by_position[blank.position], blank.position)
                 new.name = str(len(packing.bins))
                 packing.open(new)
@@ -148,45 +155,38 @@ class _Addition:
                     sizes = [size for size in sizes if left[size] and new.takes(size)]
         return packing
 
-    def _prove(self, plain: Proof, layout: _Layout) -> tuple[Proof, list[NewNode], list[Item]]:
-        """A pod that is refused where the model put it goes last, and may get a further node."""
-        search, proof = self.search, plain.fork()
+    def _prove(self, plain: Proof, layout: _Layout, *, may_add: bool) -> tuple[Proof, list[NewNode]]:
+        """A pod that is refused where it was meant to go comes last, and may get a further node."""
+        search, proof = self.search, Proof(self.search, self.cluster)
         positions = [add_copy(like, proof.cluster) for like, _ in layout]
         added = [NewNode(proof.cluster.name_at(at), like) for at, (like, _) in zip(positions, layout, strict=True)]
-        for done, (position, (_, items)) in enumerate(zip(positions, layout, strict=True)):
-            search.report(done, len(layout), (60, 100))
-            if done and search.must_stop():
-                break
-            for item in items:
-                proof.place(item, 1 << position, position)
-        left, hopeless = [], set[bytes]()
-        for item in (item for item in self.items if item not in proof.placed):
-            key, anywhere = shape(item.subject, self.cluster), search.open | ~self.cluster.everyone
-            if search.must_stop() or key in hopeless:
-                left.append(item)
-            elif not proof.place(item, proof.cluster.everyone & anywhere):
-                for like in (name for at, name in self.likes.items() if item.size.allowed >> at & 1):
-                    if (trial := proof.fork()).place(item, 1 << (at := add_copy(like, trial.cluster)), at):
-                        proof = trial
-                        added.append(NewNode(trial.cluster.name_at(at), like))
-                        break
-                else:
-                    hopeless.add(key)
-                    left.append(item)
-        return proof, added, left
+        meant = {item: self.cluster.positions[node] for item, node in plain.placed.items()}
+        meant |= {item: at for at, (_, items) in zip(positions, layout, strict=True) for item in items}
+        for done, (item, position) in enumerate(meant.items()):
+            search.report(done, len(meant), (60, 100))
+            proof.place(item, 1 << position, position)
+        hopeless = set[bytes]()
+        for item in (item for item in self.items if item not in proof.placed and self.shapes[item] not in hopeless):
+            if proof.place(item, proof.cluster.everyone & (search.open | ~self.cluster.everyone)):
+                continue
+            for like in (name for at, name in self.likes.items() if may_add and item.size.allowed >> at & 1):
+                if (trial := proof.fork()).place(item, 1 << (at := add_copy(like, trial.cluster)), at):
+                    proof = trial
+                    added.append(NewNode(trial.cluster.name_at(at), like))
+                    break
+            else:
+                hopeless.add(self.shapes[item])
+        return proof, added
 
-    def give_up(self, left: list[Item], proof: Proof) -> bool:
+    def give_up(self, proof: Proof) -> bool:
         """Leaves out what found no place, with the gangs that it keeps from starting. False if nothing was left."""
-        if left and not self.search.must_stop():
+        if left := [item for item in self.items if item not in proof.placed]:
             cluster = proof.cluster.fork()
-            copies = sum(1 << add_copy(like, cluster) for like in self.likes.values())
+            copies = node_set(add_copy(like, cluster) for like in self.likes.values())
             for item in left:
                 self._leave_out(item, cluster, copies)
         placed = {name_of(item.subject) for item in proof.placed}
         kept = [item for item in self.items if item in proof.placed and self.jobs[name_of(item.subject)].starts(placed)]
-        if self.search.must_stop():
-            proof.placed = {item: node for item, node in proof.placed.items() if item in kept}
-            return False
         self.items, before = kept, self.items
         return len(kept) < len(before)
 

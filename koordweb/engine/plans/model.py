@@ -6,6 +6,7 @@ It knows amounts, cards, and the rules that no move changes. Nothing is offered 
 from collections.abc import Collection, Hashable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import accumulate
 
 import msgspec
 
@@ -175,6 +176,15 @@ class Bin:
             if count > 1 or any(size.apart & item.size.apart for item in others):
                 return False
         return not (size.cards and self.cards) or self._has_cards(size, without, count)
+
+    def fewest_by_amounts(self, size: Size, pods: Collection[Item], count: int) -> int:
+        """How many of these pods have to leave at least, by the resource that calls for the most."""
+        fewest = 0
+        for resource, amount in size.amounts.items():
+            if (short := amount * count - self.free.get(resource, 0)) > 0:
+                freed = accumulate(sorted((item.size.amounts.get(resource, 0) for item in pods), reverse=True))
+                fewest = max(fewest, 1 + sum(so_far < short for so_far in freed))
+        return fewest
 
     def _has_cards(self, size: Size, without: Collection[Item], count: int) -> bool:
         by_minor = dict(self.cards)

@@ -69,6 +69,7 @@ class Proof:
         def fullest(bins: list[Bin]) -> Bin | None:
             return min(bins, key=lambda own: (spare >> own.position & 1, own.slack, own.name), default=None)
 
+        self.search.pulse()
         # A cycle on one node takes a fraction of the time of one on all, and the model is seldom wrong.
         if first is not None and (node := place(subject, cluster, among & 1 << first)):
             return node

@@ -43,6 +43,10 @@ class Search:
         self._stopped = self._stopped or self._out_of_time()
         return self._stopped
 
+    def pulse(self) -> None:
+        """For work that has to be finished once it is begun. The caller may take the question as a sign of life."""
+        self._out_of_time()
+
     def report(self, done: int, total: int, span: tuple[int, int] = (0, 100)) -> None:
         """So much is done of a stage, which takes this `span` of the whole, in percent."""
         self._on_progress(span[0] + (span[1] - span[0]) * done // max(total, 1), 100)

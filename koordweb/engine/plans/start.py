@@ -26,7 +26,7 @@ from koordweb.engine.whatif.placing import cycle_state, name_of, start_gang
 from koordweb.kube.messages import Amount, Message
 from koordweb.kube.quantity import total
 
-_MOST_SETS = 200
+_MOST_SETS = 100
 """Of one node's pods, that are tried before a greedy choice takes over."""
 _MOST_TRIALS, _TRIALS_PER_MEMBER = 600, 10
 """Of a way, by the plugins."""
@@ -164,10 +164,10 @@ class _Start:
         """All of `pods` together make room. Returns the fewest that do within budgets, and a lower bound."""
         if own.takes(size, (), count):
             return [], 0
+        least = own.fewest_by_amounts(size, pods, count)
         forced = [item for item in pods if not own.takes(size, [other for other in pods if other is not item], count)]
-        rest = [item for item in pods if item not in forced]
-        sets = chain.from_iterable(combinations(rest, extra) for extra in range(len(rest) + 1))
-        least = len(forced)
+        rest, least = [item for item in pods if item not in forced], max(least, len(forced))
+        sets = chain.from_iterable(combinations(rest, extra) for extra in range(least - len(forced), len(rest) + 1))
         for extra in islice(sets, _MOST_SETS):
             least = len(leaving := [*forced, *extra])
             if own.takes(size, leaving, count) and self._affords(leaving, spent):
@@ -196,6 +196,8 @@ class _Start:
     def _way(self, position: int, size: Size, wanted: int, proof: Proof, may_detour: bool = False) -> _Way | None:
         """The model's best. Where it sees room that the plugins do not, it expects one move."""
         own, rules = self._bin(position, proof), self.search.rules
+        if may_detour and not any(map(self._is_stuck, own.residents)):
+            return None
         pods, ways = [item for item in own.residents if may_detour or not self._is_stuck(item)], []
         for count in range(1, min(wanted, _MOST_AT_ONCE) + 1):
             if not pods or not own.takes(size, pods, count):
@@ -349,8 +351,6 @@ class _Start:
         """Proves it again as it is to be carried out, with all moves before the first placement."""
         proof, positions = Proof(self.search), self.search.cluster.positions
         for item, node in found.moved.items():
-            # A plan that has been found is finished, but the caller hears that the search is alive.
-            self.search.must_stop()
             if obstacle := proof.move(item, 1 << positions[node], positions[node]):
                 self.obstacles.append(obstacle)
                 return None
@@ -363,7 +363,6 @@ class _Start:
                 return None
             places |= planned
         for item in found.placed:
-            self.search.must_stop()
             target = self.search.open & 1 << (position := positions[places[name_of(item.subject)]])
             if not proof.place(item, target, position):
                 self._fails(item, proof, target)
@@ -390,6 +389,7 @@ class _Start:
     def _pinned(self, size: Size) -> Iterator[Obstacle]:
         """The pods that may not move, and without which a node could be cleared."""
         for position in members(size.allowed & self.search.open):
+            self.search.pulse()
             own, found = self._bin(position), self._occupants.get(position, Occupants())
             if not own.takes(size, own.residents):
                 pinned = {self.search.sizes.item(pod): why for pod, why in found.staying}
