@@ -11,9 +11,9 @@ from koordweb import __version__
 from koordweb.accounts.access import Access
 from koordweb.analysis.results import Results
 from koordweb.analysis.summaries import finding_groups, pending_groups
+from koordweb.analysis.teams.routes import reachable_clusters, results_of
 from koordweb.engine.findings.catalogue import RULES
 from koordweb.engine.reports.gpus import NodeGpus
-from koordweb.inventory.clusters import visible_clusters
 from koordweb.inventory.models import FeedState
 from koordweb.kube import keys
 from koordweb.kube.units import unit_of
@@ -51,10 +51,10 @@ def registry_for(access: Access, origin: str) -> CollectorRegistry:
         name: Gauge(f"koordweb_{name}", summary, ["cluster", *labels], registry=registry)
         for name, (summary, *labels) in GAUGES.items()
     }
-    for cluster in visible_clusters(access):
+    for cluster in reachable_clusters(access):
         url = origin + reverse("overview", kwargs={"cluster": cluster.name})
         gauges["cluster_info"].labels(cluster.name, cluster.origin, url).set(1)
-        for name, value, labels in _samples(Results(cluster), cluster.now()):
+        for name, value, labels in _samples(results_of(access, cluster, origin.__add__), cluster.now()):
             gauges[name].labels(cluster.name, *labels).set(value)
     return registry
 
@@ -74,7 +74,7 @@ def _samples(results: Results, now: datetime) -> Iterator[Sample]:
         yield from _pending(results, totals.pending_unreadable_pods, now)
     yield "findings_unchecked", len(totals.findings_unchecked), ()
     yield from _findings(results, complete=not totals.findings_unchecked)
-    if not results.gap("Reservation", "Pod", "Node"):
+    if not results.scope and not results.gap("Reservation", "Pod", "Node"):
         yield from _idle(results)
 
 

@@ -6,6 +6,7 @@ from django.shortcuts import redirect, render
 from koordweb.accounts.access import access_of
 from koordweb.analysis import summaries
 from koordweb.analysis.rows import HEAT_RESOURCES
+from koordweb.analysis.teams.routes import reachable_clusters
 from koordweb.analysis.totals import grouped, label_keys
 from koordweb.engine.findings import TITLES
 from koordweb.inventory.clusters import home_cluster
@@ -16,7 +17,8 @@ from koordweb.web.views.base import ClusterPage
 
 
 def home(request: HttpRequest) -> HttpResponse:
-    if first := home_cluster(access_of(request.user)):
+    access = access_of(request.user)
+    if first := home_cluster(access) or reachable_clusters(access).exclude(dump__state="failed").first():
         return redirect("overview", first.name)
     return render(request, "no_clusters.html")
 
