@@ -1,9 +1,13 @@
 """What a list's filters offer: the values that occur, in words."""
 
+from collections.abc import Iterable
+
 from django import template
 from django.forms import BoundField
 
+from koordweb.analysis.filters import Listing
 from koordweb.analysis.occurring import NO_FIGURE
+from koordweb.analysis.results import Results
 from koordweb.analysis.rows import HEAT_RESOURCES
 from koordweb.engine.explain.causes import CAUSES
 from koordweb.engine.findings import TITLES
@@ -17,8 +21,18 @@ _MESSAGES = {"cause": CAUSES, "code": TITLES, "finding": TITLES}
 _BANDS = {"0-25": "up to 25%", "over-100": "over 100%", NO_FIGURE: "no figure"}
 
 
+@register.simple_tag
+def occurring_in(results: Results, filters: Listing, name: str) -> Iterable[str]:
+    """What is stored is of the whole cluster, so a viewer of some namespaces is offered what their own rows have."""
+    if results.scope:
+        return filter(
+            None, filters.queryset.order_by().values_list(filters.filters[name].field_name, flat=True).distinct()
+        )
+    return results.analysis.occurring[name] if results.analysis and results.analysis.occurring else ()
+
+
 @register.filter
-def offered(field: BoundField, occurring: list[str]) -> list[tuple[str, str]]:
+def offered(field: BoundField, occurring: Iterable[str]) -> list[tuple[str, str]]:
     """Values and their words. The chosen value stays on offer when its last row has gone."""
     values = {*occurring, *filter(None, [chosen(field)])}
     declared = dict(getattr(field.field.widget, "choices", ()))
