@@ -38,7 +38,9 @@ def distinct_blockers(node: NodeVerdict) -> list[Blocker]:
     found: dict[Hashable, Blocker] = {}
     for at, blocker in enumerate(node.blockers):
         cards = [(gpu_percent(a.resource, a.short), a.within) for a in blocker.amounts if counts_gpus(a.resource)]
-        found.setdefault((blocker.code, *cards) if cards and len(cards) == len(blocker.amounts) else at, blocker)
+        key = tuple(cards) if cards and len(cards) == len(blocker.amounts) else at
+        if key not in found or blocker.facts:
+            found[key] = blocker
     return list(found.values())
 
 

@@ -55,7 +55,11 @@ def as_markdown(explanation: Explanation, cluster: str, url: str | None, as_of: 
         if more := explanation.total_nodes - sum(group.count for group in shown):
             lines += ["", f"And {more:,} more node{'s' * (more > 1)}" + (f", in <{url}?csv=nodes>." if url else ".")]
     if message := digest.unrecorded_message(explanation):
-        lines += ["", "The scheduler would write now:", *_block(message)]
+        lines += [
+            "",
+            "The scheduler would write now:" if explanation.message else "The scheduler's reason:",
+            *_block(message),
+        ]
     if explanation.recorded:
         lines += ["", "The scheduler last wrote:", *_block(explanation.recorded.message)]
     origin = f"From <{url}>" if url else "From `koordweb why`"
