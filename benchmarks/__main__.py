@@ -6,13 +6,13 @@ import tempfile
 from datetime import UTC, datetime
 from pathlib import Path
 
-from benchmarks import dump, listing, verdicts, why
+from benchmarks import dump, listing, plans, verdicts, why
 from benchmarks.cluster import Cluster
 from benchmarks.consoles import Run
 from benchmarks.figures import Report, timed
 from benchmarks.store import loaded
 
-_PARTS = ("verdicts", "analyze", "why", "postgresql", "sqlite")
+_PARTS = ("plans", "verdicts", "analyze", "why", "postgresql", "sqlite")
 _SCALED = (
     ("SQLite", "first sync"),
     ("SQLite", "peak memory so far"),
@@ -32,7 +32,9 @@ def main() -> None:
     sizes = sorted(set(arguments.nodes))
     if sizes[0] < 250:
         parser.error("fewer than 250 nodes leave out some kinds of pending pod")
-    for nodes in sizes:
+    if "plans" in arguments.only:
+        plans.measure(report)
+    for nodes in sizes if set(arguments.only) != {"plans"} else ():
         with tempfile.TemporaryDirectory(prefix="koordweb-bench-") as folder:
             # Nothing may fall back on the machine's own cluster.
             os.environ["KUBECONFIG"] = str(Path(folder, "none"))

@@ -15,7 +15,7 @@ from benchmarks.listing import kubectl_get_pods
 from tests.support.console import KOORDWEB
 from tests.support.control_plane import ControlPlane
 
-_ROUNDS = 5
+_ROUNDS = 3
 _TARGET_NODES = 500
 
 

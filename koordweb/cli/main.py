@@ -68,7 +68,7 @@ def token() -> None:
 
 @koordweb.group()
 def plan() -> None:
-    """Plan moves, or nodes to add or give back, on a dump."""
+    """Plan moves, or nodes to add or give back, on a dump or a cluster."""
 
 
 def _command(name: str, handler: str, summary: str, *parameters: click.Parameter, of: click.Group = koordweb) -> None:
@@ -143,7 +143,7 @@ _command(
     release(),
 )
 _PLANNING = (
-    click.Argument(["paths"], metavar="PATH...", nargs=-1, required=True, type=_PATH),
+    *_DUMP_OR_CONTEXT,
     option("--exclude-node exclude_nodes", "NODE", "Leave this node out of the plan.", multiple=True),
     option("--at", "TIME", "Judge at this RFC 3339 time. Default: the dump's.", type=moment),
     option("-o --output", None, "Default: text.", type=click.Choice(["text", "json"]), default="text"),

@@ -146,6 +146,15 @@ def test_what_does_not_wait_gets_a_sentence(why, asked, status, words):
     assert done.status == status and words in done.words
 
 
+def test_a_token_for_one_namespace_is_enough_for_its_objects(run, console, monkeypatch):
+    monkeypatch.setenv("KOORDWEB_TOKEN", console.run("token", "create", "team", "--role=viewer", "--namespace=shop"))
+
+    for asked in ("big", "web-5d-a", "deploy/web", "deploy/api", "gang/train"):
+        assert (done := run(f"why {asked} --server", console.url)).status == 0, done.err
+    assert "has no pod of Gang" in run("why gang/none --server", console.url).err
+    assert run("why elsewhere -n default --server", console.url).status == 2
+
+
 def test_a_dump_says_in_which_namespace_the_name_is(run, export):
     assert "that name is in default" in run("why elsewhere --from", export).err
 
