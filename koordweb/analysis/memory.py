@@ -13,11 +13,13 @@ from django.db.models import QuerySet
 
 from koordweb.analysis.bound_pods import BoundPods
 from koordweb.analysis.models import Analysis, NodeResult, StoredLedger
+from koordweb.analysis.running_usage import RunningUsage
 from koordweb.analysis.totals import NodeFigures
 from koordweb.engine.config.installation import Installation
 from koordweb.engine.ledger.build import build_ledger
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.sharing import share
+from koordweb.engine.reports.usage import NodeTallies, Tally, Workload
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.inventory import mirror
 from koordweb.inventory.bulk_sql import fetch, one_moment
@@ -65,6 +67,8 @@ class ClusterMemory:
         self._lock, self._figures_lock = threading.RLock(), threading.Lock()
         self._ledgers: _DecodedRows[Ledger] = _DecodedRows(_ledger, "body")
         self._figures = _DecodedRows(msgspec.json.Decoder(NodeFigures).decode, "body")
+        self._tallies = _DecodedRows(msgspec.json.Decoder(NodeTallies).decode, "tallies")
+        self._usage, self._usage_lock = RunningUsage(), threading.Lock()
         self._unplaced: _DecodedRows[KubeObject] = _DecodedRows(mirror.restore, "kind", "body", "unreadable")
         self._unreadable: _DecodedRows[KubeObject] = _DecodedRows(mirror.restore, "kind", "body", "unreadable")
         self._ahead: dict[tuple[str, int], Ledger | None] = {}
@@ -119,6 +123,16 @@ class ClusterMemory:
                 self._figures.refresh(NodeResult.objects.filter(cluster=cluster))
                 self._figures_generation = generation
             return list(self._figures)
+
+    def usage(
+        self, cluster: Cluster, names: Collection[str] | None
+    ) -> tuple[dict[str, dict[Workload, Tally]], dict[str, Tally]]:
+        """The tallies of workloads, in these namespaces or in all, and those of nodes."""
+        with self._usage_lock:
+            self._tallies.refresh(NodeResult.objects.filter(cluster=cluster))
+            self._usage.follow(self._tallies, cluster.now())
+            found = self._usage.namespaces.items()
+            return {name: dict(own) for name, own in found if names is None or name in names}, self._usage.nodes
 
     def state(self, cluster: Cluster, analysis: Analysis) -> ClusterState:
         with self._lock:

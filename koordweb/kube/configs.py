@@ -21,6 +21,7 @@ T = TypeVar("T")
 
 DEFAULT_SCHEDULER = "default-scheduler"
 LOW_NODE_LOAD = "LowNodeLoad"
+THRESHOLDS_CONFIG = "resource-threshold-config"
 _MOST_YAML_VALUES = 200_000
 
 
@@ -91,13 +92,41 @@ class NormalizationConfig(NormalizationLayer):
     node_configs: list[NormalizationLayer] = []
 
 
-class _Eviction(Slim):
-    enable: bool = False
-    memory_evict_threshold_percent: Int64 = 70
+class Eviction(Slim):
+    """One layer of koordlet's settings for throttling and evicting best-effort pods."""
+
+    enable: bool | None = None
+    memory_evict_threshold_percent: Int64 | None = None
+    memory_evict_lower_percent: Int64 | None = None
+    cpu_suppress_threshold_percent: Int64 | None = None
+    cpu_suppress_min_percent: Int64 | None = None
+    cpu_evict_policy: str | None = None
+    satisfaction_lower: Int64 | None = msgspec.field(default=None, name="cpuEvictBESatisfactionLowerPercent")
+    satisfaction_upper: Int64 | None = msgspec.field(default=None, name="cpuEvictBESatisfactionUpperPercent")
+    usage_threshold: Int64 | None = msgspec.field(default=None, name="cpuEvictBEUsageThresholdPercent")
+
+    def under(self, layer: "Eviction") -> "Eviction":
+        given = {name: value for name in self.__struct_fields__ if (value := getattr(layer, name)) is not None}
+        return msgspec.structs.replace(self, **given)
+
+
+class _NodeEviction(Eviction):
+    node_selector: LabelSelector | None = None
 
 
 class ResourceThresholds(Slim):
-    cluster_strategy: _Eviction = part(_Eviction)
+    cluster_strategy: Eviction = part(Eviction)
+    node_strategies: list[_NodeEviction] = []
+
+    @property
+    def cluster_wide(self) -> Eviction:
+        defaults = Eviction(memory_evict_threshold_percent=70, cpu_suppress_threshold_percent=65, usage_threshold=90)
+        return defaults.under(self.cluster_strategy)
+
+    def for_node(self, labels: dict[str, str]) -> Eviction:
+        """The first entry that selects the node is laid over the cluster's settings."""
+        own = (e for e in self.node_strategies if (s := e.node_selector) is not None and s.valid and s.matches(labels))
+        return self.cluster_wide.under(next(own, Eviction()))
 
 
 class _PluginConfig(Named):

@@ -15,7 +15,7 @@ from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.kube import gojson
 from koordweb.kube.arguments import LoadArguments
 from koordweb.kube.components import ConfigMap
-from koordweb.kube.configs import DeschedulerConfig, NodePool, ResourceThresholds, read_yaml
+from koordweb.kube.configs import THRESHOLDS_CONFIG, DeschedulerConfig, NodePool, ResourceThresholds, read_yaml
 from koordweb.kube.messages import Message
 
 _DESCHEDULER, _DESCHEDULER_CONFIG = "koord-descheduler", "koord-descheduler-config"
@@ -69,13 +69,13 @@ def _against(pool: NodePool, scheduler: str, load: LoadArguments, target: Target
 def _memory_eviction(cluster: ClusterState, target: Target) -> Iterator[Problem]:
     """The cluster-wide values of both."""
     installation, name = cluster.installation, "memoryReclaimThresholdPercent"
-    thresholds = gojson.decode_or_none(installation.manager_config.get("resource-threshold-config"), ResourceThresholds)
+    thresholds = gojson.decode_or_none(installation.manager_config.get(THRESHOLDS_CONFIG), ResourceThresholds)
     try:
         document = colocation_document(installation)
     except InvalidConfig:
         return
     if not (thresholds and thresholds.cluster_strategy.enable and document.enable):
         return
-    schema, evict = Schema.of(installation.manager.release), thresholds.cluster_strategy.memory_evict_threshold_percent
+    schema, evict = Schema.of(installation.manager.release), thresholds.cluster_wide.memory_evict_threshold_percent or 0
     if 0 < evict < (reclaim := schema.values(document).get(name, schema.fields[name].default)):
         yield problem("memory-evicted", commands.on("edit", target), reclaim=reclaim, evict=evict)

@@ -1,5 +1,7 @@
 """A bound pod, read once for everything that its node's figures need of it."""
 
+from sys import intern
+
 import msgspec
 
 from koordweb.engine.config.installation import Installation
@@ -9,6 +11,7 @@ from koordweb.engine.ledger.reservations import ReservationInfo, operates_as_res
 from koordweb.kube import classes, gojson, keys
 from koordweb.kube.annotations import ResourceStatus
 from koordweb.kube.classes import Classes
+from koordweb.kube.owners import workload_of
 from koordweb.kube.pods import Pod
 from koordweb.kube.quantity import Exact
 from koordweb.kube.requests import pod_requests
@@ -23,6 +26,8 @@ class BoundPod(msgspec.Struct, gc=False):
     timing: Timing
     manager_requests: Exact | None
     """None in a phase that koord-manager passes over."""
+    workload: tuple[str, str]
+    """Its kind and name, which are empty for a bare pod."""
     zones: tuple[int, ...] = ()
     reservation: ReservationInfo | None = None
     """Set where it operates as a Reservation."""
@@ -34,7 +39,7 @@ def bound_pod(pod: Pod, installation: Installation) -> BoundPod:
     record, phase = pod_info(pod, installation.scheduler.release.upstream), pod.phase
     sidecars = installation.manager.release.counts_sidecars
     requests = pod_requests(pod, sidecars=sidecars, pod_level=sidecars) if phase in ("Running", "Pending") else None
-    bound = BoundPod(record, classes.classify(pod), phase == "Pending", timing_of(pod), requests)
+    bound = BoundPod(record, classes.classify(pod), phase == "Pending", timing_of(pod), requests, _workload(pod))
     if (text := pod.metadata.annotations.get(keys.RESOURCE_STATUS)) and (
         placed := gojson.decode_or_none(text, ResourceStatus)
     ):
@@ -42,3 +47,8 @@ def bound_pod(pod: Pod, installation: Installation) -> BoundPod:
     if operates_as_reservation(pod) and (reservation := operating_reservation(pod, record)):
         bound.reservation, record.reservation_uid = reservation, reservation.uid
     return bound
+
+
+def _workload(pod: Pod) -> tuple[str, str]:
+    kind, name = workload_of(pod.metadata)
+    return intern(kind), intern(name)

@@ -98,7 +98,7 @@ def gpu_room(cluster: ClusterState, pool_label: str = "") -> GpuRoom:
     by_position = {position: free.gpus for free, nodes in alike.items() for position in members(nodes)}
     unknown, sizes = _unknown(cluster), cluster.index(_usual_sizes)
     unusable, takers = cluster.index(_unusable), cluster.index(_placeable).items()
-    pool_label = pool_label or _pool_label(cluster, everyone)
+    pool_label = pool_label or likely_pool_label(ledger.labels for _, ledger in cluster.each(everyone))
 
     def group(nodes: NodeSet, pool: str | None) -> GpuGroup:
         positions = list(members(nodes))
@@ -145,9 +145,9 @@ def _model(ledger: Ledger) -> list[str | None]:
     return [gpu_model(ledger)] if has_gpus(ledger) else []
 
 
-def _pool_label(cluster: ClusterState, nodes: NodeSet) -> str:
+def likely_pool_label(nodes: Iterable[dict[str, str]]) -> str:
     """Clouds and Karpenter call theirs nodepool, agentpool or nodegroup. Failing those, the type of machine will do."""
-    counts = Counter(key for _, ledger in cluster.each(nodes) for key in ledger.labels)
+    counts = Counter(key for labels in nodes for key in labels)
     endings = ("pool", "nodepool-id", "nodegroup", "instance-type")
     found = ((rank, -n, key) for key, n in counts.items() for rank, end in enumerate(endings) if key.endswith(end))
     return min(found, default=(0, 0, ""))[2]

@@ -13,6 +13,7 @@ from koordweb.engine.ledger.colocation.working import Term, Working
 from koordweb.engine.ledger.colocation.zone_batch import ZoneBatch, is_normal_gap
 from koordweb.engine.ledger.cpus import ReservedCpus
 from koordweb.engine.ledger.node import NodeObjects
+from koordweb.engine.ledger.reporting import Reporting
 from koordweb.engine.reports import annotations
 from koordweb.engine.reports.annotations import ReservationAnnotation, SystemQosAnnotation
 from koordweb.engine.reports.cpu_map import CpuMap, cpu_map
@@ -21,10 +22,11 @@ from koordweb.engine.reports.gpus import NodeGpus, gpu_cards, node_gpus
 from koordweb.engine.reports.pods import PodReport, pod_report
 from koordweb.engine.reports.reservations import ReservationReport, reservation_report
 from koordweb.engine.reports.resources import Charge, ResourceLine, charges, resource_lines
+from koordweb.engine.reports.usage import NodeTallies, node_tallies, pod_usage
 from koordweb.kube import keys
 from koordweb.kube.messages import Message
 from koordweb.kube.nodes import NodeMetricStatus
-from koordweb.kube.quantity import Amounts, amounts_of, round_up, total
+from koordweb.kube.quantity import Amounts, round_up, total
 from koordweb.kube.reservations import Reservation
 
 _MAIN = (keys.CPU, keys.MEMORY)
@@ -150,7 +152,7 @@ class NodeAccount:
         largest = {name: largest_pod(self.ledger, name, n, self.installation, self.now) for name, n in free.items()}
         holders_known = self.source.gaps.keys().isdisjoint(("Pod", "Reservation"))
         metric = self.source.metric.status if self.source.metric else NodeMetricStatus()
-        usage = {(m.namespace, m.name): amounts_of(m.pod_usage.resources) for m in metric.pods_metric}
+        usage = pod_usage(self.source)
         return NodeDetail(
             **msgspec.structs.asdict(report),
             charges=charges(self.ledger, self.installation.scheduler.release) if free else [],
@@ -164,6 +166,15 @@ class NodeAccount:
             devices=device_reports(self.ledger, "Device" not in self.source.gaps, holders_known),
             gpu_partitions=gpu_partitions(self.ledger, holders_known),
         )
+
+    @property
+    def degrade_minutes(self) -> int:
+        """For how long the node's NodeMetric is believed."""
+        own = self.source.node.metadata.annotations.get(keys.COLOCATION_STRATEGY)
+        return Reporting(None, True, None, own).degrade_minutes(self.ledger.labels, self.installation)
+
+    def tallies(self) -> NodeTallies:
+        return node_tallies(self.source, self.degrade_minutes)
 
     def reservations(self) -> list[ReservationReport]:
         reservation_infos = {info.name: info for info in self.ledger.reservations if not info.namespace}
