@@ -33,11 +33,10 @@ from koordweb.wording import say
 U = TypeVar("U", bound=Usage)
 
 NEEDS = ("Pod", "Node", "NodeMetric")
-ORDERINGS = {
-    **{name: name for name in ("name", "pods", "unmeasured", "waste")},
-    **{f"{r}_{figure}": f"{r}.{figure}" for r in ("cpu", "memory") for figure in ("requested", "used", "idle")},
-}
-"""By the name that a page or the API takes, the attribute of a row."""
+ORDERINGS = (
+    *("name", "pods", "unmeasured", "waste"),
+    *(f"{resource}.{figure}" for resource in ("cpu", "memory") for figure in ("requested", "used", "idle")),
+)
 
 
 class NamespaceUsage(Usage):
@@ -115,7 +114,7 @@ class Namespaces:
         own = rows.filter(kind="ResourceQuota", key__startswith=f"{namespace}/")
         objects = Objects((*mirror.restored(rows.filter(kind="ElasticQuota")), *mirror.restored(own)))
         by_label_only = any("DisableDefaultQuota" in own.gates for own in results.installation.profiles.values())
-        quota_of = Directory(objects.of(ElasticQuota), by_label_only).assignment.quota_of
+        quota_of = Directory(objects.of(ElasticQuota), by_label_only).quota_of
         names = {quota_of(namespace, {QUOTA_NAME: label}) for label in {"", *labels}}
         names.update(results.pending().filter(kind="Pod", namespace=namespace).values_list("quota", flat=True))
         return NamespaceReport(
@@ -165,6 +164,10 @@ def risk_of(results: Results, pod: Pod) -> EvictionRisk:
     cluster, account = results.cluster, None
     for name, objects in mirror.on_nodes(cluster, filter(None, [pod.node])):
         account = account_for(name, objects, results.installation, cluster.now())
+        # The pod may have changed or gone since it was read.
+        if (current := objects.get(Pod, pod.name, pod.namespace)) is None:
+            account = None
+        pod = current or pod
     components = Objects(mirror.restored(mirror.rows_of(cluster).filter(kind="DaemonSet"))).of(DaemonSet)
     return eviction_risk(pod, account, next((own for own in components if own.role == "koordlet"), None))
 

@@ -11,7 +11,7 @@ from koordweb.engine.ledger.node import NodeObjects
 from koordweb.engine.ledger.pod_info import PodInfo
 from koordweb.engine.reports.nodes import NodeAccount
 from koordweb.engine.reports.usage import expiry, pod_usage
-from koordweb.kube import gojson, keys
+from koordweb.kube import classes, gojson, keys
 from koordweb.kube.annotations import node_reservation
 from koordweb.kube.components import Component
 from koordweb.kube.configs import THRESHOLDS_CONFIG, Eviction, ResourceThresholds
@@ -20,6 +20,7 @@ from koordweb.kube.pods import Pod
 from koordweb.kube.quantity import amounts, amounts_of
 
 _RISKS = ("off", "low", "unknown", "near", "high")
+_LOW_CLASSES = (classes.BATCH, classes.FREE)
 _NEAR_POINTS = 5
 _OTHER_GATES = ("CPUAllocatableEvict", "CPUEvict", "MemoryAllocatableEvict", "MemoryEvict")
 _OWN_POLICY = "koordinator.sh/eviction-policy"
@@ -33,6 +34,11 @@ class EvictionRisk(msgspec.Struct):
     headline: Message
     reasons: list[Message]
     measured_at: datetime | None
+
+
+def is_evictable(pod: Pod) -> bool:
+    """Whether its classes are those that are meant to give way."""
+    return pod.metadata.labels.get(keys.QOS_CLASS) == "BE" or classes.classify(pod).priority_class in _LOW_CLASSES
 
 
 def eviction_risk(pod: Pod, account: NodeAccount | None, koordlet: Component | None) -> EvictionRisk:
@@ -64,8 +70,6 @@ def _verdicts(pod: Pod, account: NodeAccount | None, koordlet: Component | None)
     used = amounts_of(status.node_metric.node_usage.resources) if status and status.node_metric else {}
     if expires_at is None or expires_at < account.now or not used.keys() >= {keys.CPU, keys.MEMORY}:
         return [("unknown", Message("eviction.no-metric"))]
-    if not any((b.pod_info.namespace, b.pod_info.name) == (pod.namespace, pod.name) for b in source.bound_pods):
-        return [("off", Message("eviction.not-running"))]
     node = _Node(source, settings, pod)
     for gate, rule, resource in (("BEMemoryEvict", node.memory, keys.MEMORY), ("BECPUEvict", node.cpu, keys.CPU)):
         is_off = koordlet is not None and not _opens(koordlet, gate)
@@ -84,8 +88,7 @@ class _Node:
 
     def __init__(self, source: NodeObjects, settings: Eviction, pod: Pod) -> None:
         self._node, self._settings, self._asked = source.node, settings, (pod.namespace, pod.name)
-        infos = (bound.pod_info for bound in source.bound_pods)
-        self._pods = [i for i in infos if i.labels.get(keys.QOS_CLASS) == "BE" or (i.namespace, i.name) == self._asked]
+        self._pods = [b.pod_info for b in source.bound_pods if b.pod_info.labels.get(keys.QOS_CLASS) == "BE"]
         self._usage, self._capacity = pod_usage(source), amounts_of(source.node.status.capacity)
 
     def memory(self, used: int) -> _Verdict:
