@@ -28,7 +28,7 @@ def test_pods_that_default_scheduler_put_into_the_node_reservation():
     node = b.node(annotations={keys.NODE_RESERVATION: {"resources": {"cpu": "2"}}})
     found = only("reserved-capacity-oversold", node, b.pod(cpu="7", on="a", schedulerName="default-scheduler"))
 
-    assert "1 core over the 6 cores allocatable after the node reservation of 2 cores" in found.evidence
+    assert "1 core over the 6 cores allocatable after the 2 cores that the node reserves" in found.evidence
     assert "default-scheduler" in found.fix
     assert codes(node, b.pod(cpu="6", on="a", schedulerName="default-scheduler")) == []
 

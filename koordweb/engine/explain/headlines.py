@@ -68,7 +68,8 @@ def ruled_out_by(cycle: Cycle, shortage: Shortage | None, *, after_others: bool 
     node, is_nearest = near_miss(cycle, intended)
     lacks, named = _lacks(node), Reference("Node", node.name)
     if shortage:
-        kind = "stranded" if shortage.kind == "scattered" and shortage.most_free >= shortage.asked else shortage.kind
+        kind: str = shortage.kind
+        kind = "stranded" if kind == "scattered" and shortage.most_free >= shortage.asked else kind
         kind = "taken-by-gang" if kind == "taken" and after_others else kind
         kind = "all-taken" if kind == "taken" and not shortage.free else kind
         kind += among if kind == "too-large" else ""
