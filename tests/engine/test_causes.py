@@ -34,7 +34,7 @@ def root_of(waiting, *manifests):
     [
         (0, 0, "not-offered", "no node offers nvidia.com/gpu"),
         (1, 0, "too-large", "is that large: the largest offers 1 GPU"),
-        (5, 4, "scattered", "at most 1 GPU on one"),
+        (5, 4, "scattered", "at most 1 GPU on one node"),
         (5, 5, "taken", "is taken, with none left"),
     ],
 )
@@ -106,12 +106,21 @@ def test_a_gpu_pod_is_explained_on_the_nodes_that_have_gpus():
     assert root_of(wanting(1, nodeSelector={"pool": "cpu"}), *plain, tainted) == "offered-elsewhere"
 
 
-def test_the_nearest_miss_has_gpus_and_is_large_enough():
-    def device(name, count):
-        whole = {keys.GPU_CORE: "100", keys.GPU_MEMORY_RATIO: "100", keys.GPU_MEMORY: "16Gi"}
-        cards = [{"type": "gpu", "minor": at, "health": True, "resources": whole} for at in range(count)]
-        return make("Device", name, spec={"devices": cards})
+def device(name, count):
+    whole = {keys.GPU_CORE: "100", keys.GPU_MEMORY_RATIO: "100", keys.GPU_MEMORY: "16Gi"}
+    cards = [{"type": "gpu", "minor": at, "health": True, "resources": whole} for at in range(count)]
+    return make("Device", name, spec={"devices": cards})
 
+
+@pytest.mark.parametrize(("names", "kind"), [("a", "taken"), ("ab", "scattered")])
+def test_cards_that_are_held_under_another_name_are_counted(names, kind):
+    held = {keys.DEVICE_ALLOCATED: {"gpu": [{"minor": 0, "resources": {keys.GPU_CORE: "100"}}]}}
+    machines = [m for n in names for m in (gpus(n, 2), device(n, 2), pod(f"r{n}", on=n, annotations=held))]
+    shortage = Cluster(*machines).explain(pod(asks={GPU: "2"})).shortage
+    assert (shortage.kind, shortage.most_free) == (kind, 100)
+
+
+def test_the_nearest_miss_has_gpus_and_is_large_enough():
     held = {keys.DEVICE_ALLOCATED: {"gpu": [{"minor": at, "resources": {keys.GPU_CORE: "100"}} for at in range(3)]}}
     machines = node("a"), gpus("b", 2), device("b", 2), gpus("c", 4), device("c", 4)
     explanation = Cluster(*machines, wanting(3, "busy", on="c", annotations=held)).explain(pod(asks={GPU: "4"}))

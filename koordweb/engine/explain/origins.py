@@ -42,7 +42,7 @@ def root_cause(cycle: Cycle, shortage: Shortage | None, real: ClusterState) -> R
     if shortage and shortage.kind == "too-large":
         return None
     found = _rollout(state, shortage, nodes) or _lent_out(cycle, state, shortage, nodes)
-    if shortage and not found:
+    if shortage and not found and shortage.resource in state.requests:
         shortage.holder = holder_of(cycle.state, shortage, nodes, real)
     if not found and state.profile.is_koordinator and (key := foreign_gang_key(state.pod.metadata)):
         return _root("gang-label-ignored", key=key)
@@ -165,10 +165,10 @@ def _lent_out(cycle: Cycle, state: CycleState, shortage: Shortage | None, nodes:
     refused = next((by.outcome.evidence for by in cycle.rejections if by.outcome.code == "quota-exceeded"), None)
     resource = shortage.resource if shortage else refused.amounts[0].resource if refused else ""
     profile, cluster = state.profile, state.cluster
-    if not resource or "ElasticQuota" not in profile.prefilters or not (lineage := lineage_of(state)[0]):
+    if resource not in state.requests or "ElasticQuota" not in profile.prefilters or not (lineage := lineage_of(state)[0]):
         return None
     tree, own = quota_tree(cluster, profile), lineage[-1]
-    if tree.used(own.name).get(resource, 0) + state.requests.get(resource, 0) > own.min.get(resource, 0):
+    if tree.used(own.name).get(resource, 0) + state.requests[resource] > own.min.get(resource, 0):
         return None
     if refused and refused.objects[0].name == own.name:
         return None

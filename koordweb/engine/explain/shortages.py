@@ -8,10 +8,12 @@ from koordweb.engine.explain.causes import intended_nodes, offered_on, ruled_out
 from koordweb.engine.explain.root_causes import Holder, Shortage
 from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.ledger.node import Ledger
+from koordweb.engine.plugins.device_share.demands import demands
 from koordweb.engine.plugins.node_resources_fit import books_for
 from koordweb.engine.scheduling.cycle import Cycle
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.nodesets import NodeSet, union
+from koordweb.kube import keys
 from koordweb.kube.messages import Reference
 
 MOST_NAMED = 5
@@ -24,6 +26,8 @@ def shortage_of(cycle: Cycle, pods: int = 1) -> Shortage | None:
     if cycle.rejections or not (intended := intended_nodes(cycle)):
         return None
     obstacles = ruled_out(cycle)
+    if next(iter(obstacles)).code == "insufficient-devices":
+        return _of_whole_gpus(cycle.state, intended, pods)
     short = {o.resource: nodes & intended for o, nodes in obstacles.items() if o.code == "insufficient-resource"}
     if next(iter(obstacles)).code != "insufficient-resource" or union(short.values()) != intended:
         return None
@@ -50,6 +54,25 @@ def _measured(state: CycleState, resource: str, nodes: NodeSet, pods: int) -> Sh
         free,
         max([_most(cluster, nodes & ~own, _free, *arguments), *rooms]),
     )
+
+
+def _of_whole_gpus(state: CycleState, nodes: NodeSet, pods: int) -> Shortage | None:
+    """Pods ask for the same cards under several names, so no one resource need show that whole ones are short."""
+    cluster = state.cluster
+    wanted = (d.count for d in demands(state.requests, state.release) if d.type == "gpu" and not d.is_shared_gpu)
+    asked, largest = 100 * next(wanted, 0), _most(cluster, nodes, _whole_gpus, False)
+    free, most_free = summed(cluster, nodes, _whole_gpus, True), _most(cluster, nodes, _whole_gpus, True)
+    if not most_free < asked <= largest:
+        return None
+    offered, is_taken = summed(cluster, nodes, _whole_gpus, False), free < asked * pods
+    return Shortage("taken" if is_taken else "scattered", keys.GPU, asked, largest, offered, free, most_free)
+
+
+def _whole_gpus(ledger: Ledger, only_free: bool) -> int:
+    """In hundredths of a card."""
+    healthy = {card.minor for card in ledger.devices.layout.of_type("gpu") if card.amounts} if ledger.devices else set()
+    held = {share.minor for pod in ledger.pods for share in pod.devices if share.type == "gpu"} if only_free else set()
+    return 100 * len(healthy - held)
 
 
 def holder_of(state: CycleState, shortage: Shortage, nodes: NodeSet, real: ClusterState) -> Holder | None:
