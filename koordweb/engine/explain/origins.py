@@ -165,7 +165,11 @@ def _lent_out(cycle: Cycle, state: CycleState, shortage: Shortage | None, nodes:
     refused = next((by.outcome.evidence for by in cycle.rejections if by.outcome.code == "quota-exceeded"), None)
     resource = shortage.resource if shortage else refused.amounts[0].resource if refused else ""
     profile, cluster = state.profile, state.cluster
-    if resource not in state.requests or "ElasticQuota" not in profile.prefilters or not (lineage := lineage_of(state)[0]):
+    if (
+        resource not in state.requests
+        or "ElasticQuota" not in profile.prefilters
+        or not (lineage := lineage_of(state)[0])
+    ):
         return None
     tree, own = quota_tree(cluster, profile), lineage[-1]
     if tree.used(own.name).get(resource, 0) + state.requests[resource] > own.min.get(resource, 0):
