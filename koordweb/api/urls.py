@@ -1,6 +1,6 @@
 from django.urls import path, re_path
 
-from koordweb.api import console, edits, plans, views
+from koordweb.api import console, edits, namespaces, plans, views
 from koordweb.api.schema import views as schema
 from koordweb.inventory.routing import under_cluster
 
@@ -36,6 +36,7 @@ _in_cluster = [
     path("search/", console.HitList.as_view(), name="search"),
     path("reservations/<name:name>/pending/", console.OwnerList.as_view(), name="pending-owners"),
     *edits.in_cluster,
+    *namespaces.in_cluster,
     *plans.in_cluster,
 ]
 
