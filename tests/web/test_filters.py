@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from koordweb.accounts.models import Grant
 from koordweb.kube import keys
 from tests.support import scene
 
@@ -107,3 +108,14 @@ def test_a_running_gang_leads_to_its_members(mirrored, visit):
 
     members = visit(f"gangs/{link}").partition('id="members"')[2]
     assert (column(members, 0), column(members, 1)) == (["default/worker"], ["classes"])
+
+
+def test_a_viewer_of_some_namespaces_is_offered_only_their_own_values(mirrored, signed_in):
+    mirrored.change(pod_in("shop", "web", "1", schedulingGates=[{"name": "a"}])).settle()
+    viewer = signed_in("viewer")
+    Grant.objects.update(namespaces=["shop"])
+
+    page = viewer.get("/clusters/test/pending/").text
+
+    assert (list(options(page, "namespace")), list(options(page, "cause"))) == (["shop"], ["scheduling-gated"])
+    assert {viewer.get(f"/clusters/test/{path}/").status_code for path in ("findings", "gangs")} == {200}
