@@ -93,6 +93,7 @@ class NodeResult(Result):
     free_cards = models.IntegerField(null=True)
     gpu_share = models.FloatField(null=True)
     gpu_model = models.TextField(blank=True, default="")
+    tallies = models.BinaryField(db_default=b"", help_text="Its pods' requests and use, by workload.")
     body = models.BinaryField()
 
     class Meta(Result.Meta):

@@ -181,7 +181,8 @@ def _rebuild(cluster: Cluster, names: list[str], installation: Installation, lea
             continue
         name, account = source.node.name, NodeAccount(source, now)
         ledgers[name], ledger_columns[name] = account.ledger, rows.ledger_columns(account)
-        node_columns[name], findings[name] = rows.node_columns(account.report()), node_findings(account)
+        node_columns[name] = rows.node_columns(account.report()) | {"tallies": stored(account.tallies())}
+        findings[name] = node_findings(account)
         history.note(account)
         reservations += account.reservations()
     replace(

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
 
+from django.db.models import Count
 from django.urls import reverse
 from prometheus_client import CollectorRegistry, Gauge
 
@@ -32,11 +33,14 @@ GAUGES = {
     "pending_pods": ("Pods that wait for a node, and those without one that could not be read.",),
     "pending_pods_by_cause": ("Pods that wait for a node, by verdict and main cause.", "verdict", "cause"),
     "oldest_pending_pod_age_seconds": ("Since the oldest of them was created.", "verdict", "cause"),
+    "pending_pods_by_namespace": ("Pods that wait for a node, in the 100 namespaces that have most.", "namespace"),
+    "pending_pods_by_quota": ("Pods that wait for a node, in the 100 ElasticQuotas that have most.", "quota"),
     "findings": ("Objects that have a finding.", "code", "severity"),
     "findings_unchecked": ("Subjects that no finding can speak of, for lack of data.",),
     "reserved_idle": ("Capacity that Reservations hold and no pod uses.", "resource", "unit"),
 }
 """The help text, then the labels besides `cluster`."""
+_MOST_SPLIT, _REST = 100, "(other)"
 _UNITS = {"millicores": ("core", 1000), "bytes": ("byte", 1)}
 """As kube-state-metrics has them."""
 
@@ -72,6 +76,8 @@ def _samples(results: Results, now: datetime) -> Iterator[Sample]:
     if totals.without_node is not None:
         yield "pending_pods", totals.without_node, ()
         yield from _pending(results, totals.pending_unreadable_pods, now)
+        for column in ("namespace", "quota"):
+            yield from _split(results, column, totals.pending_unreadable_pods)
     yield "findings_unchecked", len(totals.findings_unchecked), ()
     yield from _findings(results, complete=not totals.findings_unchecked)
     if not results.scope and not results.gap("Reservation", "Pod", "Node"):
@@ -102,6 +108,15 @@ def _pending(results: Results, unreadable: int, now: datetime) -> Iterator[Sampl
         if group["oldest"]:
             yield "oldest_pending_pod_age_seconds", _age(group["oldest"], now), labels
     yield from (("pending_pods_by_cause", count, labels) for labels, count in counts.items())
+
+
+def _split(results: Results, column: str, unreadable: int) -> Iterator[Sample]:
+    """The largest values of the column, and one series for all the rest."""
+    counted = results.pending().filter(kind="Pod").values_list(column).annotate(count=Count("pk"))
+    counts = list(counted.order_by("-count", column))
+    rest = unreadable + sum(count for _, count in counts[_MOST_SPLIT:])
+    for value, count in (*counts[:_MOST_SPLIT], *([(_REST, rest)] if rest else ())):
+        yield f"pending_pods_by_{column}", count, (value,)
 
 
 def _findings(results: Results, complete: bool) -> Iterator[Sample]:
