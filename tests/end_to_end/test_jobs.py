@@ -72,7 +72,8 @@ def test_why_is_batch_cpu_what_it_is(page):
 
 def test_what_does_the_scheduler_think_is_free(page):
     find(page, "general-0003")
-    steps = page.locator("[data-name=cpu-to-free] tbody tr > td.figure data")
+    rows = page.locator("[data-name=cpu-to-free] tbody tr").filter(has_not_text="Largest plain pod")
+    steps = rows.locator("td.figure data")
 
     capacity, kubelet, annotation, schedulable, *taken, free = (int(s.get_attribute("value")) for s in steps.all())
     assert (capacity, kubelet, annotation, schedulable, taken[-1]) == (32000, -500, -4000, 27500, -1000)
