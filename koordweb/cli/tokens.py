@@ -10,7 +10,7 @@ from koordweb.cli.django_setup import database
 from koordweb.cli.errors import CommandError
 from koordweb.inventory.models import Cluster
 
-_COLUMNS = ("ID", "NAME", "ROLE", "CLUSTER", "OWNER", "CREATED", "EXPIRES", "STATE", "NAMESPACES")
+_COLUMNS = ("ID", "NAME", "ROLE", "CLUSTER", "OWNER", "CREATED", "EXPIRES", "STATE")
 
 
 def run_create(name: str, role: str, cluster: str, days: int | None, namespace: tuple[str, ...] = ()) -> None:
@@ -35,18 +35,8 @@ def run_list() -> None:
             state = "expired" if token.expired else "active" if access_of(token).held else "suspended"
             scope, owner = token.cluster or "(all)", token.owner.username if token.owner else "-"
             times = _time(token.created_at), _time(token.expires_at)
-            rows.append(
-                (
-                    str(token.pk),
-                    token.name,
-                    token.role,
-                    scope,
-                    owner,
-                    *times,
-                    state,
-                    ",".join(token.namespaces) or "(all)",
-                )
-            )
+            role = f"{token.role}:{','.join(token.namespaces)}" if token.namespaces else token.role
+            rows.append((str(token.pk), token.name, role, scope, owner, *times, state))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(map(str.ljust, row, widths)).rstrip())

@@ -21,6 +21,7 @@ from tests.accounts.provider import OTHER_KEY, started_provider
 
 pytestmark = pytest.mark.django_db
 ROLES = {"sre": "admin", "staff": "viewer", "cn=shop,ou=teams": {"test": "editor", "prod": "viewer"}}
+ROLES |= {"tills": ["tills"], "jobs": {"prod": ["jobs", "jobs-dev"]}}
 
 
 @pytest.fixture
@@ -234,6 +235,19 @@ def test_groups_give_roles(provider, groups, roles):
     assert access_of(get_user(sign_in()[0])).roles == roles
 
 
+@pytest.mark.parametrize(
+    ("groups", "in_prod", "in_test"),
+    [(["tills", "jobs"], {"tills", "jobs", "jobs-dev"}, {"tills"}), (["tills", "staff"], set(), set())],
+)
+def test_groups_give_namespaces_which_add_up_and_yield_to_a_whole_role(provider, groups, in_prod, in_test):
+    provider.claims["groups"] = groups
+
+    access = access_of(get_user(sign_in()[0]))
+
+    assert (access.limited_to("prod"), access.limited_to("test")) == (in_prod, in_test)
+    assert access.allows("viewer", "prod") == (not in_prod)
+
+
 def test_groups_may_come_from_user_info_about_the_same_subject(provider):
     provider.user_info = {"groups": provider.claims.pop("groups")}
     assert get_user(sign_in()[0]).is_authenticated
@@ -360,6 +374,8 @@ def test_a_provider_that_cannot_be_found_gets_a_sentence(provider, settings, cli
         ("ROLES", "sre=admin", "Write JSON such as"),
         ("ROLES", '{"sre": "root"}', "'root'"),
         ("ROLES", '{"sre": {"": "admin"}}', "length >= 1"),
+        ("ROLES", '{"sre": []}', "length >= 1"),
+        ("ROLES", '{"sre": ["shop-*"]}', "matching regex"),
         ("ALGORITHM", "HS256", "must be one of RS256"),
         ("SCOPES", "openid,groups", "separated by spaces"),
         ("TRUST_DAYS", "0", "whole number from 1"),

@@ -17,3 +17,8 @@ def test_tokens_are_made_listed_and_revoked(tmp_path):
     assert (row, state) == (["1", "ci", "editor", "demo", "-"], "active")
     assert created < expires != "never"
     assert secret not in listed
+
+    token("create team --role viewer --namespace shop --namespace shop-jobs")
+    assert token("list").stdout.splitlines()[-1].split()[1:3] == ["team", "viewer:shop,shop-jobs"]
+    assert "Only a viewer can be limited" in token("create team --role editor --namespace shop").stderr
+    assert "--namespace is empty" in token("create team --role viewer --namespace=").stderr

@@ -122,3 +122,48 @@ def test_a_token_opens_no_page_and_cannot_be_raised_in_the_admin(signed_in):
 
     assert make(bearer)[0].url.startswith("/sign-in/")
     assert signed_in("admin").post(form, {"name": "ci", "role": "admin"}).status_code == 403
+
+
+def namespaces_seen_with(secret):
+    body = Client().get("/api/v1/clusters/", headers={"Authorization": f"Bearer {secret}"}).json()
+    return body.get("code") or {cluster["name"]: cluster["namespaces"] for cluster in body["results"]}
+
+
+def test_a_token_never_has_more_namespaces_than_it_was_made_with_or_its_owner_has(signed_in):
+    user = signed_in("editor", "test")
+    grants = get_user(user).grants
+    grants.create(role="viewer", cluster="prod", namespaces=["jobs", "shop"])
+    whole, inherited = make(user, cluster="test")[1], make(user, cluster="prod")[1]
+    narrow = make(user, cluster="test", namespaces="shop, other")[1]
+    assert namespaces_seen_with(whole) == {"test": None}
+    assert namespaces_seen_with(inherited) == {"prod": ["jobs", "shop"]}
+    assert namespaces_seen_with(narrow) == {"test": ["other", "shop"]}
+
+    grants.filter(cluster="prod").update(namespaces=[])
+    grants.filter(cluster="test").update(role="viewer", namespaces=["jobs", "shop"])
+    assert namespaces_seen_with(whole) == {"test": ["jobs", "shop"]}
+    assert namespaces_seen_with(inherited) == {"prod": ["jobs", "shop"]}
+    assert namespaces_seen_with(narrow) == {"test": ["shop"]}
+
+    grants.filter(cluster="test").update(namespaces=["jobs"])
+    assert namespaces_seen_with(narrow) == "token_suspended"
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"cluster": "prod", "namespaces": "shop, other"}, "your namespaces are shop"),
+        ({"cluster": "prod", "role": "editor"}, "do not have the role editor"),
+        ({"cluster": "test", "role": "editor", "namespaces": "shop"}, "Only a viewer can be limited"),
+        ({"cluster": "test", "namespaces": "shop-*"}, "without patterns"),
+        ({"cluster": "test", "namespaces": ","}, "leave this out"),
+        ({"cluster": ""}, "do not have the role viewer in every cluster"),
+    ],
+)
+def test_a_limit_that_cannot_hold_is_refused(signed_in, fields, cause):
+    user = signed_in("editor", "test")
+    get_user(user).grants.create(role="viewer", cluster="prod", namespaces=["shop"])
+
+    page, _ = make(user, **fields)
+
+    assert (page.status_code, Token.objects.count(), cause in page.text) == (400, 0, True)

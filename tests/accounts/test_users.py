@@ -74,3 +74,13 @@ def test_the_built_in_administrator_is_offered_no_lower_role_and_refuses_one():
     assert "always admin of every cluster" in str(page.context["errors"])
     assert (access_of(user).roles, user.grants.count()) == ({"": "admin"}, 0)
     assert save(browser, user, is_active="on").status_code == 302
+
+
+def test_an_administrator_limits_a_viewer_to_namespaces(signed_in):
+    admin, bo, limit = signed_in("admin"), User.objects.create_user("bo"), {"grants-0-namespaces": "shop jobs"}
+
+    assert "Only a viewer can be limited" in save(admin, bo, "editor", is_active="on", **limit).text
+    assert save(admin, bo, "viewer", is_active="on", **limit).status_code == 302
+
+    assert (access_of(bo).roles, access_of(bo).limited_to("any")) == ({}, {"jobs", "shop"})
+    assert 'value="jobs, shop"' in admin.get(f"/admin/auth/user/{bo.pk}/change/").text
