@@ -94,20 +94,9 @@ class FindingTable(tables.Table):  # type: ignore[misc]
 
 
 class QuotaTable(tables.Table):  # type: ignore[misc]
-    """In the order of the tree, so nothing sorts it."""
+    """In the order of the tree, so nothing sorts it. Its headings are in templates/parts/quota_headings.html."""
 
-    row_template, sheet_name = "rows/quota.html", "quotas"
-
-    name = _Column("Quota")
-    resource = _Column("Resource")
-    low = _Column("Min", figure=True)
-    high = _Column("Max", figure=True)
-    demand = _Column("Demand", figure=True)
-    runtime = _Column("Runtime", figure=True, term="Runtime")
-    used = _Column("Used", figure=True)
-    share = _Column("Of runtime")
-    borrowed = _Column("Borrowed", figure=True, term="Borrowed")
-    pending = _Column("Its own pending pods", figure=True)
+    sheet_name = "quotas"
 
 
 class GangTable(tables.Table):  # type: ignore[misc]
