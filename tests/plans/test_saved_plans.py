@@ -2,6 +2,7 @@
 
 import json
 import re
+import threading
 from datetime import timedelta
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from koordweb.jobs.models import Job
 from koordweb.plans import asking, tasks
 from koordweb.plans.models import SavedPlan
 from tests.api.furnished import Furnished
@@ -157,6 +159,19 @@ def test_a_search_that_is_cancelled_leaves_its_best_so_far(cluster, api, monkeyp
 
     assert worked(api, plan)["plan"]["stopped_early"]
     assert (seen[0]["state"], seen[0]["percent"]) == ("searching", 25)
+
+
+def test_a_search_waits_its_turn_and_is_begun_anew_after_its_worker_was_stopped(cluster, api, monkeypatch):
+    plan, ending = post(api, START).json(), threading.Event()
+    monkeypatch.setattr(tasks, "stopping", ending)
+
+    with tasks._turn:
+        assert worked(api, plan)["state"] == "waiting"
+    ending.set()
+    assert worked(api, plan)["plan"] is None
+    assert Job.objects.get(task=tasks.PLAN).due_at
+    ending.clear()
+    assert worked(api, plan)["state"] == "holds"
 
 
 def test_one_user_cannot_queue_without_bound(cluster, api):
