@@ -76,13 +76,15 @@ class NamespaceReport(NamespaceUsage):
 
 
 class Namespaces:
-    """Lists come with the most wasteful first."""
+    """Lists come with the most wasteful first, and are empty while pods or nodes cannot be read."""
 
     def __init__(self, results: Results) -> None:
         self._results, self._cluster = results, results.cluster
 
     def rows(self) -> list[NamespaceUsage]:
         """Those that have pods, and for a viewer of some namespaces all of theirs."""
+        if self._results.gap("Pod", "Node"):
+            return []
         scope = self._results.scope
         names = scope.namespaces if scope else {*self._tallies[0], *self._pending, *self._unreadable}
         return _by_waste(map(self._row, sorted(names)))
@@ -92,7 +94,7 @@ class Namespaces:
 
     def pools(self, label: str) -> list[PoolUsage]:
         """Without a `label`, they go by the one that looks most like a pool's name."""
-        nodes, members = self._results.figures(), defaultdict(list)
+        nodes, members = [] if self._results.gap("Pod", "Node") else self._results.figures(), defaultdict(list)
         label = label or likely_pool_label(node.labels for node in nodes)
         for node in nodes:
             members[node.labels.get(label)].append(self._tallies[1].get(node.name, NOTHING))

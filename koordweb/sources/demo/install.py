@@ -34,6 +34,8 @@ _COLOCATION = {
         },
     ],
 }
+_SATISFACTION = {"cpuEvictBESatisfactionLowerPercent": 60, "cpuEvictBESatisfactionUpperPercent": 80}
+_EVICTION = {"clusterStrategy": {"enable": True, **_SATISFACTION}}
 # It evicts at 80% of memory, while the scheduler fills nodes to 95%.
 _REBALANCING = {"lowThresholds": {"cpu": 45, "memory": 55}, "highThresholds": {"cpu": 75, "memory": 80}}
 _LOW_NODE_LOAD = [{"name": "LowNodeLoad", "args": _REBALANCING}]
@@ -56,16 +58,19 @@ def installation_manifests(machines: list[Machine], created: datetime) -> Iterat
         yield manifest("Namespace", name, created, {"labels": {"kubernetes.io/metadata.name": name}})
     for name, value in PRIORITIES.items():
         yield manifest("PriorityClass", name, created, value=value)
-    for name, key, text in (
-        (SCHEDULER_CONFIG, SCHEDULER_CONFIG, _scheduler_config()),
-        ("slo-controller-config", "colocation-config", compact(_COLOCATION)),
-        ("koord-descheduler-config", "koord-descheduler-config", compact(_DESCHEDULING)),
+    for name, data in (
+        (SCHEDULER_CONFIG, {SCHEDULER_CONFIG: _scheduler_config()}),
+        (
+            "slo-controller-config",
+            {"colocation-config": compact(_COLOCATION), "resource-threshold-config": compact(_EVICTION)},
+        ),
+        ("koord-descheduler-config", {"koord-descheduler-config": compact(_DESCHEDULING)}),
     ):
-        yield manifest("ConfigMap", name, created, {"namespace": DEFAULT_NAMESPACE}, data={key: text})
+        yield manifest("ConfigMap", name, created, {"namespace": DEFAULT_NAMESPACE}, data=data)
     for name, *flags in (("koord-descheduler",), (SCHEDULER,), (MANAGER, "--noderesource-plugins=*")):
         yield _component("Deployment", name, created, {"readyReplicas": 2, "replicas": 2}, *flags)
     everywhere = dict.fromkeys(("desiredNumberScheduled", "numberReady"), len(machines))
-    yield _component("DaemonSet", "koordlet", created, everywhere)
+    yield _component("DaemonSet", "koordlet", created, everywhere, "--feature-gates=BECPUEvict=true,BEMemoryEvict=true")
     # Quotas grow with the number of GPU nodes. Research has borrowed all that serving leaves unused.
     scale = max(1, sum(bool(machine.gpus) for machine in machines))
     for name, bounds, labels in _QUOTAS:

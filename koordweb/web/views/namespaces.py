@@ -1,15 +1,13 @@
 """The list of namespaces and pools, and the page of each namespace."""
 
 from operator import attrgetter
-from typing import Any, TypeVar
+from typing import Any
 
 from koordweb.analysis import summaries
 from koordweb.analysis.namespaces import NEEDS, ORDERINGS, Namespaces
 from koordweb.web import sheets
 from koordweb.web.downloads import Columns, fields, figures, of, sheet, with_unit
 from koordweb.web.views.base import ClusterPage
-
-T = TypeVar("T")
 
 _GROUPS_SHOWN = 10
 
@@ -30,10 +28,10 @@ class _UsagePage(ClusterPage):
     section = "namespaces"
     needs = NEEDS
 
-    def listed(self, name: str, rows: list[T], columns: Columns) -> dict[str, Any]:
+    def listed(self, name: str, rows: list[Any], columns: Columns) -> dict[str, Any]:
         """The context of a table of usage, filtered and sorted as the address asks."""
         text, sort = self.parameter("name").lower(), self.parameter("sort")
-        rows = [row for row in rows if text in (getattr(row, "name") or "").lower()]  # noqa: B009
+        rows = [row for row in rows if text in (row.name or "").lower()]
         if sort in ORDERINGS:
             value = attrgetter(sort)
             known = sorted((row for row in rows if value(row) is not None), key=value, reverse=sort != "name")
@@ -46,8 +44,7 @@ class NamespaceList(_UsagePage):
         found = Namespaces(self.results)
         if self.parameter("by") == "pool" and not self.results.scope:
             pools = found.pools(self.parameter("label"))
-            label = pools[0].label if pools else None
-            return self.listed("pools", pools, _POOLS) | {"total": found.total(), "label": label}
+            return self.listed("pools", pools, _POOLS) | {"total": found.total(), "worst": next(iter(pools), None)}
         rows = found.rows()
         return self.listed("namespaces", rows, _NAMESPACES) | {"total": found.total(), "worst": next(iter(rows), None)}
 
