@@ -132,7 +132,7 @@ def _cards_asked(state: CycleState) -> tuple[int, int]:
 class Bin:
     """A node's room, with some of the pods on it, and those that are to come."""
 
-    __slots__ = ("arrivals", "cards", "free", "name", "position", "residents")
+    __slots__ = ("arrivals", "cards", "free", "name", "position", "residents", "slack")
 
     def __init__(
         self, ledger: Ledger, position: int, residents: Collection[Item] = (), *, reserved: bool = True
@@ -151,10 +151,10 @@ class Bin:
         for share in (share for pod in _holders(ledger, reserved) for share in pod.devices) if self.cards else ():
             if share.type == "gpu" and share.minor in self.cards:
                 self.cards[share.minor] -= share.amounts.get(keys.GPU_MEMORY_RATIO, 0)
-
-    @property
-    def slack(self) -> tuple[int, int]:
+        self.slack = self._slack()
         """Its free GPUs, in percent, and cpu."""
+
+    def _slack(self) -> tuple[int, int]:
         if self.cards:
             gpus = sum(self.cards.values()) - sum(item.size.cards * item.size.percent for item in self.arrivals)
         else:
@@ -210,6 +210,7 @@ class Bin:
         for minor, percent in item.held if is_resident else ():
             if minor in self.cards:
                 self.cards[minor] -= sign * percent
+        self.slack = self._slack()
 
 
 def _holders(ledger: Ledger, reserved: bool) -> list[PodInfo]:

@@ -1,6 +1,8 @@
 """Steps that the scheduler's plugins have passed, each on the cluster as the earlier ones leave it."""
 
+from collections.abc import Iterator
 from copy import copy
+from operator import attrgetter
 from typing import Self
 
 from koordweb.engine.framework.cycle_state import Subject, pod_of
@@ -66,17 +68,18 @@ class Proof:
     def _place(
         self, item: Item, subject: Subject, cluster: ClusterState, among: NodeSet, first: int | None, spare: NodeSet
     ) -> str:
-        def fullest(bins: list[Bin]) -> Bin | None:
-            return min(bins, key=lambda own: (spare >> own.position & 1, own.slack, own.name), default=None)
+        def fullest_first(nodes: NodeSet) -> Iterator[Bin]:
+            for part in (nodes & ~spare, nodes & spare):
+                yield from sorted(map(self.bin, members(part)), key=attrgetter("slack", "name"))
 
         self.search.pulse()
         # A cycle on one node takes a fraction of the time of one on all, and the model is seldom wrong.
         if first is not None and (node := place(subject, cluster, among & 1 << first)):
             return node
-        likely = fullest([own for at in members(among & item.size.allowed) if (own := self.bin(at)).takes(item.size)])
+        likely = next((own for own in fullest_first(among & item.size.allowed) if own.takes(item.size)), None)
         if likely and (node := place(subject, cluster, 1 << likely.position)):
             return node
-        sure = fullest(list(map(self.bin, members(self.fitting(subject, cluster, among)))))
+        sure = next(fullest_first(self.fitting(subject, cluster, among)), None)
         return place(subject, cluster, 1 << sure.position) if sure else ""
 
     def fitting(self, subject: Subject, cluster: ClusterState, among: NodeSet) -> NodeSet:
