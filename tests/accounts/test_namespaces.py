@@ -217,6 +217,17 @@ def test_what_ifs_get_an_operators_verdicts_and_name_nobody(cluster, team, api):
     assert [change["name"] for change in limited.json()["pending"]] == ["over-quota"]
 
 
+def test_a_templates_own_namespace_leads_nowhere_and_odd_labels_are_refused(cluster, team):
+    def job(**metadata):
+        template = {"metadata": metadata, "spec": scene.pod_spec("1", restartPolicy="Never")}
+        return scene.manifest("Job", "job", "shop", spec={"template": template}) | {"apiVersion": "batch/v1"}
+
+    (trial,) = ask(team, manifest=job(namespace=THEIRS)).json()["workloads"]
+
+    assert trial["explanation"]["namespace"] == trial["explanation"]["admitted"]["metadata"]["namespace"] == "shop"
+    assert ask(team, manifest=job(labels={keys.QUOTA_NAME: ["a"]})).status_code == 400
+
+
 def probes(word, namespace):
     """Questions whose answer would tell whether `word` or `namespace` exists."""
     selector, gang = {"matchLabels": {"tier": word}}, {f"{tenants.GANG}groups": [f"{namespace}/{word}-stuck"]}

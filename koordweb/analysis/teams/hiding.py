@@ -7,7 +7,7 @@ where a report has other teams' words as plain text.
 import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
@@ -21,15 +21,15 @@ from koordweb.engine.explain.quota_report import QuotaLevel, QuotaReport
 from koordweb.engine.reports.findings import Finding
 from koordweb.engine.reports.gangs import GangEntry
 from koordweb.engine.reports.quota_tree import QuotaEntry
-from koordweb.engine.whatif.answers import Loser, Simulation, Trial, VerdictChange
+from koordweb.engine.whatif.answers import Drain, Loser, Simulation, Trial, VerdictChange
 from koordweb.kube.changes import Change
 from koordweb.kube.messages import Amount, Message, Reference
 from koordweb.wording import say
 
 T = TypeVar("T")
 
-_HIDDEN, _GANG_BLOCKED = Message("team.hidden"), Message("team.gang-blocked")
-_COUNTED = {"Pod": "pods", "ElasticQuota": "quotas", "Reservation": "reservations", "Namespace": "namespaces"}
+_HIDDEN, _GANG_BLOCKED, _UNKNOWN = Message("team.hidden"), Message("team.gang-blocked"), Message("team.unknown")
+_COUNTED = {"Pod": "pods", "ElasticQuota": "quotas", "Reservation": "reservations"}
 _REWORDED = {
     "plugins.avoided-by-pods": ("team.avoided-by-pods", "key"),
     "spelling.probably": ("spelling.name", "written"),
@@ -101,6 +101,8 @@ def _message(message: Message, scope: Scope) -> Message:
         return Message("team.its-owners")
     elif isinstance(guess := values.get("guess"), Reference) and not scope.sees(guess):
         return Message("finding.create-quota")
+    elif code == "shortage.held-by-namespace" and not _parted(cast("list[Any]", values["objects"]), scope)[0]:
+        return Message("team.held-by-namespace", amount=values["amount"])
     elif code == "report.quota-adrift":
         values = {"parent": Reference("ElasticQuota", str(values["parent"]))}
     elif isinstance(member := values.get("member"), Reference) and not scope.sees(member):
@@ -151,6 +153,9 @@ def _struct(report: Any, scope: Scope) -> Any:
             return replace(report, group=[_gang(key, scope) for key in report.group])
         case GangEntry() if report.member and not scope.sees(report.member):
             return replace(report, headline=_GANG_BLOCKED)
+        case GangEntry(state="unknown") | VerdictChange(after="unknown") if report.headline:
+            # What went unchecked may be that of another team's member, and these do not say whose.
+            return replace(report, headline=_UNKNOWN)
         case QuotaReport():
             return replace(report, name=_quota(report.name, scope))
         case QuotaLevel() | QuotaEntry() | Loser(kind="ElasticQuota"):
@@ -161,16 +166,25 @@ def _struct(report: Any, scope: Scope) -> Any:
             return replace(report, commands=[], fix=report.advice)
         case PastWait():
             # Words that were stored as such cannot be told from names.
-            is_text = report.headline.code == "common.verbatim" or _names_member_as_text(report.headline)
+            headline = report.headline
+            is_text = headline.code in ("common.verbatim", "headline.unknown") or _names_member_as_text(headline)
             title = CAUSES.get(report.cause or "", Message("team.no-headline"))
-            return replace(report, headline=title if is_text else report.headline, summary=None)
+            return replace(report, headline=title if is_text else headline, summary=None)
         case VerdictChange() if _names_member_as_text(report.headline):
             return replace(report, headline=_GANG_BLOCKED)
         case Trial() if _waits_for_another(report.explanation, scope):
-            return replace(report, replicas=replace(report.replicas, limit=_GANG_BLOCKED))
+            return replace(report, replicas=replace(report.replicas, limit=None))
+        case Drain():
+            # A gang that starts again takes the pending members of its whole group along.
+            lists = {part: getattr(report, part) for part in ("stranded", "moves", "held")}
+            return replace(report, **{part: _own(rows, scope) for part, rows in lists.items()})
         case Simulation():
             return _simulation(report, scope)
     return report
+
+
+def _own(rows: list[Any], scope: Scope) -> list[Any]:
+    return [row for row in rows if row.namespace in scope.namespaces]
 
 
 def _names_member_as_text(headline: Message) -> bool:
@@ -178,16 +192,20 @@ def _names_member_as_text(headline: Message) -> bool:
 
 
 def _waits_for_another(explanation: Explanation, scope: Scope) -> bool:
-    member = explanation.gang and explanation.gang.blocking_member
-    return member is not None and not scope.sees(member)
+    """Whether its reasons may be those of a member of its gang's group that is another team's."""
+    if (gang := explanation.gang) is None:
+        return False
+    if explanation.verdict == "unknown" and not all(map(scope.owns, gang.group)):
+        return True
+    return gang.blocking_member is not None and not scope.sees(gang.blocking_member)
 
 
 def _explanation(found: Explanation, scope: Scope) -> Explanation:
     if _waits_for_another(found, scope):
-        # Its reasons, nodes and remedies are those of the other team's pod.
         kept = ("kind", "namespace", "name", "created_at", "scheduler", "verdict", "cause", "gang", "recorded")
         fields = {name: getattr(found, name) for name in (*kept, "total_nodes", "fitting_nodes")}
-        found = type(found)(**fields, headline=_GANG_BLOCKED, suggestions=[Message("team.ask-their-team")])
+        headline = _GANG_BLOCKED if found.verdict == "blocked" else _UNKNOWN
+        found = type(found)(**fields, headline=headline, suggestions=[Message("team.ask-their-team")])
     if recorded := found.recorded:
         # The scheduler may have written anything, at any time. What is known to be in it is what koordweb wrote too.
         ours = found.message or ""
@@ -219,7 +237,7 @@ def _may_quote(change: Change, scope: Scope) -> bool:
 
 
 def _simulation(answer: Simulation, scope: Scope) -> Simulation:
-    pending = answer.pending and [own for own in answer.pending if own.namespace in scope.namespaces]
+    pending = answer.pending and _own(answer.pending, scope)
     losers = [own for own in answer.losers if scope.sees(Reference(own.kind, own.name, own.namespace))]
     others = {
         "team.verdicts-change": len(answer.pending or ()) - len(pending or ()),

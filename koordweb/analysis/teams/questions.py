@@ -43,7 +43,7 @@ def check(proposal: Proposal, manifest: Manifest | None, scope: Scope) -> None:
         if workload.kind == "Reservation":
             refuse(iter([("kind", "operators-kind")]), workload.document)
         meta = workload.written["metadata"]
-        own = ObjectMeta("", workload.namespace, labels=meta.get("labels", {}), annotations=meta.get("annotations", {}))
+        own = ObjectMeta("", meta["namespace"], labels=meta.get("labels", {}), annotations=meta.get("annotations", {}))
         refuse(_of_metadata(own, scope), workload.document)
         refuse(_of_spec(workload.written["spec"], scope), workload.document)
         for claim in workload.claim_templates:

@@ -14,13 +14,15 @@ from koordweb.inventory.models import Cluster
 _OWN_ROWS = "Rows of their own, as `TeamResults` selects and hides them."
 _OWN_POD = "A pod of their own, which `TeamResults` fetches, explains and hides."
 _WHAT_IF = "`ask` checks the question, and hides the answer."
+_OWN_NAMESPACES = "`Namespaces` keeps to theirs, and the page offers them no pools."
 _SUMS = "Sums over the cluster, which name nobody."
 
 SCOPED = {
     **dict.fromkeys(("pending", "findings", "quotas", "gangs", "search", "history"), _OWN_ROWS),
     **dict.fromkeys(("api:pods", "api:pending", "api:pending-groups", "api:past-waits"), _OWN_ROWS),
     **dict.fromkeys(("api:findings", "api:quotas", "api:gangs", "api:search"), _OWN_ROWS),
-    **dict.fromkeys(("pod", "api:pod", "api:pod-explanation", "api:pod-choice"), _OWN_POD),
+    **dict.fromkeys(("pod", "api:pod", "api:pod-explanation", "api:pod-choice", "api:pod-eviction"), _OWN_POD),
+    **dict.fromkeys(("namespaces", "namespace", "api:namespaces", "api:namespace", "api:workloads"), _OWN_NAMESPACES),
     **dict.fromkeys(("what-if", "api:simulate"), _WHAT_IF),
     **dict.fromkeys(("api:cluster", "api:history"), _SUMS),
 }

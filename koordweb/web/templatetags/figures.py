@@ -51,7 +51,7 @@ _HOLDERS = {
     "hold": ("R", "held by a Reservation"),
 }
 _LISTS = {"ElasticQuota": "quotas", "PodGroup": "gangs", "Gang": "gangs"}
-_PAGES = {"Node": "node", "Pod": "pod", "Reservation": "reservation"}
+_PAGES = {"Namespace": "namespace", "Node": "node", "Pod": "pod", "Reservation": "reservation"}
 
 
 @register.filter
