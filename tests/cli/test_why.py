@@ -196,7 +196,8 @@ def test_rights_in_one_namespace_tell_what_runs_and_point_to_a_server_for_the_re
 
 
 def test_analyze_and_plan_answer_for_a_context_as_for_its_export(run, export):
-    for command in ("analyze -o json --at 2030-01-01T00:00:00Z", "plan add -l kubernetes.io/hostname -o json"):
+    for asked in ("analyze", "plan add -l kubernetes.io/hostname"):
+        command = f"{asked} -o json --at 2030-01-01T00:00:00Z"
         live, dumped = (json.loads(run(command, *source).out) for source in (["--context", "test"], [export]))
         assert live == dumped
     assert "either the PATH" in run("analyze").err and "either the PATH" in run("analyze --context test", export).err
