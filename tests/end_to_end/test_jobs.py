@@ -21,6 +21,8 @@ PAGES = (
     "quotas/",
     "gangs/",
     "gpus/",
+    "namespaces/",
+    "namespaces/ml/",
     "history/",
     "what-if/",
     "pods/ml/fine-tune-p0/",

@@ -2,7 +2,9 @@ from typing import Any
 
 from koordweb.analysis import summaries
 from koordweb.analysis.filters import PendingFilter
+from koordweb.analysis.namespaces import risk_of
 from koordweb.analysis.results import Missing
+from koordweb.engine.reports.eviction import is_evictable
 from koordweb.inventory.mirror import key_of
 from koordweb.kube.pods import Pod
 from koordweb.web import sheets
@@ -62,6 +64,8 @@ class PodPage(ClusterPage):
         }
         if "node" in self.request.GET:
             context["compared"] = results.choice(pod, self.parameter("node"))
+        if pod.node and not pod.finished and is_evictable(pod):
+            context["eviction"] = risk_of(results, pod)
         if not pod.awaits_node:
             return context | {"section": "nodes"}
         explanation, url = (
