@@ -109,6 +109,8 @@ class Release(msgspec.Struct, frozen=True):
     knows_shared_gpus: bool = True
     """`gpu.shared`, AMD cards, topology-aware allocation, and shares compared just as they were asked for."""
     knows_unshareable_gpus: bool = True
+    decodes_own_devices: bool = True
+    """PreFilter decodes a pending pod's `device-allocated`, though only a scheduling hint makes it count."""
     knows_gpu_topology: bool = True
     """Partitions and scopes choose the GPUs, and other devices follow. Otherwise a joint allocation is searched for."""
     checks_gpu_vendor: bool = True
@@ -193,6 +195,7 @@ _V1_6 = msgspec.structs.replace(
     tunes_load_estimates=False,
     knows_quota_switches=False,
     checks_gpu_vendor=False,
+    decodes_own_devices=False,
     scores_shared_gpus=False,
     deals_joint_devices=False,
     schedules_gang_groups=False,
