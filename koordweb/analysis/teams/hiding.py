@@ -160,7 +160,7 @@ def _struct(report: Any, scope: Scope) -> Any:
             return replace(report, name=_quota(report.name, scope))
         case QuotaLevel() | QuotaEntry() | Loser(kind="ElasticQuota"):
             home = report.namespace if report.namespace in scope.namespaces else ""
-            parent = {"parent": _quota(report.parent, scope)} if getattr(report, "parent", None) else {}
+            parent = {"parent": _quota(above, scope)} if (above := getattr(report, "parent", "")) else {}
             return replace(report, name=_quota(report.name, scope), namespace=home, **parent)
         case Finding() if say(shown(report.advice, scope)) != say(report.advice):
             return replace(report, commands=[], fix=report.advice)
