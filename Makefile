@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 TOOLS := $(or $(KOORDWEB_TOOLS),.tools)
 
-.PHONY: run test lint bench schema tools lock
+.PHONY: run test lint bench schema messages tools lock
 
 run: .venv/.runtime
 	$(BIN)/koordweb serve $(ARGS)
@@ -22,6 +22,9 @@ bench: .venv/.dev
 
 schema: .venv/.dev
 	$(BIN)/python manage.py spectacular --settings tests.settings --validate --fail-on-warn --file docs/openapi.yaml
+
+messages: .venv/.dev
+	$(BIN)/python -m tools.messages $(ARGS)
 
 # The real programs that tests use, apart from Chromium. Needs micromamba.
 tools:

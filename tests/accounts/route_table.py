@@ -54,6 +54,7 @@ ROUTES = [
     ("POST", "/sign-out/", (SIGN_IN,) * 4),
     ("GET", "/oidc/start/", (404,) * 4),
     ("GET", "/oidc/callback/", (404,) * 4),
+    ("POST", "/language/", (302, 302, 302, 302), form(language="en")),
     ("GET", "/tokens/", SIGNED_IN),
     ("POST", "/tokens/", (SIGN_IN, 400, 200, 400), form(name="ci", role="editor", cluster="demo")),
     ("POST", "/tokens/{token}/revoke/", NOT_FOUND),
