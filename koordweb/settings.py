@@ -6,7 +6,7 @@ from pathlib import Path
 import django_stubs_ext
 from django.http.request import split_domain_port
 
-from koordweb import environment
+from koordweb import environment, language
 from koordweb.accounts.provider import configured_provider
 from koordweb.environment import whole_number
 
@@ -79,6 +79,7 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
+    "koordweb.web.language.in_language",
     "koordweb.web.submissions.ActOnce",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -140,6 +141,7 @@ TEMPLATES = [
                 "koordweb.web.templatetags.figures",
                 "koordweb.web.templatetags.sentences",
                 "koordweb.web.templatetags.widgets",
+                "django.templatetags.i18n",
                 "django.templatetags.static",
             ],
             "context_processors": [
@@ -182,7 +184,12 @@ SPECTACULAR_SETTINGS = {
 }
 
 TIME_ZONE = "UTC"
-USE_I18N = False
+LANGUAGE_CODE = language.ENGLISH
+LANGUAGES = list(language.NAMES.items())
+LOCALE_PATHS = [language.CATALOGUES[name] for name in ("pages", "python")]
+LANGUAGE_COOKIE_NAME, LANGUAGE_COOKIE_PATH = "koordweb_language", SESSION_COOKIE_PATH
+LANGUAGE_COOKIE_AGE, LANGUAGE_COOKIE_SAMESITE = 365 * 24 * 3600, "Lax"
+LANGUAGE_COOKIE_SECURE, LANGUAGE_COOKIE_HTTPONLY = SESSION_COOKIE_SECURE, True
 LOGGING_CONFIG = "koordweb.logs.configure"
 LOGGING = {
     "version": 1,

@@ -12,7 +12,7 @@ _folder = tempfile.mkdtemp(prefix="koordweb-tests-")
 atexit.register(shutil.rmtree, _folder, ignore_errors=True)
 for _name in (*VARIABLES, *OPTION_VARIABLES, HEARTBEAT_FILE):
     os.environ.pop(_name, None)
-os.environ.update(KOORDWEB_DATA_DIR=_folder, KUBECONFIG=f"{_folder}/no-kubeconfig")
+os.environ.update(LANGUAGE="en", KOORDWEB_DATA_DIR=_folder, KUBECONFIG=f"{_folder}/no-kubeconfig")
 
 from koordweb.settings import *  # noqa: E402, F403
 from koordweb.settings import DATABASES  # noqa: E402

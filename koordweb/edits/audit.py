@@ -15,6 +15,7 @@ from koordweb.edits.texts import Texts
 from koordweb.inventory.models import Cluster
 from koordweb.jobs.scheduling import request
 from koordweb.kube.units import printable
+from koordweb.language import ENGLISH, speaking
 from koordweb.wording import say
 
 E = TypeVar("E", bound=EditError)
@@ -47,6 +48,8 @@ class Entry:
         running = BulkEdit.objects.filter(state=BulkEdit.State.RUNNING)
         if self.target and not running.filter(pk=self.target.bulk_id).update(finished_at=None):
             raise WrongState(f"Bulk edit {self.target.bulk_id} is no longer running.")
+        with speaking(ENGLISH):
+            confirmed = [say(hazard.detail) for hazard in accepted]
         self._id = Change.objects.record(
             self.node,
             before,
@@ -54,7 +57,7 @@ class Entry:
             cluster=self.cluster.name,
             actor=self.actor,
             reason=printable(self.reason),
-            confirmed=[say(hazard.detail) for hazard in accepted],
+            confirmed=confirmed,
             undoes=self.undoes,
             target=self.target,
             base_version=base_version,

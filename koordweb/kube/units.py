@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from datetime import timedelta
 
 from koordweb.kube import keys
+from koordweb.language import gettext, gettext_noop, pgettext
 
 _MILLICORES = (keys.CPU, keys.BATCH_CPU, keys.MID_CPU)
 WHOLE_CARDS = ("nvidia.com/gpu", "amd.com/gpu", "dcu.com/gpu")
@@ -39,7 +40,13 @@ def cards_once(amounts: Mapping[str, int]) -> dict[str, int]:
 
 def plain_name(resource: str) -> str:
     """As a sentence calls it."""
-    return "GPU" if counts_gpus(resource) else "GPU memory" if resource == keys.GPU_MEMORY else resource
+    return (
+        "GPU"
+        if counts_gpus(resource)
+        else pgettext("resource", "GPU memory")
+        if resource == keys.GPU_MEMORY
+        else resource
+    )
 
 
 def _trimmed(value: float, places: int) -> str:
@@ -49,10 +56,12 @@ def _trimmed(value: float, places: int) -> str:
 def humanize(resource: str, amount: int) -> str:
     """`7.1 cores`, `33.6 GiB`, `0.5 GPU` or a plain count. Cores are exact to the millicore."""
     if resource in _MILLICORES:
-        return f"{_trimmed(amount / 1000, 3)} {'core' if abs(amount) == 1000 else 'cores'}"
+        form = gettext("{number} core") if abs(amount) == 1000 else gettext("{number} cores")
+        return form.format(number=_trimmed(amount / 1000, 3))
     if counts_gpus(resource):
         percent = gpu_percent(resource, amount)
-        return f"{_trimmed(percent / 100, 2)} {'GPU' if 0 < abs(percent) <= 100 else 'GPUs'}"
+        form = gettext("{number} GPU") if 0 < abs(percent) <= 100 else gettext("{number} GPUs")
+        return form.format(number=_trimmed(percent / 100, 2))
     if counts_bytes(resource):
         power = min(max(abs(amount).bit_length() - 1, 0) // 10, len(_BYTE_UNITS) - 1)
         return f"{_trimmed(amount / 1024**power, 1)} {_BYTE_UNITS[power]}"
@@ -62,21 +71,23 @@ def humanize(resource: str, amount: int) -> str:
 def unit_of(resource: str) -> str:
     """Empty for a plain count."""
     if _PER_CARD.get(resource) == 100:
-        return "percent of a card"
-    return "millicores" if resource in _MILLICORES else "bytes" if counts_bytes(resource) else ""
+        return gettext_noop("percent of a card")
+    if resource in _MILLICORES:
+        return gettext_noop("millicores")
+    return gettext_noop("bytes") if counts_bytes(resource) else ""
 
 
 def spell_out(resource: str, amount: int) -> str:
     """The exact figure, with its unit."""
-    return f"{amount:,} {unit_of(resource)}".rstrip()
+    return f"{amount:,} {gettext(unit)}" if (unit := unit_of(resource)) else f"{amount:,}"
 
 
 def humanize_span(span: timedelta) -> str:
     seconds = max(0, int(span.total_seconds()))
-    for length, unit in ((86400, "d"), (3600, "h"), (60, "min")):
+    for length, unit in ((86400, pgettext("span", "d")), (3600, pgettext("span", "h")), (60, pgettext("span", "min"))):
         if seconds >= 2 * length:
             return f"{seconds // length} {unit}"
-    return f"{seconds} s"
+    return f"{seconds} " + pgettext("span", "s")
 
 
 def printable(text: str) -> str:

@@ -13,8 +13,12 @@
 | List | `a, b and c` | `or`, `commas`, `sentences`, `lines`, `some` for five at most; its items' styles; a choice |
 
 Styles combine with `+`, as in `{pods:some+full}`.
+
+A translation is in the `engine` catalogue, with the code as its context. A language without plurals counts with one
+form, as `{pods:# 个 Pod}`. Chinese templates have no spaces around their values: one is put in where it is needed.
 """
 
+import re
 import tomllib
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
@@ -25,10 +29,12 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from koordweb import language
 from koordweb.kube.messages import Amount, Message, Reference, Value
 from koordweb.kube.units import cards_once, counts_gpus, humanize, humanize_span, plain_name, printable
 
 _MOST_ITEMS, _LONGEST_QUOTE = 5, 200
+_NEEDS_SPACE = re.compile(r"[一-鿿][!-~]|[!-~][一-鿿]")
 
 
 class Piece(NamedTuple):
@@ -54,18 +60,36 @@ def to_json(report: Any) -> bytes:
 def pieces(message: Message | str) -> Iterator[Piece]:
     if isinstance(message, str):
         yield Piece(message)
-        return
-    for text, name, style in template(message.code):
+    elif (spoken := language.current()) == language.CHINESE:
+        yield from _spaced(_filled(message, spoken))
+    else:
+        yield from _filled(message, spoken)
+
+
+def _spaced(found: Iterator[Piece]) -> Iterator[Piece]:
+    """Chinese has a space between its own characters and Latin ones, and none between sentences."""
+    last = ""
+    for piece in found:
+        if piece.text and (last, piece.text) != ("。", " "):
+            if _NEEDS_SPACE.match(last + piece.text[0]):
+                yield Piece(" ")
+            yield piece
+            last = piece.text[-1]
+
+
+def _filled(message: Message, spoken: str) -> Iterator[Piece]:
+    for text, name, style in template(message.code, spoken):
         yield Piece(text)
         if name:
             yield from _value(message.values[name], style)
 
 
 @cache
-def template(code: str) -> list[tuple[str, str | None, str]]:
+def template(code: str, spoken: str = language.ENGLISH) -> list[tuple[str, str | None, str]]:
     """Each stretch of text, with the name and style of the value after it."""
     area, _, name = code.partition(".")
-    return [(text, field, style or "") for text, field, style, _ in Formatter().parse(catalogue(area)[name])]
+    whole = language.translations(spoken).pgettext(code, catalogue(area)[name])
+    return [(text, field, style or "") for text, field, style, _ in Formatter().parse(whole)]
 
 
 @cache
@@ -84,9 +108,9 @@ def _value(value: Value, style: str) -> Iterator[Piece]:
     if "capital" in styles:
         found = [piece for piece in _value(value, "+".join(s for s in styles if s != "capital")) if piece.text]
         yield from (p if at or p.names else Piece(p.text[0].upper() + p.text[1:]) for at, p in enumerate(found))
-    elif "/" in style:
+    elif "/" in style or "#" in style:
         count = len(value) if isinstance(value, Sequence) else value
-        yield Piece(style.split("/")[count != 1].replace("#", f"{count:,}"))
+        yield Piece(style.split("/")[0 if count == 1 else -1].replace("#", f"{count:,}"))
     elif isinstance(value, Message):
         yield from pieces(value)
     elif isinstance(value, Reference):
@@ -131,8 +155,8 @@ def _listed(items: list[Value], styles: list[str]) -> Iterator[Piece]:
     if "some" in styles and len(items) > _MOST_ITEMS + 1:
         items[_MOST_ITEMS:] = [Message("common.more", count=len(items) - _MOST_ITEMS)]
     joint = next((style for style in styles if style in ("or", "commas", "sentences", "lines")), "and")
-    words = catalogue("common")
     for at, item in enumerate(items):
         if at:
-            yield Piece(words[joint if at == len(items) - 1 or joint in ("sentences", "lines") else "commas"])
+            between = joint if at == len(items) - 1 or joint in ("sentences", "lines") else "commas"
+            yield Piece(template(f"common.{between}", language.current())[0][0])
         yield from _value(item, "+".join(styles))
