@@ -102,7 +102,7 @@ _command(
     "why:run",
     "Say why a pod has no node, and what would help.\n\n"
     "OBJECT is a pod's name, or deploy/NAME, job/NAME, sts/NAME, ds/NAME, gang/NAME or reservation/NAME.",
-    click.Argument(["words"], metavar="OBJECT", nargs=-1, required=True),
+    click.Argument(["words"], metavar="OBJECT", nargs=-1),
     option("-n --namespace", "NAME", "Default: the context's, or else default.", default=""),
     option("--context", "NAME", "Read this context's cluster. Default: the current one."),
     kubeconfig(),

@@ -39,6 +39,12 @@ def run(
     output: str,
     koordinator: str,
 ) -> None:
+    dump = list(chain.from_iterable(paths))
+    if not words and len(dump) > 1:
+        # `--from` takes all that follows it.
+        words = [dump.pop()]
+    if not words:
+        raise click.UsageError("Name a pod, or deploy/NAME, job/NAME, gang/NAME or reservation/NAME.")
     kind, namespace, name = _named(words, namespace)
     is_usual = click.get_current_context().get_parameter_source("server") is ParameterSource.ENVIRONMENT
     if is_usual and (paths or context or kubeconfig):
@@ -60,7 +66,6 @@ def run(
     else:
         from koordweb.cli.why_local import ask_cluster, ask_dump
 
-        dump = list(chain.from_iterable(paths))
         answer = ask_dump(target, dump, koordinator) if dump else ask_cluster(target, kubeconfig, context, koordinator)
 
     if output == "json":

@@ -39,11 +39,13 @@ def _lines(answer: Answer) -> Iterator[RenderableType]:
     if answer.groups:
         first, *others = answer.groups
         assumptions += first.explanation.assumptions
-        yield from [] if is_single(answer.object) else ["", _example(first)]
+        if not is_single(answer.object):
+            yield from ("", _example(first))
         yield from _cause(first.explanation)
         yield from _nodes(first.explanation)
         yield from _remedies(first.explanation)
-        yield from ["", Line(Message("why.others"), "bold")] if others else []
+        if others:
+            yield from ("", Line(Message("why.others"), "bold"))
         for group in others[: _MOST_GROUPS - 1]:
             yield from (_example(group, indent=2), Line(group.explanation.headline, indent=4))
         if more := answer.waiting - sum(group.count for group in answer.groups[:_MOST_GROUPS]):

@@ -156,7 +156,7 @@ def test_a_token_for_one_namespace_is_enough_for_its_objects(run, console, monke
 
 
 def test_a_dump_says_in_which_namespace_the_name_is(run, export):
-    assert "that name is in default" in run("why elsewhere --from", export).err
+    assert "that name is in default" in run("why --from", export, "elsewhere").err
 
 
 def test_the_markdown_is_the_pages(run, console, tmp_path):
