@@ -43,6 +43,9 @@ def changes(api):
     ],
 )
 def test_a_batch_change_names_the_term_that_moved(mirrored, changes, change, text):
+    if change["kind"] == "NodeMetric":
+        # It was made when the tests were collected, which may be long ago.
+        change["status"]["updateTime"] = scene.metric("classes")["status"]["updateTime"]
     mirrored.change(change).settle()
 
     [recorded] = changes()

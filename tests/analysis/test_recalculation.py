@@ -1,7 +1,6 @@
 import random
 from datetime import timedelta
 
-import msgspec
 import pytest
 from django.utils import timezone
 
@@ -17,6 +16,7 @@ from koordweb.engine.state.gangs import gang_named
 from koordweb.inventory import mirror
 from koordweb.kube import keys
 from koordweb.kube.objects import Objects
+from koordweb.wording import to_json
 from tests.support import scene
 from tests.support.mirrored import Mirrored, stored
 
@@ -64,9 +64,9 @@ def test_stored_results_equal_the_engine_on_all_objects_at_once(mirrored):
 
     subjects = waiting(whole.state)
     assert [row.report for row in results.nodes()] == whole.nodes
-    assert msgspec.json.encode(
-        [results.explain(subject).advised(Advice()) for subject in subjects]
-    ) == msgspec.json.encode(list(explain_all(subjects, whole.state)))
+    assert to_json([results.explain(subject).advised(Advice()) for subject in subjects]) == to_json(
+        list(explain_all(subjects, whole.state))
+    )
 
 
 @pytest.fixture
