@@ -1019,18 +1019,24 @@ paths:
           - component-down
           - component-missing
           - double-deduction
+          - gang-label-ignored
           - gang-undefined
           - manager-plugins-mistaken
           - metric-missing
           - metric-stale
+          - network-topology-ignored
           - node-fully-reserved
           - node-setting-invalid
+          - partition-scores-reversed
+          - pcie-exclusivity-ignored
+          - prefer-gather-ignored
           - quota-invalid
           - quota-label-unknown
           - quota-min-oversold
           - reservation-expiry-overridden
           - reservation-idle
           - reservation-never-scheduled
+          - reservation-owner-unmarked
           - reservation-unusable
           - reserved-capacity-oversold
           - reserved-cpus-nonexistent
@@ -1045,7 +1051,7 @@ paths:
           - version-skew
           - wrong-scheduler
         description: |+
-          Code
+          Finding
 
       - in: query
         name: name
@@ -1250,6 +1256,196 @@ paths:
                     type: array
                     items:
                       $ref: '#/components/schemas/GangEntry'
+                  as_of:
+                    type:
+                    - string
+                    - 'null'
+                    format: date-time
+                  incomplete:
+                    type:
+                    - string
+                    - 'null'
+                    description: Why the list may lack items. Null if it is whole.
+          description: A page.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '429':
+          $ref: '#/components/responses/Error429'
+  /api/v1/clusters/{cluster}/gpus/:
+    get:
+      operationId: get_gpus
+      description: 'GPUs by model and pool: what is free, the largest job that could
+        start, and what the usual pods cannot use.'
+      parameters:
+      - in: query
+        name: by
+        schema:
+          type: string
+        description: The node label that names pools.
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      tags:
+      - gpus
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/GpuRoom'
+          description: The answer.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '409':
+          $ref: '#/components/responses/Error409'
+        '429':
+          $ref: '#/components/responses/Error429'
+  /api/v1/clusters/{cluster}/gpus/nodes/:
+    get:
+      operationId: get_gpu_nodes
+      description: The nodes that have GPUs, with who holds each card.
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      - in: query
+        name: gpu_model
+        schema:
+          type: string
+        description: GPU model
+      - in: query
+        name: gpus
+        schema:
+          type: string
+          enum:
+          - free
+          - full
+          - none
+          - some
+        description: |+
+          GPUs
+
+      - in: query
+        name: name
+        schema:
+          type: string
+        description: Name
+      - in: query
+        name: ordering
+        schema:
+          type: array
+          items:
+            type: string
+            enum:
+            - -allocatable_cpu
+            - -allocatable_memory
+            - -apply_policy
+            - -batch_cpu
+            - -batch_cpu_requested
+            - -batch_cpu_share
+            - -batch_memory
+            - -free_cpu
+            - -free_gpus
+            - -free_memory
+            - -gpus
+            - -mid_cpu
+            - -mid_memory
+            - -name
+            - -out_of_step
+            - -reserved_cpus
+            - -system_qos_cpus
+            - allocatable_cpu
+            - allocatable_memory
+            - apply_policy
+            - batch_cpu
+            - batch_cpu_requested
+            - batch_cpu_share
+            - batch_memory
+            - free_cpu
+            - free_gpus
+            - free_memory
+            - gpus
+            - mid_cpu
+            - mid_memory
+            - name
+            - out_of_step
+            - reserved_cpus
+            - system_qos_cpus
+        description: |+
+          What to sort by, with `-` for descending. Unknown values come last.
+
+        explode: false
+        style: form
+      - name: page
+        in: query
+        schema:
+          type: integer
+          minimum: 1
+          default: 1
+      - name: page_size
+        in: query
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 1000
+          default: 100
+      - in: query
+        name: selector
+        schema:
+          type: string
+        description: Labels
+      tags:
+      - gpus
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                - count
+                - next
+                - previous
+                - results
+                - as_of
+                - incomplete
+                properties:
+                  count:
+                    type: integer
+                  next:
+                    type:
+                    - string
+                    - 'null'
+                  previous:
+                    type:
+                    - string
+                    - 'null'
+                  results:
+                    type: array
+                    items:
+                      $ref: '#/components/schemas/NodeCards'
                   as_of:
                     type:
                     - string
@@ -1585,6 +1781,281 @@ paths:
           $ref: '#/components/responses/Error404'
         '429':
           $ref: '#/components/responses/Error429'
+  /api/v1/clusters/{cluster}/namespaces/:
+    get:
+      operationId: get_namespaces
+      description: What each namespace's pods request and use, most wasteful first.
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      - in: query
+        name: name
+        schema:
+          type: string
+        description: Only the item of exactly this name.
+      - in: query
+        name: ordering
+        schema:
+          type: array
+          items:
+            type: string
+            enum:
+            - -cpu.idle
+            - -cpu.requested
+            - -cpu.used
+            - -memory.idle
+            - -memory.requested
+            - -memory.used
+            - -name
+            - -pods
+            - -unmeasured
+            - -waste
+            - cpu.idle
+            - cpu.requested
+            - cpu.used
+            - memory.idle
+            - memory.requested
+            - memory.used
+            - name
+            - pods
+            - unmeasured
+            - waste
+        description: |+
+          What to sort by, with `-` for descending. Unknown values come last.
+
+        explode: false
+        style: form
+      - name: page
+        in: query
+        schema:
+          type: integer
+          minimum: 1
+          default: 1
+      - name: page_size
+        in: query
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 1000
+          default: 100
+      tags:
+      - namespaces
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                - count
+                - next
+                - previous
+                - results
+                - as_of
+                - incomplete
+                properties:
+                  count:
+                    type: integer
+                  next:
+                    type:
+                    - string
+                    - 'null'
+                  previous:
+                    type:
+                    - string
+                    - 'null'
+                  results:
+                    type: array
+                    items:
+                      $ref: '#/components/schemas/NamespaceUsage'
+                  as_of:
+                    type:
+                    - string
+                    - 'null'
+                    format: date-time
+                  incomplete:
+                    type:
+                    - string
+                    - 'null'
+                    description: Why the list may lack items. Null if it is whole.
+          description: A page.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '429':
+          $ref: '#/components/responses/Error429'
+  /api/v1/clusters/{cluster}/namespaces/{namespace}/:
+    get:
+      operationId: get_namespace
+      description: One namespace's requests, use and quotas.
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      - in: path
+        name: namespace
+        schema:
+          type: string
+          minLength: 1
+        required: true
+      tags:
+      - namespaces
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/NamespaceReport'
+          description: The answer.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '409':
+          $ref: '#/components/responses/Error409'
+        '429':
+          $ref: '#/components/responses/Error429'
+  /api/v1/clusters/{cluster}/namespaces/{namespace}/workloads/:
+    get:
+      operationId: get_workloads
+      description: What each workload of a namespace requests and uses, most wasteful
+        first.
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      - in: query
+        name: name
+        schema:
+          type: string
+        description: Only the item of exactly this name.
+      - in: path
+        name: namespace
+        schema:
+          type: string
+          minLength: 1
+        required: true
+      - in: query
+        name: ordering
+        schema:
+          type: array
+          items:
+            type: string
+            enum:
+            - -cpu.idle
+            - -cpu.requested
+            - -cpu.used
+            - -memory.idle
+            - -memory.requested
+            - -memory.used
+            - -name
+            - -pods
+            - -unmeasured
+            - -waste
+            - cpu.idle
+            - cpu.requested
+            - cpu.used
+            - memory.idle
+            - memory.requested
+            - memory.used
+            - name
+            - pods
+            - unmeasured
+            - waste
+        description: |+
+          What to sort by, with `-` for descending. Unknown values come last.
+
+        explode: false
+        style: form
+      - name: page
+        in: query
+        schema:
+          type: integer
+          minimum: 1
+          default: 1
+      - name: page_size
+        in: query
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 1000
+          default: 100
+      tags:
+      - namespaces
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                - count
+                - next
+                - previous
+                - results
+                - as_of
+                - incomplete
+                properties:
+                  count:
+                    type: integer
+                  next:
+                    type:
+                    - string
+                    - 'null'
+                  previous:
+                    type:
+                    - string
+                    - 'null'
+                  results:
+                    type: array
+                    items:
+                      $ref: '#/components/schemas/WorkloadUsage'
+                  as_of:
+                    type:
+                    - string
+                    - 'null'
+                    format: date-time
+                  incomplete:
+                    type:
+                    - string
+                    - 'null'
+                    description: Why the list may lack items. Null if it is whole.
+          description: A page.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '429':
+          $ref: '#/components/responses/Error429'
   /api/v1/clusters/{cluster}/nodes/:
     get:
       operationId: get_nodes
@@ -1625,18 +2096,24 @@ paths:
           - component-down
           - component-missing
           - double-deduction
+          - gang-label-ignored
           - gang-undefined
           - manager-plugins-mistaken
           - metric-missing
           - metric-stale
+          - network-topology-ignored
           - node-fully-reserved
           - node-setting-invalid
+          - partition-scores-reversed
+          - pcie-exclusivity-ignored
+          - prefer-gather-ignored
           - quota-invalid
           - quota-label-unknown
           - quota-min-oversold
           - reservation-expiry-overridden
           - reservation-idle
           - reservation-never-scheduled
+          - reservation-owner-unmarked
           - reservation-unusable
           - reserved-capacity-oversold
           - reserved-cpus-nonexistent
@@ -1654,6 +2131,23 @@ paths:
           Finding
 
       - in: query
+        name: gpu_model
+        schema:
+          type: string
+        description: GPU model
+      - in: query
+        name: gpus
+        schema:
+          type: string
+          enum:
+          - free
+          - full
+          - none
+          - some
+        description: |+
+          GPUs
+
+      - in: query
         name: name
         schema:
           type: string
@@ -1669,10 +2163,13 @@ paths:
             - -allocatable_memory
             - -apply_policy
             - -batch_cpu
+            - -batch_cpu_requested
             - -batch_cpu_share
             - -batch_memory
             - -free_cpu
+            - -free_gpus
             - -free_memory
+            - -gpus
             - -mid_cpu
             - -mid_memory
             - -name
@@ -1683,10 +2180,13 @@ paths:
             - allocatable_memory
             - apply_policy
             - batch_cpu
+            - batch_cpu_requested
             - batch_cpu_share
             - batch_memory
             - free_cpu
+            - free_gpus
             - free_memory
+            - gpus
             - mid_cpu
             - mid_memory
             - name
@@ -1735,6 +2235,13 @@ paths:
           - cpu:90-100
           - cpu:no-figure
           - cpu:over-100
+          - gpu:0-25
+          - gpu:25-50
+          - gpu:50-75
+          - gpu:75-90
+          - gpu:90-100
+          - gpu:no-figure
+          - gpu:over-100
           - memory:0-25
           - memory:25-50
           - memory:50-75
@@ -2698,6 +3205,368 @@ paths:
           $ref: '#/components/responses/Error404'
         '429':
           $ref: '#/components/responses/Error429'
+  /api/v1/clusters/{cluster}/plans/:
+    get:
+      operationId: get_plans
+      description: 'A GET lists saved plans, newest first. A POST asks for one: to
+        start something, or to remove or add nodes.'
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      - in: query
+        name: ordering
+        schema:
+          type: array
+          items:
+            type: string
+            enum:
+            - -id
+            - -owner
+            - -state
+            - id
+            - owner
+            - state
+        description: |+
+          What to sort by, with `-` for descending. Unknown values come last.
+
+        explode: false
+        style: form
+      - in: query
+        name: owner
+        schema:
+          type: string
+      - name: page
+        in: query
+        schema:
+          type: integer
+          minimum: 1
+          default: 1
+      - name: page_size
+        in: query
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 1000
+          default: 100
+      - in: query
+        name: state
+        schema:
+          type: string
+          enum:
+          - broken
+          - cancelled
+          - done
+          - failed
+          - holds
+          - no-plan
+          - searching
+          - waiting
+      tags:
+      - plans
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                - count
+                - next
+                - previous
+                - results
+                properties:
+                  count:
+                    type: integer
+                  next:
+                    type:
+                    - string
+                    - 'null'
+                  previous:
+                    type:
+                    - string
+                    - 'null'
+                  results:
+                    type: array
+                    items:
+                      $ref: '#/components/schemas/PlanSummary'
+          description: A page.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '409':
+          $ref: '#/components/responses/Error409'
+        '429':
+          $ref: '#/components/responses/Error429'
+    post:
+      operationId: post_plans
+      description: 'A GET lists saved plans, newest first. A POST asks for one: to
+        start something, or to remove or add nodes.'
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      tags:
+      - plans
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/PlanRequest'
+        required: true
+      security:
+      - token: []
+      - session: []
+      responses:
+        '202':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PlanDetail'
+          description: Ask its `url` while `state` is `waiting` or `searching`.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '403':
+          $ref: '#/components/responses/Error403'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '409':
+          $ref: '#/components/responses/Error409'
+        '413':
+          $ref: '#/components/responses/Error413'
+        '415':
+          $ref: '#/components/responses/Error415'
+        '429':
+          $ref: '#/components/responses/Error429'
+  /api/v1/clusters/{cluster}/plans/{number}/:
+    get:
+      operationId: get_plan
+      description: A plan, its commands, and how each step stands.
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      - in: path
+        name: number
+        schema:
+          type: integer
+          minimum: 0
+        required: true
+      tags:
+      - plans
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PlanDetail'
+          description: The answer.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '429':
+          $ref: '#/components/responses/Error429'
+    delete:
+      operationId: delete_plan
+      description: Deletes a plan.
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      - in: path
+        name: number
+        schema:
+          type: integer
+          minimum: 0
+        required: true
+      tags:
+      - plans
+      security:
+      - token: []
+      - session: []
+      responses:
+        '204':
+          description: It is gone.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '403':
+          $ref: '#/components/responses/Error403'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '413':
+          $ref: '#/components/responses/Error413'
+        '415':
+          $ref: '#/components/responses/Error415'
+        '429':
+          $ref: '#/components/responses/Error429'
+  /api/v1/clusters/{cluster}/plans/{number}/again/:
+    post:
+      operationId: post_plan_again
+      description: Asks a plan's question again, as a new plan. It takes no body.
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      - in: path
+        name: number
+        schema:
+          type: integer
+          minimum: 0
+        required: true
+      tags:
+      - plans
+      security:
+      - token: []
+      - session: []
+      responses:
+        '202':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PlanDetail'
+          description: Ask its `url` while `state` is `waiting` or `searching`.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '403':
+          $ref: '#/components/responses/Error403'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '409':
+          $ref: '#/components/responses/Error409'
+        '413':
+          $ref: '#/components/responses/Error413'
+        '415':
+          $ref: '#/components/responses/Error415'
+        '429':
+          $ref: '#/components/responses/Error429'
+  /api/v1/clusters/{cluster}/plans/{number}/cancel/:
+    post:
+      operationId: post_plan_cancel
+      description: Stops a search, which then leaves its best so far. It takes no
+        body.
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      - in: path
+        name: number
+        schema:
+          type: integer
+          minimum: 0
+        required: true
+      tags:
+      - plans
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PlanDetail'
+          description: The answer.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '403':
+          $ref: '#/components/responses/Error403'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '413':
+          $ref: '#/components/responses/Error413'
+        '415':
+          $ref: '#/components/responses/Error415'
+        '429':
+          $ref: '#/components/responses/Error429'
+  /api/v1/clusters/{cluster}/plans/{number}/follow/:
+    post:
+      operationId: post_plan_follow
+      description: Has a plan that is no longer followed checked for another day.
+        It takes no body.
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      - in: path
+        name: number
+        schema:
+          type: integer
+          minimum: 0
+        required: true
+      tags:
+      - plans
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PlanDetail'
+          description: The answer.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '403':
+          $ref: '#/components/responses/Error403'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '413':
+          $ref: '#/components/responses/Error413'
+        '415':
+          $ref: '#/components/responses/Error415'
+        '429':
+          $ref: '#/components/responses/Error429'
   /api/v1/clusters/{cluster}/pods/:
     get:
       operationId: get_pods
@@ -2866,6 +3735,101 @@ paths:
           $ref: '#/components/responses/Error404'
         '429':
           $ref: '#/components/responses/Error429'
+  /api/v1/clusters/{cluster}/pods/{namespace}/{name}/choice/:
+    get:
+      operationId: get_pod_choice
+      description: How the scheduler scores the nodes for a pod. One that runs is
+        scored as if it were made again now.
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      - in: path
+        name: name
+        schema:
+          type: string
+          minLength: 1
+        required: true
+      - in: path
+        name: namespace
+        schema:
+          type: string
+          minLength: 1
+        required: true
+      - in: query
+        name: node
+        schema:
+          type: string
+        description: A node to set against the best.
+      tags:
+      - pods
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Choice'
+          description: The answer.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '429':
+          $ref: '#/components/responses/Error429'
+  /api/v1/clusters/{cluster}/pods/{namespace}/{name}/eviction/:
+    get:
+      operationId: get_pod_eviction
+      description: Whether koordlet would evict the pod, by its rules for best-effort
+        pods.
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      - in: path
+        name: name
+        schema:
+          type: string
+          minLength: 1
+        required: true
+      - in: path
+        name: namespace
+        schema:
+          type: string
+          minLength: 1
+        required: true
+      tags:
+      - pods
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EvictionRisk'
+          description: The answer.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '429':
+          $ref: '#/components/responses/Error429'
   /api/v1/clusters/{cluster}/pods/{namespace}/{name}/explanation/:
     get:
       operationId: get_pod_explanation
@@ -2953,6 +3917,127 @@ paths:
               schema:
                 $ref: '#/components/schemas/Match'
           description: The answer.
+        '400':
+          $ref: '#/components/responses/Error400'
+        '401':
+          $ref: '#/components/responses/Error401'
+        '404':
+          $ref: '#/components/responses/Error404'
+        '429':
+          $ref: '#/components/responses/Error429'
+  /api/v1/clusters/{cluster}/pools/:
+    get:
+      operationId: get_pools
+      description: What the pods on each pool of nodes request and use, most wasteful
+        first.
+      parameters:
+      - in: query
+        name: by
+        schema:
+          type: string
+        description: The node label that names pools. By default, the one that looks
+          most like it.
+      - in: path
+        name: cluster
+        schema:
+          type: string
+          minLength: 1
+        description: The cluster's name, which may hold slashes.
+        required: true
+      - in: query
+        name: name
+        schema:
+          type: string
+        description: Only the item of exactly this name.
+      - in: query
+        name: ordering
+        schema:
+          type: array
+          items:
+            type: string
+            enum:
+            - -cpu.idle
+            - -cpu.requested
+            - -cpu.used
+            - -memory.idle
+            - -memory.requested
+            - -memory.used
+            - -name
+            - -pods
+            - -unmeasured
+            - -waste
+            - cpu.idle
+            - cpu.requested
+            - cpu.used
+            - memory.idle
+            - memory.requested
+            - memory.used
+            - name
+            - pods
+            - unmeasured
+            - waste
+        description: |+
+          What to sort by, with `-` for descending. Unknown values come last.
+
+        explode: false
+        style: form
+      - name: page
+        in: query
+        schema:
+          type: integer
+          minimum: 1
+          default: 1
+      - name: page_size
+        in: query
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 1000
+          default: 100
+      tags:
+      - pools
+      security:
+      - token: []
+      - session: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                - count
+                - next
+                - previous
+                - results
+                - as_of
+                - incomplete
+                properties:
+                  count:
+                    type: integer
+                  next:
+                    type:
+                    - string
+                    - 'null'
+                  previous:
+                    type:
+                    - string
+                    - 'null'
+                  results:
+                    type: array
+                    items:
+                      $ref: '#/components/schemas/PoolUsage'
+                  as_of:
+                    type:
+                    - string
+                    - 'null'
+                    format: date-time
+                  incomplete:
+                    type:
+                    - string
+                    - 'null'
+                    description: Why the list may lack items. Null if it is whole.
+          description: A page.
         '400':
           $ref: '#/components/responses/Error400'
         '401':
@@ -3803,6 +4888,7 @@ components:
           type: string
         reason:
           type: string
+          description: In the scheduler's words, where it has any.
         amounts:
           type: array
           items:
@@ -4158,7 +5244,6 @@ components:
           description: Null where it is the node's own.
         reason:
           type: string
-          default: ''
       required:
       - term
       - resource
@@ -4190,6 +5275,59 @@ components:
       - passed
       - pod
       - reservation
+    Choice:
+      title: Choice
+      type: object
+      properties:
+        node:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          description: The node that it would get. Among equals, the first by name.
+            Null where none fits.
+        is_certain:
+          type: boolean
+          default: false
+          description: False where nodes tie, only some are scored, or something was
+            left unchecked.
+        tied:
+          type: integer
+          default: 0
+          description: How many nodes have the highest total.
+        feasible:
+          type: integer
+          default: 0
+          description: How many nodes pass Filter.
+        sampled:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          default: null
+          description: How many of them the scheduler scores, where that is not all.
+        summary:
+          type: array
+          items:
+            type: string
+          default: []
+        weights:
+          type: object
+          additionalProperties:
+            type: integer
+          default: {}
+        nodes:
+          type: array
+          items:
+            $ref: '#/components/schemas/ScoredNode'
+          default: []
+          description: The best few, and those that were asked about.
+        unchecked:
+          type: array
+          items:
+            type: string
+          default: []
+          description: What the scores leave out.
+      required: []
     ClusterReport:
       title: ClusterReport
       type: object
@@ -4246,6 +5384,15 @@ components:
           anyOf:
           - $ref: '#/components/schemas/ImportReport'
           - type: 'null'
+        namespaces:
+          anyOf:
+          - type: array
+            items:
+              type: string
+          - type: 'null'
+          default: null
+          description: Those to which the caller is limited. Null for one who sees
+            the whole cluster.
       required:
       - name
       - url
@@ -4292,6 +5439,28 @@ components:
       required:
       - name
       - state
+    ConfigPatch:
+      title: ConfigPatch
+      description: How to make the colocation change in koord-manager's ConfigMap.
+      type: object
+      properties:
+        namespace:
+          type: string
+        name:
+          type: string
+        patch:
+          anyOf:
+          - type: object
+          - type: 'null'
+          description: A merge patch. Null where it would lose a value that koordweb
+            does not keep; `command` never does.
+        command:
+          type: string
+      required:
+      - namespace
+      - name
+      - patch
+      - command
     Cpu:
       title: Cpu
       type: object
@@ -4302,7 +5471,7 @@ components:
           type: array
           items:
             type: string
-          description: Their kinds. Empty for a CPU of the shared pool.
+          description: Their kinds. Empty for a CPU that nothing holds.
         contested:
           type: boolean
           description: Pinned although it is reserved, or pinned to two pods.
@@ -4340,19 +5509,24 @@ components:
         holders:
           type: array
           items:
-            $ref: '#/components/schemas/Holder'
+            $ref: '#/components/schemas/koordweb.engine.reports.cpu_map.Holder'
         shared:
           anyOf:
           - type: string
           - type: 'null'
-          description: Null when pods could not be read.
+          description: The pool that koordlet runs unpinned pods on. Null when pods
+            could not be read.
         contested:
           type: string
+        reservations_known:
+          type: boolean
+          description: Whether `holders` has every Reservation that holds CPUs.
       required:
       - zones
       - holders
       - shared
       - contested
+      - reservations_known
     CpuSets:
       title: CpuSets
       type: object
@@ -4376,9 +5550,14 @@ components:
           type: object
           additionalProperties:
             type: integer
+        virtual_functions:
+          type: array
+          items:
+            type: string
       required:
       - object
       - amounts
+      - virtual_functions
     DeviceReport:
       title: DeviceReport
       type: object
@@ -4400,6 +5579,31 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/DeviceHolder'
+        numa_zone:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          default: null
+        pcie_switch:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          default: {}
+        virtual_functions:
+          type: integer
+          default: 0
+        taken_percent:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          default: null
+          description: Of the resource that it has least left of. Null if it is unhealthy,
+            or pods or Reservations were not read.
       required:
       - type
       - minor
@@ -4425,6 +5629,43 @@ components:
       - annotation
       - before
       - after
+    DomainReport:
+      title: DomainReport
+      type: object
+      properties:
+        layer:
+          type: string
+        name:
+          type: string
+        nodes:
+          type: integer
+        slots:
+          type: integer
+          description: How many members it could take. A node counts no more than
+            the gang has.
+        members:
+          type: integer
+          description: How many the plan puts here.
+        is_nearest:
+          type: boolean
+          description: It is the one that is chosen or, without a plan, the one in
+            the required layer with the most slots.
+        children:
+          type: array
+          items:
+            $ref: '#/components/schemas/DomainReport'
+          description: Those with members first, then those with the most slots.
+        more_children:
+          type: integer
+      required:
+      - layer
+      - name
+      - nodes
+      - slots
+      - members
+      - is_nearest
+      - children
+      - more_children
     Drain:
       title: Drain
       type: object
@@ -4437,6 +5678,16 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Stranded'
+        moves:
+          type: array
+          items:
+            $ref: '#/components/schemas/koordweb.engine.whatif.answers.Move'
+          default: []
+        held:
+          type: array
+          items:
+            $ref: '#/components/schemas/Held'
+          default: []
       required:
       - evicted
       - placed
@@ -4541,10 +5792,41 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Reference'
-          description: One sufficient set. The scheduler may pick others.
+          description: Those that the scheduler would evict if it chose this node.
+        broken_budgets:
+          type: array
+          items:
+            $ref: '#/components/schemas/Reference'
+          default: []
+          description: The PodDisruptionBudgets that have fewer disruptions left than
+            this takes.
       required:
       - node
       - victims
+    EvictionRisk:
+      title: EvictionRisk
+      type: object
+      properties:
+        risk:
+          type: string
+          description: |-
+            `high` if koordlet would take this pod at the last reported usage, `near` if little is missing for that, `low`,
+            `off` where no rule applies to it, or `unknown`.
+        headline:
+          type: string
+        reasons:
+          type: array
+          items:
+            type: string
+        measured_at:
+          anyOf:
+          - type: string
+          - type: 'null'
+      required:
+      - risk
+      - headline
+      - reasons
+      - measured_at
     Explanation:
       title: Explanation
       type: object
@@ -4575,6 +5857,17 @@ components:
           - type: 'null'
           default: null
           description: The code of the main cause.
+        shortage:
+          anyOf:
+          - $ref: '#/components/schemas/Shortage'
+          - type: 'null'
+          default: null
+          description: Where the main cause is a lack of one resource.
+        root_cause:
+          anyOf:
+          - $ref: '#/components/schemas/RootCause'
+          - type: 'null'
+          default: null
         message:
           anyOf:
           - type: string
@@ -4592,6 +5885,18 @@ components:
           - type: integer
           - type: 'null'
           default: null
+        chosen:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          description: The node that the scheduler would give it.
+        choice:
+          anyOf:
+          - $ref: '#/components/schemas/Choice'
+          - type: 'null'
+          default: null
+          description: Why that node, for a pod that fits and is placed alone.
         rejections:
           type: array
           items:
@@ -4741,8 +6046,16 @@ components:
           description: The node that it is on or about, if any.
         evidence:
           type: string
+        advice:
+          type: string
+        commands:
+          type: array
+          items:
+            type: string
+          description: kubectl commands, quoted for a POSIX shell.
         fix:
           type: string
+          description: The advice, and a command on each further line.
       required:
       - code
       - severity
@@ -4750,6 +6063,8 @@ components:
       - kind
       - name
       - evidence
+      - advice
+      - commands
       - fix
     FunnelStep:
       title: FunnelStep
@@ -4853,6 +6168,16 @@ components:
           default: null
           description: The member that found none. The explanation's message, causes
             and nodes are that member's.
+        order_matters:
+          type: boolean
+          default: false
+          description: It starts in some orders of its unlike members, and not in
+            others.
+        network:
+          anyOf:
+          - $ref: '#/components/schemas/NetworkReport'
+          - type: 'null'
+          default: null
       required:
       - name
       - group
@@ -4860,6 +6185,135 @@ components:
       - present
       - bound
       - satisfied
+    GpuCard:
+      title: GpuCard
+      type: object
+      properties:
+        minor:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          description: Null where a holder was placed by another scheduler, which
+            does not record the card that it got.
+        healthy:
+          type: boolean
+        taken_percent:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          description: Of its compute or its memory, whichever is more. Null if it
+            is unhealthy, or its holders were not read.
+        holders:
+          type: array
+          items:
+            $ref: '#/components/schemas/GpuHolder'
+      required:
+      - minor
+      - healthy
+      - taken_percent
+      - holders
+    GpuGroup:
+      title: GpuGroup
+      type: object
+      properties:
+        model:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: Null where no label gives it, or there are several.
+        cards:
+          type: integer
+          description: The healthy ones.
+        unhealthy:
+          type: integer
+        free:
+          anyOf:
+          - type: number
+          - type: 'null'
+          description: In cards, with the unused parts of shared ones.
+        free_cards:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          description: Those of which nobody holds any part.
+        pool:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        nodes:
+          type: integer
+          default: 0
+        jobs:
+          type: array
+          items:
+            $ref: '#/components/schemas/Job'
+          default: []
+          description: One for each size that some node takes, largest first.
+        unusable:
+          anyOf:
+          - type: number
+          - type: 'null'
+          default: null
+          description: The free GPUs that a usual pod cannot use. Null where no pod
+            asks for any, or `free` is unknown.
+      required:
+      - model
+      - cards
+      - unhealthy
+      - free
+      - free_cards
+    GpuHolder:
+      title: GpuHolder
+      type: object
+      properties:
+        object:
+          $ref: '#/components/schemas/Reference'
+        percent:
+          type: integer
+          description: Of the card.
+      required:
+      - object
+      - percent
+    GpuPartitions:
+      title: GpuPartitions
+      type: object
+      properties:
+        enforced:
+          type: boolean
+        sets:
+          type: array
+          items:
+            $ref: '#/components/schemas/LinkedGpus'
+          description: Largest first.
+      required:
+      - enforced
+      - sets
+    GpuRoom:
+      title: GpuRoom
+      type: object
+      properties:
+        total:
+          $ref: '#/components/schemas/GpuGroup'
+        pool_label:
+          anyOf:
+          - type: string
+          - type: 'null'
+        groups:
+          type: array
+          items:
+            $ref: '#/components/schemas/GpuGroup'
+          description: By model and pool, largest first.
+        usual_pods:
+          type: array
+          items:
+            $ref: '#/components/schemas/UsualPod'
+          description: The commonest sizes among the pods that ask for GPUs.
+      required:
+      - total
+      - pool_label
+      - groups
+      - usual_pods
     Group:
       title: Group
       type: object
@@ -4882,6 +6336,11 @@ components:
           type: object
           additionalProperties:
             $ref: '#/components/schemas/Recomputed'
+        gpus:
+          anyOf:
+          - $ref: '#/components/schemas/NodeGpus'
+          - type: 'null'
+          description: Null where no node has any.
         value:
           anyOf:
           - type: string
@@ -4893,6 +6352,7 @@ components:
       - resources
       - requested_by_class
       - computed
+      - gpus
       - value
     Hazard:
       title: Hazard
@@ -4941,6 +6401,24 @@ components:
       - koordlet
       - version_skew
       - nodes_with_topology
+    Held:
+      title: Held
+      description: A pod whose eviction would be refused.
+      type: object
+      properties:
+        namespace:
+          type: string
+        name:
+          type: string
+        node:
+          type: string
+        reason:
+          type: string
+      required:
+      - namespace
+      - name
+      - node
+      - reason
     Hit:
       title: Hit
       type: object
@@ -4958,24 +6436,6 @@ components:
       - namespace
       - name
       - detail
-    Holder:
-      title: Holder
-      type: object
-      properties:
-        kind:
-          type: string
-          description: '`kubelet`, `reservation` (the node''s), `system-qos`, `system-qos-shared`,
-            `kubelet-pod`, `pod` or `hold`.'
-        cpus:
-          type: string
-        object:
-          anyOf:
-          - $ref: '#/components/schemas/Reference'
-          - type: 'null'
-          default: null
-      required:
-      - kind
-      - cpus
     ImportReport:
       title: ImportReport
       type: object
@@ -5017,6 +6477,23 @@ components:
       - assumptions
       - bad_objects
       - skipped_files
+    Job:
+      title: Job
+      description: Pods of whole GPUs, one to a node. They ask for nothing else, and
+        tolerate the taints that set a pool apart.
+      type: object
+      properties:
+        gpus_each:
+          type: integer
+        pods:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          description: How many nodes the scheduler would let one onto. Null where
+            that could be checked on none that has the cards.
+      required:
+      - gpus_each
+      - pods
     LargestPod:
       title: LargestPod
       description: It asks for one resource, tolerates every taint and owns no Reservation.
@@ -5030,6 +6507,67 @@ components:
       required:
       - amount
       - reason
+    Limit:
+      title: Limit
+      description: One of Kubernetes' own ResourceQuotas, as its controller last counted.
+      type: object
+      properties:
+        name:
+          type: string
+        hard:
+          type: object
+          additionalProperties:
+            anyOf:
+            - type: string
+              pattern: \A(?:[0-9]{1,40}(?:m|[KMG]i|n|)\Z|\s*([+-]?(?:[0-9]{1,40}(?:\.[0-9]{0,40})?|\.[0-9]{1,40}))([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?\s*\Z)
+            - type: integer
+              minimum: -9223372036854775808
+              maximum: 9223372036854775807
+            - type: number
+              minimum: -1.0e+30
+              maximum: 1.0e+30
+          description: As Kubernetes writes them.
+        used:
+          type: object
+          additionalProperties:
+            anyOf:
+            - type: string
+              pattern: \A(?:[0-9]{1,40}(?:m|[KMG]i|n|)\Z|\s*([+-]?(?:[0-9]{1,40}(?:\.[0-9]{0,40})?|\.[0-9]{1,40}))([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?\s*\Z)
+            - type: integer
+              minimum: -9223372036854775808
+              maximum: 9223372036854775807
+            - type: number
+              minimum: -1.0e+30
+              maximum: 1.0e+30
+      required:
+      - name
+      - hard
+      - used
+    LinkedGpus:
+      title: LinkedGpus
+      type: object
+      properties:
+        minors:
+          type: array
+          items:
+            type: integer
+        score:
+          type: integer
+        ring_bandwidth:
+          anyOf:
+          - type: string
+          - type: 'null'
+        free:
+          anyOf:
+          - type: boolean
+          - type: 'null'
+          description: Whether all are healthy and wholly unused. Null where pods
+            or Reservations were not read.
+      required:
+      - minors
+      - score
+      - ring_bandwidth
+      - free
     Links:
       title: Links
       type: object
@@ -5044,6 +6582,36 @@ components:
       - clusters
       - schema
       - docs
+    Loser:
+      title: Loser
+      description: A quota whose runtime, or a node whose batch or mid resource, falls
+        below what its pods hold.
+      type: object
+      properties:
+        kind:
+          type: string
+        namespace:
+          type: string
+        name:
+          type: string
+        resource:
+          type: string
+        before:
+          anyOf:
+          - type: integer
+          - type: 'null'
+        after:
+          type: integer
+        held:
+          type: integer
+      required:
+      - kind
+      - namespace
+      - name
+      - resource
+      - before
+      - after
+      - held
     Match:
       title: Match
       type: object
@@ -5079,6 +6647,143 @@ components:
       - headline
       - failed
       - checks
+    NamespaceReport:
+      title: NamespaceReport
+      type: object
+      properties:
+        pods:
+          type: integer
+          description: Those that have a node, and have not finished.
+        unmeasured:
+          type: integer
+          description: Those without a fresh metric.
+        cpu:
+          $ref: '#/components/schemas/Use'
+        memory:
+          $ref: '#/components/schemas/Use'
+        waste:
+          anyOf:
+          - type: number
+          - type: 'null'
+          description: 'For ranking: idle cores, plus one for each 4 GiB of idle memory.'
+        name:
+          type: string
+        pending:
+          anyOf:
+          - type: integer
+          - type: 'null'
+        unreadable:
+          type: integer
+          description: Pods that could not be read, and are in no other figure.
+        quotas:
+          type: array
+          items:
+            $ref: '#/components/schemas/QuotaEntry'
+          description: The ElasticQuotas that its pods belong to, or that a new pod
+            would.
+        resource_quotas:
+          type: array
+          items:
+            $ref: '#/components/schemas/Limit'
+      required:
+      - pods
+      - unmeasured
+      - cpu
+      - memory
+      - waste
+      - name
+      - pending
+      - unreadable
+      - quotas
+      - resource_quotas
+    NamespaceUsage:
+      title: NamespaceUsage
+      type: object
+      properties:
+        pods:
+          type: integer
+          description: Those that have a node, and have not finished.
+        unmeasured:
+          type: integer
+          description: Those without a fresh metric.
+        cpu:
+          $ref: '#/components/schemas/Use'
+        memory:
+          $ref: '#/components/schemas/Use'
+        waste:
+          anyOf:
+          - type: number
+          - type: 'null'
+          description: 'For ranking: idle cores, plus one for each 4 GiB of idle memory.'
+        name:
+          type: string
+        pending:
+          anyOf:
+          - type: integer
+          - type: 'null'
+        unreadable:
+          type: integer
+          description: Pods that could not be read, and are in no other figure.
+      required:
+      - pods
+      - unmeasured
+      - cpu
+      - memory
+      - waste
+      - name
+      - pending
+      - unreadable
+    NetworkReport:
+      title: NetworkReport
+      type: object
+      properties:
+        members:
+          type: integer
+          description: All that wait, since the plan has to place spare ones too.
+        must_gather:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: The layer in one domain of which they all have to be.
+        tree:
+          $ref: '#/components/schemas/DomainReport'
+        nodes_outside:
+          type: integer
+          description: Nodes that lack a layer's label, and so take no member.
+      required:
+      - members
+      - must_gather
+      - tree
+      - nodes_outside
+    NewNode:
+      title: NewNode
+      type: object
+      properties:
+        name:
+          type: string
+        like:
+          type: string
+      required:
+      - name
+      - like
+    NodeCards:
+      title: NodeCards
+      type: object
+      properties:
+        name:
+          type: string
+        model:
+          anyOf:
+          - type: string
+          - type: 'null'
+        cards:
+          type: array
+          items:
+            $ref: '#/components/schemas/GpuCard'
+      required:
+      - name
+      - model
+      - cards
     NodeChange:
       title: NodeChange
       type: object
@@ -5099,6 +6804,9 @@ components:
             $ref: '#/components/schemas/Shift'
           description: Batch and mid, recomputed on both sides so that publishing
             lag is no difference.
+        added:
+          type: boolean
+          default: false
       required:
       - name
       - drained
@@ -5169,6 +6877,10 @@ components:
           type: object
           additionalProperties:
             $ref: '#/components/schemas/Reclaimed'
+        gpus:
+          anyOf:
+          - $ref: '#/components/schemas/NodeGpus'
+          - type: 'null'
         unknown:
           type: object
           additionalProperties:
@@ -5201,6 +6913,11 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/PodReport'
+        measured_at:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: When koordlet measured the pods' usage.
         reservations:
           type: array
           items:
@@ -5213,6 +6930,10 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/DeviceReport'
+        gpu_partitions:
+          anyOf:
+          - $ref: '#/components/schemas/GpuPartitions'
+          - type: 'null'
       required:
       - name
       - ready
@@ -5228,6 +6949,7 @@ components:
       - cpu_detail
       - computed
       - reclaimed
+      - gpus
       - unknown
       - assumptions
       - charges
@@ -5235,9 +6957,42 @@ components:
       - settings
       - batch_charges
       - pods
+      - measured_at
       - reservations
       - cpu_map
       - devices
+      - gpu_partitions
+    NodeGpus:
+      title: NodeGpus
+      description: The cards of a node, or of several.
+      type: object
+      properties:
+        model:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: Null where no label gives it, or there are several.
+        cards:
+          type: integer
+          description: The healthy ones.
+        unhealthy:
+          type: integer
+        free:
+          anyOf:
+          - type: number
+          - type: 'null'
+          description: In cards, with the unused parts of shared ones.
+        free_cards:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          description: Those of which nobody holds any part.
+      required:
+      - model
+      - cards
+      - unhealthy
+      - free
+      - free_cards
     NodeReport:
       title: NodeReport
       type: object
@@ -5302,6 +7057,10 @@ components:
           type: object
           additionalProperties:
             $ref: '#/components/schemas/Reclaimed'
+        gpus:
+          anyOf:
+          - $ref: '#/components/schemas/NodeGpus'
+          - type: 'null'
         unknown:
           type: object
           additionalProperties:
@@ -5327,6 +7086,7 @@ components:
       - cpu_detail
       - computed
       - reclaimed
+      - gpus
       - unknown
       - assumptions
     NodeVerdict:
@@ -5362,6 +7122,31 @@ components:
           type: array
           items:
             type: string
+        devices:
+          anyOf:
+          - type: object
+            additionalProperties:
+              type: array
+              items:
+                type: integer
+          - type: 'null'
+          default: null
+          description: By type, the minors of the devices that the pod would get.
+            Null where it does not fit, or gets none.
+        scores:
+          anyOf:
+          - type: object
+            additionalProperties:
+              type: integer
+          - type: 'null'
+          default: null
+          description: Each plugin's score times its weight. Null where it does not
+            pass Filter.
+        alike:
+          type: integer
+          default: 1
+          description: How many of the cluster's nodes have the same verdict and blockers,
+            this one included.
       required:
       - name
       - fits
@@ -5370,6 +7155,30 @@ components:
       - reasons
       - blockers
       - unchecked
+    Obstacle:
+      title: Obstacle
+      description: A pod, budget or total that stands in the way of a plan, or of
+        a better one.
+      type: object
+      properties:
+        code:
+          type: string
+        reason:
+          type: string
+        about:
+          anyOf:
+          - $ref: '#/components/schemas/Reference'
+          - type: 'null'
+          default: null
+        nodes:
+          type: array
+          items:
+            type: string
+          default: []
+          description: The nodes that it rules out.
+      required:
+      - code
+      - reason
     PastWait:
       title: PastWait
       type: object
@@ -5447,6 +7256,17 @@ components:
           - type: 'null'
           default: null
           description: The code of the main cause.
+        shortage:
+          anyOf:
+          - $ref: '#/components/schemas/Shortage'
+          - type: 'null'
+          default: null
+          description: Where the main cause is a lack of one resource.
+        root_cause:
+          anyOf:
+          - $ref: '#/components/schemas/RootCause'
+          - type: 'null'
+          default: null
         message:
           anyOf:
           - type: string
@@ -5464,6 +7284,18 @@ components:
           - type: integer
           - type: 'null'
           default: null
+        chosen:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          description: The node that the scheduler would give it.
+        choice:
+          anyOf:
+          - $ref: '#/components/schemas/Choice'
+          - type: 'null'
+          default: null
+          description: Why that node, for a pod that fits and is placed alone.
         rejections:
           type: array
           items:
@@ -5580,6 +7412,348 @@ components:
       - oldest
       - example
       - headline
+    Placement:
+      title: Placement
+      description: A waiting Pod or Reservation takes its place, after all moves.
+      type: object
+      properties:
+        namespace:
+          type: string
+        name:
+          type: string
+        to:
+          type: string
+        kind:
+          type: string
+          default: Pod
+        requests:
+          type: object
+          additionalProperties:
+            type: integer
+          default: {}
+      required:
+      - namespace
+      - name
+      - to
+    Plan:
+      title: Plan
+      description: 'Its steps come in this order: `add`, `moves`, `placements`, `remove`.'
+      type: object
+      properties:
+        goal:
+          enum:
+          - add
+          - remove
+          - start
+        at:
+          type: string
+        found:
+          type: boolean
+          description: Whether there is a plan. One with no moves or no new nodes
+            says that none are needed.
+        headline:
+          type: string
+        count:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          default: null
+          description: 'What the goal is measured by: moves, nodes removed or nodes
+            added. Null where there is no plan.'
+        bound:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          default: null
+          description: No plan has fewer moves, removes more nodes or adds fewer.
+            It may be out of reach.
+        moves:
+          type: array
+          items:
+            $ref: '#/components/schemas/koordweb.engine.plans.plan.Move'
+          default: []
+        placements:
+          type: array
+          items:
+            $ref: '#/components/schemas/Placement'
+          default: []
+        remove:
+          type: array
+          items:
+            type: string
+          default: []
+        add:
+          type: array
+          items:
+            $ref: '#/components/schemas/NewNode'
+          default: []
+        obstacles:
+          type: array
+          items:
+            $ref: '#/components/schemas/Obstacle'
+          default: []
+        unchecked:
+          type: array
+          items:
+            type: string
+          default: []
+        stopped_early:
+          type: boolean
+          default: false
+          description: The search was cancelled, and this is its best so far. It is
+            proved like any other.
+      required:
+      - goal
+      - at
+      - found
+      - headline
+    PlanDetail:
+      title: PlanDetail
+      type: object
+      properties:
+        id:
+          type: integer
+        url:
+          type: string
+        owner:
+          type: string
+        created_at:
+          type: string
+        question:
+          $ref: '#/components/schemas/PlanQuestion'
+        state:
+          enum:
+          - broken
+          - cancelled
+          - done
+          - failed
+          - holds
+          - no-plan
+          - searching
+          - waiting
+        percent:
+          type: integer
+          description: Of the search.
+        headline:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: The answer, or why the search failed.
+        checked_at:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: Up to when the cluster's changes are in `state` and `review`.
+        followed:
+          type: boolean
+          description: Whether it is still being checked as the cluster changes.
+        plan:
+          anyOf:
+          - $ref: '#/components/schemas/Plan'
+          - type: 'null'
+        review:
+          anyOf:
+          - $ref: '#/components/schemas/Review'
+          - type: 'null'
+        recipe:
+          anyOf:
+          - $ref: '#/components/schemas/Recipe'
+          - type: 'null'
+        nodes:
+          type: array
+          items:
+            $ref: '#/components/schemas/TouchedNode'
+        script:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: The recipe's steps, for `sh`. Null where kubectl has nothing
+            to do, or a step no longer holds.
+        abandon_script:
+          anyOf:
+          - type: string
+          - type: 'null'
+        job_error:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: Why its job last failed, while that is being tried again.
+      required:
+      - id
+      - url
+      - owner
+      - created_at
+      - question
+      - state
+      - percent
+      - headline
+      - checked_at
+      - followed
+      - plan
+      - review
+      - recipe
+      - nodes
+      - script
+      - abandon_script
+      - job_error
+    PlanQuestion:
+      title: PlanQuestion
+      description: What a plan was asked to do.
+      type: object
+      properties:
+        goal:
+          enum:
+          - add
+          - remove
+          - start
+        subject:
+          anyOf:
+          - $ref: '#/components/schemas/Reference'
+          - type: 'null'
+          default: null
+          description: 'For `start`: a waiting Pod, which brings its gang, or a Gang
+            or Reservation. None with a manifest.'
+        selector:
+          type: string
+          default: ''
+          description: 'For `remove` and `add`: the labels of the nodes to give back
+            or to copy.'
+        exclude_namespaces:
+          type: array
+          items:
+            type: string
+          default: []
+        exclude_labels:
+          type: array
+          items:
+            type: string
+          default: []
+          description: Label selectors. A pod that matches any of them stays.
+        exclude_nodes:
+          type: array
+          items:
+            type: string
+          default: []
+          description: No pod leaves these or is sent to them, and they are neither
+            removed nor copied.
+        max_moves:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          default: null
+        allow_local_data:
+          type: boolean
+          default: false
+          description: Whether pods with an emptyDir or hostPath volume may move.
+      required:
+      - goal
+      additionalProperties: false
+    PlanRequest:
+      title: PlanRequest
+      description: '`start` takes a `subject` or a `manifest`.'
+      type: object
+      properties:
+        goal:
+          enum:
+          - add
+          - remove
+          - start
+        subject:
+          anyOf:
+          - $ref: '#/components/schemas/Reference'
+          - type: 'null'
+          default: null
+          description: 'For `start`: a waiting Pod, which brings its gang, or a Gang
+            or Reservation. None with a manifest.'
+        selector:
+          type: string
+          default: ''
+          description: 'For `remove` and `add`: the labels of the nodes to give back
+            or to copy.'
+        exclude_namespaces:
+          type: array
+          items:
+            type: string
+          default: []
+        exclude_labels:
+          type: array
+          items:
+            type: string
+          default: []
+          description: Label selectors. A pod that matches any of them stays.
+        exclude_nodes:
+          type: array
+          items:
+            type: string
+          default: []
+          description: No pod leaves these or is sent to them, and they are neither
+            removed nor copied.
+        max_moves:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          default: null
+        allow_local_data:
+          type: boolean
+          default: false
+          description: Whether pods with an emptyDir or hostPath volume may move.
+        manifest:
+          default: null
+          description: YAML or JSON as text, or one object.
+      required:
+      - goal
+      additionalProperties: false
+    PlanSummary:
+      title: PlanSummary
+      type: object
+      properties:
+        id:
+          type: integer
+        url:
+          type: string
+        owner:
+          type: string
+        created_at:
+          type: string
+        question:
+          $ref: '#/components/schemas/PlanQuestion'
+        state:
+          enum:
+          - broken
+          - cancelled
+          - done
+          - failed
+          - holds
+          - no-plan
+          - searching
+          - waiting
+        percent:
+          type: integer
+          description: Of the search.
+        headline:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: The answer, or why the search failed.
+        checked_at:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: Up to when the cluster's changes are in `state` and `review`.
+        followed:
+          type: boolean
+          description: Whether it is still being checked as the cluster changes.
+      required:
+      - id
+      - url
+      - owner
+      - created_at
+      - question
+      - state
+      - percent
+      - headline
+      - checked_at
+      - followed
     PlannedNode:
       title: PlannedNode
       type: object
@@ -5648,6 +7822,11 @@ components:
           - type: 'null'
         scheduler:
           type: string
+        workload:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: Its kind and name, as in `Deployment web`.
         labels:
           type: object
           additionalProperties:
@@ -5669,6 +7848,15 @@ components:
           anyOf:
           - type: string
           - type: 'null'
+        usage:
+          anyOf:
+          - type: object
+            additionalProperties:
+              type: integer
+          - type: 'null'
+          default: null
+          description: As koordlet last measured it. Given among a node's pods, and
+            null for a pod without a metric.
       required:
       - namespace
       - name
@@ -5676,6 +7864,7 @@ components:
       - phase
       - created_at
       - scheduler
+      - workload
       - labels
       - requests
       - priority_class
@@ -5683,6 +7872,45 @@ components:
       - derivation
       - pinned_cpus
       - reservation
+    PoolUsage:
+      title: PoolUsage
+      type: object
+      properties:
+        pods:
+          type: integer
+          description: Those that have a node, and have not finished.
+        unmeasured:
+          type: integer
+          description: Those without a fresh metric.
+        cpu:
+          $ref: '#/components/schemas/Use'
+        memory:
+          $ref: '#/components/schemas/Use'
+        waste:
+          anyOf:
+          - type: number
+          - type: 'null'
+          description: 'For ranking: idle cores, plus one for each 4 GiB of idle memory.'
+        name:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: Null for the nodes that lack the label.
+        label:
+          anyOf:
+          - type: string
+          - type: 'null'
+        nodes:
+          type: integer
+      required:
+      - pods
+      - unmeasured
+      - cpu
+      - memory
+      - waste
+      - name
+      - label
+      - nodes
     Preemption:
       title: Preemption
       type: object
@@ -5704,10 +7932,23 @@ components:
           items:
             $ref: '#/components/schemas/Eviction'
           default: []
-          description: For a pod, any one of these makes room. A gang needs them all.
+          description: For a pod, any one of these makes room, and the scheduler prefers
+            the first. A gang needs them all.
         more_nodes:
           type: boolean
           default: false
+        chosen:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          description: The node on which the scheduler would evict for a pod. Null
+            where the objects do not decide that.
+        notes:
+          type: array
+          items:
+            type: string
+          default: []
       required:
       - helps
       - detail
@@ -5796,6 +8037,35 @@ components:
         koordinator:
           anyOf:
           - type: string
+          - type: 'null'
+          default: null
+        each:
+          anyOf:
+          - type: boolean
+          - type: 'null'
+          default: null
+        pool:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        drain_selector:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        delete:
+          anyOf:
+          - type: array
+            items:
+              type: string
+          - type: 'null'
+          default: null
+        add_nodes:
+          anyOf:
+          - type: object
+            additionalProperties:
+              type: integer
           - type: 'null'
           default: null
       required: []
@@ -5929,6 +8199,45 @@ components:
       - checks_ancestors
       - asked
       - levels
+    Recipe:
+      title: Recipe
+      type: object
+      properties:
+        steps:
+          type: array
+          items:
+            $ref: '#/components/schemas/RecipeStep'
+          default: []
+          description: In order, for one shell that stops at the first failure. The
+            last cleans up.
+        abandon:
+          type: array
+          items:
+            $ref: '#/components/schemas/RecipeStep'
+          default: []
+          description: Takes back all but the moves that have happened, at any point.
+        cautions:
+          type: array
+          items:
+            type: string
+          default: []
+          description: What can go wrong on this cluster.
+      required: []
+    RecipeStep:
+      title: RecipeStep
+      type: object
+      properties:
+        title:
+          type: string
+        commands:
+          type: array
+          items:
+            type: string
+          default: []
+          description: For a POSIX shell, with their manifests inline. None where
+            the step is not kubectl's to do.
+      required:
+      - title
     Reclaimed:
       title: Reclaimed
       description: A batch or mid resource.
@@ -6012,8 +8321,31 @@ components:
       required:
       - message
       - at
+    Recreated:
+      title: Recreated
+      description: A running pod that another release would refuse. It stands for
+        so many `pods` of its controller.
+      type: object
+      properties:
+        namespace:
+          type: string
+        name:
+          type: string
+        node:
+          type: string
+        pods:
+          type: integer
+        reason:
+          type: string
+      required:
+      - namespace
+      - name
+      - node
+      - pods
+      - reason
     Reference:
       title: Reference
+      description: An object of the cluster.
       type: object
       properties:
         kind:
@@ -6026,6 +8358,25 @@ components:
       required:
       - kind
       - name
+    Refused:
+      title: Refused
+      description: A definition that the cluster would not accept, and that was therefore
+        left out.
+      type: object
+      properties:
+        kind:
+          type: string
+        namespace:
+          type: string
+        name:
+          type: string
+        message:
+          type: string
+      required:
+      - kind
+      - namespace
+      - name
+      - message
     ReleaseReport:
       title: ReleaseReport
       type: object
@@ -6048,8 +8399,8 @@ components:
       - assumption
     Remedy:
       title: Remedy
-      description: The engine has rerun with `changes` applied, and found that the
-        pod fits.
+      description: Changes after which the pod fits. The engine has run again with
+        them applied.
       type: object
       properties:
         code:
@@ -6073,7 +8424,13 @@ components:
             what else to do.
         note:
           type: string
-          default: ''
+        operator_url:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          description: 'For a viewer of some namespaces who cannot carry it out: the
+            page to pass on to the operator.'
       required:
       - code
       - text
@@ -6081,6 +8438,7 @@ components:
       - cost
       - changes
       - commands
+      - note
     Replicas:
       title: Replicas
       type: object
@@ -6307,6 +8665,33 @@ components:
       - reservations
       - others
       - free
+    Review:
+      title: Review
+      description: A plan's steps on a later state of the cluster. Each list runs
+        beside the plan's of the same name.
+      type: object
+      properties:
+        add:
+          type: array
+          items:
+            $ref: '#/components/schemas/StepStatus'
+          default: []
+        moves:
+          type: array
+          items:
+            $ref: '#/components/schemas/StepStatus'
+          default: []
+        placements:
+          type: array
+          items:
+            $ref: '#/components/schemas/StepStatus'
+          default: []
+        remove:
+          type: array
+          items:
+            $ref: '#/components/schemas/StepStatus'
+          default: []
+      required: []
     Rewrite:
       title: Rewrite
       description: One field of the pod that admission would change. Null is absent.
@@ -6323,6 +8708,42 @@ components:
       - field
       - before
       - after
+    Rollout:
+      title: Rollout
+      description: How a workload's new pods replace those that it already has.
+      type: object
+      properties:
+        strategy:
+          type: string
+        running:
+          type: integer
+        completes:
+          anyOf:
+          - type: boolean
+          - type: 'null'
+        detail:
+          type: string
+      required:
+      - strategy
+      - running
+      - completes
+      - detail
+    RootCause:
+      title: RootCause
+      description: What has to be put right, where that is not what the scheduler
+        complains of.
+      type: object
+      properties:
+        code:
+          type: string
+        text:
+          type: string
+        advice:
+          type: string
+      required:
+      - code
+      - text
+      - advice
     Sample:
       title: Sample
       description: Null is unknown. Stored samples stay readable, so a new field needs
@@ -6381,8 +8802,36 @@ components:
           - type: integer
           - type: 'null'
           default: null
+        gpu_allocatable:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          default: null
+          description: In percent of a card, like the next.
+        gpu_requested:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          default: null
       required:
       - at
+    ScoredNode:
+      title: ScoredNode
+      type: object
+      properties:
+        name:
+          type: string
+        total:
+          type: integer
+        scores:
+          type: object
+          additionalProperties:
+            type: integer
+          description: Each plugin's score times its weight.
+      required:
+      - name
+      - total
+      - scores
     ServerCheck:
       title: ServerCheck
       description: The API server's answer to a dry run of the patch.
@@ -6431,6 +8880,49 @@ components:
       required:
       - before
       - after
+    Shortage:
+      title: Shortage
+      description: How the nodes that a pod may use fall short of one resource.
+      type: object
+      properties:
+        kind:
+          enum:
+          - not-offered
+          - scattered
+          - taken
+          - too-large
+          description: No node offers it; none would hold the pod even if empty; enough
+            is free, but not in one place; too little is.
+        resource:
+          type: string
+        asked:
+          type: integer
+          description: By the one pod. A gang's member counts those placed before
+            it as running.
+        largest:
+          type: integer
+          description: The most that one node offers.
+        offered:
+          type: integer
+        free:
+          type: integer
+          description: On all of them together.
+        most_free:
+          type: integer
+          description: On any one.
+        holder:
+          anyOf:
+          - $ref: '#/components/schemas/koordweb.engine.explain.root_causes.Holder'
+          - type: 'null'
+          default: null
+      required:
+      - kind
+      - resource
+      - asked
+      - largest
+      - offered
+      - free
+      - most_free
     Shortfall:
       title: Shortfall
       type: object
@@ -6505,6 +8997,34 @@ components:
           - type: string
           - type: 'null'
           default: null
+        refused:
+          type: array
+          items:
+            $ref: '#/components/schemas/Refused'
+          default: []
+        starting:
+          anyOf:
+          - $ref: '#/components/schemas/Starting'
+          - type: 'null'
+          default: null
+        losers:
+          type: array
+          items:
+            $ref: '#/components/schemas/Loser'
+          default: []
+        recreated:
+          anyOf:
+          - type: array
+            items:
+              $ref: '#/components/schemas/Recreated'
+          - type: 'null'
+          default: null
+          description: Null unless another release was asked about.
+        config_patch:
+          anyOf:
+          - $ref: '#/components/schemas/ConfigPatch'
+          - type: 'null'
+          default: null
       required: []
     Skipped:
       title: Skipped
@@ -6518,6 +9038,36 @@ components:
       required:
       - file
       - problem
+    Starting:
+      title: Starting
+      description: Of the pending pods that come to `fit`, each alone, so many `start`
+        when they compete.
+      type: object
+      properties:
+        fit:
+          type: integer
+        start:
+          type: integer
+      required:
+      - fit
+      - start
+    StepStatus:
+      title: StepStatus
+      type: object
+      properties:
+        state:
+          enum:
+          - broken
+          - done
+          - holds
+        reason:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          description: Why it no longer holds.
+      required:
+      - state
     Stranded:
       title: Stranded
       type: object
@@ -6682,6 +9232,15 @@ components:
           type: object
           additionalProperties:
             $ref: '#/components/schemas/Recomputed'
+        gpus:
+          anyOf:
+          - $ref: '#/components/schemas/NodeGpus'
+          - type: 'null'
+          description: Null where no node has any.
+        gpu_models:
+          type: array
+          items:
+            $ref: '#/components/schemas/NodeGpus'
         health:
           $ref: '#/components/schemas/Health'
         agreement:
@@ -6706,6 +9265,9 @@ components:
           type: integer
           description: Pods and Reservations with no node that could not be read.
             They may be pending too.
+        pending_unreadable_pods:
+          type: integer
+          description: The pods among those.
         pending_requests:
           anyOf:
           - type: object
@@ -6726,15 +9288,54 @@ components:
       - resources
       - requested_by_class
       - computed
+      - gpus
+      - gpu_models
       - health
       - agreement
       - findings_unchecked
       - pods
       - pending
       - pending_unreadable
+      - pending_unreadable_pods
       - pending_requests
       - starting
       - some_starting
+    TouchedNode:
+      title: TouchedNode
+      description: Its amounts are of one resource. `koordinator.sh/gpu` counts hundredths
+        of a card, whatever the pods call it.
+      type: object
+      properties:
+        name:
+          type: string
+        resource:
+          type: string
+        allocatable:
+          type: integer
+        stays:
+          type: integer
+        leaves:
+          type: integer
+          default: 0
+        arrives:
+          type: integer
+          default: 0
+          description: With the replacements of moved pods.
+        starts:
+          type: integer
+          default: 0
+          description: With what was waiting.
+        is_added:
+          type: boolean
+          default: false
+        is_removed:
+          type: boolean
+          default: false
+      required:
+      - name
+      - resource
+      - allocatable
+      - stays
     Trial:
       title: Trial
       description: One workload of a manifest.
@@ -6757,13 +9358,18 @@ components:
         replicas:
           $ref: '#/components/schemas/Replicas'
         explanation:
-          $ref: '#/components/schemas/Explanation'
+          $ref: '#/components/schemas/TriedExplanation'
         warnings:
           type: array
           items:
             type: string
           default: []
           description: What is probably not as its author meant it.
+        rollout:
+          anyOf:
+          - $ref: '#/components/schemas/Rollout'
+          - type: 'null'
+          default: null
       required:
       - kind
       - namespace
@@ -6772,6 +9378,156 @@ components:
       - requests
       - replicas
       - explanation
+    TriedExplanation:
+      title: TriedExplanation
+      description: An explanation of something from a manifest.
+      type: object
+      properties:
+        kind:
+          type: string
+        namespace:
+          type: string
+        name:
+          type: string
+        created_at:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        scheduler:
+          type: string
+        verdict:
+          enum:
+          - blocked
+          - fits
+          - unknown
+        headline:
+          type: string
+        cause:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          description: The code of the main cause.
+        shortage:
+          anyOf:
+          - $ref: '#/components/schemas/Shortage'
+          - type: 'null'
+          default: null
+          description: Where the main cause is a lack of one resource.
+        root_cause:
+          anyOf:
+          - $ref: '#/components/schemas/RootCause'
+          - type: 'null'
+          default: null
+        message:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        summary:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        total_nodes:
+          type: integer
+        fitting_nodes:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          default: null
+        chosen:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          description: The node that the scheduler would give it.
+        choice:
+          anyOf:
+          - $ref: '#/components/schemas/Choice'
+          - type: 'null'
+          default: null
+          description: Why that node, for a pod that fits and is placed alone.
+        rejections:
+          type: array
+          items:
+            $ref: '#/components/schemas/Blocker'
+          default: []
+          description: What turns the pod away whatever the node.
+        causes:
+          type: array
+          items:
+            $ref: '#/components/schemas/Cause'
+          default: []
+        funnel:
+          type: array
+          items:
+            $ref: '#/components/schemas/FunnelStep'
+          default: []
+        nodes:
+          type: array
+          items:
+            $ref: '#/components/schemas/NodeVerdict'
+          default: []
+        unchecked:
+          type: array
+          items:
+            type: string
+          default: []
+        assumptions:
+          type: array
+          items:
+            type: string
+          default: []
+        recorded:
+          anyOf:
+          - $ref: '#/components/schemas/Recorded'
+          - type: 'null'
+          default: null
+        preemption:
+          anyOf:
+          - $ref: '#/components/schemas/Preemption'
+          - type: 'null'
+          default: null
+        quota:
+          anyOf:
+          - $ref: '#/components/schemas/QuotaReport'
+          - type: 'null'
+          default: null
+        gang:
+          anyOf:
+          - $ref: '#/components/schemas/GangReport'
+          - type: 'null'
+          default: null
+        remedies:
+          type: array
+          items:
+            $ref: '#/components/schemas/Remedy'
+          default: []
+        suggestions:
+          type: array
+          items:
+            type: string
+          default: []
+        remedies_stopped_early:
+          type: boolean
+          default: false
+        admitted:
+          anyOf:
+          - type: object
+          - type: 'null'
+          default: null
+          description: The whole pod after admission. Null for one that is refused,
+            and for a Reservation.
+      required:
+      - kind
+      - namespace
+      - name
+      - scheduler
+      - verdict
+      - headline
+      - total_nodes
     UnreadablePod:
       title: UnreadablePod
       type: object
@@ -6786,6 +9542,51 @@ components:
       - namespace
       - name
       - problem
+    Use:
+      title: Use
+      description: Of cpu in millicores, or of memory in bytes. Batch and mid count
+        as what they are made from.
+      type: object
+      properties:
+        requested:
+          type: integer
+        measured:
+          type: integer
+          description: The part of `requested` that belongs to pods with a metric.
+            The next two are of those pods alone.
+        used:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          description: Null where there are pods, and none has a metric.
+        idle:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          description: The sum of what each pod requests beyond its use.
+      required:
+      - requested
+      - measured
+      - used
+      - idle
+    UsualPod:
+      title: UsualPod
+      type: object
+      properties:
+        gpus:
+          type: number
+        millicores:
+          type: integer
+        memory_bytes:
+          type: integer
+        pods:
+          type: integer
+          description: How many of this size run or wait.
+      required:
+      - gpus
+      - millicores
+      - memory_bytes
+      - pods
     VerdictChange:
       title: VerdictChange
       type: object
@@ -6808,6 +9609,13 @@ components:
           - unknown
         headline:
           type: string
+        node:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          description: Where it would start, once the pods ahead of it in the queue
+            have.
       required:
       - kind
       - namespace
@@ -6815,6 +9623,43 @@ components:
       - before
       - after
       - headline
+    WorkloadUsage:
+      title: WorkloadUsage
+      type: object
+      properties:
+        pods:
+          type: integer
+          description: Those that have a node, and have not finished.
+        unmeasured:
+          type: integer
+          description: Those without a fresh metric.
+        cpu:
+          $ref: '#/components/schemas/Use'
+        memory:
+          $ref: '#/components/schemas/Use'
+        waste:
+          anyOf:
+          - type: number
+          - type: 'null'
+          description: 'For ranking: idle cores, plus one for each 4 GiB of idle memory.'
+        name:
+          type: string
+        kind:
+          type: string
+          description: '`Pod` for one that has no controller.'
+        priority_classes:
+          type: array
+          items:
+            type: string
+      required:
+      - pods
+      - unmeasured
+      - cpu
+      - memory
+      - waste
+      - name
+      - kind
+      - priority_classes
     ZoneBatch:
       title: ZoneBatch
       description: In millicores or bytes. koord-manager does not round these to whole
@@ -6854,3 +9699,90 @@ components:
       - socket
       - zone
       - cores
+    koordweb.engine.explain.root_causes.Holder:
+      title: Holder
+      description: What has taken some of the room that a pod lacks.
+      type: object
+      properties:
+        kind:
+          enum:
+          - namespace
+          - quota
+          - reservations
+          - rollout
+          description: Its own Deployment's old pods, a quota that is over its share,
+            unused Reservations, or one namespace's pods.
+        amount:
+          type: integer
+        objects:
+          type: array
+          items:
+            $ref: '#/components/schemas/Reference'
+          description: At most five.
+      required:
+      - kind
+      - amount
+      - objects
+    koordweb.engine.plans.plan.Move:
+      title: Move
+      description: A running pod is evicted, and its controller's replacement goes
+        to another node.
+      type: object
+      properties:
+        namespace:
+          type: string
+        name:
+          type: string
+        from:
+          type: string
+        to:
+          type: string
+        uid:
+          type: string
+          default: ''
+        requests:
+          type: object
+          additionalProperties:
+            type: integer
+          default: {}
+      required:
+      - namespace
+      - name
+      - from
+      - to
+    koordweb.engine.reports.cpu_map.Holder:
+      title: Holder
+      type: object
+      properties:
+        kind:
+          type: string
+          description: |-
+            `kubelet`, `reservation` (the node's), `system-qos`, `system-qos-shared`, `kubelet-pod`, `pod` or `hold` (a
+            Reservation's).
+        cpus:
+          type: string
+        object:
+          anyOf:
+          - $ref: '#/components/schemas/Reference'
+          - type: 'null'
+          default: null
+      required:
+      - kind
+      - cpus
+    koordweb.engine.whatif.answers.Move:
+      title: Move
+      type: object
+      properties:
+        namespace:
+          type: string
+        name:
+          type: string
+        node:
+          type: string
+        to:
+          type: string
+      required:
+      - namespace
+      - name
+      - node
+      - to
