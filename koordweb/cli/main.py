@@ -12,6 +12,7 @@ import click
 
 from koordweb import __version__
 from koordweb.cli.errors import CommandError, complain
+from koordweb.cli.language import answer_language, language_option
 from koordweb.cli.options import (
     ADDRESS,
     CLUSTERS,
@@ -26,6 +27,7 @@ from koordweb.cli.options import (
     release,
     tidy_variables,
 )
+from koordweb.language import ENGLISH, speaking
 
 _WITH_MODELS = ("accounts:", "services:", "tokens:")
 """These modules can be imported only once Django has started."""
@@ -77,8 +79,11 @@ def _command(name: str, handler: str, summary: str, *parameters: click.Parameter
     def run(**values: Any) -> Any:
         if handler.startswith(_WITH_MODELS):
             resolve_name("koordweb.cli.django_setup:start_django")()
+        # Only answers are translated. What a service stores or logs is English, whatever its locale.
+        spoken = answer_language(values.pop("lang"), values["output"]) if "lang" in values else ENGLISH
         try:
-            return resolve_name(f"koordweb.cli.{handler}")(**values)
+            with speaking(spoken):
+                return resolve_name(f"koordweb.cli.{handler}")(**values)
         except BrokenPipeError:
             # The reader has gone, as `head` does. Python would complain again when it flushes at exit.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -111,6 +116,7 @@ _command(
     option("--token-file", "FILE", "Take the token from this file.", type=click.Path(readable=False, path_type=Path)),
     option("--cluster", "NAME", "Which of the server's clusters. Default: the context's, or the only one."),
     option("-o --output", None, "Default: text.", type=click.Choice(["text", "json", "markdown"]), default="text"),
+    language_option(),
     release(),
 )
 _command(
@@ -132,6 +138,7 @@ _command(
     option("--upgrade", "RELEASE", "What if the cluster went to this Koordinator release?", default=""),
     option("--at", "TIME", "Judge at this RFC 3339 time. Default: the dump's.", type=moment),
     option("-o --output", None, "Default: text.", type=click.Choice(["text", "json"]), default="text"),
+    language_option(),
     option(
         "--fail-on",
         None,
@@ -147,6 +154,7 @@ _PLANNING = (
     option("--exclude-node exclude_nodes", "NODE", "Leave this node out of the plan.", multiple=True),
     option("--at", "TIME", "Judge at this RFC 3339 time. Default: the dump's.", type=moment),
     option("-o --output", None, "Default: text.", type=click.Choice(["text", "json"]), default="text"),
+    language_option(),
     release(),
 )
 _MOVING = (
