@@ -71,7 +71,9 @@ def succeeds(folder, *arguments):
 
 
 def is_marked(content):
-    return MARKER.encode() in content.replace(b'"type":"gpu",' + CARD_LABELS, b"")
+    """But for that card's labels, in its Device and in its ledger, which has them as JSON within JSON."""
+    in_ledger = (b'"amounts":{},' + CARD_LABELS).replace(b'"', b'\\"')
+    return MARKER.encode() in content.replace(b'"type":"gpu",' + CARD_LABELS, b"").replace(in_ledger, b"")
 
 
 def marked_files(folder):
