@@ -360,3 +360,54 @@ def test_the_page_shows_and_downloads_what_sticks(signed_in):
     for table in ("held", "recreated"):
         assert b"web-0,default,a," in client.post("/clusters/c/what-if/", question | {"csv": table}).getvalue()
     assert 'name="pool" value="zone=a"' in client.get("/clusters/c/batch/?selector=zone=a").text
+
+
+def test_of_two_documents_for_one_object_the_last_counts(analyze):
+    first, last = (workload("Deployment", "4", replicas=n) for n in (3, 2))
+    last["metadata"]["namespace"] = "default"
+
+    report = analyze(NODES, [first, last])
+
+    assert fits(report) == [2]
+    assert report["what_if"]["notes"] == [
+        "Document 1 (Deployment web) was passed over: Document 2 (Deployment web) is the same object, "
+        "and kubectl apply keeps the last."
+    ]
+    assert fits(analyze(NODES, [first, last], "--each")) == [3, 2]
+
+
+def test_what_only_an_earlier_definition_of_a_node_says_is_dropped(analyze):
+    cordoned = NODES[0] | {"spec": {"unschedulable": True}}
+
+    assert fits(analyze(NODES, [cordoned, NODES[0], workload("Deployment", "8")])) == [1]
+
+
+def test_documents_of_another_kind_or_namespace_or_with_a_generated_name_are_other_objects(analyze):
+    web = workload("Deployment", "1")
+    generated = scene.pod("job", "1") | {"metadata": {"generateName": "job-"}}
+    elsewhere = web | {"metadata": {"name": "web", "namespace": "koordinator-system"}}
+
+    assert fits(analyze(NODES, [web, elsewhere, workload("StatefulSet", "1"), generated, generated])) == [1] * 5
+
+
+@pytest.mark.parametrize(
+    ("policy", "ready", "desired", "held", "is_doubted"),
+    [
+        ("", 2, 2, 2, False),
+        ("", 1, 2, 2, False),
+        ("", 0, 1, 2, False),
+        ("", 1, 1, 2, True),
+        ("AlwaysAllow", 1, 2, 2, True),
+        ("AlwaysAllow", 0, 2, 0, False),
+    ],
+)
+def test_a_drain_learns_of_unready_pods_from_their_budget(analyze, policy, ready, desired, held, is_doubted):
+    own = budget(0)
+    own["spec"]["unhealthyPodEvictionPolicy"] = policy
+    own["status"] |= {"expectedPods": 2, "currentHealthy": ready, "desiredHealthy": desired}
+
+    report = analyze([*NODES, own, running("web-0", "1", "a"), running("web-1", "1", "a")], (), "--drain", "a")
+
+    drain = report["what_if"]["drain"]
+    assert (len(drain["held"]), drain["placed"]) == (held, 2 - held)
+    assert ("1 of its 2 pods is not ready" in json.dumps(drain["held"])) == is_doubted

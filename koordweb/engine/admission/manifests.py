@@ -1,6 +1,6 @@
 """A manifest: its documents sorted into workloads and other objects, within the limits of one question."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import msgspec
@@ -12,7 +12,7 @@ from koordweb.kube.budgets import PodDisruptionBudget
 from koordweb.kube.components import Component
 from koordweb.kube.kinds import KINDS, concerns_koordinator
 from koordweb.kube.messages import Message
-from koordweb.kube.meta import KubeObject, without_nulls
+from koordweb.kube.meta import KubeObject, ObjectMeta, without_nulls
 from koordweb.kube.pods import Pod, PodSpec
 from koordweb.kube.rollouts import ROLLING_KINDS, Budget, Rolling, RollingSpec
 from koordweb.kube.spelling import meant
@@ -42,10 +42,25 @@ class Manifest:
     skipped: list[Message] = field(default_factory=list)
     warnings: list[Message] = field(default_factory=list)
     """About documents other than workloads, which have their own."""
+    superseded: dict[Message | str, Message] = field(default_factory=dict)
+    """By document: a later one that is the same object."""
+
+    def as_applied(self, *, each: bool) -> "Manifest":
+        """Of the documents for one object only the last counts, save that `each` judges every workload alone."""
+        alone = {workload.document for workload in self.workloads} if each else set()
+        gone = {document: later for document, later in self.superseded.items() if document not in alone}
+        notes = [Message("manifest.superseded", document=document, later=later) for document, later in gone.items()]
+        return replace(
+            self,
+            workloads=[workload for workload in self.workloads if workload.document not in gone],
+            definitions=[definition for definition in self.definitions if definition.document not in gone],
+            warnings=[*notes, *self.warnings],
+        )
 
 
 def read_manifest(documents: list[Any], schema: Schema) -> Manifest:
     manifest, slips = Manifest(), dict[Message | str, list[Message]]()
+    latest: dict[tuple[str, ...], Message] = {}
     for number, raw in enumerate(documents, 1):
         written, label = without_nulls(raw), Message("manifest.document", number=number)
         if not isinstance(written, dict) or not isinstance(kind := written.get("kind"), str):
@@ -56,7 +71,13 @@ def read_manifest(documents: list[Any], schema: Schema) -> Manifest:
         manifest.workloads += (workloads := workloads_in(written, kind, label))
         if kind in ROLLING_KINDS and written.get("apiVersion", "apps/v1") == "apps/v1":
             manifest.rolling[label] = checked(written, Rolling, label).spec
-        if found := _definition(written, kind, label):
+        found = _definition(written, kind, label)
+        # A document with only a generateName is a new object each time.
+        if metadata.name and (found or workloads):
+            if earlier := latest.get(key := _identity(written, kind, metadata)):
+                manifest.superseded[earlier] = label
+            latest[key] = label
+        if found:
             manifest.definitions.append(Definition(label, raw, found))
         elif workloads:
             continue
@@ -84,6 +105,13 @@ def check_work(counted: list[tuple[Workload, int]]) -> None:
     if (units := sum(own for own, _ in work)) > MOST_WORK:
         largest = max(work, key=lambda pair: pair[0])[1].document
         raise BadQuestion("manifest", Message("manifest.too-much-work", work=units, most=MOST_WORK, largest=largest))
+
+
+def _identity(written: Json, kind: str, metadata: ObjectMeta) -> tuple[str, ...]:
+    known = KINDS.get(kind)
+    version = str(written.get("apiVersion", known.api_version if known else API_VERSIONS.get(kind, "")))
+    namespace = "" if known and not known.namespaced else metadata.namespace or "default"
+    return version.rpartition("/")[0], kind, namespace, metadata.name
 
 
 def _definition(written: Json, kind: str, document: Message) -> KubeObject | None:

@@ -81,15 +81,31 @@ def drain(
 
 
 def _budgets(pod: Pod, cluster: ClusterState) -> list[PodDisruptionBudget]:
-    """The Eviction API asks none about a pod that has not started."""
-    return [] if pod.status.phase == "Pending" else covering(cluster, pod.namespace, pod.metadata.labels)
+    """Those that the pod takes a disruption from. The Eviction API asks none about a pod that has not started.
+
+    A pod's readiness is not kept, so it is known to be unready only if none of its budget's pods is ready.
+    """
+    found = [] if pod.status.phase == "Pending" else covering(cluster, pod.namespace, pod.metadata.labels)
+    is_unready = len(found) == 1 and found[0].status.expected_pods and not found[0].status.current_healthy
+    return [] if is_unready and _lets_unready_go(found[0]) else found
 
 
 def _why_held(budgets: list[PodDisruptionBudget]) -> Message:
     if len(budgets) > 1:
         return Message("whatif.several-budgets", budgets=list(map(reference, budgets)))
-    code = "whatif.budget-used-up" if budgets[0].status.disruptions_allowed > 0 else "whatif.budget-allows-none"
-    return Message(code, budget=reference(budgets[0]))
+    [budget] = budgets
+    code = "whatif.budget-used-up" if budget.status.disruptions_allowed > 0 else "whatif.budget-allows-none"
+    why, status = Message(code, budget=reference(budget)), budget.status
+    if (unready := status.expected_pods - status.current_healthy) > 0 and _lets_unready_go(budget):
+        doubt = Message("whatif.budget-unready", unready=unready, expected=status.expected_pods)
+        return Message("common.paragraph", parts=[why, doubt])
+    return why
+
+
+def _lets_unready_go(budget: PodDisruptionBudget) -> bool:
+    """Whether the Eviction API evicts a pod that is not ready without taking a disruption."""
+    is_met = budget.status.current_healthy >= budget.status.desired_healthy > 0
+    return is_met or budget.spec.unhealthy_pod_eviction_policy == "AlwaysAllow"
 
 
 def _cordoned(node: Node) -> Node:

@@ -45,7 +45,7 @@ def simulate(
     With `each`, every workload is judged alone and as new.
     """
     proposals.check(proposal, cluster)
-    result, after, manifest = Simulation(), cluster.fork(), manifest or Manifest()
+    result, after, manifest = Simulation(), cluster.fork(), (manifest or Manifest()).as_applied(each=each)
     result.notes += [Message("manifest.skipped", document=label) for label in manifest.skipped] + manifest.warnings
     manifest = definitions.with_placed_reservations(manifest, cluster, result.notes) if not each else manifest
     if proposal or manifest.definitions:
