@@ -168,3 +168,16 @@ def test_a_pod_with_a_node_name_takes_room_from_later_ones():
     trials = answer(Cluster(NODE), pod("first", requests={"cpu": "8"}, nodeName="a"), pod(requests=CORE)).workloads
 
     assert [trial.explanation.verdict for trial in trials] == ["fits", "blocked"]
+
+
+@pytest.mark.parametrize(
+    ("hard", "node", "fit"),
+    [({"cpu": "9"}, "a", 3), ({"pods": "3"}, "a", 1), ({"count/pods": "3"}, "a", 0), ({"cpu": "9"}, "gone", 0)],
+)
+def test_a_pod_that_its_kubelet_fails_gives_its_quota_back(hard, node, fit):
+    two_of_three = controller(pod(requests={"cpu": "3"}, nodeName=node), replicas=3) | {"metadata": {"name": "named"}}
+    later = controller(pod(requests=CORE), replicas=5)
+
+    trials = answer(Cluster(NODE, scene.node("b", "64"), quota(hard)), two_of_three, later).workloads
+
+    assert trials[1].replicas.fit == fit

@@ -18,6 +18,7 @@ from koordweb.kube.requests import pod_limits, pod_requests
 from koordweb.kube.selectors import Requirement
 
 _COMPUTE = (keys.CPU, keys.MEMORY, keys.EPHEMERAL_STORAGE)
+_STORED = "count/pods"
 
 
 class Allowance(NamedTuple):
@@ -42,11 +43,15 @@ def allowance(admission: Admission, cluster: ClusterState, replaced: Sequence[Po
     return min(found, key=lambda each: each.pods, default=None)
 
 
-def charge(admission: Admission, pods: int, cluster: ClusterState, replaced: Sequence[Pod] = ()) -> None:
-    """Counts so many new pods against their quotas, as the API server does. Call it before they join `cluster`."""
+def charge(admission: Admission, pods: int, failed: int, cluster: ClusterState, replaced: Sequence[Pod]) -> None:
+    """Counts so many new pods against their quotas, as the API server does. Call it before they join `cluster`.
+
+    Those of them that have `failed` count only as stored objects.
+    """
     for quota, usage in list(_covering(admission, cluster)):
         before = _used(quota, cluster, replaced)
-        used = {name: f"{value + pods * usage.get(name, 0)}n" for name, value in before.items()}
+        added = {name: (pods - failed) * value for name, value in usage.items()} | {_STORED: pods * NANO}
+        used = {name: f"{value + added.get(name, 0)}n" for name, value in before.items()}
         cluster.apply(replace(quota, status=ResourceQuotaStatus(quota.spec.hard, dict(used))))
 
 
@@ -93,7 +98,7 @@ def _covers(quota: ResourceQuota, pod: Pod, has_deadline: bool) -> bool:
 
 def _usage(pod: Pod) -> Exact:
     """By the names that a quota may bound. Batch and mid resources have none, since they are Kubernetes' own."""
-    usage = {keys.PODS: NANO, "count/pods": NANO}
+    usage = {keys.PODS: NANO, _STORED: NANO}
     for name, value in pod_requests(pod).items():
         if name in _COMPUTE or name.startswith("hugepages-"):
             usage[name] = usage[f"requests.{name}"] = value

@@ -28,6 +28,7 @@ from koordweb.engine.whatif.placing import cycle_state, place, start_gang
 from koordweb.engine.whatif.rollouts import Progress, outcome, roll_deployment, roll_stateful_set
 from koordweb.engine.whatif.running import pods_of
 from koordweb.kube.gangs import membership
+from koordweb.kube.limits import ResourceQuota
 from koordweb.kube.messages import Message
 from koordweb.kube.pods import Pod
 from koordweb.kube.rollouts import Strategy, pods_in_share
@@ -72,9 +73,7 @@ def admit(manifest: Manifest, cluster: ClusterState, *, each: bool = False) -> l
             own.old = pods_of(work.kind, work.namespace, work.owner, cluster, rolling.selector if rolling else None)
         if rolling:
             own.strategy = rolling.strategy if work.kind == "Deployment" else rolling.update_strategy
-    for own in admitted:
-        if own.workload.kind != "Reservation" and not own.admission.refusals:
-            _hold_to_quotas(own, cluster.fork() if each else cluster)
+    _charge_quotas(admitted, cluster, each)
     if not each:
         last = admitted[-1:]
         pods = [own.wanted if own.one_each and own not in last else len(own.subjects) for own in admitted]
@@ -264,8 +263,30 @@ def _names_its_node(own: Admitted) -> bool:
     return isinstance(own.subjects[0], Pod) and bool(own.subjects[0].node)
 
 
+def _charge_quotas(admitted: list[Admitted], cluster: ClusterState, each: bool) -> None:
+    """The workloads use their ResourceQuotas up in turn, unless `each` is judged alone."""
+    if not any(cluster.objects.of(ResourceQuota)):
+        return
+    kubelets = cluster.fork()
+    if any(map(_names_its_node, admitted)):
+        kubelets.delete(*(pod for own in admitted for pod in own.old))
+    for own in admitted:
+        if own.workload.kind != "Reservation" and not own.admission.refusals:
+            _hold_to_quotas(own, cluster)
+            if not each and not own.admission.refusals:
+                resource_quotas.charge(own.admission, own.wanted, _failed_by_kubelet(own, kubelets), cluster, own.old)
+
+
+def _failed_by_kubelet(own: Admitted, kubelets: ClusterState) -> int:
+    """How many of its pods end as Failed, whatever is scheduled meanwhile. One whose node is missing stays Pending."""
+    if not own.wanted or not _names_its_node(own) or pod_of(own.subjects[0]).node not in kubelets.positions:
+        return 0
+    *running, last = kubelet.start(list(map(pod_of, own.subjects)), kubelets)
+    return own.wanted - len(running) if last.verdict == "blocked" else 0
+
+
 def _hold_to_quotas(own: Admitted, cluster: ClusterState) -> None:
-    """Leaves the workload the pods that its namespace's ResourceQuotas admit, and charges them."""
+    """Leaves the workload the pods that its namespace's ResourceQuotas admit."""
     room, update = resource_quotas.allowance(own.admission, cluster), own.strategy.rolling_update
     if room is None:
         return
@@ -279,11 +300,9 @@ def _hold_to_quotas(own: Admitted, cluster: ClusterState) -> None:
         room = resource_quotas.allowance(own.admission, cluster, own.old) or room
     if own.wanted and not room.pods:
         own.admission.refuse(room.reason)
-        return
-    if room.pods < own.wanted:
+    elif room.pods < own.wanted:
         own.held_back = Replicas(own.wanted, room.pods, limit=room.reason)
         own.wanted, own.subjects = room.pods, own.subjects[: room.pods]
-    resource_quotas.charge(own.admission, own.wanted, cluster, own.old)
 
 
 def _surges(own: Admitted) -> bool:
