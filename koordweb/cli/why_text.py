@@ -79,8 +79,11 @@ def _cause(explanation: Explanation) -> Iterator[RenderableType]:
 def _quotas(report: QuotaReport) -> Iterator[Message]:
     for level in report.levels:
         used = [Amount(name, line.used) for name, line in level.resources.items()]
-        runtime = [Amount(name, line.runtime) for name, line in level.resources.items()]
-        yield Message("why.quota", name=level.name, used=used, runtime=runtime)
+        limit = [Amount(name, getattr(line, report.limited_by)) for name, line in level.resources.items()]
+        if report.limited_by == "runtime":
+            yield Message("why.quota", name=level.name, used=used, runtime=limit)
+        else:
+            yield Message("why.quota-max", name=level.name, used=used, max=limit)
 
 
 def _nodes(explanation: Explanation) -> Iterator[RenderableType]:

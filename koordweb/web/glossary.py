@@ -51,7 +51,7 @@ GLOSSARY = {
     "Reserved CPUs": ("CPU ids that no pod is pinned to: kubelet's, the host's and exclusive System QoS ones."),
     "Runtime": (
         "What a quota may use now: its demand, up to its guaranteed min plus its share of what siblings leave "
-        "unused. Pods are checked against this, not against max."
+        "unused. Pods are checked against this, not against max, unless enableRuntimeQuota is off."
     ),
     "Schedulable": (
         "What koord-scheduler may allocate: capacity, less kubelet's reserve and, under Default, the host's."

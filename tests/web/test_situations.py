@@ -6,6 +6,7 @@ import re
 import pytest
 
 from koordweb.kube import keys
+from tests.engine.builders import scheduler_config
 from tests.support import scene
 
 
@@ -158,3 +159,12 @@ def test_quotas_mark_who_borrows_and_link_only_the_pods_that_they_hold_back(mirr
 
     assert "borrows 2 cores" in read("quotas/") and '<rect class="borrowed" x="0" width="75.00"' in page
     assert "default/held" in listed and "default/astray" not in listed
+
+
+def test_quotas_name_max_as_the_limit_where_runtime_quotas_are_off(mirrored, read):
+    mirrored.change(scene.manifest("ElasticQuota", "team", "default", spec={"max": {"cpu": "4"}})).settle()
+    assert "past its runtime" in read("quotas/")
+
+    mirrored.change(scheduler_config(ElasticQuota={"enableRuntimeQuota": False})).settle()
+
+    assert "past its max" in (page := read("quotas/")) and "past its runtime" not in page

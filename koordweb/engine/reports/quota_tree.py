@@ -25,6 +25,8 @@ class QuotaEntry(msgspec.Struct):
     """What it uses beyond its min."""
     pending_pods: int | None
     problem: Message | None = None
+    limited_by: str = "runtime"
+    """Or `max`, where runtime quotas are switched off."""
 
 
 def quota_entries(cluster: ClusterState) -> list[QuotaEntry]:
@@ -41,7 +43,7 @@ def quota_entries(cluster: ClusterState) -> list[QuotaEntry]:
     gap = unread.get("Pod") or unread.get("Node")
     placed = list(_walk(tree, ROOT, 0))
     lost = [(quota, 0) for quota in own if quotas.lineage(quota.name) is None]
-    entries = []
+    entries, limit = [], "runtime" if profile.arguments.quota.enable_runtime_quota else "max"
     for quota, depth in (*placed, *lost):
         adrift = Message("report.quota-adrift", parent=quota.parent) if (quota, depth) in lost else None
         problem = verbatim(gap) if gap else adrift
@@ -49,7 +51,7 @@ def quota_entries(cluster: ClusterState) -> list[QuotaEntry]:
         borrowed = {name: max(0, line.used - line.min) for name, line in lines.items()}
         parent, count = None if quota.parent == ROOT else quota.parent, None if "Pod" in unread else pending[quota.name]
         entries.append(
-            QuotaEntry(quota.name, quota.namespace, parent, depth, quota.lends, lines, borrowed, count, problem)
+            QuotaEntry(quota.name, quota.namespace, parent, depth, quota.lends, lines, borrowed, count, problem, limit)
         )
     return entries
 
