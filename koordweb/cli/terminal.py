@@ -117,7 +117,7 @@ def entries(explanations: list[Explanation], now: datetime) -> Iterator[Renderab
 
 def _remedies(explanation: Explanation) -> Iterator[RenderableType]:
     for remedy in explanation.remedies:
-        parts = remedy.text, f"Opens {_counted(remedy.opens, 'node')}.", remedy.cost, remedy.note
+        parts = remedy.text, f"It then fits on {_counted(remedy.opens, 'node')}.", remedy.cost, remedy.note
         yield Line(f"Fix: {' '.join(say(part) for part in parts if part)}", indent=4)
         yield from (Command(command) for command in remedy.commands)
     yield from (Line(f"Or: {say(text)}", indent=4) for text in explanation.suggestions)
