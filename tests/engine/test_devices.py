@@ -61,6 +61,35 @@ def test_v1_5_derives_the_ratio_from_the_memory_and_checks_both(release, verdict
     assert cluster(resident, release=release).verdict(pod(asks={GPU_MEMORY: "8Gi"})) == verdict
 
 
+@pytest.mark.parametrize(
+    ("release", "memory", "taken", "verdict"),
+    [
+        ("v1.5", "32Gi", 0, "fits"),
+        ("v1.5", "32Gi", 1, "blocked"),
+        ("v1.5", "24Gi", 0, "blocked"),
+        ("v1.5", "48Gi", 0, "blocked"),
+        ("v1.6", "32Gi", 0, "blocked"),
+    ],
+)
+def test_v1_5_spreads_memory_that_comes_to_whole_cards(release, memory, taken, verdict):
+    found = cluster(*[pod("r", on="a", annotations=holding(10))] * taken, release=release)
+    assert found.verdict(pod(asks={GPU_MEMORY: memory, GPU_CORE: "200"})) == verdict
+
+
+@pytest.mark.parametrize(
+    ("release", "annotations", "verdict"),
+    [
+        ("v1.8", holding(100), "fits"),
+        ("v1.8", holding(100) | {keys.SCHEDULING_HINT: {"extensions": {"DeviceShare": {}}}}, "unknown"),
+        ("v1.7", {keys.DEVICE_ALLOCATED: "gpu 0"}, "blocked"),
+        ("v1.6", {keys.DEVICE_ALLOCATED: "gpu 0"}, "fits"),
+    ],
+)
+def test_a_pending_pod_that_already_names_a_taken_card(release, annotations, verdict):
+    found = cluster(pod("r", on="a", annotations=holding(100)), release=release)
+    assert found.verdict(pod(asks={GPU: "100"}, annotations=annotations)) == verdict
+
+
 def test_a_reserved_card_is_its_owners_and_counts_once():
     held = reservation(cpu="2", policy="Restricted", annotations=holding(80))
     found = cluster(

@@ -17,6 +17,7 @@ from koordweb.kube.devices import (
     ALLOCATE_HINT,
     JOINT_ALLOCATE,
     PARTITION_SPEC,
+    DeviceAllocation,
     DeviceHint,
     DeviceHints,
     JointAllocate,
@@ -29,6 +30,7 @@ T = TypeVar("T")
 _ANNOTATIONS = {
     ALLOCATE_HINT: "DeviceAllocateHint",
     JOINT_ALLOCATE: "DeviceJointAllocate",
+    keys.DEVICE_ALLOCATED: "device-allocated",
     PARTITION_SPEC: "GPUPartitionSpec",
 }
 
@@ -74,7 +76,10 @@ def read_request(state: CycleState) -> Request | None:
     annotations, release = state.pod.metadata.annotations, state.release
     if release.knows_shared_gpus and any(state.requests.get(name) for name in NPU_RESOURCES):
         raise NotModelled(Message("devices.npus"))
-    if not (wanted := demands(state.requests, release)):
+    wanted = demands(state.requests, release)
+    if release.decodes_own_devices:
+        _decoded(annotations, keys.DEVICE_ALLOCATED, dict[str, list[DeviceAllocation]])
+    if not wanted:
         return None
     hints = _decoded(annotations, ALLOCATE_HINT, DeviceHints) or {}
     for kind, hint in sorted(hints.items()):
