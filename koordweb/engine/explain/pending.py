@@ -10,7 +10,7 @@ from koordweb.engine.explain.explanations import Agreement, Explanation
 from koordweb.engine.explain.judgement import Judgement, judge
 from koordweb.engine.explain.recorded import recorded
 from koordweb.engine.framework.cycle_state import Subject, pod_of
-from koordweb.engine.scheduling.equivalence import shape
+from koordweb.engine.scheduling.equivalence import equivalence_key
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.gangs import gang_named
 from koordweb.kube.gangs import membership
@@ -47,7 +47,7 @@ def explain_all(subjects: Iterable[Subject], cluster: ClusterState, rows: int = 
     views: dict[str, ClusterState] = {}
     for subject in subjects:
         is_new, member = _is_new(subject, cluster), membership(subject.metadata) if isinstance(subject, Pod) else None
-        own_key = gang_key = shape(subject, cluster), is_new
+        own_key = gang_key = equivalence_key(subject, cluster), is_new
         if member and not pod_of(subject).spec.scheduling_gates:
             gang_key = f"{member.gang} {cluster.installation.scheduler_name(pod_of(subject))}".encode(), is_new
         if (judgement := judged.get(own_key) or judged.get(gang_key)) is None:

@@ -18,7 +18,7 @@ from koordweb.engine.plans.plan import NewNode, Obstacle, Plan
 from koordweb.engine.plans.proof import Proof, reference, why_not
 from koordweb.engine.plans.search import Search
 from koordweb.engine.scheduling.cycle import Effort, run_cycle
-from koordweb.engine.scheduling.equivalence import shape
+from koordweb.engine.scheduling.equivalence import equivalence_key
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.nodesets import NodeSet, members, node_set
 from koordweb.engine.whatif.definitions import add_copies
@@ -88,7 +88,7 @@ class _Addition:
             elif job.domains:
                 self.obstacles.append(Obstacle("network", Message("plan.add-network", gang=job.name), job.about))
             else:
-                if (key := shape(subject, cluster)) not in judged:
+                if (key := equivalence_key(subject, cluster)) not in judged:
                     judged[key] = self._passing(subject)
                 self.items.append(item := sizes.item(subject))
                 self.at_home[item], self.shapes[item] = judged[key] & search.open, key

@@ -17,7 +17,7 @@ from koordweb.engine.remedies.patches import key_of
 from koordweb.engine.remedies.search import solutions
 from koordweb.engine.remedies.suggestions import suggest
 from koordweb.engine.remedies.trial import Admit, Replicate, Trial, admitted
-from koordweb.engine.scheduling.equivalence import shape
+from koordweb.engine.scheduling.equivalence import equivalence_key
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.deadline import OutOfTime, TimeIsUp, never
 from koordweb.engine.state.gangs import gang_named
@@ -91,7 +91,7 @@ def advise_all(
     in_order, by_key, by_gang = iter(manifests), dict[Hashable, _Search](), dict[Hashable, _Search]()
     for subject, is_tried in asked:
         own = next(in_order) if is_tried else _Manifest(subject, subject)
-        placement_key, gang = (*(shape(form, cluster) for form in own), is_tried), (own.gang, is_tried)
+        placement_key, gang = (*(equivalence_key(form, cluster) for form in own), is_tried), (own.gang, is_tried)
         if placement_key not in by_key:
             if gang in by_gang and (advice := by_gang[gang].for_member(subject)):
                 yield advice

@@ -20,7 +20,8 @@ from koordweb.kube.selectors import LabelSelector
 _WAITS = (timedelta(days=2), timedelta(hours=2), timedelta(minutes=30), timedelta(minutes=5))
 
 
-def shape(subject: Subject, cluster: ClusterState) -> bytes:
+def equivalence_key(subject: Subject, cluster: ClusterState) -> bytes:
+    """All that any plugin reads of a pod or a Reservation."""
     if isinstance(subject, Reservation):
         return msgspec.json.encode(subject)
     meta, named = subject.metadata, cluster.groups(_pods_named)

@@ -11,7 +11,7 @@ from koordweb.engine.framework.outcomes import EVERY_NODE
 from koordweb.engine.plugins.coscheduling import gang_of, is_satisfied
 from koordweb.engine.scheduling.binding import bind
 from koordweb.engine.scheduling.cycle import Effort, run_cycle
-from koordweb.engine.scheduling.equivalence import shape
+from koordweb.engine.scheduling.equivalence import equivalence_key
 from koordweb.engine.scheduling.rounds import run_round
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.deadline import OutOfTime
@@ -88,7 +88,7 @@ def place_all(waiting: Iterable[Subject], cluster: ClusterState, out_of_time: Ou
             if out_of_time():
                 return places
             gang = member.gang if (member := membership(subject.metadata)) else ""
-            if name_of(subject) in places or gang in failed or (key := shape(subject, cluster)) in failed:
+            if name_of(subject) in places or gang in failed or (key := equivalence_key(subject, cluster)) in failed:
                 continue
             if gang and gang not in started:
                 members = start_gang(subject, cluster)
