@@ -6,9 +6,9 @@ import pytest
 
 from koordweb.engine.explain.node_comparison import compare_nodes
 from koordweb.engine.framework.cycle_state import CycleState
-from koordweb.engine.plugins.scoring import Ranking
 from koordweb.engine.scheduling.binding import bind
 from koordweb.engine.scheduling.cycle import run_cycle
+from koordweb.engine.scheduling.scoring import Ranking
 from koordweb.kube import keys
 from koordweb.kube.gangs import NETWORK_SELECTOR
 from tests.engine import builders as b

@@ -24,10 +24,10 @@ from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.plugins import scheduling_gates
 from koordweb.engine.plugins.coscheduling import gang_of, is_satisfied
 from koordweb.engine.plugins.elastic_quota import counted_as_asked
-from koordweb.engine.plugins.scoring import Ranking
 from koordweb.engine.scheduling.cycle import By, Cycle, Effort, run_cycle
 from koordweb.engine.scheduling.preemption import may_preempt, preemption
 from koordweb.engine.scheduling.rounds import Round, gang_preemption, needs_luck, run_round
+from koordweb.engine.scheduling.scoring import Ranking
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.gangs import Gang, gang_named
 from koordweb.kube.messages import Message, Reference, verbatim

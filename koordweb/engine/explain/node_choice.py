@@ -4,8 +4,8 @@ from itertools import islice
 
 import msgspec
 
-from koordweb.engine.plugins.scoring import Ranking, nodes_sought
 from koordweb.engine.scheduling.cycle import Cycle
+from koordweb.engine.scheduling.scoring import Ranking, nodes_sought
 from koordweb.kube.messages import Message, Reference
 
 _NODES_COMPARED = 4

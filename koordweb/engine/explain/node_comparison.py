@@ -3,8 +3,8 @@
 from koordweb.engine.explain.judgement import profile_named
 from koordweb.engine.explain.node_choice import Choice, choice_of
 from koordweb.engine.framework.cycle_state import CycleState
-from koordweb.engine.plugins.scoring import Ranking
 from koordweb.engine.scheduling.cycle import Cycle, Effort, run_cycle
+from koordweb.engine.scheduling.scoring import Ranking
 from koordweb.engine.state.cluster_state import ClusterState, unbound
 from koordweb.kube.messages import Message, Reference, verbatim
 from koordweb.kube.pods import Pod

@@ -11,8 +11,8 @@ from koordweb.engine.explain.explanations import Blocker, NodeVerdict
 from koordweb.engine.framework.outcomes import Evidence, Refusal, Rejection, Stage
 from koordweb.engine.plugins.device_share import devices_on
 from koordweb.engine.plugins.device_share.demands import WHOLE_CARDS
-from koordweb.engine.plugins.scoring import Ranking
 from koordweb.engine.scheduling.cycle import By, Cycle
+from koordweb.engine.scheduling.scoring import Ranking
 from koordweb.engine.state.nodesets import NodeSet, node_set, union
 from koordweb.kube import keys
 from koordweb.kube.messages import verbatim

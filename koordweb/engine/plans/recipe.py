@@ -16,7 +16,7 @@ import yaml
 from koordweb.engine.config.releases import parse_version
 from koordweb.engine.plans.plan import PLAN_KEY, Move, Plan
 from koordweb.engine.plans.recipe_manifests import Json, Reserver, controller_of, itself, once_made
-from koordweb.engine.plugins.scoring import nodes_sought
+from koordweb.engine.scheduling.scoring import nodes_sought
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.kube import kubectl
 from koordweb.kube.gangs import membership

@@ -7,7 +7,7 @@ from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.plugins.device_share import shares_for
 from koordweb.engine.plugins.dynamic_resources import reserved_claims
 from koordweb.engine.plugins.node_numa_resource import pin_for
-from koordweb.engine.plugins.scoring import KeptScores, Ranking
+from koordweb.engine.scheduling.scoring import KeptScores, Ranking
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.nodesets import NodeSet
 from koordweb.kube import gojson, keys
