@@ -22,7 +22,7 @@ from koordweb.analysis.models import PendingResult
 from koordweb.analysis.results import Results
 from koordweb.analysis.teams.routes import reachable_clusters, results_for, results_of
 from koordweb.analysis.whatif import NotReady, Question, ask
-from koordweb.api import shapes
+from koordweb.api import responses
 from koordweb.api.dumps import UPLOAD_BODY, WholeBody, receive_upload
 from koordweb.api.errors import Error, outside_error
 from koordweb.api.pagination import ResultPages
@@ -46,7 +46,7 @@ from koordweb.sources.dumps import DumpReport
 class Root(APIView):
     """Where to start."""
 
-    response_type = shapes.Links
+    response_type = responses.Links
 
     def get(self, request: Request) -> Response:
         return Response(
@@ -70,14 +70,14 @@ class ClusterFilter(FilterSet):  # type: ignore[misc]
 
 def _report(results: Results, request: Request) -> Any:
     url = reverse("api:cluster", [results.cluster.name], request=request)
-    return wording.to_builtins(shapes.cluster_report(results, url))
+    return wording.to_builtins(responses.cluster_report(results, url))
 
 
 class ClusterList(ListAPIView[Cluster]):
     """The clusters that the caller may see."""
 
     parser_classes = (MultiPartParser, WholeBody)
-    response_type = shapes.ClusterReport
+    response_type = responses.ClusterReport
     filterset_class = ClusterFilter
     queryset = Cluster.objects.none()
 
@@ -117,7 +117,7 @@ class ClusterView(GenericAPIView[Any]):
 class ClusterDetail(ClusterView):
     """A cluster's totals, releases and state of sync."""
 
-    response_type = shapes.ClusterReport
+    response_type = responses.ClusterReport
 
     def get(self, request: Request, cluster: str) -> Response:
         return Response(_report(self.results, request))
@@ -192,20 +192,20 @@ class ReservationList(ResultList):
 class PodList(ResultList):
     """Pods, with their requests and classes. They sort by `name` within their namespace."""
 
-    response_type = PodReport | shapes.UnreadablePod
+    response_type = PodReport | responses.UnreadablePod
     filterset_class = filters.PodFilter
 
     def item(self, row: MirroredObject) -> Any:
         pod = mirror.restore(row.kind, row.body, row.unreadable)
         if isinstance(pod, Pod):
             return self.results.pod_report(pod)
-        return shapes.UnreadablePod(pod.namespace, pod.name, str(pod))
+        return responses.UnreadablePod(pod.namespace, pod.name, str(pod))
 
 
 class PendingList(ResultList):
     """Short explanations of the pods and Reservations that have no node."""
 
-    response_type = shapes.PendingEntry
+    response_type = responses.PendingEntry
     filterset_class = filters.PendingFilter
 
     def item(self, row: PendingResult) -> Any:
