@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -225,8 +226,8 @@ def read_yaml(text: str, struct: type[T]) -> T:
     if text.startswith(UNPARSED):
         raise Malformed(text.removeprefix(UNPARSED))
     try:
-        is_bounded = _is_bounded(yaml.compose(text, yaml.SafeLoader))
-        document = without_nulls(yaml.load(text, yaml.SafeLoader)) if is_bounded else None
+        is_bounded, shared = _parsed(text)
+        document = without_nulls(shared)
     except yaml.MarkedYAMLError as error:
         place = f" at line {mark.line + 1}, column {mark.column + 1}" if (mark := error.problem_mark) else ""
         cause = re.sub(r"(?s)['\"].*", "…", error.problem or "")
@@ -237,6 +238,13 @@ def read_yaml(text: str, struct: type[T]) -> T:
     if not is_bounded:
         raise Malformed(f"it has more than {_MOST_YAML_VALUES:,} values, with its aliases written out")
     return _converted(document, struct)
+
+
+@lru_cache(maxsize=8)
+def _parsed(text: str) -> tuple[bool, Any]:
+    """Whether it is of bounded size, and if so its values, which the caller must copy. The same few texts recur."""
+    is_bounded = _is_bounded(yaml.compose(text, yaml.SafeLoader))
+    return is_bounded, yaml.load(text, yaml.SafeLoader) if is_bounded else None
 
 
 def _is_bounded(root: yaml.Node | None) -> bool:
