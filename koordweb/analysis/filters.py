@@ -10,6 +10,8 @@ import django_filters as filters
 from django import forms
 from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, Value, When
 from django.db.models.functions import Concat
+from django.utils.translation import gettext_lazy
+from django_stubs_ext import StrOrPromise
 
 from koordweb.analysis.memory import memory_of
 from koordweb.analysis.models import FindingResult, NodeResult
@@ -22,11 +24,15 @@ from koordweb.engine.reports.findings import SEVERITIES
 from koordweb.inventory.models import Cluster
 from koordweb.kube.annotations import DEFAULT_POLICY, RESERVED_CPUS_ONLY
 from koordweb.kube.selector_text import parse_selector
+from koordweb.language import gettext_noop
 from koordweb.wording import say
 
 _TITLE_RANK = Case(
     *(When(code=code, then=rank) for rank, code in enumerate(sorted(TITLES, key=lambda c: say(TITLES[c]).lower())))
 )
+
+
+_NAME = gettext_lazy("Name")
 
 
 class _Terms(filters.widgets.CSVWidget):  # type: ignore[misc]
@@ -67,16 +73,16 @@ def _check_time(time: datetime) -> None:
         raise forms.ValidationError("Give a time between the years 1 and 9999, in UTC.") from error
 
 
-def choice(label: str, *values: str, field: str | None = None, **options: Any) -> Any:
-    return filters.ChoiceFilter(
-        field, choices=[(value, value) for value in values], label=label, empty_label="Any", **options
-    )
+def choice(label: StrOrPromise, *values: str, field: str | None = None, **options: Any) -> Any:
+    """Words are translated. Kubernetes' own values, which begin with a capital, are not."""
+    choices = [(value, gettext_lazy(value) if value.islower() else value) for value in values]
+    return filters.ChoiceFilter(field, choices=choices, label=label, empty_label=gettext_lazy("Any"), **options)
 
 
 class _Name(filters.CharFilter):  # type: ignore[misc]
     """Any part of a name, which may come with its namespace or its kind: `shop/web`, `pod/web`, `Deployment web`."""
 
-    def __init__(self, column: str, *qualified: str, label: str = "Name") -> None:
+    def __init__(self, column: str, *qualified: str, label: StrOrPromise = _NAME) -> None:
         """The `qualified` columns have a namespace or kind in front, and are searched only for a text that has one."""
         super().__init__(column, "icontains", label=label)
         self.qualified = qualified
@@ -119,30 +125,37 @@ class _ByName(Listing):
 
 class NodeFilter(_ByName):
     rows = staticmethod(Results.nodes)
-    needs: tuple[str, ...] = ("Node",)
+    needs: tuple[str, ...] = (gettext_lazy("Node"),)
     selector = filters.CharFilter(
         method="by_selector",
-        label="Labels",
+        label=gettext_lazy("Labels"),
         validators=[_check_selector],
         max_length=2000,
         widget=forms.TextInput({"placeholder": "zone in (a,b), !gpu"}),
     )
-    apply_policy = choice("Apply policy", DEFAULT_POLICY, RESERVED_CPUS_ONLY)
+    apply_policy = choice(gettext_lazy("Apply policy"), DEFAULT_POLICY, RESERVED_CPUS_ONLY)
     finding = filters.ChoiceFilter(
-        method="by_finding", label="Finding", choices=[("any", "Has a finding"), *((c, c) for c in sorted(TITLES))]
+        method="by_finding",
+        label=gettext_lazy("Finding"),
+        choices=[("any", gettext_lazy("Has a finding")), *((c, c) for c in sorted(TITLES))],
     )
     taken = choice(
-        "Percent taken",
+        gettext_lazy("Percent taken"),
         *(f"{resource}:{band}" for resource in HEAT_RESOURCES for band in (*HEAT_BANDS, NO_FIGURE)),
         method="by_band",
     )
     gpus = filters.ChoiceFilter(
         method="by_gpus",
-        label="GPUs",
-        choices=[("some", "Has GPUs"), ("free", "A whole card free"), ("full", "No whole card free"), ("none", "None")],
-        empty_label="Any",
+        label=gettext_lazy("GPUs"),
+        choices=[
+            ("some", gettext_lazy("Has GPUs")),
+            ("free", gettext_lazy("A whole card free")),
+            ("full", gettext_lazy("No whole card free")),
+            ("none", gettext_lazy("None")),
+        ],
+        empty_label=gettext_lazy("Any"),
     )
-    gpu_model = filters.CharFilter(label="GPU model")
+    gpu_model = filters.CharFilter(label=gettext_lazy("GPU model"))
     ordering = Ordering(
         *("apply_policy", "reserved_cpus", "system_qos_cpus", "allocatable_cpu", "allocatable_memory"),
         *("free_cpu", "free_memory", "batch_cpu", "batch_memory", "mid_cpu", "mid_memory"),
@@ -174,7 +187,7 @@ class NodeFilter(_ByName):
 
 
 class GpuFilter(NodeFilter):
-    needs = ("Node", "Pod", "Reservation")
+    needs = (gettext_lazy("Node"), "Pod", "Reservation")
     apply_policy = finding = taken = None
 
     @staticmethod
@@ -183,28 +196,33 @@ class GpuFilter(NodeFilter):
 
 
 class BatchFilter(NodeFilter):
-    needs = ("Node", "NodeMetric", "ConfigMap")
+    needs = (gettext_lazy("Node"), "NodeMetric", "ConfigMap")
     apply_policy = finding = taken = gpus = gpu_model = None
     out_of_step = filters.BooleanFilter(
-        label="Gap", widget=forms.Select(choices=[("", "Any"), ("true", "Outdated"), ("false", "Normal")])
+        label=gettext_lazy("Gap"),
+        widget=forms.Select(
+            choices=[("", gettext_lazy("Any")), ("true", gettext_lazy("Outdated")), ("false", gettext_lazy("Normal"))]
+        ),
     )
 
 
 class ReservationFilter(_ByName):
     rows, needs = staticmethod(Results.reservations), ("Reservation",)
-    node = filters.CharFilter(label="Node")
-    phase = choice("Phase", "Pending", "Available", "Waiting", "Succeeded", "Failed")
+    node = filters.CharFilter(label=gettext_lazy("Node"))
+    phase = choice(gettext_lazy("Phase"), "Pending", "Available", "Waiting", "Succeeded", "Failed")
     ordering = Ordering("node", "phase", "policy", "idle_cpu", "waste", name="key")
 
 
 class PendingFilter(Listing):
     needs = ("Pod", "Reservation")
     name = _Name("name", "full_name", "workload", "gang")
-    namespace = filters.CharFilter(label="Namespace")
-    verdict = choice("Verdict", "blocked", "fits", "unknown", field="equivalence__verdict")
-    cause = filters.CharFilter("equivalence__cause", label="Cause")
-    workload = filters.CharFilter(label="Workload", widget=forms.HiddenInput)
-    quota = filters.CharFilter(label="Quota", widget=forms.HiddenInput)
+    namespace = filters.CharFilter(label=gettext_lazy("Namespace"))
+    verdict = choice(
+        gettext_lazy("Verdict"), gettext_noop("blocked"), gettext_noop("fits"), "unknown", field="equivalence__verdict"
+    )
+    cause = filters.CharFilter("equivalence__cause", label=gettext_lazy("Cause"))
+    workload = filters.CharFilter(label=gettext_lazy("Workload"), widget=forms.HiddenInput)
+    quota = filters.CharFilter(label=gettext_lazy("Quota"), widget=forms.HiddenInput)
     gang = filters.CharFilter(label="Gang", widget=forms.HiddenInput)
     ordering = Ordering(
         "kind",
@@ -224,7 +242,7 @@ class PodFilter(_ByName):
     rows, needs = staticmethod(Results.pods), ("Pod",)
     namespace = filters.CharFilter(method="in_namespace")
     node = filters.CharFilter()
-    phase = choice("Phase", "Pending", "Running", "Succeeded", "Failed", "Unknown")
+    phase = choice(gettext_lazy("Phase"), "Pending", "Running", "Succeeded", "Failed", "Unknown")
     ordering = Ordering("node", "phase", name="key")
 
     def in_namespace(self, rows: QuerySet[Any], _: str, namespace: str) -> QuerySet[Any]:
@@ -232,11 +250,19 @@ class PodFilter(_ByName):
 
 
 class FindingFilter(Listing):
-    needs = ("Node", "Pod", "Reservation", "NodeMetric", "NodeResourceTopology", "ConfigMap", "Deployment")
-    severity = choice("Severity", *reversed(SEVERITIES))
-    code = choice("Finding", *sorted(TITLES))
-    name = _Name("name", "full_name", label="Object")
-    node = filters.CharFilter(label="Node")
+    needs = (
+        gettext_lazy("Node"),
+        "Pod",
+        "Reservation",
+        "NodeMetric",
+        "NodeResourceTopology",
+        "ConfigMap",
+        "Deployment",
+    )
+    severity = choice(gettext_lazy("Severity"), *reversed(SEVERITIES))
+    code = choice(gettext_lazy("Finding"), *sorted(TITLES))
+    name = _Name("name", "full_name", label=gettext_lazy("Object"))
+    node = filters.CharFilter(label=gettext_lazy("Node"))
     ordering = Ordering("code", "kind", "name", "node", severity="rank")
 
     @staticmethod
@@ -252,7 +278,15 @@ class QuotaFilter(_ByName):
 
 class GangFilter(_ByName):
     rows, needs = staticmethod(Results.gangs), ("Pod", "PodGroup")
-    state = choice("State", "incomplete", "blocked", "fits", "unknown", "running", "empty")
+    state = choice(
+        gettext_lazy("State"),
+        gettext_noop("incomplete"),
+        "blocked",
+        "fits",
+        "unknown",
+        gettext_noop("running"),
+        gettext_noop("empty"),
+    )
     ordering = Ordering("state", "waiting", name="key")
 
 

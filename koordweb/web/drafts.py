@@ -22,6 +22,8 @@ from django.urls import reverse
 from django.utils.datastructures import MultiValueDict
 from django.utils.http import url_has_allowed_host_and_scheme
 
+from koordweb.language import gettext as _
+from koordweb.language import gettext_noop
 from koordweb.web.sealed import Sealed, pool_of
 from koordweb.web.submissions import TOKEN_FIELD
 
@@ -45,7 +47,9 @@ def keep(request: HttpRequest) -> HttpResponse:
     # The name of a button begins with an underscore.
     sent = {name: values for name, values in request.POST.lists() if name != TOKEN_FIELD and name[:1] != "_"}
     typed = {name: values for name, values in sent.items() if "password" not in name or name == "usable_password"}
-    left_out = ["Type the password again."] * (typed != sent) + ["Choose the files again."] * bool(request.FILES)
+    left_out = [gettext_noop("Type the password again.")] * (typed != sent) + [
+        gettext_noop("Choose the files again.")
+    ] * bool(request.FILES)
     secret = request.COOKIES.get(_SECRET_COOKIE) or secrets.token_urlsafe(32)
     if typed or left_out:
         page, name = request.get_full_path(), secrets.token_urlsafe(8)
@@ -92,10 +96,12 @@ def restore(request: HttpRequest, get_response: Callable[[HttpRequest], HttpResp
     draft = place.get(Draft)
     if is_get and "HX-Request" not in request.headers and (draft or waiting_page(request)):
         if draft:
-            advice = " ".join(["What you typed is back in the form.", *draft.left_out, "Check it, and send it again."])
+            advice = " ".join(
+                [_("What you typed is back in the form."), *map(_, draft.left_out), _("Check it, and send it again.")]
+            )
         else:
-            advice = "Try again." if name == _NO_INPUT else "What you typed is no longer kept."
-        messages.warning(request, f"Your session had ended, so nothing was done. {advice}")
+            advice = _("Try again.") if name == _NO_INPUT else _("What you typed is no longer kept.")
+        messages.warning(request, _("Your session had ended, so nothing was done. {advice}").format(advice=advice))
     before = _restoring.set((MultiValueDict(draft.typed), is_get) if draft else None)
     try:
         response = get_response(request)

@@ -3,13 +3,14 @@ from typing import Any
 from django.contrib import admin
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.utils.translation import gettext_lazy
 
 
 class Site(admin.AdminSite):
     """Roles decide what the admin offers, so Django's staff flag plays no part."""
 
     site_header = site_title = "koordweb"
-    index_title = "Administration"
+    index_title = gettext_lazy("Administration")
 
     def has_permission(self, request: HttpRequest) -> bool:
         return request.user.is_active

@@ -7,33 +7,60 @@ from koordweb.engine.reports.nodes import NodeDetail
 from koordweb.engine.reports.resources import IDLE, ResourceLine
 from koordweb.kube import classes, keys
 from koordweb.kube.quantity import Amounts
+from koordweb.language import gettext, gettext_noop
 from koordweb.wording import say
 
 TERMS = {
-    "held_back": ("Held back in Reservations", "An annotation on the Reservation keeps this from its owners."),
-    "counted_twice": ("Counted twice", "The scheduler charges these pods both to the node and to their Reservation."),
-    "overflow": ("Overflow, not counted", "The scheduler overlooks what pods take beyond their Reservation."),
-    "other_names": ("Taken under other names", "The same GPUs, which pods asked for by another resource name."),
-    "pinned": ("Pinned CPUs, amplified", "A pinned CPU cannot be shared, so it costs the amplification ratio."),
-    "unpinnable": ("Cannot be pinned", "This node pins every pod, and has no CPUs left to pin for this much."),
+    "held_back": (
+        gettext_noop("Held back in Reservations"),
+        gettext_noop("An annotation on the Reservation keeps this from its owners."),
+    ),
+    "counted_twice": (
+        gettext_noop("Counted twice"),
+        gettext_noop("The scheduler charges these pods both to the node and to their Reservation."),
+    ),
+    "overflow": (
+        gettext_noop("Overflow, not counted"),
+        gettext_noop("The scheduler overlooks what pods take beyond their Reservation."),
+    ),
+    "other_names": (
+        gettext_noop("Taken under other names"),
+        gettext_noop("The same GPUs, which pods asked for by another resource name."),
+    ),
+    "pinned": (
+        gettext_noop("Pinned CPUs, amplified"),
+        gettext_noop("A pinned CPU cannot be shared, so it costs the amplification ratio."),
+    ),
+    "unpinnable": (
+        gettext_noop("Cannot be pinned"),
+        gettext_noop("This node pins every pod, and has no CPUs left to pin for this much."),
+    ),
 }
 """The title and the reason of each of a line's `others`."""
 TITLES = {code: title for code, (title, _) in TERMS.items()} | {
-    "kubelet": "Kubelet reserves",
-    "annotation": "Node reservation",
-    IDLE: "Idle in Reservations",
-    "reserved": "The system's share",
-    "pods": "Prod and mid pods",
-    "floor": "Never below zero",
-    "cap": "Capped",
-    "normalization": "CPU normalization",
-    "third_party": "Third-party allocations",
-    "static": "Static share",
-    "reclaimable": "Predicted reclaimable from prod pods",
-    "unused": "No more than is unused now",
-    "unallocated": "Unallocated share",
+    "kubelet": gettext_noop("Kubelet reserves"),
+    "annotation": gettext_noop("Node reservation"),
+    IDLE: gettext_noop("Idle in Reservations"),
+    "reserved": gettext_noop("The system's share"),
+    "pods": gettext_noop("Prod and mid pods"),
+    "floor": gettext_noop("Never below zero"),
+    "cap": gettext_noop("Capped"),
+    "normalization": gettext_noop("CPU normalization"),
+    "third_party": gettext_noop("Third-party allocations"),
+    "static": gettext_noop("Static share"),
+    "reclaimable": gettext_noop("Predicted reclaimable from prod pods"),
+    "unused": gettext_noop("No more than is unused now"),
+    "unallocated": gettext_noop("Unallocated share"),
+    "capacity": gettext_noop("Capacity"),
+    "amplification": gettext_noop("Amplification"),
+    "schedulable": gettext_noop("Schedulable"),
+    "free": gettext_noop("Free"),
+    "largest_plain_pod": gettext_noop("Largest plain pod"),
+    "recomputed": gettext_noop("Recomputed"),
+    "published": gettext_noop("Published"),
+    "safety_margin": gettext_noop("Safety margin"),
 }
-"""Of the steps whose codes do not read as titles."""
+"""In English. `Step.title` translates them."""
 Member = tuple[str, str, str, int, str]
 """A kind, namespace, name, amount and note."""
 
@@ -54,9 +81,11 @@ class Step:
 
     @property
     def title(self) -> str:
+        if self.code == "class" and self.figures["name"] == "All":
+            return gettext("All pods")
         if self.code == "class":
-            return f"{self.figures['name'].removeprefix('koord-').capitalize()} pods"
-        return TITLES.get(self.code, self.code.replace("_", " ").capitalize())
+            return gettext("{value} pods").format(value=self.figures["name"].removeprefix("koord-").capitalize())
+        return gettext(TITLES.get(self.code, self.code.replace("_", " ").capitalize()))
 
 
 def _with_bars(steps: list[Step]) -> list[Step]:
@@ -91,10 +120,10 @@ def to_free(node: NodeDetail, resource: str) -> list[Step]:
     steps.append(Step(IDLE, line.reservations and -line.reservations, members=_charged(node, resource, IDLE)))
     for code, (_, reason) in TERMS.items():
         if taken := line.others.get(code):
-            steps.append(Step(code, -taken, members=_charged(node, resource, code), reason=reason))
+            steps.append(Step(code, -taken, members=_charged(node, resource, code), reason=gettext(reason)))
     steps.append(Step("free", line.free, is_total=True))
     if largest := node.largest_pods.get(resource):
-        reason = f"To a larger one the scheduler says: {say(largest.reason)}."
+        reason = gettext("To a larger one the scheduler says: {reason}.").format(reason=say(largest.reason))
         steps.append(Step("largest_plain_pod", largest.amount, is_total=True, reason=reason))
     return _with_bars(steps)
 
@@ -110,7 +139,7 @@ def row_of(resource: str, line: ResourceLine, by_class: dict[str, Amounts] | Non
         Step("schedulable", line.allocatable, is_total=True),
         *(Step("class", amount, figures={"name": name}) for name, amount in asked.items()),
         Step(IDLE, line.reservations and -line.reservations),
-        *(Step(code, -line.others.get(code, 0), reason=reason) for code, (_, reason) in TERMS.items()),
+        *(Step(code, -line.others.get(code, 0), reason=gettext(reason)) for code, (_, reason) in TERMS.items()),
         Step("free", line.free, is_total=True),
     ]
 
@@ -124,7 +153,7 @@ def _charged(node: NodeDetail, resource: str, term: str) -> list[Member]:
 
 def reclaimed(node: NodeDetail, name: str) -> list[Step]:
     found, plain = node.reclaimed[name], keys.CPU if name.endswith("cpu") else keys.MEMORY
-    notes = {"metric": "", "no-metric": "no metric yet", "lingering": "gone, but its metric lingers"}
+    notes = {"metric": "", "no-metric": gettext("no metric yet"), "lingering": gettext("gone, but its metric lingers")}
     charges = [("Pod", c.namespace, c.name, c.charged.get(plain, 0), notes[c.basis]) for c in node.batch_charges]
     steps = [
         Step(

@@ -19,46 +19,57 @@ from koordweb.engine.ledger.colocation.strategy import BY_DEFAULT, Setting
 from koordweb.engine.reports.gpu_room import Job
 from koordweb.kube import classes, cpulist, keys, units
 from koordweb.kube.messages import Message, Reference
+from koordweb.language import gettext as _
+from koordweb.language import gettext_noop
 
 register = template.Library()
 
-_UNKNOWN = SafeString('<span class="unknown">unknown</span>')
+
 _TITLES = {
     keys.CPU: "CPU",
-    keys.MEMORY: "Memory",
-    keys.PODS: "Pod slots",
-    keys.EPHEMERAL_STORAGE: "Ephemeral storage",
+    keys.MEMORY: gettext_noop("Memory"),
+    keys.PODS: gettext_noop("Pod slots"),
+    keys.EPHEMERAL_STORAGE: gettext_noop("Ephemeral storage"),
     keys.BATCH_CPU: "Batch CPU",
-    keys.BATCH_MEMORY: "Batch memory",
+    keys.BATCH_MEMORY: gettext_noop("Batch memory"),
     keys.MID_CPU: "Mid CPU",
-    keys.MID_MEMORY: "Mid memory",
-    "nvidia.com/gpu": "NVIDIA GPUs",
-    "amd.com/gpu": "AMD GPUs",
-    keys.GPU: "GPUs",
-    "gpu devices": "Cards",
-    keys.GPU_CORE: "GPU compute",
-    keys.GPU_MEMORY_RATIO: "GPU memory share",
-    keys.GPU_MEMORY: "GPU memory",
+    keys.MID_MEMORY: gettext_noop("Mid memory"),
+    "nvidia.com/gpu": gettext_noop("NVIDIA GPUs"),
+    "amd.com/gpu": gettext_noop("AMD GPUs"),
+    keys.GPU: gettext_noop("GPUs"),
+    "gpu devices": gettext_noop("Cards"),
+    keys.GPU_CORE: gettext_noop("GPU compute"),
+    keys.GPU_MEMORY_RATIO: gettext_noop("GPU memory share"),
+    keys.GPU_MEMORY: gettext_noop("GPU memory"),
 }
-_ABSENCES = {"plugin-off": "switched off", "no-metric": "no metric", "stale": "stale metric", "no-prediction": "absent"}
+_ABSENCES = {
+    "plugin-off": gettext_noop("switched off"),
+    "no-metric": gettext_noop("no metric"),
+    "stale": gettext_noop("stale metric"),
+    "no-prediction": gettext_noop("absent"),
+}
 _HOLDERS = {
-    "kubelet": ("K", "reserved by kubelet"),
-    "reservation": ("N", "reserved for the host"),
-    "system-qos": ("S", "System QoS, exclusive"),
-    "system-qos-shared": ("s", "System QoS, not exclusive"),
-    "kubelet-pod": ("P", "pinned by kubelet"),
-    "pod": ("P", "pinned to a pod"),
-    "hold": ("R", "held by a Reservation"),
+    "kubelet": ("K", gettext_noop("reserved by kubelet")),
+    "reservation": ("N", gettext_noop("reserved for the host")),
+    "system-qos": ("S", gettext_noop("System QoS, exclusive")),
+    "system-qos-shared": ("s", gettext_noop("System QoS, not exclusive")),
+    "kubelet-pod": ("P", gettext_noop("pinned by kubelet")),
+    "pod": ("P", gettext_noop("pinned to a pod")),
+    "hold": ("R", gettext_noop("held by a Reservation")),
 }
 _LISTS = {"ElasticQuota": "quotas", "PodGroup": "gangs", "Gang": "gangs"}
 _PAGES = {"Namespace": "namespace", "Node": "node", "Pod": "pod", "Reservation": "reservation"}
+
+
+def _unknown() -> SafeString:
+    return format_html('<span class="unknown">{}</span>', _("unknown"))
 
 
 @register.filter
 def amount(value: float | None, resource: str) -> SafeString:
     """The exact figure shows on hover."""
     if not isinstance(value, int | float):
-        return _UNKNOWN
+        return _unknown()
     value = round(value)
     # A millicore matters in a small amount, and is noise in a large one.
     places = -2 if abs(value) >= 10_000 else -1 if abs(value) >= 1000 else 0
@@ -71,9 +82,9 @@ def amount(value: float | None, resource: str) -> SafeString:
 @register.filter
 def amounts(values: Mapping[str, int] | None) -> SafeString:
     if values is None:
-        return _UNKNOWN
+        return _unknown()
     parts = ((amount(value, name), _suffix(name)) for name, value in units.cards_once(values).items())
-    return format_html_join(", ", "{}{}", parts) or SafeString("nothing")
+    return format_html_join(_(", "), "{}{}", parts) or SafeString(_("nothing"))
 
 
 def _suffix(resource: str) -> str:
@@ -99,12 +110,12 @@ def count(value: int | None) -> SafeString:
 
 @register.filter
 def title_of(resource: str) -> str:
-    return _TITLES.get(resource, resource)
+    return _(_TITLES[resource]) if resource in _TITLES else resource
 
 
 @register.filter
 def absence(state: str) -> str:
-    return _ABSENCES.get(state, state)
+    return _(_ABSENCES.get(state, state))
 
 
 @register.filter
@@ -114,7 +125,7 @@ def holder_mark(kind: str) -> str:
 
 @register.filter
 def holder_title(kind: str) -> str:
-    return _HOLDERS[kind][1]
+    return _(_HOLDERS[kind][1])
 
 
 @register.filter
@@ -129,15 +140,14 @@ def cpu_count(cpus: str) -> int:
 
 @register.filter
 def since(time: datetime | None, now: datetime | None = None) -> SafeString:
-    return _time(time, units.humanize_span((now or timezone.now()) - time)) if time else _UNKNOWN
+    return _time(time, units.humanize_span((now or timezone.now()) - time)) if time else _unknown()
 
 
 @register.filter
 def relative(time: datetime, now: datetime | None = None) -> SafeString:
     span = time - (now or timezone.now())
-    return _time(
-        time, f"in {units.humanize_span(span)}" if span.total_seconds() > 0 else f"{units.humanize_span(-span)} ago"
-    )
+    text = _("in {span}") if span.total_seconds() > 0 else _("{span} ago")
+    return _time(time, text.format(span=units.humanize_span(abs(span))))
 
 
 def _time(time: datetime, text: str) -> SafeString:
@@ -146,7 +156,7 @@ def _time(time: datetime, text: str) -> SafeString:
 
 @register.filter
 def waited(wait: Any) -> SafeString | str:
-    return units.humanize_span(wait.ended_at - wait.created_at) if wait.created_at else _UNKNOWN
+    return units.humanize_span(wait.ended_at - wait.created_at) if wait.created_at else _unknown()
 
 
 @register.filter

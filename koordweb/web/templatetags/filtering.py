@@ -11,6 +11,7 @@ from koordweb.analysis.results import Results
 from koordweb.analysis.rows import HEAT_RESOURCES
 from koordweb.engine.explain.causes import CAUSES
 from koordweb.engine.findings import TITLES
+from koordweb.language import gettext, gettext_noop
 from koordweb.web.templatetags.figures import address, title_of
 from koordweb.wording import say
 
@@ -18,7 +19,11 @@ register = template.Library()
 register.simple_tag(address)
 
 _MESSAGES = {"cause": CAUSES, "code": TITLES, "finding": TITLES}
-_BANDS = {"0-25": "up to 25%", "over-100": "over 100%", NO_FIGURE: "no figure"}
+_BANDS = {
+    "0-25": gettext_noop("up to 25%"),
+    "over-100": gettext_noop("over 100%"),
+    NO_FIGURE: gettext_noop("no figure"),
+}
 
 
 @register.simple_tag
@@ -54,4 +59,6 @@ def chosen(field: BoundField) -> str:
 
 def _band(value: str) -> str:
     resource, _, band = value.partition(":")
-    return f"{title_of(HEAT_RESOURCES[resource])}: {_BANDS.get(band, band.replace('-', ' to ') + '%')}"
+    low, _, high = band.partition("-")
+    words = gettext(_BANDS[band]) if band in _BANDS else gettext("{low} to {high}%").format(low=low, high=high)
+    return gettext("{subject}: {text}").format(subject=title_of(HEAT_RESOURCES[resource]), text=words)

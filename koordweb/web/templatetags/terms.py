@@ -12,6 +12,7 @@ from koordweb.analysis.totals import Sums, Totals
 from koordweb.engine.framework.outcomes import Shortfall
 from koordweb.engine.reports.nodes import NodeReport, Reclaimed
 from koordweb.kube import keys, units
+from koordweb.language import gettext as _
 from koordweb.web import rounding
 from koordweb.web.templatetags.figures import amount, class_names, title_of
 from koordweb.web.waterfalls import TERMS, TITLES, Step, row_of
@@ -79,7 +80,7 @@ def room(sums: Sums | NodeReport) -> dict[str, Any]:
         "sums": sums,
         "lines": lines,
         "has_idle": any(line.reservations for line in lines.values()),
-        "others": [TITLES[code] for code in TERMS if any(line.others.get(code, 0) > 0 for line in lines.values())],
+        "others": [_(TITLES[code]) for code in TERMS if any(line.others.get(code, 0) > 0 for line in lines.values())],
     }
 
 
@@ -111,7 +112,7 @@ def not_offered(node: NodeReport) -> list[tuple[str, Reclaimed]]:
             alike[found.state].append(name)
     return [
         (
-            "Batch and mid" if len(names) == len(keys.RECLAIMED) else ", ".join(map(title_of, names)),
+            _("Batch and mid") if len(names) == len(keys.RECLAIMED) else _(", ").join(map(title_of, names)),
             node.reclaimed[names[0]],
         )
         for names in alike.values()

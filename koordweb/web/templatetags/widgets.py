@@ -12,6 +12,7 @@ from koordweb.engine.explain.quota_report import QuotaLine
 from koordweb.engine.reports.resources import ResourceLine
 from koordweb.kube import classes, keys
 from koordweb.kube.quantity import Amounts
+from koordweb.language import gettext as _
 from koordweb.web.glossary import GLOSSARY
 from koordweb.wording import digest
 
@@ -91,20 +92,20 @@ def quota_bar(line: QuotaLine) -> dict[str, Any]:
 @register.simple_tag
 def explain(term: str) -> SafeString:
     """A button that opens the term's explanation. They are kept outside what refreshes, so one stays open."""
-    markup = '<button type="button" class="term" popovertarget="term-{}" title="{}" aria-label="Explain: {}">?</button>'
-    return format_html(markup, slugify(term), GLOSSARY[term], term)
+    markup = '<button type="button" class="term" popovertarget="term-{}" title="{}" aria-label="{}">?</button>'
+    return format_html(markup, slugify(term), _(GLOSSARY[term]), _("Explain: {term}").format(term=_(term)))
 
 
 @register.simple_tag
 def glossary() -> SafeString:
-    entries = ((slugify(term), term, text) for term, text in GLOSSARY.items())
+    entries = ((slugify(term), _(term), _(text)) for term, text in GLOSSARY.items())
     return format_html_join("", '<div id="term-{}" popover><b>{}</b> {}</div>', entries)
 
 
 @register.simple_tag(takes_context=True)
 def download(context: template.Context, table: str, text: str = "CSV") -> SafeString:
     request = context["request"]
-    label = f"Download {table.replace('-', ' ')} as CSV"
+    label = _("Download {value} as CSV").format(value=table.replace("-", " "))
     if request.method == "POST":
         return format_html(
             '<button class="plain download" form="question" name="csv" value="{}" aria-label="{}">CSV</button>',

@@ -15,6 +15,7 @@ from koordweb.analysis.filters import Listing
 from koordweb.analysis.results import Missing
 from koordweb.analysis.teams.routes import Closed, reachable_clusters, results_for
 from koordweb.kube.text import visible
+from koordweb.language import gettext as _
 from koordweb.web.downloads import Columns, Sheet, as_csv, sheet
 
 ROWS_PER_PAGE = 50
@@ -68,7 +69,7 @@ class ClusterPage(View):
         if "filters" in context and (errors := context["filters"].errors):
             return _refusal("\n".join(f"{name}: {' '.join(causes)}" for name, causes in errors.items()), 400)
         if self.download not in context.get("csv", ()):
-            raise Missing("This page no longer has that table.")
+            raise Missing(_("This page no longer has that table."))
         rows = list(context["csv"][self.download]())
         gap = context["gap"] or context.get("pods_gap")
         return _refusal(gap, 409) if gap and len(rows) == 1 else as_csv(self.download, rows)

@@ -16,6 +16,7 @@ from koordweb.inventory.clusters import visible_clusters
 from koordweb.inventory.dumps import uploads
 from koordweb.inventory.dumps.names import LONGEST_NAME, NAME_RULE
 from koordweb.inventory.models import Cluster
+from koordweb.language import gettext as _
 from koordweb.sources.dumps.limits import LARGEST_FILE_BYTES
 from koordweb.web import drafts, sheets
 from koordweb.web.downloads import fields, sheet
@@ -59,7 +60,7 @@ class DeleteDump(View):
 
     def post(self, request: HttpRequest, cluster: str) -> HttpResponse:
         uploads.delete(access_of(request.user), Results.for_viewer(access_of(request.user), cluster).cluster)
-        messages.success(request, f"{cluster} is deleted.")
+        messages.success(request, _("{cluster} is deleted.").format(cluster=cluster))
         return redirect("dumps")
 
 
@@ -70,7 +71,7 @@ class AboutDump(ClusterPage):
     def content(self, **kwargs: str) -> dict[str, Any]:
         dump = self.results.dump
         if dump is None:
-            raise Missing(f"{self.results.cluster} is not a dump.")
+            raise Missing(_("{cluster} is not a dump.").format(cluster=self.results.cluster))
         report = dump.report
         left_out = [*report.bad_objects, *report.skipped_files]
         return {

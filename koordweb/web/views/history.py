@@ -4,6 +4,7 @@ from typing import Any
 from koordweb.analysis.filters import PastWaitFilter
 from koordweb.analysis.history.samples import SAMPLED, as_sample
 from koordweb.kube import keys
+from koordweb.language import gettext as _
 from koordweb.web import sheets
 from koordweb.web.downloads import sheet
 from koordweb.web.pictures import chart
@@ -33,15 +34,15 @@ class History(ListPage):
                 title_of(resource),
                 resource,
                 samples,
-                {"Schedulable": f"{name}_allocatable", "Requested": f"{name}_requested"},
+                {_("Schedulable"): f"{name}_allocatable", _("Requested"): f"{name}_requested"},
                 start,
                 end,
             )
             for name, resource in sampled.items()
         ]
         charts += [
-            chart(title, "", samples, {title: title.split()[0].lower()}, start, end)
-            for title in ("Pending pods", "Nodes")
+            chart(title, "", samples, {title: name}, start, end)
+            for title, name in ((_("Pending pods"), "pending"), (_("Nodes"), "nodes"))
         ]
         content = super().content()
         content["csv"]["samples"] = lambda: sheet(reversed(samples), sheets.samples(sampled))

@@ -6,6 +6,7 @@ from typing import Any
 
 from django.http import HttpResponse
 from django.shortcuts import redirect
+from django.utils.translation import gettext_lazy
 
 from koordweb.analysis import filters, summaries
 from koordweb.web import sheets, tables
@@ -15,7 +16,7 @@ from koordweb.web.views.base import ClusterPage, ListPage
 
 
 class _FindingFilter(filters.FindingFilter):
-    node = filters.TypedNode(label="Node")
+    node = filters.TypedNode(label=gettext_lazy("Node"))
 
 
 class FindingList(ListPage):

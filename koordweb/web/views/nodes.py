@@ -3,6 +3,7 @@ from functools import partial
 from typing import Any
 
 from django.core.paginator import Paginator
+from django.utils.translation import gettext_lazy
 
 from koordweb.analysis.filters import BatchFilter, NodeFilter
 from koordweb.analysis.history.batch import changes_of
@@ -10,6 +11,7 @@ from koordweb.edits.apply import why_read_only
 from koordweb.engine.ledger.colocation.strategy import InvalidConfig, node_strategy
 from koordweb.kube import keys
 from koordweb.kube.nodes import Node
+from koordweb.language import gettext as _
 from koordweb.web import sheets, waterfalls
 from koordweb.web.downloads import Sheet, sheet
 from koordweb.web.tables import BatchTable, NodeTable
@@ -17,12 +19,12 @@ from koordweb.web.views.base import ClusterPage, ListPage
 
 _FINDINGS_SHOWN = 10
 _COLOCATION_FIELDS = (
-    ("cpuReclaimThresholdPercent", "Reclaim CPU up to, %", ()),
-    ("memoryReclaimThresholdPercent", "Reclaim memory up to, %", ()),
-    ("cpuCalculatePolicy", "CPU policy", ("usage", "maxUsageRequest")),
-    ("memoryCalculatePolicy", "Memory policy", ("usage", "maxUsageRequest", "request")),
-    ("batchCPUThresholdPercent", "Cap batch CPU at, %", ()),
-    ("midUnallocatedPercent", "Mid from unallocated, %", ()),
+    ("cpuReclaimThresholdPercent", gettext_lazy("Reclaim CPU up to, %"), ()),
+    ("memoryReclaimThresholdPercent", gettext_lazy("Reclaim memory up to, %"), ()),
+    ("cpuCalculatePolicy", gettext_lazy("CPU policy"), ("usage", "maxUsageRequest")),
+    ("memoryCalculatePolicy", gettext_lazy("Memory policy"), ("usage", "maxUsageRequest", "request")),
+    ("batchCPUThresholdPercent", gettext_lazy("Cap batch CPU at, %"), ()),
+    ("midUnallocatedPercent", gettext_lazy("Mid from unallocated, %"), ()),
 )
 
 
@@ -57,7 +59,7 @@ class BatchList(ListPage):
         except InvalidConfig:
             now = {}
         fields = [
-            (name, label, choices, "unset" if now[name].value is None else now[name].value)
+            (name, label, choices, _("unset") if now[name].value is None else now[name].value)
             for name, label, choices in _COLOCATION_FIELDS
             if name in now
         ]

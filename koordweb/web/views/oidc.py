@@ -19,6 +19,7 @@ from koordweb.accounts.exchange import Exchange, SignInFailed, error_code
 from koordweb.accounts.models import Identity
 from koordweb.accounts.oidc import sign_in
 from koordweb.accounts.provider import Provider
+from koordweb.language import gettext as _
 
 logger = logging.getLogger(__name__)
 SESSION_LIFE = timedelta(hours=12)
@@ -71,13 +72,16 @@ def callback(request: HttpRequest) -> HttpResponse:
     page = session.get("oidc_login_next")
     asked = session.get("oidc_states", {}).pop(request.GET.get("state"), None)
     if not asked:
-        messages.error(request, "That sign-in was not started in this browser, or is already over. Start again.")
+        messages.error(request, _("That sign-in was not started in this browser, or is already over. Start again."))
         return redirect("sign-in")
     session.modified = True
     try:
         if "error" in request.GET or not request.GET.get("code"):
             code = error_code(request.GET.get("error", ""))
-            raise SignInFailed(f"The provider did not sign you in ({code}). Try again, or ask its administrator.", code)
+            raise SignInFailed(
+                _("The provider did not sign you in ({code}). Try again, or ask its administrator.").format(code=code),
+                code,
+            )
         exchange = Exchange(provider)
         tokens = exchange.tokens(
             grant_type="authorization_code",

@@ -1,5 +1,7 @@
 from typing import Any
 
+from django.utils.translation import gettext_lazy
+
 from koordweb.analysis import summaries
 from koordweb.analysis.filters import PendingFilter
 from koordweb.analysis.namespaces import risk_of
@@ -13,7 +15,12 @@ from koordweb.web.tables import PendingTable
 from koordweb.web.views.base import ClusterPage, ListPage
 from koordweb.wording.markdown import as_markdown
 
-_VIEWS = {"workload": "By workload", "cause": "By cause", "gang": "By gang", "pod": "Every pod"}
+_VIEWS = {
+    "workload": gettext_lazy("By workload"),
+    "cause": gettext_lazy("By cause"),
+    "gang": gettext_lazy("By gang"),
+    "pod": gettext_lazy("Every pod"),
+}
 
 
 class PendingList(ListPage):

@@ -9,6 +9,8 @@ from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern, path, re_path
+from django.utils.translation import gettext_lazy
+from django_stubs_ext import StrOrPromise
 
 from koordweb import wording
 from koordweb.analysis import summaries
@@ -18,12 +20,17 @@ from koordweb.engine.admission.errors import BadQuestion
 from koordweb.engine.plans.plan import Question
 from koordweb.engine.plans.progress_nodes import TouchedNode
 from koordweb.kube import keys
+from koordweb.language import gettext
 from koordweb.plans import asking
 from koordweb.plans.models import SavedPlan
 from koordweb.plans.reports import detail_of
 from koordweb.web.views.base import ClusterPage
 
-GOALS = {"start": "Start a job", "remove": "Give nodes back", "add": "Add nodes"}
+GOALS = {
+    "start": gettext_lazy("Start a job"),
+    "remove": gettext_lazy("Give nodes back"),
+    "add": gettext_lazy("Add nodes"),
+}
 _FIELDS = {
     "start": ("kind", "name", "manifest", "exclude_namespaces", "exclude_labels", "exclude_nodes", "max_moves"),
     "remove": ("selector", "exclude_namespaces", "exclude_labels", "exclude_nodes", "max_moves"),
@@ -34,7 +41,7 @@ _NODES_PER_PAGE, _LINES_SHOWN = 36, 600
 _PARTS = ("add", "moves", "placements", "remove")
 
 
-def _text(label: str, example: str, rows: int = 0, **options: Any) -> forms.CharField:
+def _text(label: StrOrPromise, example: StrOrPromise, rows: int = 0, **options: Any) -> forms.CharField:
     attributes = {"placeholder": example, "spellcheck": "false"}
     widget = forms.Textarea(attributes | {"rows": rows}) if rows else forms.TextInput(attributes)
     return forms.CharField(label=label, required=False, widget=widget, **options)
@@ -42,16 +49,24 @@ def _text(label: str, example: str, rows: int = 0, **options: Any) -> forms.Char
 
 class PlanForm(forms.Form):
     kind = forms.ChoiceField(
-        label="Start this", required=False, choices=[(kind, kind) for kind in ("Pod", "Gang", "Reservation")]
+        label=gettext_lazy("Start this"),
+        required=False,
+        choices=[(kind, kind) for kind in ("Pod", "Gang", "Reservation")],
     )
-    name = _text("named", "namespace/name")
-    manifest = _text("or this manifest, as YAML or JSON", "apiVersion: batch/v1\nkind: Job\n…", rows=8, strip=False)
-    selector = _text("Among the nodes with these labels", "pool=gpu, zone in (a,b)")
-    exclude_namespaces = _text("Move no pod of these namespaces", "payments, databases")
-    exclude_labels = _text("or with these labels, one selector on a line", "tier=critical", rows=2)
-    exclude_nodes = _text("Leave these nodes out", "node-a, node-b")
-    max_moves = forms.IntegerField(label="Move at most this many pods", required=False, min_value=0, max_value=10**6)
-    allow_local_data = forms.BooleanField(label="Pods with local data may move, and lose it", required=False)
+    name = _text(gettext_lazy("named"), gettext_lazy("namespace/name"))
+    manifest = _text(
+        gettext_lazy("or this manifest, as YAML or JSON"), "apiVersion: batch/v1\nkind: Job\n…", rows=8, strip=False
+    )
+    selector = _text(gettext_lazy("Among the nodes with these labels"), "pool=gpu, zone in (a,b)")
+    exclude_namespaces = _text(gettext_lazy("Move no pod of these namespaces"), "payments, databases")
+    exclude_labels = _text(gettext_lazy("or with these labels, one selector on a line"), "tier=critical", rows=2)
+    exclude_nodes = _text(gettext_lazy("Leave these nodes out"), "node-a, node-b")
+    max_moves = forms.IntegerField(
+        label=gettext_lazy("Move at most this many pods"), required=False, min_value=0, max_value=10**6
+    )
+    allow_local_data = forms.BooleanField(
+        label=gettext_lazy("Pods with local data may move, and lose it"), required=False
+    )
 
     def __init__(self, goal: str, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
@@ -185,7 +200,7 @@ class PlanPage(PlansPage):
                 asking.follow(saved)
             case "delete":
                 asking.delete(saved, self.caller)
-                messages.success(self.request, f"Plan {saved.pk} was deleted.")
+                messages.success(self.request, gettext("Plan {number} was deleted.").format(number=saved.pk))
                 return {"response": redirect("plans", self.results.cluster.name)}
             case "again":
                 try:
@@ -197,7 +212,7 @@ class PlanPage(PlansPage):
 
 def _download(saved: SavedPlan, which: str, scripts: dict[str, str | None]) -> HttpResponse:
     if not (script := scripts.get(which)):
-        raise Missing(f"Plan {saved.pk} has no such script now. Its page says why.")
+        raise Missing(gettext("Plan {number} has no such script now. Its page says why.").format(number=saved.pk))
     named = {"Content-Disposition": f'attachment; filename="plan-{saved.pk}-{which}.sh"'}
     return HttpResponse(script, content_type="text/x-shellscript; charset=utf-8", headers=named)
 

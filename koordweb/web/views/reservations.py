@@ -1,6 +1,8 @@
 from collections.abc import Iterable
 from typing import Any
 
+from django.utils.translation import gettext_lazy
+
 from koordweb.analysis.filters import ReservationFilter, TypedNode
 from koordweb.analysis.results import Missing
 from koordweb.analysis.summaries import MOST_MATCHES, named, pending_owners
@@ -12,7 +14,7 @@ from koordweb.web.views.base import ClusterPage, ListPage
 
 
 class _Filter(ReservationFilter):
-    node = TypedNode(label="Node")
+    node = TypedNode(label=gettext_lazy("Node"))
 
 
 class ReservationList(ListPage):

@@ -14,6 +14,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET
 
 from koordweb.accounts.credentials import redeem_link
+from koordweb.language import gettext as _
 from koordweb.web import drafts
 from koordweb.web.views.oidc import owes_check
 
@@ -49,7 +50,7 @@ def by_link(request: HttpRequest, secret: str) -> HttpResponse:
     if user := redeem_link(secret):
         login(request, user, backend="django.contrib.auth.backends.ModelBackend")
     elif not request.user.is_authenticated:
-        messages.error(request, "That link has been used, or has expired. Run `koordweb login-link` for a new one.")
+        messages.error(request, _("That link has been used, or has expired. Run `koordweb login-link` for a new one."))
         return redirect("sign-in")
     asked_for = drafts.local_page(unquote(request.COOKIES.get(_NEXT_COOKIE, "")))
     response = redirect(drafts.waiting_page(request) or asked_for or "home")

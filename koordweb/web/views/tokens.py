@@ -9,6 +9,7 @@ from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
+from django.utils.translation import gettext_lazy
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_POST
 
@@ -17,17 +18,28 @@ from koordweb.accounts.credentials import LONGEST_NAME, TokenRefused, create_tok
 from koordweb.accounts.forms import NamespacesField
 from koordweb.accounts.models import Role
 from koordweb.analysis.teams.routes import reachable_clusters
+from koordweb.language import gettext as _
 
-_LIVES = [(7, "In 7 days"), (30, "In 30 days"), (90, "In 90 days"), (365, "In a year"), ("", "Never")]
+_LIVES = [
+    (7, gettext_lazy("In 7 days")),
+    (30, gettext_lazy("In 30 days")),
+    (90, gettext_lazy("In 90 days")),
+    (365, gettext_lazy("In a year")),
+    ("", gettext_lazy("Never")),
+]
 
 
 class TokenForm(forms.Form):
-    name = forms.CharField(max_length=LONGEST_NAME, widget=forms.TextInput({"placeholder": "What it is for"}))
-    role = forms.ChoiceField()
-    cluster = forms.ChoiceField(required=False)
+    name = forms.CharField(
+        label=gettext_lazy("Name"),
+        max_length=LONGEST_NAME,
+        widget=forms.TextInput({"placeholder": gettext_lazy("What it is for")}),
+    )
+    role = forms.ChoiceField(label=gettext_lazy("Role"))
+    cluster = forms.ChoiceField(label=gettext_lazy("Cluster"), required=False)
     namespaces = NamespacesField()
     days = forms.TypedChoiceField(
-        label="Expires", choices=_LIVES, coerce=int, empty_value=None, required=False, initial=90
+        label=gettext_lazy("Expires"), choices=_LIVES, coerce=int, empty_value=None, required=False, initial=90
     )
 
     def __init__(self, access: Access, data: Any = None) -> None:
@@ -37,9 +49,9 @@ class TokenForm(forms.Form):
         held = (role for role in Role if any(role == Role.VIEWER or access.allows(role, scope) for scope in scopes))
         self.roles = [(role.value, role.label) for role in held]
         if access.namespaces and not access.roles:
-            self.fields["namespaces"].widget.attrs["placeholder"] = "All of yours"
+            self.fields["namespaces"].widget.attrs["placeholder"] = _("All of yours")
         cast(forms.ChoiceField, self.fields["role"]).choices = self.roles
-        cast(forms.ChoiceField, self.fields["cluster"]).choices = [(s, s or "Every cluster") for s in scopes]
+        cast(forms.ChoiceField, self.fields["cluster"]).choices = [(s, s or _("Every cluster")) for s in scopes]
 
 
 @never_cache
@@ -69,5 +81,5 @@ def tokens(request: HttpRequest) -> HttpResponse:
 def revoke(request: HttpRequest, pk: int) -> HttpResponse:
     token = get_object_or_404(revocable_tokens(cast(User, request.user)), pk=pk)
     token.delete()
-    messages.success(request, f"The token {token.name} is revoked.")
+    messages.success(request, _("The token {token} is revoked.").format(token=token.name))
     return redirect("tokens")

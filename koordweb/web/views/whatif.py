@@ -4,18 +4,23 @@ from typing import Any
 
 from django import forms
 from django.http import HttpRequest, HttpResponse, QueryDict
+from django.utils.text import format_lazy
+from django.utils.translation import gettext_lazy
+from django_stubs_ext import StrOrPromise
 
 from koordweb import wording
 from koordweb.analysis.whatif import NotReady, ask
 from koordweb.engine.admission.errors import BadQuestion
 from koordweb.engine.config.releases import RELEASES
 from koordweb.kube import keys
+from koordweb.language import gettext as _
 from koordweb.sources.documents import NotDocuments, read_documents
 from koordweb.web import drafts, sheets
 from koordweb.web.views.base import ClusterPage
 
 _ROWS_SHOWN = 100
 _SETTING = "set."
+_OR_NONE = gettext_lazy("{example}, or {empty} for none")
 _EXAMPLE = """apiVersion: apps/v1
 kind: Deployment
 metadata: {name: web, namespace: default}
@@ -33,7 +38,7 @@ spec:
           limits: {cpu: 2, memory: 4Gi}"""
 
 
-def _field(label: str, example: str, rows: int = 0, **options: Any) -> forms.CharField:
+def _field(label: StrOrPromise, example: StrOrPromise, rows: int = 0, **options: Any) -> forms.CharField:
     attributes = {"placeholder": example, "spellcheck": "false"}
     widget = forms.Textarea(attributes | {"rows": rows}) if rows else forms.TextInput(attributes)
     return forms.CharField(label=label, required=False, widget=widget, **options)
@@ -50,21 +55,29 @@ def _setting_lines(data: Mapping[str, Any]) -> str:
 
 
 class WhatIfForm(forms.Form):
-    manifest = _field("Manifest, as YAML or JSON", _EXAMPLE, rows=24, strip=False)
-    each = forms.BooleanField(label="Judge each workload alone, and as new", required=False)
-    nodes = _field("Annotate these nodes", "node-a, node-b")
-    reservation = _field("with this reserved for the host", '{"reservedCPUs": "0-3"}, or {} for none')
-    system_qos = _field("and this System QoS", '{"cpuset": "4-5"}, or {} for none')
-    colocation = _field("Change colocation settings", "cpuReclaimThresholdPercent: 70", rows=2)
-    pool = _field("only for the nodes with these labels", "pool=general")
-    drain = _field("Drain these nodes", "node-a, node-b")
-    drain_selector = _field("or those with these labels", "zone in (a,b), !gpu")
-    delete = _field("Delete these objects", "Reservation/spare, Deployment/shop/web")
-    add_nodes = _field("Add copies of a node", "node-a=3")
+    manifest = _field(gettext_lazy("Manifest, as YAML or JSON"), _EXAMPLE, rows=24, strip=False)
+    each = forms.BooleanField(label=gettext_lazy("Judge each workload alone, and as new"), required=False)
+    nodes = _field(gettext_lazy("Annotate these nodes"), "node-a, node-b")
+    reservation = _field(
+        gettext_lazy("with this reserved for the host"),
+        format_lazy(_OR_NONE, example='{"reservedCPUs": "0-3"}', empty="{}"),
+    )
+    system_qos = _field(
+        gettext_lazy("and this System QoS"), format_lazy(_OR_NONE, example='{"cpuset": "4-5"}', empty="{}")
+    )
+    colocation = _field(gettext_lazy("Change colocation settings"), "cpuReclaimThresholdPercent: 70", rows=2)
+    pool = _field(gettext_lazy("only for the nodes with these labels"), "pool=general")
+    drain = _field(gettext_lazy("Drain these nodes"), "node-a, node-b")
+    drain_selector = _field(gettext_lazy("or those with these labels"), "zone in (a,b), !gpu")
+    delete = _field(gettext_lazy("Delete these objects"), "Reservation/spare, Deployment/shop/web")
+    add_nodes = _field(gettext_lazy("Add copies of a node"), "node-a=3")
     koordinator = forms.ChoiceField(
-        label="Run another Koordinator release",
+        label=gettext_lazy("Run another Koordinator release"),
         required=False,
-        choices=[("", "The present one"), *((release.name, release.name) for release in RELEASES.values())],
+        choices=[
+            ("", gettext_lazy("The present one")),
+            *((release.name, release.name) for release in RELEASES.values()),
+        ],
     )
 
     def __init__(self, data: QueryDict | None, **options: Any) -> None:
@@ -85,21 +98,21 @@ class WhatIfForm(forms.Form):
         try:
             documents = read_documents(text.encode())
         except NotDocuments as error:
-            raise forms.ValidationError(f"This is not YAML or JSON: {error}.") from error
+            raise forms.ValidationError(_("This is not YAML or JSON: {error}.").format(error=error)) from error
         if text and (len(documents) != 1 or not isinstance(documents[0], dict)):
-            raise forms.ValidationError("Write one setting on each line, such as cpuReclaimThresholdPercent: 70.")
+            raise forms.ValidationError(_("Write one setting on each line, such as cpuReclaimThresholdPercent: 70."))
         return documents[0] if text else {}
 
     def clean_add_nodes(self) -> dict[str, int]:
         found = [re.fullmatch(r"([^=]+)(?:=([0-9]{1,9}))?", text) for text in _names(self.cleaned_data["add_nodes"])]
         if not all(found):
-            raise forms.ValidationError("Write a node's name and a number, such as node-a=3.")
+            raise forms.ValidationError(_("Write a node's name and a number, such as node-a=3."))
         return {parts[1]: int(parts[2] or 1) for parts in found if parts}
 
     def clean(self) -> None:
         typed = self.cleaned_data
         if bool(typed.get("nodes")) != bool(typed.get("reservation") or typed.get("system_qos")):
-            self.add_error("nodes", "Give both the nodes and at least one annotation for them.")
+            self.add_error("nodes", _("Give both the nodes and at least one annotation for them."))
 
     def question(self) -> dict[str, Any]:
         typed = self.cleaned_data
