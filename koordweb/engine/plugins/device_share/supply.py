@@ -42,9 +42,9 @@ class Supply:
                 raise Refused(Failure("no-healthy-device", "no healthy GPU Devices"))
             self.share = _both_memories(self.share, max(card.amounts.get(GPU_MEMORY, 0) for card in self.listed))
             # Memory that comes to a whole number of this node's cards is spread over as many.
-            cards, rest = divmod(self.share.get(GPU_MEMORY_RATIO, 0), 100)
-            if cards > 1 and not rest:
-                self.count, self.share = cards, {name: amount // cards for name, amount in self.share.items()}
+            whole, rest = divmod(self.share.get(GPU_MEMORY_RATIO, 0), 100)
+            if whole > 1 and not rest:
+                self.count, self.share = whole, {name: amount // whole for name, amount in self.share.items()}
         if demand.hint.vf_selector and not any(card.function_groups for card in self.listed):
             evidence = Evidence(facts=[Message("devices.no-functions", type=self.type)])
             raise Refused(Failure("no-such-device", f"Insufficient {self.type} VirtualFunctions", evidence))
