@@ -33,6 +33,8 @@ class WriteOptions(msgspec.Struct, forbid_unknown_fields=True):
     """The query parameters of a write. A misspelt `dry_run` must not write, so unknown ones are refused."""
 
     dry_run: bool = False
+    lang: str = ""
+    """`zh` for sentences in Chinese."""
     confirm: bool = False
     reason: Annotated[str, msgspec.Meta(max_length=500)] = ""
 

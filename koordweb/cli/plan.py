@@ -23,6 +23,7 @@ from koordweb.engine.plans.recipe import recipe_for
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.kube.messages import Message, Reference
 from koordweb.kube.objects import Objects
+from koordweb.language import ENGLISH, speaking
 from koordweb.wording.scripts import script
 
 _OPTIONS = {
@@ -83,7 +84,8 @@ def _run(
         raise CommandError(f"{manifest_path}: {wording.say(error.message)}") from error
     assumptions: list[Message | str] = [*dump.assumptions, *installation.release_assumptions]
     # Like plans get like names, so that the commands can be printed again, and run again.
-    name = "plan-" + hashlib.sha256(wording.to_json((plan.moves, plan.placements, plan.remove))).hexdigest()[:8]
+    with speaking(ENGLISH):
+        name = "plan-" + hashlib.sha256(wording.to_json((plan.moves, plan.placements, plan.remove))).hexdigest()[:8]
     recipe = recipe_for(cluster, plan, name, tried)
     steps = script(recipe.steps, plan.headline, "It uses kubectl's current context.", *recipe.cautions)
     abandon = script(recipe.abandon)

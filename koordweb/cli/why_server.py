@@ -10,7 +10,7 @@ from urllib.parse import quote, urlsplit
 import msgspec
 import requests
 
-from koordweb import __version__
+from koordweb import __version__, language
 from koordweb.cli.errors import CommandError
 from koordweb.cli.why_answer import MOST_GROUPS, Answer, Group, is_single, missing, not_waiting, summary_of
 from koordweb.engine.explain.explanations import Explanation
@@ -70,7 +70,7 @@ class _Server:
         try:
             reply = self._http.get(
                 f"{self.url}/api/v1/{path}",
-                params=query,
+                params=query | {"lang": language.current()},
                 auth=self._sign,
                 timeout=_PATIENCE_SECONDS,
                 allow_redirects=False,

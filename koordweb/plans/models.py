@@ -1,4 +1,4 @@
-"""A plan as it is kept. It is the user's data, so its messages are kept as sentences, which outlive their codes."""
+"""A plan as it is kept. It is the user's data, so its sentences are kept too, which outlive their codes."""
 
 from functools import cached_property
 
@@ -11,8 +11,9 @@ from koordweb.engine.plans.progress_nodes import TouchedNode
 from koordweb.engine.plans.recipe import Recipe
 from koordweb.inventory.models import Cluster
 from koordweb.kube.kinds import KINDS
-from koordweb.kube.messages import restored
 from koordweb.kube.meta import KubeObject
+from koordweb.plans.sentences import decoded, message_of
+from koordweb.wording import say
 
 
 class PlanQuestion(Question, frozen=True):
@@ -50,6 +51,7 @@ class SavedPlan(models.Model):
     stop_asked = models.BooleanField(default=False)
     percent = models.PositiveSmallIntegerField(default=0, help_text="Of the search.")
     headline = models.TextField(blank=True, help_text="The answer, or why the search failed.")
+    headline_json = models.TextField(blank=True, help_text="Its message.")
     found_json = models.BinaryField(null=True)
     review_json = models.BinaryField(null=True)
     checked_at = models.DateTimeField(null=True, help_text="Up to when the cluster's changes are in the review.")
@@ -70,11 +72,16 @@ class SavedPlan(models.Model):
 
     @cached_property
     def found(self) -> Found | None:
-        return restored(self.found_json, Found) if self.found_json else None
+        return decoded(self.found_json, Found) if self.found_json else None
 
     @cached_property
     def review(self) -> Review | None:
-        return restored(self.review_json, Review) if self.review_json else None
+        return decoded(self.review_json, Review) if self.review_json else None
+
+    @property
+    def answer(self) -> str:
+        """The headline, in the reader's language."""
+        return say(message_of(self.headline, self.headline_json))
 
     @property
     def is_unsearched(self) -> bool:

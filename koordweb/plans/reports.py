@@ -45,7 +45,7 @@ class PlanDetail(PlanSummary):
 
 def summary_of(saved: SavedPlan, url: str) -> PlanSummary:
     state: Any = saved.state
-    facts = (saved.percent, saved.headline or None, saved.checked_at, saved.is_followed)
+    facts = (saved.percent, saved.answer or None, saved.checked_at, saved.is_followed)
     return PlanSummary(saved.pk, url, saved.owner, saved.created_at, saved.question, state, *facts)
 
 

@@ -10,7 +10,6 @@ import msgspec
 from django.db import Error as DatabaseTrouble
 from django.utils import timezone
 
-from koordweb import wording
 from koordweb.analysis.results import Results
 from koordweb.analysis.tasks import stand_aside
 from koordweb.engine.admission.errors import BadQuestion
@@ -21,7 +20,9 @@ from koordweb.engine.plans.recipe import recipe_for
 from koordweb.jobs.leases import Lease, LeaseLost, stopping
 from koordweb.jobs.scheduling import request
 from koordweb.jobs.tasks import job
+from koordweb.kube.messages import Message
 from koordweb.plans.models import Found, SavedPlan
+from koordweb.plans.sentences import encoded, words_and_data
 
 logger = logging.getLogger(__name__)
 State = SavedPlan.State
@@ -104,13 +105,13 @@ def _search(saved: SavedPlan, results: Results, lease: Lease) -> None:
     except _Interrupted:
         _again(saved, 0)
     except BadQuestion as error:
-        _note(saved, lease, state=State.FAILED, headline=wording.say(error.message))
+        _note(saved, lease, state=State.FAILED, **_headline(error.message))
     except (LeaseLost, DatabaseTrouble):
         raise
     except Exception:
         # The same cluster would fail in the same way, so the job must not try again.
         logger.exception("%s: the search for %s failed", saved.cluster, saved)
-        _note(saved, lease, state=State.FAILED, headline="The search failed, and koordweb's log says why.")
+        _note(saved, lease, state=State.FAILED, **_headline(Message("asking.failed")))
     else:
         proved = _all_holding(plan)
         _note(
@@ -118,14 +119,19 @@ def _search(saved: SavedPlan, results: Results, lease: Lease) -> None:
             lease,
             state=_state(proved) if plan.found else State.NO_PLAN,
             percent=100,
-            headline=wording.say(plan.headline),
-            found_json=wording.to_json(found),
-            review_json=wording.to_json(proved),
+            **_headline(plan.headline),
+            found_json=encoded(found),
+            review_json=encoded(proved),
             checked_at=as_of,
             generation=results.analysis.generation if results.analysis else "",
             followed_until=None if results.dump else timezone.now() + FOLLOWED_FOR,
         )
         _again(saved, _LOOK_SECONDS)
+
+
+def _headline(message: Message) -> dict[str, str]:
+    words, data = words_and_data(message)
+    return {"headline": words, "headline_json": data}
 
 
 def _follow(saved: SavedPlan, results: Results, lease: Lease) -> None:
@@ -138,7 +144,7 @@ def _follow(saved: SavedPlan, results: Results, lease: Lease) -> None:
             latest = _with_ticks(
                 review(results.state(), saved.question, saved.found.plan, saved.tried)[0], saved.review
             )
-            fields |= {"review_json": wording.to_json(latest), "state": _state(latest)}
+            fields |= {"review_json": encoded(latest), "state": _state(latest)}
         _note(saved, lease, **fields)
     followed = SavedPlan.objects.filter(state__in=SavedPlan.OPEN, followed_until__gt=timezone.now()).count()
     _again(saved, max(_LOOK_SECONDS, followed * (monotonic() - started) / _FOLLOWING_SHARE))

@@ -93,7 +93,10 @@ def own_pods(cluster):
 POD_ROUTES = ((PAGES, ""), (API, ""), (API, "explanation/"), (API, "choice/"))
 
 
-def test_no_route_or_download_names_another_team(cluster, team):
+@pytest.mark.parametrize("spoken", ["en", "zh-hans"])
+def test_no_route_or_download_names_another_team(cluster, team, spoken, monkeypatch):
+    """Some names are found by the words around them, so each language is walked, in pages, replies and files."""
+    monkeypatch.setattr("koordweb.language.named", lambda _: spoken)
     Change.objects.record("full", {}, {keys.NODE_RESERVATION: "{}"}, cluster="test", actor=MARKER, reason=MARKER)
     walked = list(addresses())
     searches = [f"{root}/search/?q={text}" for root in (PAGES, API) for text in ("z", "7", "e")]

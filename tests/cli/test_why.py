@@ -111,6 +111,15 @@ def test_a_pod_gets_its_cause_nearest_nodes_and_remedies_on_one_screen(why):
     assert len(done.out.splitlines()) <= 24
 
 
+def test_the_answer_is_in_the_locales_language_but_json_only_if_asked(why, monkeypatch):
+    monkeypatch.setenv("LANGUAGE", "fr:zh_CN:en")
+
+    assert "1. 把它的 cpu 请求量从 9 核降到 6 核。" in why("big").out
+    assert why("big --lang en").out.startswith("Pod shop/big has no node.")
+    assert "Lower its cpu request" in why("big -o json").out
+    assert "把它的 cpu 请求量" in why("big -o json --lang zh").out
+
+
 @pytest.mark.parametrize(
     ("asked", "groups"),
     [

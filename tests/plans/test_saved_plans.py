@@ -230,6 +230,17 @@ def test_the_demo_offers_a_plan_for_its_gang_two_clicks_from_the_overview(db, ap
     assert api.get("/api/v1/clusters/demo/plans/").json()["results"][0]["state"] == "holds"
 
 
+def test_a_saved_plan_is_read_in_the_readers_language(cluster, api):
+    english = searched(api)
+
+    chinese = api.get(english["url"], {"lang": "zh"}).json()
+
+    assert english["headline"] == "Moving 1 pod would start Pod default/big."
+    assert chinese["headline"] == chinese["plan"]["headline"] == "迁移 1 个 Pod 即可启动 Pod default/big。"
+    assert chinese["recipe"]["steps"][-1]["title"] == "清理。"
+    assert [s["commands"] for s in chinese["recipe"]["steps"]] == [s["commands"] for s in english["recipe"]["steps"]]
+
+
 def test_a_plan_as_it_was_first_stored_still_opens(cluster, api, signed_in):
     """The file is never regenerated: a field that is added later needs a default."""
     for stored in serializers.deserialize("json", Path(__file__).with_name("stored_plan.json").read_text()):

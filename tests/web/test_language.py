@@ -25,3 +25,16 @@ def test_the_users_choice_outranks_the_browser_and_only_a_post_makes_it(db):
 
     assert chosen["Location"] == "http://testserver/sign-in/?next=/a"
     assert browser.get("/sign-in/")["Content-Language"] == "en"
+
+
+def test_the_api_and_csv_are_english_unless_asked(mirrored, signed_in):
+    browser = signed_in("viewer")
+
+    def is_chinese(url):
+        response = browser.get(url, headers=CHINESE_BROWSER)
+        assert response.status_code == 200
+        return "没有节点能容纳它" in response.text
+
+    assert is_chinese("/clusters/test/pending/?by=pod")
+    for url in ("/api/v1/clusters/test/pending/?page=1", "/clusters/test/pending/?by=pod&csv=pending"):
+        assert (is_chinese(url), is_chinese(f"{url}&lang=zh")) == (False, True)

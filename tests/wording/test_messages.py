@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import koordweb
-from koordweb import wording
+from koordweb import language, wording
 from koordweb.kube.messages import Amount, Message, Reference, restored, stored, verbatim
 
 SOURCE = Path(koordweb.__file__).parent
@@ -69,3 +69,14 @@ def test_a_stored_value_is_worded_in_its_style(monkeypatch, template, value, sen
 
     assert restored(stored(message), Message) == message
     assert wording.say(restored(stored(message), Message)) == sentence
+
+
+def test_chinese_has_its_own_units_and_joints_and_a_space_beside_latin_letters():
+    asked = Message("suggestion.add-node", size=[Amount("cpu", 1000), Amount("memory", 2**30)])
+    moved = Message("plan.start", count=1200, job=WEB)
+
+    with language.speaking(language.CHINESE):
+        said = wording.say(Message("common.paragraph", parts=[asked, moved]))
+
+    assert said == "添加一个能容纳 1 核 cpu 和 1 GiB memory 的节点。迁移 1,200 个 Pod 即可启动 Pod shop/web-0。"
+    assert wording.say(moved) == "Moving 1,200 pods would start Pod shop/web-0."
