@@ -125,6 +125,7 @@ def _annotation(key: str, text: Any) -> Any:
     return gojson.cut_down(text, _JSON_ANNOTATIONS[key]) if key in _JSON_ANNOTATIONS else text and gojson.NOT_KEPT
 
 
+@lru_cache(maxsize=8)
 def _config(key: str, text: str) -> str:
     if key in _JSON_CONFIGS:
         return gojson.cut_down(text, _JSON_CONFIGS[key])
