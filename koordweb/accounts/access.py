@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from django.contrib.auth.models import AnonymousUser, User
 
 from koordweb.accounts.models import Grant, Role, Token, role_in_words
+from koordweb.language import gettext
 
 EVERY_CLUSTER = ""
 _Held = tuple[str, str, Collection[str]]
@@ -39,7 +40,7 @@ class Access:
 
     @property
     def in_words(self) -> str:
-        return ", ".join(role_in_words(*own) for own in self.held) or "none"
+        return gettext(", ").join(role_in_words(*own) for own in self.held) or gettext("none")
 
 
 def access_of(who: User | AnonymousUser | Token | Access) -> Access:

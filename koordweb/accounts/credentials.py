@@ -12,6 +12,7 @@ from django.utils import timezone
 from koordweb.accounts.access import EVERY_CLUSTER, access_of
 from koordweb.accounts.models import ONLY_VIEWERS, Role, SignInLink, Token
 from koordweb.accounts.oidc import recheck_unattended
+from koordweb.language import gettext as _
 
 LINK_LIFE = timedelta(hours=24)
 LONGEST_NAME = 100
@@ -37,15 +38,27 @@ def create_token(
     """The secret, which cannot be recovered afterwards. Raises `TokenRefused`."""
     name = name.strip()
     if not 0 < len(name) <= LONGEST_NAME or not name.isprintable():
-        raise TokenRefused(f"A token's name must be 1 to {LONGEST_NAME} printable characters. Say what it is for.")
+        raise TokenRefused(
+            _("A token's name must be 1 to {longest_name} printable characters. Say what it is for.").format(
+                longest_name=LONGEST_NAME
+            )
+        )
     if namespaces and role != Role.VIEWER:
-        raise TokenRefused(ONLY_VIEWERS)
+        raise TokenRefused(_(ONLY_VIEWERS))
     if owner and not (access := access_of(owner)).allows(Role(role), cluster):
-        where, own = cluster or "every cluster", access.limited_to(cluster)
+        where, own = cluster or _("every cluster"), access.limited_to(cluster)
         if role != Role.VIEWER or not own:
-            raise TokenRefused(f"You do not have the role {role} in {where}. Choose a lower role, or another cluster.")
+            raise TokenRefused(
+                _("You do not have the role {role} in {where}. Choose a lower role, or another cluster.").format(
+                    role=role, where=where
+                )
+            )
         if not own.issuperset(namespaces):
-            raise TokenRefused(f"In {where}, your namespaces are {', '.join(sorted(own))}. Choose among those.")
+            raise TokenRefused(
+                _("In {where}, your namespaces are {own}. Choose among those.").format(
+                    where=where, own=", ".join(sorted(own))
+                )
+            )
         # Written down, so that the token does not grow if its owner is given more.
         namespaces = namespaces or sorted(own)
     secret = f"kw_{secrets.token_urlsafe(32)}"

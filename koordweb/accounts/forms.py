@@ -3,13 +3,15 @@
 from typing import Any
 
 from django import forms
+from django.utils.translation import gettext_lazy
 
 from koordweb.accounts.namespaces import namespaces_in
 
 
 class NamespacesField(forms.Field):
     def __init__(self) -> None:
-        super().__init__(required=False, widget=forms.TextInput({"placeholder": "All, or such as: shop, shop-dev"}))
+        widget = forms.TextInput({"placeholder": gettext_lazy("All, or such as: shop, shop-dev")})
+        super().__init__(label=gettext_lazy("Namespaces"), required=False, widget=widget)
 
     def prepare_value(self, value: Any) -> Any:
         return ", ".join(value) if isinstance(value, list) else value

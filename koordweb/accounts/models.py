@@ -4,33 +4,48 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import models
 from django.utils import timezone
+from django.utils.translation import gettext_lazy
+
+from koordweb.language import gettext as _
+from koordweb.language import gettext_noop, ngettext
 
 
 class Role(models.TextChoices):
     """Each includes the ones before it."""
 
-    VIEWER = "viewer"
-    EDITOR = "editor"
-    ADMIN = "admin"
+    VIEWER = "viewer", gettext_lazy("Viewer")
+    EDITOR = "editor", gettext_lazy("Editor")
+    ADMIN = "admin", gettext_lazy("Admin")
 
     @property
     def rank(self) -> int:
         return list(Role).index(self)
 
 
-ONLY_VIEWERS = "Only a viewer can be limited to namespaces, since edits are to nodes, which all of them share."
+ONLY_VIEWERS = gettext_noop(
+    "Only a viewer can be limited to namespaces, since edits are to nodes, which all of them share."
+)
 
 
 def role_in_words(cluster: str, role: str, namespaces: Collection[str]) -> str:
-    part = f"namespace{'s' * (len(namespaces) > 1)} {' + '.join(sorted(namespaces))} in " if namespaces else ""
-    return f"{role} of {part}{cluster or 'every cluster'}"
+    if namespaces:
+        text = ngettext(
+            "{role} of namespace {names} in {cluster}", "{role} of namespaces {names} in {cluster}", len(namespaces)
+        )
+    else:
+        text = _("{role} of {cluster}")
+    return text.format(
+        role=Role(role).label.lower(), names=" + ".join(sorted(namespaces)), cluster=cluster or _("every cluster")
+    )
 
 
 class Grant(models.Model):
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="grants")
     role = models.CharField(max_length=10, choices=Role)
-    cluster = models.CharField(max_length=253, blank=True, help_text="A cluster's name. Leave empty for every cluster.")
-    namespaces = models.JSONField(default=list, blank=True, help_text="Empty for every namespace.")
+    cluster = models.CharField(
+        max_length=253, blank=True, help_text=gettext_lazy("A cluster's name. Leave empty for every cluster.")
+    )
+    namespaces = models.JSONField(default=list, blank=True, help_text=gettext_lazy("Empty for every namespace."))
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["user", "cluster"], name="one_role_per_user_and_cluster")]
@@ -40,7 +55,7 @@ class Grant(models.Model):
 
     def clean(self) -> None:
         if self.namespaces and self.role != Role.VIEWER:
-            raise ValidationError(ONLY_VIEWERS)
+            raise ValidationError(_(ONLY_VIEWERS))
 
 
 class Token(models.Model):
@@ -49,15 +64,15 @@ class Token(models.Model):
     name = models.CharField(max_length=100)
     digest = models.CharField(max_length=64, unique=True, editable=False)
     role = models.CharField(max_length=10, choices=Role)
-    cluster = models.CharField(max_length=253, blank=True, help_text="Empty for every cluster.")
-    namespaces = models.JSONField(default=list, blank=True, help_text="Empty for every namespace.")
+    cluster = models.CharField(max_length=253, blank=True, help_text=gettext_lazy("Empty for every cluster."))
+    namespaces = models.JSONField(default=list, blank=True, help_text=gettext_lazy("Empty for every namespace."))
     owner = models.ForeignKey(
         settings.AUTH_USER_MODEL,
         models.CASCADE,
         null=True,
         blank=True,
         related_name="tokens",
-        help_text="The token does no more than its owner may. One from the command line has none.",
+        help_text=gettext_lazy("The token does no more than its owner may. One from the command line has none."),
     )
     created_at = models.DateTimeField(auto_now_add=True)
     expires_at = models.DateTimeField(null=True, blank=True)

@@ -2,6 +2,8 @@
 
 import re
 
+from koordweb.language import gettext as _
+
 NAME = r"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?\Z"
 MOST = 200
 
@@ -10,9 +12,15 @@ def namespaces_in(text: str) -> list[str]:
     """Names that are separated by commas or spaces. Raises `ValueError`, whose text is fit to show."""
     names = sorted(set(text.replace(",", " ").split()))
     if text.strip() and not names:
-        raise ValueError("Give a namespace's name, or leave this out for every namespace.")
+        raise ValueError(_("Give a namespace's name, or leave this out for every namespace."))
     if odd := [name for name in names if not re.match(NAME, name)]:
-        raise ValueError(f"{odd[0][:80]!r} is no namespace's name. Write whole names in lower case, without patterns.")
+        raise ValueError(
+            _("{odd!r} is no namespace's name. Write whole names in lower case, without patterns.").format(
+                odd=odd[0][:80]
+            )
+        )
     if len(names) > MOST:
-        raise ValueError(f"A role can be limited to {MOST} namespaces at most. Give it the whole cluster.")
+        raise ValueError(
+            _("A role can be limited to {most} namespaces at most. Give it the whole cluster.").format(most=MOST)
+        )
     return names

@@ -19,6 +19,7 @@ from koordweb.accounts.exchange import Exchange, ProviderDown, SignInFailed, Tok
 from koordweb.accounts.models import Identity
 from koordweb.accounts.provider import Provider
 from koordweb.accounts.revocation import end_sessions
+from koordweb.language import gettext as _
 
 logger = logging.getLogger(__name__)
 CHECK_EVERY = timedelta(minutes=15)
@@ -50,11 +51,13 @@ def sign_in(exchange: Exchange, tokens: Tokens, nonce: str, session_key: str | N
         elif has_role:
             identity = Identity.objects.create(user=User.objects.create_user(_free_name(claims)), **key, **facts)
     if not identity or not has_role:
-        none = f"The provider sent no {provider.groups_claim!r} for you"
-        cause = "None of your groups has a role here" if facts["groups"] else none
-        raise SignInFailed(f"{cause}. Ask an administrator to check your groups against KOORDWEB_OIDC_ROLES.")
+        none = _("The provider sent no {groups_claim!r} for you").format(groups_claim=provider.groups_claim)
+        cause = _("None of your groups has a role here") if facts["groups"] else none
+        raise SignInFailed(
+            _("{cause}. Ask an administrator to check your groups against KOORDWEB_OIDC_ROLES.").format(cause=cause)
+        )
     if not identity.user.is_active:
-        raise SignInFailed("Your account is switched off in koordweb. Ask an administrator.")
+        raise SignInFailed(_("Your account is switched off in koordweb. Ask an administrator."))
     return identity.user
 
 

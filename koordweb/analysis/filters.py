@@ -125,7 +125,7 @@ class _ByName(Listing):
 
 class NodeFilter(_ByName):
     rows = staticmethod(Results.nodes)
-    needs: tuple[str, ...] = (gettext_lazy("Node"),)
+    needs: tuple[str, ...] = ("Node",)
     selector = filters.CharFilter(
         method="by_selector",
         label=gettext_lazy("Labels"),
@@ -187,7 +187,7 @@ class NodeFilter(_ByName):
 
 
 class GpuFilter(NodeFilter):
-    needs = (gettext_lazy("Node"), "Pod", "Reservation")
+    needs = ("Node", "Pod", "Reservation")
     apply_policy = finding = taken = None
 
     @staticmethod
@@ -196,7 +196,7 @@ class GpuFilter(NodeFilter):
 
 
 class BatchFilter(NodeFilter):
-    needs = (gettext_lazy("Node"), "NodeMetric", "ConfigMap")
+    needs = ("Node", "NodeMetric", "ConfigMap")
     apply_policy = finding = taken = gpus = gpu_model = None
     out_of_step = filters.BooleanFilter(
         label=gettext_lazy("Gap"),

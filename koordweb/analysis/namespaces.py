@@ -28,6 +28,7 @@ from koordweb.kube.objects import Objects
 from koordweb.kube.pods import Pod
 from koordweb.kube.policies import ElasticQuota
 from koordweb.kube.quantity import Quantity
+from koordweb.language import gettext as _
 from koordweb.wording import say
 
 U = TypeVar("U", bound=Usage)
@@ -139,7 +140,10 @@ class Namespaces:
             raise Missing(say(Message("team.not-yours", namespaces=sorted(scope.namespaces))))
         is_used = scope or namespace in self._tallies[0] or namespace in self._pending or namespace in self._unreadable
         if not is_used and not mirror.find(self._cluster, "Namespace", namespace):
-            raise Missing(results.gap("Pod") or f"{self._cluster} has no namespace {namespace}.")
+            raise Missing(
+                results.gap("Pod")
+                or _("{cluster} has no namespace {namespace}.").format(cluster=self._cluster, namespace=namespace)
+            )
         return self._tallies[0].get(namespace, {})
 
     @cached_property

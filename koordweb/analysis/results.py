@@ -52,6 +52,8 @@ from koordweb.kube.meta import KubeObject, Unreadable
 from koordweb.kube.objects import Objects
 from koordweb.kube.pods import Pod
 from koordweb.kube.reservations import Reservation
+from koordweb.language import gettext, gettext_noop
+from koordweb.language import gettext as _
 from koordweb.sources.clock import time_limit
 
 K = TypeVar("K", bound=KubeObject)
@@ -59,7 +61,7 @@ K = TypeVar("K", bound=KubeObject)
 STALE_AFTER = timedelta(seconds=30)
 _REMEDY_SECONDS = 3
 _SUGGESTED = 100
-NOT_READY = "The first sync has not finished, so nothing is known yet."
+NOT_READY = gettext_noop("The first sync has not finished, so nothing is known yet.")
 
 
 class Missing(Http404):
@@ -81,13 +83,13 @@ class Results:
         """For someone who sees the whole cluster."""
         if cluster := visible_clusters(access).filter(name=name).first():
             return cls(cluster)
-        raise Missing(f"There is no cluster named {name} that you may see.")
+        raise Missing(_("There is no cluster named {name} that you may see.").format(name=name))
 
     @cached_property
     def installation(self) -> Installation:
         if self.analysis:
             return self.analysis.installation
-        return read_installation(Objects(), unread=dict.fromkeys(KINDS, self.why_not_imported or NOT_READY))
+        return read_installation(Objects(), unread=dict.fromkeys(KINDS, self.why_not_imported or gettext(NOT_READY)))
 
     @cached_property
     def dump(self) -> DumpImport | None:
@@ -98,7 +100,11 @@ class Results:
         """While this is set, the mirror may hold part of a dump."""
         if self.dump is None or self.dump.state == DumpImport.State.DONE:
             return ""
-        return f"The dump was not imported. {self.dump.error}" if self.dump.error else "The dump is being imported."
+        return (
+            _("The dump was not imported. {error}").format(error=self.dump.error)
+            if self.dump.error
+            else _("The dump is being imported.")
+        )
 
     @property
     def is_final(self) -> bool:
@@ -159,14 +165,17 @@ class Results:
     @cached_property
     def job_errors(self) -> list[str]:
         jobs = Job.objects.filter(task__in=(SYNC, IMPORT, RECALCULATE), subject=str(self.cluster.pk)).exclude(error="")
-        return [f"{task} failed, and is being retried: {error}" for task, error in jobs.values_list("task", "error")]
+        return [
+            _("{task} failed, and is being retried: {error}").format(task=task, error=error)
+            for task, error in jobs.values_list("task", "error")
+        ]
 
     def unreadable(self, limit: int | None = 20) -> list[str]:
         """What is wrong with each object that could not be read. Past the limit, a last line counts the rest."""
         rows = mirror.rows_of(self.cluster).filter(unreadable=True)
         lines = list(map(str, self.dump.report.bad_objects[:limit] if self.dump else mirror.restored(rows[:limit])))
         if len(lines) == limit and (more := (len(self.dump.report.bad_objects) if self.dump else rows.count()) - limit):
-            lines.append(f"And {more:,} more that could not be read.")
+            lines.append(_("And {more:,} more that could not be read.").format(more=more))
         return lines
 
     def nodes(self) -> QuerySet[NodeResult]:
@@ -265,5 +274,8 @@ class Results:
         if isinstance(found, Unreadable):
             return Missing(f"{found}.")
         named = f"{kind} {namespace}/{name}" if namespace else f"{kind} {name}"
-        guess = "" if self.dump else " It may have been deleted."
-        return Missing(self.gap(kind) or f"{self.cluster} has no {named}.{guess}")
+        guess = "" if self.dump else _(" It may have been deleted.")
+        return Missing(
+            self.gap(kind)
+            or _("{cluster} has no {named}.{guess}").format(cluster=self.cluster, named=named, guess=guess)
+        )

@@ -22,6 +22,8 @@ from koordweb.kube.kinds import KINDS
 from koordweb.kube.messages import Message, Reference, verbatim
 from koordweb.kube.pods import Pod
 from koordweb.kube.reservations import Reservation
+from koordweb.language import gettext
+from koordweb.language import gettext as _
 
 _KINDS = (*KINDS, "Gang", "Quota", "Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "Job", "CronJob")
 _LEADING_KIND = re.compile(rf"(?:[a-z]+ +|(?:{'|'.join(_KINDS)})s?(?:\.[a-z0-9.]+)?/)(?=.)", re.IGNORECASE)
@@ -122,8 +124,16 @@ def named(rows: QuerySet[Any], kind: str, text: str) -> str:
     for test in (whole, Q(key__iexact=name) | Q(key__iendswith=f"/{name}"), Q(key__icontains=name)):
         found = list(keys.filter(test)[: _MOST_NAMED + 1])
         if len(found) > 1:
-            more = ", and more" * (len(found) > _MOST_NAMED)
-            raise Missing(f"{text} may be the {kind} {' or '.join(found[:_MOST_NAMED])}{more}. Give the whole name.")
+            names = gettext(" or ").join(found[:_MOST_NAMED])
+        if len(found) > _MOST_NAMED:
+            raise Missing(
+                _("{text} may be the {kind} {names}, and more. Give the whole name.").format(
+                    text=text, kind=kind, names=names
+                )
+            )
+        raise Missing(
+            _("{text} may be the {kind} {names}. Give the whole name.").format(text=text, kind=kind, names=names)
+        )
         if found:
             return str(found[0])
     return name
@@ -151,11 +161,12 @@ def search(results: Results, text: str, most: int | None) -> list[Hit]:
         return list(rows.filter(key__in=[text, *similar] if most else similar).values_list("key", *columns))
 
     pods = {
-        key: f"was pending until {ended:%Y-%m-%d %H:%M} UTC" for key, ended in found(results.past_waits(), "ended_at")
+        key: _("was pending until {ended:%Y-%m-%d %H:%M} UTC").format(ended=ended)
+        for key, ended in found(results.past_waits(), "ended_at")
     }
     waits = results.pods().filter(phase="Pending", node="")
     for key, phase, node in (*found(waits, "phase", "node"), *found(results.pods(), "phase", "node")):
-        pods[key] = f"{phase} on {node}" if node else phase
+        pods[key] = _("{phase} on {node}").format(phase=phase, node=node) if node else phase
     hits = [
         *(Hit("Node", "", name, "") for (name,) in found(results.nodes())),
         *(Hit("Reservation", "", name, phase) for name, phase in found(results.reservations(), "phase")),

@@ -10,7 +10,7 @@ from rest_framework.request import Request
 
 from koordweb.accounts.access import access_of
 from koordweb.inventory.dumps import uploads
-from koordweb.inventory.dumps.names import NAME_RULE
+from koordweb.inventory.dumps.names import name_rule
 from koordweb.inventory.models import Cluster
 
 _FILE = {"type": "string", "format": "binary"}
@@ -18,7 +18,7 @@ UPLOAD_BODY = {
     "multipart/form-data": {
         "type": "object",
         "properties": {
-            "name": {"type": "string", "description": f"Default: after the first file. {NAME_RULE}"},
+            "name": {"type": "string", "description": f"Default: after the first file. {name_rule()}"},
             "file": _FILE | {"description": "The dump. Several files make one cluster."},
         },
         "required": ["file"],

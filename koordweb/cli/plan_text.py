@@ -8,13 +8,15 @@ from koordweb.cli.terminal import Line
 from koordweb.engine.plans.plan import Obstacle, Plan
 from koordweb.kube.messages import Message
 from koordweb.kube.units import printable
+from koordweb.language import gettext as _
+from koordweb.language import gettext_noop
 from koordweb.wording import say
 
 _MOST_OBSTACLES, _MOST_NODES = 10, 3
 _BOUNDS = {
-    "start": "No plan has fewer moves than {}.",
-    "remove": "No plan empties more nodes than {}.",
-    "add": "No plan adds fewer nodes than {}.",
+    "start": gettext_noop("No plan has fewer moves than {bound}."),
+    "remove": gettext_noop("No plan empties more nodes than {bound}."),
+    "add": gettext_noop("No plan adds fewer nodes than {bound}."),
 }
 
 
@@ -23,39 +25,53 @@ def print_plan(
 ) -> None:
     """`scripts` are by title. They are neither wrapped nor indented, so that they can be copied."""
     console = Console(markup=False, emoji=False, highlight=False)
-    for line in (*_lines(plan, assumptions), *_section("What can go wrong", cautions)):
+    for line in (*_lines(plan, assumptions), *_section(_("What can go wrong"), cautions)):
         console.print(line, crop=False)
     for title, text in scripts.items():
         if text:
             console.print()
-            console.print(Line(f"{title}, save this to a file and run it with sh:", "bold"))
+            console.print(Line(_("{title}, save this to a file and run it with sh:").format(title=title), "bold"))
             print(*map(printable, text.split("\n")), sep="\n", end="")
 
 
 def _lines(plan: Plan, assumptions: Sequence[Message | str]) -> Iterator[RenderableType]:
     yield Line(plan.headline, "bold green" if plan.found else "bold red")
     if plan.bound is not None and (plan.count or plan.bound):
-        yield Line("No plan does better." if plan.bound == plan.count else _BOUNDS[plan.goal].format(plan.bound))
+        yield Line(
+            _("No plan does better.") if plan.bound == plan.count else _(_BOUNDS[plan.goal]).format(bound=plan.bound)
+        )
     if plan.stopped_early and plan.found:
-        yield Line("The search was stopped, and this is its best so far.", "yellow")
-    yield from _section("Add", [f"{node.name}, like {node.like}" for node in plan.add])
-    yield from _section("Move", [f"{m.namespace}/{m.name}: from {m.source} to {m.to}" for m in plan.moves])
-    yield from _section("Place", [f"{p.namespace or p.kind}/{p.name}: on {p.to}" for p in plan.placements])
-    yield from _section("Remove", plan.remove)
-    yield from _section("In the way", list(map(_obstacle, plan.obstacles)), _MOST_OBSTACLES)
-    yield from _section("Not checked", plan.unchecked)
-    yield from _section("Assumed", assumptions)
+        yield Line(_("The search was stopped, and this is its best so far."), "yellow")
+    yield from _section(
+        _("Add"), [_("{node}, like {like}").format(node=node.name, like=node.like) for node in plan.add]
+    )
+    yield from _section(
+        _("Move"),
+        [
+            _("{pod}: from {source} to {to}").format(pod=f"{m.namespace}/{m.name}", source=m.source, to=m.to)
+            for m in plan.moves
+        ],
+    )
+    yield from _section(
+        _("Place"),
+        [_("{pod}: on {node}").format(pod=f"{p.namespace or p.kind}/{p.name}", node=p.to) for p in plan.placements],
+    )
+    yield from _section(_("Remove"), plan.remove)
+    yield from _section(_("In the way"), list(map(_obstacle, plan.obstacles)), _MOST_OBSTACLES)
+    yield from _section(_("Not checked"), plan.unchecked)
+    yield from _section(_("Assumed"), assumptions)
 
 
 def _obstacle(obstacle: Obstacle) -> str:
     more = len(obstacle.nodes[_MOST_NODES:])
-    nodes = ", ".join(obstacle.nodes[:_MOST_NODES]) + (f" and {more} more" if more else "")
+    listed = ", ".join(obstacle.nodes[:_MOST_NODES])
+    nodes = _("{listed} and {more} more").format(listed=listed, more=more) if more else listed
     return f"{nodes}: {say(obstacle.reason)}" if nodes else say(obstacle.reason)
 
 
 def _section(title: str, rows: Sequence[Message | str], most: int | None = None) -> Iterator[RenderableType]:
     if rows:
-        yield from ("", Line(f"{title}: {len(rows)}", "bold"))
+        yield from ("", Line(_("{subject}: {text}").format(subject=title, text=len(rows)), "bold"))
         yield from (Line(row, indent=2) for row in rows[:most])
     if most and len(rows) > most:
-        yield Line(f"and {len(rows) - most} more, which -o json lists", "dim", indent=2)
+        yield Line(_("and {count} more, which -o json lists").format(count=len(rows) - most), "dim", indent=2)

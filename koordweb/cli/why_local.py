@@ -28,6 +28,7 @@ from koordweb.kube.objects import Objects
 from koordweb.kube.owners import workload_of
 from koordweb.kube.pods import Pod
 from koordweb.kube.reservations import Reservation
+from koordweb.language import gettext
 from koordweb.sources.base import Forbidden, NotFound, Source, SourceError
 from koordweb.sources.clock import time_limit
 from koordweb.sources.dumps import Dump
@@ -43,7 +44,7 @@ _SEARCH_SECONDS = 10
 def ask_dump(target: Reference, paths: Sequence[str], koordinator: str) -> Answer:
     # The process is short-lived, and collecting among millions of fresh objects doubles the time.
     gc.disable()
-    name = "standard input" if paths[0] == "-" else Path(paths[0]).absolute().name
+    name = gettext("standard input") if paths[0] == "-" else Path(paths[0]).absolute().name
     return _answer(target, read_and_report(paths), name, koordinator)
 
 

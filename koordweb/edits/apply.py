@@ -5,6 +5,9 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import get_args, get_type_hints
 
+from django.utils.text import format_lazy
+from django.utils.translation import gettext_lazy
+
 from koordweb.accounts.access import Access
 from koordweb.accounts.models import Role
 from koordweb.analysis.results import Results
@@ -19,6 +22,7 @@ from koordweb.edits.texts import Texts, changed, texts_of, versions_of
 from koordweb.edits.values import Limits
 from koordweb.inventory.clusters import source_of
 from koordweb.inventory.models import Cluster
+from koordweb.language import gettext
 from koordweb.sources.base import Conflict, Forbidden, LiveNode, Rejected, Source, SourceError
 
 EVERY_WARNING: tuple[str, ...] = get_args(get_type_hints(Hazard)["code"])
@@ -49,11 +53,17 @@ class Written:
 
 def why_read_only(cluster: Cluster, access: Access) -> str:
     if cluster.origin == Cluster.Origin.DUMP:
-        return f"{cluster.name} is a dump, so it is read-only. A preview gives the command for the real cluster."
+        return gettext(
+            "{cluster} is a dump, so it is read-only. A preview gives the command for the real cluster."
+        ).format(cluster=cluster.name)
     if not access.allows(Role.EDITOR, cluster.name):
-        return f"You may view {cluster.name} but not edit it. Ask an administrator for the editor role."
+        return gettext("You may view {cluster} but not edit it. Ask an administrator for the editor role.").format(
+            cluster=cluster.name
+        )
     if not cluster.allow_writes:
-        return f"{cluster.name} is read-only. To allow edits, start koordweb with --allow-writes."
+        return gettext("{cluster} is read-only. To allow edits, start koordweb with --allow-writes.").format(
+            cluster=cluster.name
+        )
     return ""
 
 
@@ -73,7 +83,11 @@ def require_confirmed(hazards: Iterable[Hazard], confirmed: Collection[str]) -> 
 def reversal(change: Change, reason: str = "", confirmed: Collection[str] = ()) -> NodeEdit:
     """The edit that restores the earlier texts exactly, provided that the node still has the later ones."""
     if change.outcome != Change.Outcome.APPLIED:
-        raise WrongState(f"{change} cannot be undone: its outcome is {change.outcome}, not applied.")
+        raise WrongState(
+            gettext("{change} cannot be undone: its outcome is {outcome}, not applied.").format(
+                change=change, outcome=change.outcome
+            )
+        )
     reason = reason or f"Undo of change {change.pk}"
     return NodeEdit(change.node, change.before, versions_of(change.after), reason, confirmed, change)
 
@@ -116,13 +130,16 @@ def _patch(source: Source, edit: NodeEdit, entry: audit.Entry, patch: Texts, liv
         except Conflict:
             pass
         except Forbidden as error:
-            advice = "Nothing was written. Check that koordweb's credentials may `patch` on nodes."
-            raise entry.failed(NotAllowed(f"{error} {advice}")) from error
+            text = gettext_lazy("{error} Nothing was written. Check that koordweb's credentials may `patch` on nodes.")
+            raise entry.failed(NotAllowed(format_lazy(text, error=error))) from error
         except Rejected as error:
-            raise entry.failed(NotWritten(f"{error} Nothing was written to {edit.node}.")) from error
+            text = gettext_lazy("{error} Nothing was written to {node}.")
+            raise entry.failed(NotWritten(format_lazy(text, error=error, node=edit.node))) from error
         except SourceError as error:
-            doubt = f"{edit.node} may or may not have been changed. The audit log will say once the server answers."
-            raise entry.in_doubt(Unsettled(f"{error} {doubt}")) from error
+            text = gettext_lazy(
+                "{error} {node} may or may not have been changed. The audit log will say once the server answers."
+            )
+            raise entry.in_doubt(Unsettled(format_lazy(text, error=error, node=edit.node))) from error
         # Something changed the Node. Unless it was these annotations, that is a heartbeat or the like.
         try:
             live = source.read_node(edit.node)
@@ -132,9 +149,14 @@ def _patch(source: Source, edit: NodeEdit, entry: audit.Entry, patch: Texts, liv
             raise entry.failed(StaleEdit(edit.node, texts_of(live.annotations, patch), patch))
         if not entry.retry(live.resource_version):
             break
-    raise entry.failed(NotWritten(f"Node {edit.node} kept changing, so nothing was written. Try again."))
+    text = gettext_lazy("Node {node} kept changing, so nothing was written. Try again.")
+    raise entry.failed(NotWritten(format_lazy(text, node=edit.node)))
 
 
 def _unread(node: str, error: SourceError) -> NotAllowed | NotWritten:
-    text = f"Node {node} could not be read, so nothing was written. {error}"
-    return NotAllowed(f"{text} Grant `get` on nodes.") if isinstance(error, Forbidden) else NotWritten(text)
+    text = format_lazy(
+        gettext_lazy("Node {node} could not be read, so nothing was written. {error}"), node=node, error=error
+    )
+    if isinstance(error, Forbidden):
+        return NotAllowed(format_lazy("{} {}", text, gettext_lazy("Grant `get` on nodes.")))
+    return NotWritten(text)

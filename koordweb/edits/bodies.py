@@ -11,6 +11,7 @@ from koordweb.edits.errors import Refused
 from koordweb.edits.texts import Texts, written_object
 from koordweb.edits.values import Limits
 from koordweb.kube import annotations, cpulist, gojson, keys, quantity
+from koordweb.language import gettext as _
 
 Wanted = Mapping[str, Mapping[str, Any] | str | None]
 """By annotation: its JSON, which is checked; a text that is restored exactly; or None to remove it."""
@@ -43,11 +44,13 @@ def _text(
     key: str, body: Mapping[str, Any], current: str | None, limits: Limits, merge: bool, problems: dict[str, str]
 ) -> str | None:
     if not _is_writable(body):
-        problems["body"] = f"It must be plain JSON of at most {_LONGEST_BODY:,} characters."
+        problems["body"] = _("It must be plain JSON of at most {longest_body:,} characters.").format(
+            longest_body=_LONGEST_BODY
+        )
         return None
     existing = written_object(current or None)
     if merge and existing is None:
-        problems[key] = "The node's own text is no JSON object, so its fields cannot be kept. Repair or remove it."
+        problems[key] = _("The node's own text is no JSON object, so its fields cannot be kept. Repair or remove it.")
         return None
     (given, given_others), (own, own_others) = split_fields(key, body), split_fields(key, existing or {})
     given, refused = _cleaned(key, given, limits)
@@ -56,7 +59,9 @@ def _text(
     for name, value in given_others.items():
         is_new = value is not None and name not in own_others
         if is_new and get_close_matches(name.lower()[:100], _EASILY_MEANT, cutoff=0.8):
-            problems[name] = f"Koordinator would ignore this key. It reads {', '.join(_NAMES[key])}."
+            problems[name] = _("Koordinator would ignore this key. It reads {names}.").format(
+                names=", ".join(_NAMES[key])
+            )
     # Keys that koordweb does not know survive, unless the body sets them to null.
     others = {n: v for n, v in (own_others | given_others).items() if v is not None or n not in given_others}
     written = {name: fields[name] for name in _NAMES[key] if name in fields} | others
@@ -97,7 +102,7 @@ def _cleaned(key: str, given: dict[str, Any], limits: Limits) -> tuple[dict[str,
         amounts = {r: checked(f"resources.{r}", partial(values.clean_amount, r), v) for r, v in resources.items()}
         fields["resources"] = amounts
     elif resources is not None:
-        refused["resources"] = 'Write an object such as {"cpu": "2", "memory": "4Gi"}.'
+        refused["resources"] = _('Write an object such as {"cpu": "2", "memory": "4Gi"}.')
     return fields, refused
 
 
@@ -114,15 +119,19 @@ def _merged(own: Any, given: Mapping[str, Any]) -> dict[str, Any]:
 def _contradictions(fields: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, str]:
     """Only those that a given field has a part in."""
     if list(fields) == ["applyPolicy"] and given.get("applyPolicy"):
-        return {"applyPolicy": "A policy needs something to apply to. Give CPUs or an amount as well."}
+        return {"applyPolicy": _("A policy needs something to apply to. Give CPUs or an amount as well.")}
     if list(fields) == ["cpusetExclusive"] and "cpusetExclusive" in given:
-        return {"cpusetExclusive": "Exclusivity needs something to apply to. Give the CPUs as well."}
+        return {"cpusetExclusive": _("Exclusivity needs something to apply to. Give the CPUs as well.")}
     if given.get("reservedCPUs") or (given.get("resources") or {}).get(keys.CPU):
         reservation = annotations.node_reservation({keys.NODE_RESERVATION: json.dumps(fields)})
         cpu, listed = reservation.resources.get(keys.CPU), cpulist.parse_or_empty(reservation.reserved_cpus)
         if cpu is not None and listed and quantity.exact(reservation.resources) != reservation.amount():
-            cause = f"Koordinator would ignore this amount, {cpu}, and reserve CPUs {cpulist.render(listed)}."
-            return {"resources.cpu": f"{cause} Remove the amount or the list, or make them agree."}
+            cause = _("Koordinator would ignore this amount, {cpu}, and reserve CPUs {listed}.").format(
+                cpu=cpu, listed=cpulist.render(listed)
+            )
+            return {
+                "resources.cpu": _("{cause} Remove the amount or the list, or make them agree.").format(cause=cause)
+            }
     return {}
 
 
@@ -134,5 +143,9 @@ def _unreadable(key: str, fields: Mapping[str, Any]) -> dict[str, str]:
         else:
             cpulist.parse(gojson.decode(json.dumps(fields), annotations.SystemQos).cpuset)
     except ValueError as error:
-        return {key: f"Koordinator cannot read a field that the node would keep: {error}. Give or remove it as well."}
+        return {
+            key: _(
+                "Koordinator cannot read a field that the node would keep: {error}. Give or remove it as well."
+            ).format(error=error)
+        }
     return {}

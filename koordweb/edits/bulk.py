@@ -25,6 +25,7 @@ from koordweb.inventory.models import Cluster
 from koordweb.jobs.leases import Lease, stopping
 from koordweb.jobs.scheduling import request
 from koordweb.kube.units import printable
+from koordweb.language import gettext as _
 from koordweb.sources.base import Source
 
 State, Outcome = BulkEdit.State, Change.Outcome
@@ -39,7 +40,9 @@ def start(
     access = access_of(starter)
     require_editor(cluster, access)
     if refusals := {step.report.node: step.report.refusal for step in plan.steps if step.report.refusal}:
-        more = {"nodes": f"{len(refusals) - 10} more are refused too."} if len(refusals) > 10 else {}
+        more = (
+            {"nodes": _("{count} more are refused too.").format(count=len(refusals) - 10)} if len(refusals) > 10 else {}
+        )
         raise Refused(dict(list(refusals.items())[:10]) | more)
     require_confirmed(plan.hazards, confirmed)
     bulk, positions = plan.bulk, count()
@@ -66,7 +69,7 @@ def cancel(cluster: Cluster, bulk: BulkEdit, access: Access) -> None:
     """A patch that is already on its way finishes, and is reported."""
     require_editor(cluster, access)
     if not _finish(bulk, State.CANCELLED, f"Cancelled by {access.actor}."):
-        raise WrongState(f"{bulk} has already ended, so there is nothing to cancel.")
+        raise WrongState(_("{bulk} has already ended, so there is nothing to cancel.").format(bulk=bulk))
 
 
 def run_wave(bulk: BulkEdit, lease: Lease) -> None:

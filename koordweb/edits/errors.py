@@ -2,11 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 
+from django.utils.text import format_lazy
+from django.utils.translation import gettext_lazy
+
 from koordweb.edits.reports import Hazard
+from koordweb.language import gettext as _
 from koordweb.wording import say
 
 
 class EditError(Exception):
+    """One that the audit log records has a lazy text, which is English there and the user's language on the page."""
+
     change: int | None = None
     """The audit entry that records the attempt, if it got that far."""
 
@@ -25,14 +31,15 @@ class Refused(EditError):
 
 class Unconfirmed(EditError):
     def __init__(self, hazards: Sequence[Hazard]) -> None:
-        more = [f"And {len(hazards) - 10} more."] if len(hazards) > 10 else []
-        super().__init__(" ".join(["Nothing was written.", *(say(hazard.detail) for hazard in hazards[:10]), *more]))
+        more = [_("And {count} more.").format(count=len(hazards) - 10)] if len(hazards) > 10 else []
+        super().__init__(" ".join([_("Nothing was written."), *(say(hazard.detail) for hazard in hazards[:10]), *more]))
         self.hazards = hazards
 
 
 class StaleEdit(EditError):
     def __init__(self, node: str, current: Mapping[str, str | None], yours: Mapping[str, str | None]) -> None:
-        super().__init__(f"Someone else has changed the annotations of {node} meanwhile. Nothing was written.")
+        text = gettext_lazy("Someone else has changed the annotations of {node} meanwhile. Nothing was written.")
+        super().__init__(format_lazy(text, node=node))
         self.current, self.yours = current, yours
 
 

@@ -25,6 +25,7 @@ from koordweb.kube import keys
 from koordweb.kube.meta import ObjectMeta
 from koordweb.kube.nodes import Node, NodeResourceTopology
 from koordweb.kube.objects import Objects
+from koordweb.language import gettext
 
 _ANY_INSTALLATION = read_installation(Objects())
 _COLUMNS = {keys.NODE_RESERVATION: "touches_reservation", keys.SYSTEM_QOS: "touches_system_qos"}
@@ -52,7 +53,7 @@ def changes_of(cluster: Cluster) -> QuerySet[Change]:
 def find_change(cluster: Cluster, number: int) -> Change:
     if change := changes_of(cluster).filter(pk=number).first():
         return change
-    raise Missing(f"The audit log of {cluster} has no change {number}.")
+    raise Missing(gettext("The audit log of {cluster} has no change {number}.").format(cluster=cluster, number=number))
 
 
 def reports_of(cluster: Cluster, changes: Sequence[Change]) -> list[ChangeReport]:

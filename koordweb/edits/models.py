@@ -6,10 +6,12 @@ from typing import Any, NoReturn
 from django.conf import settings
 from django.db import models
 from django.utils import timezone
+from django.utils.translation import gettext_lazy, pgettext_lazy
 
 from koordweb.accounts.models import Token
 from koordweb.edits.texts import Texts
 from koordweb.kube import keys
+from koordweb.language import gettext as _
 
 
 class Uneditable(Exception):
@@ -42,11 +44,11 @@ class Sides(models.Model):
 
 class BulkEdit(models.Model):
     class State(models.TextChoices):
-        RUNNING = "running"
-        DONE = "done"
-        PARTIAL = "partial"
-        HALTED = "halted"
-        CANCELLED = "cancelled"
+        RUNNING = "running", gettext_lazy("Running")
+        DONE = "done", gettext_lazy("Done")
+        PARTIAL = "partial", gettext_lazy("Partial")
+        HALTED = "halted", gettext_lazy("Halted")
+        CANCELLED = "cancelled", gettext_lazy("Cancelled")
 
     cluster = models.CharField(max_length=253)
     at = models.DateTimeField("started", default=timezone.now)
@@ -67,7 +69,7 @@ class BulkEdit(models.Model):
         ordering = ["-id"]
 
     def __str__(self) -> str:
-        return f"Bulk edit {self.pk}"
+        return _("Bulk edit {number}").format(number=self.pk)
 
 
 class Target(Sides):
@@ -105,15 +107,15 @@ class Change(Sides):
     """One attempt to change a node, or one change that somebody made elsewhere."""
 
     class Outcome(models.TextChoices):
-        PENDING = "pending"
-        APPLIED = "applied"
-        CONFLICT = "conflict"
-        FAILED = "failed"
-        UNKNOWN = "unknown"
+        PENDING = "pending", pgettext_lazy("of a change", "Pending")
+        APPLIED = "applied", gettext_lazy("Applied")
+        CONFLICT = "conflict", gettext_lazy("Conflict")
+        FAILED = "failed", gettext_lazy("Failed")
+        UNKNOWN = "unknown", gettext_lazy("Unknown")
 
     class Origin(models.TextChoices):
         KOORDWEB = "koordweb", "koordweb"
-        OUTSIDE = "outside", "Outside koordweb"
+        OUTSIDE = "outside", gettext_lazy("Outside koordweb")
 
     cluster = models.CharField(max_length=253)
     at = models.DateTimeField("when", default=timezone.now)
@@ -146,7 +148,7 @@ class Change(Sides):
         ]
 
     def __str__(self) -> str:
-        return f"Change {self.pk} to {self.node}"
+        return _("Change {number} to {node}").format(number=self.pk, node=self.node)
 
     def save(self, *args: Any, **kwargs: Any) -> None:
         if not self._state.adding:

@@ -24,6 +24,7 @@ from koordweb.engine.ledger.cpus import Machine
 from koordweb.engine.ledger.node import NodeObjects
 from koordweb.inventory.clusters import source_of
 from koordweb.kube import cpulist
+from koordweb.language import gettext, ngettext
 from koordweb.sources.base import Source, SourceError
 
 WAVE_SIZE, LARGEST_WAVE = 10, 500
@@ -62,7 +63,11 @@ class Plan:
         for name, problem in self.steps[0].problems.items() if self.steps else ():
             said = {step.problems.get(name) for step in self.steps}
             if None not in said:
-                found[name] = problem if len(said) == 1 else f"None of these nodes can take this. {problem}"
+                found[name] = (
+                    problem
+                    if len(said) == 1
+                    else gettext("None of these nodes can take this. {problem}").format(problem=problem)
+                )
         return found
 
     @property
@@ -81,7 +86,7 @@ def plan_edit(
 ) -> Plan:
     """Starts from the mirror. A node that turns out to differ when its turn comes is a conflict."""
     if not wanted:
-        raise Refused({"annotations": "Say what to set or remove: the reservation, System QoS or both."})
+        raise Refused({"annotations": gettext("Say what to set or remove: the reservation, System QoS or both.")})
     steps = []
     for node in mirrored_nodes(results, select_nodes(results, names, selector)):
         current, limits = texts_of(node.node.metadata.annotations, wanted), Limits.of(node)
@@ -99,11 +104,15 @@ def plan_undo(results: Results, bulk: BulkEdit) -> Plan:
     """Covers the nodes that it changed, that still exist and that have not been undone since."""
     changes = Change.objects.filter(target__bulk=bulk)
     if bulk.state == BulkEdit.State.RUNNING:
-        raise WrongState(f"{bulk} is still running. Cancel it first.")
+        raise WrongState(gettext("{bulk} is still running. Cancel it first.").format(bulk=bulk))
     if unsettled := changes.filter(outcome=Change.Outcome.PENDING).first():
-        raise WrongState(f"It is not yet known whether {unsettled.node} was changed. Try again once that has settled.")
+        raise WrongState(
+            gettext("It is not yet known whether {node} was changed. Try again once that has settled.").format(
+                node=unsettled.node
+            )
+        )
     if running := bulk.undone_by.filter(state=BulkEdit.State.RUNNING).first():
-        raise WrongState(f"{running} is already undoing it.")
+        raise WrongState(gettext("{running} is already undoing it.").format(running=running))
     standing = changes.filter(outcome=Change.Outcome.APPLIED).exclude(undone_by__outcome=Change.Outcome.APPLIED)
     by_node, steps, lagging = {change.node: change for change in standing}, [], []
     for node, current in _as_they_are(results, sorted(by_node)):
@@ -120,7 +129,7 @@ def plan_undo(results: Results, bulk: BulkEdit) -> Plan:
                 report = PlannedNode(change.node, refusal=str(refusal))
         steps.append(Step(change.after, patch, Limits.of(node).machine, report, change))
     if not steps:
-        raise WrongState(f"{bulk} has left nothing to undo.")
+        raise WrongState(gettext("{bulk} has left nothing to undo.").format(bulk=bulk))
     undo = BulkEdit(
         undoes=bulk, reason=f"Undo of bulk edit {bulk.pk}", wave_size=bulk.wave_size, pause_seconds=bulk.pause_seconds
     )
@@ -180,8 +189,14 @@ def _groups(plan: Plan, source: Source, read_only: str) -> Iterator[tuple[Topolo
 
 def _describe(machine: Machine | None) -> str:
     if machine is None:
-        return "No topology reported"
+        return gettext("No topology reported")
     sockets = len({core.socket for core in machine.cores})
-    counts = {"CPU": len(machine.cpus), "core": len(machine.cores), "socket": sockets, "NUMA zone": len(machine.zones)}
-    sizes = ", ".join(f"{count} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
-    return f"{sizes}; the first core has CPU {cpulist.render(machine.cores[0].cpus)}"
+    sizes = (
+        ngettext("{count} CPU", "{count} CPUs", count := len(machine.cpus)).format(count=count),
+        ngettext("{count} core", "{count} cores", count := len(machine.cores)).format(count=count),
+        ngettext("{count} socket", "{count} sockets", sockets).format(count=sockets),
+        ngettext("{count} NUMA zone", "{count} NUMA zones", count := len(machine.zones)).format(count=count),
+    )
+    return gettext("{sizes}; the first core has CPU {cpus}").format(
+        sizes=gettext(", ").join(sizes), cpus=cpulist.render(machine.cores[0].cpus)
+    )

@@ -21,6 +21,7 @@ from koordweb.engine.whatif.proposals import Proposal
 from koordweb.engine.whatif.simulate import simulate
 from koordweb.inventory.clusters import source_of
 from koordweb.kube.nodes import Node
+from koordweb.language import gettext as _
 from koordweb.sources.base import NotFound, Rejected, Source, SourceError, Unreachable
 from koordweb.sources.clock import time_limit
 
@@ -41,9 +42,9 @@ def live_texts(results: Results, source: Source, node: str) -> Texts:
     try:
         return texts_of(source.read_node(node).annotations)
     except NotFound as error:
-        raise Missing(f"{results.cluster} no longer has Node {node}.") from error
+        raise Missing(_("{cluster} no longer has Node {node}.").format(cluster=results.cluster, node=node)) from error
     except SourceError as error:
-        raise NotWritten(f"Node {node} could not be read. {error}") from error
+        raise NotWritten(_("Node {node} could not be read. {error}").format(node=node, error=error)) from error
 
 
 def preview_node_edit(results: Results, edit: NodeEdit, access: Access) -> tuple[Preview, NodeObjects]:
@@ -55,7 +56,9 @@ def preview_node_edit(results: Results, edit: NodeEdit, access: Access) -> tuple
             current, managers = texts_of(live.annotations), live.managers
         except SourceError as error:
             current, managers = texts_of(node.node.metadata.annotations), {}
-            detail = f"{error} This preview starts from what was last seen, and other field managers are unknown."
+            detail = _(
+                "{error} This preview starts from what was last seen, and other field managers are unknown."
+            ).format(error=error)
             check = ServerCheck("unreachable", detail)
         texts = resolve(edit.wanted, current, Limits.of(node))
         # What was last seen can be older than what the edit started from, unless the sync has passed that point.
@@ -84,14 +87,14 @@ def server_check(source: Source, node: str, patch: Texts, read_only: str) -> Ser
     if not patch:
         return NOTHING_TO_CHECK
     if read_only:
-        return ServerCheck("skipped", "No dry run was sent, since that needs the right to write.")
+        return ServerCheck("skipped", _("No dry run was sent, since that needs the right to write."))
     try:
         if not source.rehearse(node, patch):
-            return ServerCheck("skipped", "This cluster has no API server to ask.")
+            return ServerCheck("skipped", _("This cluster has no API server to ask."))
     except SourceError as error:
         is_answer = isinstance(error, Rejected) and not isinstance(error, Unreachable)
         return ServerCheck("refused" if is_answer else "unreachable", str(error))
-    return ServerCheck("accepted", f"A dry run on {node} was accepted.")
+    return ServerCheck("accepted", _("A dry run on {node} was accepted.").format(node=node))
 
 
 def pending_changes(

@@ -16,6 +16,7 @@ from koordweb.edits.reports import BulkDetail, BulkReport, TargetReport, TargetS
 from koordweb.edits.texts import differences
 from koordweb.inventory.models import Cluster
 from koordweb.jobs.scheduling import error_of
+from koordweb.language import gettext as _
 
 
 class BulkFilter(filters.FilterSet):  # type: ignore[misc]
@@ -31,7 +32,7 @@ def bulk_edits_of(cluster: Cluster) -> QuerySet[BulkEdit]:
 def find_bulk_edit(cluster: Cluster, number: int) -> BulkEdit:
     if bulk := bulk_edits_of(cluster).filter(pk=number).first():
         return bulk
-    raise Missing(f"{cluster} has no bulk edit {number}.")
+    raise Missing(_("{cluster} has no bulk edit {number}.").format(cluster=cluster, number=number))
 
 
 def summaries_of(bulks: Sequence[BulkEdit]) -> list[BulkReport]:
@@ -51,7 +52,7 @@ def detail_of(bulk: BulkEdit) -> BulkDetail:
         nodes.append(TargetReport(target.node, target.wave, state, detail, diff, change and change.pk))
     summary = _summary(bulk, Counter(node.state for node in nodes))
     if bulk.state == BulkEdit.State.RUNNING and (error := error_of(RUN, bulk.pk)):
-        summary.detail = f"Its job failed, and is being retried: {error}"
+        summary.detail = _("Its job failed, and is being retried: {error}").format(error=error)
     return BulkDetail(**msgspec.structs.asdict(summary), nodes=nodes)
 
 

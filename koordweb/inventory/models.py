@@ -4,6 +4,7 @@ from functools import cached_property
 import msgspec
 from django.db import models
 from django.utils import timezone
+from django.utils.translation import gettext_lazy
 
 from koordweb.sources.dumps import DumpReport
 
@@ -41,14 +42,14 @@ class FeedState(models.Model):
     """How far one list and watch has got, or what a dump has of one kind."""
 
     class State(models.TextChoices):
-        LISTING = "listing"
-        WATCHING = "watching"
-        ABSENT = "absent", "Not installed"
-        FORBIDDEN = "forbidden"
-        FAILING = "failing"
-        HELD = "held", "In the dump"
-        EMPTY = "empty", "Assumed empty"
-        MISSING = "missing"
+        LISTING = "listing", gettext_lazy("Listing")
+        WATCHING = "watching", gettext_lazy("Watching")
+        ABSENT = "absent", gettext_lazy("Not installed")
+        FORBIDDEN = "forbidden", gettext_lazy("Forbidden")
+        FAILING = "failing", gettext_lazy("Failing")
+        HELD = "held", gettext_lazy("In the dump")
+        EMPTY = "empty", gettext_lazy("Assumed empty")
+        MISSING = "missing", gettext_lazy("Missing")
 
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="feeds")
     name = models.CharField(max_length=150)
@@ -140,13 +141,13 @@ class DumpImport(models.Model):
     """Where a dump's cluster came from, and how far it has got. An upload's mirror is the user's data, not a cache."""
 
     class State(models.TextChoices):
-        RECEIVING = "receiving", "Arriving"
-        WAITING = "waiting", "Waiting for a worker"
-        READING = "reading"
-        STORING = "storing"
-        DONE = "done", "Imported"
-        FAILED = "failed"
-        DELETED = "deleted"
+        RECEIVING = "receiving", gettext_lazy("Arriving")
+        WAITING = "waiting", gettext_lazy("Waiting for a worker")
+        READING = "reading", gettext_lazy("Reading")
+        STORING = "storing", gettext_lazy("Storing")
+        DONE = "done", gettext_lazy("Imported")
+        FAILED = "failed", gettext_lazy("Failed")
+        DELETED = "deleted", gettext_lazy("Deleted")
 
     cluster = models.OneToOneField(Cluster, models.CASCADE, primary_key=True, related_name="dump")
     is_upload = models.BooleanField(help_text="False for one that --from named.")

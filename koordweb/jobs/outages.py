@@ -12,6 +12,8 @@ from django.conf import settings
 from django.db import Error, InterfaceError, OperationalError, connection
 from kombu.exceptions import OperationalError as BrokerError
 
+from koordweb.language import gettext_noop
+
 logger = logging.getLogger(__name__)
 
 _LOG_EVERY_SECONDS = 30
@@ -20,10 +22,12 @@ _RECENT_SECONDS = 45
 
 
 class Outage(Enum):
-    DOWN = "koordweb cannot reach its database. Check that the database is running."
-    BUSY = "koordweb's database is locked. Look for another program that holds a transaction open in it."
-    FULL = "koordweb cannot write to its database: the disk is full, read-only or failing. Free some space on it."
-    BROKER = "koordweb cannot reach Redis, so no job can start. Check that Redis is running."
+    DOWN = gettext_noop("koordweb cannot reach its database. Check that the database is running.")
+    BUSY = gettext_noop("koordweb's database is locked. Look for another program that holds a transaction open in it.")
+    FULL = gettext_noop(
+        "koordweb cannot write to its database: the disk is full, read-only or failing. Free some space on it."
+    )
+    BROKER = gettext_noop("koordweb cannot reach Redis, so no job can start. Check that Redis is running.")
 
 
 _SQLITE_CODES = {

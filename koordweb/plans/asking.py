@@ -22,6 +22,7 @@ from koordweb.jobs.scheduling import request
 from koordweb.kube.errors import in_plain_words
 from koordweb.kube.messages import Message
 from koordweb.kube.selector_text import parse_selector
+from koordweb.language import gettext
 from koordweb.plans.models import PlanQuestion, SavedPlan
 from koordweb.plans.tasks import FOLLOWED_FOR, PLAN
 
@@ -57,7 +58,9 @@ def plans_of(cluster: Cluster) -> QuerySet[SavedPlan]:
 def find_plan(cluster: Cluster, number: int) -> SavedPlan:
     if saved := SavedPlan.objects.filter(cluster=cluster, pk=number).first():
         return saved
-    raise Missing(f"{cluster} has no plan {number}. It may have been deleted.")
+    raise Missing(
+        gettext("{cluster} has no plan {number}. It may have been deleted.").format(cluster=cluster, number=number)
+    )
 
 
 def ask(results: Results, written: Any, caller: Caller) -> SavedPlan:
@@ -131,9 +134,17 @@ def _require_room(results: Results, caller: Caller) -> None:
         raise NotReady(gap)
     own = SavedPlan.objects.filter(cluster=results.cluster, owner=owner_of(caller))
     if own.filter(state__in=SavedPlan.UNSEARCHED).count() >= MOST_SEARCHES:
-        raise TooMany(f"You have {MOST_SEARCHES} searches under way in {results.cluster}. Wait for one, or cancel it.")
+        raise TooMany(
+            gettext("You have {most_searches} searches under way in {cluster}. Wait for one, or cancel it.").format(
+                most_searches=MOST_SEARCHES, cluster=results.cluster
+            )
+        )
     if own.count() >= MOST_PLANS:
-        raise TooMany(f"You have {MOST_PLANS} saved plans in {results.cluster}. Delete some first.")
+        raise TooMany(
+            gettext("You have {most_plans} saved plans in {cluster}. Delete some first.").format(
+                most_plans=MOST_PLANS, cluster=results.cluster
+            )
+        )
 
 
 @transaction.atomic
@@ -150,4 +161,8 @@ def _queue(results: Results, caller: Caller, question: bytes, tried: bytes) -> S
 
 def _require_owner(saved: SavedPlan, caller: Caller) -> None:
     if not may_change(saved, caller):
-        raise PermissionDenied(f"Plan {saved.pk} belongs to {saved.owner}. Only they, or an editor, may do that.")
+        raise PermissionDenied(
+            gettext("Plan {number} belongs to {owner}. Only they, or an editor, may do that.").format(
+                number=saved.pk, owner=saved.owner
+            )
+        )

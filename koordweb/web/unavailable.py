@@ -6,6 +6,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views import defaults
 
 from koordweb.jobs.outages import report
+from koordweb.language import gettext as _
 
 _RETRY_AFTER_SECONDS = 5
 
@@ -15,8 +16,9 @@ def server_error(request: HttpRequest) -> HttpResponse:
     outage = report(sys.exception())
     if outage is None:
         return defaults.server_error(request)
-    unsure = "" if request.method in ("GET", "HEAD") else " If this was a write, check whether it was made."
-    detail = f"{outage.value} Then try again.{unsure}"
+    unsure = "" if request.method in ("GET", "HEAD") else _(" If this was a write, check whether it was made.")
+    cause = _(outage.value)
+    detail = _("{cause} Then try again.{unsure}").format(cause=cause, unsure=unsure)
     response: HttpResponse
     if request.path_info.startswith("/api/"):
         response = JsonResponse({"code": "database_unavailable", "detail": detail}, status=503)

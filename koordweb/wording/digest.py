@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from koordweb.engine.explain.explanations import Blocker, Explanation, NodeVerdict
 from koordweb.kube.units import counts_gpus, gpu_percent
+from koordweb.language import gettext as _
 from koordweb.wording import say
 
 
@@ -49,8 +50,8 @@ def about_nodes(explanation: Explanation) -> str:
     if not explanation.nodes or explanation.gang:
         return ""
     if explanation.nodes[0].blockers:
-        return "Once that is settled, it still needs a node: none can take it now."
-    return "" if explanation.nodes[0].unchecked else "Nodes are not the problem: at least one has room for it."
+        return _("Once that is settled, it still needs a node: none can take it now.")
+    return "" if explanation.nodes[0].unchecked else _("Nodes are not the problem: at least one has room for it.")
 
 
 def is_held_by_quota(explanation: Explanation) -> bool:

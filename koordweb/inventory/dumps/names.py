@@ -4,12 +4,19 @@ import re
 from collections.abc import Container
 from itertools import count
 
+from koordweb.language import gettext as _
+
 LONGEST_NAME = 100
 NAME_PATTERN = rf"[A-Za-z0-9][A-Za-z0-9._-]{{0,{LONGEST_NAME - 1}}}"
-NAME_RULE = (
-    f"A name has up to {LONGEST_NAME} letters, digits, dots, dashes and underscores, and begins with a letter or digit."
-)
+
 _ENDINGS = re.compile(r"(\.(json|jsonl|yaml|yml|txt|gz|tgz|tar|zip))+\Z", re.IGNORECASE)
+
+
+def name_rule() -> str:
+    return _(
+        "A name has up to {longest_name} letters, digits, dots, dashes and underscores, and begins with "
+        "a letter or digit."
+    ).format(longest_name=LONGEST_NAME)
 
 
 def name_after(file_name: str) -> str:

@@ -13,15 +13,16 @@ from django.utils import timezone
 from koordweb.accounts.access import Access
 from koordweb.accounts.models import Role
 from koordweb.inventory.dumps import parts
-from koordweb.inventory.dumps.names import NAME_PATTERN, NAME_RULE, name_after
+from koordweb.inventory.dumps.names import NAME_PATTERN, name_after, name_rule
 from koordweb.inventory.models import Cluster, DumpImport
 from koordweb.jobs.scheduling import request
 from koordweb.kube.units import printable
+from koordweb.language import gettext, gettext_noop
 
 IMPORT = "koordweb.import"
 LONGEST_SILENCE = timedelta(minutes=2)
 """After this, the web process that was storing an upload is taken to have died."""
-WHO_MAY_UPLOAD = "Uploading a dump needs the editor or admin role in every cluster."
+WHO_MAY_UPLOAD = gettext_noop("Uploading a dump needs the editor or admin role in every cluster.")
 
 State = DumpImport.State
 
@@ -45,14 +46,14 @@ def may_upload(access: Access) -> bool:
 
 def require_uploader(access: Access) -> None:
     if not may_upload(access):
-        raise PermissionDenied(WHO_MAY_UPLOAD)
+        raise PermissionDenied(gettext(WHO_MAY_UPLOAD))
 
 
 def receive(access: Access, name: str, files: Sequence[tuple[str, IO[bytes]]]) -> Cluster:
     """An empty `name` is taken from the first file's. The files together are one cluster."""
     require_uploader(access)
     if not files:
-        raise Refused("file", "No file was sent. Send a dump.")
+        raise Refused("file", gettext("No file was sent. Send a dump."))
     names = [printable(file_name)[:255] for file_name, _ in files]
     upload = _reserve(name.strip() or name_after(names[0]), names, access.actor)
     receiving, total = DumpImport.objects.filter(pk=upload.pk, state=State.RECEIVING), 0
@@ -61,10 +62,10 @@ def receive(access: Access, name: str, files: Sequence[tuple[str, IO[bytes]]]) -
             for number, content in enumerate(iter(partial(file.read, parts.PART_BYTES), b"")):
                 total += len(content)
                 if not receiving.update(total=total, touched_at=timezone.now()):
-                    raise Refused("file", "The cluster was deleted while its dump was arriving.")
+                    raise Refused("file", gettext("The cluster was deleted while its dump was arriving."))
                 parts.write_part(upload, position, number, content)
         if not total:
-            raise Refused("file", f"{names[0]} is empty. Export the cluster again.")
+            raise Refused("file", gettext("{names} is empty. Export the cluster again.").format(names=names[0]))
     except Exception:
         retire(upload.cluster)
         raise
@@ -76,7 +77,10 @@ def receive(access: Access, name: str, files: Sequence[tuple[str, IO[bytes]]]) -
 
 def _reserve(name: str, files: list[str], actor: str) -> DumpImport:
     if not re.fullmatch(NAME_PATTERN, name):
-        raise Refused("name", f"{printable(name[:120])!r} cannot be a cluster's name. {NAME_RULE}")
+        rule = name_rule()
+        raise Refused(
+            "name", gettext("{name!r} cannot be a cluster's name. {rule}").format(name=printable(name[:120]), rule=rule)
+        )
     try:
         with transaction.atomic():
             for failed in Cluster.objects.filter(name=name, dump__state=State.FAILED):
@@ -88,8 +92,13 @@ def _reserve(name: str, files: list[str], actor: str) -> DumpImport:
             )
     except IntegrityError as error:
         hidden = Cluster.objects.filter(name=name, active=False).exists()
-        holder = "A cluster that an earlier start named, and whose data is kept," if hidden else "Another cluster"
-        raise NameTaken("name", f"{holder} is called {name}. Choose another name.") from error
+        if hidden:
+            text = gettext(
+                "A cluster that an earlier start named, and whose data is kept, is called {name}. Choose another name."
+            ).format(name=name)
+        else:
+            text = gettext("Another cluster is called {name}. Choose another name.").format(name=name)
+        raise NameTaken("name", text) from error
 
 
 def may_delete(access: Access, cluster: Cluster) -> bool:
@@ -98,9 +107,11 @@ def may_delete(access: Access, cluster: Cluster) -> bool:
 
 def require_deleter(access: Access, cluster: Cluster) -> None:
     if not access.allows(Role.ADMIN, cluster.name):
-        raise PermissionDenied(f"Deleting {cluster} needs the admin role.")
+        raise PermissionDenied(gettext("Deleting {cluster} needs the admin role.").format(cluster=cluster))
     if cluster.origin != Cluster.Origin.DUMP:
-        raise PermissionDenied(f"{cluster} is not a dump. To stop following it, start koordweb without it.")
+        raise PermissionDenied(
+            gettext("{cluster} is not a dump. To stop following it, start koordweb without it.").format(cluster=cluster)
+        )
 
 
 def delete(access: Access, cluster: Cluster) -> None:

@@ -11,20 +11,26 @@ from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
+from django.utils.translation import gettext_lazy
 
 from koordweb.accounts.access import EVERY_CLUSTER, access_of
 from koordweb.accounts.forms import NamespacesField
 from koordweb.accounts.models import Grant, Role, Token
 from koordweb.accounts.revocation import delete_user, is_remembered
 from koordweb.inventory.models import Cluster
+from koordweb.language import gettext as _
 from koordweb.web import drafts
 
-_BUILT_IN = (
-    "The built-in administrator is always admin of every cluster, since sign-in links lead to it. "
-    "For a lower role, add another user."
+_BUILT_IN = gettext_lazy(
+    "The built-in administrator is always admin of every cluster, since sign-in links lead to it. For a "
+    "lower role, add another user."
 )
-_ACTIVE = "Clearing this ends the user's sessions and revokes their tokens. Ticking it again brings back neither."
-_KEPT = "The name stays in the list, switched off, so that they stay out and the changes they made stay on record."
+_ACTIVE = gettext_lazy(
+    "Clearing this ends the user's sessions and revokes their tokens. Ticking it again brings back neither."
+)
+_KEPT = gettext_lazy(
+    "The name stays in the list, switched off, so that they stay out and the changes they made stay on record."
+)
 
 
 class ForAdministrators:
@@ -42,14 +48,14 @@ class GrantForm(forms.ModelForm[Grant]):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         names = {EVERY_CLUSTER, self.instance.cluster, *Cluster.objects.values_list("name", flat=True)}
-        choices = [(name, name or "Every cluster") for name in sorted(names)]
-        self.fields["cluster"] = forms.ChoiceField(choices=choices, required=False)
+        choices = [(name, name or _("Every cluster")) for name in sorted(names)]
+        self.fields["cluster"] = forms.ChoiceField(label=_("Cluster"), choices=choices, required=False)
 
 
 class GrantInline(ForAdministrators, admin.TabularInline[Grant, User]):
     model = Grant
     form = GrantForm
-    verbose_name = "role"
+    verbose_name, verbose_name_plural = gettext_lazy("role"), gettext_lazy("roles")
 
     def get_extra(self, request: HttpRequest, obj: User | None = None, **kwargs: Any) -> int:
         """One empty row, or as many as had been added when the session ended."""
@@ -90,12 +96,13 @@ class AccountAdmin(ForAdministrators, UserAdmin[User]):
         return super().get_form(*args, **kwargs, help_texts={"is_active": _ACTIVE})
 
     def get_deleted_objects(self, users: Any, request: HttpRequest) -> Any:
-        fates = [f"{user}, with their roles, sessions and tokens. {_KEPT * is_remembered(user)}" for user in users]
-        return fates, {"users": len(fates)}, set(), []
+        fate = _("{user}, with their roles, sessions and tokens. {note}")
+        fates = [fate.format(user=user, note=_KEPT if is_remembered(user) else "") for user in users]
+        return fates, {_("users"): len(fates)}, set(), []
 
     def delete_model(self, request: HttpRequest, obj: User) -> None:
         if is_remembered(obj):
-            self.message_user(request, f"About {obj}: {_KEPT}")
+            self.message_user(request, _("About {user}: {note}").format(user=obj, note=_KEPT))
         delete_user(obj)
 
     @transaction.atomic
@@ -105,9 +112,10 @@ class AccountAdmin(ForAdministrators, UserAdmin[User]):
 
     def user_change_password(self, request: HttpRequest, id: str, form_url: str = "") -> HttpResponse:
         if hasattr(self.get_object(request, id), "identity"):
-            raise PermissionDenied("This user signs in through the provider, and cannot have a password.")
+            raise PermissionDenied(_("This user signs in through the provider, and cannot have a password."))
         return super().user_change_password(request, id, form_url)
 
+    @admin.display(description=gettext_lazy("roles"))
     def roles(self, user: User) -> str:
         return access_of(user).in_words
 
@@ -118,6 +126,7 @@ class TokenAdmin(ForAdministrators, admin.ModelAdmin[Token]):
     list_display = ["name", "role", "cluster", "limited_to", "owner", "created_at", "expires_at"]
     list_select_related = ["owner"]
 
+    @admin.display(description=gettext_lazy("limited to"))
     def limited_to(self, token: Token) -> str:
         return ", ".join(token.namespaces)
 

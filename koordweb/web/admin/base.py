@@ -11,6 +11,7 @@ from koordweb.accounts.access import access_of
 from koordweb.analysis.results import Results
 from koordweb.edits import errors
 from koordweb.edits.apply import why_read_only
+from koordweb.language import gettext as _
 
 M = TypeVar("M", bound=Model)
 
@@ -52,7 +53,7 @@ class ViewOnly(admin.ModelAdmin[M]):
     def visible(self, request: HttpRequest, object_id: str) -> M:
         if row := self.get_object(request, object_id):
             return row
-        raise Http404(f"There is no such {self.opts.verbose_name}.")
+        raise Http404(_("There is no such {verbose_name}.").format(verbose_name=self.opts.verbose_name))
 
     def page(
         self, request: HttpRequest, template: str, results: Results, status: int = 200, **more: Any

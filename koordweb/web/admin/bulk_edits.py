@@ -9,6 +9,7 @@ from django.contrib.auth.models import User
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.utils.translation import gettext_lazy
 from django_htmx.http import HttpResponseClientRefresh
 
 from koordweb.accounts.access import access_of
@@ -21,6 +22,7 @@ from koordweb.edits.models import BulkEdit
 from koordweb.edits.planning import Plan, plan_edit, plan_undo, preview_plan
 from koordweb.edits.progress import detail_of
 from koordweb.inventory.clusters import visible_clusters
+from koordweb.language import gettext as _
 from koordweb.web.admin.base import ViewOnly, is_fragment, status_of
 from koordweb.web.admin.forms import BulkForm, ReasonForm
 
@@ -30,7 +32,7 @@ class BulkEditAdmin(ViewOnly[BulkEdit]):
     list_filter = ["cluster", "state"]
     actions = None
 
-    @admin.display(ordering="id")
+    @admin.display(ordering="id", description=gettext_lazy("Name"))
     def name(self, row: BulkEdit) -> str:
         return str(row)
 
@@ -55,7 +57,7 @@ class BulkEditAdmin(ViewOnly[BulkEdit]):
                 raise Refused(problems)
             return planned
 
-        return self._submit(request, results, form, plan, "bulk_form", title="Edit many nodes")
+        return self._submit(request, results, form, plan, "bulk_form", title=_("Edit many nodes"))
 
     def change_view(
         self, request: HttpRequest, object_id: str, form_url: str = "", extra_context: Any = None
@@ -92,14 +94,14 @@ class BulkEditAdmin(ViewOnly[BulkEdit]):
                 plan = planner()
                 if "_preview" not in request.POST:
                     require_editor(results.cluster, access)
-                    shown["prompt"] = (
+                    shown["prompt"] = _(
                         "Nothing has been started. This is the preview as things stand now: read it first."
                     )
                 if form.saves(plan.version):
                     with suppress(Unconfirmed, Refused):
                         started = bulk.start(results.cluster, plan, user, form.cleaned_data["reason"], form.confirmed)
                         return redirect("admin:edits_bulkedit_change", started.pk)
-                    shown["prompt"] = "Nothing has been started. See to the refusals and warnings first."
+                    shown["prompt"] = _("Nothing has been started. See to the refusals and warnings first.")
                 shown["preview"] = preview_plan(results, plan, access)
         except Refused as refusal:
             form.refuse(refusal)

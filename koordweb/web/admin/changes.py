@@ -8,6 +8,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.loader import render_to_string
+from django.utils.translation import gettext_lazy
 
 from koordweb.accounts.access import access_of
 from koordweb.analysis.results import Missing, Results
@@ -18,6 +19,7 @@ from koordweb.edits.log import reports_of
 from koordweb.edits.models import Change
 from koordweb.edits.preview import preview_node_edit
 from koordweb.inventory.clusters import visible_clusters
+from koordweb.language import gettext as _
 from koordweb.web.admin.base import ViewOnly, is_fragment, status_of
 from koordweb.web.admin.forms import ReasonForm
 
@@ -28,18 +30,19 @@ class ChangeAdmin(ViewOnly[Change]):
     search_fields = ["node", "actor", "reason"]
     actions = None
 
-    @admin.display(ordering="at")
+    @admin.display(ordering="at", description=gettext_lazy("When"))
     def when(self, change: Change) -> str:
         return f"{change.at:%Y-%m-%d %H:%M:%S} UTC"
 
-    @admin.display(ordering="actor")
+    @admin.display(ordering="actor", description=gettext_lazy("Who"))
     def who(self, change: Change) -> str:
-        return change.actor or "outside koordweb"
+        return change.actor or _("outside koordweb")
 
+    @admin.display(description=gettext_lazy("What"))
     def what(self, change: Any) -> str:
         return render_to_string("admin/edits/diff.html", {"diff": change.report.diff})
 
-    @admin.display(ordering="outcome", description="Outcome")
+    @admin.display(ordering="outcome", description=gettext_lazy("Outcome"))
     def state(self, change: Any) -> str:
         return render_to_string("admin/edits/outcome.html", {"change": change.report})
 
@@ -69,7 +72,7 @@ class ChangeAdmin(ViewOnly[Change]):
             except (EditError, Missing, NotReady) as error:
                 failure = error
             else:
-                messages.success(request, f"{change} was undone.")
+                messages.success(request, _("{change} was undone.").format(change=change))
                 return redirect("admin:edits_change_change", (undo.change or change).pk)
         shown: dict[str, Any] = {"change": reports_of(results.cluster, [change])[0], "form": form, "error": failure}
         if is_fragment(request):

@@ -6,6 +6,8 @@ from typing import Any
 
 from django import forms
 from django.http import QueryDict
+from django.utils.translation import gettext_lazy
+from django_stubs_ext import StrOrPromise
 
 from koordweb.edits import planning
 from koordweb.edits.bodies import Wanted, split_fields
@@ -13,6 +15,7 @@ from koordweb.edits.errors import Refused
 from koordweb.edits.texts import Texts, digest, texts_of, written_object
 from koordweb.edits.values import POLICIES
 from koordweb.kube import annotations, keys
+from koordweb.language import gettext as _
 
 _SUFFIXES = {keys.NODE_RESERVATION: "reservation", keys.SYSTEM_QOS: "system_qos"}
 _FIELD_OF = {
@@ -24,26 +27,26 @@ _FIELD_OF = {
     "cpuset": "system_qos_cpus",
     "cpusetExclusive": "system_qos_exclusive",
 }
-_POLICY_HELP = (
-    "Default also lowers what the scheduler may allocate. ReservedCPUsOnly does not: choose it when kubelet already "
-    "reserves the same amount."
+_POLICY_HELP = gettext_lazy(
+    "Default also lowers what the scheduler may allocate. ReservedCPUsOnly does not: choose it when "
+    "kubelet already reserves the same amount."
 )
-_EXCLUSIVE_HELP = "Withholds these CPUs from LSE and LSR pods and the shared pools."
+_EXCLUSIVE_HELP = gettext_lazy("Withholds these CPUs from LSE and LSR pods and the shared pools.")
 _REMOVE = "remove"
-_LEAVE_OR_REMOVE = [("", "Leave as it is"), (_REMOVE, "Remove the field")]
+_LEAVE_OR_REMOVE = [("", gettext_lazy("Leave as it is")), (_REMOVE, gettext_lazy("Remove the field"))]
 
 
-def _text(label: str, help_text: str, longest: int = 100) -> forms.CharField:
+def _text(label: StrOrPromise, help_text: StrOrPromise, longest: int = 100) -> forms.CharField:
     widget = forms.TextInput({"class": "vTextField", "autocomplete": "off"})
     return forms.CharField(label=label, help_text=help_text, required=False, max_length=longest, widget=widget)
 
 
-def _box(label: str, help_text: str = "") -> forms.BooleanField:
+def _box(label: StrOrPromise, help_text: StrOrPromise = "") -> forms.BooleanField:
     return forms.BooleanField(label=label, help_text=help_text, required=False)
 
 
 class ReasonForm(forms.Form):
-    reason = _text("Why", "Kept in the audit log, for whoever wonders later.", 500)
+    reason = _text(gettext_lazy("Why"), gettext_lazy("Kept in the audit log, for whoever wonders later."), 500)
 
     @property
     def confirmed(self) -> list[str]:
@@ -61,15 +64,25 @@ class ReasonForm(forms.Form):
 
 
 class AnnotationFields(ReasonForm):
-    reserved_cpu = _text("CPU", "An amount, such as 2 or 1500m. koordlet then picks the CPU ids.")
-    reserved_memory = _text("Memory", "Such as 4Gi.")
-    reserved_other = _text("Other resources", "Such as ephemeral-storage=20Gi, with commas between.", 2000)
-    reserved_cpus = _text("Reserved CPUs", "CPU ids, such as 0-3,8. Their number takes the place of the amount.", 2000)
-    apply_policy = forms.ChoiceField(choices=[(name, name) for name in POLICIES], help_text=_POLICY_HELP)
-    remove_reservation = _box("Remove the whole reservation")
-    system_qos_cpus = _text("System QoS CPUs", "CPU ids for pods of QoS class SYSTEM, such as 4-5.", 2000)
-    system_qos_exclusive = _box("Exclusive", _EXCLUSIVE_HELP)
-    remove_system_qos = _box("Remove System QoS")
+    reserved_cpu = _text("CPU", gettext_lazy("An amount, such as 2 or 1500m. koordlet then picks the CPU ids."))
+    reserved_memory = _text(gettext_lazy("Memory"), gettext_lazy("Such as 4Gi."))
+    reserved_other = _text(
+        gettext_lazy("Other resources"), gettext_lazy("Such as ephemeral-storage=20Gi, with commas between."), 2000
+    )
+    reserved_cpus = _text(
+        gettext_lazy("Reserved CPUs"),
+        gettext_lazy("CPU ids, such as 0-3,8. Their number takes the place of the amount."),
+        2000,
+    )
+    apply_policy = forms.ChoiceField(
+        label=gettext_lazy("Apply policy"), choices=[(name, name) for name in POLICIES], help_text=_POLICY_HELP
+    )
+    remove_reservation = _box(gettext_lazy("Remove the whole reservation"))
+    system_qos_cpus = _text(
+        gettext_lazy("System QoS CPUs"), gettext_lazy("CPU ids for pods of QoS class SYSTEM, such as 4-5."), 2000
+    )
+    system_qos_exclusive = _box(gettext_lazy("Exclusive"), _EXCLUSIVE_HELP)
+    remove_system_qos = _box(gettext_lazy("Remove System QoS"))
 
     def clean_reserved_other(self) -> dict[str, str]:
         resources: dict[str, str] = {}
@@ -77,7 +90,9 @@ class AnnotationFields(ReasonForm):
             name, equals, amount = map(str.strip, item.partition("="))
             if not (equals and amount) or name in (keys.CPU, keys.MEMORY, *resources):
                 raise forms.ValidationError(
-                    f"Write {item.strip()!r} as name=amount, once, and CPU and memory in their own fields."
+                    _("Write {item!r} as name=amount, once, and CPU and memory in their own fields.").format(
+                        item=item.strip()
+                    )
                 )
             resources[name] = amount
         return resources
@@ -105,8 +120,12 @@ class NodeAnnotationsForm(AnnotationFields):
     """It shows what the node has. An annotation is part of the edit only if one of its fields was changed."""
 
     original = forms.CharField(widget=forms.HiddenInput)
-    repair_reservation = _box("Repair it", "Writes it afresh from these fields, even if you change none.")
-    repair_system_qos = _box("Repair it", "Writes it afresh from these fields, even if you change none.")
+    repair_reservation = _box(
+        gettext_lazy("Repair it"), gettext_lazy("Writes it afresh from these fields, even if you change none.")
+    )
+    repair_system_qos = _box(
+        gettext_lazy("Repair it"), gettext_lazy("Writes it afresh from these fields, even if you change none.")
+    )
 
     def __init__(self, data: Mapping[str, Any] | None, texts: Texts) -> None:
         """`texts` are the annotations as they were when the form was opened."""
@@ -142,23 +161,31 @@ class BulkForm(AnnotationFields):
     """It starts empty, and an empty field is left as each node has it."""
 
     apply_policy = forms.ChoiceField(
-        choices=_LEAVE_OR_REMOVE + [(name, name) for name in POLICIES], required=False, help_text=_POLICY_HELP
+        label=gettext_lazy("Apply policy"),
+        choices=_LEAVE_OR_REMOVE + [(name, name) for name in POLICIES],
+        required=False,
+        help_text=_POLICY_HELP,
     )
     system_qos_exclusive = forms.ChoiceField(  # type: ignore[assignment]
-        label="Exclusive",
-        choices=[*_LEAVE_OR_REMOVE, ("on", "Yes"), ("off", "No")],
+        label=gettext_lazy("Exclusive"),
+        choices=[*_LEAVE_OR_REMOVE, ("on", gettext_lazy("Yes")), ("off", gettext_lazy("No"))],
         required=False,
         help_text=_EXCLUSIVE_HELP,
     )
     nodes = forms.CharField(
-        required=False, widget=forms.Textarea({"rows": 3}), help_text="Names, with spaces or commas between."
+        label=gettext_lazy("Nodes"),
+        required=False,
+        widget=forms.Textarea({"rows": 3}),
+        help_text=gettext_lazy("Names, with spaces or commas between."),
     )
-    selector = _text("Or a label selector", "As for kubectl, such as pool=web,zone in (a,b).", 2000)
+    selector = _text(
+        gettext_lazy("Or a label selector"), gettext_lazy("As for kubectl, such as pool=web,zone in (a,b)."), 2000
+    )
     wave_size = forms.IntegerField(
-        label="Nodes in a wave", min_value=1, max_value=planning.LARGEST_WAVE, initial=planning.WAVE_SIZE
+        label=gettext_lazy("Nodes in a wave"), min_value=1, max_value=planning.LARGEST_WAVE, initial=planning.WAVE_SIZE
     )
     pause_seconds = forms.IntegerField(
-        label="Seconds between waves",
+        label=gettext_lazy("Seconds between waves"),
         min_value=0,
         max_value=planning.LONGEST_PAUSE_SECONDS,
         initial=planning.PAUSE_SECONDS,

@@ -9,6 +9,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
+from django.utils.translation import gettext_lazy, pgettext_lazy
 
 from koordweb.accounts.access import access_of
 from koordweb.analysis.models import NodeResult
@@ -23,17 +24,18 @@ from koordweb.edits.texts import texts_of, versions_of
 from koordweb.edits.values import POLICIES
 from koordweb.engine.reports.cpu_map import cpu_map
 from koordweb.inventory.clusters import visible_clusters
+from koordweb.language import gettext as _
 from koordweb.web.admin.base import ViewOnly, is_fragment, status_of
 from koordweb.web.admin.forms import BulkForm, NodeAnnotationsForm
 
-_READ_FIRST = "Nothing has been written yet. Read the preview, then press Save."
-_CONFIRM_FIRST = "Nothing has been written yet. Tick each warning that you accept, then press Save."
+_READ_FIRST = gettext_lazy("Nothing has been written yet. Read the preview, then press Save.")
+_CONFIRM_FIRST = gettext_lazy("Nothing has been written yet. Tick each warning that you accept, then press Save.")
 
 
 class PolicyFilter(admin.SimpleListFilter):
     """Django's own filter would offer a nameless choice for nodes without a reservation."""
 
-    title = "apply policy"
+    title = gettext_lazy("apply policy")
     parameter_name = "apply_policy"
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
@@ -50,10 +52,11 @@ class NodeAdmin(ViewOnly[NodeResult]):
     ordering = ["cluster", "key"]
     actions = ["edit_together"]
 
-    @admin.display(ordering="key")
+    @admin.display(ordering="key", description=gettext_lazy("Name"))
     def name(self, row: NodeResult) -> str:
         return row.key
 
+    @admin.display(description=pgettext_lazy("of a node, for its host", "Reservation"))
     def reservation(self, row: NodeResult) -> str | None:
         return row.report.reservation.text if row.report.reservation else None
 
@@ -65,15 +68,15 @@ class NodeAdmin(ViewOnly[NodeResult]):
         clusters = visible_clusters(access_of(request.user)).filter(analysis__format=FORMAT)
         return super().get_queryset(request).filter(cluster__in=clusters).select_related("cluster")
 
-    @admin.action(description="Edit the reservation or System QoS of the selected nodes")
+    @admin.action(description=gettext_lazy("Edit the reservation or System QoS of the selected nodes"))
     def edit_together(self, request: HttpRequest, rows: QuerySet[NodeResult]) -> HttpResponse | None:
         clusters, names = zip(*rows.values_list("cluster__name", "key"), strict=True) if rows.exists() else ((), ())
         if len(set(clusters)) != 1:
-            messages.error(request, "Select nodes of one cluster: a bulk edit does not span several.")
+            messages.error(request, _("Select nodes of one cluster: a bulk edit does not span several."))
             return None
         results = Results.for_viewer(access_of(request.user), clusters[0])
         return self.page(
-            request, "bulk_form", results, title="Edit many nodes", form=BulkForm(initial={"nodes": " ".join(names)})
+            request, "bulk_form", results, title=_("Edit many nodes"), form=BulkForm(initial={"nodes": " ".join(names)})
         )
 
     def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
@@ -113,15 +116,18 @@ class NodeAdmin(ViewOnly[NodeResult]):
         try:
             texts = current_texts(results, node)
         except NotWritten as error:
-            messages.warning(request, f"{error} These are the values that were last seen.")
+            messages.warning(request, _("{error} These are the values that were last seen.").format(error=error))
             texts = texts_of(mirrored_node(results, node).node.metadata.annotations)
         return NodeAnnotationsForm(None, texts)
 
     def _save(self, request: HttpRequest, results: Results, edit: NodeEdit) -> HttpResponse:
         if edit.wanted and apply_node_edit(results, edit, access_of(request.user)).change:
-            messages.success(request, f"{edit.node} was patched. Its CPU sets change once koordlet has reported them.")
+            messages.success(
+                request,
+                _("{node} was patched. Its CPU sets change once koordlet has reported them.").format(node=edit.node),
+            )
         else:
-            messages.info(request, f"Nothing was changed on {edit.node}.")
+            messages.info(request, _("Nothing was changed on {node}.").format(node=edit.node))
         return redirect("node", results.cluster.name, edit.node)
 
     def _form_page(
@@ -134,5 +140,5 @@ class NodeAdmin(ViewOnly[NodeResult]):
             # htmx swaps in no error response, and a conflict is worth showing at once.
             return self.page(request, "edits/result", results, live=True, **shown)
         shown["reservation"], shown["system_qos"] = annotation_reports(row.key, form.texts)
-        title = f"Reservation and System QoS of {row.key}"
+        title = _("Reservation and System QoS of {key}").format(key=row.key)
         return self.page(request, "node_form", results, status_of(shown.get("error")), title=title, **shown)

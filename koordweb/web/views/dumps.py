@@ -14,7 +14,7 @@ from koordweb.accounts.access import access_of
 from koordweb.analysis.results import Missing, Results
 from koordweb.inventory.clusters import visible_clusters
 from koordweb.inventory.dumps import uploads
-from koordweb.inventory.dumps.names import LONGEST_NAME, NAME_RULE
+from koordweb.inventory.dumps.names import LONGEST_NAME, name_rule
 from koordweb.inventory.models import Cluster
 from koordweb.language import gettext as _
 from koordweb.sources.dumps.limits import LARGEST_FILE_BYTES
@@ -34,7 +34,7 @@ class Dumps(View):
             "may_upload": uploads.may_upload(access),
             "problem": problem,
             "name": (request.POST or drafts.typed()).get("name", ""),
-            "name_rule": NAME_RULE,
+            "name_rule": name_rule(),
             "longest_name": LONGEST_NAME,
             "largest_bytes": LARGEST_FILE_BYTES,
         }
