@@ -33,8 +33,6 @@ class WriteOptions(msgspec.Struct, forbid_unknown_fields=True):
     """The query parameters of a write. A misspelt `dry_run` must not write, so unknown ones are refused."""
 
     dry_run: bool = False
-    lang: str = ""
-    """`zh` for sentences in Chinese."""
     confirm: bool = False
     reason: Annotated[str, msgspec.Meta(max_length=500)] = ""
 
@@ -86,10 +84,8 @@ class EditView(ClusterView):
 
     def write_options(self) -> WriteOptions:
         """Anything but a dry run is refused here to someone who may not write, before its body is read."""
-        results, options = (
-            self.results,
-            converted(self.request.query_params.dict(), WriteOptions, "query", strict=False),
-        )
+        query = {name: value for name, value in self.request.query_params.items() if name != "lang"}
+        results, options = self.results, converted(query, WriteOptions, "query", strict=False)
         if not options.dry_run:
             require_editor(results.cluster, self.editor)
         return options
