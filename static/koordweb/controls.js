@@ -40,12 +40,12 @@
     if (!source) return;
     try {
       await navigator.clipboard.writeText(source.textContent);
-      event.target.textContent = "Copied";
+      event.target.textContent = event.target.dataset.copied;
     } catch {
       // The clipboard is closed to pages that are neither HTTPS nor local.
       source.closest("details").open = true;
       getSelection().selectAllChildren(source);
-      event.target.textContent = "Selected: now copy it";
+      event.target.textContent = event.target.dataset.selected;
     }
   });
 
