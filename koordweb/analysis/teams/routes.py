@@ -10,6 +10,7 @@ from koordweb.accounts.access import EVERY_CLUSTER, Access
 from koordweb.analysis.results import Results
 from koordweb.analysis.teams.results import TeamResults
 from koordweb.inventory.models import Cluster
+from koordweb.language import gettext as _
 
 _OWN_ROWS = "Rows of their own, as `TeamResults` selects and hides them."
 _OWN_POD = "A pod of their own, which `TeamResults` fetches, explains and hides."
@@ -32,7 +33,11 @@ SCOPED = {
 class Closed(PermissionDenied):
     def __init__(self, results: TeamResults) -> None:
         self.results, names = results, ", ".join(results.scope.in_order)
-        super().__init__(f"This is about the whole cluster, and your role is limited to {names}. Ask its operator.")
+        super().__init__(
+            _("This is about the whole cluster, and your role is limited to {names}. Ask its operator.").format(
+                names=names
+            )
+        )
 
 
 def reachable_clusters(access: Access) -> QuerySet[Cluster]:
