@@ -22,6 +22,8 @@ from koordweb.language import CATALOGUES, LOCALES
 ROOT = Path(__file__).parent.parent
 _UNITS = ROOT / "koordweb/kube/units.py"
 _HEADER = "# Translated by a model. docs/languages.md says how to change it."
+_FREE_STYLES = {"", ",", "capital", "commas"}
+"""Those that change no fact, so that a translation may add or drop them."""
 _KEYWORDS = DEFAULT_KEYWORDS | {"gettext_noop": None}
 _KEYWORDS |= {f"{name}_lazy": DEFAULT_KEYWORDS[name] for name in ("gettext", "ngettext", "pgettext")}
 
@@ -100,7 +102,7 @@ def _placeholders(text: str) -> tuple[set[str], set[str]]:
         if name is not None:
             names.add(name)
             if "#" in (style or "") or "/" not in (style or ""):
-                styles = set() if "#" in (style or "") else set((style or "").split("+")) - {"capital", ",", ""}
+                styles = set() if "#" in (style or "") else set((style or "").split("+")) - _FREE_STYLES
                 shown.add(f"{{{':'.join([name, *sorted(styles)])}}}")
     return shown, names
 

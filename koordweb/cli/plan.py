@@ -23,7 +23,7 @@ from koordweb.engine.plans.recipe import recipe_for
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.kube.messages import Message, Reference
 from koordweb.kube.objects import Objects
-from koordweb.language import ENGLISH, speaking
+from koordweb.language import ENGLISH, gettext, speaking
 from koordweb.wording.scripts import script
 
 _OPTIONS = {
@@ -87,7 +87,7 @@ def _run(
     with speaking(ENGLISH):
         name = "plan-" + hashlib.sha256(wording.to_json((plan.moves, plan.placements, plan.remove))).hexdigest()[:8]
     recipe = recipe_for(cluster, plan, name, tried)
-    steps = script(recipe.steps, plan.headline, "It uses kubectl's current context.", *recipe.cautions)
+    steps = script(recipe.steps, plan.headline, gettext("It uses kubectl's current context."), *recipe.cautions)
     abandon = script(recipe.abandon)
     if output == "json":
         more = {"assumptions": assumptions, "cautions": recipe.cautions, "script": steps, "abandon_script": abandon}
@@ -96,7 +96,9 @@ def _run(
         # rich takes a while to import, and JSON has no use for it.
         from koordweb.cli.plan_text import print_plan
 
-        print_plan(plan, assumptions, recipe.cautions, {"To carry it out": steps, "To abandon it": abandon})
+        print_plan(
+            plan, assumptions, recipe.cautions, {gettext("To carry it out"): steps, gettext("To abandon it"): abandon}
+        )
 
 
 @contextmanager
@@ -112,7 +114,7 @@ def _until_interrupted() -> Iterator[Event]:
 
 
 def _show_progress(done: int, total: int) -> None:
-    _status(f"Searching: {100 * done // total}%. Ctrl-C stops with the best so far.")
+    _status(gettext("Searching: {value}%. Ctrl-C stops with the best so far.").format(value=100 * done // total))
 
 
 def _status(text: str) -> None:

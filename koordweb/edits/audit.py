@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import TypeVar
 
 from django.db import transaction
-from django.utils import timezone
+from django.utils import timezone, translation
 
 from koordweb.edits.errors import EditError, StaleEdit, WrongState
 from koordweb.edits.models import BulkEdit, Change, ChangeQuerySet, Target
@@ -28,6 +28,11 @@ FIRST_LOOK = timedelta(seconds=5)
 
 def settle(entries: ChangeQuerySet, outcome: Change.Outcome, detail: str = "") -> None:
     entries.update(outcome=outcome, detail=printable(detail), settled_at=timezone.now())
+
+
+def _in_english(error: EditError) -> str:
+    with translation.override(ENGLISH):
+        return str(error)
 
 
 @dataclass
@@ -74,12 +79,12 @@ class Entry:
         return self._row.get()
 
     def failed(self, error: E) -> E:
-        self._settle(Outcome.CONFLICT if isinstance(error, StaleEdit) else Outcome.FAILED, str(error))
+        self._settle(Outcome.CONFLICT if isinstance(error, StaleEdit) else Outcome.FAILED, _in_english(error))
         error.change = self._id
         return error
 
     def in_doubt(self, error: E) -> E:
-        self._row.filter(outcome=Outcome.PENDING).update(detail=printable(str(error)))
+        self._row.filter(outcome=Outcome.PENDING).update(detail=printable(_in_english(error)))
         error.change = self._id
         return error
 

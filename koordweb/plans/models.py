@@ -5,6 +5,7 @@ from functools import cached_property
 import msgspec
 from django.db import models
 from django.utils import timezone
+from django.utils.translation import gettext_lazy, pgettext_lazy
 
 from koordweb.engine.plans.plan import Plan, Question, Review
 from koordweb.engine.plans.progress_nodes import TouchedNode
@@ -30,14 +31,14 @@ class Found(msgspec.Struct):
 
 class SavedPlan(models.Model):
     class State(models.TextChoices):
-        WAITING = "waiting", "waiting its turn"
-        SEARCHING = "searching", "searching"
-        CANCELLED = "cancelled", "cancelled"
-        FAILED = "failed", "failed"
-        NO_PLAN = "no-plan", "no plan"
-        HOLDS = "holds", "holds"
-        BROKEN = "broken", "no longer holds"
-        DONE = "done", "done"
+        WAITING = "waiting", gettext_lazy("waiting its turn")
+        SEARCHING = "searching", gettext_lazy("searching")
+        CANCELLED = "cancelled", gettext_lazy("cancelled")
+        FAILED = "failed", gettext_lazy("failed")
+        NO_PLAN = "no-plan", gettext_lazy("no plan")
+        HOLDS = "holds", pgettext_lazy("of a plan", "holds")
+        BROKEN = "broken", gettext_lazy("no longer holds")
+        DONE = "done", gettext_lazy("done")
 
     UNSEARCHED = (State.WAITING, State.SEARCHING)
     OPEN = (State.HOLDS, State.BROKEN)
