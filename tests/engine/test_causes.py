@@ -238,3 +238,12 @@ def test_a_foreign_schedulers_pod_is_blocked_only_by_what_kubelet_checks(options
     assert (explanation.verdict, explanation.message, explanation.chosen) == (verdict, None, None)
     assert words in explanation.headline
     assert not explanation.nodes[0].fits
+
+
+def test_a_headline_rounds_cores_so_that_too_little_never_reads_as_enough():
+    found = Cluster(node("a", "7960m"), node("b", "4")).explain(pod("p", "8"))
+    far = Cluster(node("a", "5331m"), node("b", "4")).explain(pod("p", "8"))
+
+    assert "the largest offers 7.9 cores" in found.headline and "short by 0.04 cores" in found.headline
+    assert "the largest offers 5.3 cores" in far.headline and "short by 2.7 cores" in far.headline
+    assert far.shortage.largest == 5331

@@ -47,7 +47,7 @@ def with_root(headline: Message, shortage: Shortage | None, root: RootCause | No
     """Followed by who has the room, and by what lies behind the cause."""
     parts = [headline]
     if shortage and (holder := shortage.holder) and holder.kind in ("reservations", "namespace"):
-        amount = Amount(shortage.resource, holder.amount)
+        amount = _rounded(shortage.resource, holder.amount)
         parts.append(Message(f"shortage.held-by-{holder.kind}", amount=amount, objects=holder.objects))
     parts += [root.text] if root else []
     return Message("common.paragraph", parts=parts) if parts[1:] else headline
@@ -92,8 +92,15 @@ def ruled_out_by(cycle: Cycle, shortage: Shortage | None, *, after_others: bool 
 
 
 def _figures(shortage: Shortage) -> dict[str, Value]:
-    names = ("asked", "largest", "offered", "free", "most_free")
-    return {n: Amount(shortage.resource, getattr(shortage, n)) for n in names}
+    room = {n: _rounded(shortage.resource, getattr(shortage, n)) for n in ("largest", "offered", "free", "most_free")}
+    return {"asked": Amount(shortage.resource, shortage.asked), **room}
+
+
+def _rounded(resource: str, value: int, *, up: bool = False) -> Amount:
+    """Above a core, to a tenth. Room goes down and a lack `up`, so that too little never reads as enough."""
+    if unit_of(resource) == "millicores" and value > 1000:
+        value += -value % 100 if up else -(value % 100)
+    return Amount(resource, value)
 
 
 def _lacks(node: NodeVerdict) -> list[Message]:
@@ -135,14 +142,15 @@ def _lack(blocker: Blocker) -> Message:
         return CAUSES[blocker.code]
     amount = blocker.amounts[0]
     if blocker.code == "load-over-threshold":
-        return Message("headline.over-threshold", resource=amount.resource, short=Amount(amount.resource, amount.short))
+        over = _rounded(amount.resource, amount.short, up=True)
+        return Message("headline.over-threshold", resource=amount.resource, short=over)
     if holder := amount.within:
         return Message("headline.holder-short", kind=holder.kind, holder=holder, short=_quantity(amount))
     return Message("headline.node-short", short=_quantity(amount))
 
 
 def _quantity(amount: Shortfall) -> Amount | Message:
-    resource, short = amount.resource, Amount(amount.resource, amount.short)
+    resource, short = amount.resource, _rounded(amount.resource, amount.short, up=True)
     if counts_gpus(resource):
         # Under one name, so that a card which is asked for under two is missed once.
         return Amount(keys.GPU, gpu_percent(*short))
