@@ -8,6 +8,7 @@ from koordweb.engine.admission.webhook import Webhook
 from koordweb.engine.admission.workloads import Workload
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.kube.messages import Message
+from koordweb.kube.policies import Namespace
 
 _NOT_SLIM = ("hostNetwork", "runtimeClassName", "activeDeadlineSeconds")
 """What admission reads and a slim pod lacks."""
@@ -22,6 +23,8 @@ def admitted_as(workload: Workload, pod: Json, cluster: ClusterState) -> Admissi
     for kind in ("LimitRange", "ResourceQuota"):
         admission.doubt(*unreadable(kind, cluster, admission.namespace))
         admission.assumptions += [Message("admission.kind-unread", kind=kind, why=why) for why in unread(kind, cluster)]
+    if cluster.objects.of(Namespace) and not cluster.objects.get(Namespace, admission.namespace):
+        admission.assumptions.append(Message("admission.no-namespace", name=admission.namespace))
     webhook = Webhook(admission, cluster)
 
     def fill_in_again() -> None:
