@@ -41,6 +41,7 @@ from koordweb.inventory import mirror
 from koordweb.inventory.bulk_sql import vacuum_analyze
 from koordweb.inventory.models import Cluster, FeedState, MirroredObject, NodeMark
 from koordweb.jobs.leases import Lease
+from koordweb.kube.earlier import not_stored
 from koordweb.kube.kinds import KINDS
 from koordweb.kube.messages import stored
 from koordweb.kube.objects import Objects
@@ -61,7 +62,7 @@ def installation_of(cluster: Cluster, feeds: list[FeedState]) -> Installation:
     settings = Objects(mirror.restored(mirror.rows_of(cluster).filter(kind__in=SETTINGS_KINDS)))
     unread = {feed.kind: feed.gap for feed in sorted(feeds, key=str) if feed.gap}
     for name in sorted(KINDS.keys() - {feed.kind for feed in feeds}):
-        unread[name] = f"The koordweb that stored this dump did not read {KINDS[name].plural}. Upload it again."
+        unread[name] = not_stored(name)
     return read_installation(settings, unread=unread, api_version=cluster.api_version, koordinator=cluster.koordinator)
 
 

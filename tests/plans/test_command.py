@@ -5,6 +5,7 @@ import json
 import pytest
 
 from koordweb.cli.main import main
+from koordweb.kube.kinds import KINDS
 from tests.engine.builders import NOW, container, node, pod
 from tests.plans.clusters import POOL, big, owned
 
@@ -61,3 +62,26 @@ def test_the_terminal_leads_with_the_answer(run):
 )
 def test_a_bad_question_names_its_fault(run, arguments, said):
     assert said in run(*arguments, status=2)
+
+
+def test_a_misspelt_namespace_does_not_pass_for_an_excluded_one(run):
+    said = run("start", "--pod", "job", "--exclude-namespace", "defualt", status=2)
+
+    assert "The cluster has no namespace defualt" in said
+    assert "Pod default/x is excluded" in run("start", "--pod", "job", "--exclude-namespace", "default")
+
+
+def test_no_pod_is_moved_on_an_export_that_has_lost_local_volumes_and_marks(run, tmp_path):
+    dump = json.loads((tmp_path / "dump.json").read_text())
+
+    def removal(kinds):
+        lists = [{"name": kind, "kind": kind, "state": "listed"} for kind in kinds]
+        export = {"koordwebFormat": 1} | dump | {"capture": {"at": NOW.isoformat(), "lists": lists}}
+        (tmp_path / "dump.json").write_text(json.dumps(export))
+        return json.loads(run("remove", "-l", POOL, "-o", "json"))
+
+    old = removal(KINDS.keys() - {"PodDisruptionBudget"})
+
+    assert removal(KINDS)["remove"] == ["a"]
+    assert (old["found"], old["moves"], old["script"]) == (False, [], None)
+    assert "Export the cluster again" in old["headline"]

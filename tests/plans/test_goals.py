@@ -239,3 +239,16 @@ def test_a_new_node_counts_as_a_domain_for_the_pods_that_go_to_the_present_ones(
     objects = [big("a"), owned("web-0", "4", on="a", **spread), owned("web-1", "1", **spread), pod("p", "6")]
 
     assert {p.name: p.to for p in planned(objects, "add").placements} == {"web-1": "a-copy-1", "p": "a-copy-1"}
+
+
+def test_a_moved_pod_keeps_off_a_members_node_where_it_would_take_the_members_card():
+    def member(*arguments, annotations, **options):
+        return owned(*arguments, annotations={GANG + "name": "train", GANG + "min-available": "2"}, **options)
+
+    nodes = [*gpu_node("a", 8, 3), *gpu_node("b", 8, 2), *gpu_node("c", 64, 1)]
+    halves = [gpu_pod("stays", 1, 50, [0], "a", pod), gpu_pod("x", 1, 50, [0], "b")]
+    members = [gpu_pod(f"train-{n}", 1, 100, [0, 1], build=member) for n in range(2)]
+
+    plan = planned([*nodes, *halves, *members], "start", "train", "Gang")
+
+    assert (moved(plan), plan.obstacles) == ([("x", "c")], [])

@@ -13,8 +13,11 @@ from koordweb.engine.plans.start import plan_start
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.deadline import OutOfTime, never
 from koordweb.engine.whatif.proposals import selector_in
+from koordweb.kube.earlier import predates_plans
 from koordweb.kube.messages import Message
 from koordweb.kube.meta import KubeObject
+from koordweb.kube.pods import Pod
+from koordweb.kube.policies import Namespace
 
 __all__ = ["make_plan", "review", "tried_objects"]
 
@@ -29,9 +32,13 @@ def make_plan(
     """Raises `BadQuestion`. `tried` comes from `tried_objects`, and is what to start if the question has no subject."""
     if missing := [name for name in question.exclude_nodes if name not in cluster.positions]:
         raise BadQuestion("exclude_nodes", Message("whatif.no-such-nodes", names=missing))
+    if missing := _absent_namespaces(question.exclude_namespaces, cluster):
+        raise BadQuestion("exclude_namespaces", Message("plan.no-such-namespaces", names=missing))
     if question.max_moves is not None and question.max_moves < 0:
         raise BadQuestion("max_moves", Message("plan.negative-cap"))
     cluster = cluster.fork()
+    if question.goal != "add" and predates_plans(cluster.installation.unread):
+        return Search(cluster, question, out_of_time, on_progress).plan(Message("plan.dump-too-old"), None, [])
     if question.goal == "start":
         job = asked_for(question, tried, cluster)
         return plan_start(Search(cluster, question, out_of_time, on_progress), job)
@@ -41,3 +48,11 @@ def make_plan(
     if not (selected := cluster.matching(selector) & search.open):
         raise BadQuestion("exclude_nodes", Message("plan.all-excluded"))
     return plan_removal(search, selected) if question.goal == "remove" else plan_addition(search, selected)
+
+
+def _absent_namespaces(names: Sequence[str], cluster: ClusterState) -> list[str]:
+    """A dump may lack a Namespace whose pods it has."""
+    absent = {name for name in names if not cluster.objects.get(Namespace, name)}
+    for source in cluster.nodes(cluster.positions) if absent else ():
+        absent -= {pod.namespace for pod in source.pods}
+    return sorted(absent - {pod.namespace for pod in cluster.objects.of(Pod)}) if absent else []

@@ -61,9 +61,7 @@ def plan_start(search: Search, job: Job) -> Plan:
         if best and len(best.moved) <= bound:
             break
         for spares in (True, False):
-            proof = start.within(nodes & search.open, spares=spares)
-            if proof and (not best or len(proof.moved) < len(best.moved)):
-                best = start.in_order(proof) or best
+            best = start.better(best, nodes & search.open, spares=spares)
             # Only where room for the moved pods ran short may it pay to pack them as tightly as can be.
             if not start.ran_short or (best and len(best.moved) <= bound):
                 break
@@ -86,7 +84,7 @@ class _Start:
         self._occupants: dict[int, Occupants] = {}
         self._load(union(size.allowed for size in self.groups))
         self._lenient = union(map(self._has_more_room, (group[0].subject for group in self.groups.values())))
-        self._spares = True
+        self._spares, self._keeps_apart = True, False
         self._trials_left = _MOST_TRIALS + _TRIALS_PER_MEMBER * len(job.members)
         self._untouched, self._is_full, self._refused = Proof(search), dict[Size, bool](), set[Item]()
         self._detours: dict[Size, list[_Way]] = {}
@@ -214,7 +212,25 @@ class _Start:
                 break
         return min(ways, default=None)
 
-    def within(self, nodes: NodeSet, *, spares: bool) -> Proof | None:
+    def better(self, best: Proof | None, nodes: NodeSet, *, spares: bool) -> Proof | None:
+        """A proof with fewer moves, or else `best`.
+
+        A moved pod that fits after a member may, arriving before it, take a card or CPUs that the member needs.
+        The search is then repeated, with the members' nodes closed to moved pods.
+        """
+        for keeps_apart in (False, True):
+            self._keeps_apart = keeps_apart
+            found = self._within(nodes, spares=spares)
+            if not found or (best and len(found.moved) >= len(best.moved)):
+                break
+            known = len(self.obstacles)
+            if proof := self._in_order(found):
+                return proof
+            if not keeps_apart:
+                del self.obstacles[known:]
+        return best
+
+    def _within(self, nodes: NodeSet, *, spares: bool) -> Proof | None:
         """With each member placed as soon as there is room, so that no moved pod takes it.
 
         If it `spares` them, moved pods keep off the nodes that are likely to be cleared next.
@@ -248,7 +264,10 @@ class _Start:
 
     def _fails(self, member: Item, proof: Proof, nodes: NodeSet) -> None:
         named, why = reference(member.subject), why_not(member.subject, proof.cluster, nodes)
-        reason = Message("plan.member-left", pod=named, placed=len(proof.placed), count=len(self.job.members), why=why)
+        if placed := len(proof.placed):
+            reason = Message("plan.member-left", pod=named, placed=placed, count=len(self.job.members), why=why)
+        else:
+            reason = Message("plan.not-placed", pod=named, why=why)
         self.obstacles.append(Obstacle("no-place", reason, named))
 
     def _place(self, proof: Proof, items: list[Item], nodes: NodeSet) -> list[Item]:
@@ -309,6 +328,8 @@ class _Start:
 
     def _cleared(self, way: _Way, proof: Proof, spare: NodeSet, closed: NodeSet = 0) -> Proof | None:
         trial, closed = proof.fork(), closed | 1 << way.position
+        if self._keeps_apart:
+            closed |= self.search.cluster.named(proof.placed.values())
         among = self.search.open & ~closed
         for item in largest_first(way.leaving):
             if not (obstacle := trial.move(item, among, spare=spare)):
@@ -347,7 +368,7 @@ class _Start:
             self._prices[item.size] = inf
         return None
 
-    def in_order(self, found: Proof) -> Proof | None:
+    def _in_order(self, found: Proof) -> Proof | None:
         """Proves it again as it is to be carried out, with all moves before the first placement."""
         proof, positions = Proof(self.search), self.search.cluster.positions
         for item, node in found.moved.items():

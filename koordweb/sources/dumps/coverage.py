@@ -4,6 +4,7 @@ from collections.abc import Container, Iterator
 from enum import StrEnum
 from typing import NamedTuple
 
+from koordweb.kube.earlier import not_exported
 from koordweb.kube.kinds import KINDS
 from koordweb.sources.dumps.capture import Capture
 from koordweb.sources.dumps.gathering import Gathering
@@ -75,7 +76,7 @@ def recorded_coverage(capture: Capture, seen: Container[str]) -> dict[str, Cover
     """`seen` are the kinds of which any file has an object."""
     lists = [entry for entry in capture.lists if not entry.optional]
     coverage = {}
-    for name, kind in KINDS.items():
+    for name in KINDS:
         own = [entry for entry in lists if entry.kind == name]
         failed = next((entry for entry in own if entry.state in ("forbidden", "failed")), None)
         # Another file may make up for it.
@@ -84,7 +85,7 @@ def recorded_coverage(capture: Capture, seen: Container[str]) -> dict[str, Cover
         elif failed:
             coverage[name] = _missing(f"The {failed.name} could not be read. {failed.detail}")
         elif not own:
-            coverage[name] = _missing(f"The koordweb that wrote this export did not read {kind.plural}. Export again.")
+            coverage[name] = _missing(not_exported(name))
         elif all(entry.state == "absent" for entry in own):
             coverage[name] = Coverage(Standing.NOT_INSTALLED, own[0].detail)
         else:
