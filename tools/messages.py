@@ -22,7 +22,7 @@ from koordweb.language import CATALOGUES, LOCALES
 ROOT = Path(__file__).parent.parent
 _UNITS = ROOT / "koordweb/kube/units.py"
 _HEADER = "# Translated by a model. docs/languages.md says how to change it."
-_FREE_STYLES = {"", ",", "capital", "commas"}
+_FREE_STYLES = {"", ",", "capital", "commas", "resource"}
 """Those that change no fact, so that a translation may add or drop them."""
 _KEYWORDS = DEFAULT_KEYWORDS | {"gettext_noop": None}
 _KEYWORDS |= {f"{name}_lazy": DEFAULT_KEYWORDS[name] for name in ("gettext", "ngettext", "pgettext")}

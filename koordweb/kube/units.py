@@ -40,13 +40,11 @@ def cards_once(amounts: Mapping[str, int]) -> dict[str, int]:
 
 def plain_name(resource: str) -> str:
     """As a sentence calls it."""
-    return (
-        "GPU"
-        if counts_gpus(resource)
-        else pgettext("resource", "GPU memory")
-        if resource == keys.GPU_MEMORY
-        else resource
-    )
+    if resource == keys.GPU_MEMORY:
+        return pgettext("resource", "GPU memory")
+    if resource.removesuffix("s") == "pinnable CPU":
+        return gettext("pinnable CPUs") if resource.endswith("s") else gettext("pinnable CPU")
+    return "GPU" if counts_gpus(resource) else resource
 
 
 def _trimmed(value: float, places: int) -> str:

@@ -20,6 +20,7 @@ def test_the_users_choice_outranks_the_browser_and_only_a_post_makes_it(db):
     browser = Client(headers=CHINESE_BROWSER)
     browser.get("/language/", {"language": "en"})
     assert browser.get("/sign-in/")["Content-Language"] == "zh-hans"
+    assert 'lang="en">English</button>' in browser.get("/sign-in/").text
 
     chosen = browser.post("/language/", {"language": "en"}, headers={"Referer": "http://testserver/sign-in/?next=/a"})
 
