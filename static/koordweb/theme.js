@@ -6,7 +6,7 @@
 
   document.addEventListener("DOMContentLoaded", () => {
     const button = document.getElementById("theme");
-    const show = () => (button.textContent = `Theme: ${root.dataset.theme}`);
+    const show = () => (button.textContent = button.dataset[root.dataset.theme]);
     button.hidden = false;
     show();
     button.addEventListener("click", () => {
