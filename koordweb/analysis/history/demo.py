@@ -4,6 +4,7 @@ import math
 from datetime import datetime, timedelta
 
 from koordweb.analysis.history import batch, samples
+from koordweb.analysis.history.sentences import kept
 from koordweb.analysis.models import BatchHistory, PodRecord, TotalsSample
 from koordweb.analysis.totals import Totals
 from koordweb.engine.calculation import account_for
@@ -11,6 +12,7 @@ from koordweb.engine.config.installation import Installation
 from koordweb.inventory import mirror
 from koordweb.inventory.models import Cluster
 from koordweb.kube import keys
+from koordweb.kube.messages import Message
 from koordweb.kube.objects import Objects
 
 _PAST = timedelta(days=2)
@@ -55,13 +57,15 @@ def _largest_pod_arrived(
     row.changes = [batch.describe(keys.CPU, before, account, at).for_keeping()]
     row.save(update_fields=["changes"])
     nodes = mirror.rows_of(cluster).filter(kind="Node").count()
+    headline, headline_json = kept(Message("headline.no-node", why=Message("headline.too-little", resource=keys.CPU)))
     story = {
         "created_at": at - timedelta(minutes=26),
         "ended_at": at,
         "node": row.node,
         "verdict": "blocked",
         "cause": "insufficient-resource",
-        "headline": "No node can take it: too little cpu is free.",
+        "headline": headline,
+        "headline_json": headline_json,
         "summary": f"0/{nodes} nodes are available: {nodes} Insufficient cpu.",
     }
     PodRecord.objects.update_or_create(cluster=cluster, key=pod, defaults=story)
