@@ -22,7 +22,6 @@ from koordweb.kube.kinds import KINDS
 from koordweb.kube.messages import Message, Reference, verbatim
 from koordweb.kube.pods import Pod
 from koordweb.kube.reservations import Reservation
-from koordweb.language import gettext
 from koordweb.language import gettext as _
 
 _KINDS = (*KINDS, "Gang", "Quota", "Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "Job", "CronJob")
@@ -124,16 +123,16 @@ def named(rows: QuerySet[Any], kind: str, text: str) -> str:
     for test in (whole, Q(key__iexact=name) | Q(key__iendswith=f"/{name}"), Q(key__icontains=name)):
         found = list(keys.filter(test)[: _MOST_NAMED + 1])
         if len(found) > 1:
-            names = gettext(" or ").join(found[:_MOST_NAMED])
-        if len(found) > _MOST_NAMED:
-            raise Missing(
-                _("{text} may be the {kind} {names}, and more. Give the whole name.").format(
-                    text=text, kind=kind, names=names
+            names = _(" or ").join(found[:_MOST_NAMED])
+            if len(found) > _MOST_NAMED:
+                raise Missing(
+                    _("{text} may be the {kind} {names}, and more. Give the whole name.").format(
+                        text=text, kind=kind, names=names
+                    )
                 )
+            raise Missing(
+                _("{text} may be the {kind} {names}. Give the whole name.").format(text=text, kind=kind, names=names)
             )
-        raise Missing(
-            _("{text} may be the {kind} {names}. Give the whole name.").format(text=text, kind=kind, names=names)
-        )
         if found:
             return str(found[0])
     return name
