@@ -85,7 +85,7 @@ def fault(message: Message) -> str:
     english = message.id if isinstance(message.id, str) else message.id[-1]
     for text in message.string if isinstance(message.string, list | tuple) else [message.string]:
         if not text or message.fuzzy:
-            return "untranslated"
+            return "fuzzy, since the English has changed" if text else "untranslated"
         try:
             (needed, offered), (shown, used) = _placeholders(english), _placeholders(text)
         except ValueError as error:
@@ -110,7 +110,11 @@ def _placeholders(text: str) -> tuple[set[str], set[str]]:
 def refresh(name: str, locale: str) -> list[str]:
     """It returns the faults that are left."""
     catalogue = read(name, locale)
+    by_code = {own.context: own.string for own in catalogue if name == "engine" and "." in (own.context or "")}
     catalogue.update(in_source(name), no_fuzzy_matching=True, update_creation_date=False)
+    for own in catalogue:
+        if not own.string and (earlier := by_code.get(own.context)):
+            own.string, own.flags = earlier, own.flags | {"fuzzy"}
     write(name, locale, catalogue)
     return [
         f"{name}: {problem}: {own.context or ''} {own.id!r}" for own in catalogue if own.id and (problem := fault(own))
