@@ -1,7 +1,7 @@
 """The report that `koordweb analyze` prints for people."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
@@ -20,10 +20,16 @@ from koordweb.engine.reports.findings import Finding
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.kube.messages import Message
 from koordweb.kube.units import humanize, humanize_span, plain_name, printable
+from koordweb.language import gettext as _
+from koordweb.language import gettext_noop, ngettext
 from koordweb.wording import say
 
 _MOST_NAMES, MOST_NODES, _MOST_FINDINGS = 4, 3, 10
-_SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "info": "bold cyan"}
+_SEVERITY_STYLES = {
+    gettext_noop("error"): "bold red",
+    gettext_noop("warning"): "bold yellow",
+    gettext_noop("info"): "bold cyan",
+}
 _STYLES = {"blocked": "bold red", "unknown": "bold yellow", "fits": "bold green"}
 
 
@@ -36,64 +42,80 @@ def print_report(
     namespace: str = "",
 ) -> None:
     console = Console(markup=False, emoji=False, highlight=False)
-    now, nodes = cluster.now, _counted(len(cluster.ledgers), "node")
-    scope = f"in {namespace}, " if namespace else ""
-    console.print(Line(f"{nodes} at {now:%Y-%m-%d %H:%M:%S %Z}; {scope}{_tally(cluster, pending, namespace)}", "bold"))
+    now, count, tally = cluster.now, len(cluster.ledgers), _tally(cluster, pending, namespace)
+    scoped = _("in {namespace}, {tally}").format(namespace=namespace, tally=tally) if namespace else tally
+    heading = ngettext("{count} node at {now}; {tally}", "{count} nodes at {now}; {tally}", count)
+    console.print(Line(heading.format(count=count, now=f"{now:%Y-%m-%d %H:%M:%S %Z}", tally=scoped), "bold"))
     for gap in missing:
-        console.print(Line(f"Incomplete: {say(gap)}", "yellow"))
+        console.print(Line(_("Incomplete: {gap}").format(gap=say(gap)), "yellow"))
     for down in (finding for finding in findings if finding.code == "component-down"):
         console.print(Line(down.evidence, _SEVERITY_STYLES[down.severity]))
     for assumption in dict.fromkeys(map(say, (*assumptions, *(text for e in pending for text in e.assumptions)))):
-        console.print(Line(f"Assumed: {assumption}", "dim"))
+        console.print(Line(_("Assumed: {assumption}").format(assumption=assumption), "dim"))
     if (share := agreement(pending)).compared:
-        console.print(Line(f"{share.agreeing} of {share.compared} recorded scheduler messages agree with koordweb."))
+        console.print(
+            Line(
+                _("{agreeing} of {compared} recorded scheduler messages agree with koordweb.").format(
+                    agreeing=share.agreeing, compared=share.compared
+                )
+            )
+        )
 
     by_cause: dict[tuple[str, str | None], list[Explanation]] = defaultdict(list)
     for explanation in pending:
         by_cause[explanation.verdict, explanation.cause].append(explanation)
     ranked = sorted(by_cause.items(), key=lambda item: (list(_STYLES).index(item[0][0]), -len(item[1])))
     for (verdict, cause), group in ranked:
-        title = f"{verdict.capitalize()}: {say(CAUSES[cause])} ({cause})" if cause else "Fits now"
+        title = _titled(verdict, CAUSES[cause], cause) if cause else _("Fits now")
         console.print()
-        console.print(Line(f"{title}, {len(group)} pending", _STYLES[verdict]))
+        console.print(Line(_("{title}, {count} pending").format(title=title, count=len(group)), _STYLES[verdict]))
         for line in entries(group, now):
             console.print(line, crop=False)
     for line in _findings(findings, unchecked(cluster)):
         console.print(line, crop=False)
 
 
+def _titled(level: str, title: Message | str, code: str) -> str:
+    return _("{level}: {title} ({code})").format(level=_(level).capitalize(), title=say(title), code=code)
+
+
 def _tally(cluster: ClusterState, pending: list[Explanation], namespace: str) -> str:
-    counts = (f"{sum(e.verdict == verdict for e in pending)} {verdict}" for verdict in _STYLES)
-    parts = [f"{len(pending)} pending: {', '.join(counts)}"] if pending else []
+    counts = _counts({verdict: sum(e.verdict == verdict for e in pending) for verdict in _STYLES})
+    parts = [_("{count} pending: {counts}").format(count=len(pending), counts=counts)] if pending else []
     if unreadable := sum(namespace in ("", bad.namespace) for bad in unreadable_waiting(cluster)):
-        parts.append(f"{unreadable}{' more' * bool(pending)} that may be pending could not be read")
+        parts.append(
+            _("{unreadable} more that may be pending could not be read").format(unreadable=unreadable)
+            if pending
+            else _("{unreadable} that may be pending could not be read").format(unreadable=unreadable)
+        )
     if "Pod" in cluster.installation.unread:
-        parts.append("more may be pending" if parts else "what is pending is unknown")
-    return "; ".join(parts) or "nothing pending"
+        parts.append(_("more may be pending") if parts else _("what is pending is unknown"))
+    return _("; ").join(parts) or _("nothing pending")
 
 
 def _findings(findings: list[Finding], gaps: Sequence[Message | str]) -> Iterator[RenderableType]:
     """`findings` come worst first, with those of one code together."""
-    counts = Counter(finding.severity for finding in findings)
-    tally = ", ".join(f"{count} {severity}" for severity, count in counts.items())
+    tally = _counts(Counter(finding.severity for finding in findings))
+    heading = ngettext("{count} finding: {tally}", "{count} findings: {tally}", len(findings))
     yield ""
-    yield Line(f"{_counted(len(findings), 'finding')}: {tally}" if findings else "No findings", "bold")
+    yield Line(heading.format(count=len(findings), tally=tally) if findings else _("No findings"), "bold")
     yield from (Line(note, "dim") for note in gaps)
     for code, run in groupby(findings, lambda finding: finding.code):
-        first, *_ = group = list(run)
+        group = list(run)
+        severity = group[0].severity
+        title = _titled(severity, group[0].title, code)
         yield ""
-        yield Line(
-            f"{first.severity.capitalize()}: {say(first.title)} ({code}), {len(group)} found",
-            _SEVERITY_STYLES[first.severity],
-        )
+        yield Line(_("{title}, {count} found").format(title=title, count=len(group)), _SEVERITY_STYLES[severity])
         for finding in group[:_MOST_FINDINGS]:
             name = f"{finding.namespace}/{finding.name}" if finding.namespace else finding.name
             yield Line(f"{finding.kind} {name}", "bold", indent=2)
             yield Line(finding.evidence, indent=4)
-            yield Line(f"Fix: {say(finding.advice)}", indent=4)
+            yield Line(_("Fix: {advice}").format(advice=say(finding.advice)), indent=4)
             yield from map(Command, finding.commands)
         if len(group) > _MOST_FINDINGS:
-            yield Line(f"and {len(group) - _MOST_FINDINGS} more, which -o json lists", "dim", indent=2)
+            yield Line(
+                _("and {count} more, which -o json lists").format(count=len(group) - _MOST_FINDINGS), "dim", indent=2
+            )
 
 
 def entry_of(explanation: Explanation) -> Hashable:
@@ -108,8 +130,8 @@ def entries(explanations: list[Explanation], now: datetime) -> Iterator[Renderab
         alike[entry_of(explanation)].append(explanation)
     for same in alike.values():
         names = [f"{e.namespace}/{e.name}" if e.namespace else f"{e.kind} {e.name}" for e in same[:_MOST_NAMES]]
-        more = f" and {len(same) - len(names)} more" if len(same) > len(names) else ""
-        yield Line(", ".join(names) + more, "bold", indent=2)
+        listed, more = ", ".join(names), len(same) - len(names)
+        yield Line(_("{listed} and {more} more").format(listed=listed, more=more) if more else listed, "bold", indent=2)
         yield Line(same[0].headline, indent=4)
         yield from (Line(text, "dim", indent=4) for text in _details(same[0], now))
         yield from _remedies(same[0])
@@ -117,12 +139,14 @@ def entries(explanations: list[Explanation], now: datetime) -> Iterator[Renderab
 
 def _remedies(explanation: Explanation) -> Iterator[RenderableType]:
     for remedy in explanation.remedies:
-        parts = remedy.text, f"It then fits on {_counted(remedy.opens, 'node')}.", remedy.cost, remedy.note
-        yield Line(f"Fix: {' '.join(say(part) for part in parts if part)}", indent=4)
+        opens = ngettext("It then fits on {count} node.", "It then fits on {count} nodes.", remedy.opens)
+        parts = remedy.text, opens.format(count=remedy.opens), remedy.cost, remedy.note
+        advice = " ".join(say(part) for part in parts if part)
+        yield Line(_("Fix: {advice}").format(advice=advice), indent=4)
         yield from (Command(command) for command in remedy.commands)
-    yield from (Line(f"Or: {say(text)}", indent=4) for text in explanation.suggestions)
+    yield from (Line(_("Or: {text}").format(text=say(text)), indent=4) for text in explanation.suggestions)
     if explanation.remedies_stopped_early:
-        yield Line("The search for remedies ran out of time.", "dim", indent=4)
+        yield Line(_("The search for remedies ran out of time."), "dim", indent=4)
 
 
 def _details(explanation: Explanation, now: datetime) -> Iterator[str]:
@@ -133,15 +157,20 @@ def _details(explanation: Explanation, now: datetime) -> Iterator[str]:
             yield from _quota(explanation.quota)
     if explanation.choice:
         yield " ".join(map(say, explanation.choice.summary))
-    yield from (f"Not checked: {say(text)}" for text in explanation.unchecked)
+    yield from (_("Not checked: {text}").format(text=say(text)) for text in explanation.unchecked)
     if explanation.preemption:
-        yield f"Preemption: {say(explanation.preemption.detail)}"
+        yield _("Preemption: {detail}").format(detail=say(explanation.preemption.detail))
     if explanation.message:
-        yield f"The scheduler would say: {explanation.message}"
+        yield _("The scheduler would say: {message}").format(message=explanation.message)
     if found := explanation.recorded:
-        age = f" {humanize_span(now - found.at)} ago" if found.at else ""
-        outcome = {True: "agrees", False: "differs", None: "not comparable"}[found.agrees]
-        yield f"The scheduler said{age} ({outcome}): {found.message}"
+        outcome = {True: _("agrees"), False: _("differs"), None: _("not comparable")}[found.agrees]
+        if found.at:
+            age = humanize_span(now - found.at)
+            yield _("The scheduler said {age} ago ({outcome}): {message}").format(
+                age=age, outcome=outcome, message=found.message
+            )
+        else:
+            yield _("The scheduler said ({outcome}): {message}").format(outcome=outcome, message=found.message)
 
 
 def _node(node: NodeVerdict) -> str:
@@ -156,19 +185,25 @@ def _blocker(blocker: Blocker) -> str:
 
 def _amount(amount: Shortfall) -> str:
     asked, free, short = (humanize(amount.resource, value) for value in (amount.asked, amount.free, amount.short))
-    return f"{plain_name(amount.resource)}: asked {asked}, free {free}, short {short}"
+    return _("{resource}: asked {asked}, free {free}, short {short}").format(
+        resource=plain_name(amount.resource), asked=asked, free=free, short=short
+    )
 
 
 def _quota(report: QuotaReport) -> Iterator[str]:
     for level in report.levels:
         for resource, line in level.resources.items():
             names = ("pool", "min", "guaranteed", "max", "demand", "runtime", "used")
-            figures = ", ".join(f"{name} {humanize(resource, getattr(line, name))}" for name in names)
-            yield f"Quota {level.name}, {resource}: {figures}"
+            figures = {name: humanize(resource, getattr(line, name)) for name in names}
+            text = _(
+                "Quota {name}, {resource}: pool {pool}, min {min}, guaranteed {guaranteed}, max {max}, "
+                "demand {demand}, runtime {runtime}, used {used}"
+            )
+            yield text.format(name=level.name, resource=resource, **figures)
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
+def _counts(by_word: Mapping[str, int]) -> str:
+    return _(", ").join(_("{count} {word}").format(count=count, word=_(word)) for word, count in by_word.items())
 
 
 @dataclass(frozen=True)
