@@ -15,6 +15,7 @@ from django.core.exceptions import SuspiciousOperation
 from mozilla_django_oidc.auth import OIDCAuthenticationBackend
 
 from koordweb.accounts.provider import Provider, is_protected
+from koordweb.language import gettext as _
 
 _KEEP_SECONDS = 30
 _CLOCK_SKEW_SECONDS = 60
@@ -87,9 +88,14 @@ class Exchange(OIDCAuthenticationBackend):  # type: ignore[misc]
         if response.ok and not tokens.error:
             return tokens
         # The rest of the reply may repeat the code or the client's secret.
-        code, advice = error_code(tokens.error), "Try again, or check the client's id and secret."
+        code, advice = error_code(tokens.error), _("Try again, or check the client's id and secret.")
         kind = ProviderDown if tokens.error in ("", "server_error", "temporarily_unavailable") else SignInFailed
-        raise kind(f"The provider answered koordweb with {response.status_code} ({code}). {advice}", code)
+        raise kind(
+            _("The provider answered koordweb with {status_code} ({code}). {advice}").format(
+                status_code=response.status_code, code=code, advice=advice
+            ),
+            code,
+        )
 
     def claims(self, tokens: Tokens, nonce: str | None = None, subject: str | None = None) -> dict[str, Any]:
         """A sign-in gives its `nonce`. A refresh, whose answer need have no ID token, gives the `subject`."""
@@ -104,7 +110,7 @@ class Exchange(OIDCAuthenticationBackend):  # type: ignore[misc]
             if self.provider.groups_claim not in claims and self.endpoints.userinfo_endpoint:
                 more = self.get_userinfo(tokens.access_token, tokens.id_token, claims)
         if not isinstance(more, dict) or not more.get("sub") == claims["sub"] == (subject or claims["sub"]):
-            raise SignInFailed("Part of the provider's answer is about someone else. Try again.")
+            raise SignInFailed(_("Part of the provider's answer is about someone else. Try again."))
         return more | claims
 
     def get_payload_data(self, token: str, key: jwt.PyJWK) -> dict[str, Any]:
@@ -132,12 +138,14 @@ def _explained() -> Iterator[None]:
     except (requests.RequestException, msgspec.DecodeError) as error:
         cause = getattr(getattr(error, "response", None), "status_code", type(error).__name__)
         if cause == 401:
-            raise SignInFailed("The provider refused to give your user info. Try again.", "invalid_token") from None
-        raise ProviderDown(f"The provider gave no usable answer ({cause}). Try again.") from None
+            raise SignInFailed(_("The provider refused to give your user info. Try again."), "invalid_token") from None
+        raise ProviderDown(_("The provider gave no usable answer ({cause}). Try again.").format(cause=cause)) from None
     except (jwt.PyJWTError, SuspiciousOperation, KeyError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
         raise SignInFailed(
-            f"The provider's ID token was refused: {cause}. Check the KOORDWEB_OIDC settings, and the clocks."
+            _("The provider's ID token was refused: {cause}. Check the KOORDWEB_OIDC settings, and the clocks.").format(
+                cause=cause
+            )
         ) from None
 
 
@@ -149,12 +157,18 @@ def _discover(provider: Provider) -> Endpoints:
         found = msgspec.json.decode(response.content, type=Endpoints)
     except (requests.RequestException, msgspec.DecodeError) as error:
         raise ProviderDown(
-            f"The provider's description could not be read from {url} ({type(error).__name__}). "
-            "Try again, or check KOORDWEB_OIDC_ISSUER."
+            _(
+                "The provider's description could not be read from {url} ({name}). Try again, or check "
+                "KOORDWEB_OIDC_ISSUER."
+            ).format(url=url, name=type(error).__name__)
         ) from error
     if found.issuer != provider.issuer:
-        raise SignInFailed(f"The provider calls itself {found.issuer!r}. Set KOORDWEB_OIDC_ISSUER to exactly that.")
+        raise SignInFailed(
+            _("The provider calls itself {issuer!r}. Set KOORDWEB_OIDC_ISSUER to exactly that.").format(
+                issuer=found.issuer
+            )
+        )
     used = (found.authorization_endpoint, found.token_endpoint, found.jwks_uri, found.userinfo_endpoint or url)
     if not all(map(is_protected, used)):
-        raise SignInFailed("The provider names an endpoint without HTTPS. Correct its public address.")
+        raise SignInFailed(_("The provider names an endpoint without HTTPS. Correct its public address."))
     return found

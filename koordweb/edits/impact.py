@@ -18,13 +18,14 @@ from koordweb.inventory import mirror
 from koordweb.kube import annotations, cpulist, keys
 from koordweb.kube.messages import Message, Reference
 from koordweb.kube.nodes import Node
+from koordweb.language import gettext as _
 from koordweb.wording import say
 
 
 def mirrored_nodes(results: Results, names: Collection[str]) -> Iterator[NodeObjects]:
     """Leaves out the names that the mirror lacks."""
     if results.analysis is None:
-        raise NotReady(NOT_READY)
+        raise NotReady(_(NOT_READY))
     found = mirror.on_nodes(results.cluster, names)
     yield from filter(None, (NodeObjects.gather(name, own, results.installation) for name, own in found))
 
@@ -33,7 +34,7 @@ def mirrored_node(results: Results, name: str) -> NodeObjects:
     if source := next(mirrored_nodes(results, [name]), None):
         return source
     results.get(Node, name)
-    raise NotReady(NOT_READY)
+    raise NotReady(_(NOT_READY))
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import re
 
 from koordweb.kube.selectors import LabelSelector, Requirement
+from koordweb.language import gettext as _
 
 _PARTS = re.compile(r"(?:\A|,)((?:\([^()]*+\)|[^,])*+)")
 _REQUIREMENT = re.compile(
@@ -26,4 +27,6 @@ def _requirement(text: str) -> Requirement:
             values, operator = [], "DoesNotExist" if found["absent"] else "Exists"
         if (requirement := Requirement(found["key"], operator, values)).valid:
             return requirement
-    raise ValueError(f"{text.strip()!a} is not a selector such as zone=a, zone!=a, zone in (a,b), zone or !zone.")
+    raise ValueError(
+        _("{text!a} is not a selector such as zone=a, zone!=a, zone in (a,b), zone or !zone.").format(text=text.strip())
+    )

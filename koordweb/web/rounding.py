@@ -5,6 +5,7 @@ from fractions import Fraction
 from math import floor
 
 from koordweb.kube import units
+from koordweb.language import gettext
 
 Line = tuple[int | None, bool]
 """An amount, and whether it is a total. The terms between two totals lead from the one to the other."""
@@ -29,7 +30,11 @@ def written(resource: str, lines: Sequence[Line]) -> list[str | None]:
         if amount and not count:
             return units.humanize(resource, amount)
         number = f"{count / 10**places:,.{_MOST_PLACES}f}".rstrip("0").rstrip(".")
-        return f"{number} {'core' if unit == 'cores' and number.lstrip('-') == '1' else unit}"
+        if unit != "cores":
+            return f"{number} {unit}"
+        return (gettext("{number} core") if number.lstrip("-") == "1" else gettext("{number} cores")).format(
+            number=number
+        )
 
     return [None if amount is None else text(amount, count) for (amount, _), count in zip(lines, steps, strict=True)]
 

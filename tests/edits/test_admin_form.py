@@ -119,6 +119,17 @@ def test_a_stale_edit_keeps_the_newer_value_and_shows_both(rig, node_form):
     assert re.search(r"On the node now.*10-11.*6-7", response.text, re.DOTALL)
 
 
+def test_a_refusal_is_shown_in_chinese_and_recorded_in_english(rig, node_form):
+    desk = node_form(rig)
+    desk.press("_preview", reserved_cpus="6-7")
+    rig.annotate(reserving("10-11"))
+
+    response = desk.press("_save", headers={"Accept-Language": "zh-CN"})
+
+    assert f"其他人修改了 {rig.name} 的注解" in response.text
+    assert Change.objects.get(outcome="conflict").detail.startswith("Someone else has changed the annotations")
+
+
 @pytest.mark.parametrize(
     ("allow_writes", "role", "advice"), [(False, "editor", "--allow-writes"), (True, "viewer", "the editor role")]
 )
