@@ -12,9 +12,9 @@ from threading import Event
 from typing import Any
 
 from koordweb import wording
-from koordweb.cli.analyze import _manifest
 from koordweb.cli.dumps import read_and_report
 from koordweb.cli.errors import CommandError
+from koordweb.cli.manifests import read_tried
 from koordweb.engine.admission.errors import BadQuestion
 from koordweb.engine.config.installation import read_installation
 from koordweb.engine.plans.plan import Goal, Question
@@ -28,6 +28,7 @@ from koordweb.wording.scripts import script
 
 _OPTIONS = {
     "selector": "--selector",
+    "exclude_namespaces": "--exclude-namespace",
     "exclude_labels": "--exclude-label",
     "exclude_nodes": "--exclude-node",
     "max_moves": "--max-moves",
@@ -65,7 +66,7 @@ def _run(
 ) -> None:
     if [*paths, manifest_path].count("-") > 1:
         raise CommandError("Standard input can be read only once. Give `-` for one file at most.")
-    question, manifest = Question(goal, **parts), _manifest(manifest_path) if manifest_path else None
+    question, manifest = Question(goal, **parts), read_tried(manifest_path) if manifest_path else None
     # Collecting among millions of fresh objects doubles the time. The search's own garbage is collected.
     gc.disable()
     dump = read_and_report(paths, kubeconfig, context)
