@@ -36,7 +36,7 @@ def print_plan(
 
 def _lines(plan: Plan, assumptions: Sequence[Message | str]) -> Iterator[RenderableType]:
     yield Line(plan.headline, "bold green" if plan.found else "bold red")
-    if plan.bound is not None and (plan.count or plan.bound):
+    if plan.bound:
         yield Line(
             _("No plan does better.") if plan.bound == plan.count else _(_BOUNDS[plan.goal]).format(bound=plan.bound)
         )

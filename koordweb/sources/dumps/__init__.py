@@ -11,6 +11,7 @@ import msgspec
 from koordweb.kube.meta import KubeObject
 from koordweb.kube.nodes import Node
 from koordweb.kube.units import printable
+from koordweb.language import gettext
 from koordweb.sources.dumps.coverage import Coverage, Standing, assumptions_of, coverage_of, missing_in
 from koordweb.sources.dumps.files import File, Unpacker
 from koordweb.sources.dumps.gathering import Gathering, Skipped
@@ -95,7 +96,7 @@ def _read(names: Sequence[str], files: Iterable[File], still_working: Callable[[
     capture = max(gathered.captures, key=lambda found: found.at, default=None)
     captured_at = capture.at if capture else gathered.newest.time
     if captured_at is None:
-        doubts.append("The dump holds no timestamp, so it is taken to be from the time when it was read.")
+        doubts.append(gettext("The dump holds no timestamp, so it is taken to be from the time when it was read."))
     return Dump(
         by_kind=gathered.by_kind,
         captured_at=(captured_at or datetime.now(UTC)).astimezone(UTC),
@@ -139,5 +140,9 @@ def _read_file(file: File, gathered: Gathering, doubts: list[str]) -> str:
         del gathered.bad_objects[bad:]
         return "it holds no API objects" if head.strip() else "it is empty"
     if not tail.endswith(b"\n") and not _CLOSED_LIST.search(tail):
-        doubts.append(f"{printable(file.name)} ends in mid-line. It is taken to be whole, but may have been cut short.")
+        doubts.append(
+            gettext("{file} ends in mid-line. It is taken to be whole, but may have been cut short.").format(
+                file=printable(file.name)
+            )
+        )
     return ""
