@@ -1,12 +1,14 @@
 """Takes other teams out of a report, before any page, file or reply is made of it.
 
-A Reference that the team may not see becomes an amount, wherever it is. The rest of this module is about the few places
-where a report has other teams' words as plain text.
+A Reference that the team may not see becomes an amount, wherever it is. Plain text in a message is hidden unless
+`plain_text.toml` declares it. The rest of this module is about the few fields that have other teams' words as text.
 """
 
 import re
+import tomllib
 from collections import Counter
 from collections.abc import Sequence
+from importlib.resources import files
 from typing import Any, TypeVar, cast
 
 from msgspec import Struct
@@ -35,9 +37,18 @@ _REWORDED = {
     "spelling.probably": ("spelling.name", "written"),
 }
 """Messages that quote another pod's selector, or guess at a name: what is said instead, and the value that stays."""
+PLAIN_TEXT = {
+    f"{area}.{name}": frozenset(values.split())
+    for area, entries in tomllib.loads((files(__package__) / "plain_text.toml").read_text(encoding="utf-8")).items()
+    for name, values in entries.items()
+}
+"""By a message's code, the values whose text a team may read."""
+_IMPERSONAL = frozenset(("kind", "node", "key", "layer", "resource", "resources"))
+"""Of those, the ones that stay in a message that is about another team's object."""
 _QUOTAS = re.compile(r"(?<=quotaName: )[^,]+|(?<=quotaNameTopo: \[)[^\]]+")
 _GANGS = re.compile(r"(?<=gangGroup \[)[^\]]+|(?<=memberGangs \[)[^\]]+|(?<=needs gang )\S+|(?<=gangName: )[^\s,]+")
-_UNREADABLE = re.compile(r"\b([A-Z]\w+) (?:([^\s/]+)/)?(\S+) could not be read: .*", re.DOTALL)
+_RESERVATION_TAINT = re.compile(r"(?<=Reservation\(s\) had untolerated taint )\{[^}]*\}")
+_UNREADABLE = re.compile(r"\b([A-Z]\w+) (?:([^\s/]+)/)?(\S+|without a name) could not be read: .*", re.DOTALL)
 
 
 def shown(value: T, scope: Scope) -> T:
@@ -105,18 +116,30 @@ def _message(message: Message, scope: Scope) -> Message:
         return Message("team.held-by-namespace", amount=values["amount"])
     elif code == "report.quota-adrift":
         values = {"parent": Reference("ElasticQuota", str(values["parent"]))}
-    elif isinstance(member := values.get("member"), Reference) and not scope.sees(member):
-        # The rest of the sentence is about that member's own requirements.
+    elif isinstance(member := _member(message), Reference) and not scope.sees(member):
+        # The rest of the sentence, and the root cause after it, are about that member's own requirements.
         return _GANG_BLOCKED
-    return Message(code, **{name: _value(value, scope) for name, value in values.items()})
+    plain = PLAIN_TEXT.get(code, frozenset())
+    if any(_parted(value if isinstance(value, list | tuple) else [value], scope)[1] for value in values.values()):
+        plain &= _IMPERSONAL
+    return Message(code, **{name: _value(value, scope, name in plain) for name, value in values.items()})
 
 
-def _value(value: Any, scope: Scope) -> Any:
+def _member(headline: Message) -> object:
+    """The member of a gang whose reasons a headline gives."""
+    if headline.code == "common.paragraph" and (parts := cast("list[Any]", headline.values["parts"])):
+        return _member(parts[0]) if isinstance(parts[0], Message) else None
+    return headline.values.get("member")
+
+
+def _value(value: Any, scope: Scope, is_plain: bool) -> Any:
+    if isinstance(value, str) and value and not is_plain:
+        return say(_HIDDEN)
     if isinstance(value, Reference) and not scope.sees(value):
         return _one(value)
     if isinstance(value, list | tuple) and not isinstance(value, Amount):
         own, others = _parted(value, scope)
-        items = [*(_value(item, scope) for item in own), *others]
+        items = [*(_value(item, scope, is_plain) for item in own), *others]
         return items[:1] if items and all(item == Message("team.its-owners") for item in items) else items
     return _shown(value, scope)
 
@@ -132,6 +155,7 @@ def _text(text: str, scope: Scope) -> str:
         text = text.replace(why, say(Message("team.unread", kind=kind))) if why and why in text else text
     if (bad := _UNREADABLE.search(text)) and bad[2] not in scope.namespaces:
         text = text[: bad.start()] + say(Message("team.unreadable", kind=bad[1]))
+    text = _RESERVATION_TAINT.sub(lambda _: say(_HIDDEN), text)
     text = _QUOTAS.sub(lambda found: " ".join(_quota(name, scope) for name in found[0].split()), text)
     return _GANGS.sub(lambda found: " ".join(_gang(name, scope) for name in found[0].split()), text)
 
@@ -188,16 +212,24 @@ def _own(rows: list[Any], scope: Scope) -> list[Any]:
 
 
 def _names_member_as_text(headline: Message) -> bool:
-    return isinstance(headline.values.get("member"), str)
+    return isinstance(_member(headline), str)
 
 
 def _waits_for_another(explanation: Explanation, scope: Scope) -> bool:
     """Whether its reasons may be those of a member of its gang's group that is another team's."""
     if (gang := explanation.gang) is None:
         return False
-    if explanation.verdict == "unknown" and not all(map(scope.owns, gang.group)):
+    if isinstance(member := _member(explanation.headline), Reference):
+        return not scope.sees(member)
+    if (explanation.verdict == "unknown" or _is_unplanned(explanation)) and not all(map(scope.owns, gang.group)):
         return True
     return gang.blocking_member is not None and not scope.sees(gang.blocking_member)
+
+
+def _is_unplanned(explanation: Explanation) -> bool:
+    """Whether the network has no plan for its gang's group. The figures are then of a member that is not named."""
+    gang, has_figures = explanation.gang, explanation.verdict == "blocked" and explanation.cause != "gang-incomplete"
+    return has_figures and gang is not None and gang.placed is not None and gang.blocking_member is None
 
 
 def _explanation(found: Explanation, scope: Scope) -> Explanation:
@@ -205,7 +237,10 @@ def _explanation(found: Explanation, scope: Scope) -> Explanation:
         kept = ("kind", "namespace", "name", "created_at", "scheduler", "verdict", "cause", "gang", "recorded")
         fields = {name: getattr(found, name) for name in (*kept, "total_nodes", "fitting_nodes")}
         headline = _GANG_BLOCKED if found.verdict == "blocked" else _UNKNOWN
-        found = type(found)(**fields, headline=headline, suggestions=[Message("team.ask-their-team")])
+        if _is_unplanned(found) and _member(found.headline) is None:
+            found = type(found)(**fields, headline=found.headline)
+        else:
+            found = type(found)(**fields, headline=headline, suggestions=[Message("team.ask-their-team")])
     if recorded := found.recorded:
         # The scheduler may have written anything, at any time. What is known to be in it is what koordweb wrote too.
         ours = found.message or ""
