@@ -144,14 +144,15 @@ def _remedies(explanation: Explanation) -> Iterator[RenderableType]:
         advice = " ".join(say(part) for part in parts if part)
         yield Line(_("Fix: {advice}").format(advice=advice), indent=4)
         yield from (Command(command) for command in remedy.commands)
-    yield from (Line(_("Or: {text}").format(text=say(text)), indent=4) for text in explanation.suggestions)
+    for at, text in enumerate(map(say, explanation.suggestions)):
+        yield Line(_("Or: {text}").format(text=text) if at or explanation.remedies else text, indent=4)
     if explanation.remedies_stopped_early:
         yield Line(_("The search for remedies ran out of time."), "dim", indent=4)
 
 
 def _details(explanation: Explanation, now: datetime) -> Iterator[str]:
     if explanation.verdict == "blocked":
-        yield from (_blocker(rejection) for rejection in explanation.rejections)
+        yield from (text for text in map(_blocker, explanation.rejections) if text != say(explanation.headline))
         yield from (_node(node) for node in explanation.nodes[:MOST_NODES] if node.blockers)
         if explanation.quota and explanation.cause in ("quota-exceeded", "quota-min-exceeded"):
             yield from _quota(explanation.quota)

@@ -71,3 +71,10 @@ def test_cluster_text_stays_text(analyze):
     text = analyze(node(), pod(cpu="9", status=told("[bold]节点[/bold] :smile: \x1b[2J\nforged")))
     assert r"[bold]节点[/bold] :smile: \x1b[2J\nforged" in text
     assert "\x1b" not in text
+
+
+def test_advice_is_an_alternative_only_after_other_advice(analyze):
+    text = analyze(node(), pod("p", asks={"nvidia.com/gpu": "1"}, schedulerName="default-scheduler"))
+
+    assert "Fix:" not in text and "Or:" not in text
+    assert "Or: Add a node" in analyze(node(), pod("p", "9"))
