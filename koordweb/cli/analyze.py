@@ -4,8 +4,8 @@ import gc
 import json
 import re
 import sys
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -15,8 +15,7 @@ from msgspec.structs import asdict
 from koordweb import wording
 from koordweb.cli.dumps import read_and_report
 from koordweb.cli.errors import CommandError
-from koordweb.engine.admission.errors import BadQuestion
-from koordweb.engine.admission.manifests import Manifest, read_manifest
+from koordweb.cli.manifests import naming, read_tried
 from koordweb.engine.calculation import calculate
 from koordweb.engine.config.installation import read_installation
 from koordweb.engine.explain.explanations import Explanation
@@ -29,18 +28,12 @@ from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.deadline import OutOfTime
 from koordweb.engine.whatif.proposals import Proposal
 from koordweb.engine.whatif.simulate import simulate
-from koordweb.kube.kinds import KINDS
 from koordweb.kube.objects import Objects
-from koordweb.sources.api_schema import fields_of
 from koordweb.sources.clock import time_limit
-from koordweb.sources.documents import LARGEST_MANIFEST_BYTES, NotDocuments, read_documents
-from koordweb.sources.dumps import Dump, DumpError
-from koordweb.sources.dumps.files import read_start
+from koordweb.sources.dumps import Dump
 
 _SEARCH_SECONDS = 60
 """For remedies. Verdicts and counts are always given."""
-_OPTIONS = {"annotations": "annotate", "koordinator": "upgrade"}
-"""For the parts of a question that have another name here."""
 
 
 def run(
@@ -60,7 +53,7 @@ def run(
     gc.disable()
     if [*paths, manifest_path].count("-") > 1:
         raise CommandError("Standard input can be read only once. Give `-` for one file at most.")
-    manifest = _manifest(manifest_path, namespace) if manifest_path else None
+    manifest = read_tried(manifest_path, namespace) if manifest_path else None
     proposal = _proposal(**question)
     dump = read_and_report(paths, kubeconfig, context)
     objects, now = Objects(dump.objects), (at or dump.captured_at).astimezone(UTC)
@@ -70,7 +63,7 @@ def run(
     state = calculation.state
     answer, out_of_time = None, time_limit(_SEARCH_SECONDS)
     if manifest or proposal:
-        with _naming(manifest_path or ""):
+        with naming(manifest_path or ""):
             answer = simulate(state, proposal, manifest, each=each, patience=lambda: out_of_time)
     tried = answer.workloads if answer else []
     findings = worst_first([*calculation.node_findings, *cluster_findings(state)])
@@ -161,32 +154,3 @@ def _check_namespace(dump: Dump, namespace: str, *, is_new: bool) -> None:
     known = {found.namespace for found in dump.objects} | {own.name for own in dump.by_kind.get("Namespace", ())}
     if namespace not in known and not is_new and "Pod" not in dump.unread:
         raise CommandError(f"--namespace: nothing that was read is in a namespace {namespace!r}. Check its spelling.")
-
-
-def _manifest(path: str, namespace: str = "") -> Manifest:
-    """As with `kubectl apply -n`, `namespace` is that of the documents that name none."""
-    with _naming(path):
-        documents = read_documents(read_start(path, LARGEST_MANIFEST_BYTES + 1))
-        for document in documents if namespace else ():
-            match document:
-                case {"kind": str(kind), "metadata": dict(metadata)} if kind not in KINDS or KINDS[kind].namespaced:
-                    metadata["namespace"] = metadata.get("namespace") or namespace
-        return read_manifest(documents, fields_of)
-
-
-@contextmanager
-def _naming(path: str) -> Iterator[None]:
-    try:
-        yield
-    except DumpError as error:
-        raise CommandError(error) from error
-    except NotDocuments as error:
-        raise CommandError(f"{path} is not usable YAML or JSON: {error}.") from error
-    except BadQuestion as error:
-        part = error.field.partition(".")[0]
-        if not error.document and part in Proposal.__dataclass_fields__:
-            option = _OPTIONS.get(part, part).replace("_", "-")
-            raise CommandError(
-                f"--{option}{error.field.removeprefix(part).replace('.', ' ', 1)}: {wording.say(error.cause)}"
-            ) from error
-        raise CommandError(f"{path}: {wording.say(error.message)}") from error
