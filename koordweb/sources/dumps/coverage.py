@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from koordweb.kube.earlier import not_exported
 from koordweb.kube.kinds import KINDS
+from koordweb.language import gettext
 from koordweb.sources.dumps.capture import Capture
 from koordweb.sources.dumps.gathering import Gathering
 from koordweb.sources.dumps.traces import has_kubelets, omitted
@@ -49,18 +50,30 @@ def coverage_of(gathered: Gathering) -> dict[str, Coverage]:
 def assumptions_of(gathered: Gathering, coverage: dict[str, Coverage]) -> Iterator[str]:
     yield from assumed_empty([name for name, found in coverage.items() if found.standing is Standing.ASSUMED_EMPTY])
     if gathered.other_kinds:
-        yield f"Passed over, as kinds that koordweb does not read: {', '.join(sorted(gathered.other_kinds))}."
+        yield gettext("Passed over, as kinds that koordweb does not read: {other_kinds}.").format(
+            other_kinds=", ".join(sorted(gathered.other_kinds))
+        )
     if gathered.captures or coverage["Pod"].standing is not Standing.HELD:
         return
     namespaces = {namespace for namespace, _ in gathered.objects["Pod"]}
     if len(namespaces) == 1 and has_kubelets(gathered.by_kind):
-        yield f"All the dump's pods are in {min(namespaces)}. Without -A, kubectl leaves out the rest."
+        yield gettext("All the dump's pods are in {namespaces}. Without -A, kubectl leaves out the rest.").format(
+            namespaces=min(namespaces)
+        )
 
 
 def assumed_empty(kinds: list[str]) -> list[str]:
     """The assumption that names them, if there are any."""
     plurals = ", ".join(kind.plural for name, kind in KINDS.items() if name in kinds)
-    return [f"The dump has none of these, so the cluster is taken to have none: {plurals}."] if kinds else []
+    return (
+        [
+            gettext("The dump has none of these, so the cluster is taken to have none: {plurals}.").format(
+                plurals=plurals
+            )
+        ]
+        if kinds
+        else []
+    )
 
 
 def _missing(detail: str) -> Coverage:
