@@ -8105,6 +8105,10 @@ components:
           - type: string
           - type: 'null'
           default: null
+        limited_by:
+          type: string
+          default: runtime
+          description: Or `max`, where runtime quotas are switched off.
       required:
       - name
       - namespace

@@ -251,7 +251,7 @@ class PodFilter(_ByName):
 
 class FindingFilter(Listing):
     needs = (
-        gettext_lazy("Node"),
+        "Node",
         "Pod",
         "Reservation",
         "NodeMetric",

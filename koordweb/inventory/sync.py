@@ -51,7 +51,7 @@ def follow(cluster: Cluster, source: Source, lease: Lease, seconds: float = SLIC
 
 
 def _changes_deployments(item: FeedEvent) -> bool:
-    return item.feed.kind.shape is Deployment and (not isinstance(item, Events) or bool(item.batch.changes))
+    return item.feed.kind.struct is Deployment and (not isinstance(item, Events) or bool(item.batch.changes))
 
 
 def _feeds(cluster: Cluster) -> list[Feed]:

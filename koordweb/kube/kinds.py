@@ -19,14 +19,14 @@ _IDENTITY = ("name", "namespace", "uid", "resourceVersion")
 
 @dataclass(frozen=True)
 class Kind:
-    shape: type[KubeObject]
+    struct: type[KubeObject]
     api_version: str
     plural: str
     namespaced: bool = False
 
     @property
     def name(self) -> str:
-        return self.shape.__name__
+        return self.struct.__name__
 
     @property
     def group(self) -> str:
@@ -34,7 +34,7 @@ class Kind:
 
     @cached_property
     def _decoder(self) -> msgspec.json.Decoder[KubeObject]:
-        return msgspec.json.Decoder(self.shape)
+        return msgspec.json.Decoder(self.struct)
 
     def read(self, raw: bytes | msgspec.Raw) -> KubeObject:
         """An object as an API server or a dump gives it. One that is malformed comes back as `Unreadable`."""
@@ -58,12 +58,12 @@ class Kind:
             written = without_nulls(_ANY.decode(raw))
         name, namespace, uid, version = (_text(written, "metadata", field) for field in _IDENTITY)
         node = _text(written, "spec", "nodeName") or _text(written, "status", "nodeName")
-        node = name if issubclass(self.shape, NamedAfterNode) else node
+        node = name if issubclass(self.struct, NamedAfterNode) else node
         return Unreadable(ObjectMeta(name, namespace, uid, version), self.name, node, problem)
 
     def _read_untidy(self, raw: bytes | msgspec.Raw) -> KubeObject:
         try:
-            return msgspec.convert(without_nulls(_ANY.decode(raw)), self.shape)
+            return msgspec.convert(without_nulls(_ANY.decode(raw)), self.struct)
         except (msgspec.ValidationError, RecursionError) as error:
             return self.unreadable(raw, in_plain_words(error))
 

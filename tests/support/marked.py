@@ -157,7 +157,7 @@ def _filled(value, wanted):
 
 def manifests():
     plain = [written for written in scene.five_situations() if written["kind"] != "ConfigMap"]
-    filled = [_filled(m, inspect.type_info(KINDS[m["kind"]].shape)) for m in (*plain, *_config_maps(), *_others())]
+    filled = [_filled(m, inspect.type_info(KINDS[m["kind"]].struct)) for m in (*plain, *_config_maps(), *_others())]
     for written in filled:
         written["metadata"]["annotations"] = written["metadata"]["annotations"] | ANNOTATIONS
     return filled

@@ -119,9 +119,9 @@ def _definition(written: Json, kind: str, document: Message) -> KubeObject | Non
     known = KINDS.get(kind)
     if known is None or str(written.get("apiVersion", known.api_version)).rpartition("/")[0] != known.group:
         return None
-    if kind in API_VERSIONS and not issubclass(known.shape, Component):
+    if kind in API_VERSIONS and not issubclass(known.struct, Component):
         return None
-    if not checked(written, known.shape, document).name:
+    if not checked(written, known.struct, document).name:
         raise BadQuestion("metadata.name", Message("manifest.no-name"), document)
     found = known.read(msgspec.json.encode(written))
     if isinstance(found, PodDisruptionBudget):

@@ -59,7 +59,7 @@ def check(given: Json, schema: Schema, document: Message) -> list[Message]:
         walk.value(given.get("metadata"), "V1ObjectMeta", "metadata", ())
         for template, path in templates:
             walk.value(template, _TEMPLATE, path, ())
-        for path, guess in _near_misses(written, inspect.type_info(KINDS[kind].shape), "") if is_read else ():
+        for path, guess in _near_misses(written, inspect.type_info(KINDS[kind].struct), "") if is_read else ():
             raise BadQuestion(path, Message("slip.misspelt-field", guess=guess), document)
     faults = [*validation.controller_faults(kind, written.get("spec", {}))] if is_built_in else []
     for pod, at in walk.pods:

@@ -108,7 +108,7 @@ def workloads_in(written: Json, kind: str, document: Message | str) -> list[Work
         whole = _named(root, kind, document)
         if kind in CONTROLLERS:
             return _roles(whole, root, CONTROLLERS[kind], version)
-        root.checked(KINDS[kind].shape)
+        root.checked(KINDS[kind].struct)
         pod = root if kind == "Pod" else root.at("spec.template")
         if kind == "Reservation" and not root.at("spec.owners").value:
             raise BadField("spec.owners", Message("workload.no-owners"))

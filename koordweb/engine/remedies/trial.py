@@ -233,7 +233,7 @@ class Trial:
         kind, namespace, name = key
         home = self.homes.get(key)
         source = next(self.cluster.nodes([home]), None) if home else None
-        return (source or self.cluster).objects.get(KINDS[kind].shape, name, namespace)
+        return (source or self.cluster).objects.get(KINDS[kind].struct, name, namespace)
 
     def _mind_the_time(self) -> None:
         if self.out_of_time():

@@ -155,7 +155,7 @@ def _doomed(target: str, cluster: ClusterState) -> list[tuple[str, KubeObject]]:
     namespace, name = ["default", *place][-2:]
     found: list[KubeObject] = []
     if kind in KINDS and kind != "Pod":
-        found += filter(None, [stored(KINDS[kind].shape, name, namespace * KINDS[kind].namespaced, cluster)])
+        found += filter(None, [stored(KINDS[kind].struct, name, namespace * KINDS[kind].namespaced, cluster)])
     if kind == "Namespace":
         found += [*pods_in(name, cluster), *(other for other in cluster.objects if other.namespace == name)]
     elif kind not in KINDS or kind in API_VERSIONS:
