@@ -133,7 +133,7 @@ def test_a_missing_kind_makes_lists_incomplete_rather_than_empty(admin, signed_i
 
     assert "The dump has no pods" in admin.get(API + "pending/").json()["incomplete"]
     assert admin.get(API).json()["totals"]["pending"] is None
-    assert "need these are unknown: pods." in signed_in("viewer").get("/clusters/prod/").text
+    assert "need these are unknown: pods, services." in signed_in("viewer").get("/clusters/prod/").text
 
 
 def test_a_kind_that_an_earlier_version_took_for_empty_is_found_missing_at_the_next_start(admin, monkeypatch):
