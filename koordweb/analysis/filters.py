@@ -108,7 +108,8 @@ def _check_selector(text: str) -> None:
     try:
         parse_selector(text)
     except ValueError as error:
-        raise forms.ValidationError(str(error)) from error
+        # django-filter formats every message, so the caller's own `%` has to come as a parameter.
+        raise forms.ValidationError("%(problem)s", params={"problem": str(error)}) from error
 
 
 class Listing(filters.FilterSet):  # type: ignore[misc]

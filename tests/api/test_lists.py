@@ -102,3 +102,9 @@ def test_a_cluster_keeps_its_contexts_name(api, name):
     cluster = api.get("/api/v1/clusters/").json()["results"][0]
     assert cluster["name"] == name
     assert api.get(f"{cluster['url']}nodes/pods/").json()["name"] == "pods"
+
+
+def test_a_percent_sign_in_a_bad_selector_is_quoted_back(mirrored, api):
+    response = api.get("/api/v1/clusters/test/nodes/", {"selector": "%s %"})
+
+    assert response.status_code == 400 and "%s %" in response.text
