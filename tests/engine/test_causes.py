@@ -247,3 +247,18 @@ def test_a_headline_rounds_cores_so_that_too_little_never_reads_as_enough():
     assert "the largest offers 7.9 cores" in found.headline and "short by 0.04 cores" in found.headline
     assert "the largest offers 5.3 cores" in far.headline and "short by 2.7 cores" in far.headline
     assert far.shortage.largest == 5331
+
+
+def test_a_node_that_lacks_a_little_of_two_resources_is_nearer_than_one_that_lacks_nearly_all_of_one():
+    running = [wanting(7, "x", on="a"), wanting(1, "y", "5", on="b")]
+    found = Cluster(gpus("a", 8), gpus("b", 8), *running).explain(wanting(8, cpu="4"))
+
+    assert [own.name for own in found.nodes] == ["b", "a"] and "on b, the nearest miss" in found.headline
+
+
+def test_of_many_lacks_the_headline_keeps_the_one_that_it_is_about():
+    busy = [pod(f"x-{on}", "5", "6Gi", asks={GPU: "6"}, on=on, **STOCK) for on in "ab"]
+    nodes = [node(name, "8", "8Gi", offers={GPU: "8"}) for name in "ab"]
+    found = Cluster(*nodes, *busy).explain(pod("p", "4", "3Gi", asks={GPU: "8"}, **STOCK))
+
+    assert found.shortage.resource == GPU and "short by 6 GPUs" in found.headline

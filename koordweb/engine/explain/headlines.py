@@ -77,6 +77,9 @@ def ruled_out_by(cycle: Cycle, shortage: Shortage | None, *, after_others: bool 
         if len(lacks) == 1 and (total == 1 or kind == "all-taken"):
             return why
         code = "shortage.nearest" if is_nearest and total > 1 else "shortage.example"
+        if lacks[2:]:
+            # Only two are named, and one must be the shortage that the sentence is about.
+            lacks = _lacks(node, first=lack_of("insufficient-resource", shortage.resource))
         return Message(code, why=why, node=named, lacks=lacks[:2])
     cause = CAUSES[main.code]
     if main.code == "insufficient-resource":
@@ -103,13 +106,13 @@ def _rounded(resource: str, value: int, *, up: bool = False) -> Amount:
     return Amount(resource, value)
 
 
-def _lacks(node: NodeVerdict) -> list[Message]:
+def _lacks(node: NodeVerdict, first: str = "") -> list[Message]:
     """A shortage that two plugins report is named once."""
     lacks: dict[str | Message, Message] = {}
     for blocker in node.blockers:
         lack = _lack(blocker)
         lacks.setdefault(lack_of(blocker.code, blocker.amounts[0].resource if blocker.amounts else "") or lack, lack)
-    return list(lacks.values())
+    return [lacks[key] for key in sorted(lacks, key=lambda key: key != first)]
 
 
 def _rejected(rejection: Rejection) -> Message:

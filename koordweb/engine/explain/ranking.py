@@ -29,6 +29,7 @@ _DEVICE_RESOURCES = (
     keys.RDMA,
     keys.FPGA,
 )
+_ROOM = ("insufficient-resource", "insufficient-devices")
 _SAME_LACK = {
     "insufficient-devices": "devices",
     "no-such-device": "devices",
@@ -102,10 +103,14 @@ def _too_small(cycle: Cycle) -> NodeSet:
 
 
 def _tiers(cycle: Cycle) -> Iterator[NodeSet]:
-    """Nodes that fit, that may fit, and then those with one blocker, two, and so on. Being too small is one more."""
-    everyone = cycle.state.cluster.everyone
+    """Nodes that fit, that may fit, and then those with one blocker, two, and so on. Being too small is one more.
+
+    Too little room is one blocker, in however many resources, so that a little of three is nearer than all of one.
+    """
+    everyone, refusals = cycle.state.cluster.everyone, list(_distinct(cycle))
+    short = union(nodes for refusal, nodes in refusals if refusal.code in _ROOM)
     tiers = [everyone]
-    for nodes in (*(nodes for _, nodes in _distinct(cycle)), _too_small(cycle)):
+    for nodes in (short, *(nodes for refusal, nodes in refusals if refusal.code not in _ROOM), _too_small(cycle)):
         tiers = [(same & ~nodes) | (fewer & nodes) for same, fewer in zip([*tiers, 0], [0, *tiers], strict=True)]
         while len(tiers) > 1 and not tiers[-1]:
             tiers.pop()
