@@ -104,7 +104,7 @@ def test_what_if_takes_a_manifest_and_a_drain_together(page):
 
 def test_a_double_click_and_a_reload_make_one_token(console, page):
     page.goto("/tokens/")
-    page.get_by_label("Name").fill("clicked twice")
+    page.get_by_label("Name", exact=True).fill("clicked twice")
     page.get_by_role("button", name="Make token").dblclick(delay=10)
     secret = page.locator("#secret").inner_text()
     page.reload()

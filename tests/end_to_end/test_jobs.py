@@ -134,13 +134,13 @@ def test_a_square_of_the_heat_map_opens_its_node(page):
 def test_a_refresh_keeps_the_scroll_position_a_typed_filter_and_an_explanation(page):
     tab(page, "Batch")
     page.get_by_role("button", name="Explain: Published").click()
-    page.get_by_label("Labels").fill("zone=")
+    page.get_by_label("Labels", exact=True).fill("zone=")
     page.evaluate("scrollTo(0, 300); document.getElementById('live').dataset.old = 'yes'")
 
     expect(page.locator("#live[data-old]")).to_have_count(0)
     assert page.evaluate("scrollY") == 300
-    expect(page.get_by_label("Labels")).to_have_value("zone=")
-    expect(page.get_by_label("Labels")).to_be_focused()
+    expect(page.get_by_label("Labels", exact=True)).to_have_value("zone=")
+    expect(page.get_by_label("Labels", exact=True)).to_be_focused()
     expect(page.locator("#term-published")).to_be_visible()
 
 

@@ -52,8 +52,11 @@ def row(page, heading, within="main"):
     return page.locator(within).get_by_role("row").filter(has=page.get_by_role("rowheader", name=heading))
 
 
-def card(title):
-    return f"section:has(> h2 > span:text-is('{title}'))"
+def cell(page, table, heading, column):
+    columns = page.locator(table).get_by_role("columnheader")
+    expect(columns.filter(has_text=column)).to_have_count(1)
+    place = next(place for place, text in enumerate(columns.all_text_contents()) if column in text)
+    return row(page, re.compile(f"^{heading}$"), table).locator("th, td").nth(place)
 
 
 def test_lists_hold_the_cluster(console, page):
@@ -73,6 +76,7 @@ def test_system_qos_cpus_are_withheld_from_pinned_pods(console, page):
 
     page.get_by_role("link", name="Nodes", exact=True).click()
     page.get_by_role("link", name="system-qos").click()
+    page.get_by_text("Reserved CPUs: 6 of 16, with 10 free to pin").click()
     expect(row(page, "System QoS, exclusive")).to_contain_text("0-1,8-9")
     expect(row(page, "Reserved by kubelet")).to_contain_text("2,10")
 
@@ -89,7 +93,9 @@ def test_only_the_default_policy_lowers_allocatable(console, page):
     expect(row(page, "policy-default")).to_contain_text(re.compile(r"Default\s+12 cores"))
     expect(row(page, "policy-cpus")).to_contain_text(re.compile(r"ReservedCPUsOnly\s+16 cores"))
     page.goto("/clusters/prod/")
-    expect(page.get_by_text("The quota total")).to_contain_text("76 cores")
+    page.get_by_text("Every resource, from capacity to free").click()
+    expect(page.get_by_text("ElasticQuotas share out the Schedulable column")).to_be_visible()
+    expect(cell(page, "[data-name=resources]", "CPU", "Schedulable")).to_have_text("76 cores")
 
 
 def test_default_classes_decide_what_counts_against_batch(console, page):
@@ -98,10 +104,12 @@ def test_default_classes_decide_what_counts_against_batch(console, page):
     assert (computed[keys.BATCH_CPU], computed[keys.MID_CPU]) == (16000 - 6400 - 1000 - 2000, None)
 
     page.goto("/clusters/prod/nodes/classes/")
-    expect(row(page, "default/best-effort")).to_contain_text("BE by default for a BestEffort pod")
-    expect(row(page, "default/burstable")).to_contain_text("koord-prod by default for QoS LS")
-    expect(row(page, "Recomputed", card("Batch CPU"))).to_contain_text("6.6 cores")
-    expect(row(page, "Recomputed", card("Mid CPU"))).to_contain_text("leaves out MidResource")
+    best_effort, burstable = row(page, "default/best-effort"), row(page, "default/burstable")
+    expect(best_effort.get_by_title("BE by default for a BestEffort pod")).to_have_text("koord-batch, BE")
+    expect(burstable.get_by_title("koord-prod by default for QoS LS")).to_have_text("koord-prod, LS")
+    expect(page.locator(".hint", has_text="Mid CPU")).to_contain_text("leaves out MidResource")
+    page.get_by_text("How batch and mid are worked out").click()
+    expect(row(page, "Recomputed", "[data-name=batch-cpu]")).to_contain_text("6.6 cores")
 
 
 def test_a_reservation_is_counted_once(console, page):
@@ -121,9 +129,8 @@ def test_a_restricted_reservation_refuses_until_its_pod_is_deleted(plane, consol
     )
     page.get_by_role("link", name="Pending", exact=True).click()
     page.get_by_role("link", name="default/payments-1").click()
-    expect(row(page, "restricted", "[data-name=nodes]")).to_contain_text(
-        re.compile(r"for-payments: CPU\s+asked 2 cores, free 1 core,\s+short 1 core")
-    )
+    on_its_node = page.locator(".entries > li", has=page.get_by_role("link", name="restricted", exact=True))
+    expect(on_its_node).to_contain_text("In for-payments, 1 core short (CPU): needs 2 cores, with 1 core free")
 
     plane.delete("Pod", "payments-0", "default")
 
