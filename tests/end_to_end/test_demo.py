@@ -161,7 +161,7 @@ def test_a_failed_upload_appears_in_the_open_list_and_is_nobodys_front_page(page
     other.goto("/dumps/")
     other.get_by_label("Files").set_input_files({"name": "cluster.json", "mimeType": "text/plain", "buffer": b"{"})
     other.get_by_role("button", name="Upload").click()
-    other.close()
+    page.bring_to_front()  # Closing the other page while it navigates can hang for good.
 
     expect(page.locator("tbody .badge.failed")).to_be_visible()
     assert page.goto("/").url.endswith("/clusters/demo/")
