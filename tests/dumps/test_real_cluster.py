@@ -114,9 +114,8 @@ def test_cluster_info_dumps_say_what_they_lack(shell, tmp_path):
     assert b"==== START logs" in few and b"==== START logs" in in_yaml
     assert "only 2 of the namespaces" in read(few).unread["Pod"]
     assert kept(read(in_yaml)) == kept(folder) and len(folder.by_kind["Pod"]) == 10
-    assert (
-        folder.unread.keys() == read(in_yaml).unread.keys() == KINDS.keys() - {"Node", "Pod", "Deployment", "DaemonSet"}
-    )
+    held = {"Node", "Pod", "Deployment", "DaemonSet", "ReplicaSet", "ReplicationController", "Service"}
+    assert folder.unread.keys() == read(in_yaml).unread.keys() == KINDS.keys() - held
     assert len(folder.skipped_files) == 10 and all(s.file.endswith("logs.txt") for s in folder.skipped_files)
     report = koordweb("analyze", "-", input=few.decode()).stdout
     assert "0 blocked, 5 unknown, 0 fits" in report and "Incomplete: `kubectl cluster-info dump`" in report
