@@ -96,7 +96,7 @@ class PendingGroupList(ResultList):
     filterset_class = _Grouping
 
     def get_queryset(self) -> Any:
-        return summaries.pending_groups(self.results.pending(), self.asked["by"] or "cause")
+        return summaries.pending_groups(_Grouping.rows(self.results), self.asked["by"] or "cause")
 
     def items(self, page: Sequence[Any]) -> Sequence[Any]:
         return summaries.describe_groups(self.results, page, self.asked["by"] or "cause")

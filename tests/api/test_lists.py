@@ -108,3 +108,9 @@ def test_a_percent_sign_in_a_bad_selector_is_quoted_back(mirrored, api):
     response = api.get("/api/v1/clusters/test/nodes/", {"selector": "%s %"})
 
     assert response.status_code == 400 and "%s %" in response.text
+
+
+def test_groups_take_a_name_with_its_namespace(mirrored, api):
+    groups = api.get("/api/v1/clusters/test/pending/groups/", {"name": "default/six"}).json()["results"]
+
+    assert [(group["count"], group["example"]["name"]) for group in groups] == [(1, "six")]
