@@ -11,6 +11,7 @@ from benchmarks.cluster import Cluster
 from benchmarks.consoles import Run
 from benchmarks.figures import Report, timed
 from benchmarks.store import loaded
+from benchmarks.traffic import Traffic
 
 _PARTS = ("plans", "verdicts", "analyze", "why", "postgresql", "sqlite")
 _SCALED = (
@@ -61,12 +62,13 @@ def _measure(nodes: int, folder: Path, arguments: argparse.Namespace, soak_minut
             "kubectl get pods -A", timed(lambda: listing.kubectl_get_pods(plane, folder / "kube")), "s"
         )
         run = Run(cluster, plane, folder, report, kubectl, arguments.seconds)
-        if "postgresql" in arguments.only:
-            report.setting = f"{nodes} PostgreSQL"
-            run.on_postgresql()
-        if "sqlite" in arguments.only:
-            report.setting = f"{nodes} SQLite"
-            run.on_sqlite(soak_minutes)
+        with Traffic(cluster, plane).running():
+            if "postgresql" in arguments.only:
+                report.setting = f"{nodes} PostgreSQL"
+                run.on_postgresql()
+            if "sqlite" in arguments.only:
+                report.setting = f"{nodes} SQLite"
+                run.on_sqlite(soak_minutes)
 
 
 if __name__ == "__main__":

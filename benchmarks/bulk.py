@@ -1,11 +1,23 @@
 """What real objects carry and koordweb does not read. It brings a pod to about 5 KB of JSON."""
 
 import hashlib
+from datetime import datetime
 
+from benchmarks.koordlet import rfc3339
 from koordweb.sources.demo.manifests import Manifest
 
 _VARIABLES = ("LOG_LEVEL", "OTEL_ENDPOINT", "CACHE_URL", "QUEUE_URL", "REGION", "FEATURES", "POOL_SIZE", "TIMEOUT")
 _CONDITIONS = ("PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady")
+_NODE_CONDITIONS = (
+    ("MemoryPressure", "KubeletHasSufficientMemory", "has sufficient memory available"),
+    ("DiskPressure", "KubeletHasNoDiskPressure", "has no disk pressure"),
+    ("PIDPressure", "KubeletHasSufficientPID", "has sufficient PID available"),
+    ("Ready", "KubeletReady", "is posting ready status"),
+)
+_IMAGES = [
+    {"names": [f"registry.example.com/app@sha256:{hashlib.sha256(b'%d' % number).hexdigest()}"], "sizeBytes": 10**8}
+    for number in range(20)
+]
 
 
 def filled_pod(pod: Manifest) -> Manifest:
@@ -62,11 +74,14 @@ def filled_pod(pod: Manifest) -> Manifest:
     return pod
 
 
-def filled_node(node: Manifest) -> Manifest:
-    images = (hashlib.sha256(str(number).encode()).hexdigest() for number in range(20))
-    node["status"]["images"] = [{"names": [f"registry.example.com/app@sha256:{i}"], "sizeBytes": 10**8} for i in images]
-    node["status"]["nodeInfo"] = {"kubeletVersion": "v1.34.3", "operatingSystem": "linux", "architecture": "amd64"}
-    return node
+def filled_node(node: Manifest, heartbeat: datetime) -> Manifest:
+    times = {"lastHeartbeatTime": rfc3339(heartbeat), "lastTransitionTime": node["metadata"]["creationTimestamp"]}
+    conditions = [
+        {"type": name, "status": str(name == "Ready"), "reason": reason, "message": f"kubelet {message}"} | times
+        for name, reason, message in _NODE_CONDITIONS
+    ]
+    info = {"kubeletVersion": "v1.34.3", "operatingSystem": "linux", "architecture": "amd64"}
+    return node | {"status": node["status"] | {"conditions": conditions, "images": _IMAGES, "nodeInfo": info}}
 
 
 def _managed(manager: str, at: str, fields: Manifest) -> Manifest:

@@ -1,13 +1,15 @@
 """The generated cluster: the demo's node pools, with thousands of distinct workloads and many kinds of pending pod."""
 
-import json
 import random
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cache
 
+import msgspec
+
 from benchmarks.bulk import filled_node, filled_pod
+from benchmarks.koordlet import Koordlet
 from koordweb.kube import classes, keys
 from koordweb.kube.gojson import compact
 from koordweb.kube.kinds import KINDS
@@ -29,7 +31,7 @@ _GANG = "gang.scheduling.koordinator.sh/"
 class Cluster:
     def __init__(self, nodes: int, now: datetime) -> None:
         self.nodes, self.now = nodes, now.replace(microsecond=0)
-        self.tenants = cache(self._tenants)
+        self.tenants, self.node = cache(self._tenants), cache(self._node)
         self.demo = DemoCluster(nodes, self.now, self.tenants)
         self.shapes = [_waiting(number) for number in range(nodes // _NODES_PER_SHAPE)]
 
@@ -44,27 +46,29 @@ class Cluster:
             replace(t, workload=_variant(t.workload, chance.randrange(variants))) if _is_service(t) else t for t in kept
         ]
 
+    def _node(self, machine: Machine) -> Manifest:
+        return self.demo.manifests_on(machine, "Node", self.now, {})[0]
+
+    def koordlet(self, machine: Machine) -> Koordlet:
+        created = datetime.fromisoformat(self.node(machine)["metadata"]["creationTimestamp"])
+        return Koordlet(machine, self.tenants(machine), self.demo.last_report(machine, self.now), created)
+
     def manifests(self, kind: str) -> Iterator[Manifest]:
-        for manifest in self.demo.manifests(kind, self.now, {}):
-            if kind == "Node":
-                yield filled_node(manifest)
-            elif "colocation-config" in manifest.get("data", ()):
-                yield manifest | {"data": {"colocation-config": _lasting(manifest["data"]["colocation-config"])}}
-            elif kind != "Pod":
-                yield manifest
-            elif manifest["spec"].get("nodeName"):
-                yield filled_pod(manifest)
-        for shape in self.shapes if kind == "Pod" else ():
-            for replica in range(REPLICAS_PER_SHAPE):
-                yield filled_pod(shape.pod(f"p{replica}", self.now - timedelta(minutes=20)))
+        machines, now = self.demo.machines, self.now
+        if kind == "Node":
+            yield from (filled_node(self.node(machine), now) for machine in machines)
+        elif kind == "NodeMetric":
+            yield from (msgspec.json.decode(self.koordlet(m).report(self.demo.last_report(m, now))) for m in machines)
+        elif kind == "Pod":
+            yield from (filled_pod(pod) for pod in self.demo.manifests(kind, now, {}) if pod["spec"].get("nodeName"))
+            for shape in self.shapes:
+                for replica in range(REPLICAS_PER_SHAPE):
+                    yield filled_pod(shape.pod(f"p{replica}", now - timedelta(minutes=20)))
+        else:
+            yield from self.demo.manifests(kind, now, {})
 
     def __iter__(self) -> Iterator[Manifest]:
         return (manifest for kind in KINDS for manifest in self.manifests(kind))
-
-
-def _lasting(config: str) -> str:
-    """No koordlet runs, and stale metrics would spare koordweb the work of batch resources."""
-    return compact(json.loads(config) | {"degradeTimeMinutes": 24 * 60})
 
 
 def _is_service(tenant: Tenant) -> bool:

@@ -46,7 +46,7 @@ class Run:
             report.add("largest page", visitor.largest_page / 1000, "KB", 300)
             before = cpu_seconds(pid)
             time.sleep(_IDLE_SECONDS)
-            report.add("CPU with no events", 100 * (cpu_seconds(pid) - before) / _IDLE_SECONDS, "%", 3)
+            report.add("CPU with reports alone", 100 * (cpu_seconds(pid) - before) / _IDLE_SECONDS, "%", 25)
             with churn.churning(self.cluster, self.plane) as rate:
                 self._under_churn(console, visitor)
                 report.add("peak memory so far", max(memory), "MiB", 1024, f"{rate():.0f} changes a second")

@@ -5,6 +5,7 @@ import statistics
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
@@ -53,19 +54,33 @@ def cpu_seconds(pid: int) -> float:
 
 
 @contextmanager
-def resident_mib(pid: int, every_seconds: float = 1) -> Iterator[list[float]]:
-    """Samples of the summed resident memory of a process and its children. Shared pages count for each."""
-    samples, done = list[float](), threading.Event()
+def repeating(beat: Callable[[int], object], per_second: float) -> Iterator[None]:
+    """Calls `beat` with 0, 1, 2… in a thread, and catches up when it is late. Its error is raised at the end."""
+    done, started = threading.Event(), time.monotonic()
 
-    def sample() -> None:
-        while not done.wait(every_seconds):
-            with suppress(psutil.Error):
-                samples.append(sum(process.memory_info().rss for process in family(pid)) / MIB)
+    def run() -> None:
+        number = 0
+        while not done.wait(max(0, started + number / per_second - time.monotonic())):
+            beat(number)
+            number += 1
 
-    sampler = threading.Thread(target=sample, daemon=True)
-    sampler.start()
-    try:
+    with ThreadPoolExecutor(1) as background:
+        running = background.submit(run)
+        try:
+            yield
+        finally:
+            done.set()
+        running.result()
+
+
+@contextmanager
+def resident_mib(pid: int) -> Iterator[list[float]]:
+    """The summed resident memory of a process and its children, each second. Shared pages count for each."""
+    samples = list[float]()
+
+    def sample(_: int) -> None:
+        with suppress(psutil.Error):
+            samples.append(sum(process.memory_info().rss for process in family(pid)) / MIB)
+
+    with repeating(sample, 1):
         yield samples
-    finally:
-        done.set()
-        sampler.join()
