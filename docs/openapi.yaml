@@ -4784,7 +4784,8 @@ components:
           schema:
             $ref: '#/components/schemas/Error'
     Error429:
-      description: Too many requests. `Retry-After` says how long to wait.
+      description: Too many requests, or too many questions or plans under way. `Retry-After`
+        says how long to wait.
       content:
         application/json:
           schema:

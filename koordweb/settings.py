@@ -74,6 +74,7 @@ INSTALLED_APPS = [
     "koordweb.plans",
 ]
 MIDDLEWARE = [
+    "koordweb.api.throttling.before_long_work",
     "koordweb.monitoring.middleware.probes_and_metrics",
     "koordweb.api.middleware.json_errors",
     "django.middleware.security.SecurityMiddleware",

@@ -10,6 +10,7 @@ from django.http import Http404
 from django.utils import timezone
 
 from koordweb.accounts.access import Access
+from koordweb.analysis import turns
 from koordweb.analysis.history.pods import ended_waits
 from koordweb.analysis.memory import memory_of
 from koordweb.analysis.models import (
@@ -54,7 +55,6 @@ from koordweb.kube.pods import Pod
 from koordweb.kube.reservations import Reservation
 from koordweb.language import gettext, gettext_noop
 from koordweb.language import gettext as _
-from koordweb.sources.clock import time_limit
 
 K = TypeVar("K", bound=KubeObject)
 
@@ -250,7 +250,9 @@ class Results:
         state = self.state()
         if every_node:
             return explain(subject, state, sys.maxsize)
-        return explain(subject, state).advised(advise(subject, state, time_limit(_REMEDY_SECONDS)))
+        explanation = explain(subject, state)
+        with turns.search(_REMEDY_SECONDS) as out_of_time:
+            return explanation.advised(advise(subject, state, out_of_time))
 
     def choice(self, pod: Pod, rival: str) -> Choice:
         if gap := self.gap("Node", "Pod"):

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from koordweb.analysis import turns
 from koordweb.analysis.results import Results
 from koordweb.analysis.teams import hiding, questions
 from koordweb.engine.admission.errors import BadQuestion
@@ -17,7 +18,6 @@ from koordweb.engine.whatif.simulate import simulate
 from koordweb.kube.errors import in_plain_words
 from koordweb.kube.messages import Message
 from koordweb.sources.api_schema import fields_of
-from koordweb.sources.clock import time_limit
 from koordweb.sources.documents import NotDocuments, read_documents
 
 SECONDS = 40
@@ -45,7 +45,12 @@ class Question(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def ask(results: Results, written: Any, in_full: int = 0) -> Simulation:
-    """Raises `BadQuestion` or `NotReady`."""
+    """Raises `BadQuestion`, `NotReady` or `TooMany`."""
+    with turns.question() as work:
+        return _answer(results, written, in_full, work)
+
+
+def _answer(results: Results, written: Any, in_full: int, work: turns.Work) -> Simulation:
     try:
         question = msgspec.convert(written, Question, strict=False)
     except msgspec.ValidationError as error:
@@ -62,9 +67,9 @@ def ask(results: Results, written: Any, in_full: int = 0) -> Simulation:
         raise NotReady(gap)
     if results.scope:
         questions.check(proposal, manifest, results.scope)
-    patience = partial(time_limit, _REMEDY_SECONDS)
+    state, patience = results.state(), partial(work.time_limit, _REMEDY_SECONDS)
     answer = simulate(
-        results.state(), proposal, manifest, time_limit(SECONDS), in_full, each=bool(question.each), patience=patience
+        state, proposal, manifest, work.time_limit(SECONDS), in_full, each=bool(question.each), patience=patience
     )
     return hiding.shown(answer, results.scope) if results.scope else answer
 

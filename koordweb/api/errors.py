@@ -20,6 +20,7 @@ from rest_framework.exceptions import (
 )
 from rest_framework.response import Response
 
+from koordweb.analysis.turns import TooMany
 from koordweb.analysis.whatif import NotReady
 from koordweb.engine.admission.errors import BadQuestion
 from koordweb.inventory.dumps.uploads import WHO_MAY_UPLOAD
@@ -35,7 +36,7 @@ MEANINGS = {
     409: "It cannot be done in the present state.",
     413: "The request is too large.",
     415: "The body's media type is not accepted.",
-    429: "Too many requests. `Retry-After` says how long to wait.",
+    429: "Too many requests, or too many questions or plans under way. `Retry-After` says how long to wait.",
 }
 
 
@@ -108,6 +109,8 @@ def handle(error: Exception, context: dict[str, Any]) -> Response | None:
         return Response({"code": "invalid", "detail": say(error.message), **place}, status=400)
     if isinstance(error, NotReady):
         return Response({"code": "not_ready", "detail": str(error)}, status=409)
+    if isinstance(error, TooMany):
+        return Response({"code": error.code, "detail": str(error)}, error.status, headers=error.headers)
     if isinstance(error, Http404):
         error = NotFound(str(error) or None)
     if isinstance(error, django_errors.PermissionDenied):

@@ -6,7 +6,6 @@ from django.db.models import QuerySet
 from django.urls import URLPattern, path
 from django_filters import CharFilter, ChoiceFilter, FilterSet
 from drf_spectacular.utils import OpenApiResponse, extend_schema
-from rest_framework.exceptions import APIException
 from rest_framework.generics import ListAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -21,11 +20,6 @@ from koordweb.plans.models import SavedPlan
 from koordweb.plans.reports import PlanDetail, PlanSummary, detail_of, summary_of
 
 _QUEUED = {202: OpenApiResponse(typed(PlanDetail), "Ask its `url` while `state` is `waiting` or `searching`.")}
-
-
-class TooManyPlans(APIException):
-    status_code = 409
-    default_code = "too_many_plans"
 
 
 class PlanFilter(FilterSet):  # type: ignore[misc]
@@ -52,9 +46,6 @@ class PlanView(ClusterView):
         return Response(
             wording.to_builtins(detail_of(saved, url)), status, headers={"Location": url} if status == 202 else {}
         )
-
-    def handle_exception(self, error: Exception) -> Response:
-        return super().handle_exception(TooManyPlans(str(error)) if isinstance(error, asking.TooMany) else error)
 
 
 class PlanList(PlanView, ListAPIView[SavedPlan]):

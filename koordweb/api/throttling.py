@@ -1,11 +1,17 @@
 import math
 import threading
 import time
+from collections.abc import Callable
+from typing import Any
 
 from django.conf import settings
 from django.core.cache import cache
+from django.http import HttpRequest, HttpResponse
 from rest_framework.request import Request
 from rest_framework.throttling import BaseThrottle
+
+from koordweb.analysis import turns
+from koordweb.plans.asking import owner_of
 
 _MINUTE = 60
 _lock = threading.Lock()
@@ -28,3 +34,13 @@ class CallerThrottle(BaseThrottle):
 
     def wait(self) -> float:
         return self.seconds_left
+
+
+def before_long_work(get_response: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
+    """A middleware, which has long work stand aside for each request."""
+
+    def middleware(request: Any) -> HttpResponse:
+        with turns.serving(lambda: owner_of(getattr(request, "auth", None) or request.user)):
+            return get_response(request)
+
+    return middleware

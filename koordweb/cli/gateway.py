@@ -1,5 +1,7 @@
 """Between the web server and Django: each request's body is stored before Django gets it, so that a slow client holds
-no thread. Only someone who may upload a dump gets room for more than an ordinary request."""
+no thread. Only someone who may upload a dump gets room for more than an ordinary request.
+
+Questions have threads of their own, so that pages and probes never queue behind them."""
 
 import asyncio
 from collections.abc import Iterable
@@ -16,16 +18,21 @@ from django.contrib.auth import get_user
 from django.core.handlers.asgi import ASGIRequest
 from django.core.wsgi import get_wsgi_application
 from django.db import Error, connection
+from django.urls import Resolver404, resolve
 from rest_framework.exceptions import AuthenticationFailed
 
 from koordweb.accounts.access import access_of
+from koordweb.analysis import turns
 from koordweb.api.authentication import BearerAuthentication
 from koordweb.api.errors import outside_error, upload_error
 from koordweb.api.middleware import refusal, takes_dumps
 from koordweb.inventory.dumps.uploads import may_upload
 from koordweb.sources.dumps.limits import LARGEST_FILE_BYTES
 
-_THREADS = 8
+_THREADS = 6 + turns.MOST_SEARCHES
+_QUESTION_THREADS = 8
+"""More than two callers can fill."""
+_QUESTIONS = ("what-if", "new-plan", "api:simulate", "api:plans")
 _MOST_BODIES = 100
 """At a time. With the size of an ordinary request, it bounds what strangers can put on the disk."""
 _SILENCE_SECONDS = 120
@@ -43,6 +50,7 @@ class Gateway:
     def __init__(self) -> None:
         self._django = get_wsgi_application()
         self._in_thread = WSGIMiddleware(self._call_django, workers=_THREADS)
+        self._in_question_thread = WSGIMiddleware(self._call_django, workers=_QUESTION_THREADS)
         self._checker = ThreadPoolExecutor(1, "upload check")
         self._bodies = asyncio.Semaphore(_MOST_BODIES)
 
@@ -65,7 +73,8 @@ class Gateway:
                     await send({"type": "http.response.start", "status": refused.status, "headers": headers})
                     await send({"type": "http.response.body", "body": response.content})
                 else:
-                    await self._in_thread(scope | {"body": body}, receive, send)
+                    in_thread = self._in_question_thread if _is_question(scope) else self._in_thread
+                    await in_thread(scope | {"body": body}, receive, send)
 
     async def _store(self, body: IO[bytes], scope: Any, receive: Any) -> None:
         announced = int(dict(scope["headers"]).get(b"content-length", 0))
@@ -99,6 +108,14 @@ class Gateway:
         # In one piece, so that a slow reader holds no thread either.
         with closing(self._django(environ, start_response)) as response:
             return [b"".join(response)]
+
+
+def _is_question(scope: Any) -> bool:
+    path = scope["path"].removeprefix(settings.URL_PREFIX)
+    try:
+        return scope["method"] == "POST" and resolve(path).view_name in _QUESTIONS
+    except Resolver404:
+        return False
 
 
 def _require_uploader(request: Any) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import closing
 
 from koordweb.accounts.access import Access
+from koordweb.analysis import turns
 from koordweb.analysis.results import Missing, Results
 from koordweb.edits import recipes
 from koordweb.edits.apply import NodeEdit, why_read_only
@@ -23,7 +24,6 @@ from koordweb.inventory.clusters import source_of
 from koordweb.kube.nodes import Node
 from koordweb.language import gettext as _
 from koordweb.sources.base import NotFound, Rejected, Source, SourceError, Unreachable
-from koordweb.sources.clock import time_limit
 
 _PENDING_SECONDS = 5
 NOTHING_TO_CHECK = ServerCheck("skipped", "There is nothing to write.")
@@ -109,7 +109,8 @@ def pending_changes(
     state = results.state()
     state.apply(*(found for source in starting_from for found in (source.node, source.topology) if found))
     try:
-        return simulate(state, proposal, None, time_limit(_PENDING_SECONDS)).pending
+        with turns.search(_PENDING_SECONDS) as out_of_time:
+            return simulate(state, proposal, None, out_of_time).pending
     except BadQuestion:
         # The mirror has a node that the results do not have yet.
         return None

@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from koordweb.accounts.access import access_of
 from koordweb.accounts.models import Role, Token
+from koordweb.analysis import turns
 from koordweb.analysis.results import Missing, Results
 from koordweb.analysis.whatif import NotReady, manifest_in
 from koordweb.engine.admission.errors import BadQuestion
@@ -40,8 +41,14 @@ class PlanRequest(Question, frozen=True):
     """YAML or JSON as text, or one object."""
 
 
-class TooMany(Exception):
-    """Its text is fit to show."""
+class TooManySearches(turns.TooMany):
+    code = "too_many_searches"
+
+
+class TooManyPlans(turns.TooMany):
+    """Waiting does not help."""
+
+    code, status, headers = "too_many_plans", 409, {}
 
 
 def owner_of(caller: Caller) -> str:
@@ -65,9 +72,10 @@ def find_plan(cluster: Cluster, number: int) -> SavedPlan:
 
 def ask(results: Results, written: Any, caller: Caller) -> SavedPlan:
     """Queues a search. Raises `BadQuestion`, `NotReady` or `TooMany`."""
-    question, manifest = _read(written)
-    _require_room(results, caller)
-    tried = tried_objects(results.state(), manifest) if manifest else []
+    with turns.question():
+        question, manifest = _read(written)
+        _require_room(results, caller)
+        tried = tried_objects(results.state(), manifest) if manifest else []
     kept = msgspec.json.encode([(type(found).__name__, found) for found in tried])
     if len(kept) > _LARGEST_TRIED:
         raise BadQuestion("manifest", Message("asking.too-large"))
@@ -134,13 +142,13 @@ def _require_room(results: Results, caller: Caller) -> None:
         raise NotReady(gap)
     own = SavedPlan.objects.filter(cluster=results.cluster, owner=owner_of(caller))
     if own.filter(state__in=SavedPlan.UNSEARCHED).count() >= MOST_SEARCHES:
-        raise TooMany(
+        raise TooManySearches(
             gettext("You have {most_searches} searches under way in {cluster}. Wait for one, or cancel it.").format(
                 most_searches=MOST_SEARCHES, cluster=results.cluster
             )
         )
     if own.count() >= MOST_PLANS:
-        raise TooMany(
+        raise TooManyPlans(
             gettext("You have {most_plans} saved plans in {cluster}. Delete some first.").format(
                 most_plans=MOST_PLANS, cluster=results.cluster
             )

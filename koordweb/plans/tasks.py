@@ -50,7 +50,7 @@ def advance(lease: Lease) -> None:
     if (saved := SavedPlan.objects.filter(pk=lease.subject, cluster__active=True).first()) is None:
         return
     results = Results(saved.cluster)
-    if saved.is_unsearched and not results.gap("Node", "Pod") and _turn.acquire(blocking=False):
+    if saved.is_unsearched and not results.gap("Node", "Pod") and _is_next(saved) and _turn.acquire(blocking=False):
         try:
             _search(saved, results, lease)
         finally:
@@ -59,6 +59,11 @@ def advance(lease: Lease) -> None:
         _again(saved, 1)
     elif saved.is_followed:
         _follow(saved, results, lease)
+
+
+def _is_next(saved: SavedPlan) -> bool:
+    """A cluster's plans are searched in the order of their asking, so that nobody who keeps asking can push in."""
+    return not SavedPlan.objects.filter(cluster=saved.cluster, state=State.WAITING, pk__lt=saved.pk).exists()
 
 
 def _again(saved: SavedPlan, seconds: float) -> None:

@@ -4,6 +4,7 @@ import json
 import re
 import socket
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from http.client import HTTPResponse
 
@@ -13,8 +14,12 @@ import uvicorn
 from django.conf import settings as django_settings
 
 from koordweb.accounts.credentials import create_token
+from koordweb.analysis import turns, whatif
 from koordweb.cli import gateway
+from koordweb.engine.whatif.answers import Simulation
 from koordweb.inventory.models import DumpImport
+from tests.support import scene
+from tests.support.mirrored import Mirrored
 
 UPLOAD = "/api/v1/clusters/?name=large"
 ROOM = 4096
@@ -101,3 +106,45 @@ def test_a_proxy_may_keep_or_strip_the_prefix(port, settings, path):
     settings.URL_PREFIX = "/sign"
 
     assert 'name="password"' in requests.get(f"http://127.0.0.1:{port}{path}", allow_redirects=False).text
+
+
+def test_questions_leave_threads_for_pages_and_only_a_callers_surplus_is_refused(port, monkeypatch, signed_in):
+    Mirrored().list([*scene.installation(), scene.node("a")]).settle()
+    begun, may_end = threading.Semaphore(0), threading.Event()
+    tokens, browser = [create_token(f"t{number}", "viewer") for number in range(14)], signed_in("viewer")
+
+    def held(*_, **__):
+        begun.release()
+        assert may_end.wait(30)
+        return Simulation()
+
+    def send(method, path, token, **options):
+        with requests.Session() as http:
+            http.trust_env, http.headers["Authorization"] = False, f"Bearer {token}"
+            return http.request(method, f"http://127.0.0.1:{port}{path}", timeout=30, **options)
+
+    def ask(token):
+        return send("POST", "/api/v1/clusters/test/simulate/", token, json={"drain": ["a"]})
+
+    def under_way(function, *arguments):
+        sent = pool.submit(function, *arguments)
+        assert begun.acquire(timeout=30)
+        return sent
+
+    monkeypatch.setattr(whatif, "simulate", held)
+    with ThreadPoolExecutor(20) as pool, ExitStack() as stack:
+        stack.callback(may_end.set)
+        sent = [under_way(ask, tokens[0]) for _ in range(turns.MOST_OF_ONE_CALLER)]
+        refused = ask(tokens[0])
+        sent += [under_way(browser.post, "/clusters/test/what-if/", {"drain": "a"}) for _ in range(3)]
+        page = browser.post("/clusters/test/what-if/", {"manifest": "kind: Typed", "csv": "nodes"})
+        sent += [under_way(ask, token) for token in tokens[1:6]]
+        sent += [pool.submit(ask, token) for token in tokens[6:]]
+        others = [send("GET", path, tokens[0]) for path in ("/healthz", "/api/v1/clusters/test/nodes/")]
+        may_end.set()
+        assert {own.result().status_code for own in sent} == {own.status_code for own in others} == {200}
+
+    assert (refused.status_code, refused.json()["code"]) == (429, "too_many_questions")
+    assert (page.status_code, page["Retry-After"], refused.headers["Retry-After"]) == (429, "5", "5")
+    assert "kind: Typed</textarea>" in page.text and refused.json()["detail"] in page.text
+    assert [ask(tokens[0]).status_code for _ in range(5)] == [200] * 5

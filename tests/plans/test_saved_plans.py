@@ -177,12 +177,29 @@ def test_a_search_waits_its_turn_and_is_begun_anew_after_its_worker_was_stopped(
 def test_one_user_cannot_queue_without_bound(cluster, api):
     queued = [post(api, START).json() for _ in range(asking.MOST_SEARCHES)]
 
-    assert (
-        post(api, START).json()["code"] == post(api, "", queued[0]["url"] + "again/").json()["code"] == "too_many_plans"
-    )
+    for refused in (post(api, START), post(api, "", queued[0]["url"] + "again/")):
+        assert (refused.status_code, refused["Retry-After"], refused.json()["code"]) == (429, "5", "too_many_searches")
     api.post(queued[0]["url"] + "cancel/")
     assert worked(api, queued[0])["state"] == "cancelled"
     assert post(api, START).status_code == 202
+
+
+def test_the_form_of_a_plan_too_many_keeps_its_input(cluster, signed_in, monkeypatch):
+    browser, typed = signed_in("viewer"), {"kind": "Pod", "name": "default/big"}
+    *_, refused = [browser.post(PAGES + "start/", typed) for _ in range(asking.MOST_SEARCHES + 1)]
+    assert (refused.status_code, refused["Retry-After"]) == (429, "5")
+    assert 'value="default/big"' in refused.text and "Wait for one, or cancel it." in refused.text
+
+    SavedPlan.objects.update(state="cancelled")
+    monkeypatch.setattr(asking, "MOST_PLANS", asking.MOST_SEARCHES)
+    full = browser.post(PAGES + "start/", typed)
+    assert (full.status_code, full.get("Retry-After")) == (409, None) and "Delete some first." in full.text
+
+
+def test_plans_are_searched_in_the_order_of_their_asking(cluster, api):
+    first, second = post(api, START).json(), post(api, START).json()
+
+    assert [worked(api, plan)["state"] for plan in (second, first, second)] == ["waiting", "holds", "holds"]
 
 
 @pytest.mark.parametrize(

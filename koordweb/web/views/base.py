@@ -7,6 +7,7 @@ from typing import Any
 from django.core.paginator import Page, Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.template.loader import render_to_string
 from django.views import View
 from django_tables2 import Table
 
@@ -60,12 +61,16 @@ class ClusterPage(View):
             return render(request, "closed.html", context | {"problem": str(closed)}, status=403)
 
     def content(self, **kwargs: str) -> dict[str, Any]:
-        """The template's context. Under `csv` it has the page's downloads."""
+        """The template's context. Under `csv` it has the page's downloads, and under `too_many` any `TooMany`."""
         raise NotImplementedError
 
     def answer(self, context: dict[str, Any]) -> HttpResponse:
+        template = self.template_name or f"{self.section}.html"
+        if refusal := context.get("too_many"):
+            page = render_to_string(template, context, self.request)
+            return HttpResponse(page, status=refusal.status, headers=refusal.headers)
         if not self.download:
-            return render(self.request, self.template_name or f"{self.section}.html", context)
+            return render(self.request, template, context)
         if "filters" in context and (errors := context["filters"].errors):
             return _refusal("\n".join(f"{name}: {' '.join(causes)}" for name, causes in errors.items()), 400)
         if self.download not in context.get("csv", ()):

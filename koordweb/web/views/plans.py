@@ -15,6 +15,7 @@ from django_stubs_ext import StrOrPromise
 from koordweb import wording
 from koordweb.analysis import summaries
 from koordweb.analysis.results import Missing
+from koordweb.analysis.turns import TooMany
 from koordweb.analysis.whatif import NotReady
 from koordweb.engine.admission.errors import BadQuestion
 from koordweb.engine.plans.plan import Question
@@ -145,14 +146,18 @@ class NewPlan(PlansPage):
     def content(self, **kwargs: str) -> dict[str, Any]:
         sent = self.request.POST if self.request.method == "POST" else None
         form = PlanForm(kwargs["goal"], sent, initial=self.request.GET.dict())
+        context = {"form": form, "goal": form.goal, "still": True}
         if form.is_valid():
             try:
                 return self.go_to(asking.ask(self.results, form.question(), self.caller))
             except BadQuestion as error:
                 form.add_error(None, wording.say(error.message))
-            except (NotReady, asking.TooMany) as error:
+            except NotReady as error:
                 form.add_error(None, str(error))
-        return {"form": form, "goal": form.goal, "still": True}
+            except TooMany as error:
+                form.add_error(None, str(error))
+                context["too_many"] = error
+        return context
 
 
 class PlanPage(PlansPage):
@@ -205,7 +210,7 @@ class PlanPage(PlansPage):
             case "again":
                 try:
                     saved = asking.ask_again(self.results, saved, self.caller)
-                except (NotReady, asking.TooMany) as error:
+                except (NotReady, TooMany) as error:
                     messages.error(self.request, str(error))
         return self.go_to(saved)
 

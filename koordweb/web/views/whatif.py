@@ -9,6 +9,7 @@ from django.utils.translation import gettext_lazy
 from django_stubs_ext import StrOrPromise
 
 from koordweb import wording
+from koordweb.analysis.turns import TooMany
 from koordweb.analysis.whatif import NotReady, ask
 from koordweb.engine.admission.errors import BadQuestion
 from koordweb.engine.config.releases import RELEASES
@@ -156,4 +157,7 @@ class WhatIf(ClusterPage):
                 form.add_error(None, wording.say(error.message))
             except NotReady as error:
                 form.add_error(None, str(error))
+            except TooMany as error:
+                form.add_error(None, str(error))
+                context["too_many"] = error
         return context
