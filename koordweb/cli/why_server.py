@@ -14,7 +14,7 @@ from koordweb import __version__, language
 from koordweb.cli.errors import CommandError
 from koordweb.cli.why_answer import MOST_GROUPS, Answer, Group, is_single, missing, not_waiting, summary_of
 from koordweb.engine.explain.explanations import Explanation
-from koordweb.kube.messages import Reference, restored
+from koordweb.kube.messages import Reference, verbatim
 
 T = TypeVar("T")
 
@@ -52,6 +52,11 @@ class _Error(msgspec.Struct):
     detail: str
 
 
+def _sentence(_: type, text: Any) -> Any:
+    """The API gives each message in words."""
+    return verbatim(msgspec.convert(text, str))
+
+
 class _NotWaiting(CommandError):
     pass
 
@@ -76,7 +81,7 @@ class _Server:
                 allow_redirects=False,
             )
             if reply.status_code == 200:
-                return restored(reply.content, struct)
+                return msgspec.json.decode(reply.content, type=struct, dec_hook=_sentence)
             if reply.is_redirect:
                 raise CommandError(
                     f"{self.url} redirects to {reply.headers['Location']}, where the token was not sent. "

@@ -56,12 +56,8 @@ def stored(value: Any, order: Literal["deterministic"] | None = None) -> bytes:
 
 
 def restored(body: bytes | memoryview, struct: type[T] | Any) -> T:
-    result: T = msgspec.json.decode(body, type=struct, dec_hook=_message)
+    result: T = msgspec.json.decode(body, type=struct, dec_hook=lambda _, packed: _unpacked(packed))
     return result
-
-
-def _message(_: type, packed: Any) -> Any:
-    return verbatim(packed) if isinstance(packed, str) else _unpacked(packed)
 
 
 def _packed(value: Any) -> Any:
