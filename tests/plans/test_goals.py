@@ -47,7 +47,7 @@ def test_a_pod_that_may_not_move_is_named(blocker, code):
     "options",
     [
         {"exclude_namespaces": ("default",)},
-        {"exclude_labels": ("tier=db", "app in (x,y)")},
+        {"exclude_labels": ("app in (x,y)",)},
         {"exclude_nodes": ("b",)},
         {"max_moves": 0},
         {"allow_local_data": False},

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
 
-from koordweb.engine.admission.errors import BadQuestion
 from koordweb.engine.plans.plan import Obstacle, Question
 from koordweb.engine.state.budgets import covering, reference
 from koordweb.engine.state.cluster_state import ClusterState
@@ -29,10 +28,7 @@ class Rules:
 
     def __init__(self, cluster: ClusterState, question: Question) -> None:
         self.cluster, self.question = cluster, question
-        try:
-            self._excluded = [parse_selector(text) for text in question.exclude_labels if text.strip()]
-        except ValueError as error:
-            raise BadQuestion("exclude_labels", str(error)) from error
+        self._excluded = [parse_selector(text) for text in question.exclude_labels if text.strip()]
         self.allowance = Allowance({MOVES: 2**62 if question.max_moves is None else question.max_moves})
         """At the start. It learns of each budget as `budgets` meets it."""
 

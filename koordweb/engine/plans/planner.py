@@ -12,12 +12,13 @@ from koordweb.engine.plans.search import Search
 from koordweb.engine.plans.start import plan_start
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.deadline import OutOfTime, never
+from koordweb.engine.state.selection import PodQuery, selects_any
 from koordweb.engine.whatif.proposals import selector_in
 from koordweb.kube.earlier import predates_plans
 from koordweb.kube.messages import Message
 from koordweb.kube.meta import KubeObject
-from koordweb.kube.pods import Pod
 from koordweb.kube.policies import Namespace
+from koordweb.kube.selector_text import parse_selector
 
 __all__ = ["make_plan", "review", "tried_objects"]
 
@@ -34,6 +35,8 @@ def make_plan(
         raise BadQuestion("exclude_nodes", Message("whatif.no-such-nodes", names=missing))
     if missing := _absent_namespaces(question.exclude_namespaces, cluster):
         raise BadQuestion("exclude_namespaces", Message("plan.no-such-namespaces", names=missing))
+    if missing := _unmatched(question.exclude_labels, cluster):
+        raise BadQuestion("exclude_labels", Message("plan.no-such-labels", selectors=missing))
     if question.max_moves is not None and question.max_moves < 0:
         raise BadQuestion("max_moves", Message("plan.negative-cap"))
     cluster = cluster.fork()
@@ -52,7 +55,16 @@ def make_plan(
 
 def _absent_namespaces(names: Sequence[str], cluster: ClusterState) -> list[str]:
     """A dump may lack a Namespace whose pods it has."""
-    absent = {name for name in names if not cluster.objects.get(Namespace, name)}
-    for source in cluster.nodes(cluster.positions) if absent else ():
-        absent -= {pod.namespace for pod in source.pods}
-    return sorted(absent - {pod.namespace for pod in cluster.objects.of(Pod)}) if absent else []
+    absent = sorted({name for name in names if not cluster.objects.get(Namespace, name)})
+    return [name for name in absent if not selects_any(cluster, PodQuery([], frozenset([name])))]
+
+
+def _unmatched(texts: Sequence[str], cluster: ClusterState) -> list[str]:
+    try:
+        return [
+            text
+            for text in filter(str.strip, texts)
+            if not selects_any(cluster, PodQuery([parse_selector(text)], None))
+        ]
+    except ValueError as error:
+        raise BadQuestion("exclude_labels", str(error)) from error

@@ -11,6 +11,7 @@ from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.keyed import Keyed
 from koordweb.engine.state.ledgers import of_pods_alone
 from koordweb.engine.state.nodesets import NodeSet, union
+from koordweb.kube.pods import Pod
 from koordweb.kube.selectors import LabelSelector, Requirement
 
 
@@ -59,6 +60,14 @@ def counts(cluster: ClusterState, query: PodQuery, hidden: dict[int, set[str]]) 
             if left := _weight(ledger, query) - unseen:
                 by_count[left] = by_count.get(left, 0) | node
     return by_count
+
+
+def selects_any(cluster: ClusterState, query: PodQuery) -> bool:
+    """Whether any pod matches, bound or waiting. It builds no index."""
+    pods = (pod for _, ledger in cluster.each(cluster.everyone) for pod in ledger.pods)
+    return any(query.matches(pod.namespace, pod.labels) for pod in pods) or any(
+        query.matches(pod.namespace, pod.metadata.labels) for pod in cluster.objects.of(Pod)
+    )
 
 
 def domains_of(cluster: ClusterState, key: str, nodes: NodeSet) -> NodeSet:
