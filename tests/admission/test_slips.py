@@ -99,12 +99,12 @@ def test_other_kinds_have_their_slips_named_too():
     assert "Write globalDefault." in refusal(scene.manifest("PriorityClass", "p", value=1, globaldefault=True))
 
 
-def test_a_namespace_that_the_cluster_lacks_is_named():
-    cluster = Cluster(scene.node("a"), {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "default"}})
+def test_a_namespace_that_a_partial_list_lacks_is_named():
+    cluster = Cluster(scene.node("a"), {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "shop"}})
 
     def assumed(text):
         [trial] = answer(cluster, yaml.safe_load(text)).workloads
         return " ".join(map(say, trial.explanation.assumptions))
 
     assert "No Namespace 'defualt' was found" in assumed(GOOD.replace("default", "defualt"))
-    assert "Namespace" not in assumed(GOOD)
+    assert "Namespace" not in assumed(GOOD.replace("default", "shop"))

@@ -411,3 +411,43 @@ def test_a_drain_learns_of_unready_pods_from_their_budget(analyze, policy, ready
     drain = report["what_if"]["drain"]
     assert (len(drain["held"]), drain["placed"]) == (held, 2 - held)
     assert ("1 of its 2 pods is not ready" in json.dumps(drain["held"])) == is_doubted
+
+
+@pytest.mark.parametrize("replicas", [1, 2])
+def test_no_remedy_deletes_a_reservation_of_the_same_manifest(analyze, replicas):
+    objects = [scene.node("a", "8"), scene.reservation("old", "4", "a", "other")]
+    documents = [
+        scene.reservation("new", "2", None, "other"),
+        workload("Deployment", f"{4 / replicas}", replicas=replicas),
+    ]
+
+    remedies = analyze(objects, documents)["tried"][1]["explanation"]["remedies"]
+
+    assert [change["name"] for own in remedies for change in own["changes"] if change["kind"] == "Reservation"] == [
+        "old"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("known", "written", "is_refused"),
+    [
+        (["default"], [], True),
+        (["default", "shop"], [], False),
+        (["default"], ["shop"], False),
+        ([], [], False),
+        ([], ["default"], False),
+        (["other"], [], False),
+    ],
+)
+def test_a_missing_namespace_fails_the_gate_where_the_namespaces_are_known(analyze, known, written, is_refused):
+    def namespaces(names):
+        return [{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}} for name in names]
+
+    limits = {"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": "l"}, "spec": {"limits": []}}
+    documents = [*namespaces(written), limits, workload("Deployment", "1")]
+
+    answer = analyze([*NODES, *namespaces(known)], documents, "-n", "shop", "--fail-on", "blocked")
+
+    assert answer["status"] == is_refused
+    assert [own["kind"] for own in answer["refused"]] == ["Deployment", "LimitRange"] * is_refused
+    assert all("The cluster has no Namespace shop." in own["message"] for own in answer["refused"])

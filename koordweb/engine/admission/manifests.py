@@ -1,5 +1,6 @@
 """A manifest: its documents sorted into workloads and other objects, within the limits of one question."""
 
+from collections.abc import Container
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -50,11 +51,13 @@ class Manifest:
         alone = {workload.document for workload in self.workloads} if each else set()
         gone = {document: later for document, later in self.superseded.items() if document not in alone}
         notes = [Message("manifest.superseded", document=document, later=later) for document, later in gone.items()]
+        return replace(self.without(gone), warnings=[*notes, *self.warnings])
+
+    def without(self, documents: Container[Message | str]) -> "Manifest":
         return replace(
             self,
-            workloads=[workload for workload in self.workloads if workload.document not in gone],
-            definitions=[definition for definition in self.definitions if definition.document not in gone],
-            warnings=[*notes, *self.warnings],
+            workloads=[workload for workload in self.workloads if workload.document not in documents],
+            definitions=[definition for definition in self.definitions if definition.document not in documents],
         )
 
 

@@ -79,7 +79,11 @@ def advise(
 
 
 def advise_all(
-    subjects: Iterable[Subject], cluster: ClusterState, out_of_time: OutOfTime = never, admit: Admit = as_written
+    subjects: Iterable[Subject],
+    cluster: ClusterState,
+    out_of_time: OutOfTime = never,
+    admit: Admit = as_written,
+    kept: frozenset[str] = frozenset(),
 ) -> Iterator[Advice]:
     """One for each subject, in order.
 
@@ -105,6 +109,7 @@ def advise_all(
                     written,
                     admit,
                     out_of_time,
+                    kept=kept,
                 )
             )
             if found.is_of_gang:
@@ -113,7 +118,12 @@ def advise_all(
 
 
 def advise_replicas(
-    pod: Pod, replicate: Replicate, cluster: ClusterState, out_of_time: OutOfTime = never, admit: Admit = as_written
+    pod: Pod,
+    replicate: Replicate,
+    cluster: ClusterState,
+    out_of_time: OutOfTime = never,
+    admit: Admit = as_written,
+    kept: frozenset[str] = frozenset(),
 ) -> Advice:
     """For a manifest's pod, as written, of which several replicas are wanted and none is in `cluster` yet.
 
@@ -121,7 +131,7 @@ def advise_replicas(
     fits, those for the first are given. A gang that cannot start goes to `advise_all` instead.
     """
     crowded, key = with_objects(cluster, replicate(admit(pod))), key_of(pod)
-    start = Trial(crowded, key, {key: pod}, admit, out_of_time, replicate)
+    start = Trial(crowded, key, {key: pod}, admit, out_of_time, replicate, kept=kept)
     search = _search(start)
     if search.solved or search.stopped_early:
         return search.for_twin(pod)

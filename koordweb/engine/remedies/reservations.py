@@ -39,7 +39,9 @@ def release(trial: Trial, position: int | None) -> Iterator[Step]:
     if position is None or not trial.profile.is_koordinator:
         return
     ledger, own = trial.ledger(position), trial.cycle.state.matching.matched.get(position, [])
-    idle = [reservation for reservation in _idle(ledger) if reservation not in own]
+    idle = [
+        reservation for reservation in _idle(ledger) if reservation not in own and reservation.name not in trial.kept
+    ]
     if not idle or not trial.objects_on(position):
         return
     for info in sorted(idle, key=lambda info: (info.occupies.get(keys.CPU, 0), info.occupies.get(keys.MEMORY, 0))):

@@ -54,6 +54,8 @@ class Trial:
     steps: tuple[Step, ...] = ()
     is_gentle: bool = False
     """Severe steps are ruled out, which spares a search the work of finding them."""
+    kept: frozenset[str] = frozenset()
+    """The Reservations that the tried manifest itself asks for, which no remedy deletes."""
     homes: dict[Key, str] = field(default_factory=dict)
     """The node of each object that has been looked up. All trials of one pod share it."""
 

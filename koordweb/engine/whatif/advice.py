@@ -25,19 +25,21 @@ _Authors = dict[tuple[str, str], Workload]
 
 
 def advise_manifests(
-    workloads: list[tuple[Workload, int]], cluster: ClusterState, out_of_time: OutOfTime
+    workloads: list[tuple[Workload, int]], cluster: ClusterState, out_of_time: OutOfTime, kept: frozenset[str]
 ) -> Iterator[Advice]:
     """One for each workload, which comes with the number of its pods that are judged together."""
     written = [(workload, _as_written(workload, count)) for workload, count in workloads]
     authors = {(pod.namespace, pod.name): own for own, pods in written for pod in pods if isinstance(pod, Pod)}
     subjects = (subject for _, own in written for subject in own)
-    advice = advise_all(subjects, cluster, out_of_time, partial(_admitted, authors, cluster))
+    advice = advise_all(subjects, cluster, out_of_time, partial(_admitted, authors, cluster), kept)
     for _, own in written:
         first, *_others = [next(advice) for _ in own]
         yield _retargeted(first, authors)
 
 
-def advise_for_all(workload: Workload, count: int, cluster: ClusterState, out_of_time: OutOfTime) -> Advice:
+def advise_for_all(
+    workload: Workload, count: int, cluster: ClusterState, out_of_time: OutOfTime, kept: frozenset[str]
+) -> Advice:
     """Remedies after which all of so many replicas fit."""
     pod, authors = pod_of(_as_written(workload, 1)[0]), {(workload.namespace, workload.name): workload}
     claims = {template.name for template in workload.claim_templates}
@@ -47,7 +49,7 @@ def advise_for_all(workload: Workload, count: int, cluster: ClusterState, out_of
         return replicate(workload, replace(admitted, spec=replace(admitted.spec, volumes=volumes)), count)
 
     return _retargeted(
-        advise_replicas(pod, replicas, cluster, out_of_time, partial(_admitted, authors, cluster)), authors
+        advise_replicas(pod, replicas, cluster, out_of_time, partial(_admitted, authors, cluster), kept), authors
     )
 
 

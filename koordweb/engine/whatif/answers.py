@@ -112,7 +112,7 @@ class Drain(msgspec.Struct):
 
 
 class Refused(msgspec.Struct):
-    """A definition that the cluster would not accept, and that was therefore left out."""
+    """A document that the cluster would not accept, and that was therefore left out."""
 
     kind: str
     namespace: str

@@ -11,12 +11,13 @@ from koordweb.engine.admission import quotas
 from koordweb.engine.admission.errors import BadQuestion
 from koordweb.engine.admission.manifests import Definition, Manifest
 from koordweb.engine.admission.merge import merged
+from koordweb.engine.admission.record import unread, unreadable
 from koordweb.engine.admission.workloads import API_VERSIONS
 from koordweb.engine.ledger.node import Ledger, NodeObjects
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.deadline import OutOfTime
 from koordweb.engine.state.resource_claims import copied_slices
-from koordweb.engine.state.selection import PodQuery, counts
+from koordweb.engine.state.selection import PodQuery, counts, selects_any
 from koordweb.engine.whatif.answers import Refused
 from koordweb.engine.whatif.nodes import vacate, with_pod_metrics
 from koordweb.engine.whatif.replicas import with_default_class
@@ -30,7 +31,7 @@ from koordweb.kube.meta import KubeObject, NamedAfterNode, ObjectMeta, Unreadabl
 from koordweb.kube.nodes import Node, NodeMetric, Reclaimable
 from koordweb.kube.objects import identity
 from koordweb.kube.pods import Pod
-from koordweb.kube.policies import ElasticQuota
+from koordweb.kube.policies import ElasticQuota, Namespace
 from koordweb.kube.reservations import Reservation
 from koordweb.kube.rollouts import pods_in_share
 from koordweb.kube.storage import PersistentVolumeClaim
@@ -59,6 +60,28 @@ def with_placed_reservations(manifest: Manifest, cluster: ClusterState, notes: l
         else:
             result.workloads.append(workload)
     return result
+
+
+def in_known_namespaces(manifest: Manifest, cluster: ClusterState) -> tuple[Manifest, list[Refused]]:
+    """Without the documents whose namespace neither the cluster nor the manifest has, which the API server refuses."""
+    places = {w.document: (w.kind, w.namespace, w.owner) for w in manifest.workloads if w.kind != "Reservation"}
+    places |= {d.document: (d.written["kind"], d.found.namespace, d.found.name) for d in manifest.definitions}
+    new = {d.found.name for d in manifest.definitions if isinstance(d.found, Namespace)}
+    absent = {name for name in {place[1] for place in places.values()} - new if name and _is_absent(name, cluster)}
+    refused = {
+        document: Refused(*place, Message("whatif.no-namespace", namespace=Reference("Namespace", place[1])))
+        for document, place in places.items()
+        if place[1] in absent
+    }
+    return manifest.without(refused), list(refused.values())
+
+
+def _is_absent(namespace: str, cluster: ClusterState) -> bool:
+    """A dump may hold only some Namespaces, or none. Every cluster has `default`."""
+    if cluster.objects.get(Namespace, namespace) or not cluster.objects.get(Namespace, "default"):
+        return False
+    is_unsure = unread("Namespace", cluster) or unreadable("Namespace", cluster)
+    return not is_unsure and not selects_any(cluster, PodQuery([], frozenset([namespace])))
 
 
 def define(

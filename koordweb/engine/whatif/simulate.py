@@ -47,6 +47,8 @@ def simulate(
     proposals.check(proposal, cluster)
     result, after, manifest = Simulation(), cluster.fork(), (manifest or Manifest()).as_applied(each=each)
     result.notes += [Message("manifest.skipped", document=label) for label in manifest.skipped] + manifest.warnings
+    manifest, result.refused = definitions.in_known_namespaces(manifest, cluster)
+    written = frozenset(workload.name for workload in manifest.workloads if workload.kind == "Reservation")
     manifest = definitions.with_placed_reservations(manifest, cluster, result.notes) if not each else manifest
     if proposal or manifest.definitions:
         result.pending = None
@@ -67,7 +69,7 @@ def simulate(
         result.notes.append(Message("whatif.pending-first", count=len(places)))
 
     admitted = admit(manifest, after, each=each)
-    trials = dict(run_trials(admitted, after, out_of_time, patience, in_full, each=each))
+    trials = dict(run_trials(admitted, after, out_of_time, patience, in_full, each=each, kept=written))
     result.workloads = [trials[at] for at in sorted(trials)]
     if len(trials) < len(admitted):
         result.stopped_early = Message("whatif.late-workloads", done=len(trials), total=len(admitted))
@@ -100,7 +102,7 @@ def _change(
         result.recreated = list(refused_if_recreated(before, after, out_of_time))
     deletion = definitions.delete(proposal.delete, after)
     defined, refused = definitions.define(manifest.definitions, after, out_of_time)
-    result.refused = deletion.refused + refused
+    result.refused += deletion.refused + refused
     if proposal.colocation:
         pool = proposals.selector_in("pool", proposal.pool, after)
         config, result.config_patch = changed_config(proposal.colocation, pool, after)

@@ -96,17 +96,19 @@ def run_trials(
     in_full: int = 0,
     *,
     each: bool = False,
+    kept: frozenset[str] = frozenset(),
 ) -> Iterator[tuple[int, Trial]]:
     """Each with its position, until time runs out. Unless `each`, the pods stay in `cluster`, placed or waiting.
 
-    `in_full` numbers, from 1, a workload whose table is to have every node.
+    `in_full` numbers, from 1, a workload whose table is to have every node. `kept` names the manifest's Reservations.
     """
     order = list(turns([own.subjects[0] for own in admitted], cluster))
     assumed, uncounted = list[str](), list[str]()
     for positions in order:
         if positions is not order[0] and out_of_time():
             return
-        turn = _Turn([admitted[at] for at in positions], cluster.fork() if each else cluster, out_of_time, patience)
+        workloads = [admitted[at] for at in positions]
+        turn = _Turn(workloads, cluster.fork() if each else cluster, out_of_time, patience, kept)
         rows = max(cluster.size, 1) if in_full - 1 in positions else NEAREST_NODES
         trials = turn.run(rows, binds=not each and positions is not order[-1], alone=each)
         for at, trial in zip(positions, trials, strict=True):
@@ -124,12 +126,13 @@ class _Turn:
     cluster: ClusterState
     out_of_time: OutOfTime
     patience: Patience
+    kept: frozenset[str]
 
     def run(self, rows: int, *, binds: bool, alone: bool) -> list[Trial]:
         """Without `binds`, no later workload needs a DaemonSet's pods on their nodes. `alone`, none needs any."""
         trials = {own: self._bypass(own) for own in self.workloads if _names_its_node(own)}
         if rest := [own for own in self.workloads if own not in trials]:
-            turn = _Turn(rest, self.cluster, self.out_of_time, self.patience)
+            turn = _Turn(rest, self.cluster, self.out_of_time, self.patience, self.kept)
             trials.update(zip(rest, turn._schedule(rows, binds, alone), strict=True))
         return [trials[own] for own in self.workloads]
 
@@ -164,13 +167,12 @@ class _Turn:
             and not (awaits_gang or first.one_each or (progress and first.workload.claim_templates))
         ):
             # A rollout is sure to complete if all its new pods fit beside the old.
-            advice = [
-                advise_for_all(first.workload, len(first.subjects), start if progress else view, self._search_limit())
-            ]
+            before = start if progress else view
+            advice = [advise_for_all(first.workload, len(first.subjects), before, self._search_limit(), self.kept)]
         # Where there was no time to prove a remedy for all, one for the first is better than none.
         if not advice or (advice[0].stopped_early and not advice[0].remedies and not found[0].fit):
             written = [(own.workload, count) for own, count in zip(self.workloads, counts, strict=True)]
-            for_first = advise_manifests(written, view, self._search_limit())
+            for_first = advise_manifests(written, view, self._search_limit(), self.kept)
             advice = [replace(own, stopped_early=own.stopped_early or bool(advice)) for own in for_first]
         for own, why, fitting, remedies in zip(self.workloads, judged, found, advice, strict=True):
             is_sure = not own.admission.refusals and not own.admission.unchecked
