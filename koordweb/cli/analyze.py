@@ -13,7 +13,7 @@ from typing import Any
 from msgspec.structs import asdict
 
 from koordweb import wording
-from koordweb.cli.dumps import read_and_report
+from koordweb.cli.dumps import read_and_report, source_words
 from koordweb.cli.errors import CommandError
 from koordweb.cli.manifests import naming, read_tried
 from koordweb.engine.calculation import calculate
@@ -95,12 +95,13 @@ def run(
         from koordweb.cli.terminal import MOST_NODES, entry_of, print_report
         from koordweb.cli.what_if import print_answer
 
+        source = source_words(paths, kubeconfig, context)
         if answer:
-            print_answer(answer, state.now, has_changes=bool(proposal))
+            print_answer(answer, state.now, [*source, "--try", manifest_path or ""], has_changes=bool(proposal))
         pending = _explained(subjects, state, out_of_time, MOST_NODES, entry_of)
         missing = list(dump.unread.values())
         print_report(
-            state, pending, [*dump.assumptions, *installation.release_assumptions], findings, missing, namespace
+            state, pending, [*dump.assumptions, *installation.release_assumptions], findings, missing, namespace, source
         )
     failing = [severity for own in fail_on if own in SEVERITIES for severity in SEVERITIES[SEVERITIES.index(own) :]]
     is_clear = answer.is_clear if answer else all(explanation.verdict == "fits" for explanation in pending)

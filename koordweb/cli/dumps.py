@@ -10,6 +10,12 @@ from koordweb.sources.dumps import Dump, DumpError, read_dump
 _MOST_NAMED = 50
 
 
+def source_words(paths: Sequence[str], kubeconfig: Path | None, context: str | None) -> list[str]:
+    """What has another command read the same."""
+    named = (("--kubeconfig", kubeconfig), ("--context", context))
+    return [*paths] or [word for option, value in named if value for word in (option, str(value))]
+
+
 def read_and_report(paths: Sequence[str], kubeconfig: Path | None = None, context: str | None = None) -> Dump:
     """What was left out goes to standard error."""
     if bool(paths) == bool(kubeconfig or context):

@@ -23,6 +23,7 @@ from koordweb.kube.units import humanize, humanize_span, plain_name, printable
 from koordweb.language import gettext as _
 from koordweb.language import gettext_noop, ngettext
 from koordweb.wording import say
+from koordweb.wording.digest import distinct_blockers, plan_command
 
 _MOST_NAMES, MOST_NODES, _MOST_FINDINGS = 4, 3, 10
 _SEVERITY_STYLES = {
@@ -39,7 +40,8 @@ def print_report(
     assumptions: Sequence[Message | str],
     findings: list[Finding],
     missing: Sequence[str],
-    namespace: str = "",
+    namespace: str,
+    source: Sequence[str],
 ) -> None:
     console = Console(markup=False, emoji=False, highlight=False)
     now, count, tally = cluster.now, len(cluster.ledgers), _tally(cluster, pending, namespace)
@@ -69,7 +71,7 @@ def print_report(
         title = _titled(verdict, CAUSES[cause], cause) if cause else _("Fits now")
         console.print()
         console.print(Line(_("{title}, {count} pending").format(title=title, count=len(group)), _STYLES[verdict]))
-        for line in entries(group, now):
+        for line in entries(group, now, source):
             console.print(line, crop=False)
     for line in _findings(findings, unchecked(cluster)):
         console.print(line, crop=False)
@@ -124,7 +126,8 @@ def entry_of(explanation: Explanation) -> Hashable:
     return explanation.verdict, explanation.cause, say(explanation.headline), message
 
 
-def entries(explanations: list[Explanation], now: datetime) -> Iterator[RenderableType]:
+def entries(explanations: list[Explanation], now: datetime, source: Sequence[str]) -> Iterator[RenderableType]:
+    """`source` is as for `plan_command`."""
     alike: dict[Hashable, list[Explanation]] = defaultdict(list)
     for explanation in explanations:
         alike[entry_of(explanation)].append(explanation)
@@ -134,6 +137,8 @@ def entries(explanations: list[Explanation], now: datetime) -> Iterator[Renderab
         yield Line(_("{listed} and {more} more").format(listed=listed, more=more) if more else listed, "bold", indent=2)
         yield Line(same[0].headline, indent=4)
         yield from (Line(text, "dim", indent=4) for text in _details(same[0], now))
+        if command := plan_command(same[0], source):
+            yield from (Line(Message("why.plan"), indent=4), Command(command))
         yield from _remedies(same[0])
 
 
@@ -175,11 +180,11 @@ def _details(explanation: Explanation, now: datetime) -> Iterator[str]:
 
 
 def _node(node: NodeVerdict) -> str:
-    return f"{node.name}: {'; '.join(map(_blocker, node.blockers))}"
+    return f"{node.name}: {'; '.join(map(_blocker, distinct_blockers(node)))}"
 
 
 def _blocker(blocker: Blocker) -> str:
-    particulars = [*map(_amount, blocker.amounts), *map(say, blocker.facts)]
+    particulars = [*dict.fromkeys(map(_amount, blocker.amounts)), *map(say, blocker.facts)]
     reason = CAUSES[blocker.code] if blocker.amounts and blocker.stage != "Filter" else blocker.reason
     return say(reason) + (f" ({'; '.join(particulars)})" if particulars else "")
 

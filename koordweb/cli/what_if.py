@@ -14,16 +14,16 @@ from koordweb.wording import say
 _MOST_ROWS = 20
 
 
-def print_answer(answer: Simulation, now: datetime, *, has_changes: bool) -> None:
+def print_answer(answer: Simulation, now: datetime, source: Sequence[str], *, has_changes: bool) -> None:
     console = Console(markup=False, emoji=False, highlight=False)
-    parts = [_trial(trial, now) for trial in answer.workloads]
+    parts = [_trial(trial, now, source) for trial in answer.workloads]
     for part in (*parts, _changes(answer, has_changes)):
         lines = list(part)
         for line in lines + [""] * bool(lines):
             console.print(line, crop=False)
 
 
-def _trial(trial: Trial, now: datetime) -> Iterator[RenderableType]:
+def _trial(trial: Trial, now: datetime, source: Sequence[str]) -> Iterator[RenderableType]:
     replicas, explanation = trial.replicas, trial.explanation
     if replicas.fit is None:
         text = _("Tried {kind} {name}: an unknown number of {wanted} would fit")
@@ -40,7 +40,7 @@ def _trial(trial: Trial, now: datetime) -> Iterator[RenderableType]:
     if replicas.limit:
         yield Line(_("What stops the next one: {limit}").format(limit=say(replicas.limit)), indent=2)
     yield from (Line(warning, "yellow", indent=2) for warning in trial.warnings)
-    yield from entries([explanation], now)
+    yield from entries([explanation], now, source)
     yield from (Line(_("Assumed: {text}").format(text=say(text)), "dim", indent=4) for text in explanation.assumptions)
     for rewrite in trial.rewrites:
         text = _("{field} is removed ({by})") if rewrite.after is None else _("{field} becomes {after} ({by})")

@@ -71,9 +71,13 @@ def run(
     if output == "json":
         sys.stdout.buffer.writelines((wording.to_json(answer), b"\n"))
     else:
+        from koordweb.cli.dumps import source_words
         from koordweb.cli.why_text import print_markdown, print_text
 
-        (print_markdown if output == "markdown" else print_text)(answer)
+        if output == "markdown":
+            print_markdown(answer)
+        else:
+            print_text(answer, [] if server else source_words(dump, kubeconfig, context or current))
 
 
 def _named(words: Sequence[str], namespace: str) -> tuple[str, str, str]:

@@ -1,6 +1,6 @@
 """The answer of `koordweb why` for people: on one screen, or as the text of a ticket."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 
 from rich.console import Console, RenderableType
@@ -11,7 +11,7 @@ from koordweb.engine.explain.explanations import Explanation
 from koordweb.engine.explain.quota_report import QuotaReport
 from koordweb.kube.messages import Amount, Message
 from koordweb.wording import say
-from koordweb.wording.digest import about_nodes, is_held_by_quota, node_groups
+from koordweb.wording.digest import SOME_DUMP, about_nodes, is_held_by_quota, node_groups, plan_command
 from koordweb.wording.markdown import as_markdown, blocker_text, escaped, in_the_way
 
 _MOST_NODES, _MOST_REMEDIES, _MOST_GROUPS = 3, 3, 4
@@ -19,9 +19,10 @@ _STYLES = {"blocked": "bold red", "unknown": "bold yellow", "fits": "bold green"
 _OLD = timedelta(minutes=2)
 
 
-def print_text(answer: Answer) -> None:
+def print_text(answer: Answer, source: Sequence[str]) -> None:
+    """`source` are the words that name the dump or the cluster. A server has none."""
     console = Console(markup=False, emoji=False, highlight=False)
-    for line in _lines(answer):
+    for line in _lines(answer, source or SOME_DUMP):
         console.print(line, crop=False)
 
 
@@ -33,7 +34,7 @@ def print_markdown(answer: Answer) -> None:
     print("\n\n".join(parts))
 
 
-def _lines(answer: Answer) -> Iterator[RenderableType]:
+def _lines(answer: Answer, source: Sequence[str]) -> Iterator[RenderableType]:
     yield Line(answer.summary, "bold")
     assumptions = list(answer.assumptions)
     if answer.groups:
@@ -43,7 +44,7 @@ def _lines(answer: Answer) -> Iterator[RenderableType]:
             yield from ("", _example(first))
         yield from _cause(first.explanation)
         yield from _nodes(first.explanation)
-        yield from _remedies(first.explanation)
+        yield from _remedies(first.explanation, source)
         if others:
             yield from ("", Line(Message("why.others"), "bold"))
         for group in others[: _MOST_GROUPS - 1]:
@@ -99,9 +100,10 @@ def _nodes(explanation: Explanation) -> Iterator[RenderableType]:
         yield Line(Message(code, name=group.nearest.name, count=group.count - 1, blockers=blockers), indent=2)
 
 
-def _remedies(explanation: Explanation) -> Iterator[RenderableType]:
-    if explanation.remedies or explanation.suggestions:
+def _remedies(explanation: Explanation, source: Sequence[str]) -> Iterator[RenderableType]:
+    if (plan := plan_command(explanation, source)) or explanation.remedies or explanation.suggestions:
         yield from ("", Line(Message("why.fixes"), "bold"))
+    yield from (Line(Message("why.plan"), indent=2), Command(plan)) if plan else ()
     remedies = explanation.remedies[:_MOST_REMEDIES]
     for number, remedy in enumerate(remedies, 1):
         remarks = [remark for remark in (remedy.cost, remedy.note) if say(remark)]

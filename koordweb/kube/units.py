@@ -12,6 +12,12 @@ _CARDS = "gpu devices"
 """What DeviceShare is short of."""
 _PER_CARD = dict.fromkeys((*WHOLE_CARDS, _CARDS), 1)
 _PER_CARD |= dict.fromkeys((keys.GPU, keys.GPU_CORE, keys.GPU_MEMORY_RATIO), 100)
+_RECLAIMED = {
+    keys.BATCH_CPU: gettext_noop("batch CPU"),
+    keys.BATCH_MEMORY: gettext_noop("batch memory"),
+    keys.MID_CPU: gettext_noop("mid CPU"),
+    keys.MID_MEMORY: gettext_noop("mid memory"),
+}
 _BYTE_UNITS = ("B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
 
 
@@ -44,7 +50,12 @@ def plain_name(resource: str) -> str:
         return pgettext("resource", "GPU memory")
     if resource.removesuffix("s") == "pinnable CPU":
         return gettext("pinnable CPUs") if resource.endswith("s") else gettext("pinnable CPU")
-    return "GPU" if counts_gpus(resource) else resource
+    return "GPU" if counts_gpus(resource) else reclaimed_name(resource)
+
+
+def reclaimed_name(resource: str) -> str:
+    """As a sentence calls a batch or mid resource. Any other keeps its name."""
+    return gettext(_RECLAIMED[resource]) if resource in _RECLAIMED else resource
 
 
 def _trimmed(value: float, places: int) -> str:

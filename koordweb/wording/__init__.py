@@ -5,6 +5,7 @@
 | Value | Plain | Styles |
 |---|---|---|
 | Text | as it is | `quoted`, which also cuts it short; `resource` for `GPU`, whichever name it goes by |
+| | | `reclaimed` for `batch CPU` and the like, as `resource` has them, and other names as they are |
 | Number | `9000` | `,` for `9,000`; `# pod/# pods`, `has/have` and the like choose by it, with `#` for the number |
 | `Amount` | `7 cores` | `of` for `7 cores of cpu`, but `8 GPUs` |
 | `Reference` | `web-0` | `full` for `shop/web-0`, `kind` for `Pod shop/web-0` |
@@ -31,7 +32,7 @@ import msgspec
 
 from koordweb import language
 from koordweb.kube.messages import Amount, Message, Reference, Value
-from koordweb.kube.units import cards_once, counts_gpus, humanize, humanize_span, plain_name, printable
+from koordweb.kube.units import cards_once, counts_gpus, humanize, humanize_span, plain_name, printable, reclaimed_name
 
 _MOST_ITEMS, _LONGEST_QUOTE = 5, 200
 _NEEDS_SPACE = re.compile(r"[一-鿿][!-~]|[!-~][一-鿿]")
@@ -129,9 +130,10 @@ def _scalar(value: str | float | Amount | datetime | timedelta, styles: list[str
             return f"'{value[:_LONGEST_QUOTE]}{'…' * (len(value) > _LONGEST_QUOTE)}'"
         case str() if "resource" in styles:
             return plain_name(value)
+        case str() if "reclaimed" in styles:
+            return reclaimed_name(value)
         case Amount() if "of" in styles and not counts_gpus(value.resource):
-            resource = plain_name(value.resource).removeprefix("kubernetes.io/")
-            return say(Message("common.amount-of", amount=value, resource=resource))
+            return say(Message("common.amount-of", amount=value, resource=plain_name(value.resource)))
         case Amount():
             return humanize(*value)
         case timedelta():

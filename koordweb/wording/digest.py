@@ -1,13 +1,17 @@
 """What of an explanation is worth reading, for its page, its Markdown and the terminal alike."""
 
+import shlex
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 from koordweb.engine.explain.explanations import Blocker, Explanation, NodeVerdict
 from koordweb.kube.units import counts_gpus, gpu_percent
 from koordweb.language import gettext as _
 from koordweb.wording import say
+
+SOME_DUMP = ("DUMP",)
+"""In a command, where the reader's way to the cluster is not known."""
 
 
 @dataclass
@@ -56,6 +60,16 @@ def about_nodes(explanation: Explanation) -> str:
 
 def is_held_by_quota(explanation: Explanation) -> bool:
     return bool(explanation.quota) and any(blocker.plugin == "ElasticQuota" for blocker in explanation.rejections)
+
+
+def plan_command(explanation: Explanation, source: Sequence[str]) -> str:
+    """Empty unless the room is scattered. `source` are the words that name the cluster, and any `--try`."""
+    if not explanation.shortage or explanation.shortage.kind != "scattered":
+        return ""
+    subject = ["--pod", f"{explanation.namespace}/{explanation.name}"]
+    if explanation.kind == "Reservation":
+        subject = ["--reservation", explanation.name]
+    return shlex.join(["koordweb", "plan", "start", *source, *(() if "--try" in source else subject)])
 
 
 def unrecorded_message(explanation: Explanation) -> str | None:

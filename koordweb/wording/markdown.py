@@ -37,8 +37,9 @@ def as_markdown(explanation: Explanation, cluster: str, url: str | None, as_of: 
             *("- " + _("Not checked: {text}").format(text=escaped(text)) for text in explanation.unchecked),
             *("- " + _("Assumed: {text}").format(text=escaped(text)) for text in explanation.assumptions),
         ]
-    if explanation.remedies or explanation.suggestions:
+    if (plan := digest.plan_command(explanation, digest.SOME_DUMP)) or explanation.remedies or explanation.suggestions:
         lines += ["", "#### " + _("What would fix it")]
+    lines += ["", escaped(Message("why.plan")), *_block(plan, "sh")] if plan else []
     for remedy in explanation.remedies:
         opens = _("It then fits on {opens:,} of {total_nodes:,} nodes.").format(
             opens=remedy.opens, total_nodes=explanation.total_nodes

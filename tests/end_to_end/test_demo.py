@@ -98,7 +98,7 @@ def test_what_if_takes_a_manifest_and_a_drain_together(page):
     page.get_by_label("Manifest").fill(executor + "    resources: {limits: {cpu: 2}}")
     page.get_by_role("button", name="Simulate").click()
 
-    expect(page.locator("#answer")).to_contain_text("2 cores batch-cpu")
+    expect(page.locator("#answer")).to_contain_text("2 cores batch CPU")
     expect(page.get_by_role("row", name="latency-0002 drained")).to_contain_text("46 cores → 0 cores")
 
 

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from koordweb.cli.main import main
+from koordweb.kube import keys
 from tests.engine.builders import NOW, ago, node, pod
 
 
@@ -78,3 +79,21 @@ def test_advice_is_an_alternative_only_after_other_advice(analyze):
 
     assert "Fix:" not in text and "Or:" not in text
     assert "Or: Add a node" in analyze(node(), pod("p", "9"))
+
+
+def test_batch_resources_go_by_their_plain_names(analyze):
+    def asking(resource):
+        return analyze(node(offers={keys.BATCH_CPU: "1000"}), pod("p", asks={resource: "2000"}))
+
+    assert "it asks for 2 cores of batch CPU" in asking(keys.BATCH_CPU)
+    assert "(batch CPU: asked 2 cores" in asking(keys.BATCH_CPU)
+    assert "no node offers mid CPU" in asking(keys.MID_CPU)
+
+
+def test_a_shortage_of_gpus_is_given_once_whatever_their_names(analyze):
+    def cards(count):
+        return {"nvidia.com/gpu": f"{count}", keys.GPU_CORE: f"{count}00", keys.GPU_MEMORY_RATIO: f"{count}00"}
+
+    text = analyze(node(offers=cards(2)), pod("p", asks=cards(4), schedulerName="default-scheduler"))
+
+    assert text.count("asked 4 GPUs, free 2 GPUs, short 2 GPUs") == 1

@@ -10,7 +10,7 @@ def batch_pods():
 def test_batch_pods_above_what_the_node_now_offers():
     found = only("batch-oversold", b.node(offers={keys.BATCH_CPU: "3000"}), *batch_pods())
 
-    assert "6 cores of batch-cpu, and the node now offers 3 cores" in found.evidence
+    assert "6 cores of batch CPU, and the node now offers 3 cores" in found.evidence
     assert "newest first: default/job-2 and default/job-1." in found.evidence
     assert codes(b.node(offers={keys.BATCH_CPU: "6000"}), *batch_pods()) == []
 

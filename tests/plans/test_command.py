@@ -8,6 +8,7 @@ from koordweb.cli.main import main
 from koordweb.kube.kinds import KINDS
 from tests.engine.builders import NOW, container, node, pod
 from tests.plans.clusters import POOL, big, owned
+from tests.support import scene
 
 
 @pytest.fixture
@@ -85,3 +86,31 @@ def test_no_pod_is_moved_on_an_export_that_has_lost_local_volumes_and_marks(run,
     assert removal(KINDS)["remove"] == ["a"]
     assert (old["found"], old["moves"], old["script"]) == (False, [], None)
     assert "Export the cluster again" in old["headline"]
+
+
+def test_a_misspelt_label_does_not_pass_for_an_excluded_one(run):
+    said = run("start", "--pod", "job", "--exclude-label", "app=x", "--exclude-label", "ap=x", status=2)
+
+    assert "--exclude-label: No pod matches 'ap=x', so excluding it would protect nothing." in said
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "why --from dump.json -n default -- job",
+        "why job -n default -o markdown --from dump.json",
+        "analyze dump.json",
+        "analyze dump.json --try job.json",
+    ],
+)
+def test_scattered_room_comes_with_the_command_that_plans(run, tmp_path, capsys, command):
+    items = [node("a", "8"), node("b", "8"), owned("x", "4", on="a"), owned("y", "4", on="b")]
+    waiting = [] if "--try" in command else [pod("job", "8")]
+    (tmp_path / "dump.json").write_text(json.dumps([*items, *waiting]))
+    (tmp_path / "job.json").write_text(json.dumps(scene.pod("job", "8")))
+
+    assert main(command.split()) == 0
+    [line] = [line for line in capsys.readouterr().out.splitlines() if "koordweb plan start" in line]
+
+    assert main(line.replace("DUMP", "dump.json").split()[1:]) == 0
+    assert capsys.readouterr().out.startswith("Moving 1 pod would start")
