@@ -61,14 +61,6 @@ class Installation(msgspec.Struct, frozen=True):
         override = override or self.override
         return read_installation(objects, unread=self.unread, api_version=self.api_version, koordinator=override)
 
-    def gives_same_ledgers(self, other: "Installation") -> bool:
-        """Batch and mid figures are worked out from ledgers, so their settings enter none."""
-        own, others = (
-            msgspec.structs.replace(each, manager_config=each.manager_config | {COLOCATION_CONFIG: ""})
-            for each in (self, other)
-        )
-        return own == others
-
     def scheduler_name(self, pod: Pod) -> str:
         label = pod.metadata.labels.get(keys.SCHEDULER_NAME)
         relabelled = label if self.scheduler.release.reads_scheduler_name_label else None

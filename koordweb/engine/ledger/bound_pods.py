@@ -6,7 +6,7 @@ import msgspec
 
 from koordweb.engine.config.installation import Installation
 from koordweb.engine.ledger.load.estimates import Timing, timing_of
-from koordweb.engine.ledger.pod_info import PodInfo, pod_info
+from koordweb.engine.ledger.pod_info import PodInfo, bound_pod_info
 from koordweb.engine.ledger.reservations import ReservationInfo, operates_as_reservation, operating_reservation
 from koordweb.kube import classes, gojson, keys
 from koordweb.kube.annotations import ResourceStatus
@@ -36,7 +36,7 @@ class BoundPod(msgspec.Struct, gc=False):
 
 
 def bound_pod(pod: Pod, installation: Installation) -> BoundPod:
-    record, phase = pod_info(pod, installation.scheduler.release.upstream), pod.phase
+    record, phase = bound_pod_info(pod, installation.scheduler.release.upstream), pod.phase
     sidecars = installation.manager.release.counts_sidecars
     requests = pod_requests(pod, sidecars=sidecars, pod_level=sidecars) if phase in ("Running", "Pending") else None
     bound = BoundPod(record, classes.classify(pod), phase == "Pending", timing_of(pod), requests, _workload(pod))

@@ -9,7 +9,7 @@ from koordweb.engine.config.installation import Installation
 from koordweb.engine.config.releases import Release
 from koordweb.engine.ledger.load.estimates import score_estimate
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.ledger.pod_info import PodInfo, pod_info
+from koordweb.engine.ledger.pod_info import PodInfo, bound_pod_info
 from koordweb.kube import keys
 from koordweb.kube.classes import PROD, classify
 from koordweb.kube.pods import Pod
@@ -45,7 +45,7 @@ def with_new_pod(ledger: Ledger, pod: Pod, installation: Installation) -> Ledger
         return None
     release, priority_class = installation.scheduler.release, classify(pod).priority_class
     pods = list(ledger.pods)
-    insort(pods, pod_info(pod, release.upstream), key=lambda r: (r.is_reserve_pod, r.namespace, r.name))
+    insort(pods, bound_pod_info(pod, release.upstream), key=lambda r: (r.is_reserve_pod, r.namespace, r.name))
     load = {
         name: load.plus(
             score_estimate(pod, priority_class, installation.profiles[name].arguments.load, release),

@@ -1,5 +1,8 @@
 """A compact record of each pod, and each Reservation's stand-in, that occupies a node."""
 
+from hashlib import blake2b
+from sys import intern
+
 import msgspec
 
 from koordweb.engine.config.releases import Upstream
@@ -15,6 +18,7 @@ from koordweb.kube.requests import plain_requests, pod_requests, unstated_reques
 from koordweb.kube.reservations import ObjectReference, Reservation
 
 HIGHEST_PRIORITY = 2**31 - 1
+_OF_ITS_PLACE = (keys.RESOURCE_STATUS, keys.RESERVATION_ALLOCATED, keys.DEVICE_ALLOCATED)
 _WISHES = (keys.RESERVATION_AFFINITY, keys.EXACT_MATCH, keys.ADOPTION_PRIORITY)
 
 
@@ -49,6 +53,10 @@ class PodInfo(msgspec.Struct, omit_defaults=True, gc=False):
     """What a score counts for the requests that its containers leave out."""
     weighted_terms: tuple[PreferredPods, ...] = ()
     """Its preferred terms, and with a weight of 0 those of its required affinity, which the profile weighs."""
+    is_composite: bool = False
+    """It has sidecars or resources of its own, which releases add up differently."""
+    template: str = ""
+    """A digest that a controller's like pods share. Empty for a pod that would not be scheduled again."""
 
     @property
     def reference(self) -> Reference:
@@ -90,7 +98,7 @@ def pod_info(pod: Pod, upstream: Upstream) -> PodInfo:
     if spec.affinity:
         record.anti_affinity = tuple(spec.anti_affinity_terms)
         record.weighted_terms = (*spec.preferred_terms, *(PreferredPods(0, term) for term in spec.affinity_terms))
-    record.unstated = unstated_requests(pod)
+    record.unstated, record.is_composite = unstated_requests(pod), spec.resources is not None
     if (
         spec.resources
         or pod.status.container_statuses
@@ -100,6 +108,7 @@ def pod_info(pod: Pod, upstream: Upstream) -> PodInfo:
         formulas = ((pod_level, resized) for pod_level in (False, True) for resized in (False, True))
         record.variants = {_variant(p, r): amounts(pod_requests(pod, pod_level=p, resized=r)) for p, r in formulas}
     if spec.init_containers:
+        record.is_composite |= any(container.is_sidecar for container in spec.init_containers)
         record.sidecar_ports = tuple(port for c in spec.init_containers if c.is_sidecar for port in c.ports)
     if spec.volumes:
         record.claims = tuple(filter(None, (volume.claim_name(metadata.name) for volume in spec.volumes)))
@@ -111,6 +120,20 @@ def pod_info(pod: Pod, upstream: Upstream) -> PodInfo:
         record.pin, record.devices = pin_of(metadata), held_shares(annotations)
         record.wishes = {key: annotations[key] for key in _WISHES if key in annotations} or None
     return record
+
+
+def bound_pod_info(pod: Pod, upstream: Upstream) -> PodInfo:
+    record, owners = pod_info(pod, upstream), pod.metadata.owner_references
+    if not record.terminating and "Node" not in [owner.kind for owner in owners]:
+        annotations = pod.metadata.annotations and unplaced_annotations(pod)
+        alike = record.namespace, owners or record.name, annotations, pod.spec.containers, pod.spec.init_containers
+        record.template = intern(blake2b(msgspec.json.encode(alike), digest_size=7).hexdigest())
+    return record
+
+
+def unplaced_annotations(pod: Pod) -> dict[str, str]:
+    """Less those in which the scheduler recorded what it gave the pod."""
+    return {key: text for key, text in pod.metadata.annotations.items() if key not in _OF_ITS_PLACE}
 
 
 def _variant(pod_level: bool, resized: bool) -> str:

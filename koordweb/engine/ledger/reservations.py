@@ -44,6 +44,8 @@ class ReservationInfo(msgspec.Struct, omit_defaults=True, gc=False):
     since: datetime | None = None
     """When the Reservation got its node."""
     deadline: datetime | None = None
+    has_options: bool = False
+    """It has taints or holds something back, whether or not the release takes notice."""
 
     def serving(self, pods: list[PodInfo]) -> "ReservationInfo":
         """With those of the node's pods counted that are assigned to it."""
@@ -98,6 +100,7 @@ def reservation_info(reservation: Reservation, reserve_pod_info: PodInfo, releas
         unmatchable=unmatchable,
         since=next(scheduled, None) or metadata.creation_timestamp,
         deadline=reservation.deadline,
+        has_options=bool(spec.taints) or keys.NODE_RESERVATION in metadata.annotations,
     )
 
 

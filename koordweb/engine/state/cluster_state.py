@@ -11,20 +11,19 @@ from koordweb.engine.config.installation import SETTINGS_KINDS, Installation
 from koordweb.engine.ledger import occupancy
 from koordweb.engine.ledger.build import build_ledger
 from koordweb.engine.ledger.colocation.decision import Outcomes, decide, manager_inputs
+from koordweb.engine.ledger.conversion import Conversion
 from koordweb.engine.ledger.node import Ledger, NodeObjects
-from koordweb.engine.ledger.pod_info import PodInfo
+from koordweb.engine.ledger.pod_info import PodInfo, unplaced_annotations
 from koordweb.engine.state.deadline import OutOfTime, TimeIsUp, never
 from koordweb.engine.state.ledgers import Ledgers
 from koordweb.engine.state.node_store import Figures, NodeLookup, NodeStore, with_figures
 from koordweb.engine.state.resource_claims import released
-from koordweb.kube import keys
 from koordweb.kube.meta import KubeObject, Unreadable
 from koordweb.kube.objects import Objects, identity
 from koordweb.kube.pods import Pod, PodStatus
 
 T = TypeVar("T")
 NODES_AT_A_TIME = 100
-_OF_ITS_PLACE = (keys.RESOURCE_STATUS, keys.RESERVATION_ALLOCATED, keys.DEVICE_ALLOCATED)
 
 
 class ClusterState(Ledgers):
@@ -108,7 +107,7 @@ class ClusterState(Ledgers):
         while any(other.name == name and other.namespace == pod.namespace for other in ledger.pods):
             # A tried pod may have the name of one that runs, and comes beside it.
             name += "-new"
-        metadata = replace(pod.metadata, name=name, annotations=_unplaced(pod) | dict(allocated or {}))
+        metadata = replace(pod.metadata, name=name, annotations=unplaced_annotations(pod) | dict(allocated or {}))
         bound = Pod(metadata, replace(pod.spec, node_name=on), PodStatus(qos_class=pod.status.qos_class))
         self._set_spanning(self.objects.edited({identity(pod): None}))
         self._store = self._store.edited({on: {identity(bound): bound}})
@@ -173,9 +172,11 @@ class ClusterState(Ledgers):
             self._install(self.installation.reread(self.objects), out_of_time)
 
     def _install(self, installation: Installation, out_of_time: OutOfTime) -> None:
-        earlier, self.installation, self._memo = self.installation, installation, {}
-        if not installation.gives_same_ledgers(earlier):
-            self._rebuild(self.positions, out_of_time)
+        conversion = Conversion(self.installation, installation)
+        self.installation, self._memo = installation, {}
+        converted = {old.name: new for old in self.ledgers if (new := conversion.of(old)) is not old}
+        self._put({name: ledger for name, ledger in converted.items() if ledger})
+        self._rebuild([name for name, ledger in converted.items() if ledger is None], out_of_time)
 
     def _rebuild(self, names: Collection[str], out_of_time: OutOfTime) -> None:
         """Raises `TimeIsUp`, which leaves the state unfit for use."""
@@ -201,11 +202,7 @@ class ClusterState(Ledgers):
 
 def unbound(pod: Pod) -> Pod:
     """The pod as its controller would make it again."""
-    return Pod(replace(pod.metadata, annotations=_unplaced(pod)), replace(pod.spec, node_name=""))
-
-
-def _unplaced(pod: Pod) -> dict[str, str]:
-    return {key: text for key, text in pod.metadata.annotations.items() if key not in _OF_ITS_PLACE}
+    return Pod(replace(pod.metadata, annotations=unplaced_annotations(pod)), replace(pod.spec, node_name=""))
 
 
 def _spans_nodes(found: KubeObject) -> bool:

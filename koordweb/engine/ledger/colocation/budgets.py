@@ -45,3 +45,5 @@ class ManagerInputs(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """Empty where the NodeMetric has no usage."""
     ratio: float
     """Of CPU normalization."""
+    has_unclassed_applications: bool
+    """Whether some host application has no priority class."""

@@ -17,6 +17,7 @@ from koordweb.engine.ledger.colocation.working import Working
 from koordweb.engine.ledger.colocation.zone_batch import ZoneBatch, zone_batch
 from koordweb.engine.ledger.node import NodeObjects
 from koordweb.kube import keys
+from koordweb.kube.classes import PRIORITY_BANDS
 from koordweb.kube.messages import Message, verbatim
 from koordweb.kube.nodes import NodeMetricStatus
 
@@ -64,6 +65,9 @@ def manager_inputs(source: NodeObjects) -> tuple[list[Contributor], ManagerInput
         reported_at=status.update_time,
         budgets=budgets_of(node, status, usage, contributors, release) if usage else {},
         ratio=normalization_ratio(source, source.installation),
+        has_unclassed_applications=any(
+            app.priority not in PRIORITY_BANDS.values() for app in status.host_application_metric
+        ),
     )
 
 

@@ -16,6 +16,9 @@ from koordweb.kube.pods import Pod
 from koordweb.kube.quantity import Amounts, ResourceList, add_into, amounts_of, total
 from koordweb.kube.reservations import parse_duration
 
+USAGE, ESTIMATES, ODD = "", "estimates", "odd"
+"""What a load rests on: reported usage alone; estimates too; or something that releases read differently."""
+
 
 class _Reading(msgspec.Struct, gc=False):
     bound: BoundPod
@@ -39,6 +42,30 @@ class Meter:
         self.metric, self.arguments, self.release = metric, arguments, release
         self._bound_pods, self._pod_of = bound_pods, pod_of
         self.reported_at = metric.status.update_time.timestamp() if metric.status.update_time else None
+        self._known_fresh: list[_Reading] | None = None
+
+    @property
+    def basis(self) -> str:
+        reported, arguments, over = self.metric.status.node_metric, self.arguments, self.arguments.aggregated
+        if reported is None or self.reported_at is None:
+            return ODD
+        bases = [amounts_of(reported.node_usage.resources)]
+        for kind, duration in (
+            (over.usage_aggregation_type, over.usage_aggregated_duration),
+            (over.score_aggregation_type, over.score_aggregated_duration),
+        ):
+            if kind:
+                by_span = _by_span(reported, kind)
+                bases.append(by_span.get(parse_duration(duration) or max(by_span, default=timedelta()), {}))
+        if arguments.prod_usage_thresholds or arguments.score_according_prod_usage:
+            prod = (reading for reading in self._readings() if reading.bound.classes.priority_class == classes.PROD)
+            if any(reading.reported and not reading.reported_as_prod for reading in prod):
+                return ODD
+        fresh = self._fresh(reported)
+        used = total(reading.usage for reading in fresh)
+        if not all(bases) or any(amount > base.get(r, 0) for r, amount in used.items() for base in bases):
+            return ODD
+        return ESTIMATES if fresh else USAGE
 
     def load(self, mode: str, over: Aggregated | None, *, for_score: bool = False) -> Amounts | None:
         """None where the scheduler has nothing to compare, and lets the pod pass."""
@@ -84,11 +111,7 @@ class Meter:
         return load
 
     def _aggregate(self, reported: NodeUsage, kind: str, duration: str) -> Amounts | None:
-        by_span: dict[timedelta, Amounts] = {}
-        for entry in reported.aggregated_node_usages:
-            with suppress(ValueError):
-                usage = entry.usage.get(kind)
-                by_span[parse_duration(entry.duration)] = amounts_of(usage.resources) if usage else {}
+        by_span = _by_span(reported, kind)
         if wanted := parse_duration(duration):
             return by_span.get(wanted) or None
         if not self.release.estimates_load:
@@ -107,6 +130,11 @@ class Meter:
                 yield _Reading(bound, {}, False)
 
     def _fresh(self, reported: NodeUsage) -> list[_Reading]:
+        if self._known_fresh is None:
+            self._known_fresh = self._find_fresh(reported)
+        return self._known_fresh
+
+    def _find_fresh(self, reported: NodeUsage) -> list[_Reading]:
         arguments, release, reported_at = self.arguments, self.release, self.reported_at
         scoring = arguments.aggregated
         kind = "" if release.tunes_load_estimates else scoring.score_aggregation_type
@@ -126,3 +154,12 @@ class Meter:
     def _excess(self, reading: _Reading) -> Amounts:
         usage = reading.usage
         return {r: max(0, expected - usage.get(r, 0)) for r, expected in self._estimate(reading.bound).items()}
+
+
+def _by_span(reported: NodeUsage, kind: str) -> dict[timedelta, Amounts]:
+    by_span: dict[timedelta, Amounts] = {}
+    for entry in reported.aggregated_node_usages:
+        with suppress(ValueError):
+            usage = entry.usage.get(kind)
+            by_span[parse_duration(entry.duration)] = amounts_of(usage.resources) if usage else {}
+    return by_span

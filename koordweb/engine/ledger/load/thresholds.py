@@ -4,7 +4,7 @@ import msgspec
 
 from koordweb.engine.config.releases import Release
 from koordweb.engine.ledger.load.estimates import round_half_up
-from koordweb.engine.ledger.load.meter import Meter
+from koordweb.engine.ledger.load.meter import ESTIMATES, ODD, USAGE, Meter
 from koordweb.kube import gojson, keys
 from koordweb.kube.annotations import Percents
 from koordweb.kube.arguments import Aggregated
@@ -37,6 +37,10 @@ class Gauge(msgspec.Struct, frozen=True, array_like=True, gc=False):
     load: int
     ceiling: int
     """The highest load whose rounded percentage passes."""
+
+    @classmethod
+    def of(cls, threshold: int, total: int, load: int, release: Release) -> "Gauge":
+        return cls(threshold, total, load, _ceiling(threshold - (not release.estimates_load), total))
 
 
 class Limits(msgspec.Struct, frozen=True, gc=False):
@@ -76,6 +80,7 @@ class NodeLoad(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """None where nothing is checked, not even the metric's age."""
     prod: Limits | None = None
     scored: ScoredLoad | None = None
+    basis: str = USAGE
 
     def limits(self, is_prod: bool) -> Limits | None:
         return self.prod if is_prod and self.prod else self.ordinary
@@ -84,7 +89,9 @@ class NodeLoad(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
         filtered, scored = expected if release.estimates_load else {}, self.scored
         ordinary = self.ordinary and self.ordinary.plus(filtered)
         prod = self.prod.plus(filtered) if self.prod and is_prod else self.prod
-        return NodeLoad(self.reported_at, ordinary, prod, scored and scored.plus(expected, is_prod))
+        return NodeLoad(
+            self.reported_at, ordinary, prod, scored and scored.plus(expected, is_prod), self.basis or ESTIMATES
+        )
 
 
 def node_load(node: Node, allocatable: Amounts, meter: Meter) -> NodeLoad:
@@ -101,7 +108,7 @@ def node_load(node: Node, allocatable: Amounts, meter: Meter) -> NodeLoad:
         checked = {r: percent for r, percent in sorted(thresholds.items()) if percent and totals.get(r, 0) > 0}
         load = meter.load(mode, over) if checked else None
         gauges = {
-            r: Gauge(percent, totals[r], load.get(r, 0), _ceiling(percent - (not release.estimates_load), totals[r]))
+            r: Gauge.of(percent, totals[r], load.get(r, 0), release)
             for r, percent in checked.items()
             if load is not None
         }
@@ -114,7 +121,8 @@ def node_load(node: Node, allocatable: Amounts, meter: Meter) -> NodeLoad:
     else:
         ordinary = limits("plain", own.usage_thresholds, arguments.usage_thresholds)
     prod = limits("prod", own.prod_usage_thresholds, arguments.prod_usage_thresholds)
-    return NodeLoad(meter.reported_at, ordinary, prod, _scored(totals, meter, ordinary))
+    basis = ODD if own.resources else meter.basis
+    return NodeLoad(meter.reported_at, ordinary, prod, _scored(totals, meter, ordinary), basis)
 
 
 def _scored(totals: Amounts, meter: Meter, filtered: Limits | None) -> ScoredLoad | None:
