@@ -115,7 +115,7 @@ def _repelled(state: CycleState) -> Iterator[Outcome]:
     clues = cluster.groups(_repelled_labels)
     if None not in clues and clues.keys().isdisjoint(pod.labels.items()):
         return
-    terms = cluster.groups(_repelling_terms)
+    terms = cluster.groups(repelling_terms)
     for owned in sorted(o for o in terms if (selector := o.value[1].label_selector) and selector.matches(pod.labels)):
         (namespace, term), nodes = owned.value, terms[owned]
         if _selects_namespaces(term) and (gaps := _namespace_gaps(state)):
@@ -223,7 +223,7 @@ def _weighed_keys(ledger: Ledger) -> set[str]:
 
 
 @of_pods_alone
-def _repelling_terms(ledger: Ledger) -> set[_OwnedTerm]:
+def repelling_terms(ledger: Ledger) -> set[_OwnedTerm]:
     return {Keyed((pod.namespace, term)) for pod in ledger.pods for term in pod.anti_affinity}
 
 

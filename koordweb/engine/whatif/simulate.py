@@ -99,7 +99,7 @@ def _change(
     if proposal.koordinator:
         after.judge_as(proposal.koordinator, out_of_time)
         result.notes.append(Message("whatif.same-configuration"))
-        result.recreated = list(refused_if_recreated(before, after, out_of_time))
+        result.recreated = refused_if_recreated(before, after, out_of_time)
     deletion = definitions.delete(proposal.delete, after)
     defined, refused = definitions.define(manifest.definitions, after, out_of_time)
     result.refused += deletion.refused + refused

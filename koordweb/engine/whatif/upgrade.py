@@ -1,53 +1,86 @@
 """An upgrade's effect on pods that run: those that the other release would refuse if they were made again."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 import msgspec
 from msgspec.structs import replace
 
 from koordweb.engine.admission.pods import admitted_as
+from koordweb.engine.admission.record import Admission
 from koordweb.engine.admission.workloads import Workload
 from koordweb.engine.explain.pending import explain
-from koordweb.engine.scheduling.cycle import Effort, run_cycle
+from koordweb.engine.ledger.pod_info import PodInfo
+from koordweb.engine.scheduling.cycle import Cycle, Effort, run_cycle
 from koordweb.engine.state.cluster_state import ClusterState, unbound
 from koordweb.engine.state.deadline import OutOfTime, TimeIsUp
 from koordweb.engine.whatif.answers import Recreated
 from koordweb.engine.whatif.placing import cycle_state
+from koordweb.engine.whatif.vouching import Vouching
 from koordweb.kube.messages import Message
 from koordweb.kube.pods import Pod
 
 
-def refused_if_recreated(before: ClusterState, after: ClusterState, out_of_time: OutOfTime) -> Iterator[Recreated]:
+def refused_if_recreated(before: ClusterState, after: ClusterState, out_of_time: OutOfTime) -> list[Recreated]:
     """The states differ only in their release. One pod speaks for those of its controller that are like it."""
-    firsts, alike = dict[bytes, Pod](), Counter[bytes]()
-    for done, source in enumerate(before.nodes(before.positions)):
+    speakers, vouching, refused = list(_speakers(before, out_of_time)), Vouching(after), dict[int, Recreated]()
+    outlines = [vouching.outline(pod) for pod, _ in speakers]
+    for done, at in enumerate(sorted(range(len(speakers)), key=lambda at: outlines[at].sizes, reverse=True)):
+        if vouching.covers(outlines[at]):
+            continue
         if out_of_time():
-            raise TimeIsUp(done, before.size)
-        for pod in source.pods:
-            meta, spec = unbound(pod).metadata, pod.spec
-            if meta.deletion_timestamp is None and not any(owner.kind == "Node" for owner in meta.owner_references):
-                owners = meta.owner_references or pod.name
-                key = msgspec.json.encode(
-                    (pod.namespace, owners, meta.annotations, spec.containers, spec.init_containers)
-                )
-                firsts.setdefault(key, pod)
-                alike[key] += 1
-    for done, (key, pod) in enumerate(firsts.items()):
-        if out_of_time():
-            raise TimeIsUp(done * before.size // len(firsts), before.size)
-        if (reason := _refusal(pod, after)) and not _refusal(pod, before):
-            yield Recreated(pod.namespace, pod.name, pod.node, alike[key], reason)
+            raise TimeIsUp(done * before.size // len(speakers), before.size)
+        pod, count = speakers[at]
+        if not (admission := _admitted(pod, after)).refusals:
+            cycle = _cycle(_again(pod, admission), after)
+            # Most fit even beside themselves, which spares rebuilding their node.
+            if cycle is None or cycle.passed:
+                vouching.note(outlines[at], admission.pod(), cycle)
+                continue
+        if (reason := _refusal(pod, admission, after)) and not _refusal(pod, _admitted(pod, before), before):
+            refused[at] = Recreated(pod.namespace, pod.name, pod.node, count, reason)
+    return [refused[at] for at in sorted(refused)]
 
 
-def _refusal(pod: Pod, cluster: ClusterState) -> Message | None:
+def _speakers(cluster: ClusterState, out_of_time: OutOfTime) -> Iterator[tuple[Pod, int]]:
+    """The first pod of each template, with how many there are. Only their nodes are fetched."""
+    alike, firsts, ledgers = Counter[str](), defaultdict[str, list[PodInfo]](list), cluster.ledgers
+    for ledger in ledgers:
+        for info in ledger.pods:
+            if (template := info.template) in alike:
+                alike[template] += 1
+            elif template:
+                alike[template] = 1
+                firsts[ledger.name].append(info)
+    ranks = {ledger.name: rank for rank, ledger in enumerate(ledgers)}
+    for source in cluster.nodes(firsts):
+        if out_of_time():
+            raise TimeIsUp(ranks[source.node.name], cluster.size)
+        for info in firsts[source.node.name]:
+            # The objects may be newer than the ledger, so one that has gone leaves the word to a fellow.
+            if pod := source.objects.get(Pod, info.name, info.namespace) or _fellow(info, cluster):
+                yield pod, alike[info.template]
+
+
+def _fellow(gone: PodInfo, cluster: ClusterState) -> Pod | None:
+    fellows = ((node.name, info) for node in cluster.ledgers for info in node.pods if info.template == gone.template)
+    found = (source.objects.get(Pod, i.name, i.namespace) for node, i in fellows for source in cluster.nodes([node]))
+    return next(filter(None, found), None)
+
+
+def _admitted(pod: Pod, cluster: ClusterState) -> Admission:
     written = {"spec": {}} | msgspec.to_builtins(unbound(pod))
-    admission = admitted_as(Workload("", "Pod", pod.namespace, pod.name, pod.name, written), written, cluster)
+    return admitted_as(Workload("", "Pod", pod.namespace, pod.name, pod.name, written), written, cluster)
+
+
+def _again(pod: Pod, admission: Admission) -> Pod:
+    return replace(admission.pod(), metadata=unbound(pod).metadata)
+
+
+def _refusal(pod: Pod, admission: Admission, cluster: ClusterState) -> Message | None:
     if admission.refusals:
         return admission.refusals[0]
-    again = replace(admission.pod(), metadata=unbound(pod).metadata)
-    # Most fit even beside themselves, which spares rebuilding their node.
-    if _passes(again, cluster):
+    if _passes(again := _again(pod, admission), cluster):
         return None
     without = cluster.fork()
     without.delete(pod)
@@ -58,6 +91,10 @@ def _refusal(pod: Pod, cluster: ClusterState) -> Message | None:
     return why.headline if why.verdict == "blocked" else None
 
 
-def _passes(pod: Pod, cluster: ClusterState) -> bool:
+def _cycle(pod: Pod, cluster: ClusterState) -> Cycle | None:
     state = cycle_state(pod, cluster)
-    return state is None or bool(run_cycle(state, skip=["Coscheduling"], effort=Effort.HURRIED).passed)
+    return run_cycle(state, skip=["Coscheduling"], effort=Effort.HURRIED) if state else None
+
+
+def _passes(pod: Pod, cluster: ClusterState) -> bool:
+    return (cycle := _cycle(pod, cluster)) is None or bool(cycle.passed)

@@ -10,7 +10,9 @@ from koordweb.engine.ledger.cpus import FULL_CORES, SPREAD
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.plugins.device_share.request import Request, request_of
 from koordweb.engine.plugins.node_numa_resource.room import Want
+from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.keyed import Keyed
+from koordweb.engine.state.nodesets import NodeSet, union
 from koordweb.kube import classes, gojson, keys
 from koordweb.kube.annotations import NumaTopologySpec, ResourceSpec
 from koordweb.kube.messages import Message
@@ -36,6 +38,13 @@ def rules_of(ledger: Ledger) -> tuple[Rules]:
     threads = ledger.cpus.machine.threads_per_core if ledger.cpus else 0
     return (
         Rules(ledger.bind_policy, ledger.numa_policy, ledger.cpu_ratio, ledger.has_topology, threads, (*ledger.zones,)),
+    )
+
+
+def without_cpu_policy(cluster: ClusterState) -> NodeSet:
+    """The nodes that neither pin nor align a pod that does not ask for it."""
+    return union(
+        nodes for rules, nodes in cluster.groups(rules_of).items() if not (rules.bind_policy or rules.numa_policy)
     )
 
 
