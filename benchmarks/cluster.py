@@ -19,6 +19,8 @@ from koordweb.sources.demo.machines import GENERAL, LATENCY, POOL_LABEL, Machine
 from koordweb.sources.demo.manifests import Manifest
 from koordweb.sources.demo.workloads import EXECUTOR, MATCHER, PAYMENTS, TRAINER, Tenant, Workload
 
+LARGE = 5000
+"""Nodes. Some targets are stricter from this size on."""
 PODS_PER_NODE = 30
 REPLICAS_PER_SHAPE = 10
 _NODES_PER_SHAPE = 25
@@ -61,11 +63,14 @@ class Cluster:
             yield from (msgspec.json.decode(self.koordlet(m).report(self.demo.last_report(m, now))) for m in machines)
         elif kind == "Pod":
             yield from (filled_pod(pod) for pod in self.demo.manifests(kind, now, {}) if pod["spec"].get("nodeName"))
-            for shape in self.shapes:
-                for replica in range(REPLICAS_PER_SHAPE):
-                    yield filled_pod(shape.pod(f"p{replica}", now - timedelta(minutes=20)))
+            yield from self.pending_pods()
         else:
             yield from self.demo.manifests(kind, now, {})
+
+    def pending_pods(self) -> Iterator[Manifest]:
+        for shape in self.shapes:
+            for replica in range(REPLICAS_PER_SHAPE):
+                yield filled_pod(shape.pod(f"p{replica}", self.now - timedelta(minutes=20)))
 
     def __iter__(self) -> Iterator[Manifest]:
         return (manifest for kind in KINDS for manifest in self.manifests(kind))

@@ -7,9 +7,8 @@ from pathlib import Path
 import msgspec
 
 from benchmarks.figures import MIB, Report
-from benchmarks.listing import pages
+from benchmarks.listing import Listing
 from tests.support.console import KOORDWEB
-from tests.support.control_plane import ControlPlane
 
 _LOAD = "import json, os, sys; kept = json.load(open(sys.argv[1])); os._exit(0)"
 _MEASURE = """
@@ -22,23 +21,23 @@ print(time.perf_counter() - started, usage.ru_stime, usage.ru_maxrss)
 """A child's peak memory starts at its parent's, so the parent has to be small."""
 
 
-def measure(plane: ControlPlane, folder: Path, report: Report) -> None:
+def measure(listing: Listing, folder: Path, report: Report) -> None:
     path = folder / "dump.json"
-    write_dump(plane, path)
+    write_dump(listing, path)
     report.add("the dump", path.stat().st_size / MIB, "MiB")
-    peer_seconds, peer_mib = _run("json.load", report, sys.executable, "-c", _LOAD, path)
+    peer_seconds, peer_mib = run("json.load", report, sys.executable, "-c", _LOAD, path)
     for name, options in (("analyze", ()), ("analyze -o json", ("-o", "json"))):
-        seconds, mib = _run(name, report, KOORDWEB, "analyze", path, *options)
+        seconds, mib = run(name, report, KOORDWEB, "analyze", path, *options)
         report.add(f"{name}, over json.load: time", seconds / peer_seconds, "x", 1.5)
         report.add(f"{name}, over json.load: memory", mib / peer_mib, "x", 0.5)
     path.unlink()
 
 
-def write_dump(plane: ControlPlane, path: Path) -> None:
+def write_dump(listing: Listing, path: Path) -> None:
     """The API server's objects, laid out as `kubectl get -o json` does it. kubectl itself takes minutes and 13 GB."""
     with path.open("wb") as file:
         opening = b'{\n    "apiVersion": "v1",\n    "items": ['
-        for feed, page in pages(plane):
+        for feed, page in listing:
             items = msgspec.json.decode(page)["items"]
             for item in items:
                 item["metadata"].pop("managedFields", None)
@@ -50,7 +49,7 @@ def write_dump(plane: ControlPlane, path: Path) -> None:
         file.write(b'\n    ],\n    "kind": "List",\n    "metadata": {\n        "resourceVersion": ""\n    }\n}\n')
 
 
-def _run(name: str, report: Report, *command: object) -> tuple[float, float]:
+def run(name: str, report: Report, *command: object) -> tuple[float, float]:
     """Seconds, and peak MiB."""
     printed = subprocess.check_output([sys.executable, "-c", _MEASURE, *map(str, command)])
     seconds, in_kernel, peak = map(float, printed.split())

@@ -4,12 +4,13 @@ import math
 import statistics
 import threading
 import time
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-import psutil
+import pytest
 
 MIB = 1024**2
 
@@ -18,13 +19,59 @@ MIB = 1024**2
 class Report:
     setting: str = ""
     figures: dict[tuple[str, str], float] = field(default_factory=dict)
+    failed: list[str] = field(default_factory=list)
 
-    def add(self, name: str, value: float, unit: str, at_most: float | None = None, note: str = "") -> float:
+    def add(
+        self,
+        name: str,
+        value: float,
+        unit: str,
+        at_most: float | None = None,
+        note: str = "",
+        *,
+        fault: str = "",
+        beside: str = "",
+    ) -> float:
+        """A `fault` makes it a miss, whatever the value. `beside` names an earlier figure to repeat for comparison."""
         self.figures[self.setting, name] = value
         verdict = "" if at_most is None else f"{'met' if value <= at_most else 'MISSED'}: at most {at_most:g}"
-        shown = f"{value:,.{0 if abs(value) >= 100 else 2}f} {unit}"
-        print(f"{self.setting:<18} {name:<52} {shown:>12}  {verdict:<22} {note}".rstrip(), flush=True)
+        if (other := self.figures.get((self.setting, beside))) is not None:
+            note = f"without: {_shown(other, unit)}; {note}"
+        verdict = f"MISSED: {fault}" if fault else verdict
+        print(f"{self.setting:<18} {name:<58} {_shown(value, unit):>12}  {verdict:<22} {note}".rstrip(), flush=True)
         return value
+
+    def fail(self, what: str) -> None:
+        self.failed.append(f"{self.setting}, {what}")
+        print(f"{self.setting:<18} FAILED: {what}", flush=True)
+
+    @contextmanager
+    def under(self, setting: str) -> Iterator[None]:
+        outer, self.setting = self.setting, setting
+        try:
+            yield
+        finally:
+            self.setting = outer
+
+    @contextmanager
+    def timing(self, name: str) -> Iterator[None]:
+        started = time.monotonic()
+        yield
+        print(f"{self.setting:<18} -- {name} took {time.monotonic() - started:.0f} s", flush=True)
+
+    @contextmanager
+    def part(self, name: str, setting: str = "") -> Iterator[None]:
+        """If it fails, or lacks a program, the run goes on after it."""
+        with self.under(setting or self.setting), self.timing(name):
+            try:
+                yield
+            except (Exception, pytest.skip.Exception):
+                self.fail(name)
+                traceback.print_exc()
+
+
+def _shown(value: float, unit: str) -> str:
+    return f"{value:,.{0 if isinstance(value, int) or abs(value) >= 100 else 2}f} {unit}"
 
 
 def timed(work: Callable[[], object]) -> float:
@@ -42,15 +89,6 @@ def drift(values: Sequence[float]) -> float:
     """The median of the last third over that of the first."""
     third = max(1, len(values) // 3)
     return statistics.median(values[-third:]) / statistics.median(values[:third])
-
-
-def family(pid: int) -> list[psutil.Process]:
-    parent = psutil.Process(pid)
-    return [parent, *parent.children(recursive=True)]
-
-
-def cpu_seconds(pid: int) -> float:
-    return sum(sum(process.cpu_times()[:2]) for process in family(pid))
 
 
 @contextmanager
@@ -71,16 +109,3 @@ def repeating(beat: Callable[[int], object], per_second: float) -> Iterator[None
         finally:
             done.set()
         running.result()
-
-
-@contextmanager
-def resident_mib(pid: int) -> Iterator[list[float]]:
-    """The summed resident memory of a process and its children, each second. Shared pages count for each."""
-    samples = list[float]()
-
-    def sample(_: int) -> None:
-        with suppress(psutil.Error):
-            samples.append(sum(process.memory_info().rss for process in family(pid)) / MIB)
-
-    with repeating(sample, 1):
-        yield samples

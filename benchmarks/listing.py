@@ -1,19 +1,41 @@
-"""The peers of a first sync."""
+"""The raw LIST, which is the peer of a first sync."""
 
 import re
-import subprocess
+import time
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from pathlib import Path
 
 from koordweb.sources.feeds import Feed, feeds_for
 from koordweb.sources.live import PAGE_SIZE
 from tests.support.control_plane import ControlPlane
-from tests.support.programs import program
 
 _CONTINUE = re.compile(rb'"continue":"([^"]*)"')
 
 
-def pages(plane: ControlPlane) -> Iterator[tuple[Feed, bytes]]:
+class Listing:
+    """Its pages are kept on disk, so that other parts need not list again."""
+
+    def __init__(self, plane: ControlPlane, folder: Path, rounds: int) -> None:
+        folder.mkdir()
+        self.seconds = min(self._list(plane, folder) for _ in range(rounds))
+        self.at = datetime.now(UTC)
+
+    def __iter__(self) -> Iterator[tuple[Feed, bytes]]:
+        return ((feed, path.read_bytes()) for feed, path in self._saved)
+
+    def _list(self, plane: ControlPlane, folder: Path) -> float:
+        """Seconds, without those of writing."""
+        self._saved, seconds, asked_at = list[tuple[Feed, Path]](), 0.0, time.perf_counter()
+        for number, (feed, page) in enumerate(_pages(plane)):
+            seconds += time.perf_counter() - asked_at
+            (path := folder / str(number)).write_bytes(page)
+            self._saved.append((feed, path))
+            asked_at = time.perf_counter()
+        return seconds
+
+
+def _pages(plane: ControlPlane) -> Iterator[tuple[Feed, bytes]]:
     """Of everything that koordweb lists, one request after another, uncompressed and not decoded."""
     for feed in feeds_for():
         query = {"limit": str(PAGE_SIZE), "labelSelector": feed.label_selector, "fieldSelector": feed.field_selector}
@@ -26,13 +48,3 @@ def pages(plane: ControlPlane) -> Iterator[tuple[Feed, bytes]]:
             if not found or not found[1]:
                 break
             query["continue"] = found[1].decode()
-
-
-def raw_list(plane: ControlPlane) -> None:
-    for _ in pages(plane):
-        pass
-
-
-def kubectl_get_pods(plane: ControlPlane, folder: Path) -> None:
-    command = [program("kubectl"), f"--kubeconfig={plane.kubeconfig()}", f"--cache-dir={folder}", "get", "pods", "-A"]
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)

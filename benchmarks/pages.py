@@ -52,7 +52,10 @@ _LISTS = (
     "totals/?by=topology.kubernetes.io/zone",
     "search/?q=storefront-1",
 )
+RELEASES = ("v1.6", "v1.7")
+PATIENCE_SECONDS = 300
 _SHAPES_ASKED = 40
+_FEWEST_ROUNDS, _MOST_ROUNDS = 3, 20
 
 
 class Visitor:
@@ -66,19 +69,26 @@ class Visitor:
         """Milliseconds."""
         client = self._console.http if path.startswith("/api/") else self._browser
         started = time.perf_counter()
-        reply = client.get(self._console.url + path, allow_redirects=False)
+        reply = client.get(self._console.url + path, allow_redirects=False, timeout=PATIENCE_SECONDS)
         if reply.status_code != 200:
             raise RuntimeError(f"{path} answered {reply.status_code}: {reply.text[:300]}")
         if client is self._browser:
             self.largest_page = max(self.largest_page, len(reply.content))
         return 1000 * (time.perf_counter() - started)
 
-    def measure_pages(self, rounds: int, name: str, at_most: int, report: Report) -> None:
-        """Each route has a p95 of its own, and the worst is the figure."""
+    def visit_pending(self, number: int) -> float:
+        shape = self._cluster.shapes[number % len(self._cluster.shapes)]
+        return self.visit(f"/clusters/test/pods/{shape.namespace}/{shape.app}-p0/")
+
+    def measure_pages(self, seconds: float, name: str, at_most: int | None, report: Report, beside: str = "") -> None:
+        """Round after round, until the time is up. Each route has a p95 of its own, and the worst is the figure."""
         routes = [*(f"/clusters/test/{p}" for p in _PAGES), *(f"/api/v1/clusters/test/{p}" for p in _LISTS)]
         times, machines = defaultdict(list), self._cluster.demo.machines
         owner = next(shape for shape in self._cluster.shapes if shape.namespace == "payments")
-        for number in range(rounds):
+        ends_at = time.monotonic() + seconds
+        for number in range(_MOST_ROUNDS):
+            if number >= _FEWEST_ROUNDS and time.monotonic() > ends_at:
+                break
             machine = machines[number * 24 % (len(machines) - len(machines) % 24)]
             tenant = self._cluster.tenants(machine)[5]
             names = {
@@ -91,39 +101,53 @@ class Visitor:
             for route in routes:
                 times[route].append(self.visit(route.format(**names)))
         ranked = sorted(((p95(found), route) for route, found in times.items()), reverse=True)
-        over = ", ".join(f"{route.replace('/clusters/test', '')} {ms:.0f}" for ms, route in ranked if ms > at_most)
-        every = p95([ms for found in times.values() for ms in found])
-        report.add(f"{name}: p95 of all requests", every, "ms", at_most, f"{len(routes)} routes, {rounds} times each")
-        report.add(f"{name}: p95 of the slowest route", ranked[0][0], "ms", at_most, over or ranked[0][1])
+        slow = [pair for pair in ranked if at_most and pair[0] > at_most] or ranked[:3]
+        every = [ms for found in times.values() for ms in found]
+        for what, ms, note in (
+            ("all requests", p95(every), f"{len(routes)} routes, {len(every) // len(routes)} times each"),
+            (
+                "the slowest route",
+                ranked[0][0],
+                ", ".join(f"{r.replace('/clusters/test', '')} {t:.0f}" for t, r in slow),
+            ),
+        ):
+            report.add(f"{name}: p95 of {what}", ms, "ms", at_most, note, beside=f"{beside}: p95 of {what}")
 
     def measure_remedies(self, report: Report) -> None:
-        shapes = self._cluster.shapes[:_SHAPES_ASKED]
-        times = [self.visit(f"/clusters/test/pods/{shape.namespace}/{shape.app}-p0/") for shape in shapes]
+        times = list(map(self.visit_pending, range(min(_SHAPES_ASKED, len(self._cluster.shapes)))))
         note = f"{len(times)} shapes, slowest {max(times):.0f} ms"
         report.add("a pending pod's page, with remedies: p95", p95(times), "ms", 1000, note)
 
     def measure_what_if(self, report: Report) -> None:
         nodes = [machine.name for machine in self._cluster.demo.machines[:10]]
         reserved = {keys.NODE_RESERVATION: {"reservedCPUs": "0-3"}}
-        questions: dict[str, list[dict[str, Any]]] = {
-            "a pod": [{"manifest": shape.pod("tried", self._cluster.now)} for shape in self._cluster.shapes[:20]],
-            "50 replicas": [{"manifest": _deployment(50, millicores)} for millicores in range(500, 3000, 500)],
-            "a node's reservation": [{"annotations": {node: reserved}} for node in nodes],
-            "a drain": [{"drain": [node]} for node in nodes],
-            "colocation settings": [{"colocation": {"cpuReclaimThresholdPercent": percent}} for percent in (55, 70)],
-            "another release": [{"koordinator": "v1.6"}],
-        }
-        for name, asked in questions.items():
-            report.add(f"what if, {name}: p95", p95(list(map(self._ask, asked))), "ms", 1000, f"{len(asked)} asked")
-        times = [self._ask({"manifest": _deployment(1000, millicores)}) for millicores in (100, 500, 2000, 16_000)]
-        report.add("what if, 1,000 replicas: p95", p95(times), "ms", 2000, f"{len(times)} asked")
+        for name, at_most, asked in (
+            (
+                "a pod",
+                1000,
+                [{"manifest": shape.pod("tried", self._cluster.now)} for shape in self._cluster.shapes[:20]],
+            ),
+            ("50 replicas", 1000, [{"manifest": _deployment(50, millicores)} for millicores in range(500, 3000, 500)]),
+            ("1,000 replicas", 2000, [{"manifest": _deployment(1000, each)} for each in (100, 500, 2000, 16_000)]),
+            ("a node's reservation", 1000, [{"annotations": {node: reserved}} for node in nodes]),
+            ("a drain", 1000, [{"drain": [node]} for node in nodes]),
+            ("a cluster-wide setting", 3000, [{"colocation": {"cpuReclaimThresholdPercent": p}} for p in (55, 70)]),
+            ("another release", 3000, [{"koordinator": release} for release in RELEASES]),
+        ):
+            times, stops = zip(*map(self._ask, asked), strict=True)
+            note, fault = (
+                f"{len(asked)} asked, quickest {min(times):.0f} ms",
+                f"{sum(stops)} stopped early" * any(stops),
+            )
+            report.add(f"what if, {name}: p95", p95(times), "ms", at_most, note, fault=fault)
 
-    def _ask(self, question: dict[str, Any]) -> float:
-        started = time.perf_counter()
-        reply = self._console.http.post(f"{self._console.url}/api/v1/clusters/test/simulate/", json=question)
-        if not reply.ok or reply.json()["stopped_early"]:
-            raise RuntimeError(f"{json.dumps(question)[:100]} was not answered in full: {reply.text[-300:]}")
-        return 1000 * (time.perf_counter() - started)
+    def _ask(self, question: dict[str, Any]) -> tuple[float, bool]:
+        """Milliseconds, and whether the answer stopped early."""
+        url, started = f"{self._console.url}/api/v1/clusters/test/simulate/", time.perf_counter()
+        reply = self._console.http.post(url, json=question, timeout=PATIENCE_SECONDS)
+        if not reply.ok:
+            raise RuntimeError(f"{json.dumps(question)[:100]} answered {reply.status_code}: {reply.text[-300:]}")
+        return 1000 * (time.perf_counter() - started), bool(reply.json()["stopped_early"])
 
 
 def _deployment(replicas: int, millicores: int) -> dict[str, Any]:

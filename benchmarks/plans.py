@@ -11,7 +11,6 @@ _NODES = 1523
 
 
 def measure(report: Report) -> None:
-    report.setting = str(_NODES)
     for goal, most_seconds, objects in (
         ("start", 5, fragmented(1, _NODES, 0.7, members=16)),
         ("remove", 30, fragmented(1, _NODES, 0.55)),
@@ -19,5 +18,5 @@ def measure(report: Report) -> None:
     ):
         started = time.process_time()
         plan = make_plan(built(objects), question(goal, "train-0"))
-        note = f"count {plan.count}, bound {plan.bound}"
+        note = f"{_NODES:,} nodes; count {plan.count}, bound {plan.bound}"
         report.add(f"plan {goal}: CPU time", time.process_time() - started, "s", most_seconds, note)

@@ -19,6 +19,7 @@ from koordweb.kube import keys
 from koordweb.sources.demo.machines import Machine
 from koordweb.sources.demo.manifests import Manifest
 from tests.support.control_plane import ControlPlane
+from tests.support.programs import eventually
 
 _BEATS_PER_SECOND = 20
 _REPORTS_PER_HEARTBEAT = _REPORTS_PER_REWRITE = 300 // REPORT_SECONDS
@@ -94,7 +95,7 @@ class Traffic:
     """Nodes take turns, evenly over each minute."""
 
     def __init__(self, cluster: Cluster, plane: ControlPlane) -> None:
-        self._store, self._now = Store(plane), cluster.now
+        self._plane, self._store, self._now = plane, Store(plane), cluster.now
         self._agents = [Agents(cluster, machine) for machine in cluster.demo.machines]
         listed = plane.http.get(plane.url + plane.path("Node"), headers={"Accept": protobuf.MEDIA_TYPE}).content
         names = sorted(machine.name for machine in cluster.demo.machines)
@@ -106,6 +107,11 @@ class Traffic:
     def running(self) -> Iterator["Traffic"]:
         """Every node first reports at once, since loading may have taken minutes."""
         self._report(len(self._agents))
+        # The API server's cache has taken them all in once it has the last.
+        path, last = self._plane.path("NodeMetric", self._latest.machine.name), msgspec.json.decode(self._latest.metric)
+        eventually(
+            lambda: self._plane.call("GET", path, params={"resourceVersion": 0})["status"] == last["status"], 300
+        )
         per_beat = len(self._agents) / REPORT_SECONDS / _BEATS_PER_SECOND
         with repeating(lambda n: self._report(int((n + 1) * per_beat) - int(n * per_beat)), _BEATS_PER_SECOND):
             yield self

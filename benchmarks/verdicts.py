@@ -1,8 +1,10 @@
 """One pod's verdict and message, against a failed attempt of the real kube-scheduler on the same nodes."""
 
+import gc
 import statistics
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import msgspec
@@ -10,9 +12,9 @@ import requests
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.bulk import filled_pod
-from benchmarks.cluster import Cluster
+from benchmarks.cluster import LARGE, Cluster
 from benchmarks.figures import Report, timed
-from benchmarks.listing import pages
+from benchmarks.listing import Listing
 from benchmarks.store import Store
 from koordweb.engine.calculation import calculate
 from koordweb.engine.config.installation import read_installation
@@ -34,31 +36,39 @@ class _Page(msgspec.Struct):
     items: list[msgspec.Raw]
 
 
-def measure(cluster: Cluster, plane: ControlPlane, folder: Path, report: Report) -> None:
-    state = _snapshot(cluster, plane)
-    stock = (replace(shape, spec=shape.spec | {"schedulerName": "default-scheduler"}) for shape in cluster.shapes)
-    candidates = (filled_pod(shape.pod("stock", cluster.now)) for shape in stock)
-    probes = [pod for pod in candidates if _is_hopeless(pod, state)][:_MOST_PROBES]
+def measure(cluster: Cluster, plane: ControlPlane, listing: Listing, folder: Path, report: Report) -> None:
+    probes, own_times = _own_times(cluster, _snapshot(plane, listing))
+    # The snapshot makes room for kube-scheduler's.
+    gc.collect()
     peer = 1000 * _failed_attempt_seconds(plane, probes, folder)
     report.add("kube-scheduler: mean failed attempt", peer, "ms", note=f"{len(probes)} pods")
+    for name, times in own_times.items():
+        mean, at_most = statistics.mean(times), 0.1 if cluster.nodes >= LARGE else 0.5
+        note = f"mean {mean:.1f} ms, slowest {max(times):.1f} ms"
+        report.add(f"verdict, {name}, over kube-scheduler", mean / peer, "x", at_most, note)
 
+
+def _own_times(cluster: Cluster, state: ClusterState) -> tuple[list[Manifest], dict[str, list[float]]]:
+    """The pods for kube-scheduler, and koordweb's milliseconds for each set of pods."""
+    stock = (replace(shape, spec=shape.spec | {"schedulerName": "default-scheduler"}) for shape in cluster.shapes)
+    candidates = (filled_pod(shape.pod("stock", cluster.now)) for shape in stock)
+    probes = list(islice((pod for pod in candidates if _is_hopeless(pod, state)), _MOST_PROBES))
     pods = [pod for pod in map(as_object, probes) if isinstance(pod, Pod)]
     shapes = [pod for pod in waiting(state) if isinstance(pod, Pod) and pod.name.endswith("-p0")]
-    state = with_objects(state, pods)
+    state, times = with_objects(state, pods), {}
     for name, judged in (("the same pods", pods), ("every pending shape", shapes)):
         for pod in judged:
             explain(pod, state, rows=0)
         # Any change forgets a gang's round and a pod's Reservations, which are answers and not indexes.
-        times = [1000 * timed(partial(explain, pod, with_objects(state, []), rows=0)) for pod in judged]
-        note = f"mean {statistics.mean(times):.1f} ms, slowest {max(times):.1f} ms"
-        report.add(f"verdict, {name}, over kube-scheduler", statistics.mean(times) / peer, "x", 0.5, note)
+        times[name] = [1000 * timed(partial(explain, pod, with_objects(state, []), rows=0)) for pod in judged]
+    return probes, times
 
 
-def _snapshot(cluster: Cluster, plane: ControlPlane) -> ClusterState:
-    found = (feed.kind.read(i) for feed, page in pages(plane) for i in msgspec.json.decode(page, type=_Page).items)
+def _snapshot(plane: ControlPlane, listing: Listing) -> ClusterState:
+    found = (feed.kind.read(i) for feed, page in listing for i in msgspec.json.decode(page, type=_Page).items)
     objects = Objects(filter(concerns_koordinator, found))
     installation = read_installation(objects, api_version=plane.call("GET", "/version")["gitVersion"])
-    return calculate(objects, installation, cluster.now).state
+    return calculate(objects, installation, listing.at).state
 
 
 def _is_hopeless(manifest: Manifest, state: ClusterState) -> bool:

@@ -3,7 +3,6 @@
 import os
 import statistics
 import subprocess
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -11,27 +10,31 @@ import psutil
 
 from benchmarks.cluster import Cluster
 from benchmarks.figures import Report, timed
-from benchmarks.listing import kubectl_get_pods
 from tests.support.console import KOORDWEB
 from tests.support.control_plane import ControlPlane
+from tests.support.programs import program
 
+MOST_NODES = 500
+"""At 5,000, kubectl takes minutes and most of the machine's memory."""
 _ROUNDS = 3
-_TARGET_NODES = 500
 
 
-def measure(cluster: Cluster, plane: ControlPlane, folder: Path, report: Report) -> None:
-    """The two take turns, and each round asks about another kind of pending pod."""
-    ours, peers = [], []
+def measure(cluster: Cluster, plane: ControlPlane, folder: Path, report: Report) -> float:
+    """The two take turns, and each round asks about another kind of pending pod. Gives kubectl's seconds."""
+    ours, peers, kubeconfig = [], [], f"--kubeconfig={plane.kubeconfig()}"
     for shape in cluster.shapes[:_ROUNDS]:
-        command = [KOORDWEB, "why", f"{shape.namespace}/{shape.app}-p0", "--kubeconfig", plane.kubeconfig()]
-        peers.append(_cost(plane, partial(kubectl_get_pods, plane, folder / "kube")))
-        ours.append(_cost(plane, partial(subprocess.run, command, check=True, stdout=subprocess.DEVNULL)))
-    ratio = _median("why", ours, report) / _median("kubectl get pods -A, beside why", peers, report)
-    report.add("why, over kubectl get pods -A", ratio, "x", 1 if cluster.nodes == _TARGET_NODES else None)
+        peers.append(
+            _cost(plane, program("kubectl"), kubeconfig, f"--cache-dir={folder / 'kube'}", "get", "pods", "-A")
+        )
+        ours.append(_cost(plane, KOORDWEB, "why", f"{shape.namespace}/{shape.app}-p0", kubeconfig))
+    own, peer = _median("why", ours, report), _median("kubectl get pods -A", peers, report)
+    report.add("why, over kubectl get pods -A", own / peer, "x", 1 if cluster.nodes == MOST_NODES else None)
+    return peer
 
 
-def _cost(plane: ControlPlane, work: Callable[[], object]) -> tuple[float, float, float]:
+def _cost(plane: ControlPlane, *command: str) -> tuple[float, float, float]:
     """Seconds: on the clock, of the command's CPU time, and of the API server's."""
+    work = partial(subprocess.run, command, check=True, stdout=subprocess.DEVNULL)
     server = psutil.Process(plane.processes["apiserver"].pid)
 
     def used() -> tuple[float, float]:

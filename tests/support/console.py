@@ -54,7 +54,7 @@ class Console:
 
 
 @contextmanager
-def serving(folder, *arguments, command=(KOORDWEB,), **variables):
+def serving(folder, *arguments, command=(KOORDWEB,), seconds=60, **variables):
     log, env = folder / "serve.log", environment(KOORDWEB_DATA_DIR=folder / "data", **variables)
     log.write_text("")
     with running([*command, "serve", "--port", 0, *arguments], log, env=env, cwd=folder) as process:
@@ -64,4 +64,4 @@ def serving(folder, *arguments, command=(KOORDWEB,), **variables):
                 raise RuntimeError(log.read_text())
             return re.search(r"is at (http://\S+)/ ", log.read_text())
 
-        yield Console(eventually(address)[1], env, log, process)
+        yield Console(eventually(address, seconds)[1], env, log, process)
