@@ -150,7 +150,8 @@ class WhatIf(ClusterPage):
             try:
                 in_full = re.fullmatch(r"workload-([0-9]{1,4})-nodes", self.download)
                 context["answer"] = answer = ask(self.results, question, int(in_full[1]) if in_full else 0)
-                context["imagined"] = {("Node", node.name) for node in answer.nodes if node.added}
+                added = {("Node", node.name) for node in answer.nodes if node.added}
+                context["imagined"] = added | {("Namespace", own.namespace) for own in answer.refused}
                 context["csv"] = sheets.of_simulation(answer)
                 context["proposed"] = any(own for name, own in question.items() if name not in ("manifest", "each"))
             except BadQuestion as error:
