@@ -35,13 +35,13 @@ class TooMany(Exception):
 
 
 class Work:
-    """Its first turn begins at once, since most work needs no second."""
+    """A question or a search. A search has its first turn at once, since most pages need no second."""
 
     def __init__(self, *, is_question: bool) -> None:
         self._thread, self.is_question = threading.get_ident(), is_question
         self.caller = _requests.get(self._thread, str)()
         self._waited = self._patience = 0.0
-        self._turn_ends = monotonic() + _TURN_SECONDS
+        self._turn_ends = monotonic() + (0 if is_question else _TURN_SECONDS)
 
     def time_limit(self, seconds: float) -> OutOfTime:
         """Time spent waiting does not count."""

@@ -67,16 +67,14 @@ def search():
 
 def test_work_stands_aside_for_a_page_and_loses_no_time_by_it(stage, begin):
     question, page = begin("ann", turns.question), begin("bob")
-    assert not question.check().result(LONG) and stage.waits.empty()
 
-    stage.now += 1
     checked = question.check()
     assert stage.waits.get(timeout=LONG) and not checked.done()
     stage.now += 100
     page.end()
 
     assert not checked.result(LONG)
-    stage.now += 40
+    stage.now += 41
     assert question.check().result(LONG)
 
 
@@ -93,7 +91,6 @@ def test_pages_without_end_do_not_starve_it(stage, begin):
 
 def test_questions_take_turns(stage, begin):
     first, second = begin("ann", turns.question), begin("bob", turns.question)
-    stage.now += 1
     waiting = first.check()
     stage.waits.get(timeout=LONG)
     assert not waiting.done()
@@ -106,11 +103,12 @@ def test_questions_take_turns(stage, begin):
     assert not behind.result(LONG)
 
 
-def test_a_pages_search_goes_before_a_question(stage, begin):
-    begin("ann", turns.question)
-    page = begin("bob", search)
-    stage.now += 1
+def test_a_pages_search_begins_at_once_and_goes_before_a_question(stage, begin):
+    _, page, other = begin("ann", turns.question), begin("bob", search), begin("eve")
+    assert not page.check().result(LONG) and stage.waits.empty()
 
+    other.end()
+    stage.now += 1
     assert not page.check().result(LONG) and stage.waits.empty()
 
 
