@@ -8365,7 +8365,7 @@ components:
       - name
     Refused:
       title: Refused
-      description: A definition that the cluster would not accept, and that was therefore
+      description: A document that the cluster would not accept, and that was therefore
         left out.
       type: object
       properties:
