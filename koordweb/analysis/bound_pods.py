@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from functools import cached_property
 from operator import attrgetter
-from typing import cast
 
 from koordweb.engine.config.installation import Installation
 from koordweb.engine.ledger.bound_pods import BoundPod, bound_pod
@@ -11,28 +10,29 @@ from koordweb.engine.ledger.node import NodeObjects
 from koordweb.engine.ledger.sharing import share, shared
 from koordweb.inventory import mirror
 from koordweb.inventory.models import Cluster
-from koordweb.kube.objects import Objects
+from koordweb.kube.objects import Name, Objects
 from koordweb.kube.pods import Pod
 
 _ORDER = attrgetter("pod_info.namespace", "pod_info.name")
 _ByDigest = dict[int, BoundPod | None]
 """None for a pod that has finished."""
-_Stored = dict[int, Pod | bytes]
-"""Each pod, or its row's body, by the id of its `BoundPod`."""
 
 
 class _StoredNode(NodeObjects):
-    """Its pods are not among its `objects`. Each is decoded when it is asked for."""
+    """Its pods are not among its `objects`. Those that were not read just now are fetched if one is asked for."""
 
-    stored: _Stored
+    cluster: Cluster
+    fresh: dict[Name, Pod]
 
     @cached_property
     def pods(self) -> list[Pod]:
         return list(map(self.pod, self.bound_pods))
 
     def pod(self, bound: BoundPod) -> Pod:
-        found = self.stored[id(bound)]
-        return found if isinstance(found, Pod) else cast(Pod, mirror.restore("Pod", found, unreadable=False))
+        if (name := _ORDER(bound)) not in self.fresh:
+            own = dict(mirror.on_nodes(self.cluster, [self.node.name]))[self.node.name].of(Pod)
+            self.fresh = {(pod.namespace, pod.name): pod for pod in own}
+        return self.fresh[name]
 
 
 class BoundPods:
@@ -44,23 +44,28 @@ class BoundPods:
     def read(
         self, cluster: Cluster, names: list[str], installation: Installation
     ) -> Iterator[tuple[NodeObjects | None, Objects]]:
-        """For each name that has rows: the node, if its Node is among them, and all its objects but the pods."""
+        """For each name that has rows: the node, if its Node is among them, and all its objects but the pods.
+
+        Call within `one_moment`, and use each node there.
+        """
         self._known = _, by_node = self._known if self._known[0] == installation else (installation, {})
-        before = {name: by_node.pop(name, {}) for name in names}
-        for name, rows in mirror.rows_on_nodes(cluster, names):
-            known, bound_pods, stored, others = before[name], _ByDigest(), _Stored(), []
+        before = {name: by_node.pop(name) for name in names if name in by_node}
+        # A pod that has a finding is checked at every rebuild.
+        settled = {name: {d for d, b in own.items() if not b or b.is_sound} for name, own in before.items()}
+        for name, unchanged, rows in mirror.rows_on_nodes(cluster, names, settled):
+            known, fresh, others = before.get(name, {}), {}, []
+            bound_pods = by_node[name] = {digest: known[digest] for digest in unchanged}
             for digest, kind, body, unreadable in rows:
-                if digest in known:
-                    bound_pods[digest] = bound = known[digest]
-                    stored[id(bound)] = body
-                elif isinstance(found := mirror.restore(kind, body, unreadable), Pod):
-                    bound_pods[digest] = bound = None if found.finished else _lasting(bound_pod(found, installation))
-                    stored[id(bound)] = found
-                else:
+                if not isinstance(found := mirror.restore(kind, body, unreadable), Pod):
                     others.append(found)
-            by_node[name], objects = bound_pods, Objects(others)
-            if source := _StoredNode.gather(name, objects, installation):
-                source.bound_pods, source.stored = sorted(filter(None, bound_pods.values()), key=_ORDER), stored
+                elif found.finished:
+                    bound_pods[digest] = None
+                else:
+                    bound_pods[digest] = known.get(digest) or _lasting(bound_pod(found, installation))
+                    fresh[found.metadata.namespace, found.metadata.name] = found
+            if source := _StoredNode.gather(name, objects := Objects(others), installation):
+                source.bound_pods = sorted(filter(None, bound_pods.values()), key=_ORDER)
+                source.cluster, source.fresh = cluster, fresh
             yield source, objects
 
 

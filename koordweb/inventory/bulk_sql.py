@@ -5,11 +5,14 @@ With PostgreSQL, Django sends and receives bytes as hexadecimal text. These go i
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import msgspec
 from django.db import connection, models
 from django.db.backends.base.base import BaseDatabaseWrapper
+
+_within_moment = ContextVar("within_moment", default=False)
 
 
 def fetch(rows: "models.QuerySet[Any, Any]") -> list[Any]:
@@ -48,16 +51,18 @@ def upsert(
 @contextmanager
 def one_moment() -> Iterator[None]:
     """Every read inside sees the database as the first did. Unlike `atomic` on SQLite, it keeps no writer waiting."""
-    if connection.in_atomic_block:
+    if connection.in_atomic_block or _within_moment.get():
         yield
         return
     with connection.cursor() as cursor:
         cursor.execute(
             "BEGIN ISOLATION LEVEL REPEATABLE READ" if connection.vendor == "postgresql" else "BEGIN DEFERRED"
         )
+        _within_moment.set(True)
         try:
             yield
         finally:
+            _within_moment.set(False)
             cursor.execute("ROLLBACK")
 
 

@@ -10,7 +10,7 @@ from koordweb.sources.feeds import Feed
 
 _ROOM = 2000
 """Objects. Enough that a reader keeps reading while the writer commits."""
-_GATHER_SECONDS = 0.15
+_GATHER_SECONDS = 0.1
 """Watch events that arrive this close together share a transaction."""
 
 

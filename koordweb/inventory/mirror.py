@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from itertools import islice
 from typing import NamedTuple, TypeVar
 
@@ -52,19 +52,28 @@ def restored(rows: QuerySet[MirroredObject]) -> list[KubeObject]:
     return [restore(*columns) for columns in rows.values_list("kind", "body", "unreadable")]
 
 
-def rows_on_nodes(cluster: Cluster, names: Iterable[str]) -> Iterator[tuple[str, list[StoredRow]]]:
-    """Each named node's rows, if it has any."""
+def rows_on_nodes(
+    cluster: Cluster, names: Iterable[str], known: Mapping[str, Container[int]]
+) -> Iterator[tuple[str, list[int], list[StoredRow]]]:
+    """For each named node that has rows: those of its `known` digests that it still has, and its other rows."""
+    rows, columns = rows_of(cluster), ("node", "digest", "kind", "body", "unreadable")
     for chunk in chunked(names, _NODES_PER_QUERY):
-        stored = defaultdict(list)
-        rows = rows_of(cluster).filter(node__in=chunk)
-        for row in fetch(rows.values_list("node", "digest", "kind", "body", "unreadable")):
-            stored[row[0]].append(row[1:])
-        yield from sorted(stored.items())
+        unchanged, stored, wanted = defaultdict(list), defaultdict(list), []
+        if seen := [name for name in chunk if name in known]:
+            for node, digest, pk in fetch(rows.filter(node__in=seen).values_list("node", "digest", "pk")):
+                unchanged[node].append(digest) if digest in known[node] else wanted.append(pk)
+        queries = [MirroredObject.objects.filter(pk__in=some) for some in chunked(wanted)]
+        queries += [rows.filter(node__in=new)] if (new := [name for name in chunk if name not in known]) else []
+        for query in queries:
+            for row in fetch(query.values_list(*columns)):
+                stored[row[0]].append(row[1:])
+        yield from ((node, unchanged[node], stored[node]) for node in sorted({*unchanged, *stored}))
 
 
 def on_nodes(cluster: Cluster, names: Iterable[str]) -> Iterator[tuple[str, Objects]]:
     """Decoding a node at a time keeps its objects in the CPU's cache."""
-    return ((node, Objects([restore(*row[1:]) for row in rows])) for node, rows in rows_on_nodes(cluster, names))
+    for node, _, rows in rows_on_nodes(cluster, names, {}):
+        yield node, Objects([restore(*row[1:]) for row in rows])
 
 
 def find(cluster: Cluster, kind: str, name: str, namespace: str = "") -> KubeObject | None:
@@ -114,6 +123,10 @@ class Update:
                 self._nodes.add(node)
         self._seen = self._compared(nodes) if nodes else []
 
+    @property
+    def changes_anything(self) -> bool:
+        return bool(self._nodes)
+
     def _compared(self, nodes: dict[str, tuple[Node, str]]) -> list[SeenNode]:
         rewritten = {row.key for row in self._written}
         stored = {old.name: old for old in restored(self._rows.filter(key__in=rewritten)) if isinstance(old, Node)}
@@ -129,7 +142,7 @@ class Update:
         if self._removed:
             self._rows.filter(key__in=self._removed).delete()
         upsert(MirroredObject, _Row._fields[:3], _Row._fields[3:], self._written)
-        if self._nodes:
+        if self.changes_anything:
             announce(self._cluster, self._nodes - {""})
         if self._seen:
             nodes_seen.send(Cluster, cluster=self._cluster, nodes=self._seen)

@@ -98,7 +98,7 @@ class MirroredObject(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["cluster", "kind", "key"], name="one_row_per_object")]
         indexes = [
-            models.Index(fields=["cluster", "node"], name="objects_by_node"),
+            models.Index(fields=["cluster", "node", "digest"], name="digests_by_node"),
             models.Index(fields=["cluster", "kind", "phase", "key"], name="objects_by_phase"),
             models.Index(fields=["cluster"], condition=models.Q(unreadable=True), name="unreadable_objects"),
         ]

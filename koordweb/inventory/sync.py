@@ -7,6 +7,7 @@ from koordweb.inventory import mirror
 from koordweb.inventory.inbox import Events, FeedError, FeedEvent, Inbox, Page
 from koordweb.inventory.models import Cluster, FeedState
 from koordweb.inventory.readers import Identifier, Reader
+from koordweb.inventory.routine import RoutineReports
 from koordweb.inventory.writer import Writer
 from koordweb.jobs.leases import Lease, stopping
 from koordweb.kube.components import Deployment
@@ -22,6 +23,7 @@ def follow(cluster: Cluster, source: Source, lease: Lease, seconds: float = SLIC
     """This thread never waits for the cluster, so it keeps the lease and can stop. A list outlasts the slice."""
     writer, feeds, reading = Writer(cluster, lease), _feeds(cluster), False
     writer.expect(feeds)
+    routine = RoutineReports(cluster)
     with closing(Inbox()) as inbox:
         identifier = Identifier(cluster.name, source, feeds, inbox)
         identifier.start()
@@ -29,7 +31,9 @@ def follow(cluster: Cluster, source: Source, lease: Lease, seconds: float = SLIC
         while not stopping.is_set() and (time.monotonic() < ends_at or writer.in_a_list):
             items = inbox.take(seconds=0.5)
             news = [item for item in items if not isinstance(item, Identity)]
-            writer.write(news)
+            has_changed = writer.write(routine.sift(news))
+            if routine.are_due(writer.node_count, pass_is_due=has_changed):
+                writer.write(routine.release())
             for identity in (item for item in items if isinstance(item, Identity)):
                 if reading and not identity.agrees_with(cluster.fingerprint):
                     return
@@ -44,10 +48,11 @@ def follow(cluster: Cluster, source: Source, lease: Lease, seconds: float = SLIC
                 writer.expect({*feeds, *wanted})
                 ends_at = 0
             if time.monotonic() >= next_heartbeat or any(isinstance(item, Page) and item.batch.cursor for item in news):
-                writer.heartbeat()
+                writer.heartbeat(routine.since)
                 next_heartbeat = time.monotonic() + _HEARTBEAT_SECONDS
                 if not _configured_as_before(cluster):
                     return
+        writer.write(routine.release())
 
 
 def _changes_deployments(item: FeedEvent) -> bool:

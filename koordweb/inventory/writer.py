@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterable
+from datetime import datetime
 from typing import Any
 
 from django.utils import timezone
@@ -31,10 +32,16 @@ class Writer:
         """For each list in progress, the keys that it has held so far."""
         self._current: set[str] = set()
         """The feeds that this writer has heard from, and that have not failed since."""
+        self._has_changed = False
 
     @property
     def in_a_list(self) -> bool:
         return bool(self._listed)
+
+    @property
+    def node_count(self) -> int:
+        """As of their last list."""
+        return sum(state.objects_listed for state in self.states.values() if state.kind == "Node")
 
     def adopt(self, identity: Identity) -> None:
         cluster = self._cluster
@@ -72,8 +79,9 @@ class Writer:
                     fresh = {"cursor": "", "complete": False, "state": State.LISTING}
                     self._save(self.states[name], schema_hash=schema_hash, **fresh)
 
-    def write(self, news: Iterable[FeedEvent]) -> None:
-        """A feed's consecutive watch events share a transaction."""
+    def write(self, news: Iterable[FeedEvent]) -> bool:
+        """Whether any object has changed. A feed's consecutive watch events share a transaction."""
+        self._has_changed = False
         runs: dict[Feed, list[Batch]] = defaultdict(list)
         for item in news:
             if isinstance(item, Events):
@@ -87,13 +95,14 @@ class Writer:
                 self._trouble(item)
         for feed, batches in runs.items():
             self._events(feed, batches)
+        return self._has_changed
 
-    def heartbeat(self) -> None:
-        """The data is as young as now if every feed that has data is being followed."""
+    def heartbeat(self, held_since: datetime | None = None) -> None:
+        """If every feed that has data is being followed, the data is as young as now, or as the oldest event held."""
         with_data = {name for name, state in self.states.items() if state.complete}
         with self._lease.writing():
             if with_data and with_data <= self._current:
-                Cluster.objects.filter(pk=self._cluster.pk).update(synced_at=timezone.now())
+                Cluster.objects.filter(pk=self._cluster.pk).update(synced_at=held_since or timezone.now())
                 self._lease.clear_error()
 
     def _events(self, feed: Feed, batches: list[Batch]) -> None:
@@ -146,6 +155,7 @@ class Writer:
         if not objects and all(getattr(state, name) == value for name, value in fields.items()):
             return
         update, before = mirror.Update(self._cluster, feed, objects), (state.gap, state.settled)
+        self._has_changed |= update.changes_anything
         with self._lease.writing():
             update.apply()
             self._save(state, **fields)
