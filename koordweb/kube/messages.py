@@ -62,6 +62,11 @@ def restored(body: bytes | memoryview, struct: type[T] | Any) -> T:
 
 def _packed(value: Any) -> Any:
     match value:
+        case str():
+            # JSON in an annotation can spell half a surrogate pair, which has no UTF-8.
+            return value if value.isascii() else value.encode(errors="backslashreplace").decode()
+        case int() | float():
+            return value
         case Message():
             return {"code": value.code, "values": {name: _packed(own) for name, own in value.values.items()}}
         case Amount():
@@ -74,11 +79,6 @@ def _packed(value: Any) -> Any:
             return {"seconds": value.total_seconds()}
         case list() | tuple():
             return list(map(_packed, value))
-        case str():
-            # JSON in an annotation can spell half a surrogate pair, which has no UTF-8.
-            return value if value.isascii() else value.encode(errors="backslashreplace").decode()
-        case int() | float():
-            return value
     raise TypeError(f"{value!r} is no value of a message")
 
 

@@ -35,12 +35,16 @@ Amounts = dict[str, int]
 """Resources as the scheduler counts them: millicores for `cpu`, whole units for the rest."""
 
 
-@lru_cache(maxsize=16384)
 def nanos(quantity: str | float) -> int:
     """Like Kubernetes, rounds anything finer than a billionth away from zero."""
-    if isinstance(quantity, str) and quantity.isascii() and quantity.isdigit() and len(quantity) <= 40:
-        # As every pod's measured memory is written. No two are alike, so the cache does not help.
+    # Every pod's measured memory is written so. No two are alike, and they would only crowd the cache.
+    if type(quantity) is str and quantity.isdigit() and quantity.isascii() and len(quantity) <= 40:
         return int(quantity) * NANO
+    return _parsed(quantity)
+
+
+@lru_cache(maxsize=16384)
+def _parsed(quantity: str | float) -> int:
     if isinstance(quantity, float) and 0 < abs(quantity) < 1 / NANO:
         # Its exponent may have more digits than a quantity's.
         return 1 if quantity > 0 else -1

@@ -5,15 +5,17 @@ from sys import intern
 import msgspec
 
 from koordweb.engine.config.installation import Installation
+from koordweb.engine.config.releases import Release
 from koordweb.engine.ledger.load.estimates import Timing, timing_of
 from koordweb.engine.ledger.pod_info import PodInfo, bound_pod_info
 from koordweb.engine.ledger.reservations import ReservationInfo, operates_as_reservation, operating_reservation
 from koordweb.kube import classes, gojson, keys
 from koordweb.kube.annotations import ResourceStatus
+from koordweb.kube.arguments import LoadArguments
 from koordweb.kube.classes import Classes
 from koordweb.kube.owners import workload_of
 from koordweb.kube.pods import Pod
-from koordweb.kube.quantity import Exact
+from koordweb.kube.quantity import Amounts, Exact
 from koordweb.kube.requests import pod_requests
 
 
@@ -33,6 +35,8 @@ class BoundPod(msgspec.Struct, gc=False):
     """Set where it operates as a Reservation."""
     is_sound: bool = False
     """Set once it has been checked, and had no finding."""
+    estimate: tuple[tuple[LoadArguments, Release], Amounts] | None = None
+    """The last that was asked for, with what it rests on."""
 
 
 def bound_pod(pod: Pod, installation: Installation) -> BoundPod:

@@ -38,7 +38,6 @@ def build_ledger(source: NodeObjects, manager: ManagerInputs | None = None) -> L
     csi_node = source.objects.get(CSINode, node.name)
     drivers = csi_node.spec.drivers if csi_node else []
     attachments = (attachment.spec for attachment in source.objects.of(VolumeAttachment))
-    metered = {(entry.namespace, entry.name) for entry in metric.status.pods_metric} if metric else set()
     unsettled = Ledger(
         name=node.name,
         labels=node.metadata.labels,
@@ -75,7 +74,7 @@ def build_ledger(source: NodeObjects, manager: ManagerInputs | None = None) -> L
         reporting=reporting(node, metric),
         manager=manager or manager_inputs(source)[1],
         takes_figures_as_they_are=_takes_figures_as_they_are(source),
-        departed=sorted(metered - {(bound.pod_info.namespace, bound.pod_info.name) for bound in bound_pods}),
+        departed=sorted(source.usage.keys() - {(own.pod_info.namespace, own.pod_info.name) for own in bound_pods}),
     )
     return settled(unsettled, release)
 

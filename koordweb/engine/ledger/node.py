@@ -18,9 +18,9 @@ from koordweb.engine.ledger.reservations import ReservationInfo
 from koordweb.engine.ledger.zones import Zones
 from koordweb.kube.meta import Unreadable
 from koordweb.kube.nodes import Node, NodeMetric, NodeResourceTopology
-from koordweb.kube.objects import Objects
+from koordweb.kube.objects import Name, Objects
 from koordweb.kube.pods import Pod
-from koordweb.kube.quantity import Amounts
+from koordweb.kube.quantity import Amounts, Exact, exact
 from koordweb.kube.selectors import Taint
 
 
@@ -60,6 +60,12 @@ class NodeObjects:
     @property
     def metric(self) -> NodeMetric | None:
         return self.objects.get(NodeMetric, self.node.name)
+
+    @cached_property
+    def usage(self) -> dict[Name, Exact]:
+        """What koordlet measured of each pod."""
+        entries = self.metric.status.pods_metric if self.metric else ()
+        return {(entry.namespace, entry.name): exact(entry.pod_usage.resources) for entry in entries}
 
     @property
     def topology(self) -> NodeResourceTopology | None:

@@ -20,6 +20,7 @@ def _one_copy(*keys_then_values: Any) -> dict[str, Any]:
     return dict(zip(keys_then_values[:count], keys_then_values[count:], strict=True))
 
 
-def share(pod_info: PodInfo) -> None:
+def share(pod_info: PodInfo) -> PodInfo:
     pod_info.namespace, pod_info.template = intern(pod_info.namespace), intern(pod_info.template)
     pod_info.labels, pod_info.requests = shared(pod_info.labels), shared(pod_info.requests)
+    return pod_info

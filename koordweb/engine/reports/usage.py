@@ -1,17 +1,16 @@
 """What a node's pods request and what koordlet measured of them, summed by workload."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
+from operator import add
 from typing import NamedTuple
 
 import msgspec
 
 from koordweb.engine.ledger.node import NodeObjects
 from koordweb.kube import keys
-from koordweb.kube.quantity import Amounts, amounts_of
+from koordweb.kube.quantity import Amounts, Exact, amounts, round_up
 
-_MADE_FROM = [(name, keys.BATCH[name], keys.MID[name]) for name in (keys.CPU, keys.MEMORY)]
 _CORE_BYTES = 4 * 1024**3
 _LONGEST_MINUTES = 10**6
 
@@ -62,21 +61,20 @@ class Usage(msgspec.Struct, gc=False):
 
 
 def node_tallies(source: NodeObjects, degrade_minutes: int) -> NodeTallies:
-    usage, found = pod_usage(source), defaultdict(list)
+    usage, tallies = source.usage, dict[tuple[str, ...], Tally]()
     for bound in source.bound_pods:
         pod, (kind, name) = bound.pod_info, bound.workload
         quota = pod.labels.get(keys.QUOTA_NAME, "")
         key = pod.namespace, kind or "Pod", name or pod.name, bound.classes.priority_class, quota
-        found[key].append(_tally(pod.requests, usage.get((pod.namespace, pod.name))))
-    tallies = {key: summed(own) for key, own in found.items()}
+        tally = _tally(pod.requests, usage.get((pod.namespace, pod.name)))
+        tallies[key] = tuple(map(add, tallies[key], tally)) if key in tallies else tally
     encoded = msgspec.Raw(msgspec.json.encode(list(tallies.items())))
     return NodeTallies(source.node.name, expiry(source, degrade_minutes), summed(tallies.values()), encoded)
 
 
 def pod_usage(source: NodeObjects) -> dict[tuple[str, str], Amounts]:
     """By namespace and name."""
-    entries = source.metric.status.pods_metric if source.metric else ()
-    return {(entry.namespace, entry.name): amounts_of(entry.pod_usage.resources) for entry in entries}
+    return {name: amounts(usage) for name, usage in source.usage.items()}
 
 
 def expiry(source: NodeObjects, degrade_minutes: int) -> datetime | None:
@@ -86,11 +84,13 @@ def expiry(source: NodeObjects, degrade_minutes: int) -> datetime | None:
     return at + span if at and 1 < at.year < 9990 else None
 
 
-def _tally(requests: Amounts, usage: Amounts | None) -> Tally:
-    cpu, memory = (requests.get(a, 0) + requests.get(b, 0) + requests.get(c, 0) for a, b, c in _MADE_FROM)
+def _tally(requests: Amounts, usage: Exact | None) -> Tally:
+    asked = requests.get
+    cpu = asked(keys.CPU, 0) + asked(keys.BATCH_CPU, 0) + asked(keys.MID_CPU, 0)
+    memory = asked(keys.MEMORY, 0) + asked(keys.BATCH_MEMORY, 0) + asked(keys.MID_MEMORY, 0)
     if usage is None or keys.CPU not in usage or keys.MEMORY not in usage:
         return unmeasured((1, 0, cpu, memory))
-    cpu_used, memory_used = usage[keys.CPU], usage[keys.MEMORY]
+    cpu_used, memory_used = round_up(keys.CPU, usage[keys.CPU]), round_up(keys.MEMORY, usage[keys.MEMORY])
     return 1, 1, cpu, memory, cpu, memory, cpu_used, memory_used, max(0, cpu - cpu_used), max(0, memory - memory_used)
 
 

@@ -16,7 +16,7 @@ T = TypeVar("T")
 H = TypeVar("H", bound=Hashable)
 F = TypeVar("F", bound=Callable[..., Any])
 _Placed = Iterable[tuple[int, Ledger]]
-_GENERATIONS_KEPT = 8
+_GENERATIONS_KEPT = 16
 _OF_PODS_ALONE: set[Hashable] = set()
 
 
@@ -73,7 +73,8 @@ class Ledgers:
             self._older = {
                 key: older._replace(generation=older.generation + 1)
                 for key, older in aged.items()
-                if older.generation < _GENERATIONS_KEPT and older.touched.bit_count() <= self.size // 2
+                if older.generation < _GENERATIONS_KEPT
+                and (key[0] in _OF_PODS_ALONE or older.touched.bit_count() <= self.size // 2)
             }
 
     def _put(self, ledgers: Mapping[str, Ledger | None]) -> None:
@@ -128,26 +129,24 @@ class Ledgers:
         if (known := self._indexes.get((keys_of, arguments))) is not None:
             return cast(dict[H, NodeSet], known)
 
-        def keyed(ledgers: _Placed) -> dict[H, NodeSet]:
-            found: dict[H, list[int]] = defaultdict(list)
-            for position, ledger in ledgers:
-                for key in keys_of(ledger, *arguments):
-                    found[key].append(position)
-            return {key: node_set(positions) for key, positions in found.items()}
-
         def update(at: Self, groups: dict[H, NodeSet] | None, gone: _Placed, come: NodeSet) -> dict[H, NodeSet]:
             # For a single node, following the change is cheaper than bringing `among`'s own indexes up to date.
-            new = keyed(at.each(come & among(at) if among and come.bit_count() > 1 else come))
-            if groups is None:
-                return new
-            if among:
-                grouped = union(groups.values())
-                gone = (placed for placed in gone if grouped >> placed[0] & 1)
-            if (old := keyed(gone)) == new:
+            ledgers = at.each(come & among(at) if among and come.bit_count() > 1 else come)
+            grouped = union(groups.values()) if groups and among else -1
+            before = {place: set(keys_of(ledger, *arguments)) for place, ledger in gone if grouped >> place & 1}
+            flipped: dict[H, list[int]] = defaultdict(list)
+            for position, ledger in ledgers:
+                keys, old = keys_of(ledger, *arguments), before.pop(position, None)
+                for key in old.symmetric_difference(keys) if old else keys:
+                    flipped[key].append(position)
+            for position, old in before.items():
+                for key in old:
+                    flipped[key].append(position)
+            if groups is not None and not flipped:
                 return groups
-            groups = groups.copy()
-            for key in old | new:
-                if nodes := groups.pop(key, 0) & ~old.get(key, 0) | new.get(key, 0):
+            groups = dict(groups or ())
+            for key, positions in flipped.items():
+                if nodes := groups.pop(key, 0) ^ node_set(positions):
                     groups[key] = nodes
             return groups
 

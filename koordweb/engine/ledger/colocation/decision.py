@@ -58,7 +58,7 @@ class Colocation:
 def manager_inputs(source: NodeObjects) -> tuple[list[Contributor], ManagerInputs]:
     node, status = source.node, source.metric.status if source.metric else NodeMetricStatus()
     usage, release = status.node_metric, source.installation.manager.release
-    contributors = contributors_of(source.bound_pods, status) if usage else []
+    contributors = contributors_of(source, status) if usage else []
     return contributors, ManagerInputs(
         gap=next((source.gaps[kind] for kind in (*SETTINGS_KINDS, "NodeMetric", "Pod") if kind in source.gaps), ""),
         own_strategy=node.metadata.annotations.get(keys.COLOCATION_STRATEGY),

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import msgspec
 
 from koordweb.engine.config.releases import Release
-from koordweb.engine.ledger.bound_pods import BoundPod
 from koordweb.engine.ledger.colocation.budgets import Budget
+from koordweb.engine.ledger.node import NodeObjects
 from koordweb.kube import classes, gojson, keys
 from koordweb.kube.annotations import ThirdPartyAllocations, node_reservation
 from koordweb.kube.nodes import Node, NodeMetricStatus, NodeUsage
@@ -37,23 +37,22 @@ class Contributor(msgspec.Struct, frozen=True, gc=False):
         return (self.request if self.exclusive_cpus and resource == "cpu" else self.usage).get(resource, 0)
 
 
-def contributors_of(bound_pods: list[BoundPod], status: NodeMetricStatus) -> list[Contributor]:
-    metrics = {(entry.namespace, entry.name): entry for entry in status.pods_metric}
-    contributors = []
-    for bound in bound_pods:
+def contributors_of(source: NodeObjects, status: NodeMetricStatus) -> list[Contributor]:
+    left, contributors = source.usage.copy(), []
+    for bound in source.bound_pods:
         if (request := bound.manager_requests) is None:
             continue
         namespace, name, found = bound.pod_info.namespace, bound.pod_info.name, bound.classes
-        entry = metrics.pop((namespace, name), None)
+        usage, is_lse = left.pop((namespace, name), None), found.qos_class == "LSE"
         if found.priority_class not in _LOW_CLASSES:
-            usage, is_lse = exact(entry.pod_usage.resources) if entry else None, found.qos_class == "LSE"
             contributors.append(
                 Contributor(namespace, name, found.priority_class, request, usage, is_lse, True, bound.zones)
             )
+    priorities = {(entry.namespace, entry.name): entry.priority for entry in status.pods_metric if left}
     contributors += [
-        Contributor(entry.namespace, entry.name, entry.priority, {}, exact(entry.pod_usage.resources), live=False)
-        for entry in metrics.values()
-        if entry.priority not in _LOW_CLASSES
+        Contributor(*name, priorities[name], {}, usage, live=False)
+        for name, usage in left.items()
+        if priorities[name] not in _LOW_CLASSES
     ]
     return contributors
 

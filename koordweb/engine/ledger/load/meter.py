@@ -149,7 +149,10 @@ class Meter:
         ]
 
     def _estimate(self, bound: BoundPod) -> Amounts:
-        return score_estimate(self._pod_of(bound), bound.classes.priority_class, self.arguments, self.release)
+        if bound.estimate is None or bound.estimate[0] != (self.arguments, self.release):
+            amounts = score_estimate(self._pod_of(bound), bound.classes.priority_class, self.arguments, self.release)
+            bound.estimate = (self.arguments, self.release), amounts
+        return bound.estimate[1]
 
     def _excess(self, reading: _Reading) -> Amounts:
         usage = reading.usage
