@@ -4,7 +4,6 @@ import threading
 from collections.abc import Callable, Collection, Iterator
 from datetime import datetime, timedelta
 from functools import partial
-from sys import intern
 from time import monotonic
 from typing import Any, Generic, TypeVar
 
@@ -12,21 +11,20 @@ import msgspec
 from django.db.models import QuerySet
 
 from koordweb.analysis.bound_pods import BoundPods
+from koordweb.analysis.ledger_text import LedgerTexts
 from koordweb.analysis.models import Analysis, NodeResult, StoredLedger
 from koordweb.analysis.running_usage import RunningUsage
 from koordweb.analysis.totals import NodeFigures
 from koordweb.engine.config.installation import Installation
 from koordweb.engine.ledger.build import build_ledger
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.ledger.sharing import share
 from koordweb.engine.reports.usage import NodeTallies, Tally, Workload
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.inventory import mirror
 from koordweb.inventory.bulk_sql import fetch, one_moment
 from koordweb.inventory.models import Cluster, NodeMark
-from koordweb.kube.messages import restored
 from koordweb.kube.meta import KubeObject
-from koordweb.kube.objects import Objects
+from koordweb.kube.objects import Objects, identity
 
 T = TypeVar("T")
 
@@ -43,20 +41,19 @@ class _DecodedRows(Generic[T]):
         self.expected: dict[int, T] = {}
         """By digest, values that need not be read and decoded if the next refresh finds them."""
 
-    def refresh(self, rows: QuerySet[Any]) -> bool:
-        """Whether anything has changed."""
+    def refresh(self, rows: QuerySet[Any]) -> tuple[list[T], list[T]]:
+        """The values that have gone, and those that have come."""
         versions, expected, self.expected = set(fetch(rows.values_list("pk", "digest"))), self.expected, {}
         gone, wanted = self._versions - versions, versions - self._versions
         come = {(pk, digest): expected[digest] for pk, digest in wanted if digest in expected}
         for chunk in mirror.chunked(sorted(pk for pk, _ in wanted - come.keys())):
             stored = rows.model.objects.filter(pk__in=chunk).values_list("pk", "digest", *self._columns)
             come.update(((pk, digest), self._decode(*columns)) for pk, digest, *columns in fetch(stored))
-        for pk, _ in gone:
-            del self._known[pk]
+        left = [self._known.pop(pk) for pk, _ in gone]
         self._versions -= gone
         self._versions.update(come)
         self._known.update((pk, value) for (pk, _), value in come.items())
-        return bool(gone or come)
+        return left, list(come.values())
 
     def __iter__(self) -> Iterator[T]:
         return iter(self._known.values())
@@ -65,7 +62,8 @@ class _DecodedRows(Generic[T]):
 class ClusterMemory:
     def __init__(self) -> None:
         self._lock, self._figures_lock = threading.RLock(), threading.Lock()
-        self._ledgers: _DecodedRows[Ledger] = _DecodedRows(_ledger, "body")
+        self.ledger_texts = LedgerTexts()
+        self._ledgers: _DecodedRows[Ledger] = _DecodedRows(self.ledger_texts.read, "body")
         self._figures = _DecodedRows(msgspec.json.Decoder(NodeFigures).decode, "body")
         self._tallies = _DecodedRows(msgspec.json.Decoder(NodeTallies).decode, "tallies")
         self._usage, self._usage_lock = RunningUsage(), threading.Lock()
@@ -94,15 +92,16 @@ class ClusterMemory:
                 self._unplaced.refresh(rows.filter(node="")),
                 self._unreadable.refresh(rows.filter(unreadable=True)),
             )
-            if objects is None or any(changes):
-                objects = Objects((*self._unplaced, *self._unreadable))
+            edits: dict[Any, KubeObject | None] = {identity(found): None for gone, _ in changes for found in gone}
+            edits |= {identity(found): found for _, come in changes for found in come}
+            objects = Objects((*self._unplaced, *self._unreadable)) if objects is None else objects.edited(edits)
             self._objects = objects
             newer = self._ahead_of_store(cluster, installation, bound_pods or BoundPods())
             ledgers = [*(kept for kept in self._ledgers if kept.name not in newer), *filter(None, newer.values())]
             self._latest = ClusterState(ledgers, objects, installation, now, partial(_objects_on, cluster))
             if latest:
                 self._latest.inherit(latest)
-            self._generation = ""
+            self.ledger_texts.keep_only(self._latest.positions)
             return self._latest.fork()
 
     def _ahead_of_store(
@@ -145,15 +144,6 @@ class ClusterMemory:
 
 def _objects_on(cluster: Cluster, names: Collection[str]) -> dict[str, Objects]:
     return dict(mirror.on_nodes(cluster, names))
-
-
-def _ledger(body: bytes) -> Ledger:
-    ledger: Ledger = restored(body, Ledger)
-    for pod_info in ledger.pods:
-        share(pod_info)
-    if ledger.cpus:
-        ledger.cpus.topology_json = intern(ledger.cpus.topology_json)
-    return ledger
 
 
 class _Memories:

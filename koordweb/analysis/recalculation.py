@@ -38,7 +38,7 @@ from koordweb.engine.reports.quota_tree import quota_entries
 from koordweb.engine.reports.reservations import reservation_report
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.inventory import mirror
-from koordweb.inventory.bulk_sql import vacuum_analyze
+from koordweb.inventory.bulk_sql import one_moment, vacuum_analyze
 from koordweb.inventory.models import Cluster, FeedState, MirroredObject, NodeMark
 from koordweb.jobs.leases import Lease
 from koordweb.kube.earlier import not_stored
@@ -52,10 +52,12 @@ T = TypeVar("T")
 
 _NODES_PER_CHUNK = 100
 _RENEW_SECONDS = 5
-_LONGEST_UNEXPLAINED_SECONDS = 1.5
+_LONGEST_UNEXPLAINED_SECONDS = 1.0
 """When many nodes have changed, a new pending pod does not wait for all of them."""
-_FEW_NODES = 20
-"""Fewer than this, having changed during a pass, wait for the next."""
+_LONGEST_UNSUMMED_SECONDS = 3.0
+"""While changes keep coming, totals and the cluster's findings wait so long, in favour of verdicts."""
+_SHORT_ROUND_SECONDS = 0.15
+"""Where a round is quicker than this, totals are too, and need not wait."""
 
 
 def installation_of(cluster: Cluster, feeds: list[FeedState]) -> Installation:
@@ -80,15 +82,22 @@ def recalculate(cluster: Cluster, lease: Lease, now: datetime) -> bool:
     last = analyses.filter(format=rows.FORMAT, revision__gte=0).first()
     same_settings = last is not None and bytes(last.installation_json) == settings_json
     has_rows = analyses.filter(format=rows.FORMAT).exists()
-    if same_settings:
-        _catch_up(cluster, installation, lease, now)
-    else:
+    if not same_settings:
         with lease.writing():
             # Should this pass die, the next must not take the ledgers for those of the last settings.
             analyses.update(revision=-1)
         for chunk in mirror.chunked(sorted(_all_nodes(cluster)), _NODES_PER_CHUNK):
             _rebuild(cluster, chunk, installation, lease, now)
-    totals = _span_nodes(cluster, installation, lease, now, has_rows)
+    sum_at = monotonic() + _LONGEST_UNSUMMED_SECONDS * same_settings
+    while True:
+        started = monotonic()
+        if same_settings:
+            _catch_up(cluster, installation, lease, now)
+        state = _load(cluster, installation, now)
+        explanations = _explain_pending(cluster, state, lease, has_rows)
+        if not started + _SHORT_ROUND_SECONDS < monotonic() < sum_at or not _goes_on(cluster, installation):
+            break
+    totals = _span_nodes(cluster, state, explanations, lease)
     outcome = {
         "format": rows.FORMAT,
         "generation": uuid.uuid4().hex,
@@ -109,34 +118,43 @@ def recalculate(cluster: Cluster, lease: Lease, now: datetime) -> bool:
     return True
 
 
+def _goes_on(cluster: Cluster, installation: Installation) -> bool:
+    """Whether there are more changes, under the same settings. If so, `cluster` moves on to their revision."""
+    latest = Cluster.objects.get(pk=cluster.pk)
+    if latest.revision == cluster.revision or installation_of(latest, list(latest.feeds.all())) != installation:
+        return False
+    cluster.revision, cluster.synced_at = latest.revision, latest.synced_at
+    return True
+
+
 def _catch_up(cluster: Cluster, installation: Installation, lease: Lease, now: datetime) -> None:
-    """Rebuilds the nodes that have changed, and for a while those that change meanwhile, which saves them a pass."""
+    """Rebuilds the nodes that have changed, and then, if they are few, those that changed meanwhile."""
     stale = StoredLedger.objects.filter(cluster=cluster, stale_at__lt=now).values_list("key", flat=True)
     names = list(dict.fromkeys((*_marked_nodes(cluster), *stale)))
-    explain_at = ends_at = monotonic() + _LONGEST_UNEXPLAINED_SECONDS
+    explain_at = monotonic() + _LONGEST_UNEXPLAINED_SECONDS
     for chunk in mirror.chunked(names, _NODES_PER_CHUNK):
         if monotonic() > explain_at:
             _explain_pending(cluster, _load(cluster, installation, now), lease, has_rows=True)
             explain_at = monotonic() + _LONGEST_UNEXPLAINED_SECONDS
         _rebuild(cluster, chunk, installation, lease, now)
-    while monotonic() < ends_at and len(names := _marked_nodes(cluster)) >= _FEW_NODES:
-        _rebuild(cluster, names[:_NODES_PER_CHUNK], installation, lease, now)
+    # Loading would build their ledgers, and the next round would build them again.
+    if names and (late := _marked_nodes(cluster)[:_NODES_PER_CHUNK]):
+        _rebuild(cluster, late, installation, lease, now)
 
 
 def _explain_pending(cluster: Cluster, state: ClusterState, lease: Lease, has_rows: bool) -> list[Explanation]:
     subjects = waiting(state)
     explanations = list(_renewing(lease, explain_all(subjects, state, rows=0)))
-    classes, members = rows.pending_rows(cluster.pk, zip(subjects, explanations, strict=True))
+    classes, members = rows.pending_rows(cluster.pk, list(zip(subjects, explanations, strict=True)))
     if has_rows and "Pod" not in state.installation.unread:
         record_waits(cluster, explanations, members.differing, lease, state.now)
     replace(lease, classes, members)
     return explanations
 
 
-def _span_nodes(cluster: Cluster, installation: Installation, lease: Lease, now: datetime, has_rows: bool) -> Totals:
-    """Whatever may change when any node does. `has_rows` is whether the stored results can be read."""
-    state = _load(cluster, installation, now)
-    explanations = _explain_pending(cluster, state, lease, has_rows)
+def _span_nodes(cluster: Cluster, state: ClusterState, explanations: list[Explanation], lease: Lease) -> Totals:
+    """The rest of what may change when any node does."""
+    installation = state.installation
     unbound = (reservation_report(r, installation) for r in state.objects.of(Reservation))
     replace(
         lease,
@@ -172,20 +190,22 @@ def _all_nodes(cluster: Cluster) -> set[str]:
 
 
 def _rebuild(cluster: Cluster, names: list[str], installation: Installation, lease: Lease, now: datetime) -> None:
-    revision = Cluster.objects.values_list("revision", flat=True).get(pk=cluster.pk)
     memory, history, reservations = memory_of(cluster), BatchRecorder(cluster, names, now), []
     ledgers, ledger_columns, node_columns = {}, {}, {}
     findings = {name: list[Finding]() for name in names}
-    for source, objects in memory.bound_pods.read(cluster, names, installation):
-        if source is None:
-            reservations += [reservation_report(orphan, installation) for orphan in objects.of(Reservation)]
-            continue
-        name, account = source.node.name, NodeAccount(source, now)
-        ledgers[name], ledger_columns[name] = account.ledger, rows.ledger_columns(account)
-        node_columns[name] = rows.node_columns(account.report()) | {"tallies": stored(account.tallies())}
-        findings[name] = node_findings(account)
-        history.note(account)
-        reservations += account.reservations()
+    with one_moment():
+        revision = Cluster.objects.values_list("revision", flat=True).get(pk=cluster.pk)
+        for source, objects in memory.bound_pods.read(cluster, names, installation):
+            if source is None:
+                reservations += [reservation_report(orphan, installation) for orphan in objects.of(Reservation)]
+                continue
+            name, account = source.node.name, NodeAccount(source, now)
+            ledgers[name], body = account.ledger, memory.ledger_texts.written(account.ledger)
+            ledger_columns[name] = {"stale_at": account.colocation.stale_at, "body": body}
+            node_columns[name] = rows.node_columns(account.report()) | {"tallies": stored(account.tallies())}
+            findings[name] = node_findings(account)
+            history.note(account)
+            reservations += account.reservations()
     replace(
         lease,
         ledger_rows := rows.node_rows(StoredLedger, cluster.pk, names, ledger_columns),

@@ -1,6 +1,8 @@
 """Reading a cluster's results: what pages and the API both ask."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any, TypeVar
@@ -43,6 +45,7 @@ from koordweb.engine.reports.pods import PodReport, pod_report
 from koordweb.engine.reports.reservations import ReservationReport
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.inventory import mirror, staleness
+from koordweb.inventory.bulk_sql import one_moment
 from koordweb.inventory.clusters import SYNC, visible_clusters
 from koordweb.inventory.dumps.uploads import IMPORT
 from koordweb.inventory.models import Cluster, DumpImport, FeedState, MirroredObject
@@ -244,6 +247,13 @@ class Results:
         if self.analysis is None:
             return ClusterState.of(Objects(), self.installation, self.cluster.now())
         return memory_of(self.cluster).state(self.cluster, self.analysis)
+
+    @contextmanager
+    def steady_state(self) -> Iterator[ClusterState]:
+        """For comparing before and after: objects that it fetches inside are as old as its ledgers. Write nothing."""
+        with one_moment():
+            memory, now = memory_of(self.cluster), self.cluster.now()
+            yield memory.load(self.cluster, self.installation, now) if self.analysis else self.state()
 
     def explain(self, subject: Subject, every_node: bool = False) -> Explanation:
         """With its node table, preemption and remedies. `every_node` gives the whole table instead of remedies."""

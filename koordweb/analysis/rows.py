@@ -1,6 +1,7 @@
 """The engine's results as rows."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -21,13 +22,13 @@ from koordweb.engine.framework.cycle_state import Subject
 from koordweb.engine.plugins.device_share.demands import WHOLE_CARDS
 from koordweb.engine.reports.findings import SEVERITIES, Finding
 from koordweb.engine.reports.gangs import GangEntry
-from koordweb.engine.reports.nodes import NodeAccount, NodeReport
+from koordweb.engine.reports.nodes import NodeReport
 from koordweb.engine.reports.quota_tree import QuotaEntry
 from koordweb.engine.reports.reservations import ReservationReport
 from koordweb.fingerprints import code_fingerprint
 from koordweb.inventory.mirror import column_text, digest_of
 from koordweb.kube import cpulist, keys
-from koordweb.kube.messages import stored
+from koordweb.kube.messages import Message, restored, stored
 from koordweb.kube.owners import workload_of
 from koordweb.wording import say
 
@@ -39,10 +40,6 @@ _CORES_PER_GPU_UNIT = dict.fromkeys(WHOLE_CARDS, 8.0) | dict.fromkeys(
     (keys.GPU, keys.GPU_CORE, keys.GPU_MEMORY_RATIO), 8 / 100
 )
 """For ranking Reservations by what they leave idle. Batch and mid count as what they are made from."""
-
-
-def ledger_columns(account: NodeAccount) -> Columns:
-    return {"stale_at": account.colocation.stale_at, "body": stored(account.ledger)}
 
 
 def node_rows(
@@ -71,19 +68,23 @@ def pending_key(explanation: Explanation) -> str:
     return f"{explanation.kind}/{explanation.namespace}/{explanation.name}"
 
 
-def pending_rows(cluster_id: int, explained: Iterable[tuple[Subject, Explanation]]) -> list[Replacement[Any]]:
+def pending_rows(cluster_id: int, explained: list[tuple[Subject, Explanation]]) -> list[Replacement[Any]]:
     """Of the equivalence classes, and of their members."""
     equivalence_keys: dict[bytes, str] = {}
+    bodies: dict[tuple[int, ...], bytes] = {}
     classes, members = {}, {}
     for subject, explanation in explained:
         key = pending_key(explanation)
-        body = stored(msgspec.structs.replace(explanation, name="", created_at=None, recorded=None))
+        shared = msgspec.structs.replace(explanation, name="", created_at=None, recorded=None)
+        # Pods that were judged together share the very same parts.
+        parts = tuple(map(id, msgspec.structs.astuple(shared)))
+        body = bodies.get(parts) or bodies.setdefault(parts, stored(shared))
         # Named after its first member, a class keeps its key when its figures move, so its members are not rewritten.
         if equivalence_keys.setdefault(body, key) == key:
             classes[key] = {
                 "verdict": explanation.verdict,
                 "cause": explanation.cause or "",
-                "headline": column_text(say(explanation.headline)),
+                "headline": _headline(stored(explanation.headline)),
                 "body": body,
             }
         members[key] = {
@@ -101,6 +102,11 @@ def pending_rows(cluster_id: int, explained: Iterable[tuple[Subject, Explanation
         Replacement(EquivalenceClass.objects.filter(cluster=cluster_id), cluster_id, classes),
         Replacement(PendingResult.objects.filter(cluster=cluster_id), cluster_id, members),
     ]
+
+
+@lru_cache(maxsize=2048)
+def _headline(message: bytes) -> str:
+    return column_text(say(restored(message, Message)))
 
 
 def finding_rows(cluster_id: int, by_scope: dict[str, list[Finding]]) -> Replacement[Any]:

@@ -67,10 +67,9 @@ def _answer(results: Results, written: Any, in_full: int, work: turns.Work) -> S
         raise NotReady(gap)
     if results.scope:
         questions.check(proposal, manifest, results.scope)
-    state, patience = results.state(), partial(work.time_limit, _REMEDY_SECONDS)
-    answer = simulate(
-        state, proposal, manifest, work.time_limit(SECONDS), in_full, each=bool(question.each), patience=patience
-    )
+    patience, each = partial(work.time_limit, _REMEDY_SECONDS), bool(question.each)
+    with results.steady_state() as state:
+        answer = simulate(state, proposal, manifest, work.time_limit(SECONDS), in_full, each=each, patience=patience)
     return hiding.shown(answer, results.scope) if results.scope else answer
 
 

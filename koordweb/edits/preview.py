@@ -106,10 +106,9 @@ def pending_changes(
         return []
     if results.gap("Node", "Pod"):
         return None
-    state = results.state()
-    state.apply(*(found for source in starting_from for found in (source.node, source.topology) if found))
     try:
-        with turns.search(_PENDING_SECONDS) as out_of_time:
+        with results.steady_state() as state, turns.search(_PENDING_SECONDS) as out_of_time:
+            state.apply(*(found for source in starting_from for found in (source.node, source.topology) if found))
             return simulate(state, proposal, None, out_of_time).pending
     except BadQuestion:
         # The mirror has a node that the results do not have yet.

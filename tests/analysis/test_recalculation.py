@@ -1,11 +1,13 @@
 import random
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
+from django.db import connection
 from django.utils import timezone
 
-from koordweb.analysis import bound_pods, recalculation
-from koordweb.analysis.memory import memory_of
+from koordweb.analysis import bound_pods, recalculation, whatif
+from koordweb.analysis.memory import ClusterMemory, memory_of
 from koordweb.analysis.models import Analysis
 from koordweb.engine.calculation import calculate
 from koordweb.engine.explain.advice import Advice
@@ -13,6 +15,7 @@ from koordweb.engine.explain.pending import explain_all, waiting
 from koordweb.engine.ledger.bound_pods import bound_pod
 from koordweb.engine.reports.nodes import NodeAccount
 from koordweb.engine.state.gangs import gang_named
+from koordweb.engine.whatif.simulate import simulate
 from koordweb.inventory import mirror
 from koordweb.kube import keys
 from koordweb.kube.objects import Objects
@@ -145,21 +148,79 @@ def test_replicas_share_one_stored_explanation(mirrored):
     assert (len(replicas), len({row.equivalence_key for row in replicas})) == (3, 1)
 
 
-@pytest.mark.parametrize(("few", "in_first_pass"), [(20, 2), (1, 3)])
-def test_a_change_during_a_pass_is_rebuilt_once(mirrored, monkeypatch, watch_rebuilds, few, in_first_pass):
-    def change_both(rebuilt):
-        for node in ("classes", "system-qos") if len(rebuilt) == 1 else ():
-            mirrored.change(scene.pod(f"late-on-{node}", "1", on=node))
+def test_a_change_during_a_pass_joins_it_and_is_rebuilt_once(mirrored, monkeypatch, watch_rebuilds):
+    rebuilt = watch_rebuilds(lambda so_far: len(so_far) == 1 and mirrored.change(scene.pod("b", "1", on="system-qos")))
 
-    monkeypatch.setattr(recalculation, "_NODES_PER_CHUNK", 1)
-    monkeypatch.setattr(recalculation, "_FEW_NODES", few)
-    monkeypatch.setattr(recalculation, "monotonic", lambda: 0)
-    rebuilt = watch_rebuilds(change_both)
-    mirrored.change(scene.pod("a", "1", on="classes")).change(scene.pod("b", "1", on="system-qos")).settle()
-    assert len(rebuilt) == in_first_pass
+    mirrored.change(scene.pod("a", "1", on="classes")).settle()
+    assert rebuilt == ["classes", "system-qos"]
 
     mirrored.settle()
-    assert rebuilt == ["classes", "system-qos", "classes"]
+    assert len(rebuilt) == 2
+
+
+@pytest.mark.parametrize("settings_change", [False, True])
+def test_slow_rounds_go_on_while_changes_come_unless_the_settings_do(mirrored, monkeypatch, settings_change):
+    later = [scene.pod("second", "1"), *[scene.colocation_config(cpuReclaimThresholdPercent=10)] * settings_change]
+
+    def explained(*arguments, **options):
+        while later:
+            mirrored.change(later.pop())
+        return explain_all(*arguments, **options)
+
+    monkeypatch.setattr(recalculation, "explain_all", explained)
+    monkeypatch.setattr(recalculation, "_SHORT_ROUND_SECONDS", -1)
+    monkeypatch.setattr(recalculation, "_LONGEST_UNSUMMED_SECONDS", 1000)
+    results = mirrored.change(scene.pod("first", "1")).settle().results
+
+    assert results.pending().filter(name="second").exists() is not settings_change
+    assert (results.analysis.revision == results.cluster.revision) is not settings_change
+    assert results.analysis.totals.pending == results.pending().filter(kind="Pod").count()
+
+
+def test_a_report_leaves_a_nodes_pods_the_very_same_in_every_process(mirrored):
+    memories, installation = (memory_of(mirrored.cluster), ClusterMemory()), mirrored.results.installation
+
+    def ledgers():
+        return [memory.load(mirrored.cluster, installation, timezone.now()).ledger("classes") for memory in memories]
+
+    before = ledgers()
+    mirrored.change(scene.metric("classes", {"web-0": "3"})).settle()
+
+    assert [(old.pods is new.pods, old == new) for old, new in zip(before, ledgers(), strict=True)] == [
+        (True, False)
+    ] * 2
+
+
+def test_a_known_pod_is_fetched_again_when_its_report_goes_missing():
+    def listed(name, metric):
+        pod = scene.pod("old", "4", on="a")
+        pod["status"]["conditions"] = [
+            {"type": "PodScheduled", "status": "True", "lastTransitionTime": "2020-01-01T00:00:00Z"}
+        ]
+        return Mirrored(name).list([*scene.installation(), scene.node("a"), pod, metric]).settle()
+
+    unmetered, known = scene.metric("a"), listed("known", scene.metric("a", {"old": "1"}))
+    metered = known.results.state().ledger("a").load
+
+    found = known.change(unmetered).settle().results.state().ledger("a").load
+    assert metered != found == listed("anew", unmetered).results.state().ledger("a").load
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_report_that_arrives_during_a_what_if_is_not_taken_for_its_effect(mirrored, monkeypatch):
+    def report():
+        mirrored.change(scene.metric("classes", {"web-0": "7"}))
+        connection.close()
+
+    def late(*arguments, **options):
+        with ThreadPoolExecutor(1) as sync:
+            sync.submit(report).result()
+        return simulate(*arguments, **options)
+
+    monkeypatch.setattr(whatif, "simulate", late)
+    harmless = {keys.USAGE_THRESHOLDS: {"usageThresholds": {"cpu": 90}}}
+
+    assert whatif.ask(mirrored.results, {"annotations": {"classes": harmless}}).nodes == []
 
 
 def test_a_new_pod_is_explained_before_a_long_pass_ends(mirrored, monkeypatch, watch_rebuilds):
