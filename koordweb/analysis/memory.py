@@ -135,9 +135,10 @@ class ClusterMemory:
 
     def state(self, cluster: Cluster, analysis: Analysis) -> ClusterState:
         with self._lock:
-            now, latest = cluster.now(), self._latest
-            if latest is None or self._generation != analysis.generation or now - latest.now > _OLDEST_CLOCK:
-                latest = self.load(cluster, analysis.installation, now)
+            now, latest, installation = cluster.now(), self._latest, analysis.installation
+            is_stale = self._generation != analysis.generation
+            if latest is None or is_stale or latest.installation != installation or now - latest.now > _OLDEST_CLOCK:
+                latest = self.load(cluster, installation, now)
                 self._generation = analysis.generation
             return latest.fork()
 

@@ -6,6 +6,7 @@ from django.utils import timezone
 
 from koordweb.analysis.recalculation import recalculate
 from koordweb.inventory.models import Cluster
+from koordweb.inventory.routine import seconds_held
 from koordweb.jobs.leases import Lease, stopping
 from koordweb.jobs.scheduling import request
 from koordweb.jobs.tasks import job
@@ -33,9 +34,9 @@ def request_recalculation(cluster: Cluster, **_: Any) -> None:
 
 
 @job(RECALCULATE, about=Cluster)
-def recalculation(lease: Lease) -> None:
+def recalculation(lease: Lease) -> float:
     if (cluster := Cluster.objects.filter(pk=lease.subject, active=True).first()) is None:
-        return
+        return 0
     started = monotonic()
     _passes.add(lease)
     try:
@@ -47,3 +48,5 @@ def recalculation(lease: Lease) -> None:
         seconds = min(max(took / _IDLE_SHARE, _CLOCK_SECONDS[0]), _CLOCK_SECONDS[1])
         request(RECALCULATE, cluster.pk, at=timezone.now() + timedelta(seconds=seconds))
     stopping.wait(_SHORTEST_PASS_SECONDS - took)
+    # Another worker would have to read the cluster into its own memory for the next routine reports.
+    return 0 if cluster.captured_at else 1.5 * seconds_held(cluster.feeds.all())

@@ -1,13 +1,14 @@
 """Routine reports, which a running cluster never stops making. They wait a little, so that many share one pass."""
 
-from datetime import datetime, timedelta
+from collections.abc import Iterable
+from datetime import datetime
 
 from django.utils import timezone
 from msgspec.structs import replace
 
 from koordweb.inventory import mirror
 from koordweb.inventory.inbox import Events, FeedEvent
-from koordweb.inventory.models import Cluster
+from koordweb.inventory.models import Cluster, FeedState
 from koordweb.kube import keys
 from koordweb.kube.meta import KubeObject
 from koordweb.kube.nodes import Node, NodeMetric, NodeResourceTopology
@@ -16,6 +17,12 @@ _NODES_PER_SECOND_HELD, _LONGEST_SECONDS = 100, 5
 _MOST_HELD = 1000
 _FEW = 100
 """So many may join another change's pass without making it late."""
+
+
+def seconds_held(feeds: Iterable[FeedState]) -> int:
+    """A pass costs more in a larger cluster, so reports wait longer there."""
+    nodes = sum(feed.objects_listed for feed in feeds if feed.kind == "Node")
+    return min(nodes // _NODES_PER_SECOND_HELD, _LONGEST_SECONDS)
 
 
 class RoutineReports:
@@ -39,13 +46,11 @@ class RoutineReports:
         self.since = (self.since or timezone.now()) if self._held else None
         return [item for item in everything if item.feed in pressing]
 
-    def are_due(self, nodes: int, pass_is_due: bool) -> bool:
-        """A pass costs more in a larger cluster, so they wait longer there."""
+    def are_due(self, seconds: float, pass_is_due: bool) -> bool:
         if self.since is None:
             return False
         count = sum(len(item.batch.changes) for item in self._held)
-        patience = timedelta(seconds=min(nodes // _NODES_PER_SECOND_HELD, _LONGEST_SECONDS))
-        is_late = not timedelta(0) <= timezone.now() - self.since < patience
+        is_late = not 0 <= (timezone.now() - self.since).total_seconds() < seconds
         return is_late or count > _MOST_HELD or (pass_is_due and count <= _FEW)
 
     def release(self) -> list[Events]:

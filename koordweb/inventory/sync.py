@@ -7,7 +7,7 @@ from koordweb.inventory import mirror
 from koordweb.inventory.inbox import Events, FeedError, FeedEvent, Inbox, Page
 from koordweb.inventory.models import Cluster, FeedState
 from koordweb.inventory.readers import Identifier, Reader
-from koordweb.inventory.routine import RoutineReports
+from koordweb.inventory.routine import RoutineReports, seconds_held
 from koordweb.inventory.writer import Writer
 from koordweb.jobs.leases import Lease, stopping
 from koordweb.kube.components import Deployment
@@ -32,7 +32,7 @@ def follow(cluster: Cluster, source: Source, lease: Lease, seconds: float = SLIC
             items = inbox.take(seconds=0.5)
             news = [item for item in items if not isinstance(item, Identity)]
             has_changed = writer.write(routine.sift(news))
-            if routine.are_due(writer.node_count, pass_is_due=has_changed):
+            if routine.are_due(seconds_held(writer.states.values()), pass_is_due=has_changed):
                 writer.write(routine.release())
             for identity in (item for item in items if isinstance(item, Identity)):
                 if reading and not identity.agrees_with(cluster.fingerprint):

@@ -38,11 +38,6 @@ class Writer:
     def in_a_list(self) -> bool:
         return bool(self._listed)
 
-    @property
-    def node_count(self) -> int:
-        """As of their last list."""
-        return sum(state.objects_listed for state in self.states.values() if state.kind == "Node")
-
     def adopt(self, identity: Identity) -> None:
         cluster = self._cluster
         same = identity.agrees_with(cluster.fingerprint)

@@ -57,9 +57,12 @@ class Lease:
     def take_request(self) -> bool:
         """Whether the job has fallen due again, in which case this lease is for that run too."""
         now = timezone.now()
-        due = self._held().filter(due_at__lte=now)
-        # Reading first keeps SQLite's one write lock free.
-        return due.exists() and bool(due.update(due_at=None, error="", busy_until=now + LEASE))
+        # Reading first keeps SQLite's one write lock free. It is done so often that the ORM would be most of the cost.
+        with connection.cursor() as cursor:
+            query = f"SELECT 1 FROM {Job._meta.db_table} WHERE id = %s AND due_at <= %s"
+            cursor.execute(query, [self.job.pk, connection.ops.adapt_datetimefield_value(now)])
+            is_due = cursor.fetchone() is not None
+        return is_due and bool(self._held().update(due_at=None, error="", busy_until=now + LEASE))
 
     def clear_error(self) -> None:
         """For a long job, once it is past whatever made its last run fail."""

@@ -18,7 +18,8 @@ from koordweb.jobs.outages import outages_reported, report
 from koordweb.jobs.scheduling import any_requested, dispatch
 
 logger = logging.getLogger(__name__)
-Work = Callable[[Lease], None]
+Work = Callable[[Lease], float | None]
+"""It may give the seconds within which it expects to be asked for again."""
 
 TICK = "koordweb.tick"
 TICK_SECONDS = 5.0
@@ -27,8 +28,25 @@ _LOOK_SECONDS: dict[str, float] = {Queue.WORK: 0.2, Queue.SYNC: 1.0}
 _LINGER_SECONDS = 0.5
 """A job that is asked for again this soon stays in the process that has its state in memory."""
 _LINGER_STEP_SECONDS = 0.05
+_BUSY_SHARE, _BUSY_SECONDS = 0.7, 20
+"""A process that uses so much of a core for so long lets one lingering job go, to whichever worker takes it."""
+
+
+class _Usage:
+    def __init__(self) -> None:
+        self._since = time.monotonic(), time.process_time()
+
+    def is_too_high(self) -> bool:
+        """True once at most in each period."""
+        (then, used), now = self._since, (time.monotonic(), time.process_time())
+        if now[0] - then < _BUSY_SECONDS:
+            return False
+        self._since = now
+        return now[1] - used > _BUSY_SHARE * (now[0] - then)
+
 
 _held: set[Lease] = set()
+_usage = _Usage()
 _pauses: defaultdict[int, Backoff] = defaultdict(lambda: Backoff(scale=4))
 
 
@@ -85,9 +103,9 @@ def perform(work: Work, lease: Lease, about: type[Model] | None = None) -> None:
     try:
         subject = str((about and about._default_manager.filter(pk=subject).first()) or subject)
         while True:
-            work(lease)
+            expected_seconds = work(lease) or 0
             _pauses.pop(row.pk, None)
-            if not _asked_again(lease):
+            if (len(_held) > 1 and _usage.is_too_high()) or not _asked_again(lease, expected_seconds):
                 break
         lease.release()
     except LeaseLost:
@@ -113,8 +131,8 @@ def wind_down(seconds: float) -> None:
             lease.give_back()
 
 
-def _asked_again(lease: Lease) -> bool:
-    until = time.monotonic() + _LINGER_SECONDS
+def _asked_again(lease: Lease, expected_seconds: float) -> bool:
+    until = time.monotonic() + expected_seconds + _LINGER_SECONDS
     while not stopping.is_set() and time.monotonic() < until:
         if lease.take_request():
             return True

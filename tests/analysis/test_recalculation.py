@@ -186,9 +186,8 @@ def test_a_report_leaves_a_nodes_pods_the_very_same_in_every_process(mirrored):
     before = ledgers()
     mirrored.change(scene.metric("classes", {"web-0": "3"})).settle()
 
-    assert [(old.pods is new.pods, old == new) for old, new in zip(before, ledgers(), strict=True)] == [
-        (True, False)
-    ] * 2
+    for old, new in zip(before, ledgers(), strict=True):
+        assert old.pods is new.pods and old != new
 
 
 def test_a_known_pod_is_fetched_again_when_its_report_goes_missing():

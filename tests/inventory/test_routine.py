@@ -6,7 +6,7 @@ import pytest
 
 from koordweb.inventory.inbox import Events, FeedError
 from koordweb.inventory.models import Cluster, FeedState
-from koordweb.inventory.routine import RoutineReports
+from koordweb.inventory.routine import RoutineReports, seconds_held
 from koordweb.kube import keys
 from koordweb.sources.base import Batch
 from koordweb.sources.demo.cluster import as_object
@@ -14,7 +14,7 @@ from tests.support import scene
 from tests.support.mirrored import Mirrored
 
 pytestmark = pytest.mark.django_db
-LARGE = 5000
+LARGE, SMALL = (seconds_held([FeedState(kind="Node", objects_listed=nodes)]) for nodes in (5000, 20))
 
 
 def offering(**amounts):
@@ -75,7 +75,7 @@ def test_no_cursor_or_change_overtakes_a_report_of_its_feed(cluster):
 def test_reports_wait_only_in_a_large_cluster_and_a_few_join_another_change(cluster):
     routine, report = RoutineReports(cluster.cluster), event(cluster, scene.metric("a"))
     routine.sift([report])
-    assert [routine.are_due(*case) for case in ((20, False), (LARGE, True), (LARGE, False))] == [True, True, False]
+    assert [routine.are_due(*case) for case in ((SMALL, False), (LARGE, True), (LARGE, False))] == [True, True, False]
 
     routine.sift([report] * 200)
     assert not routine.are_due(LARGE, pass_is_due=True)

@@ -1,10 +1,11 @@
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 from django.utils import timezone
 
 from koordweb.inventory.models import Cluster
-from koordweb.jobs import scheduling
+from koordweb.jobs import scheduling, tasks
 from koordweb.jobs.backoff import LONGEST_SECONDS, Backoff
 from koordweb.jobs.leases import Lease, LeaseLost
 from koordweb.jobs.models import Job
@@ -104,6 +105,47 @@ def test_a_job_asked_for_while_it_runs_runs_again_without_the_broker(tick):
     perform(work, lease_for("a"))
 
     assert (len(runs), len(set(runs)), tick(), Job.objects.get().holder) == (3, 1, [], "")
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Passes only as jobs sleep. Its `cpu` is the process's, and `on_sleep` is called each time."""
+    clock = SimpleNamespace(now=0.0, cpu=0.0, on_sleep=lambda: None)
+
+    def sleep(seconds):
+        clock.now += seconds
+        clock.on_sleep()
+
+    fake = SimpleNamespace(monotonic=lambda: clock.now, process_time=lambda: clock.cpu, sleep=sleep)
+    monkeypatch.setattr(tasks, "time", fake)
+    monkeypatch.setattr(tasks, "_usage", tasks._Usage())
+    return clock
+
+
+@pytest.mark.parametrize(("expected_seconds", "runs_here"), [(None, 1), (3, 2)])
+def test_a_job_that_expects_a_request_waits_for_it(clock, expected_seconds, runs_here):
+    runs = []
+    clock.on_sleep = lambda: clock.now > 2 and len(runs) == 1 and scheduling.request("test", "a")
+
+    perform(lambda lease: runs.append(lease) or expected_seconds, lease_for("a"))
+
+    assert len(runs) == runs_here
+
+
+@pytest.mark.parametrize(("share", "other_jobs", "runs_here"), [(0.9, 1, 1), (0.9, 0, 3), (0.3, 1, 3)])
+def test_a_busy_worker_lets_go_of_a_job_unless_it_is_the_only_one(clock, monkeypatch, share, other_jobs, runs_here):
+    runs = []
+    monkeypatch.setattr(tasks, "_held", set(range(other_jobs)))
+
+    def work(lease):
+        runs.append(lease)
+        clock.now, clock.cpu = clock.now + 25, clock.cpu + 25 * share
+        if len(runs) < 3:
+            scheduling.request("test", "a")
+
+    perform(work, lease_for("a"))
+
+    assert (len(runs), scheduling.any_requested("work")) == (runs_here, runs_here == 1)
 
 
 def test_workers_see_a_request_once_it_is_due_and_again_if_its_message_is_lost(tick):

@@ -16,6 +16,8 @@ T = TypeVar("T")
 H = TypeVar("H", bound=Hashable)
 F = TypeVar("F", bound=Callable[..., Any])
 _Placed = Iterable[tuple[int, Ledger]]
+_Key = tuple[Hashable, tuple[Hashable, ...]]
+"""An index's function, and its arguments."""
 _GENERATIONS_KEPT = 16
 _OF_PODS_ALONE: set[Hashable] = set()
 
@@ -49,8 +51,8 @@ class Ledgers:
         self.positions = {ledger.name: position for position, ledger in enumerate(self.by_position)}
         self.everyone: NodeSet = (1 << len(self.by_position)) - 1
         self._in_name_order = self.everyone
-        self._indexes: dict[Hashable, Any] = {}
-        self._older: dict[Hashable, _Older] = {}
+        self._indexes: dict[_Key, Any] = {}
+        self._older: dict[_Key, _Older] = {}
         self._origin: Any = None
         """As it was loaded. An index is built there, so that every fork has it."""
         self._touched: NodeSet = 0
@@ -95,7 +97,7 @@ class Ledgers:
         self._indexes, self._older = {}, before._aged(touched) if self._origin else {}
         self._origin, self._touched = self._origin or before, self._touched | touched
 
-    def _aged(self, touched: NodeSet) -> dict[Hashable, _Older]:
+    def _aged(self, touched: NodeSet) -> dict[_Key, _Older]:
         aged = {
             key: _Older(*older[:3], older.touched | touched, older.generation) for key, older in self._older.items()
         }
@@ -103,7 +105,7 @@ class Ledgers:
         known = self._indexes.copy().items()
         return aged | {key: _Older(value, self.by_position, self.everyone, touched) for key, value in known}
 
-    def _indexed(self, key: tuple[Hashable, ...], update: Callable[[Self, T | None, _Placed, NodeSet], T]) -> T:
+    def _indexed(self, key: _Key, update: Callable[[Self, T | None, _Placed, NodeSet], T]) -> T:
         """`update` gets the index so far, the ledgers to take out of it, and the nodes to put in."""
         if key not in self._indexes:
             older = self._older.get(key)
