@@ -1,60 +1,80 @@
 """Nodes ranked by an amount, such as their free cpu."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right, insort
 from collections.abc import Iterator, Mapping
+from itertools import accumulate
+from operator import or_, xor
 
 from koordweb.engine.state.nodesets import NodeSet, members, node_set
 
-_STRIDE = 32
-_MOST_PATCHED = 128
+_STRIDE, _LARGEST_BLOCK = 32, 128
+_POSITIONS = 1 << 20
+"""A node's rank is its amount times this, plus its position, so that no two are equal."""
 
 
 class Levels:
-    """Answers "which nodes have less than this?" with one bisection. A node whose amount is None has no limit."""
+    """Answers "which nodes have less than this?" by bisection. A node whose amount is None has no limit.
+
+    Bounds cut the ranks into blocks, and for each block the nodes up to its end are kept as a set.
+    """
 
     def __init__(self, amounts: Mapping[int, int | None]) -> None:
         """`amounts` are by position."""
-        self._ranked = known = {position: amount for position, amount in amounts.items() if amount is not None}
-        self._positions = sorted(known, key=known.__getitem__)
-        self._amounts = sorted(known.values())
-        self._prefixes = [0]
-        for start in range(0, len(known), _STRIDE):
-            self._prefixes.append(self._prefixes[-1] | node_set(self._positions[start : start + _STRIDE]))
-        self._outdated: NodeSet = 0
-        self._patches: dict[int, int | None] = {}
+        self._amounts = {position: amount for position, amount in amounts.items() if amount is not None}
+        self._ranks = ranks = sorted([amount * _POSITIONS + at for at, amount in self._amounts.items()])
+        self._bounds = ranks[_STRIDE::_STRIDE]
+        blocks = (_nodes(ranks[start : start + _STRIDE]) for start in range(0, len(ranks) or 1, _STRIDE))
+        self._prefixes = list(accumulate(blocks, or_))
 
     def below(self, amount: int) -> NodeSet:
-        count = bisect_left(self._amounts, amount)
-        whole = count // _STRIDE
-        if count == len(self._amounts):
-            nodes = self._prefixes[-1]
-        else:
-            nodes = self._prefixes[whole] | node_set(self._positions[whole * _STRIDE : count])
-        if not self._outdated:
-            return nodes
-        patched = [at for at, level in self._patches.items() if level is not None and level < amount]
-        return nodes & ~self._outdated | node_set(patched)
+        end = bisect_left(self._ranks, rank := amount * _POSITIONS)
+        if end == len(self._ranks):
+            return self._prefixes[-1]
+        block = bisect_right(self._bounds, rank)
+        return (self._prefixes[block - 1] if block else 0) | _nodes(self._ranks[self._start(block) : end])
 
     def roomiest(self, nodes: NodeSet) -> NodeSet:
         """Those of these nodes that have the most."""
-        ranked = nodes & self._prefixes[-1] & ~self._outdated
+        if not (ranked := nodes & self._prefixes[-1]):
+            return 0
         block = bisect_left(self._prefixes, True, key=lambda prefix: ranked & prefix == ranked)
-        contenders = ranked & ~self._prefixes[max(0, block - 1)] | nodes & self._outdated
-        most = max((amount for _, amount in self.amounts(contenders)), default=None)
-        return 0 if most is None else nodes & self.below(most + 1) & ~self.below(most)
+        ranks = self._ranks[self._start(block) : self._start(block + 1)]
+        most = next(rank // _POSITIONS for rank in reversed(ranks) if ranked >> rank % _POSITIONS & 1)
+        return ranked & ~self.below(most)
 
     def amounts(self, nodes: NodeSet) -> Iterator[tuple[int, int]]:
         """By position, for those of these nodes that have a limit."""
-        yield from ((at, self._ranked[at]) for at in members(nodes & self._prefixes[-1] & ~self._outdated))
-        yield from ((at, level) for at, level in self._patches.items() if level is not None and nodes >> at & 1)
+        return ((at, self._amounts[at]) for at in members(nodes & self._prefixes[-1]))
 
     def updated(self, amounts: Mapping[int, int | None]) -> "Levels":
-        """A few changes are kept beside the ranking, which is redone only once they slow it down."""
-        changed = {at: level for at, level in amounts.items() if level != self._patches.get(at, self._ranked.get(at))}
+        """Nodes move between blocks, which are cut anew only once one has grown large."""
+        changed = {at: amount for at, amount in amounts.items() if amount != self._amounts.get(at)}
         if not changed:
             return self
-        if len(patches := self._patches | changed) > _MOST_PATCHED:
-            return Levels({**self._ranked, **patches})
-        result = object.__new__(Levels)
-        vars(result).update(vars(self), _patches=patches, _outdated=self._outdated | node_set(changed))
+        if len(changed) > len(self._ranks) // 4:
+            return Levels({**self._amounts, **changed})
+        result, flips = object.__new__(Levels), [0] * len(self._prefixes)
+        result._amounts, result._ranks, result._bounds = self._amounts.copy(), self._ranks.copy(), self._bounds
+        for at, amount in changed.items():
+            if (old := result._amounts.pop(at, None)) is not None:
+                del result._ranks[bisect_left(result._ranks, rank := old * _POSITIONS + at)]
+                flips[bisect_right(self._bounds, rank)] ^= 1 << at
+            if amount is not None:
+                result._amounts[at] = amount
+                insort(result._ranks, rank := amount * _POSITIONS + at)
+                flips[bisect_right(self._bounds, rank)] ^= 1 << at
+        if any(flip and result._start(b + 1) - result._start(b) > _LARGEST_BLOCK for b, flip in enumerate(flips)):
+            return Levels(result._amounts)
+        pairs = zip(self._prefixes, accumulate(flips, xor), strict=True)
+        result._prefixes = [prefix ^ flip if flip else prefix for prefix, flip in pairs]
         return result
+
+    def _start(self, block: int) -> int:
+        """The number of nodes in the blocks before it."""
+        if block > len(self._bounds):
+            return len(self._ranks)
+        return bisect_left(self._ranks, self._bounds[block - 1]) if block else 0
+
+
+def _nodes(ranks: list[int]) -> NodeSet:
+    return node_set([rank % _POSITIONS for rank in ranks])
