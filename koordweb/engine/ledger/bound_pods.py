@@ -1,6 +1,6 @@
 """A bound pod, read once for everything that its node's figures need of it."""
 
-from sys import intern
+from functools import lru_cache
 
 import msgspec
 
@@ -43,7 +43,8 @@ def bound_pod(pod: Pod, installation: Installation) -> BoundPod:
     record, phase = bound_pod_info(pod, installation.scheduler.release.upstream), pod.phase
     sidecars = installation.manager.release.counts_sidecars
     requests = pod_requests(pod, sidecars=sidecars, pod_level=sidecars) if phase in ("Running", "Pending") else None
-    bound = BoundPod(record, classes.classify(pod), phase == "Pending", timing_of(pod), requests, _workload(pod))
+    workload = _one_copy(workload_of(pod.metadata))
+    bound = BoundPod(record, classes.classify(pod), phase == "Pending", timing_of(pod), requests, workload)
     if (text := pod.metadata.annotations.get(keys.RESOURCE_STATUS)) and (
         placed := gojson.decode_or_none(text, ResourceStatus)
     ):
@@ -53,6 +54,6 @@ def bound_pod(pod: Pod, installation: Installation) -> BoundPod:
     return bound
 
 
-def _workload(pod: Pod) -> tuple[str, str]:
-    kind, name = workload_of(pod.metadata)
-    return intern(kind), intern(name)
+@lru_cache(maxsize=32768)
+def _one_copy(workload: tuple[str, str]) -> tuple[str, str]:
+    return workload
