@@ -10,6 +10,7 @@ from pathlib import Path
 
 import psutil
 import psycopg
+from redis import Redis
 
 from benchmarks.churn import churning
 from benchmarks.cluster import Cluster
@@ -44,7 +45,7 @@ def measure(nodes: int, clusters: int, workers: Sequence[int], seconds: float, f
         prober = Prober(cluster, plane, console)
         for count in workers:
             with report.part("this number", f"{report.setting}, {count} work"):
-                stack.enter_context(_taking_over(console, count, folder))
+                stack.enter_context(_taking_over(console, count))
                 with prober.waiting(names[0]):
                     _measure(console, prober, names, seconds, report)
         report.add("pod changes that were kept up in each", rate(), "a second", note=rates())
@@ -58,14 +59,14 @@ def _kubeconfig(plane: ControlPlane, names: list[str]) -> Path:
 
 
 @contextmanager
-def _taking_over(console: Console, count: int, folder: Path) -> Iterator[None]:
+def _taking_over(console: Console, count: int) -> Iterator[None]:
     """New workers start, and then the old ones stop, as in a rollout. A busy cluster would else stay where it is."""
-    old, beats = started("worker", "work"), [folder / f"{count}-{number}.heartbeat" for number in range(count)]
-    with ExitStack() as stack:
-        for beat in beats:
-            env = console.env | {"KOORDWEB_HEARTBEAT_FILE": str(beat)}
-            stack.enter_context(running([KOORDWEB, "worker", "work"], console.log, env=env))
-        eventually(lambda: all(beat.exists() for beat in beats), 120)
+    old = started("worker", "work")
+    with ExitStack() as stack, Redis.from_url(console.env["REDIS_URL"]) as broker:
+        for _ in range(count):
+            stack.enter_context(running([KOORDWEB, "worker", "work"], console.log, env=console.env))
+        # A worker that is ready waits on its queue.
+        eventually(lambda: sum(client["cmd"] == "brpop" for client in broker.client_list()) >= len(started("worker")))
         for worker in old:
             worker.terminate()
         psutil.wait_procs(old, timeout=60)

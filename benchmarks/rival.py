@@ -1,7 +1,6 @@
 """Another viewer, who keeps the console busy with long what-ifs and plan searches."""
 
 import threading
-import time
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -14,8 +13,10 @@ from benchmarks.figures import Report
 from benchmarks.pages import PATIENCE_SECONDS, RELEASES
 from koordweb.sources.demo.machines import GENERAL, POOL_LABEL
 from tests.support.console import Console
+from tests.support.programs import eventually
 
 _BURST = 12
+_SEARCHING = ("waiting", "searching")
 _PLAN = {"goal": "remove", "selector": f"{POOL_LABEL}={GENERAL.name}"}
 
 
@@ -36,7 +37,10 @@ class Rival:
                 done.set()
         statuses = asking.result()
         report.add("beside a rival: its what-ifs", statuses[200], "answered", note=f"{statuses[429]} refused")
-        report.add("beside a rival: its plan searches", planning.result(), "begun")
+        report.add("beside a rival: its plan searches", (ends := planning.result()).total(), "begun")
+        if ends["failed"]:
+            report.fail(f"{ends['failed']} of the rival's searches")
+            print(self._log.read_text()[-3000:], flush=True)
 
     def measure_burst(self, report: Report) -> None:
         with ThreadPoolExecutor(_BURST) as background:
@@ -56,21 +60,21 @@ class Rival:
     def _ask(self, release: str) -> requests.Response:
         return self._call("POST", "simulate/", {"koordinator": release})
 
-    def _plan_until(self, done: threading.Event) -> int:
-        searches = 0
+    def _plan_until(self, done: threading.Event) -> Counter[str]:
+        """Gives the states in which the searches ended."""
+        ends = Counter[str]()
         while not done.is_set():
             if (reply := self._call("POST", "plans/", _PLAN)).status_code == 429:
                 done.wait(1)
                 continue
-            path, searches = f"plans/{reply.json()['id']}/", searches + 1
-            while (state := self._state()) in ("waiting", "searching"):
-                time.sleep(0.5)
-                if done.is_set():
+            path = f"plans/{reply.json()['id']}/"
+            while (state := self._state()) in _SEARCHING:
+                if done.wait(0.5):
                     self._call("POST", f"{path}cancel/")
-            if state == "failed":
-                raise RuntimeError(f"The search failed: {self._log.read_text()[-3000:]}")
+                    eventually(lambda: self._state() not in _SEARCHING, PATIENCE_SECONDS)
+            ends[state] += 1
             self._call("DELETE", path)
-        return searches
+        return ends
 
     def _state(self) -> str:
         """From the list, which is cheap to ask for. It has the newest plan first."""
