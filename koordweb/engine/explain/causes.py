@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from koordweb.engine.explain.explanations import Cause
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.scheduling.cycle import Cycle
+from koordweb.engine.scheduling.cycle import Cycle, once
+from koordweb.engine.state.ledgers import reading
 from koordweb.engine.state.nodesets import NodeSet, union
 from koordweb.kube import keys
 from koordweb.kube.messages import Message, verbatim
@@ -104,6 +105,7 @@ CAUSES = {code: Message(f"cause.{code}") for code in _CODES}
 _DELIBERATE = ("NodeUnschedulable", "TaintToleration", "NodeAffinity")
 
 
+@once
 def intended_nodes(cycle: Cycle) -> NodeSet:
     """Those that the pod is meant for. That it is kept off the others is seldom why it waits."""
     kept_off = union(by.outcome.nodes for by in cycle.refusals if by.plugin in _DELIBERATE)
@@ -124,6 +126,7 @@ def _equipped_nodes(cycle: Cycle) -> NodeSet:
     return nodes
 
 
+@reading("allocatable", "published")
 def offered_on(ledger: Ledger, resource: str, is_koordinator: bool) -> int:
     return max(0, (ledger.allocatable if is_koordinator else ledger.published).get(resource, 0))
 
@@ -137,6 +140,7 @@ class Obstacle(NamedTuple):
     resource: str = ""
 
 
+@once
 def ruled_out(cycle: Cycle) -> dict[Obstacle, NodeSet]:
     """The nodes that each obstacle rules out, the one that rules out most of the intended nodes first."""
     refused: dict[Obstacle, NodeSet] = {}

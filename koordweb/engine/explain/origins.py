@@ -8,7 +8,6 @@ from koordweb.engine.explain.shortages import MOST_NAMED, holder_of, summed
 from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.ledger.colocation.decision import Absence
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.ledger.pod_info import PodInfo
 from koordweb.engine.plugins.elastic_quota import lineage_of
 from koordweb.engine.plugins.volumes.claims import Claim, absent_driver, claims_of
 from koordweb.engine.scheduling.cycle import Cycle, Effort, run_cycle
@@ -24,8 +23,6 @@ from koordweb.kube.spelling import meant
 from koordweb.kube.storage import StorageClass
 
 _REVISION, _DEFAULT_CLASS = "pod-template-hash", "storageclass.kubernetes.io/is-default-class"
-_LONGEST_PREFIX = 58
-"""Of a generated name."""
 _NODES_TRIED = 3
 _DEVICE_WORDS = ("gpu", "mig-", "rdma", "fpga", "npu", "hugepages")
 _BY_ABSENCE = {"disabled": "colocation-off", "plugin-off": "reclaim-off", "no-metric": "no-usage", "stale": "no-usage"}
@@ -126,9 +123,16 @@ def _rollout(state: CycleState, shortage: Shortage | None, nodes: NodeSet) -> Ro
     kind, name = workload_of(own)
     if kind != "Deployment":
         return None
-    key, revision = (own.namespace, name[:_LONGEST_PREFIX]), own.labels.get(_REVISION)
+    key, revision = (own.namespace, name), own.labels.get(_REVISION)
     by_node = (
-        (at, [pod for pod in ledger.pods if _deployment(pod) == key and pod.labels[_REVISION] != revision])
+        (
+            at,
+            [
+                pod
+                for pod in ledger.pods
+                if (pod.namespace, pod.deployment) == key and pod.labels.get(_REVISION) != revision
+            ],
+        )
         for at, ledger in cluster.each(cluster.groups(_deployments).get(key, 0) & nodes)
     )
     for position, old in islice((found for found in by_node if found[1]), _NODES_TRIED):
@@ -143,21 +147,9 @@ def _rollout(state: CycleState, shortage: Shortage | None, nodes: NodeSet) -> Ro
     return None
 
 
-def _deployment(pod: PodInfo) -> tuple[str, str] | None:
-    """A Deployment's pod is named after it and its revision, as far as there is room for that."""
-    if not (revision := pod.labels.get(_REVISION)) or pod.is_reserve_pod:
-        return None
-    prefix = pod.name[:_LONGEST_PREFIX].removesuffix("-")
-    name, whole, _ = prefix.rpartition(f"-{revision}")
-    if whole:
-        return pod.namespace, name
-    name, _, rest = prefix.rpartition("-")
-    return pod.namespace, name if revision.startswith(rest) else prefix
-
-
 @of_pods_alone
 def _deployments(ledger: Ledger) -> set[tuple[str, str]]:
-    return set(filter(None, map(_deployment, ledger.pods)))
+    return {(pod.namespace, pod.deployment) for pod in ledger.pods if pod.deployment}
 
 
 def _lent_out(cycle: Cycle, state: CycleState, shortage: Shortage | None, nodes: NodeSet) -> RootCause | None:

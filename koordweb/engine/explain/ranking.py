@@ -11,7 +11,7 @@ from koordweb.engine.explain.explanations import Blocker, NodeVerdict
 from koordweb.engine.framework.outcomes import Evidence, Refusal, Rejection, Stage
 from koordweb.engine.plugins.device_share import devices_on
 from koordweb.engine.plugins.device_share.demands import WHOLE_CARDS
-from koordweb.engine.scheduling.cycle import By, Cycle
+from koordweb.engine.scheduling.cycle import By, Cycle, once
 from koordweb.engine.scheduling.scoring import Ranking
 from koordweb.engine.state.nodesets import NodeSet, node_set, union
 from koordweb.kube import keys
@@ -85,14 +85,17 @@ def lack_of(code: str, resource: str) -> str:
     return _SAME_LACK.get(code, "")
 
 
-def _distinct(cycle: Cycle) -> Iterator[tuple[Refusal, NodeSet]]:
+@once
+def _distinct(cycle: Cycle) -> list[tuple[Refusal, NodeSet]]:
     """Each refusal, with the nodes on which no earlier one has reported the same thing."""
     said: dict[str | tuple[str, str], NodeSet] = {}
+    found = []
     for refusal in (by.outcome for by in cycle.refusals):
         key = lack_of(refusal.code, refusal.resource) or (refusal.code, refusal.summary or refusal.reason)
         if nodes := refusal.nodes & ~said.get(key, 0):
             said[key] = said.get(key, 0) | nodes
-            yield refusal, nodes
+            found.append((refusal, nodes))
+    return found
 
 
 def _too_small(cycle: Cycle) -> NodeSet:
@@ -107,7 +110,7 @@ def _tiers(cycle: Cycle) -> Iterator[NodeSet]:
 
     Too little room is one blocker, in however many resources, so that a little of three is nearer than all of one.
     """
-    everyone, refusals = cycle.state.cluster.everyone, list(_distinct(cycle))
+    everyone, refusals = cycle.state.cluster.everyone, _distinct(cycle)
     short = union(nodes for refusal, nodes in refusals if refusal.code in _ROOM)
     tiers = [everyone]
     for nodes in (short, *(nodes for refusal, nodes in refusals if refusal.code not in _ROOM), _too_small(cycle)):

@@ -8,7 +8,7 @@ from functools import cache
 from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.outcomes import NO_EVIDENCE, Evidence, Refusal, Stage
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.state.nodesets import NodeSet, first, members, union
+from koordweb.engine.state.nodesets import NodeSet, first, union
 
 BY_RESERVATION = "Reservation(s) "
 
@@ -64,13 +64,15 @@ def refusals(
 def _lookup(
     state: CycleState, found: list[_Found], failures_on: Callable[[Ledger], list[Failure]] | None
 ) -> Callable[[Ledger], Evidence]:
+    batches = [entry for entry in found if entry[0].bit_count() > 1]
+
     @cache
-    def by_position() -> dict[int, _Found]:
-        return {position: entry for entry in found for position in members(entry[0])}
+    def singles() -> dict[int, _Found]:
+        return {entry[0].bit_length() - 1: entry for entry in found if entry[0].bit_count() == 1}
 
     def evidence(ledger: Ledger) -> Evidence:
         position = state.cluster.positions[ledger.name]
-        nodes, failure, place = by_position()[position]
+        nodes, failure, place = singles().get(position) or next(e for e in batches if e[0] >> position & 1)
         if failures_on and position != first(nodes):
             failure = failures_on(state.cluster.by_position[position])[place]
         return failure.evidence

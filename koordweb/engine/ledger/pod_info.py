@@ -12,6 +12,7 @@ from koordweb.kube import gojson, keys
 from koordweb.kube.gangs import NETWORK_SELECTOR, Membership, membership
 from koordweb.kube.messages import Reference
 from koordweb.kube.meta import ObjectMeta
+from koordweb.kube.owners import workload_of
 from koordweb.kube.pods import Pod, PodAffinityTerm, Port, PreferredPods, Volume
 from koordweb.kube.quantity import Amounts, amounts, amounts_of
 from koordweb.kube.requests import plain_requests, pod_requests, unstated_requests
@@ -57,6 +58,7 @@ class PodInfo(msgspec.Struct, omit_defaults=True, gc=False):
     """It has sidecars or resources of its own, which releases add up differently."""
     template: str = ""
     """A digest that a controller's like pods share. Empty for a pod that would not be scheduled again."""
+    deployment: str = ""
 
     @property
     def reference(self) -> Reference:
@@ -124,6 +126,9 @@ def pod_info(pod: Pod, upstream: Upstream) -> PodInfo:
 
 def bound_pod_info(pod: Pod, upstream: Upstream) -> PodInfo:
     record, owners = pod_info(pod, upstream), pod.metadata.owner_references
+    kind, name = workload_of(pod.metadata)
+    if kind == "Deployment":
+        record.deployment = intern(name)
     if not record.terminating and "Node" not in [owner.kind for owner in owners]:
         annotations = pod.metadata.annotations and unplaced_annotations(pod)
         alike = record.namespace, owners or record.name, annotations, pod.spec.containers, pod.spec.init_containers

@@ -22,6 +22,7 @@ def _one_copy(*keys_then_values: Any) -> dict[str, Any]:
 
 def share(pod_info: PodInfo) -> PodInfo:
     pod_info.namespace, pod_info.template = intern(pod_info.namespace), intern(pod_info.template)
+    pod_info.deployment = intern(pod_info.deployment)
     pod_info.labels, pod_info.requests = shared(pod_info.labels), shared(pod_info.requests)
     pod_info.unstated = pod_info.unstated and shared(pod_info.unstated)
     return pod_info

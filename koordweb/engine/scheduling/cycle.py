@@ -1,10 +1,11 @@
 """The scheduling cycle: every plugin runs, and the scheduler's order then decides which failure it would report."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 from enum import Enum
-from typing import Generic, TypeVar
+from functools import wraps
+from typing import Any, Generic, TypeVar
 
 from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.outcomes import EVERY_NODE, Evidence, Narrowing, Refusal, Rejection, Stage, Unchecked
@@ -51,6 +52,7 @@ class Cycle:
     """Each refusal, with the nodes on which its plugin is the first to fail."""
     passed_filter: NodeSet = 0
     passed: NodeSet = 0
+    known: dict[object, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     @property
     def doubted(self) -> NodeSet:
@@ -59,6 +61,18 @@ class Cycle:
     @property
     def fitting(self) -> NodeSet:
         return self.passed & ~self.doubted
+
+
+def once(read: Callable[[Cycle], T]) -> Callable[[Cycle], T]:
+    """For a function of a finished cycle that several parts of an explanation call. Its result is shared."""
+
+    @wraps(read)
+    def remembered(cycle: Cycle) -> Any:
+        if read not in cycle.known:
+            cycle.known[read] = read(cycle)
+        return cycle.known[read]
+
+    return remembered
 
 
 def run_cycle(
@@ -100,21 +114,19 @@ def _collect(cycle: Cycle, skip: Collection[str]) -> None:
             continue
         if not (outcomes := list(PLUGINS[plugin](state))):
             continue
-        void = union(doubt.nodes for doubt in outcomes if isinstance(doubt, Unchecked) and doubt.voids)
+        void = union([doubt.nodes for doubt in outcomes if type(doubt) is Unchecked and doubt.voids])
         for outcome in outcomes:
-            match outcome:
-                case Unchecked() if outcome.nodes:
-                    cycle.unchecked.append(outcome)
-                case Rejection() if outcome.stage != Stage.PRE_FILTER or plugin in profile.prefilters:
-                    cycle.rejections.append(By(plugin, outcome))
-                case Narrowing() if plugin in profile.prefilters:
-                    cycle.narrowings.append(By(plugin, outcome))
-                case Refusal() if outcome.nodes & ~void and plugin in profile.filters:
-                    cycle.refusals.append(
-                        By(plugin, replace(outcome, nodes=outcome.nodes & ~void) if void else outcome)
-                    )
+            if isinstance(outcome, Refusal):
+                if (nodes := outcome.nodes & ~void if void else outcome.nodes) and plugin in profile.filters:
+                    cycle.refusals.append(By(plugin, replace(outcome, nodes=nodes) if void else outcome))
                     if outcome.stage == Stage.FILTER and effort != Effort.THOROUGH:
-                        state.spared |= outcome.nodes & ~void
+                        state.spared |= nodes
+            elif isinstance(outcome, Unchecked):
+                cycle.unchecked += [outcome] if outcome.nodes else []
+            elif isinstance(outcome, Narrowing):
+                cycle.narrowings += [By(plugin, outcome)] if plugin in profile.prefilters else []
+            elif outcome.stage != Stage.PRE_FILTER or plugin in profile.prefilters:
+                cycle.rejections.append(By(plugin, outcome))
         if effort == Effort.HURRIED:
             state.scope &= ~state.spared
 

@@ -40,6 +40,10 @@ class Gang:
 
 
 def gang_named(cluster: ClusterState, name: str) -> Gang:
+    return cluster.index(_gang, name)
+
+
+def _gang(cluster: ClusterState, name: str) -> Gang:
     waiting = sorted(cluster.objects.grouped(Pod, _unbound_member).get(name, {}).items())
     bound = cluster.index(_bound_members).get(name, {})
     declared = Counter(bound) + Counter(member for _, (member, _) in waiting)

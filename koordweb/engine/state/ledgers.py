@@ -3,6 +3,7 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from functools import partial
 from operator import attrgetter
 from typing import Any, NamedTuple, Self, TypeVar, cast
 
@@ -19,12 +20,21 @@ _Placed = Iterable[tuple[int, Ledger]]
 _Key = tuple[Hashable, tuple[Hashable, ...]]
 """An index's function, and its arguments."""
 _GENERATIONS_KEPT = 16
-_OF_PODS_ALONE: set[Hashable] = set()
+_READS: dict[Hashable, Callable[[Ledger], object]] = {}
+_PODS = attrgetter("pods", "victims")
+
+
+def reading(*fields: str) -> Callable[[F], F]:
+    """Marks an index's function that reads only these fields, so that no other change has it run again."""
+    return partial(_marked, attrgetter(*fields))
 
 
 def of_pods_alone(reader: F) -> F:
-    """Marks an index's function that reads only `pods` and `victims`, so that no other change has it run again."""
-    _OF_PODS_ALONE.add(reader)
+    return _marked(_PODS, reader)
+
+
+def _marked(read: Callable[[Ledger], object], reader: F) -> F:
+    _READS[reader] = read
     return reader
 
 
@@ -56,6 +66,7 @@ class Ledgers:
         self._origin: Any = None
         """As it was loaded. An index is built there, so that every fork has it."""
         self._touched: NodeSet = 0
+        self._changes: dict[Hashable, tuple[_Placed, NodeSet]] = {}
 
     def fork(self) -> Self:
         """A copy that changes apart from this one. It costs the same at any size."""
@@ -76,7 +87,7 @@ class Ledgers:
                 key: older._replace(generation=older.generation + 1)
                 for key, older in aged.items()
                 if older.generation < _GENERATIONS_KEPT
-                and (key[0] in _OF_PODS_ALONE or older.touched.bit_count() <= self.size // 2)
+                and (_READS.get(key[0]) is _PODS or older.touched.bit_count() <= self.size // 2)
             }
 
     def _put(self, ledgers: Mapping[str, Ledger | None]) -> None:
@@ -94,7 +105,7 @@ class Ledgers:
             elif name in self.positions:
                 touched |= (bit := 1 << self.positions.pop(name))
                 self.everyone ^= bit
-        self._indexes, self._older = {}, before._aged(touched) if self._origin else {}
+        self._indexes, self._changes, self._older = {}, {}, before._aged(touched) if self._origin else {}
         self._origin, self._touched = self._origin or before, self._touched | touched
 
     def _aged(self, touched: NodeSet) -> dict[_Key, _Older]:
@@ -114,15 +125,18 @@ class Ledgers:
             if older is None:
                 self._indexes[key] = update(self, None, (), self.everyone)
             else:
-                touched, old, new = older.touched, older.by_position, self.by_position
-                if key[0] in _OF_PODS_ALONE:
-                    stayed = members(touched & older.everyone & self.everyone)
-                    touched ^= node_set(
-                        at for at in stayed if old[at].pods is new[at].pods and not old[at].victims + new[at].victims
-                    )
-                gone = [(at, old[at]) for at in members(touched & older.everyone)]
-                self._indexes[key] = update(self, older.value, gone, touched & self.everyone)
+                self._indexes[key] = update(self, older.value, *self._changed_since(older, _READS.get(key[0])))
         return cast(T, self._indexes[key])
+
+    def _changed_since(self, older: _Older, read: Callable[[Ledger], object] | None) -> tuple[_Placed, NodeSet]:
+        """The ledgers that have gone, and the nodes that have come. Many indexes are of one age and read the same."""
+        touched, old, new = older.touched, older.by_position, self.by_position
+        if (key := (id(old), touched, read)) not in self._changes:
+            if read:
+                stayed = members(touched & older.everyone & self.everyone)
+                touched ^= node_set([at for at in stayed if read(old[at]) == read(new[at])])
+            self._changes[key] = [(at, old[at]) for at in members(touched & older.everyone)], touched & self.everyone
+        return self._changes[key]
 
     def groups(
         self, keys_of: Callable[..., Iterable[H]], *arguments: Hashable, among: Callable[[Self], NodeSet] | None = None
@@ -134,7 +148,7 @@ class Ledgers:
         def update(at: Self, groups: dict[H, NodeSet] | None, gone: _Placed, come: NodeSet) -> dict[H, NodeSet]:
             # For a single node, following the change is cheaper than bringing `among`'s own indexes up to date.
             ledgers = at.each(come & among(at) if among and come.bit_count() > 1 else come)
-            grouped = union(groups.values()) if groups and among else -1
+            grouped = union(groups.values()) if groups is not None and among else -1
             before = {place: set(keys_of(ledger, *arguments)) for place, ledger in gone if grouped >> place & 1}
             flipped: dict[H, list[int]] = defaultdict(list)
             for position, ledger in ledgers:
@@ -241,6 +255,7 @@ class Ledgers:
         return union(nodes for value, nodes in by_value.items() if requirement.accepts(value))
 
 
+@reading("labels")
 def _label(ledger: Ledger, key: str) -> tuple[str | None]:
     return (ledger.labels.get(key),)
 

@@ -8,19 +8,23 @@ _FEW = 16
 
 
 def node_set(positions: Iterable[int]) -> NodeSet:
-    bits = bytearray()
-    for position in positions:
-        if (byte := position >> 3) >= len(bits):
-            bits.extend(bytes(byte + 1 - len(bits)))
-        bits[byte] |= 1 << (position & 7)
+    listed = list(positions)
+    if len(listed) < _FEW:
+        nodes = 0
+        for position in listed:
+            nodes |= 1 << position
+        return nodes
+    bits = bytearray(max(listed) // 8 + 1)
+    for position in listed:
+        bits[position >> 3] |= 1 << (position & 7)
     return int.from_bytes(bits, "little")
 
 
 def members(nodes: NodeSet) -> Iterator[int]:
     if nodes.bit_count() < _FEW:
         while nodes > 0:
-            yield (position := first(nodes))
-            nodes ^= 1 << position
+            yield (lowest := nodes & -nodes).bit_length() - 1
+            nodes ^= lowest
         return
     bits = bin(nodes)[:1:-1]
     position = bits.find("1")

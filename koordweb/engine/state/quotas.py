@@ -11,7 +11,7 @@ from koordweb.engine.config.releases import Upstream
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.pod_info import scheduler_requests
 from koordweb.engine.state.cluster_state import ClusterState
-from koordweb.engine.state.ledgers import of_pods_alone
+from koordweb.engine.state.ledgers import of_pods_alone, reading
 from koordweb.engine.state.quota_shares import Claimant, Grant, divide
 from koordweb.kube import gojson, keys
 from koordweb.kube.pods import Pod
@@ -54,7 +54,7 @@ class Assignment:
     by_label_only: bool
 
     @cached_property
-    def _by_namespace(self) -> dict[str, str]:
+    def by_namespace(self) -> dict[str, str]:
         return dict(self.namespaces)
 
     def quota_of(self, namespace: str, labels: Mapping[str, str]) -> str:
@@ -62,7 +62,7 @@ class Assignment:
         name = labels.get(keys.QUOTA_NAME, "")
         if self.by_label_only:
             return name if name in self.names else ""
-        name = name or self._by_namespace.get(namespace, "")
+        name = name or self.by_namespace.get(namespace, "")
         return name if name in self.names else DEFAULT
 
 
@@ -168,6 +168,10 @@ class QuotaTree:
 @of_pods_alone
 def _bound(ledger: Ledger, quotas: Assignment, upstream: Upstream) -> Iterator[tuple[tuple[str, str, str], int]]:
     """A node's pods by quota. A victim of preemption is no longer in use, and still in demand."""
+    if _is_all_unassigned(ledger, quotas):
+        name, summed = quotas.quota_of("", {}), ledger.pod_requests
+        yield from (((m, name, r), amount) for m in (_DEMAND, _USED) for r, amount in summed.items() if r != keys.PODS)
+        return
     asked: dict[tuple[str, bool, bool], list[Amounts]] = defaultdict(list)
     for is_present, pods in ((True, ledger.pods), (False, ledger.victims)):
         for pod in (pod for pod in pods if not pod.is_reserve_pod):
@@ -183,10 +187,21 @@ def _bound(ledger: Ledger, quotas: Assignment, upstream: Upstream) -> Iterator[t
             yield from (((measure, name, resource), amount) for resource, amount in summed.items())
 
 
+def _is_all_unassigned(ledger: Ledger, quotas: Assignment) -> bool:
+    """Whether the node's own sums will do."""
+    if ledger.quota_labels or ledger.has_variants or ledger.victims:
+        return False
+    named = quotas.by_namespace
+    return not [
+        p for p in ledger.pods if p.namespace in named or keys.PREEMPTIBLE in p.labels or keys.PODS in p.requests
+    ]
+
+
 def _pending(pod: Pod, quotas: Assignment, upstream: Upstream) -> list[tuple[tuple[str, str], int]]:
     name, asked = quotas.quota_of(pod.namespace, pod.metadata.labels), scheduler_requests(pod, upstream)
     return [] if pod.finished else [((name, resource), amount) for resource, amount in asked.items()]
 
 
+@reading("terminating", "allocatable")
 def lasting_allocatable(ledger: Ledger) -> list[tuple[str, int]]:
     return [] if ledger.terminating else list(ledger.allocatable.items())

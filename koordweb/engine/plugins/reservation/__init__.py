@@ -50,8 +50,12 @@ def _tested(state: CycleState) -> Iterator[Refusal]:
     if not (nodes := matching.nodes & state.scope):
         return
 
+    known: dict[str, list[Failure]] = {}
+
     def failures_on(ledger: Ledger) -> list[Failure]:
-        return _failures(state, ledger, matching.matched[cluster.positions[ledger.name]])
+        if ledger.name not in known:
+            known[ledger.name] = _failures(state, ledger, matching.matched[cluster.positions[ledger.name]])
+        return known[ledger.name]
 
     batches = []
     if nodes.bit_count() > _FEW:
