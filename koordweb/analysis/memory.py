@@ -98,7 +98,8 @@ class ClusterMemory:
             self._objects = objects
             newer = self._ahead_of_store(cluster, installation, bound_pods or BoundPods())
             ledgers = [*(kept for kept in self._ledgers if kept.name not in newer), *filter(None, newer.values())]
-            self._latest = ClusterState(ledgers, objects, installation, now, partial(_objects_on, cluster))
+            lookups = partial(_objects_on, cluster), partial(_pods_named, cluster)
+            self._latest = ClusterState(ledgers, objects, installation, now, *lookups)
             if latest:
                 self._latest.inherit(latest)
             self.ledger_texts.keep_only(self._latest.positions)
@@ -145,6 +146,11 @@ class ClusterMemory:
 
 def _objects_on(cluster: Cluster, names: Collection[str]) -> dict[str, Objects]:
     return dict(mirror.on_nodes(cluster, names))
+
+
+def _pods_named(cluster: Cluster, names: Collection[tuple[str, str]]) -> Iterator[KubeObject]:
+    for chunk in mirror.chunked(mirror.key_of(*name) for name in names):
+        yield from mirror.restored(mirror.rows_of(cluster).filter(kind="Pod", key__in=chunk))
 
 
 class _Memories:

@@ -168,7 +168,7 @@ def test_work_that_runs_out_of_time_says_so_and_claims_nothing_more(ask, monkeyp
     monkeypatch.setattr(whatif, "SECONDS", -1)
     nodes = [scene.node(f"n{number}") for number in range(101)]
 
-    answer = ask([*nodes, scene.pod("last", "1", on="n99")], koordinator="v1.7", manifest=scene.pod("web", "1"))
+    answer = ask(nodes, koordinator="v1.7", manifest=scene.pod("web", "1"))
 
     assert answer["stopped_early"].startswith("Time ran out after 100 of 101 nodes")
     assert (answer["pending"], answer["workloads"]) == (None, [])

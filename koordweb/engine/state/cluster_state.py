@@ -16,10 +16,10 @@ from koordweb.engine.ledger.node import Ledger, NodeObjects
 from koordweb.engine.ledger.pod_info import PodInfo, unplaced_annotations
 from koordweb.engine.state.deadline import OutOfTime, TimeIsUp, never
 from koordweb.engine.state.ledgers import Ledgers
-from koordweb.engine.state.node_store import Figures, NodeLookup, NodeStore, with_figures
+from koordweb.engine.state.node_store import Figures, NodeLookup, NodeStore, PodLookup, with_figures
 from koordweb.engine.state.resource_claims import released
 from koordweb.kube.meta import KubeObject, Unreadable
-from koordweb.kube.objects import Objects, identity
+from koordweb.kube.objects import Name, Objects, identity
 from koordweb.kube.pods import Pod, PodStatus
 
 T = TypeVar("T")
@@ -35,14 +35,20 @@ class ClusterState(Ledgers):
     """
 
     def __init__(
-        self, ledgers: Iterable[Ledger], objects: Objects, installation: Installation, now: datetime, lookup: NodeLookup
+        self,
+        ledgers: Iterable[Ledger],
+        objects: Objects,
+        installation: Installation,
+        now: datetime,
+        lookup: NodeLookup,
+        pod_lookup: PodLookup | None = None,
     ) -> None:
         super().__init__(ledgers)
         self.objects = objects
         """Those that enter no ledger: cluster-wide ones, unbound pods and Reservations, and all that is unreadable."""
         self.installation = installation
         self.now = now
-        self._store = NodeStore(lookup, objects)
+        self._store = NodeStore(lookup, objects, pod_lookup)
         self._memo: dict[Hashable, Any] = {}
 
     @classmethod
@@ -76,6 +82,10 @@ class ClusterState(Ledgers):
                 if source := NodeObjects.gather(name, objects, self.installation):
                     yield source
 
+    def bound_pods(self, homes: Mapping[Name, str]) -> dict[Name, Pod]:
+        """Those of the named pods that are still on the nodes given for them. Far cheaper than those nodes' objects."""
+        return self._store.pods(homes)
+
     def reclaimed(self, name: str) -> Outcomes:
         """The batch and mid resources that koord-manager would publish for a node."""
         ledger = self.ledger(name)
@@ -103,18 +113,17 @@ class ClusterState(Ledgers):
 
     def assume(self, pod: Pod, on: str, allocated: Mapping[str, str] | None = None) -> Pod:
         """Binds a pod, waiting or new, unchecked. `allocated` are the annotations of what Reserve gave it."""
-        ledger, name = self.ledger(on), pod.name
-        while any(other.name == name and other.namespace == pod.namespace for other in ledger.pods):
-            # A tried pod may have the name of one that runs, and comes beside it.
-            name += "-new"
-        metadata = replace(pod.metadata, name=name, annotations=unplaced_annotations(pod) | dict(allocated or {}))
-        bound = Pod(metadata, replace(pod.spec, node_name=on), PodStatus(qos_class=pod.status.qos_class))
-        self._set_spanning(self.objects.edited({identity(pod): None}))
-        self._store = self._store.edited({on: {identity(bound): bound}})
-        if fuller := occupancy.with_new_pod(ledger, bound, self.installation):
-            self._put({on: fuller})
-        else:
-            self._rebuild([on], never)
+        return self.assume_all([(pod, on, allocated or {})])[0]
+
+    def assume_all(self, places: Collection[tuple[Pod, str, Mapping[str, str]]]) -> list[Pod]:
+        """The same for several pods, no two of which go to one node."""
+        bound = [_bound(pod, self.ledger(on), allocated) for pod, on, allocated in places]
+        self._set_spanning(self.objects.edited({identity(pod): None for pod, *_ in places}))
+        self._store = self._store.edited({pod.node: {identity(pod): pod} for pod in bound})
+        fuller = {pod.node: occupancy.with_new_pod(self.ledger(pod.node), pod, self.installation) for pod in bound}
+        self._put({name: ledger for name, ledger in fuller.items() if ledger})
+        if unsure := [name for name, ledger in fuller.items() if ledger is None]:
+            self._rebuild(unsure, never)
         return bound
 
     def evict(self, *pods: Pod) -> list[Pod]:
@@ -203,6 +212,15 @@ class ClusterState(Ledgers):
 def unbound(pod: Pod) -> Pod:
     """The pod as its controller would make it again."""
     return Pod(replace(pod.metadata, annotations=unplaced_annotations(pod)), replace(pod.spec, node_name=""))
+
+
+def _bound(pod: Pod, ledger: Ledger, allocated: Mapping[str, str]) -> Pod:
+    name, namespace = pod.name, pod.namespace
+    while any(other.name == name and other.namespace == namespace for other in ledger.pods):
+        # A tried pod may have the name of one that runs, and comes beside it.
+        name += "-new"
+    metadata = replace(pod.metadata, name=name, annotations=unplaced_annotations(pod) | dict(allocated))
+    return Pod(metadata, replace(pod.spec, node_name=ledger.name), PodStatus(qos_class=pod.status.qos_class))
 
 
 def _spans_nodes(found: KubeObject) -> bool:

@@ -1,27 +1,30 @@
 """The objects behind the ledgers. Too many to hold, they are fetched when needed, with changes laid on top."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from copy import copy
 from typing import TypeVar
 
 from msgspec.structs import replace
 
+from koordweb.kube.meta import KubeObject
 from koordweb.kube.nodes import Node
-from koordweb.kube.objects import Edits, Objects, identity
+from koordweb.kube.objects import Edits, Name, Objects, identity
 from koordweb.kube.pods import Pod
 from koordweb.kube.reservations import Reservation
 
 V = TypeVar("V")
 NodeLookup = Callable[[Collection[str]], Mapping[str, Objects]]
 """The objects of each named node. In the server this reads the database, so ask for many at once."""
+PodLookup = Callable[[Collection[Name]], Iterable[KubeObject]]
+"""Those of the named pods that exist, without all else that is on their nodes."""
 Figures = Mapping[str, int | None]
 """A node's batch and mid resources. None withdraws one."""
 _NODES_REMEMBERED = 100
 
 
 class NodeStore:
-    def __init__(self, lookup: NodeLookup, spanning: Objects) -> None:
-        self._lookup, self._spanning = lookup, spanning
+    def __init__(self, lookup: NodeLookup, spanning: Objects, pod_lookup: PodLookup | None) -> None:
+        self._lookup, self._spanning, self._pod_lookup = lookup, spanning, pod_lookup
         self._remembered: dict[str, Objects] = {}
         """Shared by all copies, since a search for remedies comes back to the same few nodes."""
         self._edits: dict[str, Edits] = {}
@@ -35,6 +38,15 @@ class NodeStore:
                 node = replace(node, status=replace(node.status, capacity=capacity, allocatable=offered))
                 objects = objects.edited({identity(node): node})
             yield name, objects
+
+    def pods(self, homes: Mapping[Name, str]) -> dict[Name, Pod]:
+        """Those of the named pods that are on the nodes given for them."""
+        if self._pod_lookup and self._edits.keys().isdisjoint(homes.values()):
+            found = self._pod_lookup(homes)
+        else:
+            found = (pod for _, objects in self.objects_on(sorted(set(homes.values()))) for pod in objects.of(Pod))
+        named = (((pod.namespace, pod.name), pod) for pod in found if isinstance(pod, Pod))
+        return {name: pod for name, pod in named if homes.get(name) == pod.node}
 
     def _loaded(self, names: list[str]) -> dict[str, Objects]:
         known = self._remembered.copy()

@@ -1,6 +1,6 @@
 """An upgrade's effect on pods that run: those that the other release would refuse if they were made again."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 
 import msgspec
@@ -10,9 +10,8 @@ from koordweb.engine.admission.pods import admitted_as
 from koordweb.engine.admission.record import Admission
 from koordweb.engine.admission.workloads import Workload
 from koordweb.engine.explain.pending import explain
-from koordweb.engine.ledger.pod_info import PodInfo
 from koordweb.engine.scheduling.cycle import Cycle, Effort, run_cycle
-from koordweb.engine.state.cluster_state import ClusterState, unbound
+from koordweb.engine.state.cluster_state import NODES_AT_A_TIME, ClusterState, unbound
 from koordweb.engine.state.deadline import OutOfTime, TimeIsUp
 from koordweb.engine.whatif.answers import Recreated
 from koordweb.engine.whatif.placing import cycle_state
@@ -43,29 +42,29 @@ def refused_if_recreated(before: ClusterState, after: ClusterState, out_of_time:
 
 
 def _speakers(cluster: ClusterState, out_of_time: OutOfTime) -> Iterator[tuple[Pod, int]]:
-    """The first pod of each template, with how many there are. Only their nodes are fetched."""
-    alike, firsts, ledgers = Counter[str](), defaultdict[str, list[PodInfo]](list), cluster.ledgers
-    for ledger in ledgers:
-        for info in ledger.pods:
-            if (template := info.template) in alike:
-                alike[template] += 1
-            elif template:
-                alike[template] = 1
-                firsts[ledger.name].append(info)
-    ranks = {ledger.name: rank for rank, ledger in enumerate(ledgers)}
-    for source in cluster.nodes(firsts):
-        if out_of_time():
-            raise TimeIsUp(ranks[source.node.name], cluster.size)
-        for info in firsts[source.node.name]:
-            # The objects may be newer than the ledger, so one that has gone leaves the word to a fellow.
-            if pod := source.objects.get(Pod, info.name, info.namespace) or _fellow(info, cluster):
-                yield pod, alike[info.template]
+    """The first pod of each template, with how many there are. No other is fetched."""
+    ledgers, seen = cluster.ledgers, {""}
+    alike = Counter([info.template for ledger in ledgers for info in ledger.pods])
+    for done in range(0, len(ledgers), NODES_AT_A_TIME):
+        if done and out_of_time():
+            raise TimeIsUp(done, len(ledgers))
+        homes, templates = {}, {}
+        for ledger in ledgers[done : done + NODES_AT_A_TIME]:
+            for info in ledger.pods:
+                if info.template not in seen:
+                    seen.add(info.template)
+                    homes[name := (info.namespace, info.name)], templates[name] = ledger.name, info.template
+        found = cluster.bound_pods(homes) if homes else {}
+        for name, template in templates.items():
+            # The objects may be newer than the ledgers, so one that has gone leaves the word to a fellow.
+            if pod := found.get(name) or _fellow(template, cluster):
+                yield pod, alike[template]
 
 
-def _fellow(gone: PodInfo, cluster: ClusterState) -> Pod | None:
-    fellows = ((node.name, info) for node in cluster.ledgers for info in node.pods if info.template == gone.template)
-    found = (source.objects.get(Pod, i.name, i.namespace) for node, i in fellows for source in cluster.nodes([node]))
-    return next(filter(None, found), None)
+def _fellow(template: str, cluster: ClusterState) -> Pod | None:
+    homes = {(p.namespace, p.name): node.name for node in cluster.ledgers for p in node.pods if p.template == template}
+    found = cluster.bound_pods(homes)
+    return next((found[name] for name in homes if name in found), None)
 
 
 def _admitted(pod: Pod, cluster: ClusterState) -> Admission:
