@@ -61,6 +61,11 @@ class Installation(msgspec.Struct, frozen=True):
         override = override or self.override
         return read_installation(objects, unread=self.unread, api_version=self.api_version, koordinator=override)
 
+    @property
+    def for_manager(self) -> "Installation":
+        """Less the scheduler's profiles, which koord-manager does not read."""
+        return msgspec.structs.replace(self, profiles={}, profiles_assumption=None, profiles_problem=None)
+
     def scheduler_name(self, pod: Pod) -> str:
         label = pod.metadata.labels.get(keys.SCHEDULER_NAME)
         relabelled = label if self.scheduler.release.reads_scheduler_name_label else None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.outcomes import Evidence, Outcome, Rejection, Shortfall, Unchecked
@@ -22,8 +23,35 @@ _UNMODELLED_GATES = (
 def judge(state: CycleState) -> Iterator[Outcome]:
     lineage, gaps = lineage_of(state)
     yield from gaps
-    if not lineage:
-        return
+    for check in _checks(state, lineage) if lineage else ():
+        if over := [amount for amount in check.amounts if amount.short > 0]:
+            names = ("min", "nonPreemptibleUsed") if check.is_of_min else ("runtime", "used")
+            reason = (
+                f"Insufficient {check.subject}, {names[0]}: {_listed(check.limit)}, {names[1]}: {_listed(check.used)}, "
+                f"pod's request: {_listed(check.asked)}, exceedDimensions: [{' '.join(a.resource for a in over)}]"
+            )
+            code = "quota-min-exceeded" if check.is_of_min else "quota-exceeded"
+            yield Rejection(code, reason, preemption_helps=True, evidence=Evidence(over, [check.within]))
+
+
+def admits(state: CycleState, most: int) -> int:
+    """How many like pods its quota has room for, once all of them are in its demand."""
+    lineage = lineage_of(state)[0] if "ElasticQuota" in state.profile.prefilters else []
+    amounts = (amount for check in (_checks(state, lineage) if lineage else ()) for amount in check.amounts)
+    return max(0, min([most, *(amount.free // amount.asked for amount in amounts if amount.asked > 0)]))
+
+
+class _Check(NamedTuple):
+    subject: str
+    within: Reference
+    is_of_min: bool
+    limit: Amounts
+    used: Amounts
+    asked: Amounts
+    amounts: list[Shortfall]
+
+
+def _checks(state: CycleState, lineage: list[Quota]) -> Iterator[_Check]:
     tree, quota = quota_tree(state.cluster, state.profile), lineage[-1]
     asked = tree.counted(quota.name, state.requests)
     limit = _limit(state, tree, quota, asked)
@@ -40,14 +68,7 @@ def judge(state: CycleState) -> Iterator[Outcome]:
         used, within = tree.used(checked.name, protected_only=protected), _reference(checked)
         compared = [r for r in sorted(limit) if r in asked or state.release.masks_quota_requests]
         amounts = [Shortfall.of(r, asked.get(r, 0), limit[r], used.get(r, 0), within) for r in compared]
-        if over := [amount for amount in amounts if amount.short > 0]:
-            names = ("min", "nonPreemptibleUsed") if protected else ("runtime", "used")
-            reason = (
-                f"Insufficient {subject}, {names[0]}: {_listed(limit)}, {names[1]}: {_listed(used)}, "
-                f"pod's request: {_listed(asked)}, exceedDimensions: [{' '.join(a.resource for a in over)}]"
-            )
-            code = "quota-min-exceeded" if protected else "quota-exceeded"
-            yield Rejection(code, reason, preemption_helps=True, evidence=Evidence(over, [within]))
+        yield _Check(subject, within, protected, limit, used, asked, amounts)
 
 
 def counted_as_asked(rejection: Rejection, state: CycleState) -> Rejection:

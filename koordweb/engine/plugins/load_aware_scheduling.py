@@ -12,8 +12,9 @@ from koordweb.engine.framework.scores import MOST, NodeScore, ScoreOutcome
 from koordweb.engine.ledger.load.estimates import estimate, round_half_up, score_estimate
 from koordweb.engine.ledger.load.thresholds import Limits, NodeLoad
 from koordweb.engine.ledger.node import Ledger
+from koordweb.engine.state.ledgers import reading
 from koordweb.engine.state.levels import Levels
-from koordweb.engine.state.nodesets import NodeSet
+from koordweb.engine.state.nodesets import NodeSet, union
 from koordweb.kube import classes
 from koordweb.kube.messages import Message, Reference
 from koordweb.kube.quantity import Amounts
@@ -22,7 +23,7 @@ _NEVER = -(2**80)
 
 
 def judge(state: CycleState) -> Iterator[Outcome]:
-    if any(owner.kind == "DaemonSet" for owner in state.pod.metadata.owner_references):
+    if _is_exempt(state):
         return
     yield from state.gaps("NodeMetric")
     cluster, profile, arguments = state.cluster, state.profile.name, state.profile.arguments.load
@@ -44,6 +45,25 @@ def judge(state: CycleState) -> Iterator[Outcome]:
         over = levels.below(asked) & nodes & ~expired
         yield from _overloaded(state, resource, asked, mode, over, levels).after(refused)
         refused |= over
+
+
+def too_busy(state: CycleState, pods: int) -> NodeSet:
+    """The nodes that so many like pods would take past a threshold."""
+    if _is_exempt(state) or "LoadAwareScheduling" not in state.profile.filters:
+        return 0
+    priority_class, profile = state.classes.priority_class, state.profile
+    expected, is_prod = (
+        estimate(state.pod, priority_class, profile.arguments.load, state.release),
+        priority_class == classes.PROD,
+    )
+    over = (
+        state.cluster.levels(_headroom, profile.name, is_prod, r).below(pods * n) for r, n in expected.items() if n > 0
+    )
+    return union(over) & ~_expired(state, is_prod)
+
+
+def _is_exempt(state: CycleState) -> bool:
+    return any(owner.kind == "DaemonSet" for owner in state.pod.metadata.owner_references)
 
 
 def score(state: CycleState, feasible: NodeSet) -> Iterator[ScoreOutcome]:
@@ -132,11 +152,13 @@ def _limits(ledger: Ledger, profile: str, is_prod: bool) -> Limits | None:
     return load.limits(is_prod) if load else None
 
 
+@reading("load")
 def _gauged(ledger: Ledger, profile: str, is_prod: bool) -> list[tuple[str, str]]:
     limits = _limits(ledger, profile, is_prod)
     return [(resource, limits.mode) for resource in limits.gauges] if limits else []
 
 
+@reading("load")
 def _headroom(ledger: Ledger, profile: str, is_prod: bool, resource: str) -> int | None:
     limits = _limits(ledger, profile, is_prod)
     gauge = limits.gauges.get(resource) if limits else None

@@ -10,7 +10,8 @@ from koordweb.engine.framework.scores import NodeScore, ScoreOutcome, allocation
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.pod_info import PodInfo
 from koordweb.engine.state.cluster_state import ClusterState
-from koordweb.engine.state.nodesets import NodeSet, node_set
+from koordweb.engine.state.ledgers import reading
+from koordweb.engine.state.nodesets import NodeSet, node_set, union
 from koordweb.kube import keys
 from koordweb.kube.arguments import ScoringStrategy
 from koordweb.kube.quantity import Amounts, add_into, total
@@ -26,10 +27,19 @@ def judge(state: CycleState) -> Iterator[Outcome]:
     if not state.upstream.accepts_sidecars and any(c.is_sidecar for c in state.pod.spec.init_containers):
         yield Refusal(state.cluster.everyone, "sidecars-unsupported", _NO_SIDECARS)
         return
-    asked = state.requests | {keys.PODS: 1}
-    for resource in dict.fromkeys((*_FIRST, *sorted(asked))):
-        if asked.get(resource, 0) > 0 and not state.profile.arguments.fit.ignores(resource):
-            yield from _shortage(state, resource, asked[resource])
+    for resource, asked in _compared(state):
+        yield from _shortage(state, resource, asked)
+
+
+def too_full(state: CycleState, pods: int) -> NodeSet:
+    """The nodes that lack room for so many like pods, which match no Reservation."""
+    levels, stock = state.cluster.levels, _stock(state)
+    return union(levels(_free, resource, stock).below(pods * asked) for resource, asked in _compared(state))
+
+
+def _compared(state: CycleState) -> list[tuple[str, int]]:
+    asked, ignores = state.requests | {keys.PODS: 1}, state.profile.arguments.fit.ignores
+    return [(r, asked[r]) for r in dict.fromkeys((*_FIRST, *sorted(asked))) if asked.get(r, 0) > 0 and not ignores(r)]
 
 
 def _shortage(state: CycleState, resource: str, asked: int) -> Iterator[Refusal]:
@@ -166,5 +176,6 @@ def _free(ledger: Ledger, resource: str, stock: Upstream | None) -> int:
     return allocatable.get(resource, 0) - requested.get(resource, 0)
 
 
+@reading("published", "allocatable")
 def _allocatable(ledger: Ledger, resource: str, stock: Upstream | None) -> int:
     return (ledger.published if stock else ledger.allocatable).get(resource, 0)

@@ -35,9 +35,9 @@ def remedy(start: Trial, solved: Trial, subject: Subject) -> Remedy:
         theirs = [step.text for step in steps if any(key_of(change) in members for change in step.changes)]
         texts = [text for text in texts if text not in theirs]
         texts.append(Message("gang.change-some", pods=pods, members=len(members), steps=theirs))
-    if counted := solved.round if solved.replicate else None:
-        code = "remedy.all-replicas" if counted.starts else "remedy.some-replicas"
-        texts.append(Message(code, fitting=counted.placed, replicas=counted.needed))
+    if solved.replicate:
+        code = "remedy.all-replicas" if solved.placed == solved.needed else "remedy.some-replicas"
+        texts.append(Message(code, fitting=solved.placed, replicas=solved.needed))
     costs = [step.cost for step in steps if step.cost] or [Message("cost.nothing")]
     if start.gang and not start.tried and any(step.renews_gang for step in steps):
         deliveries = while_gang_is_gone(start.gang.unbound, deliveries)

@@ -17,6 +17,7 @@ from koordweb.engine.remedies.patches import Key, key_of, patch_of, patched
 from koordweb.engine.remedies.steps import Step
 from koordweb.engine.scheduling.binding import bind
 from koordweb.engine.scheduling.cycle import Cycle, Effort, run_cycle
+from koordweb.engine.scheduling.replicas import Unordered
 from koordweb.engine.scheduling.rounds import Round, run_round
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.deadline import OutOfTime, TimeIsUp
@@ -102,7 +103,7 @@ class Trial:
 
     @cached_property
     def _fitting_nodes(self) -> int:
-        if self.replicate and not (self.round and self.round.starts):
+        if self.replicate and not (self._unordered.all_fit if self._unordered else self.placed == self.needed):
             return 0
         return (self.explanation.fitting_nodes or 0) if self.explanation.verdict == "fits" else 0
 
@@ -124,14 +125,35 @@ class Trial:
         """The replicas, or the gang's members, placed one after another."""
         gang, cluster = self.gang, self.cluster
         if self.replicate:
-            return self._in_turn(self.replicate(self.admit(pod_of(self.tried[self.key]))))
+            return self._in_turn(self._replicas)
         if gang is None or not all(gang_named(cluster, name).is_complete for name in gang.group):
             return None
         return run_round(cluster, gang.name, self.profile.name, Effort.THOROUGH)
 
+    @cached_property
+    def _replicas(self) -> list[Pod]:
+        return self.replicate(self.admit(pod_of(self.tried[self.key]))) if self.replicate else []
+
+    @cached_property
+    def _unordered(self) -> Unordered | None:
+        self._mind_the_time()
+        pods = self._replicas
+        return Unordered.of(pods, CycleState(pods[0], self.cluster, self.profile)) if pods else None
+
+    @property
+    def needed(self) -> int:
+        """How many replicas or members have to find a place."""
+        return len(self._replicas) or (self.round.needed if self.round else 1)
+
+    @property
+    def placed(self) -> int:
+        return self._unordered.fitting if self._unordered else self.round.placed if self.round else 0
+
     def _in_turn(self, pods: list[Pod]) -> Round:
         result = Round(len(pods), self.cluster.fork())
-        for pod in pods:
+        if unordered := self._unordered:
+            result.placed = unordered.place(result.cluster, self.out_of_time, scores=not unordered.fill_every_node)
+        for pod in pods[result.placed :]:
             self._mind_the_time()
             state = CycleState(pod, result.cluster, self.profile)
             if not (fitting := run_cycle(state, skip=_ADMISSION, effort=Effort.HURRIED).fitting):
@@ -155,7 +177,7 @@ class Trial:
     @property
     def unplaced(self) -> int:
         """How many pods still need a place."""
-        return max(1, self.round.needed - self.round.placed) if self.round else 1
+        return max(1, self.needed - self.placed)
 
     def written(self, subject: Subject) -> Subject:
         return self.tried.get(key_of(subject), subject)

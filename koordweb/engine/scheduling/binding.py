@@ -23,14 +23,14 @@ def bind(cluster: ClusterState, state: CycleState, passing: NodeSet) -> Pod:
     passing = passing & cluster.named([state.pod.status.nominated_node_name]) or passing
     kept, before = _KEPT.setdefault(cluster, KeptScores()), cluster.by_position
     position = cluster.first(Ranking(state, passing, kept).best(passing) if passing.bit_count() > 1 else passing)
-    bound = cluster.assume(state.pod, cluster.name_at(position), _allocated(state, position))
+    bound = cluster.assume(state.pod, cluster.name_at(position), allocated(state, position))
     kept.follow(before, cluster.by_position, position)
     if claims := reserved_claims(state, bound):
         cluster.apply(*claims)
     return bound
 
 
-def _allocated(state: CycleState, position: int) -> dict[str, str]:
+def allocated(state: CycleState, position: int) -> dict[str, str]:
     """The annotations in which the scheduler records what it gave the pod."""
     (pin, reservation), devices = pin_for(state, position), defaultdict(list)
     for share in shares_for(state, position):

@@ -1,6 +1,6 @@
 """Pods that no plugin can tell apart have one equivalence key, and are judged once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from datetime import datetime, timedelta
 
 import msgspec
@@ -10,6 +10,7 @@ from koordweb.engine.framework.matching import accepting_owners
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.scheduling.nominees import nominations
 from koordweb.engine.state.cluster_state import ClusterState
+from koordweb.engine.state.ledgers import of_pods_alone
 from koordweb.engine.state.resource_claims import claims_key
 from koordweb.kube.gangs import NETWORK_INDEX
 from koordweb.kube.meta import ObjectMeta
@@ -24,7 +25,7 @@ def equivalence_key(subject: Subject, cluster: ClusterState) -> bytes:
     """All that any plugin reads of a pod or a Reservation."""
     if isinstance(subject, Reservation):
         return msgspec.json.encode(subject)
-    meta, named = subject.metadata, cluster.groups(_pods_named)
+    meta, named = subject.metadata, named_by_reservations(cluster)
     singular = (
         subject.status.nominated_node_name
         or meta.name in named
@@ -58,6 +59,11 @@ def _annotations(meta: ObjectMeta) -> dict[str, str]:
     return {key: text for key, text in written.items() if key != NETWORK_INDEX} if NETWORK_INDEX in written else written
 
 
+def named_by_reservations(cluster: ClusterState) -> Collection[str]:
+    """The names and uids by which owners single out a pod."""
+    return cluster.groups(_pods_named)
+
+
 def _pods_named(ledger: Ledger) -> set[str]:
     owners = (owner.object for reservation in ledger.reservations for owner in reservation.owners)
     return {name for owner in owners if owner for name in (owner.name, owner.uid) if name}
@@ -86,6 +92,7 @@ def placement_keys(pods: list[Pod], cluster: ClusterState) -> Callable[[Pod], by
     return lambda pod: known[pod.namespace, pod.name]
 
 
+@of_pods_alone
 def _repelling_keys(ledger: Ledger) -> set[str]:
     return {key for pod in ledger.pods for term in pod.anti_affinity for key in _keys_read(term)}
 

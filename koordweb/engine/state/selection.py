@@ -70,10 +70,18 @@ def selects_any(cluster: ClusterState, query: PodQuery) -> bool:
     )
 
 
+def has_own_domains(cluster: ClusterState, key: str) -> bool:
+    """Whether no two nodes share a value of the label."""
+    by_value = cluster.by_label(key)
+    return len(by_value) - (None in by_value) == cluster.size - by_value.get(None, 0).bit_count()
+
+
 def domains_of(cluster: ClusterState, key: str, nodes: NodeSet) -> NodeSet:
     """All nodes that share a value of the label with one of these."""
     by_value = cluster.by_label(key)
     nodes &= ~by_value.get(None, 0)
+    if has_own_domains(cluster, key):
+        return nodes
     if len(by_value) < nodes.bit_count():
         return union(domain for domain in by_value.values() if domain & nodes)
     return union(by_value[ledger.labels[key]] for _, ledger in cluster.each(nodes))
@@ -84,8 +92,7 @@ def summed_by_domain(cluster: ClusterState, key: str, by_count: Mapping[int, Nod
     by_value = cluster.by_label(key)
     labelled = cluster.everyone & ~by_value.get(None, 0)
     by_count = {count: part for count, nodes in by_count.items() if count and (part := nodes & labelled)}
-    if len(by_value) - (None in by_value) == labelled.bit_count():
-        # Each node is a domain of its own.
+    if has_own_domains(cluster, key):
         return by_count
     sums, result = Counter[str | None](), defaultdict[int, NodeSet](int)
     for count, nodes in by_count.items():

@@ -9,6 +9,7 @@ from koordweb.engine.framework.cycle_state import Subject
 from koordweb.engine.framework.outcomes import EVERY_NODE
 from koordweb.engine.scheduling.binding import bind
 from koordweb.engine.scheduling.cycle import Effort, run_cycle
+from koordweb.engine.scheduling.replicas import Unordered
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.deadline import OutOfTime
 from koordweb.engine.state.nodesets import NodeSet, members
@@ -64,11 +65,28 @@ def daemon_nodes(pod: Pod, cluster: ClusterState) -> NodeSet:
 
 
 def fill(
-    pods: list[Subject], wanted: int, cluster: ClusterState, one_each: NodeSet | None, out_of_time: OutOfTime
+    pods: list[Subject],
+    wanted: int,
+    cluster: ClusterState,
+    one_each: NodeSet | None,
+    out_of_time: OutOfTime,
+    *,
+    scores: bool,
 ) -> Replicas:
-    """Places those of the pods that still wait in `cluster`. `one_each` is for a DaemonSet: its nodes."""
+    """Places those of the pods that still wait in `cluster`. `one_each` is for a DaemonSet: its nodes.
+
+    Without `scores`, only their number has to be right.
+    """
     scope = cluster.everyone if one_each is None else one_each
     left = [pod for pod in pods if cluster.objects.get(type(pod), pod.name, pod.namespace)]
+    alike = [pod for pod in left if isinstance(pod, Pod)]
+    if (
+        one_each is None
+        and alike[1:]
+        and (first := cycle_state(alike[0], cluster))
+        and (unordered := Unordered.of(alike, first))
+    ):
+        left = left[unordered.place(cluster, out_of_time, scores=scores) :]
     for placed, pod in enumerate(left, len(pods) - len(left)):
         if out_of_time():
             return Replicas(wanted, placed, False, Message("whatif.counting-out-of-time"))

@@ -69,13 +69,17 @@ def simulate(
         result.notes.append(Message("whatif.pending-first", count=len(places)))
 
     admitted = admit(manifest, after, each=each)
-    trials = dict(run_trials(admitted, after, out_of_time, patience, in_full, each=each, kept=written))
+    opens_places = not each and any(found.may_open_places for found in admitted)
+    is_watched = opens_places or bool(result.nodes)
+    trials = dict(
+        run_trials(admitted, after, out_of_time, patience, in_full, each=each, kept=written, is_watched=is_watched)
+    )
     result.workloads = [trials[at] for at in sorted(trials)]
     if len(trials) < len(admitted):
         result.stopped_early = Message("whatif.late-workloads", done=len(trials), total=len(admitted))
     elif out_of_time() and not all(trial.replicas.exact for trial in result.workloads):
         result.stopped_early = Message("whatif.late-replicas")
-    elif not each and any(found.may_open_places for found in admitted):
+    elif opens_places:
         later = place_all(left := _still_waiting(cluster, after), after, out_of_time)
         result.pending = [change for change in result.pending if (change.namespace, change.name) not in later]
         result.pending += _opened([subject for subject in left if name_of(subject) in later], cluster)
@@ -121,7 +125,7 @@ def _change(
     selector = proposals.selector_in("drain_selector", proposal.drain_selector, before)
     drained = {*proposal.drain, *(node.name for _, node in before.each(before.matching(selector) if selector else 0))}
     names = {*annotated, *drained, *deletion.touched, *copies, *(found.node for found in defined)}
-    if after.installation != before.installation:
+    if after.installation.for_manager != before.installation.for_manager:
         names.update(before.positions)
     computed = republish(before, after, sorted(names & after.positions.keys()))
     result.nodes = list(node_changes(before, after, computed, drained | deletion.nodes))

@@ -97,18 +97,20 @@ def run_trials(
     *,
     each: bool = False,
     kept: frozenset[str] = frozenset(),
+    is_watched: bool = True,
 ) -> Iterator[tuple[int, Trial]]:
     """Each with its position, until time runs out. Unless `each`, the pods stay in `cluster`, placed or waiting.
 
     `in_full` numbers, from 1, a workload whose table is to have every node. `kept` names the manifest's Reservations.
+    Unless `is_watched`, nobody asks which nodes the last workload's pods went to.
     """
     order = list(turns([own.subjects[0] for own in admitted], cluster))
     assumed, uncounted = list[str](), list[str]()
     for positions in order:
         if positions is not order[0] and out_of_time():
             return
-        workloads = [admitted[at] for at in positions]
-        turn = _Turn(workloads, cluster.fork() if each else cluster, out_of_time, patience, kept)
+        workloads, scores = [admitted[at] for at in positions], not each and (is_watched or positions is not order[-1])
+        turn = _Turn(workloads, cluster.fork() if each else cluster, out_of_time, patience, kept, scores)
         rows = max(cluster.size, 1) if in_full - 1 in positions else NEAREST_NODES
         trials = turn.run(rows, binds=not each and positions is not order[-1], alone=each)
         for at, trial in zip(positions, trials, strict=True):
@@ -127,12 +129,14 @@ class _Turn:
     out_of_time: OutOfTime
     patience: Patience
     kept: frozenset[str]
+    scores: bool
+    """Whether it matters later which nodes its pods go to."""
 
     def run(self, rows: int, *, binds: bool, alone: bool) -> list[Trial]:
         """Without `binds`, no later workload needs a DaemonSet's pods on their nodes. `alone`, none needs any."""
         trials = {own: self._bypass(own) for own in self.workloads if _names_its_node(own)}
         if rest := [own for own in self.workloads if own not in trials]:
-            turn = _Turn(rest, self.cluster, self.out_of_time, self.patience, self.kept)
+            turn = _Turn(rest, self.cluster, self.out_of_time, self.patience, self.kept, self.scores)
             trials.update(zip(rest, turn._schedule(rows, binds, alone), strict=True))
         return [trials[own] for own in self.workloads]
 
@@ -255,7 +259,8 @@ class _Turn:
                 self.cluster.delete(*pods)
                 found.append(replicas.fill_each(pod, nodes, self.cluster, binds=binds))
             else:
-                found.append(replicas.fill(pods, own.wanted, self.cluster, nodes, self.out_of_time))
+                scores = self.scores or len(self.workloads) > 1
+                found.append(replicas.fill(pods, own.wanted, self.cluster, nodes, self.out_of_time, scores=scores))
             if _surges(own) and found[-1].fit == own.wanted and binds:
                 vacate(self.cluster, own.old)
         return found
