@@ -1,6 +1,7 @@
 """One pod's verdict and message, against a failed attempt of the real kube-scheduler on the same nodes."""
 
 import gc
+import os
 import statistics
 from dataclasses import replace
 from functools import partial
@@ -100,7 +101,8 @@ def _failed_attempt_seconds(plane: ControlPlane, probes: list[Manifest], folder:
         return (found[f"{_ATTEMPTS}_sum"], count) if count >= at_least else None
 
     command = [program("kube-scheduler"), *(f"--{flag}={value}" for flag, value in flags.items())]
-    with running(command, folder / "scheduler.log"):
+    # At 5,000 nodes its first list would else leave it as large as the API server.
+    with running(command, folder / "scheduler.log", env=os.environ | {"GOMEMLIMIT": "6GiB"}):
         # Its first attempt copies the whole cache, and is not counted.
         store.write(probes[:1])
         warm_seconds, warm_count = eventually(lambda: failures(1), 600, (OSError,))
