@@ -1,6 +1,7 @@
 """A state that was changed answers as one that is built anew from the objects that result."""
 
 import random
+from collections.abc import Iterator
 
 import pytest
 from msgspec.structs import replace
@@ -10,10 +11,12 @@ from koordweb.engine.explain.judgement import profile_named
 from koordweb.engine.explain.pending import explain_all, waiting
 from koordweb.engine.findings import cluster_findings
 from koordweb.engine.framework.cycle_state import CycleState
+from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.reports.gangs import gang_entries
 from koordweb.engine.reports.quota_tree import quota_entries
 from koordweb.engine.scheduling.binding import bind
 from koordweb.engine.scheduling.cycle import run_cycle
+from koordweb.engine.state import ledgers
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.kube import keys
 from koordweb.kube.meta import NamedAfterNode, OwnerReference
@@ -26,6 +29,9 @@ from tests.engine import builders as b
 from tests.engine.random_clusters import RandomCluster
 from tests.engine.test_gangs import members
 from tests.engine.test_recordings import RECORDINGS, cluster_of, load, offered
+
+OF_PODS = ("pod_requests", "quota_labels", "has_variants")
+"""The fields of a ledger that follow from its pods."""
 
 
 def answers(state):
@@ -208,3 +214,21 @@ def test_an_operation_looks_only_at_the_nodes_that_it_touches():
     state.remove_node("e")
 
     assert (state.levels(pods).below(1), seen) == (state.named("acd"), ["a", "b", "c"])
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_an_index_reads_no_field_but_those_that_it_is_marked_with(seed):
+    state = walk(seed).state
+    list(explain_all(waiting(state), state))
+    marked = {key: read for key in state._indexes if (read := ledgers._read_by(key))}
+
+    def answer(key, ledger):
+        found = key[0](ledger, *key[1])
+        return list(found) if isinstance(found, Iterator) else found
+
+    assert marked
+    for key, read in marked.items():
+        kept = {*read.__reduce__()[1], *(OF_PODS if read is ledgers._PODS else ())}
+        blanks = {name: object() for name in Ledger.__struct_fields__ if name not in kept}
+        for ledger in state.ledgers:
+            assert answer(key, replace(ledger, **blanks)) == answer(key, ledger), key

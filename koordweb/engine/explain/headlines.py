@@ -65,7 +65,7 @@ def ruled_out_by(cycle: Cycle, shortage: Shortage | None, *, after_others: bool 
         where = Message(f"shortage.nodes-{share}-suited", total=total)
     if shortage and shortage.kind == "not-offered":
         return Message(f"shortage.not-offered{among}", resource=shortage.resource)
-    node, is_nearest = near_miss(cycle, intended)
+    node, is_nearest = near_miss(cycle)
     lacks, named = _lacks(node), Reference("Node", node.name)
     if shortage:
         kind: str = shortage.kind

@@ -192,6 +192,7 @@ def _borrowers(_: ClusterState, tree: QuotaTree, resource: str) -> list[tuple[Qu
     return sorted((found for found in over if found[1] > 0), key=lambda found: (-found[1], found[0].name))
 
 
+@of_pods_alone
 def _held_by_quota(ledger: Ledger, quotas: Assignment, name: str, resource: str) -> int:
     holding = (pod for pod in ledger.pods if resource in pod.requests and not pod.is_reserve_pod)
     return sum(pod.requests[resource] for pod in holding if quotas.quota_of(pod.namespace, pod.labels) == name)

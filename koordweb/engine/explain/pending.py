@@ -38,15 +38,14 @@ def explain(subject: Subject, cluster: ClusterState, rows: int = NEAREST_NODES) 
 
 def explain_all(subjects: Iterable[Subject], cluster: ClusterState, rows: int = NEAREST_NODES) -> Iterator[Explanation]:
     """A pod that the cluster lacks is judged as if it had just been created, along with its gang's other such pods."""
-    subjects = list(subjects)
+    asked = [(s, _is_new(s, cluster), membership(s.metadata) if isinstance(s, Pod) else None) for s in subjects]
     new_members: dict[str, list[Pod]] = defaultdict(list)
-    for pod in subjects:
-        if isinstance(pod, Pod) and (member := membership(pod.metadata)) and _is_new(pod, cluster):
+    for pod, is_new, member in asked:
+        if is_new and member and isinstance(pod, Pod):
             new_members[member.gang].append(pod)
     judged: dict[Hashable, Judgement] = {}
     views: dict[str, ClusterState] = {}
-    for subject in subjects:
-        is_new, member = _is_new(subject, cluster), membership(subject.metadata) if isinstance(subject, Pod) else None
+    for subject, is_new, member in asked:
         own_key = gang_key = equivalence_key(subject, cluster), is_new
         if member and not pod_of(subject).spec.scheduling_gates:
             gang_key = f"{member.gang} {cluster.installation.scheduler_name(pod_of(subject))}".encode(), is_new

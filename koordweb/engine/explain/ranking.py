@@ -62,8 +62,10 @@ def nearest_nodes(cycle: Cycle, limit: int, ranking: Ranking | None = None) -> l
     return rows
 
 
-def near_miss(cycle: Cycle, among: NodeSet) -> tuple[NodeVerdict, bool]:
-    """One of these nodes with the fewest blockers, and whether it is surely their nearest. Many are only sampled."""
+@once
+def near_miss(cycle: Cycle) -> tuple[NodeVerdict, bool]:
+    """An intended node with the fewest blockers, and whether it is surely their nearest. Many are only sampled."""
+    among = intended_nodes(cycle)
     tier = next(tier & among for tier in _tiers(cycle) if tier & among)
     are_few = tier.bit_count() <= _MOST_COMPARED
     sample = list(islice(cycle.state.cluster.in_order(tier), _MOST_COMPARED if are_few else _SAMPLED))

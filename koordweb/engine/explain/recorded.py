@@ -1,6 +1,7 @@
 """The message that the scheduler left on an object, and whether ours says the same."""
 
 import re
+from functools import lru_cache
 
 from koordweb.engine.explain.explanations import Explanation, Recorded
 from koordweb.engine.framework.cycle_state import Subject
@@ -33,7 +34,7 @@ def _agrees(reason: str, message: str, ours: Explanation, late_reasons: frozense
         return None
     if any(late in message for late in late_reasons) and ours.message is None:
         return ours.verdict == "blocked"
-    first_sentence = re.split(r"[.,]? preemption: ", message, maxsplit=1)[0]
+    first_sentence = _before_preemption(message)
     if quoted := _QUOTED_BY_GANG.search(first_sentence):
         first_sentence = quoted[1].replace('\\"', '"')
     elif ours.gang and any(words in first_sentence.partition(". ")[0] for words in _PASSING_BY):
@@ -46,6 +47,12 @@ def _agrees(reason: str, message: str, ours: Explanation, late_reasons: frozense
     return ours.message is not None and _gist(first_sentence) == _gist(ours.message)
 
 
+@lru_cache(maxsize=1024)
+def _before_preemption(message: str) -> str:
+    return re.split(r"[.,]? preemption: ", message, maxsplit=1)[0]
+
+
+@lru_cache(maxsize=1024)
 def _gist(message: str) -> list[str]:
     """The first sentence, without what depends on history or on the order of Go's maps."""
     if quota := _QUOTA.search(message):

@@ -12,6 +12,7 @@ from koordweb.engine.plugins.device_share.demands import demands
 from koordweb.engine.plugins.node_resources_fit import books_for
 from koordweb.engine.scheduling.cycle import Cycle
 from koordweb.engine.state.cluster_state import ClusterState
+from koordweb.engine.state.ledgers import of_pods_alone, reading, through
 from koordweb.engine.state.nodesets import NodeSet, union
 from koordweb.kube import keys
 from koordweb.kube.messages import Reference
@@ -68,6 +69,7 @@ def _of_whole_gpus(state: CycleState, nodes: NodeSet, pods: int) -> Shortage | N
     return Shortage("taken" if is_taken else "scattered", keys.GPU, asked, largest, offered, free, most_free)
 
 
+@reading("devices", "pods")
 def _whole_gpus(ledger: Ledger, only_free: bool) -> int:
     """In hundredths of a card."""
     healthy = {card.minor for card in ledger.devices.layout.of_type("gpu") if card.amounts} if ledger.devices else set()
@@ -113,6 +115,7 @@ def summed(cluster: ClusterState, nodes: NodeSet, amount_of: Callable[..., int],
     return sum((having & nodes).bit_count() << digit for digit, having in by_digit.items())
 
 
+@through
 def _digits(ledger: Ledger, amount_of: Callable[..., int], arguments: tuple[Hashable, ...]) -> Iterator[int]:
     amount = max(0, amount_of(ledger, *arguments))
     return (digit for digit in range(amount.bit_length()) if amount >> digit & 1)
@@ -128,18 +131,22 @@ def _most(cluster: ClusterState, nodes: NodeSet, amount_of: Callable[..., int], 
     return most
 
 
+@reading("allocatable", "requested", "published", "pod_requests")
 def _free(ledger: Ledger, resource: str, is_koordinator: bool) -> int:
     requested = ledger.requested if is_koordinator else ledger.pod_requests
     return max(0, offered_on(ledger, resource, is_koordinator) - requested.get(resource, 0))
 
 
+@reading("allocatable", "pod_requests")
 def _free_of_pods(ledger: Ledger, resource: str) -> int:
     return ledger.allocatable.get(resource, 0) - ledger.pod_requests.get(resource, 0)
 
 
+@reading("reservations")
 def _kept_unused(ledger: Ledger, resource: str) -> int:
     return sum(max(0, held.remaining(resource)) for held in ledger.reservations if not held.namespace)
 
 
+@of_pods_alone
 def _held_by(ledger: Ledger, namespace: str, resource: str) -> int:
     return sum(p.requests.get(resource, 0) for p in ledger.pods if p.namespace == namespace and not p.is_reserve_pod)

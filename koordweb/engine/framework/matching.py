@@ -12,6 +12,7 @@ from koordweb.engine.ledger.pod_info import PodInfo, reserve_pod_info
 from koordweb.engine.ledger.reservations import ReservationInfo, reservation_info
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.keyed import Keyed
+from koordweb.engine.state.ledgers import reading
 from koordweb.engine.state.nodesets import NodeSet, node_set, union
 from koordweb.kube import gojson, keys
 from koordweb.kube.meta import ObjectMeta
@@ -169,10 +170,12 @@ def _is_owner(pod: PodInfo, owners: list[Owner], cluster: ClusterState, ledger: 
     return found is not None and any(owner.accepts(found.metadata) for owner in owners)
 
 
+@reading("reservations")
 def _owner_lists(ledger: Ledger) -> set[_Owners]:
     return {Keyed(info.owners) for info in ledger.reservations}
 
 
+@reading("reservations")
 def _owner_clues(ledger: Ledger) -> set[_Clue]:
     """For each owner entry, one thing that a pod has to show. Only the nodes that share a clue are then searched."""
     clues = set()
@@ -190,6 +193,7 @@ def strained(cluster: ClusterState) -> NodeSet:
     return cluster.where(_is_strained)
 
 
+@reading("reservations")
 def _is_strained(ledger: Ledger) -> bool:
     return any(
         info.remaining(resource) < 0 or not 0 <= info.allocated.get(resource, 0) <= info.occupies.get(resource, 0)
@@ -198,6 +202,7 @@ def _is_strained(ledger: Ledger) -> bool:
     )
 
 
+@reading("reservations")
 def has_reservations(ledger: Ledger) -> bool:
     return bool(ledger.reservations)
 

@@ -35,7 +35,9 @@ IN_NO_LEDGER = frozenset(
     """.split()  # noqa: SIM905
 )
 """The fields of `Release` and `Upstream` that building a ledger never reads."""
-_CONVERTED = frozenset({"estimates_load", "tunes_load_estimates", "deducts_reserved_cpus_from_zones"})
+_CONVERTED = frozenset(
+    {"estimates_load", "tunes_load_estimates", "deducts_reserved_cpus_from_zones", "knows_gpu_topology"}
+)
 
 
 def _has_composite_pods(ledger: Ledger, _: Installation) -> bool:
@@ -46,7 +48,6 @@ _BEARS_ON: dict[str, Callable[[Ledger, Installation], object]] = {
     "counts_pod_level_resources": _has_composite_pods,
     "counts_sidecars": _has_composite_pods,
     "counts_resized_requests": lambda ledger, _: ledger.has_variants,
-    "knows_gpu_topology": lambda ledger, _: ledger.devices,
     "checks_gpu_vendor": lambda ledger, _: ledger.labels.get(keys.NODE + "gpu-vendor", "") not in ("", "nvidia"),
     "knows_reservation_options": lambda ledger, _: any(held.has_options for held in ledger.reservations),
     "hides_reservation_overflow": lambda ledger, _: any(
@@ -83,7 +84,10 @@ class Conversion:
                 return None
         if (zones := self._zones(ledger)) is None or (load := self._load(ledger)) is None:
             return None
-        return ledger if zones == ledger.zones and load == ledger.load else replace(ledger, zones=zones, load=load)
+        devices = ledger.devices and ledger.devices.under(self._release)
+        if (zones, load, devices) == (ledger.zones, ledger.load, ledger.devices):
+            return ledger
+        return replace(ledger, zones=zones, load=load, devices=devices)
 
     def _zones(self, ledger: Ledger) -> Zones | None:
         sign = self._was.deducts_reserved_cpus_from_zones - self._release.deducts_reserved_cpus_from_zones

@@ -70,9 +70,15 @@ class Layout(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
         return sorted({card.zone for card in self.cards if card.zone is not None and card.zone > ANY_ZONE})
 
 
-class DeviceLedger(msgspec.Struct, frozen=True, gc=False):
+class DeviceLedger(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     layout_json: str
     """As text, which like machines share, and by which they are told to be alike."""
+    whole_json: str = ""
+    """The same with its partitions, in a release that ignores them."""
+
+    def under(self, release: Release) -> "DeviceLedger":
+        whole = self.whole_json or self.layout_json
+        return DeviceLedger(whole) if release.knows_gpu_topology else DeviceLedger(_unplanned(whole), whole)
 
     @property
     def layout(self) -> Layout:
@@ -88,6 +94,12 @@ def layout_of(text: str) -> Layout:
     return msgspec.json.decode(text, type=Layout)
 
 
+@lru_cache(maxsize=2048)
+def _unplanned(text: str) -> str:
+    layout = layout_of(text)
+    return msgspec.json.encode(Layout(layout.cards, is_partial=layout.is_partial)).decode()
+
+
 def device_ledger(device: Device | None, node: Node, release: Release) -> DeviceLedger | None:
     if device is None:
         return None
@@ -96,12 +108,12 @@ def device_ledger(device: Device | None, node: Node, release: Release) -> Device
         Card(*key, _amounts(card.resources if card.health else {}), card.topology, card.labels, card.vf_groups)
         for key, card in sorted(listed.items())
     ]
-    partitions, is_honoured = _partitions(device, node, release) if release.knows_gpu_topology else (None, False)
+    partitions, is_honoured = _partitions(device, node, release)
     is_well_planned = device.metadata.labels.get(keys.NODE + "secondary-device-well-planned") == "true"
     is_partial = device.metadata.annotations.get(PARTITIONS) == gojson.NOT_KEPT
     is_partial |= any(card.topology and card.zone is None for card in cards)
-    layout = Layout(cards, partitions, is_honoured, is_well_planned and release.knows_gpu_topology, is_partial)
-    return DeviceLedger(intern(msgspec.json.encode(layout).decode()))
+    layout = Layout(cards, partitions, is_honoured, is_well_planned, is_partial)
+    return DeviceLedger(intern(msgspec.json.encode(layout).decode())).under(release)
 
 
 def _partitions(device: Device, node: Node, release: Release) -> tuple[dict[int, list[Partition]] | None, bool]:

@@ -171,6 +171,7 @@ def _books(ledger: Ledger, stock: Upstream | None) -> tuple[Amounts, Amounts]:
     return ledger.published, requested | {keys.PODS: ledger.pod_requests[keys.PODS]}
 
 
+@reading("allocatable", "requested", "published", "pod_requests", "has_variants", "pods")
 def _free(ledger: Ledger, resource: str, stock: Upstream | None) -> int:
     allocatable, requested = _books(ledger, stock)
     return allocatable.get(resource, 0) - requested.get(resource, 0)

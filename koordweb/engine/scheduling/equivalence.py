@@ -10,7 +10,7 @@ from koordweb.engine.framework.matching import accepting_owners
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.scheduling.nominees import nominations
 from koordweb.engine.state.cluster_state import ClusterState
-from koordweb.engine.state.ledgers import of_pods_alone
+from koordweb.engine.state.ledgers import of_pods_alone, reading
 from koordweb.engine.state.resource_claims import claims_key
 from koordweb.kube.gangs import NETWORK_INDEX
 from koordweb.kube.meta import ObjectMeta
@@ -64,6 +64,7 @@ def named_by_reservations(cluster: ClusterState) -> Collection[str]:
     return cluster.groups(_pods_named)
 
 
+@reading("reservations")
 def _pods_named(ledger: Ledger) -> set[str]:
     owners = (owner.object for reservation in ledger.reservations for owner in reservation.owners)
     return {name for owner in owners if owner for name in (owner.name, owner.uid) if name}

@@ -17,6 +17,7 @@ from koordweb.engine.scheduling.preemption import Preemption, best_candidate, co
 from koordweb.engine.scheduling.victims import Candidate, possible_victims, victim_rule
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.gangs import Gang, gang_named
+from koordweb.engine.state.ledgers import reading
 from koordweb.engine.state.nodesets import NodeSet, members
 from koordweb.kube import keys
 from koordweb.kube.gangs import WAITING_AND_RUNNING
@@ -242,6 +243,7 @@ def _planned(state: CycleState, plan: Plan | None) -> Narrowing | None:
     return Narrowing(1 << position, "planned-elsewhere", Message("gang.planned-elsewhere", node=node))
 
 
+@reading("allocatable", "requested", "reservations")
 def _most_room(ledger: Ledger) -> list[tuple[str, int]]:
     held = total(reservation.occupies for reservation in ledger.reservations)
     return [(resource, max(0, ledger.free(resource) + held.get(resource, 0))) for resource in ledger.allocatable]

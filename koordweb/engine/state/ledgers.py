@@ -20,7 +20,9 @@ _Placed = Iterable[tuple[int, Ledger]]
 _Key = tuple[Hashable, tuple[Hashable, ...]]
 """An index's function, and its arguments."""
 _GENERATIONS_KEPT = 16
+_FEW_NODES = 32
 _READS: dict[Hashable, Callable[[Ledger], object]] = {}
+_THROUGH: set[Hashable] = set()
 _PODS = attrgetter("pods", "victims")
 
 
@@ -31,6 +33,16 @@ def reading(*fields: str) -> Callable[[F], F]:
 
 def of_pods_alone(reader: F) -> F:
     return _marked(_PODS, reader)
+
+
+def through(reader: F) -> F:
+    """Marks an index's function that reads only what the function in its first argument does."""
+    _THROUGH.add(reader)
+    return reader
+
+
+def _read_by(key: _Key) -> Callable[[Ledger], object] | None:
+    return _READS.get(key[1][0] if key[0] in _THROUGH else key[0])
 
 
 def _marked(read: Callable[[Ledger], object], reader: F) -> F:
@@ -87,7 +99,7 @@ class Ledgers:
                 key: older._replace(generation=older.generation + 1)
                 for key, older in aged.items()
                 if older.generation < _GENERATIONS_KEPT
-                and (_READS.get(key[0]) is _PODS or older.touched.bit_count() <= self.size // 2)
+                and (_read_by(key) is _PODS or older.touched.bit_count() <= self.size // 2)
             }
 
     def _put(self, ledgers: Mapping[str, Ledger | None]) -> None:
@@ -125,7 +137,11 @@ class Ledgers:
             if older is None:
                 self._indexes[key] = update(self, None, (), self.everyone)
             else:
-                self._indexes[key] = update(self, older.value, *self._changed_since(older, _READS.get(key[0])))
+                gone, come = self._changed_since(older, _read_by(key))
+                is_mostly_new = come.bit_count() > max(self.size // 2, _FEW_NODES)
+                self._indexes[key] = (
+                    update(self, None, (), self.everyone) if is_mostly_new else update(self, older.value, gone, come)
+                )
         return cast(T, self._indexes[key])
 
     def _changed_since(self, older: _Older, read: Callable[[Ledger], object] | None) -> tuple[_Placed, NodeSet]:
@@ -260,5 +276,6 @@ def _label(ledger: Ledger, key: str) -> tuple[str | None]:
     return (ledger.labels.get(key),)
 
 
+@through
 def _passes(ledger: Ledger, test: Callable[..., object], arguments: tuple[Hashable, ...]) -> tuple[bool, ...]:
     return (True,) if test(ledger, *arguments) else ()

@@ -15,6 +15,7 @@ from koordweb.engine.plugins.device_share.request import NotModelled, Request, r
 from koordweb.engine.plugins.device_share.stock import has_devices, holds_devices, is_partial
 from koordweb.engine.plugins.device_share.supply import Refused
 from koordweb.engine.state.keyed import Keyed
+from koordweb.engine.state.ledgers import reading
 from koordweb.engine.state.nodesets import NodeSet, union
 from koordweb.kube import keys
 from koordweb.kube.messages import Message
@@ -128,5 +129,6 @@ def _unmodelled(state: CycleState, request: Request, zoned: NodeSet) -> Iterator
     yield Unchecked(Message("devices.layout-not-kept"), partial, voids=True)
 
 
+@reading("devices")
 def _honours_partitions(ledger: Ledger) -> bool:
     return ledger.devices is not None and ledger.devices.layout.honours_partitions

@@ -9,6 +9,7 @@ from koordweb.engine.ledger.devices import Layout, Share, layout_of
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.reservations import RESTRICTED, ReservationInfo
 from koordweb.engine.state.keyed import Keyed
+from koordweb.engine.state.ledgers import reading
 from koordweb.kube.quantity import Amounts, add_into
 
 Slot = tuple[str, int]
@@ -38,11 +39,13 @@ class Stock(NamedTuple):
         return layout_of(self.layout_json)
 
 
+@reading("devices", "pods")
 def has_devices(ledger: Ledger) -> bool:
     """A node without a Device passes, unless its pods carry allocations."""
     return ledger.devices is not None or any(pod.devices for pod in ledger.pods)
 
 
+@reading("devices")
 def is_partial(ledger: Ledger) -> bool:
     return ledger.devices is not None and ledger.devices.layout.is_partial
 
@@ -73,10 +76,12 @@ def stock_of(ledger: Ledger, opened: Iterable[ReservationInfo] = (), inside: Res
     return Stock(text, Keyed(Use([free.get(slot) for slot in slots], busy, functions, sorted(held))))
 
 
+@reading("devices", "pods", "reservations")
 def stocks(ledger: Ledger) -> list[Stock]:
     return [stock_of(ledger)] if has_devices(ledger) else []
 
 
+@reading("devices", "pods", "reservations")
 def tallies(ledger: Ledger) -> list[object]:
     """Like `stocks`, for a pod to which any devices will do: it matters only how many have how much free."""
     if not has_devices(ledger):

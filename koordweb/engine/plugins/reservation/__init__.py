@@ -11,6 +11,7 @@ from koordweb.engine.plugins.node_resources_fit import short_of
 from koordweb.engine.plugins.reservation import room
 from koordweb.engine.plugins.reservation.placement import judge_placement
 from koordweb.engine.state.keyed import Keyed
+from koordweb.engine.state.ledgers import reading
 from koordweb.engine.state.nodesets import NodeSet, first, members, node_set, union
 from koordweb.kube.messages import Message
 
@@ -40,6 +41,7 @@ def judge(state: CycleState) -> Iterator[Outcome]:
     yield Refusal(doomed, "reservation-terminating", "target reservation is terminating", stage=Stage.RESERVE)
 
 
+@reading("reservations")
 def _has_terminating(ledger: Ledger) -> bool:
     return any(reservation.terminating for reservation in ledger.reservations)
 
@@ -75,6 +77,7 @@ def _by_shortage(state: CycleState, alike: NodeSet) -> list[NodeSet]:
     return parts
 
 
+@reading("reservations")
 def _only_reservation(ledger: Ledger) -> list[Keyed[object]]:
     reservations = ledger.reservations if len(ledger.reservations) == 1 else ()
     return [Keyed((r.policy, r.allocatable, r.allocated, r.held_back, len(r.assigned))) for r in reservations]
