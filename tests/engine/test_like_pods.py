@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from koordweb.engine.explain.pending import with_objects
-from koordweb.engine.scheduling.replicas import Unordered
+from koordweb.engine.scheduling.replicas import LikePods
 from koordweb.engine.state.deadline import never
 from koordweb.engine.whatif.placing import cycle_state, place
 from koordweb.kube import keys
@@ -21,18 +21,18 @@ def figures(state):
 
 
 def counted(pod, count, state):
-    """None where the order may matter."""
+    """None where each needs a whole cycle."""
     pods = [replace(pod, metadata=replace(pod.metadata, name=f"{pod.name}-{n}")) for n in range(count)]
     state = with_objects(state, pods)
     first = cycle_state(pods[0], state)
-    if not (unordered := first and Unordered.of(pods, first)):
+    if not (alike := first and LikePods.of(pods, first)):
         return None
     in_turn, filled, scored = state.fork(), state.fork(), state.fork()
     placed = next((n for n, pod in enumerate(pods) if not place(pod, in_turn)), count)
-    assert (unordered.all_fit, unordered.fitting) == (placed == count, placed), pod.name
-    assert unordered.place(filled, never, scores=False) == unordered.place(scored, never, scores=True) == placed
+    assert (alike.may_all_fit or placed < count) and (alike.is_ordered or alike.fitting == placed), pod.name
+    assert alike.place(filled, never, scores=False) == alike.place(scored, never, scores=True) == placed
     assert scored.ledgers == in_turn.ledgers, pod.name
-    assert not unordered.fill_every_node or figures(filled) == figures(in_turn), pod.name
+    assert not alike.fill_every_node or figures(filled) == figures(in_turn), pod.name
     return placed
 
 
@@ -67,8 +67,8 @@ def test_load_quotas_and_nominees_are_counted(stored, options, fitting):
     assert counted(*b.read([b.pod("p", "1", **options)]), 20, state) == fitting
 
 
-@pytest.mark.parametrize(("key", "fitting"), [(b.HOST, 2), (b.ZONE, None)])
-def test_replicas_that_keep_apart_are_counted_only_where_each_node_is_a_domain(key, fitting):
+@pytest.mark.parametrize(("key", "fitting"), [(b.HOST, 2), (b.ZONE, 1)])
+def test_replicas_that_keep_apart_take_a_domain_each(key, fitting):
     apart = {"podAntiAffinity": {b.REQUIRED: [{"topologyKey": key, "labelSelector": {"matchLabels": {"app": "w"}}}]}}
     state = b.Cluster(*(b.node(name, labels={b.ZONE: "z"}) for name in "ab")).state
 

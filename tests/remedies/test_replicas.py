@@ -1,9 +1,12 @@
 """Remedies for a tried workload aim at all of its replicas."""
 
+import random
+
 import pytest
 from msgspec.structs import replace
 
 from koordweb.engine.remedies import advise_replicas
+from koordweb.engine.scheduling.replicas import LikePods
 from koordweb.kube import keys
 from tests.engine import builders as b
 from tests.remedies.checking import applied
@@ -47,6 +50,26 @@ def test_each_remedy_makes_room_for_every_replica(stored, pod, count, first):
     for remedy in remedies:
         assert remedy.text.endswith(f" All {count} replicas then fit.")
         assert fitting(applied([*stored, pod], remedy.changes), count) == count
+
+
+def tight_cluster(chance):
+    """Each node has at most one replica more to give, by one fix or another."""
+    for name in "abcde":
+        held = chance.choice([{}, {keys.NODE_RESERVATION: {"resources": {"cpu": "2"}}}])
+        yield b.node(name, chance.choice("468"), annotations=held, unschedulable=chance.random() < 0.2)
+        yield from chance.choice([[], [b.reservation(f"on-{name}", on=name)], [b.metric(name, "1")]])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_counting_replicas_gives_the_advice_that_placing_each_does(seed, monkeypatch):
+    stored, pod = list(tight_cluster(random.Random(seed))), b.pod("p", "2")
+    questions = [(stored, pod, fitting([*stored, pod], 20) + more) for more in (2, 3, 16)]
+    counted = [advice(*question) for question in questions]
+
+    monkeypatch.setattr(LikePods, "of", lambda *_: None)
+
+    assert counted == [advice(*question) for question in questions]
+    assert any(found.remedies for found in counted)
 
 
 def test_replicas_that_all_fit_need_no_advice():

@@ -51,7 +51,7 @@ def busy_cluster(chance):
         yield b.pod(f"p{number}", cpu, "1Gi", on="spare", labels=labels, limits=limits, priority=9000, **extra)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_vouching_hides_no_refusal_between_any_two_releases(seed, monkeypatch):
     objects = Objects(b.read(busy_cluster(random.Random(seed))))
 

@@ -17,7 +17,7 @@ from koordweb.engine.remedies.patches import Key, key_of, patch_of, patched
 from koordweb.engine.remedies.steps import Step
 from koordweb.engine.scheduling.binding import bind
 from koordweb.engine.scheduling.cycle import Cycle, Effort, run_cycle
-from koordweb.engine.scheduling.replicas import Unordered
+from koordweb.engine.scheduling.replicas import LikePods
 from koordweb.engine.scheduling.rounds import Round, run_round
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.deadline import OutOfTime, TimeIsUp
@@ -59,6 +59,8 @@ class Trial:
     """The Reservations that the tried manifest itself asks for, which no remedy deletes."""
     homes: dict[Key, str] = field(default_factory=dict)
     """The node of each object that has been looked up. All trials of one pod share it."""
+    parent: "Trial | None" = None
+    """Before the last step."""
 
     @cached_property
     def subject(self) -> Subject:
@@ -103,7 +105,7 @@ class Trial:
 
     @cached_property
     def _fitting_nodes(self) -> int:
-        if self.replicate and not (self._unordered.all_fit if self._unordered else self.placed == self.needed):
+        if self.replicate and ((self._alike and not self._alike.may_all_fit) or self.placed < self.needed):
             return 0
         return (self.explanation.fitting_nodes or 0) if self.explanation.verdict == "fits" else 0
 
@@ -135,10 +137,10 @@ class Trial:
         return self.replicate(self.admit(pod_of(self.tried[self.key]))) if self.replicate else []
 
     @cached_property
-    def _unordered(self) -> Unordered | None:
+    def _alike(self) -> LikePods | None:
         self._mind_the_time()
         pods = self._replicas
-        return Unordered.of(pods, CycleState(pods[0], self.cluster, self.profile)) if pods else None
+        return LikePods.of(pods, CycleState(pods[0], self.cluster, self.profile)) if pods else None
 
     @property
     def needed(self) -> int:
@@ -147,12 +149,20 @@ class Trial:
 
     @property
     def placed(self) -> int:
-        return self._unordered.fitting if self._unordered else self.round.placed if self.round else 0
+        if self._alike and not self._alike.is_ordered:
+            return self._alike.fitting
+        return self.round.placed if self.round else 0
 
     def _in_turn(self, pods: list[Pod]) -> Round:
         result = Round(len(pods), self.cluster.fork())
-        if unordered := self._unordered:
-            result.placed = unordered.place(result.cluster, self.out_of_time, scores=not unordered.fill_every_node)
+        alike, parent = self._alike, self.parent
+        earlier = parent._alike if parent and parent.tried == self.tried else None
+        if alike and parent and earlier and alike.only_adds_to(earlier) and parent.round:
+            # Most steps change one node, and the replicas on all others stay as they were.
+            result.cluster = replace(parent, cluster=parent.round.cluster)._applied(self.steps[-1].changes)[0]
+            result.placed = parent.round.placed
+        elif alike:
+            result.placed = alike.place(result.cluster, self.out_of_time, scores=not alike.fill_every_node)
         for pod in pods[result.placed :]:
             self._mind_the_time()
             state = CycleState(pod, result.cluster, self.profile)
@@ -215,7 +225,7 @@ class Trial:
         if (known := msgspec.json.encode(step.changes)) not in self._outcomes:
             self._outcomes[known] = self._applied(step.changes)
         cluster, tried = self._outcomes[known]
-        return replace(self, cluster=cluster, tried=tried, steps=(*self.steps, step))
+        return replace(self, cluster=cluster, tried=tried, steps=(*self.steps, step), parent=self)
 
     @cached_property
     def _outcomes(self) -> dict[bytes, tuple[ClusterState, dict[Key, Subject]]]:

@@ -1,10 +1,11 @@
-"""How many like pods fit, where one can get in the way of the next only on its own node, or in their quota.
+"""Many like pods at once, without a whole cycle for each.
 
-Their number is then the sum of what each node takes, whatever the order, so none has to be scored.
+Where one can get in the way of the next only on its own node, or in their quota, as many fit as the nodes take
+together, whatever the order, and none has to be scored.
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cache, cached_property, partial
 from itertools import count, islice
 
@@ -22,27 +23,33 @@ from koordweb.engine.scheduling.equivalence import named_by_reservations
 from koordweb.engine.scheduling.nominees import nominations
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.deadline import OutOfTime
-from koordweb.engine.state.nodesets import NodeSet, union
+from koordweb.engine.state.nodesets import NodeSet, node_set, union
 from koordweb.engine.state.selection import has_own_domains
 from koordweb.kube.pods import Pod
 
+_ACROSS_NODES = ("PodTopologySpread", "InterPodAffinity")
 
-class Unordered:
+
+class LikePods:
     """Replicas that wait in the cluster of `state`, which is the first one's."""
 
     def __init__(self, pods: list[Pod], state: CycleState) -> None:
         self._pods, self._state = pods, state
-        self._nodes, self._allowed = _cycle(state).fitting, elastic_quota.admits(state, len(pods))
+        follows, apart = follows_others(state.pod, state.profile), state.pod.spec.anti_affinity_terms
+        self.is_ordered = follows or not all(has_own_domains(state.cluster, term.topology_key) for term in apart)
+        """Whether their number can hang on where the first ones go."""
+        self._shifting = _ACROSS_NODES if follows or apart else ()
+        """The plugins whose answer a replica can change on other nodes than its own."""
+        self._nodes = _cycle(state, self._shifting).fitting
+        self._allowed = elastic_quota.admits(state, len(pods))
 
     @classmethod
-    def of(cls, pods: list[Pod], state: CycleState) -> "Unordered | None":
-        """None where the order of placing them may matter."""
+    def of(cls, pods: list[Pod], state: CycleState) -> "LikePods | None":
+        """None where they differ by their names, or compete for claims or Reservations."""
         cluster, spec, names = state.cluster, state.pod.spec, {pod.name for pod in pods}
         departing = cluster.each(cluster.groups(_departed_from).get(state.pod.namespace, 0))
-        is_ordered = (
-            follows_others(state.pod, state.profile)
-            or not all(has_own_domains(cluster, term.topology_key) for term in spec.anti_affinity_terms)
-            or spec.resource_claims
+        needs_cycles = (
+            spec.resource_claims
             or any(volume.claim_name("any") for volume in spec.volumes)
             or state.matching.matched
             or state.pod.status.nominated_node_name
@@ -50,18 +57,18 @@ class Unordered:
             or any(name in names for _, ledger in departing for _, name in ledger.departed)
             or "NodeResourcesFit" not in state.profile.filters
         )
-        return None if is_ordered else cls(pods, state)
+        return None if needs_cycles else cls(pods, state)
 
-    @cached_property
-    def all_fit(self) -> bool:
-        wanted = len(self._pods)
-        return self._allowed == self._by_sums(self._nodes) == wanted and self.fitting == wanted
+    @property
+    def may_all_fit(self) -> bool:
+        """False where their quota, or the nodes' requests and load, already rule that out."""
+        return self._by_sums(self._nodes) == len(self._pods)
 
     @cached_property
     def fitting(self) -> int:
-        """How many of them do."""
-        plain = self._nodes & _plain_nodes(self._state)
-        sure, others = self._by_sums(plain), self._nodes & ~plain
+        """How many of them do, unless they are ordered."""
+        plain = 0 if self._shifting else self._nodes & _plain_nodes(self._state)
+        sure, others = self._by_sums(plain), _cycle(self._state).fitting if self._shifting else self._nodes & ~plain
         if sure + others.bit_count() >= self._allowed:
             return self._allowed
         return sure + sum(self._waves(self._state.cluster.fork(), others, self._allowed - sure))
@@ -69,26 +76,45 @@ class Unordered:
     @property
     def fill_every_node(self) -> bool:
         """Then scores make no difference to what any node ends up with."""
-        return self.fitting < self._allowed
+        return not self.is_ordered and self.fitting < self._allowed
+
+    def only_adds_to(self, other: "LikePods") -> bool:
+        """For the same replicas before another cluster: whether each node gets at least as many, and only requests."""
+        pairs = enumerate(zip(self._state.cluster.by_position, other._state.cluster.by_position, strict=True))
+        changed = node_set([position for position, (own, others) in pairs if own is not others])
+        return (
+            self.fill_every_node
+            and other.fill_every_node
+            and not self._shifting
+            and changed.bit_count() <= 1
+            and not changed & ~(_plain_nodes(self._state) & _plain_nodes(other._state))
+            and not (self._nodes ^ other._nodes) & ~changed
+            and self.fitting >= other.fitting
+        )
 
     def place(self, cluster: ClusterState, out_of_time: OutOfTime, *, scores: bool) -> int:
         """Binds as many as fit, and returns how many. Without `scores` they go to any nodes that take them."""
-        steps = self._in_turn(cluster) if scores else self._waves(cluster, self._nodes, self._allowed)
+        steps = (
+            self._in_turn(cluster) if scores or self.is_ordered else self._waves(cluster, self._nodes, self._allowed)
+        )
         placed = 0
         while not out_of_time() and (more := next(steps, 0)):
             placed += more
         return placed
 
     def _in_turn(self, cluster: ClusterState) -> Iterator[int]:
-        """Only the node that has just been given one has to be judged again."""
+        """Most plugins have to judge again only the node that has just been given one."""
         first, nodes, plain, given = self._state, self._nodes, _plain_nodes(self._state), Counter[int]()
-        too_few_for = cache(partial(_too_few_for, first))
+        too_few_for, settled = cache(partial(_too_few_for, first)), set(first.profile.plugins) - set(self._shifting)
         for pod in self._pods[: self._allowed]:
-            if not nodes:
+            state = CycleState(pod, cluster, first.profile)
+            if not (passing := _cycle(state.on(cluster, nodes), settled).fitting if self._shifting else nodes):
                 return
-            node = cluster.named([bind(cluster, CycleState(pod, cluster, first.profile), nodes).node])
+            node = cluster.named([bind(cluster, state, passing).node])
             given[node] += 1
-            if node & (too_few_for(given[node] + 1) if node & plain else ~_cycle(first.on(cluster, node)).fitting):
+            if node & plain:
+                nodes &= ~(node & too_few_for(given[node] + 1))
+            elif not _cycle(first.on(cluster, node), self._shifting).fitting:
                 nodes ^= node
             yield 1
 
@@ -112,8 +138,8 @@ class Unordered:
             yield len(positions)
 
 
-def _cycle(state: CycleState) -> Cycle:
-    return run_cycle(state.on(state.cluster, state.scope), skip=["Coscheduling"], effort=Effort.HURRIED)
+def _cycle(state: CycleState, skip: Collection[str] = ()) -> Cycle:
+    return run_cycle(state.on(state.cluster, state.scope), skip={"Coscheduling", *skip}, effort=Effort.HURRIED)
 
 
 def _too_few_for(state: CycleState, pods: int) -> NodeSet:
@@ -121,9 +147,9 @@ def _too_few_for(state: CycleState, pods: int) -> NodeSet:
 
 
 def _plain_nodes(state: CycleState) -> NodeSet:
-    """Those on which a replica takes nothing but its requests, and adds its load."""
+    """Those on which a replica takes nothing but its requests and adds its load, apart from its terms."""
     cluster, info, cpus = state.cluster, pod_info(state.pod, state.upstream), read_requirements(state)
-    takes_more = info.host_ports(state.upstream) or info.disks or info.anti_affinity or request_of(state)
+    takes_more = info.host_ports(state.upstream) or info.disks or request_of(state)
     if takes_more or (cpus and (cpus.bind_policy or cpus.numa.numa_topology_policy)):
         return 0
     alike = cluster.groups(rules_of).items()

@@ -9,7 +9,7 @@ from koordweb.engine.framework.cycle_state import Subject
 from koordweb.engine.framework.outcomes import EVERY_NODE
 from koordweb.engine.scheduling.binding import bind
 from koordweb.engine.scheduling.cycle import Effort, run_cycle
-from koordweb.engine.scheduling.replicas import Unordered
+from koordweb.engine.scheduling.replicas import LikePods
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.deadline import OutOfTime
 from koordweb.engine.state.nodesets import NodeSet, members
@@ -79,14 +79,14 @@ def fill(
     """
     scope = cluster.everyone if one_each is None else one_each
     left = [pod for pod in pods if cluster.objects.get(type(pod), pod.name, pod.namespace)]
-    alike = [pod for pod in left if isinstance(pod, Pod)]
+    waiting = [pod for pod in left if isinstance(pod, Pod)]
     if (
         one_each is None
-        and alike[1:]
-        and (first := cycle_state(alike[0], cluster))
-        and (unordered := Unordered.of(alike, first))
+        and waiting[1:]
+        and (first := cycle_state(waiting[0], cluster))
+        and (alike := LikePods.of(waiting, first))
     ):
-        left = left[unordered.place(cluster, out_of_time, scores=scores) :]
+        left = left[alike.place(cluster, out_of_time, scores=scores) :]
     for placed, pod in enumerate(left, len(pods) - len(left)):
         if out_of_time():
             return Replicas(wanted, placed, False, Message("whatif.counting-out-of-time"))
