@@ -1,6 +1,6 @@
 """The scheduler at work on a fork: each waiting pod takes its place before the next looks for one."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
@@ -58,6 +58,17 @@ def place(subject: Subject, cluster: ClusterState, scope: NodeSet = EVERY_NODE, 
     cluster.delete(subject)
     cluster.apply(replace(subject, metadata=metadata, status=status))
     return reserve_pod.node
+
+
+def blocked_among(subjects: Iterable[Subject], cluster: ClusterState) -> Iterator[bool]:
+    """For each, whether it is plainly blocked. That is quicker to tell than why. A gang's member never is."""
+    known: dict[bytes, bool] = {}
+    for subject in subjects:
+        if (key := equivalence_key(subject, cluster)) not in known:
+            state = cycle_state(subject, cluster)
+            is_plain = state and not membership(subject.metadata) and not state.gaps("Node", "Pod")
+            known[key] = bool(state and is_plain and not run_cycle(state, effort=Effort.HURRIED).passed)
+        yield known[key]
 
 
 def start_gang(pod: Subject, cluster: ClusterState) -> Places | None:

@@ -21,7 +21,7 @@ from koordweb.engine.whatif.definitions import Deletion
 from koordweb.engine.whatif.drain import cordon, drain
 from koordweb.engine.whatif.losers import losers
 from koordweb.engine.whatif.nodes import Annotations, annotate, node_changes, republish
-from koordweb.engine.whatif.placing import Places, in_queue_order, name_of, place_all
+from koordweb.engine.whatif.placing import Places, blocked_among, in_queue_order, name_of, place_all
 from koordweb.engine.whatif.proposals import Proposal
 from koordweb.engine.whatif.trials import Patience, admit, run_trials
 from koordweb.engine.whatif.upgrade import refused_if_recreated
@@ -175,7 +175,12 @@ def _still_waiting(before: ClusterState, after: ClusterState) -> list[Subject]:
 
 
 def _verdict_changes(before: ClusterState, after: ClusterState, out_of_time: OutOfTime) -> list[VerdictChange] | None:
-    subjects, changes = _still_waiting(before, after), []
+    subjects, changes = [], []
+    left = _still_waiting(before, after)
+    for subject, *blocked in zip(left, blocked_among(left, before), blocked_among(left, after), strict=True):
+        if out_of_time():
+            return None
+        subjects += [] if all(blocked) else [subject]
     for old, new in zip(explain_all(subjects, before, rows=0), explain_all(subjects, after, rows=0), strict=True):
         if out_of_time():
             return None
