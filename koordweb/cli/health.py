@@ -5,11 +5,12 @@ import time
 from contextlib import closing, suppress
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
+from typing import Any
 
 from koordweb.cli.errors import CommandError
 from koordweb.cli.options import HEARTBEAT_FILE
 
-_SILENCE_SECONDS = 60
+_PULSE_SECONDS, _SILENCE_SECONDS = 5, 60
 _LOOPBACK = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
@@ -21,19 +22,35 @@ def run(host: str, port: int) -> int:
 
 
 def keep_heartbeat() -> None:
-    """Beat's ticks never pause, so a worker that ends no task, or a beat that sends none, is stuck or cut off."""
+    """A beat that sends no tick is stuck or cut off. So is a worker whose consumer stops, though ticks go to others."""
     path = _heartbeat_file()
     if path is None:
         return
     if path.is_dir() or not os.access(path.parent, os.W_OK):
         raise CommandError(f"{HEARTBEAT_FILE} must name a file in a folder that can be written, not {path}.")
-    from celery import signals
+    from celery import bootsteps, signals
+
+    from koordweb.celery import app
 
     def touch(**_: object) -> None:
         with suppress(OSError):
             path.touch()
 
-    signals.task_postrun.connect(touch, weak=False)
+    class Pulse(bootsteps.StartStopStep):
+        """Started with each connection to the broker, and stopped when it is lost."""
+
+        requires = ("celery.worker.consumer.tasks:Tasks",)
+        timer: Any = None
+
+        def start(self, parent: Any) -> None:
+            touch()
+            self.timer = parent.timer.call_repeatedly(_PULSE_SECONDS, touch)
+
+        def stop(self, parent: Any) -> None:
+            if self.timer:
+                self.timer.cancel()
+
+    app.steps["consumer"].add(Pulse)
     signals.after_task_publish.connect(touch, weak=False)
 
 
@@ -46,7 +63,7 @@ def _silence(path: Path) -> str:
     with suppress(OSError):
         if time.time() - path.stat().st_mtime < _SILENCE_SECONDS:
             return ""
-    return f"No task has been sent or run in the last {_SILENCE_SECONDS} s. Check Redis, and that beat is running."
+    return f"The process has not been in touch with its broker in the last {_SILENCE_SECONDS} s. Check Redis."
 
 
 def _unready(host: str, port: int) -> str:

@@ -62,6 +62,15 @@ def services(plane, tmp_path_factory):
         yield services
 
 
+def test_a_worker_that_gets_no_task_is_healthy(services, tmp_path):
+    alone = {"KOORDWEB_DATA_DIR": tmp_path, "REDIS_URL": f"redis://127.0.0.1:{services.redis_port}/1"}
+    env = environment(KOORDWEB_HEARTBEAT_FILE=tmp_path / "heartbeat", **alone)
+
+    with running([KOORDWEB, "worker", "work"], tmp_path / "log", env=env):
+        eventually((tmp_path / "heartbeat").exists)
+        assert koordweb("health", env=env).returncode == 0
+
+
 def test_redis_restarted_empty(services, plane):
     Redis("127.0.0.1", services.redis_port, retry=None).shutdown(nosave=True)
     name = add_pod(plane)
