@@ -1,6 +1,6 @@
-"""What a worker has read of each bound pod, so that a change on a node does not have its other pods read again."""
+"""What a process has read of each bound pod, so that a change on a node does not have its other pods read again."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Mapping
 from functools import cached_property
 from operator import attrgetter
 
@@ -13,6 +13,7 @@ from koordweb.inventory.models import Cluster
 from koordweb.kube.objects import Name, Objects
 from koordweb.kube.pods import Pod
 
+_LATEST_NODES = 1000
 _ORDER = attrgetter("pod_info.namespace", "pod_info.name")
 _ByDigest = dict[int, BoundPod | None]
 """None for a pod that has finished."""
@@ -38,7 +39,9 @@ class _StoredNode(NodeObjects):
 class BoundPods:
     """It goes by each row's digest, so it stays right whoever else has rebuilt a node meanwhile."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, for_findings: bool) -> None:
+        """Only a process that recalculates needs findings, and only there is every node worth its memory."""
+        self._for_findings = for_findings
         self._known: tuple[Installation | None, dict[str, _ByDigest]] = None, {}
 
     def read(
@@ -50,8 +53,13 @@ class BoundPods:
         """
         self._known = _, by_node = self._known if self._known[0] == installation else (installation, {})
         before = {name: by_node.pop(name) for name in names if name in by_node}
-        # A pod that has a finding is checked at every rebuild.
-        settled = {name: {d for d, b in own.items() if not b or b.is_sound} for name, own in before.items()}
+        settled: Mapping[str, Container[int]] = before
+        if self._for_findings:
+            # A pod that has a finding is checked at every rebuild.
+            settled = {name: {d for d, b in own.items() if not b or b.is_sound} for name, own in before.items()}
+        else:
+            for name in list(by_node)[:-_LATEST_NODES]:
+                del by_node[name]
         for name, unchanged, rows in mirror.rows_on_nodes(cluster, names, settled):
             known, fresh, others = before.get(name, {}), {}, []
             bound_pods = by_node[name] = {digest: known[digest] for digest in unchanged}

@@ -73,7 +73,7 @@ class ClusterMemory:
         self._objects: Objects | None = None
         self._latest: ClusterState | None = None
         self._generation = self._figures_generation = ""
-        self.bound_pods = BoundPods()
+        self.bound_pods, self._readers_pods = BoundPods(for_findings=True), BoundPods(for_findings=False)
 
     def expect(self, ledgers: dict[int, Ledger]) -> None:
         """By their rows' digests, ledgers that this process has just stored."""
@@ -96,7 +96,7 @@ class ClusterMemory:
             edits |= {identity(found): found for _, come in changes for found in come}
             objects = Objects((*self._unplaced, *self._unreadable)) if objects is None else objects.edited(edits)
             self._objects = objects
-            newer = self._ahead_of_store(cluster, installation, bound_pods or BoundPods())
+            newer = self._ahead_of_store(cluster, installation, bound_pods or self._readers_pods)
             ledgers = [*(kept for kept in self._ledgers if kept.name not in newer), *filter(None, newer.values())]
             lookups = partial(_objects_on, cluster), partial(_pods_named, cluster)
             self._latest = ClusterState(ledgers, objects, installation, now, *lookups)

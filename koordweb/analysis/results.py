@@ -45,7 +45,7 @@ from koordweb.engine.reports.pods import PodReport, pod_report
 from koordweb.engine.reports.reservations import ReservationReport
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.inventory import mirror, staleness
-from koordweb.inventory.bulk_sql import one_moment
+from koordweb.inventory.bulk_sql import one_moment, wait_for_short_log
 from koordweb.inventory.clusters import SYNC, visible_clusters
 from koordweb.inventory.dumps.uploads import IMPORT
 from koordweb.inventory.models import Cluster, DumpImport, FeedState, MirroredObject
@@ -251,9 +251,15 @@ class Results:
     @contextmanager
     def steady_state(self) -> Iterator[ClusterState]:
         """For comparing before and after: objects that it fetches inside are as old as its ledgers. Write nothing."""
+        wait_for_short_log()
         with one_moment():
             memory, now = memory_of(self.cluster), self.cluster.now()
             yield memory.load(self.cluster, self.installation, now) if self.analysis else self.state()
+
+    def lasting_state(self) -> ClusterState:
+        """Steady for as long as it is kept, as a long search needs, at the price of reading every node."""
+        with self.steady_state() as state:
+            return state.fetching_from(mirror.copy_of_nodes(self.cluster, state.positions))
 
     def explain(self, subject: Subject, every_node: bool = False) -> Explanation:
         """With its node table, preemption and remedies. `every_node` gives the whole table instead of remedies."""

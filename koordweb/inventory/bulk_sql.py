@@ -3,15 +3,19 @@
 With PostgreSQL, Django sends and receives bytes as hexadecimal text. These go in binary.
 """
 
+import sqlite3
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from contextvars import ContextVar
+from pathlib import Path
 from typing import Any
 
 import msgspec
 from django.db import connection, models
 from django.db.backends.base.base import BaseDatabaseWrapper
 
+_LONG_LOG_BYTES, _LONGEST_WAIT_SECONDS = 256 * 1024**2, 60
 _within_moment = ContextVar("within_moment", default=False)
 
 
@@ -64,6 +68,19 @@ def one_moment() -> Iterator[None]:
         finally:
             _within_moment.set(False)
             cursor.execute("ROLLBACK")
+
+
+def wait_for_short_log() -> None:
+    """Call before a long `one_moment`. SQLite cannot begin its log anew during one, so a chain of them needs gaps."""
+    if connection.vendor != "sqlite" or connection.in_atomic_block:
+        return
+    log, gives_up_at = Path(f"{connection.settings_dict['NAME']}-wal"), time.monotonic() + _LONGEST_WAIT_SECONDS
+    with suppress(OSError, sqlite3.OperationalError):
+        while log.stat().st_size > _LONG_LOG_BYTES and time.monotonic() < gives_up_at:
+            # Without a timeout, it keeps no writer waiting for a reader.
+            with closing(sqlite3.connect(connection.settings_dict["NAME"], timeout=0)) as other:
+                is_blocked = other.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+            time.sleep(0.2 * is_blocked)
 
 
 def vacuum_analyze(*filled: type[models.Model]) -> None:

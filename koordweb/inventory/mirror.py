@@ -1,8 +1,9 @@
 """Reading and writing the mirrored objects."""
 
 import hashlib
+import zlib
 from collections import defaultdict
-from collections.abc import Collection, Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping
 from itertools import islice
 from typing import NamedTuple, TypeVar
 
@@ -74,6 +75,17 @@ def on_nodes(cluster: Cluster, names: Iterable[str]) -> Iterator[tuple[str, Obje
     """Decoding a node at a time keeps its objects in the CPU's cache."""
     for node, _, rows in rows_on_nodes(cluster, names, {}):
         yield node, Objects([restore(*row[1:]) for row in rows])
+
+
+def copy_of_nodes(cluster: Cluster, names: Iterable[str]) -> Callable[[Collection[str]], dict[str, Objects]]:
+    """Reads these nodes' objects now, and gives them by name at any later time. Each node takes a few kilobytes."""
+    found = rows_on_nodes(cluster, names, {})
+    packed = {node: zlib.compress(msgspec.msgpack.encode(rows), level=1) for node, _, rows in found}
+
+    def unpacked(node: str) -> Objects:
+        return Objects([restore(*row[1:]) for row in msgspec.msgpack.decode(zlib.decompress(packed[node]))])
+
+    return lambda wanted: {node: unpacked(node) for node in wanted if node in packed}
 
 
 def find(cluster: Cluster, kind: str, name: str, namespace: str = "") -> KubeObject | None:

@@ -104,7 +104,7 @@ def _search(saved: SavedPlan, results: Results, lease: Lease) -> None:
     pulse, as_of = _Pulse(saved, lease), results.as_of
     try:
         pulse.out_of_time()
-        cluster = results.state()
+        cluster = results.lasting_state()
         plan = make_plan(cluster.fork(), saved.question, saved.tried, pulse.out_of_time, pulse.on_progress)
         found = Found(plan, recipe_for(cluster, plan, saved.mark, saved.tried), touched_nodes(cluster, plan))
     except _Interrupted:

@@ -1,6 +1,7 @@
 import random
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 from django.db import connection
@@ -16,7 +17,7 @@ from koordweb.engine.ledger.bound_pods import bound_pod
 from koordweb.engine.reports.nodes import NodeAccount
 from koordweb.engine.state.gangs import gang_named
 from koordweb.engine.whatif.simulate import simulate
-from koordweb.inventory import mirror
+from koordweb.inventory import bulk_sql, mirror
 from koordweb.kube import keys
 from koordweb.kube.objects import Objects
 from koordweb.wording import to_json
@@ -220,6 +221,15 @@ def test_a_report_that_arrives_during_a_what_if_is_not_taken_for_its_effect(mirr
     harmless = {keys.USAGE_THRESHOLDS: {"usageThresholds": {"cpu": 90}}}
 
     assert whatif.ask(mirrored.results, {"annotations": {"classes": harmless}}).nodes == []
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_long_log_is_emptied_before_a_what_if_pins_it(mirrored, monkeypatch):
+    log = Path(f"{connection.settings_dict['NAME']}-wal")
+    monkeypatch.setattr(bulk_sql, "_LONG_LOG_BYTES", log.stat().st_size - 1)
+
+    with mirrored.results.steady_state():
+        assert log.stat().st_size == 0
 
 
 def test_a_new_pod_is_explained_before_a_long_pass_ends(mirrored, monkeypatch, watch_rebuilds):

@@ -146,6 +146,20 @@ def test_a_tried_manifest_is_planned_for_and_its_secrets_are_not_kept(cluster, a
     assert worked(api, plan)["state"] == "holds"
 
 
+def test_a_pod_that_goes_during_the_search_does_not_fail_it(cluster, api, monkeypatch):
+    make_plan = tasks.make_plan
+
+    def overtaken(*arguments):
+        cluster.change(web("web-0", "2", "a"), exists=False).settle()
+        return make_plan(*arguments)
+
+    monkeypatch.setattr(tasks, "make_plan", overtaken)
+    plan = searched(api)
+
+    assert [move["name"] for move in plan["plan"]["moves"]] == ["web-0"]
+    assert states(worked(api, plan))[0] != "holds"
+
+
 def test_a_search_that_is_cancelled_leaves_its_best_so_far(cluster, api, monkeypatch):
     plan, make_plan, seen = post(api, START).json(), tasks.make_plan, []
 

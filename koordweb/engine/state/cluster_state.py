@@ -63,6 +63,12 @@ class ClusterState(Ledgers):
         spanning = Objects(filter(_spans_nodes, objects))
         return cls(ledgers, spanning, installation, now, lambda names: {n: by_node[n] for n in names if n in by_node})
 
+    def fetching_from(self, lookup: NodeLookup) -> Self:
+        """A fork of an unchanged state, whose nodes' objects come from elsewhere."""
+        result = self.fork()
+        result._store, result._memo = NodeStore(lookup, self.objects, None), {}
+        return result
+
     def index(self, build: Callable[..., T], *arguments: Hashable) -> T:
         """`build(state, *arguments)`, worked out once. Any change has it worked out again, so keep it cheap."""
         key = (build, arguments)

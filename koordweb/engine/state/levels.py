@@ -24,7 +24,7 @@ class Levels:
         self._ranks = ranks = sorted([amount * _POSITIONS + at for at, amount in self._amounts.items()])
         self._bounds = ranks[_STRIDE::_STRIDE]
         blocks = (_nodes(ranks[start : start + _STRIDE]) for start in range(0, len(ranks) or 1, _STRIDE))
-        self._prefixes = list(accumulate(blocks, or_))
+        self._prefixes: list[NodeSet] = list(accumulate(blocks, or_))
 
     def below(self, amount: int) -> NodeSet:
         end = bisect_left(self._ranks, rank := amount * _POSITIONS)
