@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right, insort
 from collections.abc import Iterator, Mapping
-from itertools import accumulate
+from itertools import accumulate, compress, count
 from operator import or_, xor
 
 from koordweb.engine.state.nodesets import NodeSet, members, node_set
@@ -20,8 +20,8 @@ class Levels:
 
     def __init__(self, amounts: Mapping[int, int | None]) -> None:
         """`amounts` are by position."""
-        self._amounts = {position: amount for position, amount in amounts.items() if amount is not None}
-        self._ranks = ranks = sorted([amount * _POSITIONS + at for at, amount in self._amounts.items()])
+        self._amounts = list(map(amounts.get, range(max(amounts, default=-1) + 1)))
+        self._ranks = ranks = sorted([own * _POSITIONS + at for at, own in amounts.items() if own is not None])
         self._bounds = ranks[_STRIDE::_STRIDE]
         blocks = (_nodes(ranks[start : start + _STRIDE]) for start in range(0, len(ranks) or 1, _STRIDE))
         self._prefixes: list[NodeSet] = list(accumulate(blocks, or_))
@@ -44,27 +44,29 @@ class Levels:
 
     def amounts(self, nodes: NodeSet) -> Iterator[tuple[int, int]]:
         """By position, for those of these nodes that have a limit."""
-        return ((at, self._amounts[at]) for at in members(nodes & self._prefixes[-1]))
+        return ((at, own) for at in members(nodes & self._prefixes[-1]) if (own := self._amounts[at]) is not None)
 
     def updated(self, amounts: Mapping[int, int | None]) -> "Levels":
         """Nodes move between blocks, which are cut anew only once one has grown large."""
-        changed = {at: amount for at, amount in amounts.items() if amount != self._amounts.get(at)}
+        known = self._amounts
+        changed = {at: own for at, own in amounts.items() if own != (known[at] if at < len(known) else None)}
         if not changed:
             return self
         if len(changed) > len(self._ranks) // 4:
-            return Levels({**self._amounts, **changed})
+            return Levels(dict(enumerate(known)) | changed)
         result, flips = object.__new__(Levels), [0] * len(self._prefixes)
-        result._amounts, result._ranks, result._bounds = self._amounts.copy(), self._ranks.copy(), self._bounds
+        result._amounts = known + [None] * (max(changed) + 1 - len(known))
+        result._ranks, result._bounds = self._ranks.copy(), self._bounds
         for at, amount in changed.items():
-            if (old := result._amounts.pop(at, None)) is not None:
+            old, result._amounts[at] = result._amounts[at], amount
+            if old is not None:
                 del result._ranks[bisect_left(result._ranks, rank := old * _POSITIONS + at)]
                 flips[bisect_right(self._bounds, rank)] ^= 1 << at
             if amount is not None:
-                result._amounts[at] = amount
                 insort(result._ranks, rank := amount * _POSITIONS + at)
                 flips[bisect_right(self._bounds, rank)] ^= 1 << at
-        if any(flip and result._start(b + 1) - result._start(b) > _LARGEST_BLOCK for b, flip in enumerate(flips)):
-            return Levels(result._amounts)
+        if any(result._start(block + 1) - result._start(block) > _LARGEST_BLOCK for block in compress(count(), flips)):
+            return Levels(dict(enumerate(result._amounts)))
         pairs = zip(self._prefixes, accumulate(flips, xor), strict=True)
         result._prefixes = [prefix ^ flip if flip else prefix for prefix, flip in pairs]
         return result
