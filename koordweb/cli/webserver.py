@@ -2,6 +2,7 @@
 
 import signal
 import socket
+import sys
 
 import uvicorn
 from django.conf import settings
@@ -10,6 +11,9 @@ from koordweb.cli.accounts import remember_address
 from koordweb.cli.errors import CommandError
 from koordweb.cli.gateway import Gateway
 from koordweb.cli.workers import spare_the_collector
+
+_SWITCH_SECONDS = 0.001
+"""After each read from the database, a page waits this long for any long work that has not yet stood aside."""
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -49,6 +53,7 @@ def serve_until_stopped(listener: socket.socket) -> None:
     )
     server = uvicorn.Server(config)
     spare_the_collector()
+    sys.setswitchinterval(_SWITCH_SECONDS)
     # uvicorn raises the signal again once it has stopped.
     for ending in (signal.SIGINT, signal.SIGTERM):
         signal.signal(ending, lambda *_: setattr(server, "should_exit", True))
