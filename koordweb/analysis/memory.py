@@ -27,6 +27,8 @@ from koordweb.kube.meta import KubeObject
 from koordweb.kube.objects import Objects, identity
 
 T = TypeVar("T")
+_Ledgers = dict[str, Ledger | None]
+"""By node, with None for one that has gone."""
 
 _OLDEST_CLOCK = timedelta(seconds=10)
 _UNUSED_SECONDS = 3600
@@ -81,9 +83,9 @@ class ClusterMemory:
             self._ledgers.expected.update(ledgers)
 
     def load(
-        self, cluster: Cluster, installation: Installation, now: datetime, bound_pods: BoundPods | None = None
+        self, cluster: Cluster, installation: Installation, now: datetime, built: _Ledgers | None = None
     ) -> ClusterState:
-        """The mirror as it is at one revision. Ledgers that are stored behind it are built here."""
+        """The mirror as it is at one revision. Ledgers that are stored behind it are built here, unless `built`."""
         rows = mirror.rows_of(cluster)
         with self._lock, one_moment():
             latest, objects, self._objects = self._latest, self._objects, None
@@ -96,7 +98,7 @@ class ClusterMemory:
             edits |= {identity(found): found for _, come in changes for found in come}
             objects = Objects((*self._unplaced, *self._unreadable)) if objects is None else objects.edited(edits)
             self._objects = objects
-            newer = self._ahead_of_store(cluster, installation, bound_pods or self._readers_pods)
+            newer = self._ahead_of_store(cluster, installation, built or {})
             ledgers = [*(kept for kept in self._ledgers if kept.name not in newer), *filter(None, newer.values())]
             lookups = partial(_objects_on, cluster), partial(_pods_named, cluster)
             self._latest = ClusterState(ledgers, objects, installation, now, *lookups)
@@ -105,15 +107,14 @@ class ClusterMemory:
             self.ledger_texts.keep_only(self._latest.positions)
             return self._latest.fork()
 
-    def _ahead_of_store(
-        self, cluster: Cluster, installation: Installation, bound_pods: BoundPods
-    ) -> dict[str, Ledger | None]:
-        """The ledgers of marked nodes, with None for one that has gone."""
+    def _ahead_of_store(self, cluster: Cluster, installation: Installation, given: _Ledgers) -> _Ledgers:
+        """The ledgers of marked nodes."""
         marks = dict(NodeMark.objects.filter(cluster=cluster).values_list("node", "revision"))
         earlier = self._ahead if self._latest and self._latest.installation == installation else {}
-        missing = [name for name, revision in marks.items() if (name, revision) not in earlier]
-        built = {s.node.name: build_ledger(s) for s, _ in bound_pods.read(cluster, missing, installation) if s}
-        self._ahead = {mark: earlier[mark] if mark in earlier else built.get(mark[0]) for mark in marks.items()}
+        known = earlier | {(name, marks[name]): ledger for name, ledger in given.items()}
+        missing = [name for name, revision in marks.items() if (name, revision) not in known]
+        built = {s.node.name: build_ledger(s) for s, _ in self._readers_pods.read(cluster, missing, installation) if s}
+        self._ahead = {mark: known[mark] if mark in known else built.get(mark[0]) for mark in marks.items()}
         return {name: ledger for (name, _), ledger in self._ahead.items()}
 
     def figures(self, cluster: Cluster, generation: str = "") -> list[NodeFigures]:

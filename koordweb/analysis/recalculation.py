@@ -9,7 +9,6 @@ from typing import TypeVar
 from django.db.models import Q
 
 from koordweb.analysis import rows
-from koordweb.analysis.history.batch import BatchRecorder
 from koordweb.analysis.history.demo import invent_past
 from koordweb.analysis.history.pods import record_waits
 from koordweb.analysis.history.samples import record_sample
@@ -24,16 +23,15 @@ from koordweb.analysis.models import (
     TotalsSample,
 )
 from koordweb.analysis.occurring import occurring
+from koordweb.analysis.rebuilding import NODES_PER_CHUNK, Rebuilt, rebuild
 from koordweb.analysis.replacing import replace
 from koordweb.analysis.totals import Totals, cluster_totals
 from koordweb.engine.config.installation import SETTINGS_KINDS, Installation, read_installation
 from koordweb.engine.explain.explanations import Explanation
 from koordweb.engine.explain.pending import agreement, explain_all, waiting
-from koordweb.engine.findings import cluster_findings, node_findings
+from koordweb.engine.findings import cluster_findings
 from koordweb.engine.ledger.pod_info import scheduler_requests
-from koordweb.engine.reports.findings import Finding
 from koordweb.engine.reports.gangs import gang_entries
-from koordweb.engine.reports.nodes import NodeAccount
 from koordweb.engine.reports.quota_tree import quota_entries
 from koordweb.engine.reports.reservations import reservation_report
 from koordweb.engine.state.cluster_state import ClusterState
@@ -50,10 +48,9 @@ from koordweb.kube.reservations import Reservation
 
 T = TypeVar("T")
 
-_NODES_PER_CHUNK = 100
 _RENEW_SECONDS = 5
-_LONGEST_UNEXPLAINED_SECONDS = 1.0
-"""When many nodes have changed, a new pending pod does not wait for all of them."""
+_MOST_LATE_NODES = 1000
+"""Their rows wait in memory. Of any more, only the ledgers are built."""
 _LONGEST_UNSUMMED_SECONDS = 3.0
 """While changes keep coming, totals and the cluster's findings wait so long, in favour of verdicts."""
 _SHORT_ROUND_SECONDS = 0.15
@@ -86,14 +83,11 @@ def recalculate(cluster: Cluster, lease: Lease, now: datetime) -> bool:
         with lease.writing():
             # Should this pass die, the next must not take the ledgers for those of the last settings.
             analyses.update(revision=-1)
-        for chunk in mirror.chunked(sorted(_all_nodes(cluster)), _NODES_PER_CHUNK):
-            _rebuild(cluster, chunk, installation, lease, now)
+        rebuild(cluster, sorted(_all_nodes(cluster)), installation, lease, now)
     sum_at = monotonic() + _LONGEST_UNSUMMED_SECONDS * same_settings
     while True:
         started = monotonic()
-        if same_settings:
-            _catch_up(cluster, installation, lease, now)
-        state = _load(cluster, installation, now)
+        state = _caught_up(cluster, installation, lease, now)
         explanations = _explain_pending(cluster, state, lease, has_rows)
         if not started + _SHORT_ROUND_SECONDS < monotonic() < sum_at or not _goes_on(cluster, installation):
             break
@@ -127,19 +121,18 @@ def _goes_on(cluster: Cluster, installation: Installation) -> bool:
     return True
 
 
-def _catch_up(cluster: Cluster, installation: Installation, lease: Lease, now: datetime) -> None:
-    """Rebuilds the nodes that have changed, and then, if they are few, those that changed meanwhile."""
+def _caught_up(cluster: Cluster, installation: Installation, lease: Lease, now: datetime) -> ClusterState:
+    """Rebuilds the nodes that have changed, and last, at the state's own moment, those that changed meanwhile."""
     stale = StoredLedger.objects.filter(cluster=cluster, stale_at__lt=now).values_list("key", flat=True)
-    names = list(dict.fromkeys((*_marked_nodes(cluster), *stale)))
-    explain_at = monotonic() + _LONGEST_UNEXPLAINED_SECONDS
-    for chunk in mirror.chunked(names, _NODES_PER_CHUNK):
-        if monotonic() > explain_at:
-            _explain_pending(cluster, _load(cluster, installation, now), lease, has_rows=True)
-            explain_at = monotonic() + _LONGEST_UNEXPLAINED_SECONDS
-        _rebuild(cluster, chunk, installation, lease, now)
-    # Loading would build their ledgers, and the next round would build them again.
-    if names and (late := _marked_nodes(cluster)[:_NODES_PER_CHUNK]):
-        _rebuild(cluster, late, installation, lease, now)
+    rebuild(cluster, list(dict.fromkeys((*_marked_nodes(cluster), *stale))), installation, lease, now)
+    with one_moment():
+        chunks = mirror.chunked(_marked_nodes(cluster)[:_MOST_LATE_NODES], NODES_PER_CHUNK)
+        late = [Rebuilt(cluster, chunk, installation, now) for chunk in chunks]
+        built = {name: ledger for rebuilt in late for name, ledger in rebuilt.ledgers.items()}
+        state = memory_of(cluster).load(cluster, installation, now, built)
+    for rebuilt in late:
+        rebuilt.write(lease)
+    return state
 
 
 def _explain_pending(cluster: Cluster, state: ClusterState, lease: Lease, has_rows: bool) -> list[Explanation]:
@@ -168,11 +161,6 @@ def _span_nodes(cluster: Cluster, state: ClusterState, explanations: list[Explan
     return cluster_totals(memory_of(cluster).figures(cluster), state, agreement(explanations), asked)
 
 
-def _load(cluster: Cluster, installation: Installation, now: datetime) -> ClusterState:
-    memory = memory_of(cluster)
-    return memory.load(cluster, installation, now, memory.bound_pods)
-
-
 def _marked_nodes(cluster: Cluster) -> list[str]:
     """Those that have waited longest first."""
     return list(NodeMark.objects.filter(cluster=cluster).order_by("revision", "node").values_list("node", flat=True))
@@ -187,39 +175,6 @@ def _all_nodes(cluster: Cluster) -> set[str]:
         *NodeResult.objects.filter(cluster=cluster).values_list("key", flat=True),
         *ReservationResult.objects.filter(cluster=cluster).values_list("node", flat=True),
     } - {""}
-
-
-def _rebuild(cluster: Cluster, names: list[str], installation: Installation, lease: Lease, now: datetime) -> None:
-    memory, history, reservations = memory_of(cluster), BatchRecorder(cluster, names, now), []
-    ledgers, ledger_columns, node_columns = {}, {}, {}
-    findings = {name: list[Finding]() for name in names}
-    with one_moment():
-        revision = Cluster.objects.values_list("revision", flat=True).get(pk=cluster.pk)
-        for source, objects in memory.bound_pods.read(cluster, names, installation):
-            if source is None:
-                reservations += [reservation_report(orphan, installation) for orphan in objects.of(Reservation)]
-                continue
-            name, account = source.node.name, NodeAccount(source, now)
-            ledgers[name], body = account.ledger, memory.ledger_texts.written(account.ledger)
-            ledger_columns[name] = {"stale_at": account.colocation.stale_at, "body": body}
-            node_columns[name] = rows.node_columns(account.report()) | {"tallies": stored(account.tallies())}
-            findings[name] = node_findings(account)
-            history.note(account)
-            reservations += account.reservations()
-    replace(
-        lease,
-        ledger_rows := rows.node_rows(StoredLedger, cluster.pk, names, ledger_columns),
-        rows.node_rows(NodeResult, cluster.pk, names, node_columns),
-        rows.reservation_rows(cluster.pk, names, reservations),
-        rows.finding_rows(cluster.pk, findings),
-    )
-    memory.expect({digest: ledgers[name] for name, digest in ledger_rows.digests.items()})
-    history.write(lease, nodes_known="Node" not in installation.unread)
-    with lease.writing():
-        # A mark that the sync has locked is about to be raised. To wait for it could deadlock with the sync.
-        met = NodeMark.objects.filter(cluster=cluster, node__in=names, revision__lte=revision)
-        done = list(met.select_for_update(skip_locked=True).values_list("pk", flat=True))
-        NodeMark.objects.filter(pk__in=done).delete()
 
 
 def _renewing(lease: Lease, items: Iterable[T]) -> Iterator[T]:

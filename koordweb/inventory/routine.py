@@ -13,8 +13,8 @@ from koordweb.kube import keys
 from koordweb.kube.meta import KubeObject
 from koordweb.kube.nodes import Node, NodeMetric, NodeResourceTopology
 
-_NODES_PER_SECOND_HELD, _LONGEST_SECONDS = 100, 5
-_MOST_HELD = 1000
+_NODES_PER_SECOND_HELD, _LONGEST_SECONDS = 100, 10
+_MOST_HELD = 1500
 _FEW = 100
 """So many may join another change's pass without making it late."""
 

@@ -7,7 +7,7 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
-from koordweb.analysis import bound_pods, recalculation, whatif
+from koordweb.analysis import bound_pods, memory, rebuilding, recalculation, whatif
 from koordweb.analysis.memory import ClusterMemory, memory_of
 from koordweb.analysis.models import Analysis
 from koordweb.engine.calculation import calculate
@@ -85,7 +85,7 @@ def watch_rebuilds(monkeypatch):
             then(rebuilt)
             return NodeAccount(source, *rest)
 
-        monkeypatch.setattr(recalculation, "NodeAccount", watched)
+        monkeypatch.setattr(rebuilding, "NodeAccount", watched)
         return rebuilt
 
     return watch
@@ -150,6 +150,7 @@ def test_replicas_share_one_stored_explanation(mirrored):
 
 
 def test_a_change_during_a_pass_joins_it_and_is_rebuilt_once(mirrored, monkeypatch, watch_rebuilds):
+    monkeypatch.delattr(memory, "build_ledger")
     rebuilt = watch_rebuilds(lambda so_far: len(so_far) == 1 and mirrored.change(scene.pod("b", "1", on="system-qos")))
 
     mirrored.change(scene.pod("a", "1", on="classes")).settle()
@@ -182,7 +183,7 @@ def test_a_report_leaves_a_nodes_pods_the_very_same_in_every_process(mirrored):
     memories, installation = (memory_of(mirrored.cluster), ClusterMemory()), mirrored.results.installation
 
     def ledgers():
-        return [memory.load(mirrored.cluster, installation, timezone.now()).ledger("classes") for memory in memories]
+        return [own.load(mirrored.cluster, installation, timezone.now()).ledger("classes") for own in memories]
 
     before = ledgers()
     mirrored.change(scene.metric("classes", {"web-0": "3"})).settle()
@@ -230,16 +231,6 @@ def test_a_long_log_is_emptied_before_a_what_if_pins_it(mirrored, monkeypatch):
 
     with mirrored.results.steady_state():
         assert log.stat().st_size == 0
-
-
-def test_a_new_pod_is_explained_before_a_long_pass_ends(mirrored, monkeypatch, watch_rebuilds):
-    listed = []
-    watch_rebuilds(lambda _: listed.append(mirrored.results.pending().filter(name="new").exists()))
-    monkeypatch.setattr(recalculation, "_LONGEST_UNEXPLAINED_SECONDS", -1)
-
-    mirrored.change(scene.pod("a", "1", on="classes")).change(scene.pod("new", "1")).settle()
-
-    assert listed == [True]
 
 
 def test_a_pod_that_is_bound_after_its_ledger_was_stored_counts_once():

@@ -80,7 +80,7 @@ def test_reports_wait_only_in_a_large_cluster_and_a_few_join_another_change(clus
     routine.sift([report] * 200)
     assert not routine.are_due(LARGE, pass_is_due=True)
 
-    routine.since -= timedelta(seconds=5)
+    routine.since -= timedelta(seconds=LARGE)
     assert routine.are_due(LARGE, pass_is_due=False)
 
 

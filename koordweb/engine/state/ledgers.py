@@ -95,12 +95,22 @@ class Ledgers:
         if earlier._origin is None and earlier.positions == self.positions:
             pairs = enumerate(zip(earlier.by_position, self.by_position, strict=True))
             aged = earlier._aged(node_set(position for position, (old, new) in pairs if old is not new))
-            self._older = {
-                key: older._replace(generation=older.generation + 1)
-                for key, older in aged.items()
-                if older.generation < _GENERATIONS_KEPT
-                and (_read_by(key) is _PODS or older.touched.bit_count() <= self.size // 2)
-            }
+            narrowed: dict[Hashable, _Older] = {}
+            for key, older in aged.items():
+                if older.touched.bit_count() > self.size // 2 and (read := _read_by(key)):
+                    if (age := (id(older.by_position), older.touched, read)) not in narrowed:
+                        narrowed[age] = self._narrowed(older, read)
+                    older = older._replace(by_position=narrowed[age].by_position, touched=narrowed[age].touched)
+                if older.generation < _GENERATIONS_KEPT and older.touched.bit_count() <= self.size // 2:
+                    self._older[key] = older._replace(generation=older.generation + 1)
+            self._changes = {}
+
+    def _narrowed(self, older: _Older, read: Callable[[Ledger], object]) -> _Older:
+        """Holding on to only those old ledgers that differ in what is read."""
+        (gone, come), ledgers = self._changed_since(older, read), list(self.by_position)
+        for position, ledger in gone:
+            ledgers[position] = ledger
+        return older._replace(by_position=ledgers, touched=come)
 
     def _put(self, ledgers: Mapping[str, Ledger | None]) -> None:
         """Replaces or adds the named nodes' ledgers. None removes a node."""
