@@ -10,7 +10,7 @@ from django.conf import settings
 from koordweb.cli.accounts import remember_address
 from koordweb.cli.errors import CommandError
 from koordweb.cli.gateway import Gateway
-from koordweb.cli.workers import spare_the_collector
+from koordweb.cli.workers import share_one_heap, spare_the_collector
 
 _SWITCH_SECONDS = 0.001
 """After each read from the database, a page waits this long for any long work that has not yet stood aside."""
@@ -53,6 +53,7 @@ def serve_until_stopped(listener: socket.socket) -> None:
     )
     server = uvicorn.Server(config)
     spare_the_collector()
+    share_one_heap()
     sys.setswitchinterval(_SWITCH_SECONDS)
     # uvicorn raises the signal again once it has stopped.
     for ending in (signal.SIGINT, signal.SIGTERM):

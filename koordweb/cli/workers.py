@@ -1,9 +1,11 @@
 """Celery workers: alone on Redis, or as children of `koordweb serve` with a beat of their own."""
 
+import ctypes
 import gc
 import logging
 import multiprocessing
 import os
+import platform
 import signal
 import sys
 import threading
@@ -23,6 +25,7 @@ from koordweb.sources.exec_plugin import end_plugins
 
 logger = logging.getLogger(__name__)
 
+_M_ARENA_MAX = -8
 _SLOTS = 128
 """Threads start only as they are needed. Each cluster keeps one busy, and the tick needs another."""
 _BEAT_SCHEDULER = "celery.beat:Scheduler"
@@ -61,6 +64,12 @@ def end_on_signals() -> None:
         signal.signal(ending, lambda *_: end_process())
 
 
+def share_one_heap() -> None:
+    """Call before threads start. glibc would give each a heap of its own, and keep what each has ever needed."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+
+
 def spare_the_collector() -> None:
     """A large cluster is millions of long-lived objects without cycles, which frequent collections only rescan."""
     gc.freeze()
@@ -77,6 +86,7 @@ def run_worker(app: Celery, queue: str) -> None:
     signals.worker_ready.connect(ready, weak=False)
     signals.worker_shutting_down.connect(lambda **_: _in_background(_wind_down), weak=False)
     sys.setswitchinterval(_SWITCH_SECONDS)
+    share_one_heap()
     options: dict[str, Any] = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True, "quiet": True}
     app.Worker(queues=[queue], hostname=f"{queue}@{os.getpid()}", pool="threads", concurrency=_SLOTS, **options).start()
 
