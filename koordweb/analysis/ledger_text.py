@@ -2,14 +2,13 @@
 
 from array import array
 from collections.abc import Callable, Collection, Sequence
-from sys import intern
 
 import msgspec
 from msgspec.structs import replace
 
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.pod_info import PodInfo
-from koordweb.engine.ledger.sharing import share
+from koordweb.engine.ledger.sharing import share, share_figures
 from koordweb.kube.messages import restored, stored
 
 _encode_lines, _decode = msgspec.json.Encoder().encode_lines, msgspec.json.Decoder(PodInfo).decode
@@ -25,6 +24,7 @@ class LedgerTexts:
     def written(self, ledger: Ledger) -> bytes:
         text, pods = _encode_lines(ledger.pods), ledger.pods
         ledger.pods = self._kept(ledger.name, text, lambda _: pods)
+        share_figures(ledger)
         return stored(replace(ledger, pods=[])) + b"\n" + text
 
     def read(self, body: bytes) -> Ledger:
@@ -34,8 +34,7 @@ class LedgerTexts:
         ledger.pods = self._kept(
             ledger.name, text, lambda lines: [known.get(hash(line)) or share(_decode(line)) for line in lines]
         )
-        if ledger.cpus:
-            ledger.cpus.topology_json = intern(ledger.cpus.topology_json)
+        share_figures(ledger)
         return ledger
 
     def keep_only(self, names: Collection[str]) -> None:

@@ -1,5 +1,6 @@
 """Routine reports, which a running cluster never stops making. They wait a little, so that many share one pass."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from datetime import datetime
 
@@ -12,6 +13,7 @@ from koordweb.inventory.models import Cluster, FeedState
 from koordweb.kube import keys
 from koordweb.kube.meta import KubeObject
 from koordweb.kube.nodes import Node, NodeMetric, NodeResourceTopology
+from koordweb.sources.feeds import Feed
 
 _NODES_PER_SECOND_HELD, _LONGEST_SECONDS = 100, 10
 _MOST_HELD = 1500
@@ -30,47 +32,47 @@ class RoutineReports:
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._held: list[Events] = []
+        self._held: dict[Feed, list[FeedEvent]] = {}
+        self._objects = Counter[Feed]()
         self.since: datetime | None = None
         """When the oldest of those held arrived."""
 
     def sift(self, news: list[FeedEvent]) -> list[FeedEvent]:
         """Holds the routine ones. Gives the rest, after whatever was held of their feeds."""
-        holding = {item.feed for item in self._held}
-        feeds = {item.feed for item in news}
-        pressing = {
-            feed for feed in feeds if not self._are_routine([i for i in news if i.feed == feed], feed in holding)
-        }
-        everything = [*self._held, *news]
-        self._held = [item for item in everything if item.feed not in pressing and isinstance(item, Events)]
+        by_feed, pressing = defaultdict(list), []
+        for item in news:
+            by_feed[item.feed].append(item)
+        for feed, own in by_feed.items():
+            changes = [change for item in own if isinstance(item, Events) for change in item.batch.changes]
+            # A bookmark's cursor must not be stored ahead of the rows before it.
+            may_wait = all(isinstance(item, Events) for item in own) and (changes or feed in self._held)
+            if may_wait and self._are_routine(feed, changes):
+                self._held.setdefault(feed, []).extend(own)
+                self._objects[feed] += len(changes)
+            else:
+                pressing += self._held.pop(feed, []) + own
+                del self._objects[feed]
         self.since = (self.since or timezone.now()) if self._held else None
-        return [item for item in everything if item.feed in pressing]
+        return pressing
 
     def are_due(self, seconds: float, pass_is_due: bool) -> bool:
         if self.since is None:
             return False
-        count = sum(len(item.batch.changes) for item in self._held)
+        count = self._objects.total()
         is_late = not 0 <= (timezone.now() - self.since).total_seconds() < seconds
         return is_late or count > _MOST_HELD or (pass_is_due and count <= _FEW)
 
-    def release(self) -> list[Events]:
-        held, self._held, self.since = self._held, [], None
-        return held
+    def release(self) -> list[FeedEvent]:
+        held, self._held, self._objects, self.since = self._held, {}, Counter(), None
+        return [item for own in held.values() for item in own]
 
-    def _are_routine(self, news: list[FeedEvent], is_holding: bool) -> bool:
-        """`news` are of one feed."""
-        if not all(isinstance(item, Events) for item in news):
-            return False
-        changes = [change for item in news if isinstance(item, Events) for change in item.batch.changes]
-        if not changes:
-            # A bookmark's cursor must not be stored ahead of the rows before it.
-            return is_holding
+    def _are_routine(self, feed: Feed, changes: list[tuple[KubeObject, bool]]) -> bool:
         if all(exists and isinstance(found, NodeMetric) for found, exists in changes):
             return True
         if not all(exists and isinstance(found, Node | NodeResourceTopology) for found, exists in changes):
             return False
         wanted = [mirror.key_of("", found.name) for found, _ in changes]
-        rows = mirror.rows_of(self._cluster).filter(kind=news[0].feed.kind.name, key__in=wanted)
+        rows = mirror.rows_of(self._cluster).filter(kind=feed.kind.name, key__in=wanted)
         stored = {old.name: _without_figures(old) for old in mirror.restored(rows)}
         return all(stored.get(found.name) == _without_figures(found) for found, _ in changes)
 

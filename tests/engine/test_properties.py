@@ -14,6 +14,7 @@ from koordweb.engine.explain.causes import CAUSES
 from koordweb.engine.explain.pending import explain_all
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.state.cluster_state import ClusterState
+from koordweb.engine.state.ledgers import Ledgers, reading
 from koordweb.engine.state.levels import Levels
 from koordweb.engine.state.nodesets import node_set
 from koordweb.kube import keys
@@ -61,6 +62,27 @@ def test_leaving_out_the_node_table_changes_nothing_else(recording):
     full = [msgspec.structs.replace(e, choice=None, chosen=e.gang and e.chosen) for e in full]
     assert answers(state, probes, rows=0) == full
     assert {cause.code for explanation in full for cause in explanation.causes} <= CAUSES.keys()
+
+
+def test_an_index_outlives_a_change_of_every_ledger_that_leaves_its_field_alone():
+    calls = []
+
+    @reading("labels")
+    def pool(ledger):
+        calls.append(ledger.name)
+        return [ledger.labels["pool"]]
+
+    def loaded(cpu, pools):
+        return Ledgers(Ledger(f"{n:03}", {"pool": pools.get(n, "a")}, {"cpu": cpu}, {}, {}, {}, []) for n in range(100))
+
+    first, second, third = loaded(1, {}), loaded(2, {5: "b"}), loaded(3, {5: "b", 6: "c"})
+    first.groups(pool)
+    second.inherit(first)
+    third.inherit(second)
+    calls.clear()
+
+    assert third.groups(pool) == {"a": third.everyone ^ 0b1100000, "b": 1 << 5, "c": 1 << 6}
+    assert set(calls) == {"005", "006"}
 
 
 def reloaded(earlier, ledgers, anew):

@@ -4,6 +4,8 @@ from functools import lru_cache
 from sys import intern
 from typing import Any, TypeVar
 
+from koordweb.engine.ledger.devices import DeviceLedger
+from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.pod_info import PodInfo
 
 V = TypeVar("V")
@@ -18,6 +20,19 @@ def shared(values: dict[str, V]) -> dict[str, V]:
 def _one_copy(*keys_then_values: Any) -> dict[str, Any]:
     count = len(keys_then_values) // 2
     return dict(zip(keys_then_values[:count], keys_then_values[count:], strict=True))
+
+
+def share_figures(ledger: Ledger) -> None:
+    """Most nodes have nothing reserved, and machines of one type have one layout."""
+    if ledger.allocatable == ledger.published:
+        ledger.allocatable = ledger.published
+    if ledger.requested == ledger.pod_requests:
+        ledger.requested = ledger.pod_requests
+    ledger.labels = {intern(key): intern(value) for key, value in ledger.labels.items()}
+    if cpus := ledger.cpus:
+        cpus.topology_json, cpus.usable_counts = intern(cpus.topology_json), shared(cpus.usable_counts)
+    if devices := ledger.devices:
+        ledger.devices = DeviceLedger(intern(devices.layout_json), intern(devices.whole_json))
 
 
 def share(pod_info: PodInfo) -> PodInfo:

@@ -6,6 +6,7 @@ from koordweb.engine.framework.cycle_state import CycleState
 from koordweb.engine.framework.scores import MOST, ScoreOutcome, Scores, rescored, summed
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.state.cluster_state import ClusterState
+from koordweb.engine.state.ledgers import reading
 from koordweb.engine.state.nodesets import NodeSet, union
 
 _LEAST_BYTES, _MOST_BYTES_EACH = 23 << 20, 1000 << 20
@@ -26,6 +27,7 @@ def _worth(cluster: ClusterState, image: str) -> Scores:
     return rescored(by_size, lambda size: int(size * share))
 
 
+@reading("images")
 def _size(ledger: Ledger, image: str) -> list[int]:
     _, found, rest = ledger.images.partition(f"{image}=")
     return [int(rest[: rest.index(" ")])] if found else []
