@@ -16,6 +16,8 @@ from koordweb.analysis.models import Analysis, NodeResult, StoredLedger
 from koordweb.analysis.running_usage import RunningUsage
 from koordweb.analysis.totals import NodeFigures
 from koordweb.engine.config.installation import Installation
+from koordweb.engine.explain.explanations import Explanation
+from koordweb.engine.framework.cycle_state import Subject
 from koordweb.engine.ledger.build import build_ledger
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.reports.usage import NodeTallies, Tally, Workload
@@ -27,6 +29,7 @@ from koordweb.kube.meta import KubeObject
 from koordweb.kube.objects import Objects, identity
 
 T = TypeVar("T")
+Explained = list[tuple[Subject, Explanation]]
 _Ledgers = dict[str, Ledger | None]
 """By node, with None for one that has gone."""
 
@@ -76,6 +79,9 @@ class ClusterMemory:
         self._latest: ClusterState | None = None
         self._generation = self._figures_generation = ""
         self.bound_pods, self._readers_pods = BoundPods(for_findings=True), BoundPods(for_findings=False)
+        self.explained: Explained = []
+        """As this process last stored them."""
+        self.explaining_seconds = 0.0
 
     def expect(self, ledgers: dict[int, Ledger]) -> None:
         """By their rows' digests, ledgers that this process has just stored."""

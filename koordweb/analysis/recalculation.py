@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Iterable, Iterator
 from datetime import datetime
+from itertools import compress
 from time import monotonic
 from typing import TypeVar
 
@@ -12,7 +13,7 @@ from koordweb.analysis import rows
 from koordweb.analysis.history.demo import invent_past
 from koordweb.analysis.history.pods import record_waits
 from koordweb.analysis.history.samples import record_sample
-from koordweb.analysis.memory import memory_of
+from koordweb.analysis.memory import Explained, memory_of
 from koordweb.analysis.models import (
     Analysis,
     EquivalenceClass,
@@ -35,6 +36,7 @@ from koordweb.engine.reports.gangs import gang_entries
 from koordweb.engine.reports.quota_tree import quota_entries
 from koordweb.engine.reports.reservations import reservation_report
 from koordweb.engine.state.cluster_state import ClusterState
+from koordweb.engine.whatif.placing import blocked_among
 from koordweb.inventory import mirror
 from koordweb.inventory.bulk_sql import one_moment, vacuum_analyze
 from koordweb.inventory.models import Cluster, FeedState, MirroredObject, NodeMark
@@ -51,10 +53,10 @@ T = TypeVar("T")
 _RENEW_SECONDS = 5
 _MOST_LATE_NODES = 1000
 """Their rows wait in memory. Of any more, only the ledgers are built."""
-_LONGEST_UNSUMMED_SECONDS = 3.0
-"""While changes keep coming, totals and the cluster's findings wait so long, in favour of verdicts."""
-_SHORT_ROUND_SECONDS = 0.15
-"""Where a round is quicker than this, totals are too, and need not wait."""
+_LONGEST_HURRY_SECONDS = 5.0
+"""While changes keep coming, all but verdicts and nodes wait so long."""
+_SLOW_SECONDS = 0.1
+"""Where explaining all pending pods is quicker than this, nothing needs to wait."""
 
 
 def installation_of(cluster: Cluster, feeds: list[FeedState]) -> Installation:
@@ -84,13 +86,17 @@ def recalculate(cluster: Cluster, lease: Lease, now: datetime) -> bool:
             # Should this pass die, the next must not take the ledgers for those of the last settings.
             analyses.update(revision=-1)
         rebuild(cluster, sorted(_all_nodes(cluster)), installation, lease, now)
-    sum_at = monotonic() + _LONGEST_UNSUMMED_SECONDS * same_settings
-    while True:
-        started = monotonic()
+    memory = memory_of(cluster)
+    hurries_until = monotonic() + _LONGEST_HURRY_SECONDS * (same_settings and memory.explaining_seconds > _SLOW_SECONDS)
+    state = _caught_up(cluster, installation, lease, now)
+    while monotonic() < hurries_until and _goes_on(cluster, installation):
+        if (hurried := _in_a_hurry(state, memory.explained)) is not memory.explained:
+            _store_pending(cluster, hurried, state, lease, has_rows)
         state = _caught_up(cluster, installation, lease, now)
-        explanations = _explain_pending(cluster, state, lease, has_rows)
-        if not started + _SHORT_ROUND_SECONDS < monotonic() < sum_at or not _goes_on(cluster, installation):
-            break
+    started, subjects = monotonic(), waiting(state)
+    explanations = list(_renewing(lease, explain_all(subjects, state, rows=0)))
+    memory.explaining_seconds = monotonic() - started
+    _store_pending(cluster, list(zip(subjects, explanations, strict=True)), state, lease, has_rows)
     totals = _span_nodes(cluster, state, explanations, lease)
     outcome = {
         "format": rows.FORMAT,
@@ -135,14 +141,25 @@ def _caught_up(cluster: Cluster, installation: Installation, lease: Lease, now: 
     return state
 
 
-def _explain_pending(cluster: Cluster, state: ClusterState, lease: Lease, has_rows: bool) -> list[Explanation]:
-    subjects = waiting(state)
-    explanations = list(_renewing(lease, explain_all(subjects, state, rows=0)))
-    classes, members = rows.pending_rows(cluster.pk, list(zip(subjects, explanations, strict=True)))
+def _in_a_hurry(state: ClusterState, earlier: Explained) -> Explained:
+    """A pod that was blocked and still is keeps its explanation. `earlier` itself, if every verdict stands."""
+    subjects, known = waiting(state), {id(subject): explanation for subject, explanation in earlier}
+    blocked = [subject for subject in subjects if id(subject) in known and known[id(subject)].verdict == "blocked"]
+    staying = {id(subject) for subject in compress(blocked, blocked_among(blocked, state))}
+    others = [subject for subject in subjects if id(subject) not in staying]
+    anew = dict(zip(map(id, others), explain_all(others, state, rows=0), strict=True))
+    stands = all(key in known and known[key].verdict == own.verdict for key, own in anew.items())
+    if stands and len(subjects) == len(earlier):
+        return earlier
+    return [(subject, anew.get(id(subject)) or known[id(subject)]) for subject in subjects]
+
+
+def _store_pending(cluster: Cluster, explained: Explained, state: ClusterState, lease: Lease, has_rows: bool) -> None:
+    classes, members = rows.pending_rows(cluster.pk, explained)
     if has_rows and "Pod" not in state.installation.unread:
-        record_waits(cluster, explanations, members.differing, lease, state.now)
+        record_waits(cluster, [explanation for _, explanation in explained], members.differing, lease, state.now)
     replace(lease, classes, members)
-    return explanations
+    memory_of(cluster).explained = explained
 
 
 def _span_nodes(cluster: Cluster, state: ClusterState, explanations: list[Explanation], lease: Lease) -> Totals:

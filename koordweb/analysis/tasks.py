@@ -22,11 +22,15 @@ _passes: set[Lease] = set()
 """Those that this process is calculating now."""
 
 
-def stand_aside(seconds: float) -> None:
-    """Waits so long at most for this process's passes, which any other busy thread would slow down many times over."""
+def stand_aside(seconds: float) -> bool:
+    """Waits so long at most for this process's passes, which any other busy thread would slow down many times over.
+
+    Returns whether they have ended.
+    """
     until = monotonic() + seconds
     while _passes and monotonic() < until:
         sleep(0.02)
+    return not _passes
 
 
 def request_recalculation(cluster: Cluster, **_: Any) -> None:

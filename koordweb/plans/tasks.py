@@ -33,6 +33,8 @@ FOLLOWED_FOR = timedelta(days=1)
 _PULSE_SECONDS = 0.25
 _LONGEST_PAUSE_SECONDS = 1.5
 """For which a search stands aside, after each pulse of work, while a recalculation runs in its process."""
+_CROWDED_SHARE = 0.3
+"""Of a pulse, where the recalculation goes on after that."""
 _LOOK_SECONDS = 3.0
 _FOLLOWING_SHARE = 0.1
 """Of a worker's time, for all followed plans together."""
@@ -94,9 +96,8 @@ class _Pulse:
                 raise _Interrupted
             is_cancelled = SavedPlan.objects.filter(pk=self._saved.pk, stop_asked=True).exists()
             self._stops = is_cancelled or monotonic() > self._deadline
-            if not self._stops:
-                stand_aside(_LONGEST_PAUSE_SECONDS)
-            self._due = monotonic() + _PULSE_SECONDS
+            is_alone = self._stops or stand_aside(_LONGEST_PAUSE_SECONDS)
+            self._due = monotonic() + _PULSE_SECONDS * (1 if is_alone else _CROWDED_SHARE)
         return self._stops
 
 

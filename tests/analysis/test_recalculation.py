@@ -160,23 +160,47 @@ def test_a_change_during_a_pass_joins_it_and_is_rebuilt_once(mirrored, monkeypat
     assert len(rebuilt) == 2
 
 
-@pytest.mark.parametrize("settings_change", [False, True])
-def test_slow_rounds_go_on_while_changes_come_unless_the_settings_do(mirrored, monkeypatch, settings_change):
-    later = [scene.pod("second", "1"), *[scene.colocation_config(cpuReclaimThresholdPercent=10)] * settings_change]
+@pytest.fixture
+def hurried(mirrored, monkeypatch):
+    """Makes one pass in a hurry, with some changes after each round. Gives the stored verdicts before each."""
+    monkeypatch.setattr(recalculation, "_SLOW_SECONDS", -1)
+    monkeypatch.setattr(recalculation, "_LONGEST_HURRY_SECONDS", 1000)
+    caught_up = recalculation._caught_up
 
-    def explained(*arguments, **options):
-        while later:
-            mirrored.change(later.pop())
-        return explain_all(*arguments, **options)
+    def settle(*changes):
+        left, seen = list(changes), []
 
-    monkeypatch.setattr(recalculation, "explain_all", explained)
-    monkeypatch.setattr(recalculation, "_SHORT_ROUND_SECONDS", -1)
-    monkeypatch.setattr(recalculation, "_LONGEST_UNSUMMED_SECONDS", 1000)
-    results = mirrored.change(scene.pod("first", "1")).settle().results
+        def overtaken(*arguments):
+            seen.append({row.name: row.explanation.verdict for row in mirrored.results.pending()})
+            state = caught_up(*arguments)
+            for change in left.pop(0) if left else ():
+                mirrored.change(*change)
+            return state
 
-    assert results.pending().filter(name="second").exists() is not settings_change
-    assert (results.analysis.revision == results.cluster.revision) is not settings_change
-    assert results.analysis.totals.pending == results.pending().filter(kind="Pod").count()
+        monkeypatch.setattr(recalculation, "_caught_up", overtaken)
+        mirrored.settle()
+        return seen
+
+    return settle
+
+
+def test_a_hurried_pass_stores_each_new_verdict_at_once_and_ends_as_any_other(mirrored, hurried):
+    big, roomy = scene.pod("big", "40"), scene.node("roomy", "64")
+    changes = (big, True), (roomy, True), (roomy, False), (big, False), (scene.pod("small", "1", on="classes"), True)
+
+    seen = hurried(*([change] for change in changes))
+    after = stored(mirrored)
+
+    assert [verdicts.get("big") for verdicts in seen] == [None, None, "blocked", "fits", "blocked", None]
+    assert mirrored.results.analysis.revision == mirrored.results.cluster.revision
+    Analysis.objects.all().delete()
+    assert stored(mirrored.settle()) == after
+
+
+def test_a_hurried_pass_ends_when_the_settings_change(mirrored, hurried):
+    seen = hurried([(scene.colocation_config(cpuReclaimThresholdPercent=10), True)])
+
+    assert len(seen) == 1 and mirrored.results.analysis.revision < mirrored.results.cluster.revision
 
 
 def test_a_report_leaves_a_nodes_pods_the_very_same_in_every_process(mirrored):
