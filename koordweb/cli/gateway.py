@@ -4,6 +4,8 @@ no thread. Only someone who may upload a dump gets room for more than an ordinar
 Questions have threads of their own, so that pages and probes never queue behind them."""
 
 import asyncio
+import os
+import sys
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, nullcontext, suppress
@@ -32,6 +34,7 @@ from koordweb.sources.dumps.limits import LARGEST_FILE_BYTES
 _THREADS = 6 + turns.MOST_SEARCHES
 _QUESTION_THREADS = 8
 """More than two callers can fill."""
+_QUESTION_NICENESS = 8
 _QUESTIONS = ("what-if", "new-plan", "api:simulate", "api:plans")
 _MOST_BODIES = 100
 """At a time. With the size of an ordinary request, it bounds what strangers can put on the disk."""
@@ -50,7 +53,8 @@ class Gateway:
     def __init__(self) -> None:
         self._django = get_wsgi_application()
         self._in_thread = WSGIMiddleware(self._call_django, workers=_THREADS)
-        self._in_question_thread = WSGIMiddleware(self._call_django, workers=_QUESTION_THREADS)
+        self._in_question_thread = WSGIMiddleware(self._call_django)
+        self._in_question_thread.executor = ThreadPoolExecutor(_QUESTION_THREADS, "question", _lower_priority)
         self._checker = ThreadPoolExecutor(1, "upload check")
         self._bodies = asyncio.Semaphore(_MOST_BODIES)
 
@@ -116,6 +120,12 @@ def _is_question(scope: Any) -> bool:
         return scope["method"] == "POST" and resolve(path).view_name in _QUESTIONS
     except Resolver404:
         return False
+
+
+def _lower_priority() -> None:
+    """Where cores are short, the workers go first. Only on Linux is a priority a thread's own."""
+    if sys.platform == "linux":
+        os.nice(_QUESTION_NICENESS)
 
 
 def _require_uploader(request: Any) -> None:
