@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from sys import intern
 from typing import Any
 
+from msgspec import json
 from msgspec.structs import replace
 
 from koordweb.engine.ledger.node import NodeObjects
@@ -38,6 +40,7 @@ class Search:
         """What could not be checked, and so closed nodes to a pod."""
         self._out_of_time, self._on_progress = out_of_time, on_progress
         self._stopped = False
+        self._parts: dict[bytes, Any] = {}
 
     def must_stop(self) -> bool:
         self._stopped = self._stopped or self._out_of_time()
@@ -53,13 +56,21 @@ class Search:
 
     def occupants(self, source: NodeObjects) -> Occupants:
         found = Occupants()
-        for pod in source.pods:
+        for pod in map(self._lean, source.pods):
             if obstacle := self.rules.why_it_stays(pod):
                 found.staying.append((pod, obstacle))
             else:
                 found.movable.append(item := self.sizes.item(pod))
                 item.budgets = self.rules.budgets(pod)
         return found
+
+    def _lean(self, pod: Pod) -> Pod:
+        """An equal pod, which shares what it can with its replicas. A search may hold every pod of the cluster."""
+        meta, spec = pod.metadata, replace(pod.spec, node_name="", volumes=[])
+        parts = spec, meta.namespace, meta.labels, meta.annotations, meta.owner_references
+        spec, namespace, labels, annotations, owners = self._parts.setdefault(json.encode(parts), parts)
+        meta = replace(meta, namespace=namespace, labels=labels, annotations=annotations, owner_references=owners)
+        return Pod(meta, replace(spec, node_name=intern(pod.node), volumes=pod.spec.volumes), pod.status)
 
     def plan(self, headline: Message, count: int | None, obstacles: Iterable[Obstacle], **parts: Any) -> Plan:
         """`count` is None where there is no plan."""
