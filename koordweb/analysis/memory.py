@@ -1,5 +1,6 @@
 """Each process keeps a cluster's ledgers in memory, and rereads only those that have changed."""
 
+import math
 import threading
 from collections.abc import Callable, Collection, Iterator
 from datetime import datetime, timedelta
@@ -24,7 +25,7 @@ from koordweb.engine.reports.usage import NodeTallies, Tally, Workload
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.inventory import mirror
 from koordweb.inventory.bulk_sql import fetch, one_moment
-from koordweb.inventory.models import Cluster, NodeMark
+from koordweb.inventory.models import Cluster
 from koordweb.kube.meta import KubeObject
 from koordweb.kube.objects import Objects, identity
 
@@ -81,7 +82,8 @@ class ClusterMemory:
         self.bound_pods, self._readers_pods = BoundPods(for_findings=True), BoundPods(for_findings=False)
         self.explained: Explained = []
         """As this process last stored them."""
-        self.explaining_seconds = 0.0
+        self.explaining_seconds = math.inf
+        """That the last pass took over them. After a restart, with its backlog, they are taken to be slow."""
 
     def expect(self, ledgers: dict[int, Ledger]) -> None:
         """By their rows' digests, ledgers that this process has just stored."""
@@ -89,9 +91,18 @@ class ClusterMemory:
             self._ledgers.expected.update(ledgers)
 
     def load(
-        self, cluster: Cluster, installation: Installation, now: datetime, built: _Ledgers | None = None
+        self,
+        cluster: Cluster,
+        installation: Installation,
+        now: datetime,
+        built: _Ledgers | None = None,
+        *,
+        with_reports: bool = False,
     ) -> ClusterState:
-        """The mirror as it is at one revision. Ledgers that are stored behind it are built here, unless `built`."""
+        """The mirror as it is at one revision. Ledgers that are stored behind it are built here, unless `built`.
+
+        One that lacks only routine reports may be taken as it is, except `with_reports`.
+        """
         rows = mirror.rows_of(cluster)
         with self._lock, one_moment():
             latest, objects, self._objects = self._latest, self._objects, None
@@ -104,7 +115,7 @@ class ClusterMemory:
             edits |= {identity(found): found for _, come in changes for found in come}
             objects = Objects((*self._unplaced, *self._unreadable)) if objects is None else objects.edited(edits)
             self._objects = objects
-            newer = self._ahead_of_store(cluster, installation, built or {})
+            newer = self._ahead_of_store(cluster, installation, built or {}, with_reports)
             ledgers = [*(kept for kept in self._ledgers if kept.name not in newer), *filter(None, newer.values())]
             lookups = partial(_objects_on, cluster), partial(_pods_named, cluster)
             self._latest = ClusterState(ledgers, objects, installation, now, *lookups)
@@ -113,15 +124,20 @@ class ClusterMemory:
             self.ledger_texts.keep_only(self._latest.positions)
             return self._latest.fork()
 
-    def _ahead_of_store(self, cluster: Cluster, installation: Installation, given: _Ledgers) -> _Ledgers:
-        """The ledgers of marked nodes."""
-        marks = dict(NodeMark.objects.filter(cluster=cluster).values_list("node", "revision"))
+    def _ahead_of_store(
+        self, cluster: Cluster, installation: Installation, given: _Ledgers, with_reports: bool
+    ) -> _Ledgers:
+        outdated, needed = (
+            list(mirror.outdated_ledgers(cluster, by_reports_too=too).values_list("node", "revision"))
+            for too in (True, with_reports)
+        )
         earlier = self._ahead if self._latest and self._latest.installation == installation else {}
-        known = earlier | {(name, marks[name]): ledger for name, ledger in given.items()}
-        missing = [name for name, revision in marks.items() if (name, revision) not in known]
-        built = {s.node.name: build_ledger(s) for s, _ in self._readers_pods.read(cluster, missing, installation) if s}
-        self._ahead = {mark: known[mark] if mark in known else built.get(mark[0]) for mark in marks.items()}
-        return {name: ledger for (name, _), ledger in self._ahead.items()}
+        missing = {mark[0]: mark for mark in needed if mark not in earlier and mark[0] not in given}
+        sources = self._readers_pods.read(cluster, list(missing), installation)
+        built = {source.node.name: build_ledger(source) for source, _ in sources if source}
+        self._ahead = {mark: earlier[mark] for mark in outdated if mark in earlier}
+        self._ahead |= {mark: built.get(name) for name, mark in missing.items()}
+        return {name: ledger for (name, _), ledger in self._ahead.items()} | given
 
     def figures(self, cluster: Cluster, generation: str = "") -> list[NodeFigures]:
         """As they stand, unless they were last read for this very `generation`."""

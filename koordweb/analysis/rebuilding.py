@@ -1,52 +1,84 @@
 """Everything that is stored of single nodes, worked out again from the mirror."""
 
 from datetime import datetime
+from typing import Any
+
+from django.db.models import QuerySet
 
 from koordweb.analysis import rows
 from koordweb.analysis.history.batch import BatchRecorder
 from koordweb.analysis.memory import memory_of
 from koordweb.analysis.models import NodeResult, StoredLedger
-from koordweb.analysis.replacing import Columns, replace
+from koordweb.analysis.replacing import Columns, Replacement, replace
 from koordweb.engine.config.installation import Installation
 from koordweb.engine.findings import node_findings
-from koordweb.engine.ledger.node import Ledger
+from koordweb.engine.ledger.build import build_ledger
+from koordweb.engine.ledger.node import Ledger, NodeObjects
 from koordweb.engine.reports.findings import Finding
 from koordweb.engine.reports.nodes import NodeAccount
 from koordweb.engine.reports.reservations import ReservationReport, reservation_report
-from koordweb.inventory import mirror
 from koordweb.inventory.bulk_sql import one_moment
 from koordweb.inventory.models import Cluster, NodeMark
 from koordweb.jobs.leases import Lease
 from koordweb.kube.messages import stored
+from koordweb.kube.objects import Objects
 from koordweb.kube.reservations import Reservation
 
-NODES_PER_CHUNK = 100
 
-
-class Rebuilt:
-    """Some nodes as they are now. They are written apart from being worked out, since nothing is within a moment."""
+class RebuiltLedgers:
+    """Some nodes' ledgers as they are now. Writing them is a step of its own, since a moment only reads."""
 
     def __init__(self, cluster: Cluster, names: list[str], installation: Installation, now: datetime) -> None:
-        self._cluster, self._names, self._installation = cluster, names, installation
-        self._memory, self._history = memory_of(cluster), BatchRecorder(cluster, names, now)
+        self._cluster, self._names, self._installation, self._now = cluster, names, installation, now
+        self._memory = memory_of(cluster)
         self.ledgers: dict[str, Ledger | None] = dict.fromkeys(names)
         """None for a node that has gone."""
         self._ledger_columns: dict[str, Columns] = {}
-        self._node_columns: dict[str, Columns] = {}
-        self._findings = {name: list[Finding]() for name in names}
-        self._reservations: list[ReservationReport] = []
         with one_moment():
             self._revision = Cluster.objects.values_list("revision", flat=True).get(pk=cluster.pk)
             for source, objects in self._memory.bound_pods.read(cluster, names, installation):
-                if source:
-                    self._add(NodeAccount(source, now))
-                else:
-                    self._reservations += [reservation_report(own, installation) for own in objects.of(Reservation)]
+                self._add(source, objects)
 
-    def _add(self, account: NodeAccount) -> None:
-        name, body = account.ledger.name, self._memory.ledger_texts.written(account.ledger)
-        self.ledgers[name] = account.ledger
-        self._ledger_columns[name] = {"stale_at": account.colocation.stale_at, "body": body}
+    def _add(self, source: NodeObjects | None, objects: Objects) -> None:
+        if source:
+            self._keep(build_ledger(source), None)
+
+    def _keep(self, ledger: Ledger, stale_at: datetime | None) -> None:
+        self.ledgers[ledger.name] = ledger
+        self._ledger_columns[ledger.name] = {"stale_at": stale_at, "body": self._memory.ledger_texts.written(ledger)}
+
+    def write(self, lease: Lease) -> None:
+        self._replace(lease)
+        with lease.writing():
+            self._marks().update(ledger_revision=self._revision)
+
+    def _replace(self, lease: Lease, *others: Replacement[Any]) -> None:
+        own = rows.node_rows(StoredLedger, self._cluster.pk, self._names, self._ledger_columns)
+        replace(lease, own, *others)
+        self._memory.expect({digest: ledger for name, digest in own.digests.items() if (ledger := self.ledgers[name])})
+
+    def _marks(self, **conditions: int) -> QuerySet[NodeMark]:
+        # A mark that the sync has locked is about to be raised. To wait for it could deadlock with the sync.
+        own = NodeMark.objects.filter(cluster=self._cluster, node__in=self._names, **conditions)
+        return NodeMark.objects.filter(pk__in=own.select_for_update(skip_locked=True))
+
+
+class RebuiltNodes(RebuiltLedgers):
+    """With their reports, findings and history, which take as long again."""
+
+    def __init__(self, cluster: Cluster, names: list[str], installation: Installation, now: datetime) -> None:
+        self._history = BatchRecorder(cluster, names, now)
+        self._node_columns: dict[str, Columns] = {}
+        self._findings = {name: list[Finding]() for name in names}
+        self._reservations: list[ReservationReport] = []
+        super().__init__(cluster, names, installation, now)
+
+    def _add(self, source: NodeObjects | None, objects: Objects) -> None:
+        if source is None:
+            self._reservations += [reservation_report(own, self._installation) for own in objects.of(Reservation)]
+            return
+        name, account = source.node.name, NodeAccount(source, self._now)
+        self._keep(account.ledger, account.colocation.stale_at)
         self._node_columns[name] = rows.node_columns(account.report()) | {"tallies": stored(account.tallies())}
         self._findings[name] = node_findings(account)
         self._history.note(account)
@@ -54,21 +86,12 @@ class Rebuilt:
 
     def write(self, lease: Lease) -> None:
         cluster, names = self._cluster, self._names
-        replace(
+        self._replace(
             lease,
-            ledger_rows := rows.node_rows(StoredLedger, cluster.pk, names, self._ledger_columns),
             rows.node_rows(NodeResult, cluster.pk, names, self._node_columns),
             rows.reservation_rows(cluster.pk, names, self._reservations),
             rows.finding_rows(cluster.pk, self._findings),
         )
-        self._memory.expect({d: ledger for name, d in ledger_rows.digests.items() if (ledger := self.ledgers[name])})
         self._history.write(lease, nodes_known="Node" not in self._installation.unread)
         with lease.writing():
-            # A mark that the sync has locked is about to be raised. To wait for it could deadlock with the sync.
-            met = NodeMark.objects.filter(cluster=cluster, node__in=names, revision__lte=self._revision)
-            NodeMark.objects.filter(pk__in=met.select_for_update(skip_locked=True)).delete()
-
-
-def rebuild(cluster: Cluster, names: list[str], installation: Installation, lease: Lease, now: datetime) -> None:
-    for chunk in mirror.chunked(names, NODES_PER_CHUNK):
-        Rebuilt(cluster, chunk, installation, now).write(lease)
+            self._marks(revision__lte=self._revision).delete()

@@ -7,7 +7,7 @@ from itertools import compress
 from time import monotonic
 from typing import TypeVar
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from koordweb.analysis import rows
 from koordweb.analysis.history.demo import invent_past
@@ -24,7 +24,7 @@ from koordweb.analysis.models import (
     TotalsSample,
 )
 from koordweb.analysis.occurring import occurring
-from koordweb.analysis.rebuilding import NODES_PER_CHUNK, Rebuilt, rebuild
+from koordweb.analysis.rebuilding import RebuiltLedgers, RebuiltNodes
 from koordweb.analysis.replacing import replace
 from koordweb.analysis.totals import Totals, cluster_totals
 from koordweb.engine.config.installation import SETTINGS_KINDS, Installation, read_installation
@@ -51,6 +51,9 @@ from koordweb.kube.reservations import Reservation
 T = TypeVar("T")
 
 _RENEW_SECONDS = 5
+_NODES_PER_CHUNK = 100
+_CROWDED_MARKS, _CROWDED_SECONDS = 300, 0.15
+"""With so many nodes waiting, and some change pressing, a round rebuilds whole nodes for about this long."""
 _MOST_LATE_NODES = 1000
 """Their rows wait in memory. Of any more, only the ledgers are built."""
 _LONGEST_HURRY_SECONDS = 5.0
@@ -68,9 +71,10 @@ def installation_of(cluster: Cluster, feeds: list[FeedState]) -> Installation:
 
 
 def recalculate(cluster: Cluster, lease: Lease, now: datetime) -> bool:
-    """`cluster` must be freshly read: the results are sure to include its `revision`, and may include more.
+    """`cluster` must be freshly read: the results include its `revision`, and may include more.
 
-    Returns False, having done nothing, while some kind is neither listed nor known to be unavailable.
+    Returns True if some nodes were left for another pass instead. Does nothing while some kind is neither listed nor
+    known to be unavailable.
     """
     feeds = list(cluster.feeds.all())
     if not feeds or not all(feed.settled for feed in feeds):
@@ -85,14 +89,16 @@ def recalculate(cluster: Cluster, lease: Lease, now: datetime) -> bool:
         with lease.writing():
             # Should this pass die, the next must not take the ledgers for those of the last settings.
             analyses.update(revision=-1)
-        rebuild(cluster, sorted(_all_nodes(cluster)), installation, lease, now)
+        for chunk in mirror.chunked(sorted(_all_nodes(cluster)), _NODES_PER_CHUNK):
+            RebuiltNodes(cluster, chunk, installation, now).write(lease)
     memory = memory_of(cluster)
-    hurries_until = monotonic() + _LONGEST_HURRY_SECONDS * (same_settings and memory.explaining_seconds > _SLOW_SECONDS)
-    state = _caught_up(cluster, installation, lease, now)
+    is_slow = same_settings and memory.explaining_seconds > _SLOW_SECONDS
+    hurries_until = monotonic() + _LONGEST_HURRY_SECONDS * is_slow
+    state, behind_since = _caught_up(cluster, installation, lease, now, is_slow)
     while monotonic() < hurries_until and _goes_on(cluster, installation):
         if (hurried := _in_a_hurry(state, memory.explained)) is not memory.explained:
             _store_pending(cluster, hurried, state, lease, has_rows)
-        state = _caught_up(cluster, installation, lease, now)
+        state, behind_since = _caught_up(cluster, installation, lease, now, is_slow)
     started, subjects = monotonic(), waiting(state)
     explanations = list(_renewing(lease, explain_all(subjects, state, rows=0)))
     memory.explaining_seconds = monotonic() - started
@@ -101,8 +107,8 @@ def recalculate(cluster: Cluster, lease: Lease, now: datetime) -> bool:
     outcome = {
         "format": rows.FORMAT,
         "generation": uuid.uuid4().hex,
-        "revision": cluster.revision,
-        "as_of": cluster.synced_at,
+        "revision": cluster.revision - bool(behind_since),
+        "as_of": min(cluster.synced_at, behind_since) if cluster.synced_at and behind_since else cluster.synced_at,
         "installation_json": settings_json,
         "totals_json": stored(totals),
         "occurring": occurring(cluster),
@@ -115,7 +121,7 @@ def recalculate(cluster: Cluster, lease: Lease, now: datetime) -> bool:
             record_sample(cluster, totals, cluster.synced_at)
     if not has_rows:
         vacuum_analyze(PendingResult, EquivalenceClass, NodeResult, StoredLedger, MirroredObject)
-    return True
+    return behind_since is not None
 
 
 def _goes_on(cluster: Cluster, installation: Installation) -> bool:
@@ -127,18 +133,34 @@ def _goes_on(cluster: Cluster, installation: Installation) -> bool:
     return True
 
 
-def _caught_up(cluster: Cluster, installation: Installation, lease: Lease, now: datetime) -> ClusterState:
-    """Rebuilds the nodes that have changed, and last, at the state's own moment, those that changed meanwhile."""
+def _caught_up(
+    cluster: Cluster, installation: Installation, lease: Lease, now: datetime, may_defer: bool
+) -> tuple[ClusterState, datetime | None]:
+    """Rebuilds the nodes that have changed, and last, at the state's own moment, those that changed meanwhile.
+
+    Where they crowd in, verdicts go first: only ledgers that lack more than a routine report are sure to be rebuilt.
+    The time is then that since which some node has waited for the rest.
+    """
+    marks = NodeMark.objects.filter(cluster=cluster).order_by("pk")
+    pressing = mirror.outdated_ledgers(cluster, by_reports_too=False)
     stale = StoredLedger.objects.filter(cluster=cluster, stale_at__lt=now).values_list("key", flat=True)
-    rebuild(cluster, list(dict.fromkeys((*_marked_nodes(cluster), *stale))), installation, lease, now)
+    names, ends_at = list(dict.fromkeys((*_nodes_of(marks), *stale))), monotonic() + _CROWDED_SECONDS
+    is_crowded = may_defer and len(names) > _CROWDED_MARKS and pressing.exists()
+    for chunk in mirror.chunked(names, _NODES_PER_CHUNK // 2 if is_crowded else _NODES_PER_CHUNK):
+        RebuiltNodes(cluster, chunk, installation, now).write(lease)
+        if is_crowded and monotonic() > ends_at:
+            break
+    rebuilding, left = (RebuiltLedgers, pressing) if is_crowded else (RebuiltNodes, marks)
+    for chunk in mirror.chunked(_nodes_of(pressing), _NODES_PER_CHUNK) if is_crowded else ():
+        RebuiltLedgers(cluster, chunk, installation, now).write(lease)
     with one_moment():
-        chunks = mirror.chunked(_marked_nodes(cluster)[:_MOST_LATE_NODES], NODES_PER_CHUNK)
-        late = [Rebuilt(cluster, chunk, installation, now) for chunk in chunks]
+        chunks = mirror.chunked(_nodes_of(left)[:_MOST_LATE_NODES], _NODES_PER_CHUNK)
+        late = [rebuilding(cluster, chunk, installation, now) for chunk in chunks]
         built = {name: ledger for rebuilt in late for name, ledger in rebuilt.ledgers.items()}
         state = memory_of(cluster).load(cluster, installation, now, built)
     for rebuilt in late:
         rebuilt.write(lease)
-    return state
+    return state, (marks.values_list("since", flat=True).first() or now) if is_crowded else None
 
 
 def _in_a_hurry(state: ClusterState, earlier: Explained) -> Explained:
@@ -178,16 +200,15 @@ def _span_nodes(cluster: Cluster, state: ClusterState, explanations: list[Explan
     return cluster_totals(memory_of(cluster).figures(cluster), state, agreement(explanations), asked)
 
 
-def _marked_nodes(cluster: Cluster) -> list[str]:
-    """Those that have waited longest first."""
-    return list(NodeMark.objects.filter(cluster=cluster).order_by("revision", "node").values_list("node", flat=True))
+def _nodes_of(marks: QuerySet[NodeMark]) -> list[str]:
+    return list(marks.values_list("node", flat=True))
 
 
 def _all_nodes(cluster: Cluster) -> set[str]:
     """Those that have results too, since they may have gone."""
     return {
         *mirror.rows_of(cluster).filter(Q(kind="Node") | Q(kind="Reservation")).values_list("node", flat=True),
-        *_marked_nodes(cluster),
+        *_nodes_of(NodeMark.objects.filter(cluster=cluster)),
         *StoredLedger.objects.filter(cluster=cluster).values_list("key", flat=True),
         *NodeResult.objects.filter(cluster=cluster).values_list("key", flat=True),
         *ReservationResult.objects.filter(cluster=cluster).values_list("node", flat=True),

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from django.db.models import QuerySet
@@ -253,8 +253,8 @@ class Results:
         """For comparing before and after: objects that it fetches inside are as old as its ledgers. Write nothing."""
         wait_for_short_log()
         with one_moment():
-            memory, now = memory_of(self.cluster), self.cluster.now()
-            yield memory.load(self.cluster, self.installation, now) if self.analysis else self.state()
+            load = partial(memory_of(self.cluster).load, self.cluster, self.installation, self.cluster.now())
+            yield load(with_reports=True) if self.analysis else self.state()
 
     def lasting_state(self) -> ClusterState:
         """Steady for as long as it is kept, as a long search needs, at the price of reading every node."""

@@ -44,7 +44,8 @@ def recalculation(lease: Lease) -> float:
     started = monotonic()
     _passes.add(lease)
     try:
-        recalculate(cluster, lease, cluster.now())
+        if recalculate(cluster, lease, cluster.now()):
+            request_recalculation(cluster)
     finally:
         _passes.discard(lease)
     took = monotonic() - started

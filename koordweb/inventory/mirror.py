@@ -149,24 +149,32 @@ class Update:
             seen.append(SeenNode(new.name, version, before, new.metadata.annotations))
         return seen
 
-    def apply(self) -> None:
+    def apply(self, *, is_routine: bool = False) -> None:
         """Call inside a transaction."""
         if self._removed:
             self._rows.filter(key__in=self._removed).delete()
         upsert(MirroredObject, _Row._fields[:3], _Row._fields[3:], self._written)
         if self.changes_anything:
-            announce(self._cluster, self._nodes - {""})
+            announce(self._cluster, self._nodes - {""}, is_routine=is_routine)
         if self._seen:
             nodes_seen.send(Cluster, cluster=self._cluster, nodes=self._seen)
 
 
-def announce(cluster: Cluster, nodes: Collection[str] = ()) -> None:
+def announce(cluster: Cluster, nodes: Collection[str] = (), *, is_routine: bool = False) -> None:
     """Raise the mirror's revision, marking the nodes whose ledgers are now out of date."""
     clusters = Cluster.objects.filter(pk=cluster.pk)
     clusters.update(revision=F("revision") + 1)
     revision = clusters.values_list("revision", flat=True).get()
-    upsert(NodeMark, ("cluster", "node"), ("revision",), [(cluster.pk, node, revision) for node in sorted(nodes)])
+    raised = ("revision",) if is_routine else ("revision", "pressing_revision")
+    marks = [(cluster.pk, node, *[revision] * len(raised)) for node in sorted(nodes)]
+    upsert(NodeMark, ("cluster", "node"), raised, marks)
     mirror_changed.send(Cluster, cluster=cluster)
+
+
+def outdated_ledgers(cluster: Cluster, *, by_reports_too: bool) -> QuerySet[NodeMark]:
+    """The marks of nodes whose stored ledger lacks a change."""
+    latest = F("revision" if by_reports_too else "pressing_revision")
+    return NodeMark.objects.filter(cluster=cluster, ledger_revision__lt=latest)
 
 
 def _columns(found: KubeObject) -> tuple[str, str, bool, int, bytes]:

@@ -3,6 +3,7 @@ from functools import cached_property
 
 import msgspec
 from django.db import models
+from django.db.models.functions import Now
 from django.utils import timezone
 from django.utils.translation import gettext_lazy
 
@@ -113,6 +114,11 @@ class NodeMark(models.Model):
     cluster = models.ForeignKey(Cluster, models.CASCADE, db_index=False)
     node = models.TextField()
     revision = models.BigIntegerField()
+    pressing_revision = models.BigIntegerField(db_default=0, help_text="Of its last change that was no routine report.")
+    ledger_revision = models.BigIntegerField(
+        db_default=0, help_text="Up to which its stored ledger is ahead of its other rows."
+    )
+    since = models.DateTimeField(db_default=Now())
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["cluster", "node"], name="one_mark_per_node")]

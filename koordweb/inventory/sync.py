@@ -33,7 +33,7 @@ def follow(cluster: Cluster, source: Source, lease: Lease, seconds: float = SLIC
             news = [item for item in items if not isinstance(item, Identity)]
             has_changed = writer.write(routine.sift(news))
             if routine.are_due(seconds_held(writer.states.values()), pass_is_due=has_changed):
-                writer.write(routine.release())
+                writer.write(routine.release(), is_routine=True)
             for identity in (item for item in items if isinstance(item, Identity)):
                 if reading and not identity.agrees_with(cluster.fingerprint):
                     return
@@ -52,7 +52,7 @@ def follow(cluster: Cluster, source: Source, lease: Lease, seconds: float = SLIC
                 next_heartbeat = time.monotonic() + _HEARTBEAT_SECONDS
                 if not _configured_as_before(cluster):
                     return
-        writer.write(routine.release())
+        writer.write(routine.release(), is_routine=True)
 
 
 def _changes_deployments(item: FeedEvent) -> bool:

@@ -32,7 +32,7 @@ class Writer:
         """For each list in progress, the keys that it has held so far."""
         self._current: set[str] = set()
         """The feeds that this writer has heard from, and that have not failed since."""
-        self._has_changed = False
+        self._has_changed = self._is_routine = False
 
     @property
     def in_a_list(self) -> bool:
@@ -74,9 +74,9 @@ class Writer:
                     fresh = {"cursor": "", "complete": False, "state": State.LISTING}
                     self._save(self.states[name], schema_hash=schema_hash, **fresh)
 
-    def write(self, news: Iterable[FeedEvent]) -> bool:
+    def write(self, news: Iterable[FeedEvent], *, is_routine: bool = False) -> bool:
         """Whether any object has changed. A feed's consecutive watch events share a transaction."""
-        self._has_changed = False
+        self._has_changed, self._is_routine = False, is_routine
         runs: dict[Feed, list[Batch]] = defaultdict(list)
         for item in news:
             if isinstance(item, Events):
@@ -152,7 +152,7 @@ class Writer:
         update, before = mirror.Update(self._cluster, feed, objects), (state.gap, state.settled)
         self._has_changed |= update.changes_anything
         with self._lease.writing():
-            update.apply()
+            update.apply(is_routine=self._is_routine)
             self._save(state, **fields)
             if (state.gap, state.settled) != before:
                 mirror.announce(self._cluster)

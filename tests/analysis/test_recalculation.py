@@ -18,8 +18,11 @@ from koordweb.engine.reports.nodes import NodeAccount
 from koordweb.engine.state.gangs import gang_named
 from koordweb.engine.whatif.simulate import simulate
 from koordweb.inventory import bulk_sql, mirror
+from koordweb.inventory.inbox import Events
 from koordweb.kube import keys
 from koordweb.kube.objects import Objects
+from koordweb.sources.base import Batch
+from koordweb.sources.demo.cluster import as_object
 from koordweb.wording import to_json
 from tests.support import scene
 from tests.support.mirrored import Mirrored, stored
@@ -195,6 +198,49 @@ def test_a_hurried_pass_stores_each_new_verdict_at_once_and_ends_as_any_other(mi
     assert mirrored.results.analysis.revision == mirrored.results.cluster.revision
     Analysis.objects.all().delete()
     assert stored(mirrored.settle()) == after
+
+
+def test_in_a_crowd_verdicts_go_first_and_the_age_of_the_results_says_so(monkeypatch):
+    names, now = [f"node-{number}" for number in range(5)], timezone.now()
+    manifests = [*scene.installation(), *map(scene.node, names), scene.pod("big", "10")]
+    mirrored = Mirrored().list(manifests).settle(now)
+    fillers = [scene.pod(f"on-{name}", "10", on=name) for name in names]
+    for filler in fillers:
+        mirrored.change(filler)
+    changed_at = timezone.now()
+
+    with monkeypatch.context() as patched:
+        for name, value in {
+            "SLOW_SECONDS": -1,
+            "CROWDED_MARKS": 0,
+            "CROWDED_SECONDS": -1,
+            "NODES_PER_CHUNK": 2,
+        }.items():
+            patched.setattr(recalculation, f"_{name}", value)
+        results = mirrored.settle(now).results
+        patched.delattr(memory, "build_ledger")
+        elsewhere = ClusterMemory().load(mirrored.cluster, results.installation, now)
+
+    assert results.pending().get().explanation.verdict == "blocked"
+    assert [ledger.free("cpu") for ledger in elsewhere.ledgers] == [6000] * 5
+    assert [row.free_cpu for row in results.nodes()] == [6000, *[16000] * 4]
+    assert results.as_of <= changed_at < results.cluster.synced_at
+    assert stored(mirrored.settle(now)) == stored(Mirrored("anew").list([*manifests, *fillers]).settle(now))
+
+
+def test_a_routine_report_enters_a_what_if_at_once_and_other_states_with_the_next_pass(mirrored):
+    report = Batch([(as_object(scene.metric("classes", {"web-0": "7"})), True)], "2")
+    before = mirrored.results.state().ledger("classes")
+
+    mirrored.writer.write([Events(mirrored.feeds["NodeMetric"], report)], is_routine=True)
+
+    assert (
+        ClusterMemory().load(mirrored.cluster, mirrored.results.installation, timezone.now()).ledger("classes")
+        == before
+    )
+    with mirrored.results.steady_state() as steady:
+        assert before != steady.ledger("classes")
+    assert mirrored.settle().results.state().ledger("classes") == steady.ledger("classes")
 
 
 def test_a_hurried_pass_ends_when_the_settings_change(mirrored, hurried):
