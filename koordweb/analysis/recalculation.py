@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from itertools import compress
-from time import monotonic
+from time import monotonic, thread_time
 from typing import TypeVar
 
 from django.db.models import Q, QuerySet
@@ -59,7 +59,7 @@ _MOST_LATE_NODES = 1000
 _LONGEST_HURRY_SECONDS = 5.0
 """While changes keep coming, all but verdicts and nodes wait so long."""
 _SLOW_SECONDS = 0.1
-"""Where explaining all pending pods is quicker than this, nothing needs to wait."""
+"""Where explaining all pending pods takes less CPU time than this, nothing needs to wait."""
 
 
 def installation_of(cluster: Cluster, feeds: list[FeedState]) -> Installation:
@@ -99,9 +99,9 @@ def recalculate(cluster: Cluster, lease: Lease, now: datetime) -> bool:
         if (hurried := _in_a_hurry(state, memory.explained)) is not memory.explained:
             _store_pending(cluster, hurried, state, lease, has_rows)
         state, behind_since = _caught_up(cluster, installation, lease, now, is_slow)
-    started, subjects = monotonic(), waiting(state)
+    started, subjects = thread_time(), waiting(state)
     explanations = list(_renewing(lease, explain_all(subjects, state, rows=0)))
-    memory.explaining_seconds = monotonic() - started
+    memory.explaining_seconds = thread_time() - started
     _store_pending(cluster, list(zip(subjects, explanations, strict=True)), state, lease, has_rows)
     totals = _span_nodes(cluster, state, explanations, lease)
     outcome = {

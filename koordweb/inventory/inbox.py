@@ -10,8 +10,10 @@ from koordweb.sources.feeds import Feed
 
 _ROOM = 2000
 """Objects. Enough that a reader keeps reading while the writer commits."""
-_GATHER_SECONDS = 0.1
-"""Watch events that arrive this close together share a transaction."""
+_GATHER_SECONDS, _LONGEST_GATHER_SECONDS = 0.1, 0.5
+"""Watch events that arrive this close together share a transaction. The first is for each cluster that the process
+follows, since a transaction costs more than its rows."""
+_open: set["Inbox"] = set()
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class Inbox:
         self._changed = threading.Condition()
         self._items: list[FeedEvent | Identity] = []
         self._objects = 0
+        _open.add(self)
 
     def put(self, item: FeedEvent | Identity) -> bool:
         """Waits for room. False once the sync has stopped."""
@@ -61,13 +64,14 @@ class Inbox:
                 return []
             only_events = all(isinstance(item, Events) for item in self._items) and self._objects < _ROOM
         if only_events:
-            time.sleep(_GATHER_SECONDS)
+            time.sleep(min(_GATHER_SECONDS * len(_open), _LONGEST_GATHER_SECONDS))
         with self._changed:
             items, self._items, self._objects = self._items, [], 0
             self._changed.notify_all()
         return items
 
     def close(self) -> None:
+        _open.discard(self)
         with self._changed:
             self.closed.set()
             self._changed.notify_all()

@@ -17,8 +17,8 @@ from koordweb.sources.feeds import Feed
 
 _NODES_PER_SECOND_HELD, _LONGEST_SECONDS = 100, 10
 _MOST_HELD = 1500
-_FEW = 100
-"""So many may join another change's pass without making it late."""
+_COMPANY = range(20, 101)
+"""So many are worth a transaction, and may join another change's pass without making it late."""
 
 
 def seconds_held(feeds: Iterable[FeedState]) -> int:
@@ -60,7 +60,7 @@ class RoutineReports:
             return False
         count = self._objects.total()
         is_late = not 0 <= (timezone.now() - self.since).total_seconds() < seconds
-        return is_late or count > _MOST_HELD or (pass_is_due and count <= _FEW)
+        return is_late or count > _MOST_HELD or (pass_is_due and count in _COMPANY)
 
     def release(self) -> list[FeedEvent]:
         held, self._held, self._objects, self.since = self._held, {}, Counter(), None

@@ -74,7 +74,7 @@ def test_no_cursor_or_change_overtakes_a_report_of_its_feed(cluster):
 
 def test_reports_wait_only_in_a_large_cluster_and_a_few_join_another_change(cluster):
     routine, report = RoutineReports(cluster.cluster), event(cluster, scene.metric("a"))
-    routine.sift([report])
+    routine.sift([report] * 20)
     assert [routine.are_due(*case) for case in ((SMALL, False), (LARGE, True), (LARGE, False))] == [True, True, False]
 
     routine.sift([report] * 200)
