@@ -52,8 +52,8 @@ T = TypeVar("T")
 
 _RENEW_SECONDS = 5
 _NODES_PER_CHUNK = 100
-_CROWDED_MARKS, _CROWDED_SECONDS = 300, 0.15
-"""With so many nodes waiting, and some change pressing, a round rebuilds whole nodes for about this long."""
+_CROWDED_MARKS, _CROWDED_SECONDS, _UNPRESSED_SECONDS = 300, 0.4, 3.0
+"""With so many nodes waiting, a round rebuilds whole nodes for about this long: less while some change is pressing."""
 _MOST_LATE_NODES = 1000
 """Their rows wait in memory. Of any more, only the ledgers are built."""
 _LONGEST_HURRY_SECONDS = 5.0
@@ -144,12 +144,13 @@ def _caught_up(
     marks = NodeMark.objects.filter(cluster=cluster).order_by("pk")
     pressing = mirror.outdated_ledgers(cluster, by_reports_too=False)
     stale = StoredLedger.objects.filter(cluster=cluster, stale_at__lt=now).values_list("key", flat=True)
-    names, ends_at = list(dict.fromkeys((*_nodes_of(marks), *stale))), monotonic() + _CROWDED_SECONDS
-    is_crowded = may_defer and len(names) > _CROWDED_MARKS and pressing.exists()
-    for chunk in mirror.chunked(names, _NODES_PER_CHUNK // 2 if is_crowded else _NODES_PER_CHUNK):
+    names, started, is_crowded = list(dict.fromkeys((*_nodes_of(marks), *stale))), monotonic(), False
+    for chunk in mirror.chunked(names, _NODES_PER_CHUNK):
+        if may_defer and len(names) > _CROWDED_MARKS and chunk[0] != names[0]:
+            took = monotonic() - started
+            if is_crowded := took > _UNPRESSED_SECONDS or (took > _CROWDED_SECONDS and pressing.exists()):
+                break
         RebuiltNodes(cluster, chunk, installation, now).write(lease)
-        if is_crowded and monotonic() > ends_at:
-            break
     rebuilding, left = (RebuiltLedgers, pressing) if is_crowded else (RebuiltNodes, marks)
     for chunk in mirror.chunked(_nodes_of(pressing), _NODES_PER_CHUNK) if is_crowded else ():
         RebuiltLedgers(cluster, chunk, installation, now).write(lease)

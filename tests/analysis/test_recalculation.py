@@ -223,7 +223,7 @@ def test_in_a_crowd_verdicts_go_first_and_the_age_of_the_results_says_so(monkeyp
 
     assert results.pending().get().explanation.verdict == "blocked"
     assert [ledger.free("cpu") for ledger in elsewhere.ledgers] == [6000] * 5
-    assert [row.free_cpu for row in results.nodes()] == [6000, *[16000] * 4]
+    assert [row.free_cpu for row in results.nodes()] == [6000, 6000, 16000, 16000, 16000]
     assert results.as_of <= changed_at < results.cluster.synced_at
     assert stored(mirrored.settle(now)) == stored(Mirrored("anew").list([*manifests, *fillers]).settle(now))
 
