@@ -95,6 +95,7 @@ def _measure(nodes: int, folder: Path, arguments: argparse.Namespace, soak_minut
         with traffic.running():
             listing = Listing(plane, folder / "pages", rounds=2 if nodes <= why.MOST_NODES else 1)
             report.add("raw paged LIST", listing.seconds, "s")
+            report.add("raw LIST in pages as large as koordweb's", listing.seconds_in_large_pages, "s")
             kubectl_seconds = None
             if "why" in only and nodes <= why.MOST_NODES:
                 with report.part("why"):

@@ -19,6 +19,9 @@ T = TypeVar("T")
 
 FIELD_MANAGER = "koordweb"
 PAGE_SIZE = 500
+"""Of a list's first page, as kubectl has it, and of each batch."""
+MOST_BATCHES, _PAGE_BYTES = 4, 12 * 1024**2
+"""A later page holds up to so many batches, if they fit in about this size."""
 _WATCH_SECONDS = (20, 40)
 """Short, because only a watch that ends on time shows that its connection was still alive."""
 _GRACE_SECONDS = 10
@@ -81,8 +84,10 @@ class LiveSource:
         return Identity(" ".join((self._connection.address, *uids)), version)
 
     def list(self, feed: Feed) -> Iterator[Batch]:
-        query = _selectors(feed) | {"limit": PAGE_SIZE}
-        return _Pages(feed, lambda token: self._fetch(_Page, feed.path, query | {"continue": token}))
+        def page(token: str, limit: int) -> _Page:
+            return self._fetch(_Page, feed.path, _selectors(feed) | {"limit": limit, "continue": token})
+
+        return _Pages(feed, page)
 
     def watch(self, feed: Feed, cursor: str) -> Iterator[Batch]:
         seconds = random.randint(*_WATCH_SECONDS)
@@ -127,30 +132,43 @@ class LiveSource:
 
 
 class _Pages(Iterator[Batch]):
-    """The API server prepares each page while the one before is decoded. A page that fails can be asked for again."""
+    """The API server prepares each page while the one before is decoded. A page that fails can be asked for again.
 
-    def __init__(self, feed: Feed, fetch: Callable[[str], _Page]) -> None:
+    etcd counts all the keys that are left for every page, so a long list is much quicker in larger ones.
+    """
+
+    def __init__(self, feed: Feed, fetch: Callable[[str, int], _Page]) -> None:
         self._feed, self._fetch = feed, fetch
         self._token: str | None = ""
+        self._limit, self._version = PAGE_SIZE, ""
         self._ahead: Future[_Page] | None = None
+        self._undecoded: list[msgspec.Raw] = []
 
     def __next__(self) -> Batch:
+        if not self._undecoded:
+            self._turn_page()
+        changes = [(self._feed.kind.read(item), True) for item in self._undecoded[:PAGE_SIZE]]
+        del self._undecoded[:PAGE_SIZE]
+        return Batch(changes, "" if self._token or self._undecoded else self._version)
+
+    def _turn_page(self) -> None:
         if self._token is None:
             raise StopIteration
         ahead, self._ahead = self._ahead, None
-        page = ahead.result() if ahead else self._fetch(self._token)
-        token = page.metadata.token
-        ahead = self._fetch_ahead(token) if token else None
-        changes = [(self._feed.kind.read(item), True) for item in page.items or ()]
-        self._token, self._ahead = token or None, ahead
-        return Batch(changes, "" if token else page.metadata.resource_version)
+        page = ahead.result() if ahead else self._fetch(self._token, self._limit)
+        self._undecoded, self._version = page.items or [], page.metadata.resource_version
+        if size := sum(map(len, self._undecoded)):
+            fitting = _PAGE_BYTES * len(self._undecoded) // size
+            self._limit = PAGE_SIZE * max(1, min(fitting // PAGE_SIZE, MOST_BATCHES))
+        self._token = page.metadata.token or None
+        self._ahead = self._fetch_ahead(self._token) if self._token else None
 
     def _fetch_ahead(self, token: str) -> Future[_Page]:
         future: Future[_Page] = Future()
 
         def fetch() -> None:
             try:
-                future.set_result(self._fetch(token))
+                future.set_result(self._fetch(token, self._limit))
             except Exception as error:
                 future.set_exception(error)
 

@@ -14,6 +14,8 @@ from koordweb.inventory.sync import follow
 from koordweb.jobs.leases import stopping
 from koordweb.kube.kinds import KINDS
 from koordweb.sources import live
+from koordweb.sources.connection import Connection
+from koordweb.sources.feeds import Feed
 from tests.support import scene
 from tests.support.control_plane import started_control_plane
 from tests.support.mirrored import lease_for
@@ -71,6 +73,22 @@ def test_every_page_of_every_kind_is_mirrored(plane, monkeypatch):
         assert {feed.kind for feed in cluster.feeds.all()} == set(KINDS)
         for kind in ("Node", "Pod", "Reservation", "NodeMetric", "NodeResourceTopology", "Deployment"):
             assert names(cluster, kind) == {item["metadata"]["name"] for item in plane.get(kind)["items"]}
+
+
+@pytest.mark.parametrize(("page_bytes", "later_limit"), [(live._PAGE_BYTES, 4), (1, 1)])
+def test_later_pages_are_larger_unless_their_objects_are(plane, monkeypatch, page_bytes, later_limit):
+    monkeypatch.setattr(live, "PAGE_SIZE", 1)
+    monkeypatch.setattr(live, "_PAGE_BYTES", page_bytes)
+    limits, fetch = [], Connection.fetch
+    monkeypatch.setattr(Connection, "fetch", lambda *a, **k: limits.append(a[2]["limit"]) or fetch(*a, **k))
+
+    with closing(source_of(cluster_of(plane))) as source:
+        batches = list(source.list(Feed(KINDS["Pod"])))
+
+    listed = [item["metadata"]["name"] for item in plane.get("Pod")["items"]]
+    assert [[pod.name for pod, _ in batch.changes] for batch in batches] == [[name] for name in listed]
+    assert [bool(batch.cursor) for batch in batches] == [False] * (len(listed) - 1) + [True]
+    assert limits[0] == 1 and set(limits[1:]) == {later_limit}
 
 
 def test_private_values_are_never_stored(plane):
