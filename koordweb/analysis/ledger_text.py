@@ -23,7 +23,8 @@ class LedgerTexts:
 
     def written(self, ledger: Ledger) -> bytes:
         text, pods = _encode_lines(ledger.pods), ledger.pods
-        ledger.pods = self._kept(ledger.name, text, lambda _: pods)
+        known = self._known.get(ledger.name)
+        ledger.pods = known[1] if known and known[1] == pods else self._kept(ledger.name, text, lambda _: pods)
         share_figures(ledger)
         return stored(replace(ledger, pods=[])) + b"\n" + text
 

@@ -1,6 +1,5 @@
 """Each process keeps a cluster's ledgers in memory, and rereads only those that have changed."""
 
-import math
 import threading
 from collections.abc import Callable, Collection, Iterator
 from datetime import datetime, timedelta
@@ -14,14 +13,16 @@ from django.db.models import QuerySet
 from koordweb.analysis.bound_pods import BoundPods
 from koordweb.analysis.ledger_text import LedgerTexts
 from koordweb.analysis.models import Analysis, NodeResult, StoredLedger
+from koordweb.analysis.pace import Pace
 from koordweb.analysis.running_usage import RunningUsage
 from koordweb.analysis.totals import NodeFigures
 from koordweb.engine.config.installation import Installation
 from koordweb.engine.explain.explanations import Explanation
 from koordweb.engine.framework.cycle_state import Subject
+from koordweb.engine.ledger.bound_pods import Workload
 from koordweb.engine.ledger.build import build_ledger
 from koordweb.engine.ledger.node import Ledger
-from koordweb.engine.reports.usage import NodeTallies, Tally, Workload
+from koordweb.engine.reports.usage import NodeTallies, Tally
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.inventory import mirror
 from koordweb.inventory.bulk_sql import fetch, one_moment
@@ -81,9 +82,8 @@ class ClusterMemory:
         self._generation = self._figures_generation = ""
         self.bound_pods, self._readers_pods = BoundPods(for_findings=True), BoundPods(for_findings=False)
         self.explained: Explained = []
-        """As this process last stored them."""
-        self.explaining_seconds = math.inf
-        """That the last pass took over them. After a restart, with its backlog, they are taken to be slow."""
+        """As this process's last round left them."""
+        self.pace = Pace()
 
     def expect(self, ledgers: dict[int, Ledger]) -> None:
         """By their rows' digests, ledgers that this process has just stored."""
@@ -127,10 +127,9 @@ class ClusterMemory:
     def _ahead_of_store(
         self, cluster: Cluster, installation: Installation, given: _Ledgers, with_reports: bool
     ) -> _Ledgers:
-        outdated, needed = (
-            list(mirror.outdated_ledgers(cluster, by_reports_too=too).values_list("node", "revision"))
-            for too in (True, with_reports)
-        )
+        marks = mirror.outdated_ledgers(cluster)
+        outdated = [(node, revision) for node, revision, _ in marks]
+        needed = [(node, revision) for node, revision, is_pressing in marks if is_pressing or with_reports]
         earlier = self._ahead if self._latest and self._latest.installation == installation else {}
         missing = {mark[0]: mark for mark in needed if mark not in earlier and mark[0] not in given}
         sources = self._readers_pods.read(cluster, list(missing), installation)

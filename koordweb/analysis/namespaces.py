@@ -14,10 +14,11 @@ from django.db.models import Count
 from koordweb.analysis.memory import memory_of
 from koordweb.analysis.results import Missing, Results
 from koordweb.engine.calculation import account_for
+from koordweb.engine.ledger.bound_pods import Workload
 from koordweb.engine.reports.eviction import EvictionRisk, eviction_risk
 from koordweb.engine.reports.gpu_room import likely_pool_label
 from koordweb.engine.reports.quota_tree import QuotaEntry
-from koordweb.engine.reports.usage import NOTHING, Tally, Usage, Workload, summed, usage_of
+from koordweb.engine.reports.usage import NOTHING, Tally, Usage, summed, usage_of
 from koordweb.engine.state.quotas import Directory
 from koordweb.inventory import mirror
 from koordweb.kube.components import DaemonSet

@@ -1,6 +1,8 @@
 """Everything that is stored of single nodes, worked out again from the mirror."""
 
+from collections.abc import Callable
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from django.db.models import QuerySet
@@ -34,10 +36,15 @@ class RebuiltLedgers:
         self.ledgers: dict[str, Ledger | None] = dict.fromkeys(names)
         """None for a node that has gone."""
         self._ledger_columns: dict[str, Columns] = {}
-        with one_moment():
-            self._revision = Cluster.objects.values_list("revision", flat=True).get(pk=cluster.pk)
-            for source, objects in self._memory.bound_pods.read(cluster, names, installation):
-                self._add(source, objects)
+        if names:
+            with one_moment():
+                self._revision = Cluster.objects.values_list("revision", flat=True).get(pk=cluster.pk)
+                for source, objects in self._memory.bound_pods.read(cluster, names, installation):
+                    self._add(source, objects)
+
+    def write(self, lease: Lease) -> None:
+        if self._names:
+            self._write(lease)
 
     def _add(self, source: NodeObjects | None, objects: Objects) -> None:
         if source:
@@ -47,14 +54,12 @@ class RebuiltLedgers:
         self.ledgers[ledger.name] = ledger
         self._ledger_columns[ledger.name] = {"stale_at": stale_at, "body": self._memory.ledger_texts.written(ledger)}
 
-    def write(self, lease: Lease) -> None:
-        self._replace(lease)
-        with lease.writing():
-            self._marks().update(ledger_revision=self._revision)
+    def _write(self, lease: Lease) -> None:
+        self._replace(lease, then=[lambda: self._marks().update(ledger_revision=self._revision)])
 
-    def _replace(self, lease: Lease, *others: Replacement[Any]) -> None:
+    def _replace(self, lease: Lease, *others: Replacement[Any], then: list[Callable[[], object]]) -> None:
         own = rows.node_rows(StoredLedger, self._cluster.pk, self._names, self._ledger_columns)
-        replace(lease, own, *others)
+        replace(lease, own, *others, then=then)
         self._memory.expect({digest: ledger for name, digest in own.digests.items() if (ledger := self.ledgers[name])})
 
     def _marks(self, **conditions: int) -> QuerySet[NodeMark]:
@@ -64,11 +69,10 @@ class RebuiltLedgers:
 
 
 class RebuiltNodes(RebuiltLedgers):
-    """With their reports, findings and history, which take as long again."""
+    """With their reports, findings and history. What reads no more objects is worked out only when it is written."""
 
     def __init__(self, cluster: Cluster, names: list[str], installation: Installation, now: datetime) -> None:
-        self._history = BatchRecorder(cluster, names, now)
-        self._node_columns: dict[str, Columns] = {}
+        self._accounts: list[NodeAccount] = []
         self._findings = {name: list[Finding]() for name in names}
         self._reservations: list[ReservationReport] = []
         super().__init__(cluster, names, installation, now)
@@ -77,21 +81,25 @@ class RebuiltNodes(RebuiltLedgers):
         if source is None:
             self._reservations += [reservation_report(own, self._installation) for own in objects.of(Reservation)]
             return
-        name, account = source.node.name, NodeAccount(source, self._now)
+        self._accounts.append(account := NodeAccount(source, self._now))
         self._keep(account.ledger, account.colocation.stale_at)
-        self._node_columns[name] = rows.node_columns(account.report()) | {"tallies": stored(account.tallies())}
-        self._findings[name] = node_findings(account)
-        self._history.note(account)
-        self._reservations += account.reservations()
+        self._findings[source.node.name] = node_findings(account)
 
-    def write(self, lease: Lease) -> None:
-        cluster, names = self._cluster, self._names
+    def _write(self, lease: Lease) -> None:
+        cluster, names, columns = self._cluster, self._names, {}
+        history = BatchRecorder(cluster, names, self._now)
+        while self._accounts:
+            account = self._accounts.pop()
+            columns[account.ledger.name] = rows.node_columns(account.report()) | {"tallies": stored(account.tallies())}
+            history.note(account)
+            self._reservations += account.reservations()
         self._replace(
             lease,
-            rows.node_rows(NodeResult, cluster.pk, names, self._node_columns),
+            rows.node_rows(NodeResult, cluster.pk, names, columns),
             rows.reservation_rows(cluster.pk, names, self._reservations),
             rows.finding_rows(cluster.pk, self._findings),
+            then=[
+                partial(history.write, nodes_known="Node" not in self._installation.unread),
+                self._marks(revision__lte=self._revision).delete,
+            ],
         )
-        self._history.write(lease, nodes_known="Node" not in self._installation.unread)
-        with lease.writing():
-            self._marks(revision__lte=self._revision).delete()

@@ -1,7 +1,7 @@
 """Writing only the result rows that differ."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any, Generic, TypeVar
 
@@ -48,10 +48,14 @@ class Replacement(Generic[R]):
             yield len(gone), self._scope.filter(key__in=gone).delete
 
 
-def replace(lease: Lease, *replacements: Replacement[Any]) -> None:
-    """Later replacements may refer to earlier ones' rows, so they are written after them and pruned before them."""
+def replace(lease: Lease, *replacements: Replacement[Any], then: Iterable[Callable[[], object]] = ()) -> None:
+    """Later replacements may refer to earlier ones' rows, so they are written after them and pruned before them.
+
+    `then` are small writes that join the last transaction.
+    """
     steps = deque(step for replacement in replacements for step in replacement.writes())
     steps += (step for replacement in reversed(replacements) for step in replacement.prunings())
+    steps += ((0, write) for write in then)
     while steps:
         room = ROWS_PER_TRANSACTION
         with lease.writing():

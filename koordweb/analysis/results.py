@@ -1,7 +1,7 @@
 """Reading a cluster's results: what pages and the API both ask."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 from functools import cached_property, partial
@@ -256,10 +256,10 @@ class Results:
             load = partial(memory_of(self.cluster).load, self.cluster, self.installation, self.cluster.now())
             yield load(with_reports=True) if self.analysis else self.state()
 
-    def lasting_state(self) -> ClusterState:
+    def lasting_state(self, give_way: Callable[[], None]) -> ClusterState:
         """Steady for as long as it is kept, as a long search needs, at the price of reading every node."""
         with self.steady_state() as state:
-            return state.fetching_from(mirror.copy_of_nodes(self.cluster, state.positions))
+            return state.fetching_from(mirror.copy_of_nodes(self.cluster, state.positions, give_way))
 
     def explain(self, subject: Subject, every_node: bool = False) -> Explanation:
         """With its node table, preemption and remedies. `every_node` gives the whole table instead of remedies."""

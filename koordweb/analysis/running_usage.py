@@ -6,7 +6,8 @@ from operator import add, sub
 
 import msgspec
 
-from koordweb.engine.reports.usage import NOTHING, NodeTallies, Tally, Workload, unmeasured
+from koordweb.engine.ledger.bound_pods import Workload
+from koordweb.engine.reports.usage import NOTHING, NodeTallies, Tally, unmeasured
 
 _decode = msgspec.json.Decoder(list[tuple[Workload, tuple[int, ...]]]).decode
 

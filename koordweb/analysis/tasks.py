@@ -4,6 +4,7 @@ from typing import Any
 
 from django.utils import timezone
 
+from koordweb.analysis.memory import memory_of
 from koordweb.analysis.recalculation import recalculate
 from koordweb.inventory.models import Cluster
 from koordweb.inventory.routine import seconds_held
@@ -14,8 +15,8 @@ from koordweb.jobs.tasks import job
 RECALCULATE = "koordweb.recalculate"
 _CLOCK_SECONDS = (30, 60)
 """The range of the wait for a pass that nothing asked for. Metrics go stale with no event to say so."""
-_IDLE_SHARE = 0.005
-_SHORTEST_PASS_SECONDS = 0.5
+_CLOCK_CYCLES = 16
+_SHORTEST_PASS_SECONDS = 0.25
 """Changes that come one after another share a pass."""
 
 _passes: set[Lease] = set()
@@ -44,13 +45,13 @@ def recalculation(lease: Lease) -> float:
     started = monotonic()
     _passes.add(lease)
     try:
-        if recalculate(cluster, lease, cluster.now()):
-            request_recalculation(cluster)
+        seconds = recalculate(cluster, lease, cluster.now())
     finally:
         _passes.discard(lease)
     took = monotonic() - started
-    if cluster.captured_at is None:
-        seconds = min(max(took / _IDLE_SHARE, _CLOCK_SECONDS[0]), _CLOCK_SECONDS[1])
+    if seconds is None and cluster.captured_at is None:
+        seconds = max(_CLOCK_SECONDS[0], min(_CLOCK_CYCLES * memory_of(cluster).pace.cycle_seconds, _CLOCK_SECONDS[1]))
+    if seconds is not None and not lease.is_requested():
         request(RECALCULATE, cluster.pk, at=timezone.now() + timedelta(seconds=seconds))
     stopping.wait(_SHORTEST_PASS_SECONDS - took)
     # Another worker would have to read the cluster into its own memory for the next routine reports.

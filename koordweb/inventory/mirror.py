@@ -22,7 +22,7 @@ from koordweb.sources.feeds import Feed
 T = TypeVar("T")
 
 ROWS_PER_TRANSACTION = 500
-_NODES_PER_QUERY = 100
+_NODES_PER_QUERY, _KEYS_PER_QUERY = 100, 5000
 StoredRow = tuple[int, str, bytes, bool]
 """Its digest, and the arguments of `restore`."""
 
@@ -53,6 +53,14 @@ def restored(rows: QuerySet[MirroredObject]) -> list[KubeObject]:
     return [restore(*columns) for columns in rows.values_list("kind", "body", "unreadable")]
 
 
+def keys_of(rows: QuerySet[MirroredObject]) -> Iterator[str]:
+    """Of rows of one kind. They are read a few at a time, since a process keeps the memory that it once needed."""
+    last = ""
+    while found := fetch(rows.filter(key__gt=last).order_by("key").values_list("key")[:_KEYS_PER_QUERY]):
+        for (last,) in found:
+            yield last
+
+
 def rows_on_nodes(
     cluster: Cluster, names: Iterable[str], known: Mapping[str, Container[int]]
 ) -> Iterator[tuple[str, list[int], list[StoredRow]]]:
@@ -77,13 +85,21 @@ def on_nodes(cluster: Cluster, names: Iterable[str]) -> Iterator[tuple[str, Obje
         yield node, Objects([restore(*row[1:]) for row in rows])
 
 
-def copy_of_nodes(cluster: Cluster, names: Iterable[str]) -> Callable[[Collection[str]], dict[str, Objects]]:
+def copy_of_nodes(
+    cluster: Cluster, names: Iterable[str], after_each: Callable[[], None]
+) -> Callable[[Collection[str]], dict[str, Objects]]:
     """Reads these nodes' objects now, and gives them by name at any later time. Each node takes a few kilobytes."""
-    found = rows_on_nodes(cluster, names, {})
-    packed = {node: zlib.compress(msgspec.msgpack.encode(rows), level=1) for node, _, rows in found}
+    packed, example = {}, b""
+    for node, _, rows in rows_on_nodes(cluster, names, {}):
+        # Nodes are much alike, so the first is a good dictionary for the rest.
+        example = example or msgspec.msgpack.encode(rows)
+        packer = zlib.compressobj(level=1, zdict=example)
+        packed[node] = packer.compress(msgspec.msgpack.encode(rows)) + packer.flush()
+        after_each()
 
     def unpacked(node: str) -> Objects:
-        return Objects([restore(*row[1:]) for row in msgspec.msgpack.decode(zlib.decompress(packed[node]))])
+        rows = msgspec.msgpack.decode(zlib.decompressobj(zdict=example).decompress(packed[node]))
+        return Objects([restore(*row[1:]) for row in rows])
 
     return lambda wanted: {node: unpacked(node) for node in wanted if node in packed}
 
@@ -163,18 +179,19 @@ class Update:
 def announce(cluster: Cluster, nodes: Collection[str] = (), *, is_routine: bool = False) -> None:
     """Raise the mirror's revision, marking the nodes whose ledgers are now out of date."""
     clusters = Cluster.objects.filter(pk=cluster.pk)
-    clusters.update(revision=F("revision") + 1)
-    revision = clusters.values_list("revision", flat=True).get()
     raised = ("revision",) if is_routine else ("revision", "pressing_revision")
+    clusters.update(**dict.fromkeys(raised, F("revision") + 1))
+    revision = clusters.values_list("revision", flat=True).get()
     marks = [(cluster.pk, node, *[revision] * len(raised)) for node in sorted(nodes)]
     upsert(NodeMark, ("cluster", "node"), raised, marks)
     mirror_changed.send(Cluster, cluster=cluster)
 
 
-def outdated_ledgers(cluster: Cluster, *, by_reports_too: bool) -> QuerySet[NodeMark]:
-    """The marks of nodes whose stored ledger lacks a change."""
-    latest = F("revision" if by_reports_too else "pressing_revision")
-    return NodeMark.objects.filter(cluster=cluster, ledger_revision__lt=latest)
+def outdated_ledgers(cluster: Cluster) -> list[tuple[str, int, bool]]:
+    """Each node whose stored ledger lacks a change, with its revision, and whether it lacks more than reports."""
+    marks = NodeMark.objects.filter(cluster=cluster, ledger_revision__lt=F("revision"))
+    rows = fetch(marks.values_list("node", "revision", "pressing_revision", "ledger_revision"))
+    return [(node, revision, pressing > stored) for node, revision, pressing, stored in rows]
 
 
 def _columns(found: KubeObject) -> tuple[str, str, bool, int, bytes]:

@@ -28,6 +28,7 @@ class Cluster(models.Model):
     fingerprint = models.TextField(blank=True)
     api_version = models.CharField(max_length=100, blank=True)
     revision = models.BigIntegerField(default=0, help_text="Rises with every change to the mirror.")
+    pressing_revision = models.BigIntegerField(db_default=0, help_text="Of its last change that was no routine report.")
     synced_at = models.DateTimeField(null=True, help_text="When the mirror was last known to be current.")
     captured_at = models.DateTimeField(null=True, help_text="When a dump was taken. Null for other clusters.")
 

@@ -15,7 +15,7 @@ from koordweb.kube.meta import KubeObject
 from koordweb.kube.nodes import Node, NodeMetric, NodeResourceTopology
 from koordweb.sources.feeds import Feed
 
-_NODES_PER_SECOND_HELD, _LONGEST_SECONDS = 100, 10
+_NODES_PER_SECOND_HELD, _LONGEST_SECONDS = 100, 3
 _MOST_HELD = 1500
 _COMPANY = range(20, 101)
 """So many are worth a transaction, and may join another change's pass without making it late."""

@@ -32,7 +32,6 @@ class Writer:
         """For each list in progress, the keys that it has held so far."""
         self._current: set[str] = set()
         """The feeds that this writer has heard from, and that have not failed since."""
-        self._has_changed = self._is_routine = False
 
     @property
     def in_a_list(self) -> bool:
@@ -75,22 +74,22 @@ class Writer:
                     self._save(self.states[name], schema_hash=schema_hash, **fresh)
 
     def write(self, news: Iterable[FeedEvent], *, is_routine: bool = False) -> bool:
-        """Whether any object has changed. A feed's consecutive watch events share a transaction."""
-        self._has_changed, self._is_routine = False, is_routine
+        """Whether a watch has changed any object. A feed's consecutive watch events share a transaction."""
+        has_changed = False
         runs: dict[Feed, list[Batch]] = defaultdict(list)
         for item in news:
             if isinstance(item, Events):
                 runs[item.feed].append(item.batch)
                 continue
             if item.feed in runs:
-                self._events(item.feed, runs.pop(item.feed))
+                has_changed |= self._events(item.feed, runs.pop(item.feed), is_routine)
             if isinstance(item, Page):
                 self._page(item)
             else:
                 self._trouble(item)
         for feed, batches in runs.items():
-            self._events(feed, batches)
-        return self._has_changed
+            has_changed |= self._events(feed, batches, is_routine)
+        return has_changed
 
     def heartbeat(self, held_since: datetime | None = None) -> None:
         """If every feed that has data is being followed, the data is as young as now, or as the oldest event held."""
@@ -100,11 +99,13 @@ class Writer:
                 Cluster.objects.filter(pk=self._cluster.pk).update(synced_at=held_since or timezone.now())
                 self._lease.clear_error()
 
-    def _events(self, feed: Feed, batches: list[Batch]) -> None:
+    def _events(self, feed: Feed, batches: list[Batch], is_routine: bool) -> bool:
+        has_changed = False
         for run in _transactions(batches):
             cursor = next((batch.cursor for batch in reversed(run) if batch.cursor), self.states[feed.name].cursor)
-            self._commit(feed, _by_key(run), cursor=cursor, state=State.WATCHING, detail="")
+            has_changed |= self._commit(feed, _by_key(run), is_routine, cursor=cursor, state=State.WATCHING, detail="")
         self._current.add(feed.name)
+        return has_changed
 
     def _page(self, page: Page) -> None:
         feed, objects = page.feed, _by_key([page.batch])
@@ -139,23 +140,25 @@ class Writer:
         self._current.add(feed.name)
 
     def _sweep(self, feed_name: str, kind: str, keep: set[str]) -> None:
-        stored = mirror.rows_of(self._cluster).filter(kind=kind, feed=feed_name).values_list("key", flat=True)
-        for keys in mirror.chunked([key for key in stored if key not in keep]):
+        stored = mirror.keys_of(mirror.rows_of(self._cluster).filter(kind=kind, feed=feed_name))
+        for keys in mirror.chunked(key for key in stored if key not in keep):
             update = mirror.Update(self._cluster, Feed(KINDS[kind]), dict.fromkeys(keys))
             with self._lease.writing():
                 update.apply()
 
-    def _commit(self, feed: Feed, objects: dict[str, KubeObject | None], **fields: Any) -> None:
+    def _commit(
+        self, feed: Feed, objects: dict[str, KubeObject | None], is_routine: bool = False, **fields: Any
+    ) -> bool:
         state = self.states[feed.name]
         if not objects and all(getattr(state, name) == value for name, value in fields.items()):
-            return
+            return False
         update, before = mirror.Update(self._cluster, feed, objects), (state.gap, state.settled)
-        self._has_changed |= update.changes_anything
         with self._lease.writing():
-            update.apply(is_routine=self._is_routine)
+            update.apply(is_routine=is_routine)
             self._save(state, **fields)
             if (state.gap, state.settled) != before:
                 mirror.announce(self._cluster)
+        return update.changes_anything
 
     @staticmethod
     def _save(row: FeedState, /, **fields: Any) -> None:

@@ -54,15 +54,18 @@ class Lease:
             self.renew()
             yield
 
-    def take_request(self) -> bool:
-        """Whether the job has fallen due again, in which case this lease is for that run too."""
-        now = timezone.now()
-        # Reading first keeps SQLite's one write lock free. It is done so often that the ORM would be most of the cost.
+    def is_requested(self) -> bool:
+        """Whether the job has fallen due again. It is asked so often that the ORM would be most of the cost."""
         with connection.cursor() as cursor:
             query = f"SELECT 1 FROM {Job._meta.db_table} WHERE id = %s AND due_at <= %s"
-            cursor.execute(query, [self.job.pk, connection.ops.adapt_datetimefield_value(now)])
-            is_due = cursor.fetchone() is not None
-        return is_due and bool(self._held().update(due_at=None, error="", busy_until=now + LEASE))
+            cursor.execute(query, [self.job.pk, connection.ops.adapt_datetimefield_value(timezone.now())])
+            return cursor.fetchone() is not None
+
+    def take_request(self) -> bool:
+        """If it has, this lease is for that run too. Reading first keeps SQLite's one write lock free."""
+        return self.is_requested() and bool(
+            self._held().update(due_at=None, error="", busy_until=timezone.now() + LEASE)
+        )
 
     def clear_error(self) -> None:
         """For a long job, once it is past whatever made its last run fail."""

@@ -56,10 +56,10 @@ class Objects:
         self._kinds = {struct: _OfKind(members) for struct, members in grouped.items()}
 
     def of(self, struct: type[K]) -> list[K]:
-        return cast(list[K], list(self._kinds[struct].ordered)) if struct in self._kinds else []
+        return cast("list[K]", list(self._kinds[struct].ordered)) if struct in self._kinds else []
 
     def get(self, struct: type[K], name: str, namespace: str = "") -> K | None:
-        return cast(K | None, self._kinds[struct].members.get((namespace, name))) if struct in self._kinds else None
+        return cast("K | None", self._kinds[struct].members.get((namespace, name))) if struct in self._kinds else None
 
     def index(self, struct: type[K], build: Callable[..., T], *arguments: Hashable) -> T:
         """`build(objects of that kind, *arguments)`, worked out once and shared by copies that keep the kind."""

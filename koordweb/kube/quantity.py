@@ -35,16 +35,9 @@ Amounts = dict[str, int]
 """Resources as the scheduler counts them: millicores for `cpu`, whole units for the rest."""
 
 
+@lru_cache(maxsize=16384)
 def nanos(quantity: str | float) -> int:
     """Like Kubernetes, rounds anything finer than a billionth away from zero."""
-    # Every pod's measured memory is written so. No two are alike, and they would only crowd the cache.
-    if type(quantity) is str and quantity.isdigit() and quantity.isascii() and len(quantity) <= 40:
-        return int(quantity) * NANO
-    return _parsed(quantity)
-
-
-@lru_cache(maxsize=16384)
-def _parsed(quantity: str | float) -> int:
     if isinstance(quantity, float) and 0 < abs(quantity) < 1 / NANO:
         # Its exponent may have more digits than a quantity's.
         return 1 if quantity > 0 else -1
@@ -67,7 +60,11 @@ def exact(resources: Mapping[str, str | float]) -> Exact:
     # These run for every container and metric, and a loop is much quicker than a comprehension before Python 3.12.
     result = {}
     for name, quantity in resources.items():
-        result[name] = nanos(quantity)
+        # Every pod's measured memory is plain digits. No two are alike, and they would only crowd the cache.
+        if name == "memory" and type(quantity) is str and quantity.isdigit() and quantity.isascii():
+            result[name] = int(quantity) * NANO if len(quantity) <= 40 else nanos(quantity)
+        else:
+            result[name] = nanos(quantity)
     return result
 
 

@@ -30,11 +30,9 @@ State = SavedPlan.State
 PLAN = "koordweb.plan"
 SEARCH_SECONDS = 300
 FOLLOWED_FOR = timedelta(days=1)
-_PULSE_SECONDS = 0.25
-_LONGEST_PAUSE_SECONDS = 1.5
-"""For which a search stands aside, after each pulse of work, while a recalculation runs in its process."""
-_CROWDED_SHARE = 0.3
-"""Of a pulse, where the recalculation goes on after that."""
+_PULSE_SECONDS = 0.5
+_LONGEST_PAUSE_SECONDS, _TURN_SECONDS = 0.5, 0.06
+"""A search stands aside while a recalculation runs in its process. If that goes on, it has a turn after each pause."""
 _LOOK_SECONDS = 3.0
 _FOLLOWING_SHARE = 0.1
 """Of a worker's time, for all followed plans together."""
@@ -84,7 +82,7 @@ class _Pulse:
     def __init__(self, saved: SavedPlan, lease: Lease) -> None:
         self._saved, self._lease = saved, lease
         self._due, self._deadline = 0.0, monotonic() + SEARCH_SECONDS
-        self._percent, self._stops = 0, False
+        self._percent, self._stops, self._turn_ends = 0, False, 0.0
 
     def on_progress(self, done: int, total: int) -> None:
         self._percent = min(100, 100 * done // max(total, 1))
@@ -96,16 +94,20 @@ class _Pulse:
                 raise _Interrupted
             is_cancelled = SavedPlan.objects.filter(pk=self._saved.pk, stop_asked=True).exists()
             self._stops = is_cancelled or monotonic() > self._deadline
-            is_alone = self._stops or stand_aside(_LONGEST_PAUSE_SECONDS)
-            self._due = monotonic() + _PULSE_SECONDS * (1 if is_alone else _CROWDED_SHARE)
+            self._due = monotonic() + _PULSE_SECONDS
+        self.give_way()
         return self._stops
+
+    def give_way(self) -> None:
+        if not self._stops and monotonic() >= self._turn_ends and not stand_aside(_LONGEST_PAUSE_SECONDS):
+            self._turn_ends = monotonic() + _TURN_SECONDS
 
 
 def _search(saved: SavedPlan, results: Results, lease: Lease) -> None:
     pulse, as_of = _Pulse(saved, lease), results.as_of
     try:
         pulse.out_of_time()
-        cluster = results.lasting_state()
+        cluster = results.lasting_state(pulse.give_way)
         plan = make_plan(cluster.fork(), saved.question, saved.tried, pulse.out_of_time, pulse.on_progress)
         found = Found(plan, recipe_for(cluster, plan, saved.mark, saved.tried), touched_nodes(cluster, plan))
     except _Interrupted:

@@ -7,7 +7,7 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
-from koordweb.analysis import bound_pods, memory, rebuilding, recalculation, whatif
+from koordweb.analysis import bound_pods, rebuilding, recalculation, whatif
 from koordweb.analysis.memory import ClusterMemory, memory_of
 from koordweb.analysis.models import Analysis
 from koordweb.engine.calculation import calculate
@@ -152,82 +152,6 @@ def test_replicas_share_one_stored_explanation(mirrored):
     assert (len(replicas), len({row.equivalence_key for row in replicas})) == (3, 1)
 
 
-def test_a_change_during_a_pass_joins_it_and_is_rebuilt_once(mirrored, monkeypatch, watch_rebuilds):
-    monkeypatch.delattr(memory, "build_ledger")
-    rebuilt = watch_rebuilds(lambda so_far: len(so_far) == 1 and mirrored.change(scene.pod("b", "1", on="system-qos")))
-
-    mirrored.change(scene.pod("a", "1", on="classes")).settle()
-    assert rebuilt == ["classes", "system-qos"]
-
-    mirrored.settle()
-    assert len(rebuilt) == 2
-
-
-@pytest.fixture
-def hurried(mirrored, monkeypatch):
-    """Makes one pass in a hurry, with some changes after each round. Gives the stored verdicts before each."""
-    monkeypatch.setattr(recalculation, "_SLOW_SECONDS", -1)
-    monkeypatch.setattr(recalculation, "_LONGEST_HURRY_SECONDS", 1000)
-    caught_up = recalculation._caught_up
-
-    def settle(*changes):
-        left, seen = list(changes), []
-
-        def overtaken(*arguments):
-            seen.append({row.name: row.explanation.verdict for row in mirrored.results.pending()})
-            state = caught_up(*arguments)
-            for change in left.pop(0) if left else ():
-                mirrored.change(*change)
-            return state
-
-        monkeypatch.setattr(recalculation, "_caught_up", overtaken)
-        mirrored.settle()
-        return seen
-
-    return settle
-
-
-def test_a_hurried_pass_stores_each_new_verdict_at_once_and_ends_as_any_other(mirrored, hurried):
-    big, roomy = scene.pod("big", "40"), scene.node("roomy", "64")
-    changes = (big, True), (roomy, True), (roomy, False), (big, False), (scene.pod("small", "1", on="classes"), True)
-
-    seen = hurried(*([change] for change in changes))
-    after = stored(mirrored)
-
-    assert [verdicts.get("big") for verdicts in seen] == [None, None, "blocked", "fits", "blocked", None]
-    assert mirrored.results.analysis.revision == mirrored.results.cluster.revision
-    Analysis.objects.all().delete()
-    assert stored(mirrored.settle()) == after
-
-
-def test_in_a_crowd_verdicts_go_first_and_the_age_of_the_results_says_so(monkeypatch):
-    names, now = [f"node-{number}" for number in range(5)], timezone.now()
-    manifests = [*scene.installation(), *map(scene.node, names), scene.pod("big", "10")]
-    mirrored = Mirrored().list(manifests).settle(now)
-    fillers = [scene.pod(f"on-{name}", "10", on=name) for name in names]
-    for filler in fillers:
-        mirrored.change(filler)
-    changed_at = timezone.now()
-
-    with monkeypatch.context() as patched:
-        for name, value in {
-            "SLOW_SECONDS": -1,
-            "CROWDED_MARKS": 0,
-            "CROWDED_SECONDS": -1,
-            "NODES_PER_CHUNK": 2,
-        }.items():
-            patched.setattr(recalculation, f"_{name}", value)
-        results = mirrored.settle(now).results
-        patched.delattr(memory, "build_ledger")
-        elsewhere = ClusterMemory().load(mirrored.cluster, results.installation, now)
-
-    assert results.pending().get().explanation.verdict == "blocked"
-    assert [ledger.free("cpu") for ledger in elsewhere.ledgers] == [6000] * 5
-    assert [row.free_cpu for row in results.nodes()] == [6000, 6000, 16000, 16000, 16000]
-    assert results.as_of <= changed_at < results.cluster.synced_at
-    assert stored(mirrored.settle(now)) == stored(Mirrored("anew").list([*manifests, *fillers]).settle(now))
-
-
 def test_a_routine_report_enters_a_what_if_at_once_and_other_states_with_the_next_pass(mirrored):
     report = Batch([(as_object(scene.metric("classes", {"web-0": "7"})), True)], "2")
     before = mirrored.results.state().ledger("classes")
@@ -241,12 +165,6 @@ def test_a_routine_report_enters_a_what_if_at_once_and_other_states_with_the_nex
     with mirrored.results.steady_state() as steady:
         assert before != steady.ledger("classes")
     assert mirrored.settle().results.state().ledger("classes") == steady.ledger("classes")
-
-
-def test_a_hurried_pass_ends_when_the_settings_change(mirrored, hurried):
-    seen = hurried([(scene.colocation_config(cpuReclaimThresholdPercent=10), True)])
-
-    assert len(seen) == 1 and mirrored.results.analysis.revision < mirrored.results.cluster.revision
 
 
 def test_a_report_leaves_a_nodes_pods_the_very_same_in_every_process(mirrored):

@@ -5,10 +5,11 @@ import random
 import pytest
 from msgspec.structs import replace
 
+from koordweb.engine.explain.blocking import cycle_state
 from koordweb.engine.explain.pending import with_objects
 from koordweb.engine.scheduling.replicas import LikePods
 from koordweb.engine.state.deadline import never
-from koordweb.engine.whatif.placing import cycle_state, place
+from koordweb.engine.whatif.placing import place
 from koordweb.kube import keys
 from koordweb.kube.pods import Pod
 from tests.engine import builders as b

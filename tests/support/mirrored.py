@@ -50,8 +50,12 @@ class Mirrored:
 
     def settle(self, now=None):
         self.writer.heartbeat()
-        recalculate(Cluster.objects.get(pk=self.cluster.pk), self.lease, now or timezone.now())
+        while self.round(now) is not None:
+            pass
         return self
+
+    def round(self, now=None):
+        return recalculate(Cluster.objects.get(pk=self.cluster.pk), self.lease, now or timezone.now())
 
     @property
     def results(self):

@@ -13,7 +13,6 @@ from koordweb.engine.ledger.colocation.decision import Absence
 from koordweb.engine.reports.nodes import NodeAccount
 from koordweb.inventory.bulk_sql import upsert
 from koordweb.inventory.models import Cluster
-from koordweb.jobs.leases import Lease
 from koordweb.kube import keys
 from koordweb.kube.messages import Amount, Message, Reference
 from koordweb.kube.quantity import round_up
@@ -77,13 +76,11 @@ class BatchRecorder:
                 changes.insert(0, describe(resource, before, account, self._now).for_keeping())
         self._changed.append((self._cluster.pk, name, baselines, changes[:MOST_CHANGES]))
 
-    def write(self, lease: Lease, nodes_known: bool) -> None:
-        """The nodes that were not noted have gone, unless nodes cannot be read at all."""
-        gone = list(self._stored) if nodes_known else []
-        if self._changed or gone:
-            with lease.writing():
-                self._rows.filter(node__in=gone).delete()
-                upsert(BatchHistory, ("cluster", "node"), ("baseline", "changes"), self._changed)
+    def write(self, nodes_known: bool) -> None:
+        """Call inside a transaction. The nodes that were not noted have gone, unless nodes cannot be read at all."""
+        if self._stored and nodes_known:
+            self._rows.filter(node__in=list(self._stored)).delete()
+        upsert(BatchHistory, ("cluster", "node"), ("baseline", "changes"), self._changed)
 
 
 def _moved(baselines: dict[str, _Result], account: NodeAccount) -> list[str]:

@@ -24,7 +24,7 @@ from koordweb.engine.reports.nodes import NodeAccount
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.kube.pods import Pod
 
-__all__ = ["TITLES", "cluster_findings", "node_findings", "pod_findings", "unchecked", "worst_first"]
+__all__ = ["TITLES", "cluster_findings", "findings_of_pod", "node_findings", "pod_findings", "unchecked", "worst_first"]
 
 _OF_A_POD = (pod_settings.check_pod, pod_schedulers.check_pod, gangs.check_pod, training.check_pod)
 _OF_A_NODE = (
@@ -53,7 +53,7 @@ def node_findings(account: NodeAccount) -> list[Finding]:
     findings = [found for check in _OF_A_NODE for found in check(account)]
     for bound in account.bound_pods:
         if not bound.is_sound:
-            of_pod = _of_pod(account.source.pod(bound), account.installation)
+            of_pod = findings_of_pod(account.source.pod(bound), account.installation)
             bound.is_sound = not of_pod
             findings += of_pod
     return worst_first(findings)
@@ -63,16 +63,16 @@ def cluster_findings(cluster: ClusterState) -> list[Finding]:
     """The rest: whatever spans nodes, is on no node, or depends on the time."""
     findings = [found for check in _OF_THE_CLUSTER for found in check(cluster)]
     for pod in cluster.objects.of(Pod):
-        findings += _of_pod(pod, cluster.installation) if pod.awaits_node else ()
+        findings += findings_of_pod(pod, cluster.installation) if pod.awaits_node else ()
     return worst_first(findings)
 
 
 def pod_findings(pod: Pod, cluster: ClusterState) -> list[Finding]:
     """For a pod that is not in the cluster."""
-    return worst_first([*_of_pod(pod, cluster.installation), *quotas.check_new_pod(pod, cluster)])
+    return worst_first([*findings_of_pod(pod, cluster.installation), *quotas.check_new_pod(pod, cluster)])
 
 
-def _of_pod(pod: Pod, installation: Installation) -> list[Finding]:
+def findings_of_pod(pod: Pod, installation: Installation) -> list[Finding]:
     if pod.metadata.deletion_timestamp is not None:
         return []
     return [found for check in _OF_A_POD for found in check(pod, installation)]

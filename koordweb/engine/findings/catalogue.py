@@ -52,6 +52,7 @@ RULES: dict[str, Severity] = {
     "pcie-exclusivity-ignored": "warning",
     "partition-scores-reversed": "warning",
 }
+_ORDER = {code: position for position, code in enumerate(RULES)}
 TITLES = {code: Message(f"title.{code}") for code in RULES}
 
 
@@ -111,5 +112,4 @@ def _paragraph(sentences: Iterable[Message]) -> Message:
 
 
 def worst_first(findings: list[Finding]) -> list[Finding]:
-    order = {code: position for position, code in enumerate(RULES)}
-    return sorted(findings, key=lambda f: (-SEVERITIES.index(f.severity), order[f.code], f.kind, f.namespace, f.name))
+    return sorted(findings, key=lambda f: (-SEVERITIES.index(f.severity), _ORDER[f.code], f.kind, f.namespace, f.name))

@@ -1,6 +1,8 @@
 """A bound pod, read once for everything that its node's figures need of it."""
 
 from functools import lru_cache
+from operator import attrgetter
+from typing import NamedTuple
 
 import msgspec
 
@@ -18,6 +20,25 @@ from koordweb.kube.pods import Pod
 from koordweb.kube.quantity import Amounts, Exact
 from koordweb.kube.requests import pod_requests
 
+NAME_OF = attrgetter("pod_info.namespace", "pod_info.name")
+"""Of a `BoundPod`."""
+
+
+class Workload(NamedTuple):
+    namespace: str
+    kind: str
+    name: str
+    priority_class: str
+    quota_label: str
+
+
+class Tallied(NamedTuple):
+    """How a pod counts in the sums by workload. Batch and mid count as what they are made from."""
+
+    workload: Workload
+    cpu: int
+    memory: int
+
 
 class BoundPod(msgspec.Struct, gc=False):
     """It holds for as long as the pod and the installation stay as they are, whatever else happens on the node."""
@@ -28,8 +49,7 @@ class BoundPod(msgspec.Struct, gc=False):
     timing: Timing
     manager_requests: Exact | None
     """None in a phase that koord-manager passes over."""
-    workload: tuple[str, str]
-    """Its kind and name, which are empty for a bare pod."""
+    tallied: Tallied
     zones: tuple[int, ...] = ()
     reservation: ReservationInfo | None = None
     """Set where it operates as a Reservation."""
@@ -43,8 +63,8 @@ def bound_pod(pod: Pod, installation: Installation) -> BoundPod:
     record, phase = bound_pod_info(pod, installation.scheduler.release.upstream), pod.phase
     sidecars = installation.manager.release.counts_sidecars
     requests = pod_requests(pod, sidecars=sidecars, pod_level=sidecars) if phase in ("Running", "Pending") else None
-    workload = _one_copy(workload_of(pod.metadata))
-    bound = BoundPod(record, classes.classify(pod), phase == "Pending", timing_of(pod), requests, workload)
+    found = classes.classify(pod)
+    bound = BoundPod(record, found, phase == "Pending", timing_of(pod), requests, _tallied(pod, record, found))
     if (text := pod.metadata.annotations.get(keys.RESOURCE_STATUS)) and (
         placed := gojson.decode_or_none(text, ResourceStatus)
     ):
@@ -54,6 +74,14 @@ def bound_pod(pod: Pod, installation: Installation) -> BoundPod:
     return bound
 
 
+def _tallied(pod: Pod, record: PodInfo, found: Classes) -> Tallied:
+    (kind, name), asked = workload_of(pod.metadata), record.requests.get
+    cpu = asked(keys.CPU, 0) + asked(keys.BATCH_CPU, 0) + asked(keys.MID_CPU, 0)
+    memory = asked(keys.MEMORY, 0) + asked(keys.BATCH_MEMORY, 0) + asked(keys.MID_MEMORY, 0)
+    quota = record.labels.get(keys.QUOTA_NAME, "")
+    return _one_copy((record.namespace, kind or "Pod", name or record.name, found.priority_class, quota), cpu, memory)
+
+
 @lru_cache(maxsize=32768)
-def _one_copy(workload: tuple[str, str]) -> tuple[str, str]:
-    return workload
+def _one_copy(workload: tuple[str, str, str, str, str], cpu: int, memory: int) -> Tallied:
+    return Tallied(Workload(*workload), cpu, memory)

@@ -2,6 +2,7 @@
 
 from koordweb.engine.ledger import cpus, zones
 from koordweb.engine.ledger.allocatable import trimmed_allocatable
+from koordweb.engine.ledger.bound_pods import NAME_OF
 from koordweb.engine.ledger.colocation.budgets import ManagerInputs
 from koordweb.engine.ledger.colocation.decision import manager_inputs
 from koordweb.engine.ledger.devices import device_ledger
@@ -74,7 +75,7 @@ def build_ledger(source: NodeObjects, manager: ManagerInputs | None = None) -> L
         reporting=reporting(node, metric),
         manager=manager or manager_inputs(source)[1],
         takes_figures_as_they_are=_takes_figures_as_they_are(source),
-        departed=sorted(source.usage.keys() - {(own.pod_info.namespace, own.pod_info.name) for own in bound_pods}),
+        departed=sorted(source.usage.keys() - map(NAME_OF, bound_pods)),
     )
     return settled(unsettled, release)
 

@@ -1,5 +1,6 @@
 """Replicas have equal labels and requests. Where ledgers are kept, one copy of each will do."""
 
+from collections.abc import Hashable
 from functools import lru_cache
 from sys import intern
 from typing import Any, TypeVar
@@ -9,6 +10,7 @@ from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.pod_info import PodInfo
 
 V = TypeVar("V")
+H = TypeVar("H", bound=Hashable)
 
 
 def shared(values: dict[str, V]) -> dict[str, V]:
@@ -20,6 +22,12 @@ def shared(values: dict[str, V]) -> dict[str, V]:
 def _one_copy(*keys_then_values: Any) -> dict[str, Any]:
     count = len(keys_then_values) // 2
     return dict(zip(keys_then_values[:count], keys_then_values[count:], strict=True))
+
+
+@lru_cache(maxsize=4096)
+def one_of(value: H) -> H:
+    """The first equal value that was given."""
+    return value
 
 
 def share_figures(ledger: Ledger) -> None:
@@ -37,7 +45,7 @@ def share_figures(ledger: Ledger) -> None:
 
 def share(pod_info: PodInfo) -> PodInfo:
     pod_info.namespace, pod_info.template = intern(pod_info.namespace), intern(pod_info.template)
-    pod_info.deployment = intern(pod_info.deployment)
+    pod_info.deployment, pod_info.priority = intern(pod_info.deployment), one_of(pod_info.priority)
     pod_info.labels, pod_info.requests = shared(pod_info.labels), shared(pod_info.requests)
     pod_info.unstated = pod_info.unstated and shared(pod_info.unstated)
     return pod_info

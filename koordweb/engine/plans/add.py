@@ -8,6 +8,7 @@ from operator import mul
 
 import msgspec
 
+from koordweb.engine.explain.blocking import cycle_state
 from koordweb.engine.explain.pending import waiting
 from koordweb.engine.framework.cycle_state import Subject, pod_of
 from koordweb.engine.ledger.node import Ledger
@@ -23,7 +24,7 @@ from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.nodesets import NodeSet, members, node_set
 from koordweb.engine.whatif.definitions import add_copies
 from koordweb.engine.whatif.nodes import republish
-from koordweb.engine.whatif.placing import cycle_state, in_queue_order, name_of
+from koordweb.engine.whatif.placing import in_queue_order, name_of
 from koordweb.kube.keys import PODS, RECLAIMED
 from koordweb.kube.messages import Message
 from koordweb.kube.quantity import total

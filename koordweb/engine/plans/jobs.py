@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from koordweb.engine.admission.errors import BadQuestion
 from koordweb.engine.admission.manifests import Manifest
+from koordweb.engine.explain.blocking import cycle_state
 from koordweb.engine.explain.pending import explain
 from koordweb.engine.framework.cycle_state import Subject, pod_of
 from koordweb.engine.plans.plan import Obstacle, Question
@@ -18,7 +19,7 @@ from koordweb.engine.state.gangs import Gang, gang_named
 from koordweb.engine.state.network import ROOT_LAYER, layers_of, lineages, tree_of
 from koordweb.engine.state.nodesets import NodeSet
 from koordweb.engine.whatif import definitions
-from koordweb.engine.whatif.placing import cycle_state, name_of
+from koordweb.engine.whatif.placing import name_of
 from koordweb.engine.whatif.trials import admit
 from koordweb.kube.gangs import WAITING_AND_RUNNING, membership
 from koordweb.kube.messages import Message, Reference

@@ -5,11 +5,13 @@ It knows amounts, cards, and the rules that no move changes. Nothing is offered 
 
 from collections.abc import Collection, Hashable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import accumulate
+from sys import intern
 
 import msgspec
 
+from koordweb.engine.explain.blocking import cycle_state
 from koordweb.engine.framework.cycle_state import CycleState, Subject
 from koordweb.engine.ledger.devices import held_shares
 from koordweb.engine.ledger.node import Ledger
@@ -18,7 +20,6 @@ from koordweb.engine.plugins.device_share.demands import WHOLE_CARDS, InvalidReq
 from koordweb.engine.scheduling.cycle import Effort, run_cycle
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.nodesets import NodeSet
-from koordweb.engine.whatif.placing import cycle_state
 from koordweb.kube import keys
 from koordweb.kube.messages import Reference
 from koordweb.kube.pods import Pod
@@ -48,16 +49,29 @@ class Size:
 
 @dataclass(eq=False, slots=True)
 class Item:
-    subject: Subject
+    """A search may have one for every pod of the cluster, so that of a bound pod only says where to find it."""
+
+    source: Subject | tuple[ClusterState, str, str]
+    """Or else a state that never changes, with the pod's namespace and name."""
+    node: str
     size: Size
-    budgets: list[Reference] = field(default_factory=list)
-    held: list[tuple[int, int]] = field(default_factory=list)
+    held: tuple[tuple[int, int], ...]
     """The minor of each card that it runs on, and its percentage of it."""
+    budgets: tuple[Reference, ...] = ()
+    disruption: tuple[int, int, int] = (0, 0, 0)
+
+    @property
+    def subject(self) -> Subject:
+        if not isinstance(self.source, tuple):
+            return self.source
+        cluster, namespace, name = self.source
+        return cluster.bound_pods({(namespace, name): self.node})[namespace, name]
 
     @property
     def pod(self) -> Pod:
-        assert isinstance(self.subject, Pod), "only a pod is ever moved"
-        return self.subject
+        subject = self.subject
+        assert isinstance(subject, Pod), "only a pod is ever moved"
+        return subject
 
 
 def largest_first(items: Collection[Item]) -> list[Item]:
@@ -79,12 +93,13 @@ class Sizes:
         # A pod of an unknown scheduler never moves, but its size says what it is in the way of.
         state = cycle_state(subject, self._cluster) or CycleState(subject, self._cluster, any_profile)
         shares = held_shares(state.pod.metadata.annotations) if subject.node else ()
-        held = [(s.minor, s.amounts.get(keys.GPU_MEMORY_RATIO, 0)) for s in shares if s.type == "gpu"]
+        held = tuple((s.minor, s.amounts.get(keys.GPU_MEMORY_RATIO, 0)) for s in shares if s.type == "gpu")
         cards, percent = (len(held), held[0][1]) if held else _cards_asked(state)
         fit = state.profile.arguments.fit
         amounts = {r: n for r, n in (state.requests | {keys.PODS: 1}).items() if n > 0 and not fit.ignores(r)}
         parts = cards, percent, self._nodes(state), frozenset(self._apart(state.pod))
-        return Item(subject, self._sizes.setdefault((*amounts.items(), *parts), Size(amounts, *parts)), held=held)
+        size = self._sizes.setdefault((*amounts.items(), *parts), Size(amounts, *parts))
+        return Item(subject, intern(subject.node), size, held)
 
     def _nodes(self, state: CycleState) -> NodeSet:
         pod, spec, cluster = state.pod, state.pod.spec, self._cluster
@@ -203,7 +218,7 @@ class Bin:
 
     def add(self, item: Item, sign: int = 1) -> None:
         """A pod that runs here comes back to its cards. With a `sign` of -1 it leaves."""
-        is_resident = item.subject.node == self.name
+        is_resident = item.node == self.name
         listed = self.residents if is_resident else self.arrivals
         (listed.append if sign > 0 else listed.remove)(item)
         add_into(self.free, item.size.amounts, -sign)

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
 
+from koordweb.engine.explain.blocking import cycle_state
 from koordweb.engine.plans.plan import Obstacle, Question
 from koordweb.engine.state.budgets import covering, reference
 from koordweb.engine.state.cluster_state import ClusterState
-from koordweb.engine.whatif.placing import cycle_state
 from koordweb.kube import gojson, keys
 from koordweb.kube.gangs import membership
 from koordweb.kube.messages import Message, Reference

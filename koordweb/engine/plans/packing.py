@@ -77,7 +77,7 @@ class Packing:
 
     def send(self, item: Item, to: Bin) -> Bin | None:
         """Returns the bin that it was in."""
-        home, was = item.subject.node, self.target.pop(item, None)
+        home, was = item.node, self.target.pop(item, None)
         if was:
             self._sent[home].remove(was)
             self._spent.subtract(item.budgets)
@@ -97,7 +97,7 @@ class Packing:
 
     def _may_go(self, item: Item, to: Bin) -> bool:
         """Not if the nodes would then wait for each other's pods to leave."""
-        if (home := item.subject.node) not in self.bins:
+        if (home := item.node) not in self.bins:
             return True
         seen, ahead = {to}, [to]
         while ahead:

@@ -5,6 +5,7 @@ from copy import copy
 from operator import attrgetter
 from typing import Self
 
+from koordweb.engine.explain.blocking import cycle_state
 from koordweb.engine.framework.cycle_state import Subject, pod_of
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.pod_info import scheduler_requests
@@ -16,7 +17,7 @@ from koordweb.engine.scheduling.cycle import Effort, run_cycle
 from koordweb.engine.state.cluster_state import ClusterState, unbound
 from koordweb.engine.state.nodesets import NodeSet, members
 from koordweb.engine.whatif.nodes import vacate
-from koordweb.engine.whatif.placing import cycle_state, place
+from koordweb.engine.whatif.placing import place
 from koordweb.kube.messages import Message, Reference
 from koordweb.kube.pods import Pod
 from koordweb.kube.quantity import Amounts

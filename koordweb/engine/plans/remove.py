@@ -136,14 +136,14 @@ class _Removal:
                 search.report(done, len(steps), (65, 90))
                 if search.must_stop():
                     return None
-                home = search.cluster.named([item.pod.node])
+                home = search.cluster.named([item.node])
                 if not home & stuck and proof.move(item, search.open & ~emptied, to):
                     stuck |= home & emptied
             if not stuck:
                 return _Outcome(proof, emptied)
             # The moves off a node that stays after all are needless, and the others have to be proved without them.
             positions, emptied = search.cluster.positions, emptied & ~stuck
-            steps = [(i, positions[to]) for i, to in proof.moved.items() if not stuck >> positions[i.pod.node] & 1]
+            steps = [(i, positions[to]) for i, to in proof.moved.items() if not stuck >> positions[i.node] & 1]
         return None
 
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from sys import intern
 from typing import Any
 
-from msgspec import json
 from msgspec.structs import replace
 
 from koordweb.engine.ledger.node import NodeObjects
+from koordweb.engine.ledger.sharing import one_of
 from koordweb.engine.plans.model import Item, Sizes
-from koordweb.engine.plans.movable import Rules
+from koordweb.engine.plans.movable import Rules, disruption
 from koordweb.engine.plans.plan import Obstacle, OnProgress, Plan, Question
 from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.deadline import OutOfTime
@@ -40,7 +40,6 @@ class Search:
         """What could not be checked, and so closed nodes to a pod."""
         self._out_of_time, self._on_progress = out_of_time, on_progress
         self._stopped = False
-        self._parts: dict[bytes, Any] = {}
 
     def must_stop(self) -> bool:
         self._stopped = self._stopped or self._out_of_time()
@@ -56,21 +55,15 @@ class Search:
 
     def occupants(self, source: NodeObjects) -> Occupants:
         found = Occupants()
-        for pod in map(self._lean, source.pods):
+        for pod in source.pods:
             if obstacle := self.rules.why_it_stays(pod):
                 found.staying.append((pod, obstacle))
             else:
                 found.movable.append(item := self.sizes.item(pod))
-                item.budgets = self.rules.budgets(pod)
+                item.source = self.cluster, intern(pod.namespace), pod.name
+                item.budgets = one_of(tuple(self.rules.budgets(pod)))
+                item.disruption = disruption(pod, self.cluster.now)
         return found
-
-    def _lean(self, pod: Pod) -> Pod:
-        """An equal pod, which shares what it can with its replicas. A search may hold every pod of the cluster."""
-        meta, spec = pod.metadata, replace(pod.spec, node_name="", volumes=[])
-        parts = spec, meta.namespace, meta.labels, meta.annotations, meta.owner_references
-        spec, namespace, labels, annotations, owners = self._parts.setdefault(json.encode(parts), parts)
-        meta = replace(meta, namespace=namespace, labels=labels, annotations=annotations, owner_references=owners)
-        return Pod(meta, replace(spec, node_name=intern(pod.node), volumes=pod.spec.volumes), pod.status)
 
     def plan(self, headline: Message, count: int | None, obstacles: Iterable[Obstacle], **parts: Any) -> Plan:
         """`count` is None where there is no plan."""

@@ -11,18 +11,19 @@ from fractions import Fraction
 from itertools import chain, combinations, islice
 from math import ceil, inf
 
+from koordweb.engine.explain.blocking import cycle_state
 from koordweb.engine.explain.pending import explain
 from koordweb.engine.framework.cycle_state import Subject, pod_of
 from koordweb.engine.plans.jobs import Job
 from koordweb.engine.plans.model import Bin, Item, Size, largest_first
-from koordweb.engine.plans.movable import MOVES, Allowance, disruption
+from koordweb.engine.plans.movable import MOVES, Allowance
 from koordweb.engine.plans.plan import Obstacle, Plan
 from koordweb.engine.plans.proof import GANG_ADMISSION, Proof, reference, why_not
 from koordweb.engine.plans.search import Occupants, Search, on_node
 from koordweb.engine.scheduling.cycle import Effort, run_cycle
 from koordweb.engine.state.nodesets import NodeSet, members, node_set, union
 from koordweb.engine.whatif.nodes import vacate
-from koordweb.engine.whatif.placing import cycle_state, name_of, start_gang
+from koordweb.engine.whatif.placing import name_of, start_gang
 from koordweb.kube.messages import Amount, Message
 from koordweb.kube.quantity import total
 
@@ -112,7 +113,7 @@ class _Start:
         return state.matching.corrected if state and state.profile.is_koordinator else self.search.cluster.everyone
 
     def _disruption(self, items: list[Item]) -> tuple[int, ...]:
-        priorities, costs, ages = zip(*(disruption(item.pod, self.search.cluster.now) for item in items), strict=True)
+        priorities, costs, ages = zip(*(item.disruption for item in items), strict=True)
         return max(priorities), sum(costs), sum(ages), sum(item.size.cards * item.size.percent for item in items)
 
     def _bin(self, position: int, proof: Proof | None = None) -> Bin:

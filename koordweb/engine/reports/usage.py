@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from operator import add
-from typing import NamedTuple
 
 import msgspec
 
+from koordweb.engine.ledger.bound_pods import Workload
 from koordweb.engine.ledger.node import NodeObjects
 from koordweb.kube import keys
 from koordweb.kube.quantity import Amounts, Exact, amounts, round_up
@@ -18,14 +18,6 @@ Tally = Sequence[int]
 """Pods; those with a metric; requests of cpu and of memory; then for those with a metric, the requests, the use and
 the idle part, each of cpu and of memory. Tallies add up place by place."""
 NOTHING: Tally = (0,) * 10
-
-
-class Workload(NamedTuple):
-    namespace: str
-    kind: str
-    name: str
-    priority_class: str
-    quota_label: str
 
 
 class NodeTallies(msgspec.Struct, array_like=True, gc=False):
@@ -61,13 +53,11 @@ class Usage(msgspec.Struct, gc=False):
 
 
 def node_tallies(source: NodeObjects, degrade_minutes: int) -> NodeTallies:
-    usage, tallies = source.usage, dict[tuple[str, ...], Tally]()
+    usage, tallies = source.usage, dict[Workload, Tally]()
     for bound in source.bound_pods:
-        pod, (kind, name) = bound.pod_info, bound.workload
-        quota = pod.labels.get(keys.QUOTA_NAME, "")
-        key = pod.namespace, kind or "Pod", name or pod.name, bound.classes.priority_class, quota
-        tally = _tally(pod.requests, usage.get((pod.namespace, pod.name)))
-        tallies[key] = tuple(map(add, tallies[key], tally)) if key in tallies else tally
+        workload, cpu, memory = bound.tallied
+        tally = _tally(cpu, memory, usage.get((workload.namespace, bound.pod_info.name)))
+        tallies[workload] = tuple(map(add, known, tally)) if (known := tallies.get(workload)) else tally
     encoded = msgspec.Raw(msgspec.json.encode(list(tallies.items())))
     return NodeTallies(source.node.name, expiry(source, degrade_minutes), summed(tallies.values()), encoded)
 
@@ -84,10 +74,7 @@ def expiry(source: NodeObjects, degrade_minutes: int) -> datetime | None:
     return at + span if at and 1 < at.year < 9990 else None
 
 
-def _tally(requests: Amounts, usage: Exact | None) -> Tally:
-    asked = requests.get
-    cpu = asked(keys.CPU, 0) + asked(keys.BATCH_CPU, 0) + asked(keys.MID_CPU, 0)
-    memory = asked(keys.MEMORY, 0) + asked(keys.BATCH_MEMORY, 0) + asked(keys.MID_MEMORY, 0)
+def _tally(cpu: int, memory: int, usage: Exact | None) -> Tally:
     if usage is None or keys.CPU not in usage or keys.MEMORY not in usage:
         return unmeasured((1, 0, cpu, memory))
     cpu_used, memory_used = round_up(keys.CPU, usage[keys.CPU]), round_up(keys.MEMORY, usage[keys.MEMORY])

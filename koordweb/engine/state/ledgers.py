@@ -169,7 +169,7 @@ class Ledgers:
     ) -> dict[H, NodeSet]:
         """Nodes by each key in `keys_of(ledger, *arguments)`. `among` may name the only nodes that can have any."""
         if (known := self._indexes.get((keys_of, arguments))) is not None:
-            return cast(dict[H, NodeSet], known)
+            return cast("dict[H, NodeSet]", known)
 
         def update(at: Self, groups: dict[H, NodeSet] | None, gone: _Placed, come: NodeSet) -> dict[H, NodeSet]:
             # For a single node, following the change is cheaper than bringing `among`'s own indexes up to date.

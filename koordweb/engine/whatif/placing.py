@@ -1,12 +1,12 @@
 """The scheduler at work on a fork: each waiting pod takes its place before the next looks for one."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from koordweb.engine.explain.judgement import profile_named
+from koordweb.engine.explain.blocking import cycle_state
 from koordweb.engine.explain.pending import explain
-from koordweb.engine.framework.cycle_state import CycleState, Subject, pod_of
+from koordweb.engine.framework.cycle_state import Subject, pod_of
 from koordweb.engine.framework.outcomes import EVERY_NODE
 from koordweb.engine.plugins.coscheduling import gang_of, is_satisfied
 from koordweb.engine.scheduling.binding import bind
@@ -20,7 +20,7 @@ from koordweb.kube.gangs import membership
 from koordweb.kube.objects import Name
 from koordweb.kube.pods import Pod
 from koordweb.kube.quantity import canonical
-from koordweb.kube.reservations import Reservation, ReservationStatus
+from koordweb.kube.reservations import ReservationStatus
 
 Places = dict[Name, str]
 """The node of each pod or Reservation that was placed."""
@@ -28,14 +28,6 @@ Places = dict[Name, str]
 
 def name_of(subject: Subject) -> Name:
     return subject.namespace, subject.name
-
-
-def cycle_state(subject: Subject, cluster: ClusterState, scope: NodeSet = EVERY_NODE) -> CycleState | None:
-    """None where koordweb does not know the scheduler."""
-    profile = profile_named(cluster.installation.scheduler_name(pod_of(subject)), cluster)
-    if profile is None or (isinstance(subject, Reservation) and not profile.is_koordinator):
-        return None
-    return CycleState(subject, cluster, profile, scope)
 
 
 def place(subject: Subject, cluster: ClusterState, scope: NodeSet = EVERY_NODE, *, despite_doubt: bool = False) -> str:
@@ -58,17 +50,6 @@ def place(subject: Subject, cluster: ClusterState, scope: NodeSet = EVERY_NODE, 
     cluster.delete(subject)
     cluster.apply(replace(subject, metadata=metadata, status=status))
     return reserve_pod.node
-
-
-def blocked_among(subjects: Iterable[Subject], cluster: ClusterState) -> Iterator[bool]:
-    """For each, whether it is plainly blocked. That is quicker to tell than why. A gang's member never is."""
-    known: dict[bytes, bool] = {}
-    for subject in subjects:
-        if (key := equivalence_key(subject, cluster)) not in known:
-            state = cycle_state(subject, cluster)
-            is_plain = state and not membership(subject.metadata) and not state.gaps("Node", "Pod")
-            known[key] = bool(state and is_plain and not run_cycle(state, effort=Effort.HURRIED).passed)
-        yield known[key]
 
 
 def start_gang(pod: Subject, cluster: ClusterState) -> Places | None:

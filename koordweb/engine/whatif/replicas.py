@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from koordweb.engine.admission.manifests import MOST_REPLICAS
 from koordweb.engine.admission.workloads import Workload
 from koordweb.engine.explain import scheduler_message
+from koordweb.engine.explain.blocking import cycle_state
 from koordweb.engine.framework.cycle_state import Subject
 from koordweb.engine.framework.outcomes import EVERY_NODE
 from koordweb.engine.scheduling.binding import bind
@@ -14,7 +15,7 @@ from koordweb.engine.state.cluster_state import ClusterState
 from koordweb.engine.state.deadline import OutOfTime
 from koordweb.engine.state.nodesets import NodeSet, members
 from koordweb.engine.whatif.answers import Replicas
-from koordweb.engine.whatif.placing import cycle_state, place
+from koordweb.engine.whatif.placing import place
 from koordweb.kube.messages import Message, Reference, verbatim
 from koordweb.kube.pods import ClaimSource, Pod, Volume
 from koordweb.kube.selectors import untolerated

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from koordweb.engine.admission.manifests import Manifest
+from koordweb.engine.explain.blocking import blocked_among
 from koordweb.engine.explain.pending import explain_all, waiting
 from koordweb.engine.findings import node_findings
 from koordweb.engine.framework.cycle_state import Subject
@@ -21,7 +22,7 @@ from koordweb.engine.whatif.definitions import Deletion
 from koordweb.engine.whatif.drain import cordon, drain
 from koordweb.engine.whatif.losers import losers
 from koordweb.engine.whatif.nodes import Annotations, annotate, node_changes, republish
-from koordweb.engine.whatif.placing import Places, blocked_among, in_queue_order, name_of, place_all
+from koordweb.engine.whatif.placing import Places, in_queue_order, name_of, place_all
 from koordweb.engine.whatif.proposals import Proposal
 from koordweb.engine.whatif.trials import Patience, admit, run_trials
 from koordweb.engine.whatif.upgrade import refused_if_recreated

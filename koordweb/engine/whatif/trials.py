@@ -11,6 +11,7 @@ from koordweb.engine.admission.pods import admitted_as
 from koordweb.engine.admission.record import Admission
 from koordweb.engine.admission.verdicts import after_admission, with_admitted
 from koordweb.engine.admission.workloads import Workload
+from koordweb.engine.explain.blocking import cycle_state
 from koordweb.engine.explain.explanations import Explanation
 from koordweb.engine.explain.pending import NEAREST_NODES, explain_all
 from koordweb.engine.findings import pod_findings
@@ -24,7 +25,7 @@ from koordweb.engine.whatif.advice import advise_for_all, advise_manifests
 from koordweb.engine.whatif.answers import Replicas, Trial
 from koordweb.engine.whatif.nodes import vacate
 from koordweb.engine.whatif.ordering import turns
-from koordweb.engine.whatif.placing import cycle_state, place, start_gang
+from koordweb.engine.whatif.placing import place, start_gang
 from koordweb.engine.whatif.rollouts import Progress, outcome, roll_deployment, roll_stateful_set
 from koordweb.engine.whatif.running import pods_of
 from koordweb.kube.gangs import membership

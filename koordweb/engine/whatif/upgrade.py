@@ -9,12 +9,12 @@ from msgspec.structs import replace
 from koordweb.engine.admission.pods import admitted_as
 from koordweb.engine.admission.record import Admission
 from koordweb.engine.admission.workloads import Workload
+from koordweb.engine.explain.blocking import cycle_state
 from koordweb.engine.explain.pending import explain
 from koordweb.engine.scheduling.cycle import Cycle, Effort, run_cycle
 from koordweb.engine.state.cluster_state import NODES_AT_A_TIME, ClusterState, unbound
 from koordweb.engine.state.deadline import OutOfTime, TimeIsUp
 from koordweb.engine.whatif.answers import Recreated
-from koordweb.engine.whatif.placing import cycle_state
 from koordweb.engine.whatif.vouching import Vouching
 from koordweb.kube.messages import Message
 from koordweb.kube.pods import Pod

@@ -12,6 +12,7 @@ from koordweb.kube.annotations import ThirdPartyAllocations, node_reservation
 from koordweb.kube.nodes import Node, NodeMetricStatus, NodeUsage
 from koordweb.kube.quantity import Exact, exact, total
 
+POLICIES = ("usage", "maxUsageRequest", "request")
 _LOW_CLASSES = (classes.BATCH, classes.FREE)
 
 
@@ -28,13 +29,15 @@ class Contributor(msgspec.Struct, frozen=True, gc=False):
     zones: tuple[int, ...] = ()
 
     def charge(self, resource: str, policy: str) -> int:
-        if policy == "request":
-            return self.request.get(resource, 0)
+        return self.charges(resource)[POLICIES.index(policy)]
+
+    def charges(self, resource: str) -> tuple[int, int, int]:
+        """Under each of `POLICIES`."""
+        request = self.request.get(resource, 0)
         if self.usage is None:
-            return 0 if policy == "maxUsageRequest" else self.request.get(resource, 0)
-        if policy == "maxUsageRequest":
-            return max(self.request.get(resource, 0), self.usage.get(resource, 0))
-        return (self.request if self.exclusive_cpus and resource == "cpu" else self.usage).get(resource, 0)
+            return request, 0, request
+        used = self.usage.get(resource, 0)
+        return request if self.exclusive_cpus and resource == "cpu" else used, max(request, used), request
 
 
 def contributors_of(source: NodeObjects, status: NodeMetricStatus) -> list[Contributor]:
@@ -94,10 +97,10 @@ def _charges(contributors: list[Contributor], resource: str) -> tuple[dict[str, 
     """The sum under each policy, and prod pods' requests."""
     by_usage = by_larger = by_request = prod_requests = 0
     for pod in contributors:
-        request = pod.request.get(resource, 0)
-        by_usage += pod.charge(resource, "usage")
-        by_larger += pod.charge(resource, "maxUsageRequest")
+        used, larger, request = pod.charges(resource)
+        by_usage += used
+        by_larger += larger
         by_request += request
         if pod.priority_class == classes.PROD:
             prod_requests += request
-    return {"usage": by_usage, "maxUsageRequest": by_larger, "request": by_request}, prod_requests
+    return dict(zip(POLICIES, (by_usage, by_larger, by_request), strict=True)), prod_requests

@@ -7,7 +7,7 @@ import msgspec
 from koordweb.engine.ledger.colocation.batch import CAP_SETTINGS, batch_policy
 from koordweb.engine.ledger.colocation.budgets import ManagerInputs
 from koordweb.engine.ledger.colocation.strategy import Strategy
-from koordweb.engine.ledger.colocation.usage import Contributor
+from koordweb.engine.ledger.colocation.usage import POLICIES, Contributor
 from koordweb.engine.ledger.colocation.working import percent_of
 from koordweb.kube import keys
 from koordweb.kube.nodes import NodeResourceTopology
@@ -64,16 +64,14 @@ def _share(nanos: int, parts: int) -> int:
 
 def _charges(pods: list[Contributor], resource: str, policy: str, count: int) -> list[int]:
     """For each zone. A pod that was not given zones is spread over all of them."""
-    charges, everywhere = [0] * count, 0
+    charges, everywhere, picked = [0] * count, 0, POLICIES.index(policy)
     for pod in pods:
-        own = [zone for zone in pod.zones if 0 <= zone < count] if pod.zones else ()
-        parts = len(own) or count
         # Unlike the node's figure, a zone's counts a pod without a metric under every policy.
         # A share grows with the whole, so only the amount that the policy picks need be divided.
-        whole = pod.charge(resource, "request" if pod.usage is None else policy)
-        if own:
+        whole = pod.charges(resource)[-1 if pod.usage is None else picked]
+        if pod.zones and (own := [zone for zone in pod.zones if 0 <= zone < count]):
             for zone in set(own):
-                charges[zone] += _share(whole, parts)
+                charges[zone] += _share(whole, len(own))
         else:
-            everywhere += _share(whole, parts)
+            everywhere += _share(whole, count)
     return [charge + everywhere for charge in charges]
