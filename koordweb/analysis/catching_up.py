@@ -3,7 +3,7 @@
 from datetime import datetime
 from time import monotonic
 
-from django.db.models import F, Q, QuerySet
+from django.db.models import Q, QuerySet
 
 from koordweb.analysis.memory import memory_of
 from koordweb.analysis.models import NodeResult, ReservationResult, StoredLedger
@@ -41,7 +41,7 @@ class CaughtUp:
     def __init__(self, cluster: Cluster, installation: Installation, lease: Lease, now: datetime) -> None:
         self._lease, self._memory = lease, memory_of(cluster)
         rebuild_until_pressed(cluster, installation, lease, now, but=self._memory.pace.nodes)
-        lagging = NodeMark.objects.filter(cluster=cluster, ledger_revision__lt=F("pressing_revision"))
+        lagging = mirror.outdated_ledgers(cluster)
         for chunk in mirror.chunked(_nodes_of(lagging[_MOST_HELD_LEDGERS:]), _NODES_PER_CHUNK):
             RebuiltLedgers(cluster, chunk, installation, now).write(lease)
         self._started = monotonic()

@@ -91,17 +91,11 @@ class ClusterMemory:
             self._ledgers.expected.update(ledgers)
 
     def load(
-        self,
-        cluster: Cluster,
-        installation: Installation,
-        now: datetime,
-        built: _Ledgers | None = None,
-        *,
-        with_reports: bool = False,
+        self, cluster: Cluster, installation: Installation, now: datetime, built: _Ledgers | None = None
     ) -> ClusterState:
         """The mirror as it is at one revision. Ledgers that are stored behind it are built here, unless `built`.
 
-        One that lacks only routine reports may be taken as it is, except `with_reports`.
+        One that lacks only routine reports is taken as it is.
         """
         rows = mirror.rows_of(cluster)
         with self._lock, one_moment():
@@ -115,7 +109,7 @@ class ClusterMemory:
             edits |= {identity(found): found for _, come in changes for found in come}
             objects = Objects((*self._unplaced, *self._unreadable)) if objects is None else objects.edited(edits)
             self._objects = objects
-            newer = self._ahead_of_store(cluster, installation, built or {}, with_reports)
+            newer = self._ahead_of_store(cluster, installation, built or {})
             ledgers = [*(kept for kept in self._ledgers if kept.name not in newer), *filter(None, newer.values())]
             lookups = partial(_objects_on, cluster), partial(_pods_named, cluster)
             self._latest = ClusterState(ledgers, objects, installation, now, *lookups)
@@ -124,18 +118,13 @@ class ClusterMemory:
             self.ledger_texts.keep_only(self._latest.positions)
             return self._latest.fork()
 
-    def _ahead_of_store(
-        self, cluster: Cluster, installation: Installation, given: _Ledgers, with_reports: bool
-    ) -> _Ledgers:
-        marks = mirror.outdated_ledgers(cluster)
-        outdated = [(node, revision) for node, revision, _ in marks]
-        needed = [(node, revision) for node, revision, is_pressing in marks if is_pressing or with_reports]
+    def _ahead_of_store(self, cluster: Cluster, installation: Installation, given: _Ledgers) -> _Ledgers:
+        marks = fetch(mirror.outdated_ledgers(cluster).values_list("node", "pressing_revision"))
         earlier = self._ahead if self._latest and self._latest.installation == installation else {}
-        missing = {mark[0]: mark for mark in needed if mark not in earlier and mark[0] not in given}
-        sources = self._readers_pods.read(cluster, list(missing), installation)
+        missing = [node for node, revision in marks if (node, revision) not in earlier and node not in given]
+        sources = self._readers_pods.read(cluster, missing, installation)
         built = {source.node.name: build_ledger(source) for source, _ in sources if source}
-        self._ahead = {mark: earlier[mark] for mark in outdated if mark in earlier}
-        self._ahead |= {mark: built.get(name) for name, mark in missing.items()}
+        self._ahead = {mark: earlier.get(mark) or built.get(mark[0]) for mark in marks if mark[0] not in given}
         return {name: ledger for (name, _), ledger in self._ahead.items()} | given
 
     def figures(self, cluster: Cluster, generation: str = "") -> list[NodeFigures]:

@@ -4,10 +4,10 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, TypeVar
 
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 from django.http import Http404
 from django.utils import timezone
 
@@ -44,6 +44,7 @@ from koordweb.engine.reports.nodes import NodeDetail
 from koordweb.engine.reports.pods import PodReport, pod_report
 from koordweb.engine.reports.reservations import ReservationReport
 from koordweb.engine.state.cluster_state import ClusterState
+from koordweb.engine.state.deadline import never
 from koordweb.inventory import mirror, staleness
 from koordweb.inventory.bulk_sql import one_moment, wait_for_short_log
 from koordweb.inventory.clusters import SYNC, visible_clusters
@@ -64,6 +65,7 @@ K = TypeVar("K", bound=KubeObject)
 STALE_AFTER = timedelta(seconds=30)
 _REMEDY_SECONDS = 3
 _SUGGESTED = 100
+_NODES_AT_A_TIME = 20
 NOT_READY = gettext_noop("The first sync has not finished, so nothing is known yet.")
 
 
@@ -249,16 +251,27 @@ class Results:
         return memory_of(self.cluster).state(self.cluster, self.analysis)
 
     @contextmanager
-    def steady_state(self) -> Iterator[ClusterState]:
-        """For comparing before and after: objects that it fetches inside are as old as its ledgers. Write nothing."""
+    def steady_state(self, give_way: Callable[[], object] = never) -> Iterator[ClusterState]:
+        """For comparing before and after: objects that it fetches inside are as old as its ledgers. Write nothing.
+
+        `give_way` is called often while the latest routine reports are taken in.
+        """
+        if self.analysis is None:
+            yield self.state()
+            return
         wait_for_short_log()
         with one_moment():
-            load = partial(memory_of(self.cluster).load, self.cluster, self.installation, self.cluster.now())
-            yield load(with_reports=True) if self.analysis else self.state()
+            state = memory_of(self.cluster).load(self.cluster, self.installation, self.cluster.now())
+            marks = mirror.outdated_ledgers(self.cluster, by_reports_too=True)
+            reported = marks.filter(revision__gt=F("pressing_revision")).values_list("node", flat=True)
+            for names in mirror.chunked(reported, _NODES_AT_A_TIME):
+                state.reread(names)
+                give_way()
+            yield state
 
     def lasting_state(self, give_way: Callable[[], None]) -> ClusterState:
         """Steady for as long as it is kept, as a long search needs, at the price of reading every node."""
-        with self.steady_state() as state:
+        with self.steady_state(give_way) as state:
             return state.fetching_from(mirror.copy_of_nodes(self.cluster, state.positions, give_way))
 
     def explain(self, subject: Subject, every_node: bool = False) -> Explanation:

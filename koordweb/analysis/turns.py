@@ -48,12 +48,12 @@ class Work:
         deadline = monotonic() - self._waited + seconds
 
         def out_of_time() -> bool:
-            self._stand_aside()
+            self.stand_aside()
             return monotonic() - self._waited > deadline
 
         return out_of_time
 
-    def _stand_aside(self) -> None:
+    def stand_aside(self) -> None:
         with _changed:
             started = monotonic()
             if (now := started - self._waited) >= self._turn_ends:

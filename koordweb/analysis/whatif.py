@@ -68,7 +68,7 @@ def _answer(results: Results, written: Any, in_full: int, work: turns.Work) -> S
     if results.scope:
         questions.check(proposal, manifest, results.scope)
     patience, each = partial(work.time_limit, _REMEDY_SECONDS), bool(question.each)
-    with results.steady_state() as state:
+    with results.steady_state(work.stand_aside) as state:
         answer = simulate(state, proposal, manifest, work.time_limit(SECONDS), in_full, each=each, patience=patience)
     return hiding.shown(answer, results.scope) if results.scope else answer
 

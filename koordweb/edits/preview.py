@@ -107,7 +107,7 @@ def pending_changes(
     if results.gap("Node", "Pod"):
         return None
     try:
-        with turns.search(_PENDING_SECONDS) as out_of_time, results.steady_state() as state:
+        with turns.search(_PENDING_SECONDS) as out_of_time, results.steady_state(out_of_time) as state:
             state.apply(*(found for source in starting_from for found in (source.node, source.topology) if found))
             return simulate(state, proposal, None, out_of_time).pending
     except BadQuestion:

@@ -187,11 +187,10 @@ def announce(cluster: Cluster, nodes: Collection[str] = (), *, is_routine: bool 
     mirror_changed.send(Cluster, cluster=cluster)
 
 
-def outdated_ledgers(cluster: Cluster) -> list[tuple[str, int, bool]]:
-    """Each node whose stored ledger lacks a change, with its revision, and whether it lacks more than reports."""
-    marks = NodeMark.objects.filter(cluster=cluster, ledger_revision__lt=F("revision"))
-    rows = fetch(marks.values_list("node", "revision", "pressing_revision", "ledger_revision"))
-    return [(node, revision, pressing > stored) for node, revision, pressing, stored in rows]
+def outdated_ledgers(cluster: Cluster, *, by_reports_too: bool = False) -> QuerySet[NodeMark]:
+    """The marks of nodes whose stored ledger lacks a change."""
+    latest = F("revision" if by_reports_too else "pressing_revision")
+    return NodeMark.objects.filter(cluster=cluster, ledger_revision__lt=latest)
 
 
 def _columns(found: KubeObject) -> tuple[str, str, bool, int, bytes]:

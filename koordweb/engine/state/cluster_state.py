@@ -98,6 +98,10 @@ class ClusterState(Ledgers):
         inputs = ledger.manager or next(manager_inputs(source)[1] for source in self.nodes([name]))
         return decide(inputs, ledger.labels, self.installation, self.now).outcomes
 
+    def reread(self, names: Collection[str]) -> None:
+        """Builds these nodes' ledgers anew, for a state whose lookup has newer objects than they show."""
+        self._rebuild(names, never)
+
     def apply(self, *objects: KubeObject, out_of_time: OutOfTime = never) -> None:
         """Creates or updates objects of any kind. A new Node brings those of its objects that came before it.
 

@@ -7,7 +7,8 @@ from msgspec.structs import replace
 from koordweb.engine.ledger.colocation.decision import Absence, figures_of
 from koordweb.engine.ledger.koordlet import reported_annotations
 from koordweb.engine.ledger.node import Ledger, NodeObjects
-from koordweb.engine.state.cluster_state import ClusterState
+from koordweb.engine.state.cluster_state import NODES_AT_A_TIME, ClusterState
+from koordweb.engine.state.deadline import OutOfTime, TimeIsUp, never
 from koordweb.engine.whatif.answers import NodeChange, Shift
 from koordweb.kube import cpulist, keys
 from koordweb.kube.meta import KubeObject
@@ -49,14 +50,18 @@ def with_pod_metrics(metric: NodeMetric, pods: list[PodMetric]) -> NodeMetric:
     return replace(metric, status=replace(status, node_metric=node, pods_metric=pods))
 
 
-def republish(before: ClusterState, after: ClusterState, names: list[str]) -> dict[str, dict[str, Shift]]:
+def republish(
+    before: ClusterState, after: ClusterState, names: list[str], out_of_time: OutOfTime = never
+) -> dict[str, dict[str, Shift]]:
     """Has koord-manager publish, in `after`, what the change moves. Returns each node's batch and mid resources.
 
-    What it does not move keeps whatever lag it has.
+    What it does not move keeps whatever lag it has. Raises `TimeIsUp`.
     """
     computed: dict[str, dict[str, Shift]] = {}
     moved: dict[str, dict[str, int | None]] = {}
-    for node in names:
+    for done, node in enumerate(names):
+        if done and done % NODES_AT_A_TIME == 0 and out_of_time():
+            raise TimeIsUp(done, len(names))
         old, outcomes = figures_of(before.reclaimed(node)) if node in before.positions else {}, after.reclaimed(node)
         computed[node] = {name: Shift(old.get(name), figure) for name, figure in figures_of(outcomes).items()}
         for name, shift in computed[node].items():

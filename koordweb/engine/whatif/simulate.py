@@ -128,7 +128,7 @@ def _change(
     names = {*annotated, *drained, *deletion.touched, *copies, *(found.node for found in defined)}
     if after.installation.for_manager != before.installation.for_manager:
         names.update(before.positions)
-    computed = republish(before, after, sorted(names & after.positions.keys()))
+    computed = republish(before, after, sorted(names & after.positions.keys()), out_of_time)
     result.nodes = list(node_changes(before, after, computed, drained | deletion.nodes))
     result.gained = _gained(result.nodes)
     if drained or deletion.nodes or deletion.pods:
