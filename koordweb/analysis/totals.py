@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from itertools import chain
 from operator import attrgetter
+from sys import intern
 from typing import Any, TypeVar
 
 import msgspec
@@ -13,6 +14,7 @@ from msgspec.structs import fields
 from koordweb.engine.explain.explanations import Agreement
 from koordweb.engine.explain.pending import unreadable_waiting
 from koordweb.engine.findings import unchecked
+from koordweb.engine.ledger.sharing import one_of
 from koordweb.engine.reports.gpus import NodeGpus, together
 from koordweb.engine.reports.health import Health, health
 from koordweb.engine.reports.resources import ResourceLine
@@ -24,6 +26,7 @@ from koordweb.kube.quantity import Amounts, total
 T = TypeVar("T")
 
 _STARTING_NAMED = 50
+_NOTHING_ELSE: Amounts = {}
 _SUMMED = [field.name for field in fields(ResourceLine) if field.name != "others"]
 
 
@@ -42,6 +45,14 @@ class NodeFigures(msgspec.Struct, gc=False):
     reclaimed: dict[str, _Reclaimed]
     starting: tuple[str, ...]
     gpus: NodeGpus | None = None
+
+    def __post_init__(self) -> None:
+        """Every process keeps them for all nodes, which are much alike."""
+        self.labels = {key: intern(value) for key, value in self.labels.items()}
+        self.resources = {intern(name): line for name, line in self.resources.items()}
+        for line in self.resources.values():
+            line.others = line.others or _NOTHING_ELSE
+            line.capacity, line.allocatable = one_of(line.capacity), one_of(line.allocatable)
 
 
 class Recomputed(msgspec.Struct):

@@ -7,6 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from koordweb.engine.config.installation import read_installation
+from koordweb.engine.explain.blocking import blocked_among
 from koordweb.engine.explain.judgement import profile_named
 from koordweb.engine.explain.pending import explain_all, waiting
 from koordweb.engine.findings import cluster_findings
@@ -161,15 +162,36 @@ def verdicts(objects, now, names):
     return {back.get(e.name, e.name): e.verdict for e in explain_all(waiting(state), state, rows=0)}
 
 
-@pytest.mark.parametrize("seed", range(40))
-def test_renaming_and_reordering_pods_changes_no_verdict(seed):
-    generated, chance = RandomCluster(seed, probes=12), random.Random(seed)
+def with_gangs(seed, chance, sizes):
+    generated = RandomCluster(seed, probes=12)
     for number, probe in enumerate(generated.probes):
         (member,) = members(1, gang=f"g{number // 4}", needs=chance.choice([2, 2, 3]))
         probe["metadata"]["annotations"] = member["metadata"]["annotations"]
         probe["spec"] |= {"schedulerName": "koord-scheduler", "volumes": [], "initContainers": []}
-        probe["spec"]["containers"] = [b.container(chance.choice("113"))]
-    objects = b.read([*generated.objects, *generated.probes])
+        probe["spec"]["containers"] = [b.container(chance.choice(sizes))]
+    return b.read([*generated.objects, *generated.probes])
+
+
+def test_what_is_plainly_blocked_is_blocked_and_that_is_most_of_it():
+    found = []
+    for seed in range(150):
+        state = (
+            Walk(with_gangs(seed, random.Random(seed), ["1", "6", "12"]), b.NOW, seed).state
+            if seed % 3
+            else walk(seed).state
+        )
+        subjects = waiting(state)
+        found += zip(blocked_among(subjects, state.fork()), explain_all(subjects, state, rows=0), strict=True)
+
+    assert {own.verdict for is_plain, own in found if is_plain} == {"blocked"}
+    for in_gang in (False, True):
+        told = [is_plain for is_plain, own in found if own.verdict == "blocked" and bool(own.gang) == in_gang]
+        assert sum(told) > 0.7 * len(told) > 20
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_renaming_and_reordering_pods_changes_no_verdict(seed):
+    objects = with_gangs(seed, chance := random.Random(seed), "113")
     pods = [found.name for found in objects if isinstance(found, Pod)]
     names = dict(zip(pods, chance.sample(pods, len(pods)), strict=True))
 

@@ -86,12 +86,19 @@ def _judged(subject: Subject, cluster: ClusterState, rows: int) -> Judgement:
         return _of_cycle(base, cycle, rows)
     minimum, satisfied = gang.settings.minimum if gang.settings else None, is_satisfied(state, gang)
     base.gang = GangReport(gang.name, gang.group, minimum, gang.present, gang.bound, satisfied)
-    admitted = all(gang_named(cluster, name).is_complete for name in gang.group)
-    if satisfied or not admitted or pod.spec.scheduling_gates:
-        return _of_cycle(base, cycle, rows)
-    if not (outcome := cluster.index(run_round, gang.name, profile.name, effort)).needed:
+    if (outcome := deciding_round(state, cluster, effort)) is None:
         return _of_cycle(base, cycle, rows)
     return _of_round(base, base.gang, cycle, gang, outcome, rows)
+
+
+def deciding_round(state: CycleState, cluster: ClusterState, effort: Effort) -> Round | None:
+    """That of the pod's gang. None where the pod's own cycle decides."""
+    if (gang := gang_of(state)) is None or is_satisfied(state, gang) or state.pod.spec.scheduling_gates:
+        return None
+    if not all(gang_named(cluster, name).is_complete for name in gang.group):
+        return None
+    outcome = cluster.index(run_round, gang.name, state.profile.name, effort)
+    return outcome if outcome.needed else None
 
 
 def profile_named(name: str, cluster: ClusterState) -> Profile | None:

@@ -5,6 +5,8 @@ from functools import lru_cache
 from sys import intern
 from typing import Any, TypeVar
 
+from msgspec.structs import astuple
+
 from koordweb.engine.ledger.devices import DeviceLedger
 from koordweb.engine.ledger.node import Ledger
 from koordweb.engine.ledger.pod_info import PodInfo
@@ -41,6 +43,13 @@ def share_figures(ledger: Ledger) -> None:
         cpus.topology_json, cpus.usable_counts = intern(cpus.topology_json), shared(cpus.usable_counts)
     if devices := ledger.devices:
         ledger.devices = DeviceLedger(intern(devices.layout_json), intern(devices.whole_json))
+
+
+def share_with(earlier: Ledger, ledger: Ledger) -> None:
+    """A change leaves most of a node as it was, and an earlier state may be kept for long."""
+    for name, old, new in zip(Ledger.__struct_fields__, astuple(earlier), astuple(ledger), strict=True):
+        if old is not new and old == new:
+            setattr(ledger, name, old)
 
 
 def share(pod_info: PodInfo) -> PodInfo:

@@ -14,6 +14,7 @@ from koordweb.engine.ledger.colocation.decision import Outcomes, decide, manager
 from koordweb.engine.ledger.conversion import Conversion
 from koordweb.engine.ledger.node import Ledger, NodeObjects
 from koordweb.engine.ledger.pod_info import PodInfo, unplaced_annotations
+from koordweb.engine.ledger.sharing import share_with
 from koordweb.engine.state.deadline import OutOfTime, TimeIsUp, never
 from koordweb.engine.state.ledgers import Ledgers
 from koordweb.engine.state.node_store import Figures, NodeLookup, NodeStore, PodLookup, with_figures
@@ -205,9 +206,8 @@ class ClusterState(Ledgers):
                 raise TimeIsUp(done, len(names))
             name = source.node.name
             ledger = ledgers[name] = build_ledger(source)
-            if name in self.positions and ledger.pods == (known := self.ledger(name).pods):
-                # They are most of a ledger's size.
-                ledger.pods = known
+            if name in self.positions:
+                share_with(self.ledger(name), ledger)
         self._put(ledgers)
 
     def _set_spanning(self, objects: Objects) -> None:
