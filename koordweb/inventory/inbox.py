@@ -10,6 +10,8 @@ from koordweb.sources.feeds import Feed
 
 _ROOM = 2000
 """Objects. Enough that a reader keeps reading while the writer commits."""
+_WEIGHTS = {"NodeMetric": 8, "Node": 3, "Device": 3}
+"""These take as much memory as so many pods."""
 _GATHER_SECONDS, _LONGEST_GATHER_SECONDS = 0.1, 0.5
 """Watch events that arrive this close together share a transaction. The first is for each cluster that the process
 follows, since a transaction costs more than its rows."""
@@ -53,7 +55,9 @@ class Inbox:
         with self._changed:
             self._changed.wait_for(lambda: self._objects < _ROOM or self.closed.is_set())
             self._items.append(item)
-            self._objects += max(len(item.batch.changes), 1) if isinstance(item, Page | Events) else 1
+            if isinstance(item, Page | Events):
+                self._objects += len(item.batch.changes) * _WEIGHTS.get(item.feed.kind.name, 1)
+            self._objects += 1
             self._changed.notify_all()
         return not self.closed.is_set()
 
