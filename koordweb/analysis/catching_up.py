@@ -1,4 +1,4 @@
-"""Which nodes a round rebuilds. Where they change faster than that can be done, verdicts go first."""
+"""Which nodes a pass rebuilds. Where they change faster than that can be done, verdicts go first."""
 
 from datetime import datetime
 from time import monotonic
@@ -20,7 +20,7 @@ _UNPRESSED_SECONDS = 3.0
 
 
 def rebuild_all(cluster: Cluster, installation: Installation, lease: Lease, now: datetime) -> None:
-    """Those that have results too, since they may have gone."""
+    """Every node, and every name that has results, since its node may have gone."""
     names = {
         *mirror.rows_of(cluster).filter(Q(kind="Node") | Q(kind="Reservation")).values_list("node", flat=True),
         *_nodes_of(NodeMark.objects.filter(cluster=cluster)),

@@ -82,7 +82,7 @@ class ClusterMemory:
         self._generation = self._figures_generation = ""
         self.bound_pods, self._readers_pods = BoundPods(for_findings=True), BoundPods(for_findings=False)
         self.explained: Explained = []
-        """As this process's last round left them."""
+        """As this process's last pass left them."""
         self.pace = Pace()
 
     def expect(self, ledgers: dict[int, Ledger]) -> None:

@@ -10,27 +10,27 @@ from time import monotonic
 
 _SHARE, _LONGEST_CYCLE_SECONDS = 0.08, 5.0
 """Of a core, which that work may take, unless the results would then be older than this."""
-_ROUTINE_SHARE, _LONGEST_ROUTINE_SECONDS = 0.02, 12.0
+_ROUTINE_SHARE, _LONGEST_ROUTINE_SECONDS = 0.02, 15.0
 """The same while only routine reports arrive."""
 _CHEAP_SECONDS = 0.04
 """Where it takes less CPU time than this, nothing waits."""
 _TURNS = 16
 _JUST_NOW = timedelta(seconds=5)
-_ROUND_SECONDS = 0.45
-"""A change waits for the round under way, and then for its own."""
+_PASS_SECONDS = 0.45
+"""A change waits for the pass under way, and then for its own."""
 _FEWEST_NODES, _MOST_NODES = 40, 300
 
 
 class Pace:
-    """What one process has learnt from its rounds on one cluster."""
+    """What one process has learnt from its passes on one cluster."""
 
     def __init__(self) -> None:
         self.revision = -1
-        """That its last round saw."""
+        """That its last pass saw."""
         self.finished_at: datetime | None = None
-        """The cluster's time in that round, if it left nothing undone."""
+        """The cluster's time in that pass, if it left nothing undone."""
         self.nodes = _FEWEST_NODES
-        """How many are rebuilt whole in one round."""
+        """How many are rebuilt whole in one pass."""
         self._explained_at = self._summed_at = -math.inf
         self._whole_seconds = 0.0
 
@@ -47,7 +47,7 @@ class Pace:
         return max(0, self._summed_at + rest - monotonic())
 
     def has_just_finished(self, revision: int, now: datetime) -> bool:
-        """A change that joins a round under way has asked for another, which has nothing to do."""
+        """A change that joins a pass under way has asked for another, which has nothing to do."""
         return revision == self.revision and bool(self.finished_at and abs(now - self.finished_at) < _JUST_NOW)
 
     def explanations_due(self, revision: int) -> Callable[[bytes], bool] | None:
@@ -71,7 +71,7 @@ class Pace:
             self._whole_seconds = whole_seconds if whole_seconds > _CHEAP_SECONDS else 0
 
     def rebuilt(self, nodes: int, seconds: float, other_seconds: float) -> None:
-        """A round took so long over these nodes, and so long over its verdicts. A busy machine gets fewer."""
+        """A pass took so long over these nodes, and so long over its verdicts. A busy machine gets fewer."""
         if nodes >= _FEWEST_NODES:
-            fitting = int(nodes * (_ROUND_SECONDS - other_seconds) / max(seconds, 0.001))
+            fitting = int(nodes * (_PASS_SECONDS - other_seconds) / max(seconds, 0.001))
             self.nodes = max(_FEWEST_NODES, min((self.nodes + max(0, fitting)) // 2, _MOST_NODES))

@@ -1,4 +1,4 @@
-"""One round: rebuild the nodes that are out of date, explain what is pending, and sum up."""
+"""One pass: rebuild the nodes that are out of date, explain what is pending, and sum up."""
 
 import uuid
 from datetime import datetime, timedelta
@@ -46,7 +46,7 @@ def installation_of(cluster: Cluster, feeds: list[FeedState]) -> Installation:
 
 
 def recalculate(cluster: Cluster, lease: Lease, now: datetime) -> float | None:
-    """`cluster` must be freshly read. If work was left for another round, gives the seconds after which that is due.
+    """`cluster` must be freshly read. If work was left for another pass, gives the seconds after which that is due.
 
     Stores nothing while some kind is neither listed nor known to be unavailable.
     """
@@ -58,7 +58,7 @@ def recalculate(cluster: Cluster, lease: Lease, now: datetime) -> float | None:
         return 0 if last is None and memory.bound_pods.read_ahead(cluster, installation) else None
     if last is None or last.revision < 0 or bytes(last.installation_json) != _as_stored(installation):
         with lease.writing():
-            # Should this round die, the next must not take the ledgers for those of the last settings.
+            # Should this pass die, the next must not take the ledgers for those of the last settings.
             analyses.update(revision=-1)
         memory.pace = Pace()
         rebuild_all(cluster, installation, lease, now)
@@ -68,37 +68,40 @@ def recalculate(cluster: Cluster, lease: Lease, now: datetime) -> float | None:
         return None
     elif rest := memory.pace.seconds_of_rest(cluster.pressing_revision):
         return rest if rebuild_until_pressed(cluster, installation, lease, now, but=0) else 0
-    seconds = _round(cluster, installation, lease, now, has_rows=last is not None)
+    seconds = _pass(cluster, installation, lease, now, has_rows=last is not None)
     if last is None:
         vacuum_analyze(PendingResult, EquivalenceClass, NodeResult, StoredLedger, MirroredObject)
     return seconds
 
 
-def _round(cluster: Cluster, installation: Installation, lease: Lease, now: datetime, has_rows: bool) -> float | None:
+def _pass(cluster: Cluster, installation: Installation, lease: Lease, now: datetime, has_rows: bool) -> float | None:
     memory, nodes = memory_of(cluster), CaughtUp(cluster, installation, lease, now)
     pace, state, started = memory.pace, nodes.state, thread_time()
-    is_due, pace.finished_at = pace.explanations_due(nodes.revision), None
-    sums_up, explained = is_due is None or pace.are_sums_due, explain_pending(state, memory.explained, is_due, lease)
-    if has_news := sums_up or not have_same_verdicts(explained, memory.explained):
+    pace.finished_at, turns = None, pace.explanations_due(nodes.revision)
+    explained = explain_pending(state, memory.explained, turns, lease)
+    sums_up = turns is None or pace.are_sums_due
+    if is_stored := sums_up or not have_same_verdicts(explained, memory.explained):
         store_pending(cluster, explained, state, lease, has_rows)
     memory.explained, seconds = explained, thread_time() - started
     nodes.write()
-    is_partial = bool(is_due or nodes.behind_since)
+
+    is_partial = bool(turns or nodes.behind_since)
     if sums_up:
-        started, as_of = thread_time(), cluster.synced_at
-        if as_of and is_due:
-            as_of -= timedelta(seconds=pace.cycle_seconds)
-        if as_of and nodes.behind_since:
-            as_of = min(as_of, nodes.behind_since)
+        started = thread_time()
         totals = _span_nodes(cluster, state, [explanation for _, explanation in explained], lease)
+        as_of = cluster.synced_at and cluster.synced_at - timedelta(seconds=pace.cycle_seconds if turns else 0)
         # The settings are those of `cluster`'s revision. Results that lack some of it claim the one before.
-        _conclude(cluster, state, totals, cluster.revision - is_partial, as_of, lease)
-        pace.summed(None if is_due else seconds + thread_time() - started)
-    elif has_news:
+        revision = cluster.revision - is_partial
+        _conclude(cluster, state, totals, revision, as_of and min(as_of, nodes.behind_since or as_of), lease)
+        pace.summed(None if turns else seconds + thread_time() - started)
+    elif is_stored:
+        # A new generation has the web processes load the state again, so that a pod's page agrees with the list.
         with lease.writing():
             Analysis.objects.filter(cluster=cluster).update(generation=uuid.uuid4().hex)
-    pace.finished_at = None if is_partial else now
-    return 0 if nodes.behind_since else pace.cycle_seconds / 2 if is_due else None
+    if not is_partial:
+        pace.finished_at = now
+        return None
+    return 0 if nodes.behind_since else pace.cycle_seconds / 2
 
 
 def _span_nodes(cluster: Cluster, state: ClusterState, explanations: list[Explanation], lease: Lease) -> Totals:

@@ -1,4 +1,4 @@
-"""A cluster so large that rounds leave some work for later. The clock moves only when a test moves it."""
+"""A cluster so large that passes leave some work for later. The clock moves only when a test moves it."""
 
 import pytest
 from django.utils import timezone
@@ -27,13 +27,13 @@ class Large:
             monkeypatch.setattr(pace, f"_{name}", value)
         self.mirrored = Mirrored().list(MANIFESTS).settle(self.now)
 
-    def round(self, *manifests, after=0.0):
+    def make_pass(self, *manifests, after=0.0):
         self.seconds += after
         for manifest in manifests:
             self.mirrored.change(manifest)
         self.changes += manifests
         self.mirrored.writer.heartbeat()
-        return self.mirrored.round(self.now)
+        return self.mirrored.make_pass(self.now)
 
     def report(self, metric):
         self.changes.append(metric)
@@ -54,27 +54,27 @@ def large(monkeypatch):
     return Large(monkeypatch)
 
 
-def test_each_new_verdict_is_stored_by_the_round_that_finds_it(large):
-    large.round(scene.pod("big", "40"))
+def test_each_new_verdict_is_stored_by_the_pass_that_finds_it(large):
+    large.make_pass(scene.pod("big", "40"))
     assert large.pending("big").verdict == "blocked"
 
     generation = large.mirrored.results.analysis.generation
-    large.round(scene.node("roomy", "64"))
+    large.make_pass(scene.node("roomy", "64"))
     assert large.pending("big").verdict == "fits"
     assert large.mirrored.results.analysis.generation != generation, "the pod's own page would lag behind the list"
 
-    large.round(scene.pod("filler", "30", on="roomy"))
+    large.make_pass(scene.pod("filler", "30", on="roomy"))
     assert large.pending("big").verdict == "blocked"
-    assert large.round() is None and large.is_whole()
+    assert large.make_pass() is None and large.is_whole()
 
 
 def test_while_changes_keep_coming_every_explanation_has_its_turn_within_a_cycle(large):
-    assert large.round(scene.node("one-more")) is not None
+    assert large.make_pass(scene.node("one-more")) is not None
     assert large.pending("huge").total_nodes == 6
     assert large.mirrored.results.analysis.revision < large.mirrored.results.cluster.revision
 
     for number in range(5):
-        large.round(scene.pod(f"small-{number}", "1", on="node-0"), after=1)
+        large.make_pass(scene.pod(f"small-{number}", "1", on="node-0"), after=1)
 
     results = large.mirrored.results
     assert (large.pending("huge").total_nodes, results.analysis.totals.nodes) == (7, 7)
@@ -82,11 +82,11 @@ def test_while_changes_keep_coming_every_explanation_has_its_turn_within_a_cycle
 
 
 def test_where_nodes_crowd_in_verdicts_go_first_and_the_age_of_the_results_says_so(large, monkeypatch):
-    large.round(scene.pod("big", "10"))
+    large.make_pass(scene.pod("big", "10"))
     memory_of(large.mirrored.cluster).pace.nodes = 2
     monkeypatch.setattr(catching_up, "_MOST_HELD_LEDGERS", 3)
 
-    assert large.round(*(scene.pod(f"on-{name}", "10", on=name) for name in NAMES), after=60) == 0
+    assert large.make_pass(*(scene.pod(f"on-{name}", "10", on=name) for name in NAMES), after=60) == 0
     results = large.mirrored.results
     with monkeypatch.context() as patched:
         patched.delattr(memory, "build_ledger")
@@ -96,7 +96,7 @@ def test_where_nodes_crowd_in_verdicts_go_first_and_the_age_of_the_results_says_
     assert [ledger.free("cpu") for ledger in elsewhere.ledgers] == [6000] * 6
     assert sorted(row.free_cpu for row in results.nodes()) == [6000] * 2 + [16000] * 4
     assert results.as_of < results.cluster.synced_at
-    assert large.round() is None and large.is_whole()
+    assert large.make_pass() is None and large.is_whole()
 
 
 def test_a_node_that_only_reported_is_not_starved_by_those_whose_pods_change(large):
@@ -104,7 +104,7 @@ def test_a_node_that_only_reported_is_not_starved_by_those_whose_pods_change(lar
     before = large.mirrored.results.nodes().get(key="node-0").report.computed[keys.BATCH_CPU]
     large.report(scene.metric("node-0", {"gone": "3"}))
 
-    large.round(*(scene.pod(f"on-{name}", "1", on=name) for name in NAMES[1:]))
+    large.make_pass(*(scene.pod(f"on-{name}", "1", on=name) for name in NAMES[1:]))
 
     assert large.mirrored.results.nodes().get(key="node-0").report.computed[keys.BATCH_CPU] < before
 
@@ -118,26 +118,26 @@ def test_reports_reach_their_nodes_at_once_and_the_sums_after_a_rest(large):
     before, _ = batch_cpu()
     large.report(scene.metric("node-0", {"gone": "3"}))
 
-    rest = large.round(after=2)
-    assert (rest, batch_cpu()) == (10, (before - 3000, before))
+    rest = large.make_pass(after=2)
+    assert (rest, batch_cpu()) == (13, (before - 3000, before))
     assert large.mirrored.results.analysis.revision < large.mirrored.results.cluster.revision
-    assert large.round(after=rest) is None and large.is_whole()
+    assert large.make_pass(after=rest) is None and large.is_whole()
 
 
 def test_a_pod_does_not_wait_for_the_rest_that_reports_get(large):
     large.report(scene.metric("node-0", {"gone": "3"}))
 
-    large.round(scene.pod("new", "1"))
+    large.make_pass(scene.pod("new", "1"))
 
     assert large.pending("new").verdict == "fits"
 
 
 def test_new_settings_are_never_hurried(large):
-    assert large.round(scene.colocation_config(cpuReclaimThresholdPercent=10)) is None
+    assert large.make_pass(scene.colocation_config(cpuReclaimThresholdPercent=10)) is None
     assert large.is_whole()
 
 
-def test_a_change_that_joins_a_round_costs_no_second_one(large, monkeypatch):
+def test_a_change_that_joins_a_pass_costs_no_second_one(large, monkeypatch):
     rebuild = catching_up.rebuild_until_pressed
 
     def overtaken(*arguments, **options):
@@ -147,16 +147,16 @@ def test_a_change_that_joins_a_round_costs_no_second_one(large, monkeypatch):
 
     with monkeypatch.context() as patched:
         patched.setattr(catching_up, "rebuild_until_pressed", overtaken)
-        large.round(scene.pod("first", "1", on="node-0"), after=60)
+        large.make_pass(scene.pod("first", "1", on="node-0"), after=60)
     assert large.mirrored.results.analysis.revision < large.mirrored.results.cluster.revision
 
     with monkeypatch.context() as patched:
         patched.delattr(verdicts, "explain_all")
-        assert large.round() is None
+        assert large.make_pass() is None
     assert large.is_whole()
 
 
-def test_a_busy_machine_gets_fewer_nodes_a_round_and_a_quick_one_more():
+def test_a_busy_machine_gets_fewer_nodes_a_pass_and_a_quick_one_more():
     slow, quick = pace.Pace(), pace.Pace()
     for _ in range(10):
         slow.rebuilt(slow.nodes, slow.nodes * 0.005, 0.4)

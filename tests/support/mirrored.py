@@ -50,11 +50,11 @@ class Mirrored:
 
     def settle(self, now=None):
         self.writer.heartbeat()
-        while self.round(now) is not None:
+        while self.make_pass(now) is not None:
             pass
         return self
 
-    def round(self, now=None):
+    def make_pass(self, now=None):
         return recalculate(Cluster.objects.get(pk=self.cluster.pk), self.lease, now or timezone.now())
 
     @property
