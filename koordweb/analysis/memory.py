@@ -77,6 +77,7 @@ class ClusterMemory:
         self._unplaced: _DecodedRows[KubeObject] = _DecodedRows(mirror.restore, "kind", "body", "unreadable")
         self._unreadable: _DecodedRows[KubeObject] = _DecodedRows(mirror.restore, "kind", "body", "unreadable")
         self._ahead: dict[tuple[str, int], Ledger | None] = {}
+        self._ahead_for: Installation | None = None
         self._objects: Objects | None = None
         self._latest: ClusterState | None = None
         self._generation = self._figures_generation = ""
@@ -97,33 +98,42 @@ class ClusterMemory:
 
         One that lacks only routine reports is taken as it is.
         """
-        rows = mirror.rows_of(cluster)
         with self._lock, one_moment():
-            latest, objects, self._objects = self._latest, self._objects, None
-            self._ledgers.refresh(StoredLedger.objects.filter(cluster=cluster))
-            changes = (
-                self._unplaced.refresh(rows.filter(node="")),
-                self._unreadable.refresh(rows.filter(unreadable=True)),
-            )
-            edits: dict[Any, KubeObject | None] = {identity(found): None for gone, _ in changes for found in gone}
-            edits |= {identity(found): found for _, come in changes for found in come}
-            objects = Objects((*self._unplaced, *self._unreadable)) if objects is None else objects.edited(edits)
-            self._objects = objects
-            newer = self._ahead_of_store(cluster, installation, built or {})
-            ledgers = [*(kept for kept in self._ledgers if kept.name not in newer), *filter(None, newer.values())]
-            lookups = partial(_objects_on, cluster), partial(_pods_named, cluster)
-            self._latest = ClusterState(ledgers, objects, installation, now, *lookups)
-            if latest:
-                self._latest.inherit(latest)
-            self.ledger_texts.keep_only(self._latest.positions)
-            return self._latest.fork()
+            return self._with(self._ahead_of_store(cluster, installation, built or {}), cluster, installation, now)
+
+    def as_stored(self, cluster: Cluster, installation: Installation, now: datetime) -> ClusterState:
+        """For long work, which rereads outdated ledgers itself. Under the lock, pages and passes would wait for it."""
+        with self._lock, one_moment():
+            self._generation = ""
+            return self._with({}, cluster, installation, now)
+
+    def _with(self, newer: _Ledgers, cluster: Cluster, installation: Installation, now: datetime) -> ClusterState:
+        rows = mirror.rows_of(cluster)
+        latest, objects, self._objects = self._latest, self._objects, None
+        self._ledgers.refresh(StoredLedger.objects.filter(cluster=cluster))
+        changes = (
+            self._unplaced.refresh(rows.filter(node="")),
+            self._unreadable.refresh(rows.filter(unreadable=True)),
+        )
+        edits: dict[Any, KubeObject | None] = {identity(found): None for gone, _ in changes for found in gone}
+        edits |= {identity(found): found for _, come in changes for found in come}
+        objects = Objects((*self._unplaced, *self._unreadable)) if objects is None else objects.edited(edits)
+        self._objects = objects
+        ledgers = [*(kept for kept in self._ledgers if kept.name not in newer), *filter(None, newer.values())]
+        lookups = partial(_objects_on, cluster), partial(_pods_named, cluster)
+        self._latest = ClusterState(ledgers, objects, installation, now, *lookups)
+        if latest:
+            self._latest.inherit(latest)
+        self.ledger_texts.keep_only(self._latest.positions)
+        return self._latest.fork()
 
     def _ahead_of_store(self, cluster: Cluster, installation: Installation, given: _Ledgers) -> _Ledgers:
         marks = fetch(mirror.outdated_ledgers(cluster).values_list("node", "pressing_revision"))
-        earlier = self._ahead if self._latest and self._latest.installation == installation else {}
+        earlier = self._ahead if self._ahead_for == installation else {}
         missing = [node for node, revision in marks if (node, revision) not in earlier and node not in given]
         sources = self._readers_pods.read(cluster, missing, installation)
         built = {source.node.name: build_ledger(source) for source, _ in sources if source}
+        self._ahead_for = installation
         self._ahead = {mark: earlier.get(mark) or built.get(mark[0]) for mark in marks if mark[0] not in given}
         return {name: ledger for (name, _), ledger in self._ahead.items()} | given
 

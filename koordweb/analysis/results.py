@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any, TypeVar
 
-from django.db.models import F, QuerySet
+from django.db.models import QuerySet
 from django.http import Http404
 from django.utils import timezone
 
@@ -254,17 +254,16 @@ class Results:
     def steady_state(self, give_way: Callable[[], object] = never) -> Iterator[ClusterState]:
         """For comparing before and after: objects that it fetches inside are as old as its ledgers. Write nothing.
 
-        `give_way` is called often while the latest routine reports are taken in.
+        `give_way` is called often while the nodes whose stored ledgers are behind are taken in.
         """
         if self.analysis is None:
             yield self.state()
             return
         wait_for_short_log()
         with one_moment():
-            state = memory_of(self.cluster).load(self.cluster, self.installation, self.cluster.now())
+            state = memory_of(self.cluster).as_stored(self.cluster, self.installation, self.cluster.now())
             marks = mirror.outdated_ledgers(self.cluster, by_reports_too=True)
-            reported = marks.filter(revision__gt=F("pressing_revision")).values_list("node", flat=True)
-            for names in mirror.chunked(reported, _NODES_AT_A_TIME):
+            for names in mirror.chunked(marks.values_list("node", flat=True), _NODES_AT_A_TIME):
                 state.reread(names)
                 give_way()
             yield state

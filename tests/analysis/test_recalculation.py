@@ -1,5 +1,6 @@
 import random
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
 
@@ -7,14 +8,16 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
-from koordweb.analysis import bound_pods, rebuilding, recalculation, whatif
+from koordweb.analysis import bound_pods, memory, rebuilding, recalculation, whatif
 from koordweb.analysis.memory import ClusterMemory, memory_of
 from koordweb.analysis.models import Analysis
 from koordweb.engine.calculation import calculate
 from koordweb.engine.explain.advice import Advice
 from koordweb.engine.explain.pending import explain_all, waiting
 from koordweb.engine.ledger.bound_pods import bound_pod
+from koordweb.engine.ledger.build import build_ledger
 from koordweb.engine.reports.nodes import NodeAccount
+from koordweb.engine.state import cluster_state
 from koordweb.engine.state.gangs import gang_named
 from koordweb.engine.whatif.simulate import simulate
 from koordweb.inventory import bulk_sql, mirror
@@ -165,6 +168,42 @@ def test_a_routine_report_enters_a_what_if_at_once_and_other_states_with_the_nex
     with mirrored.results.steady_state() as steady:
         assert before != steady.ledger("classes")
     assert mirrored.settle().results.state().ledger("classes") == steady.ledger("classes")
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_what_if_and_the_page_after_it_have_the_changes_that_no_pass_has_seen(seed):
+    chance, mirrored = random.Random(seed), Mirrored().list([*scene.installation(), *map(scene.node, "bc")]).settle()
+    mirrored.results.state()
+    mirrored.change(scene.node("a")).change(scene.node("c"), exists=False)
+    for _ in range(8):
+        mirrored.change(random_manifest(chance), chance.random() > 0.25)
+
+    with mirrored.results.steady_state() as steady:
+        states = steady, mirrored.results.state()
+
+    expected = {ledger.name: ledger for ledger in mirrored.settle().results.state().ledgers}
+    assert [{ledger.name: ledger for ledger in state.ledgers} for state in states] == [expected] * 2
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_page_does_not_wait_for_a_what_if_that_catches_up(mirrored, monkeypatch):
+    def page():
+        with closing(connection):
+            return [pod.name for pod in mirrored.results.state().ledger("classes").pods]
+
+    def slow_to_build(source):
+        if not seen:
+            seen.append(pages.submit(page))
+            assert "new" in seen[0].result(30)
+        return build_ledger(source)
+
+    seen = []
+    mirrored.change(scene.pod("new", "1", on="classes"))
+    for module in (memory, cluster_state):
+        monkeypatch.setattr(module, "build_ledger", slow_to_build)
+
+    with ThreadPoolExecutor(1) as pages, mirrored.results.steady_state():
+        assert seen
 
 
 def test_a_report_leaves_a_nodes_pods_the_very_same_in_every_process(mirrored):
